@@ -1,0 +1,110 @@
+//! The plain data that a [`Chain`](super::Chain) is made of.
+
+use serde::{Deserialize, Serialize};
+
+use crate::density::{Constraint, Parameters};
+use crate::sampler::{Counts, Tuning};
+
+/// One scalar quantity that has a value in every draw.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Column {
+    /// `mu`, `beta[0]` or `m[1,2]`; the shape of an array follows from its elements' names.
+    pub name: String,
+    pub kind: Kind,
+    pub lower: f64,
+    pub upper: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Kind {
+    Continuous,
+    Integer,
+    /// Fixed by its constraint, like the zeros of a Cholesky factor.
+    Constant,
+    /// Computed from the parameters, so it may well be constant or discrete.
+    Derived,
+}
+
+impl Column {
+    /// A column with no known bounds.
+    pub fn new(name: impl Into<String>, kind: Kind) -> Self {
+        Self { name: name.into(), kind, lower: f64::NEG_INFINITY, upper: f64::INFINITY }
+    }
+
+    /// A column for each element of the parameters.
+    pub fn of(parameters: &Parameters) -> Vec<Self> {
+        let mut columns = Vec::with_capacity(parameters.len());
+        for variable in parameters.variables() {
+            let (lower, upper) = variable.constraint.bounds();
+            columns.extend(variable.values.clone().map(|index| {
+                let kind = match variable.constraint {
+                    _ if variable.is_constant(index) => Kind::Constant,
+                    Constraint::Integer(..) => Kind::Integer,
+                    _ => Kind::Continuous,
+                };
+                Self { name: variable.element_name(index), kind, lower, upper }
+            }));
+        }
+        columns
+    }
+}
+
+/// One of the parallel chains. After an interruption, traces can differ in length.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Trace {
+    /// With the seed, this fixes the chain's random stream.
+    pub number: usize,
+    /// The draws of each column.
+    pub columns: Vec<Vec<f64>>,
+    /// The draws of each statistic.
+    pub statistics: Vec<Vec<f64>>,
+    /// Transitions made in warm-up.
+    pub warmup: usize,
+    /// Transitions made after warm-up, thinned-out ones included.
+    pub transitions: u64,
+    pub warmup_counts: Counts,
+    /// Events during those `transitions`.
+    pub counts: Counts,
+    pub tuning: Tuning,
+    /// The encoded generator, point and sampler state to continue from. Whatever changes the
+    /// draws or the columns must empty it.
+    pub continuation: Vec<u8>,
+}
+
+impl Trace {
+    pub fn len(&self) -> usize {
+        self.columns.first().map_or(0, Vec::len)
+    }
+}
+
+/// How a run was made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Provenance {
+    pub seed: u64,
+    /// The sampler's `settings()`.
+    pub sampler: String,
+    /// The warm-up length that the user set, if any.
+    pub warmup: Option<usize>,
+    pub thin: usize,
+    pub stop: Stop,
+}
+
+/// Why a run stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Stop {
+    /// It made the number of draws that was asked for.
+    Draws,
+    /// It passed the convergence checks, and any precision that was asked for.
+    Converged,
+    /// It reached its limit on draws first.
+    DrawLimit,
+    /// It failed a check that more draws would not cure.
+    GaveUp,
+    /// A chain failed, so the draws are incomplete.
+    Failed,
+    /// It reached its time limit, so the draws are incomplete.
+    TimeLimit,
+    /// It was cancelled, so the draws are incomplete.
+    Cancelled,
+}

@@ -1,0 +1,209 @@
+//! The one error type of the crate.
+
+use std::fmt;
+
+use crate::chain::Chain;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong. Each message names the value at fault and a remedy.
+#[derive(thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting or an argument has a value that cannot be used.
+    #[error("{name} is {value}: {remedy}")]
+    InvalidArgument {
+        /// The setting or argument.
+        name: String,
+        /// The value it was given.
+        value: String,
+        /// What it must be instead.
+        remedy: String,
+    },
+
+    /// No parameter or statistic has this name.
+    #[error("nothing is named `{name}`: choose from {known}")]
+    UnknownName {
+        /// The name that was asked for.
+        name: String,
+        /// The first few names that exist.
+        known: String,
+    },
+
+    /// The density returned an error, which ends the run.
+    #[error("the density failed at {point}: {source}")]
+    Density {
+        /// Where it was evaluated.
+        point: String,
+        /// The density's own error.
+        source: Box<dyn std::error::Error + Send + Sync>,
+    },
+
+    /// A sampler cannot stand at this point.
+    #[error("{cause}")]
+    InvalidPoint {
+        /// What is wrong with the point.
+        cause: String,
+    },
+
+    /// A chain has no valid starting point.
+    #[error("chain {chain} cannot start: {cause}")]
+    InvalidStart {
+        /// The chain's number, from 0.
+        chain: usize,
+        /// What is wrong with the start that was given or tried.
+        cause: String,
+    },
+
+    /// The sampler needs a gradient and the density has none.
+    #[error(
+        "{sampler} needs a gradient and this density has none: supply one with \
+         `density_with_gradient`, write a `Model`, or use `Slice` or `RandomWalk`"
+    )]
+    NoGradient {
+        /// The sampler that asked.
+        sampler: &'static str,
+    },
+
+    /// The density does not fall off in some direction, so it has no finite integral.
+    #[error(
+        "the density looks improper: {symptom}; give every parameter a proper prior, or bounds"
+    )]
+    Improper {
+        /// What gave it away.
+        symptom: String,
+    },
+
+    /// No step is small enough to be accepted.
+    #[error(
+        "the step size collapsed to zero at {point}: the density is discontinuous there or its \
+         gradient is wrong; declare hard limits as constraints, or use `Slice`"
+    )]
+    StepSizeCollapsed {
+        /// Where the chain stood.
+        point: String,
+    },
+
+    /// A loop of the slice sampler reached its limit.
+    #[error("the slice sampler's {stage} loop reached its limit along {direction}: {remedy}")]
+    SliceLimit {
+        /// The loop.
+        stage: &'static str,
+        /// The parameter that the direction of the update mostly follows.
+        direction: String,
+        /// The likely cause and its cure.
+        remedy: &'static str,
+    },
+
+    /// The blocks of a Gibbs sampler do not fit the target.
+    #[error("invalid Gibbs blocks: {cause}")]
+    InvalidBlocks {
+        /// The parameter at fault and what to change.
+        cause: String,
+    },
+
+    /// A sampler's state cannot be saved or restored.
+    #[error("the sampler's state cannot be saved or restored: {cause}")]
+    State {
+        /// What the encoder reported.
+        cause: String,
+    },
+
+    /// User code panicked inside a chain.
+    #[error("panic: {message}")]
+    Panic {
+        /// The panic's message.
+        message: String,
+    },
+
+    /// One chain stopped with an error. What was drawn until then is kept.
+    #[error("chain {number} failed: {source}")]
+    ChainFailed {
+        /// The chain's number, from 0.
+        number: usize,
+        /// Why it stopped.
+        source: Box<Error>,
+        /// The draws of all chains so far.
+        chain: Box<Chain>,
+    },
+
+    /// A run without a set number of draws ended without passing the convergence checks.
+    #[error("the run did not converge:\n{cause}")]
+    NotConverged {
+        /// The failed checks, one a line.
+        cause: String,
+        /// The draws, to inspect or to continue from.
+        chain: Box<Chain>,
+    },
+}
+
+impl Error {
+    pub(crate) fn invalid(
+        name: impl fmt::Display,
+        value: impl fmt::Display,
+        remedy: impl fmt::Display,
+    ) -> Self {
+        Self::InvalidArgument {
+            name: name.to_string(),
+            value: value.to_string(),
+            remedy: remedy.to_string(),
+        }
+    }
+
+    pub(crate) fn unknown<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> Self {
+        Self::UnknownName {
+            name: name.to_owned(),
+            known: list(known.into_iter().map(|name| format!("`{}`", name.as_ref()))),
+        }
+    }
+
+    /// The draws that a failed or unconverged run still made.
+    pub fn into_chain(self) -> Option<Chain> {
+        match self {
+            Self::ChainFailed { chain, .. } | Self::NotConverged { chain, .. } => Some(*chain),
+            _ => None,
+        }
+    }
+}
+
+/// `main` prints a returned error with `Debug`, so that must be the readable message.
+impl fmt::Debug for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
+    }
+}
+
+/// Joins the first few items with commas, so that a message stays short.
+pub(crate) fn list(items: impl IntoIterator<Item = String>) -> String {
+    const SHOWN: usize = 8;
+    let mut items: Vec<String> = items.into_iter().take(SHOWN + 1).collect();
+    if let Some(extra) = items.get_mut(SHOWN) {
+        *extra = "...".to_owned();
+    }
+    items.join(", ")
+}
+
+/// Checks that a setting is a finite number above zero.
+pub(crate) fn require_positive(name: &str, value: f64) -> Result<()> {
+    if value > 0.0 && value.is_finite() {
+        return Ok(());
+    }
+    Err(Error::invalid(name, value, "give a finite number above 0"))
+}
+
+/// Checks that a setting lies strictly between 0 and 1.
+pub(crate) fn require_fraction(name: &str, value: f64) -> Result<()> {
+    if value > 0.0 && value < 1.0 {
+        return Ok(());
+    }
+    Err(Error::invalid(name, value, "give a fraction above 0 and below 1"))
+}
+
+/// Checks that a count lies in `least..=most`.
+pub(crate) fn require_count(name: &str, value: usize, least: usize, most: usize) -> Result<()> {
+    if (least..=most).contains(&value) {
+        return Ok(());
+    }
+    Err(Error::invalid(name, value, format!("give a number from {least} to {most}")))
+}

@@ -1,0 +1,42 @@
+//! Vector kernels, dispatched at run time to the widest SIMD the processor has.
+
+use fearless_simd::{f64x8, prelude::*};
+
+/// Values per SIMD vector. It is the same on every processor, and so is the order of each sum.
+pub const LANES: usize = 8;
+
+/// Runs `$body` compiled for the best instruction set. Whatever it calls must be
+/// `#[inline(always)]` to share in that.
+macro_rules! with_simd {
+    ($simd:pat => $body:expr) => {
+        fearless_simd::dispatch!(fearless_simd::Level::new(), $simd => $body)
+    };
+}
+pub(crate) use with_simd;
+
+/// Σ aᵢbᵢ.
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    with_simd!(simd => dot_with(simd, a, b))
+}
+
+/// [`dot`], for use inside another kernel.
+#[inline(always)]
+pub fn dot_with<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let mut sum = f64x8::splat(simd, 0.0);
+    for (a, b) in a.iter().zip(b) {
+        sum = f64x8::load_array_ref(simd, a).mul_add(f64x8::load_array_ref(simd, b), sum);
+    }
+    let mut sum = sum.reduce_sum();
+    for (a, b) in a_rest.iter().zip(b_rest) {
+        sum += a * b;
+    }
+    sum
+}
+
+/// y += factor · x.
+pub fn add_scaled(y: &mut [f64], factor: f64, x: &[f64]) {
+    with_simd!(_ => for (y, x) in y.iter_mut().zip(x) {
+        *y += factor * x;
+    });
+}

@@ -1,0 +1,106 @@
+//! Samplers: the [`Sampler`] trait and one module for each algorithm.
+
+mod target;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub use target::{Counts, Event, Point, Target};
+
+use crate::{Generator, Result};
+
+/// A Markov transition that leaves its target invariant.
+///
+/// The sampler itself is immutable settings. Whatever changes along a chain is its
+/// [`State`](Self::State), which is plain data, so that a run can be saved and continued. All
+/// randomness must come from the generator passed in.
+pub trait Sampler: Clone + Send + Sync {
+    /// One chain's tuning, cached values and scratch space.
+    type State: Clone + Send + Serialize + DeserializeOwned + 'static;
+
+    /// Checks the settings against the target and makes the state of a new chain.
+    fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<Self::State>;
+
+    /// Makes one transition, moving the target's point. It must not adapt.
+    fn step(&self, state: &mut Self::State, target: &mut Target, rng: &mut Generator)
+    -> Result<()>;
+
+    /// Makes one warm-up transition, which may adapt, and says whether warm-up is over.
+    ///
+    /// Where `warmup.length` is set, that many calls are made and the tuning must be final
+    /// after the last. The default makes plain steps, 1000 unless a length is set.
+    fn warm_up(
+        &self,
+        state: &mut Self::State,
+        target: &mut Target,
+        warmup: Warmup,
+        rng: &mut Generator,
+    ) -> Result<bool> {
+        self.step(state, target, rng)?;
+        Ok(warmup.iteration + 1 >= warmup.length.unwrap_or(Warmup::DEFAULT_LENGTH))
+    }
+
+    /// Drops values cached from the point or the density, because something else has changed
+    /// one of them. The tuning stays.
+    fn forget(&self, _state: &mut Self::State) {}
+
+    /// The names of the statistics that [`record`](Self::record) writes for each draw.
+    fn statistics(&self, _state: &Self::State) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Writes the statistics of the last transition.
+    fn record(&self, _state: &Self::State, _statistics: &mut [f64]) {}
+
+    /// The sampler's name and settings. A run is only continued by a sampler that gives the
+    /// same text.
+    fn settings(&self) -> String {
+        std::any::type_name::<Self>().to_owned()
+    }
+
+    /// What warm-up chose, for the summary.
+    fn tuning(&self, _state: &Self::State) -> Tuning {
+        Tuning::new(self.settings())
+    }
+}
+
+/// How far a chain is through warm-up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Warmup {
+    /// The number of warm-up transitions made before this one.
+    pub iteration: usize,
+    /// The number there will be, or `None` if the sampler decides.
+    pub length: Option<usize>,
+}
+
+impl Warmup {
+    pub(crate) const DEFAULT_LENGTH: usize = 1000;
+}
+
+/// The method that one chain used and the values it was tuned to.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tuning {
+    /// The method in words, such as `NUTS, diagonal metric`.
+    pub method: String,
+    /// Each tuned setting, under the name of the sampler's method that fixes it.
+    pub values: Vec<(String, Vec<f64>)>,
+}
+
+impl Tuning {
+    /// A method with no tuned values yet.
+    pub fn new(method: impl Into<String>) -> Self {
+        Self { method: method.into(), values: Vec::new() }
+    }
+
+    /// Adds a tuned setting.
+    pub fn with(mut self, name: impl Into<String>, values: impl Into<Vec<f64>>) -> Self {
+        self.values.push((name.into(), values.into()));
+        self
+    }
+
+    /// The values of the setting with this name.
+    pub fn get(&self, name: &str) -> Option<&[f64]> {
+        let (_, values) = self.values.iter().find(|(known, _)| known == name)?;
+        Some(values)
+    }
+}
