@@ -10,6 +10,9 @@ pub mod sampler;
 
 pub mod chain;
 
+#[cfg(doctest)]
+mod manual;
+
 pub use error::{Error, Result};
 
 /// The random number generator of a chain: ChaCha8, whose streams are stable across versions.

@@ -1,0 +1,1 @@
+//! Compiles and runs the code in the README and the manual as doc tests.
