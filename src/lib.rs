@@ -8,12 +8,15 @@ pub mod density;
 
 pub mod sampler;
 
+mod stats;
+
 pub mod chain;
 
 #[cfg(doctest)]
 mod manual;
 
 pub use error::{Error, Result};
+pub use stats::Estimate;
 
 /// The random number generator of a chain: ChaCha8, whose streams are stable across versions.
 pub type Generator = rand::rngs::ChaCha8Rng;

@@ -1,0 +1,5 @@
+//! Statistics of plain slices.
+
+mod estimate;
+
+pub use estimate::Estimate;
