@@ -103,6 +103,47 @@ pub enum Error {
         cause: String,
     },
 
+    /// A function that is being integrated returned NaN or an infinity.
+    #[error("{function} is {value} at {point}: make it finite there, or leave that region out")]
+    NotFinite {
+        /// The function at fault.
+        function: &'static str,
+        /// What it returned.
+        value: f64,
+        /// Where it was evaluated.
+        point: String,
+    },
+
+    /// Too few draws of an importance sample carry weight for an estimate to be made.
+    #[error(
+        "the importance weights are worth {ess:.1} draws: move the proposal onto the target, \
+         widen it, or take more draws"
+    )]
+    DegenerateWeights {
+        /// The effective sample size of the weights.
+        ess: f64,
+    },
+
+    /// A finite Markov chain has more than one stationary distribution.
+    #[error(
+        "the stationary distribution is not unique: states {} and {} lead to no common state; \
+         connect them, or study each part as a chain of its own", states[0], states[1]
+    )]
+    StationaryNotUnique {
+        /// Two states from which the chain ends in different closed classes.
+        states: [usize; 2],
+    },
+
+    /// A finite Markov chain cycles, so its distribution does not settle.
+    #[error(
+        "the chain has period {period}, so it cycles instead of settling: give some state that \
+         it keeps visiting a chance of staying put"
+    )]
+    Periodic {
+        /// The number that divides the length of every round trip.
+        period: usize,
+    },
+
     /// A sampler's state cannot be saved or restored.
     #[error("the sampler's state cannot be saved or restored: {cause}")]
     State {
