@@ -31,7 +31,7 @@ impl Estimate {
         let leading = exponent(value.abs().max(error));
         // The last place shown: the error's second digit, within the 15 that an `f64` holds.
         let last = (exponent(error) - 1).max(leading - 14);
-        if leading >= -4 && last <= 0 && leading < 9 {
+        if (-4..9).contains(&leading) && last <= 0 && last < exponent(error) {
             let decimals = last.unsigned_abs() as usize;
             return format!("{value:.decimals$} ± {error:.decimals$}");
         }
@@ -74,7 +74,7 @@ mod tests {
             (9.8712e-10, 2.6e-12, "9.871e-10 ± 2.6e-12"),
             (0.001, 0.5, "0.00 ± 0.50"),
             (0.0, 3e-9, "0e0 ± 3.0e-9"),
-            (0.5, 1e-300, "0.50000000000000 ± 0.00000000000000"),
+            (0.5, 1e-300, "5.00000000000000e-1 ± 1.0e-300"),
             (2.5, 0.0, "2.5 ± 0.0"),
             (1e300, f64::NAN, "1e300 ± NaN"),
         ] {
