@@ -12,6 +12,10 @@ mod stats;
 
 pub mod chain;
 
+pub mod integrate;
+
+pub mod markov;
+
 #[cfg(doctest)]
 mod manual;
 

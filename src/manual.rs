@@ -1,1 +1,7 @@
 //! Compiles and runs the code in the README and the manual as doc tests.
+
+#[doc = include_str!("../docs/integration.md")]
+mod integration {}
+
+#[doc = include_str!("../docs/markov-chains.md")]
+mod markov_chains {}

@@ -1,0 +1,66 @@
+//! The running mean of independent values, with its standard error.
+
+use crate::error::{Error, Result};
+use crate::stats::Estimate;
+
+/// Welford's recurrence, which a large offset does not upset.
+///
+/// Squared deviations are held in units of the largest one, since integrands such as likelihoods
+/// are often so small that their squares would underflow and leave a standard error of 0.
+#[derive(Default)]
+pub struct Average {
+    count: f64,
+    mean: f64,
+    unit: f64,
+    squares: f64,
+}
+
+impl Average {
+    #[inline]
+    pub fn add(&mut self, value: f64) {
+        self.count += 1.0;
+        let deviation = value - self.mean;
+        let share = 1.0 / self.count;
+        self.mean += deviation * share;
+        if self.count == 1.0 || deviation == 0.0 {
+            return;
+        }
+        if deviation.abs() > self.unit {
+            self.squares *= (self.unit / deviation).powi(2);
+            self.unit = deviation.abs();
+        }
+        self.squares += (deviation / self.unit).powi(2) * (1.0 - share);
+    }
+
+    pub fn mean(&self) -> f64 {
+        self.mean
+    }
+
+    /// Needs at least two values.
+    pub fn estimate(&self) -> Estimate {
+        let variance = self.squares / (self.count - 1.0);
+        Estimate { value: self.mean, standard_error: self.unit * (variance / self.count).sqrt() }
+    }
+}
+
+impl FromIterator<f64> for Average {
+    fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Self {
+        let mut average = Self::default();
+        values.into_iter().for_each(|value| average.add(value));
+        average
+    }
+}
+
+/// Multiplies an estimate by a positive factor, unless the product is too large or too small for
+/// an `f64`.
+pub fn scaled(estimate: Estimate, factor: f64) -> Result<Estimate> {
+    let (value, standard_error) = (estimate.value * factor, estimate.standard_error * factor);
+    if value.is_finite() && standard_error.is_finite() && (value != 0.0 || estimate.value == 0.0) {
+        return Ok(Estimate { value, standard_error });
+    }
+    Err(Error::invalid(
+        "the integral",
+        "outside the range of f64",
+        "rescale the integrand, or work on the log scale with `log_normalising_constant`",
+    ))
+}

@@ -1,0 +1,176 @@
+//! Integrals over a box.
+
+use std::ops::Range;
+
+use num_traits::AsPrimitive;
+use rand::distr::Open01;
+use rand::{Rng, RngExt};
+
+use super::average::{Average, scaled};
+use super::{MOST_POINTS, evaluate};
+use crate::error::{Error, Result, require_count};
+use crate::stats::Estimate;
+
+/// With fewer scrambles than this, the standard error is itself too uncertain.
+const FEWEST_SCRAMBLES: usize = 32;
+/// The length of `sobol_burley`'s sequence, which only its debug build checks.
+const LONGEST_SCRAMBLE: usize = 1 << 16;
+
+/// The integral over a box, from independent uniform points. The error falls as 1/√`points`.
+///
+/// `bounds` has one finite range for each dimension. The integrand is never called on the box's
+/// faces, and it is an error for it not to be finite inside. `points` is from 2 to 2³² − 1.
+///
+/// ```
+/// # use rand::SeedableRng;
+/// # let mut rng = ergodic::Generator::seed_from_u64(1);
+/// let inside = |x: &[f64]| u8::from(x[0].hypot(x[1]) < 1.0);
+/// let disc = ergodic::integrate::plain(&[-1.0..1.0, -1.0..1.0], inside, 10_000, &mut rng)?;
+/// assert!((disc.value - std::f64::consts::PI).abs() < 4.0 * disc.standard_error);
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+pub fn plain<V: AsPrimitive<f64>>(
+    bounds: &[Range<f64>],
+    mut integrand: impl FnMut(&[f64]) -> V,
+    points: usize,
+    rng: &mut (impl Rng + ?Sized),
+) -> Result<Estimate> {
+    require_count("points", points, 2, MOST_POINTS)?;
+    let mut region = Region::new(bounds)?;
+    let mut average = Average::default();
+    for _ in 0..points {
+        average.add(evaluate(&mut integrand, region.point(|_| rng.sample(Open01)))?);
+    }
+    scaled(average.estimate(), region.volume)
+}
+
+/// As [`plain`], with each point paired with its mirror image through the box's centre.
+///
+/// Pairing cancels the integrand's linear part, which helps a monotone one. For one that is
+/// symmetric about the centre it wastes half the points. The standard error is that of the pairs'
+/// means. `points` is at least 4 and is rounded down to an even number.
+///
+/// ```
+/// # use rand::SeedableRng;
+/// # let mut rng = ergodic::Generator::seed_from_u64(1);
+/// let area = ergodic::integrate::antithetic(&[0.0..1.0], |x| x[0].exp(), 10_000, &mut rng)?;
+/// assert!((area.value - f64::exp_m1(1.0)).abs() < 4.0 * area.standard_error);
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+pub fn antithetic<V: AsPrimitive<f64>>(
+    bounds: &[Range<f64>],
+    mut integrand: impl FnMut(&[f64]) -> V,
+    points: usize,
+    rng: &mut (impl Rng + ?Sized),
+) -> Result<Estimate> {
+    require_count("points", points, 4, MOST_POINTS)?;
+    let mut region = Region::new(bounds)?;
+    let mut fractions = vec![0.0; bounds.len()];
+    let mut average = Average::default();
+    for _ in 0..points / 2 {
+        fractions.fill_with(|| rng.sample(Open01));
+        let first = evaluate(&mut integrand, region.point(|axis| fractions[axis]))?;
+        let mirrored = evaluate(&mut integrand, region.point(|axis| 1.0 - fractions[axis]))?;
+        average.add(first.midpoint(mirrored));
+    }
+    scaled(average.estimate(), region.volume)
+}
+
+/// As [`plain`], from Owen-scrambled Sobol points, in up to 256 dimensions.
+///
+/// These fill the box evenly, so a smooth integrand's error falls much faster than 1/√`points`.
+/// The standard error is that of at least 32 independent scrambles. Each holds a power of two of
+/// points, 65,536 at most, so up to 3% of `points` go unused; it must be at least 32.
+///
+/// ```
+/// # use rand::SeedableRng;
+/// # let mut rng = ergodic::Generator::seed_from_u64(1);
+/// let product = |x: &[f64]| x[0] * x[1];
+/// let volume = ergodic::integrate::sobol(&[0.0..1.0, 0.0..2.0], product, 10_000, &mut rng)?;
+/// assert!((volume.value - 1.0).abs() < 4.0 * volume.standard_error);
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+pub fn sobol<V: AsPrimitive<f64>>(
+    bounds: &[Range<f64>],
+    mut integrand: impl FnMut(&[f64]) -> V,
+    points: usize,
+    rng: &mut (impl Rng + ?Sized),
+) -> Result<Estimate> {
+    require_count("points", points, FEWEST_SCRAMBLES, MOST_POINTS)?;
+    if bounds.len() > sobol_burley::NUM_DIMENSIONS as usize {
+        let remedy = "Sobol points have at most 256; use `plain` or `antithetic`";
+        return Err(Error::invalid("the number of dimensions", bounds.len(), remedy));
+    }
+    let mut region = Region::new(bounds)?;
+    let length = 1u32 << (points / FEWEST_SCRAMBLES).min(LONGEST_SCRAMBLE).ilog2();
+    let mut shifts = vec![0; bounds.len()];
+    let mut scrambles = Average::default();
+    for _ in 0..points / length as usize {
+        // The sequence is `f32`, and its scramble is a hash of one 32-bit seed. So it only chooses
+        // which of `length` cells a coordinate falls in: a random digital shift of the cell and a
+        // random place within it make each point exactly uniform, and keep the points even.
+        let seed = rng.next_u32();
+        shifts.fill_with(|| rng.random_range(0..length));
+        let mut average = Average::default();
+        for index in 0..length {
+            let mut four = [0.0; 4];
+            let point = region.point(|axis| {
+                if axis % 4 == 0 {
+                    four = sobol_burley::sample_4d(index, axis as u32 / 4, seed);
+                }
+                let cell = (four[axis % 4] * length as f32) as u32 ^ shifts[axis];
+                (f64::from(cell) + rng.sample::<f64, _>(Open01)) / f64::from(length)
+            });
+            average.add(evaluate(&mut integrand, point)?);
+        }
+        scrambles.add(average.mean());
+    }
+    scaled(scrambles.estimate(), region.volume)
+}
+
+/// A checked box, with room for one point.
+struct Region {
+    sides: Vec<Side>,
+    volume: f64,
+    point: Vec<f64>,
+}
+
+struct Side {
+    lower: f64,
+    width: f64,
+    /// The first and last numbers strictly inside, since rounding could put a point on a face.
+    inside: (f64, f64),
+}
+
+impl Region {
+    fn new(bounds: &[Range<f64>]) -> Result<Self> {
+        if bounds.is_empty() {
+            return Err(Error::invalid("bounds", "empty", "give one range for each dimension"));
+        }
+        let side = |(axis, range): (usize, &Range<f64>)| {
+            let (width, inside) =
+                (range.end - range.start, (range.start.next_up(), range.end.next_down()));
+            if width.is_finite() && inside.0 <= inside.1 {
+                return Ok(Side { lower: range.start, width, inside });
+            }
+            let remedy = "give a range of finite width with the lower bound first; over an \
+                          infinite range, use `importance`";
+            Err(Error::invalid(format!("bounds[{axis}]"), format!("{range:?}"), remedy))
+        };
+        let sides: Vec<Side> = bounds.iter().enumerate().map(side).collect::<Result<_>>()?;
+        let volume: f64 = sides.iter().map(|side| side.width).product();
+        if !volume.is_normal() {
+            let remedy = "rescale the variables so that it fits an f64";
+            return Err(Error::invalid("the volume of the box", format!("{volume:?}"), remedy));
+        }
+        Ok(Self { sides, volume, point: vec![0.0; bounds.len()] })
+    }
+
+    /// The point that lies the given fraction of the way along each axis, taken in order.
+    fn point(&mut self, mut fraction: impl FnMut(usize) -> f64) -> &[f64] {
+        for (axis, (x, side)) in self.point.iter_mut().zip(&self.sides).enumerate() {
+            *x = (side.lower + side.width * fraction(axis)).clamp(side.inside.0, side.inside.1);
+        }
+        &self.point
+    }
+}
