@@ -148,6 +148,8 @@ impl<T: Debug> ImportanceSample<T> {
 
     /// Whether [`pareto_k`](Self::pareto_k) is low enough to trust the estimates and their standard
     /// errors: below 0.5, or below 1 − 1/log₁₀(draws) for fewer than 100 draws.
+    ///
+    /// A pass is no proof: a narrow proposal's draws can miss the target's tails altogether.
     pub fn is_reliable(&self) -> bool {
         // The usual limit of 0.7 is for smoothed weights; raw ones need a finite variance.
         self.pareto_k < psis::pareto_k_threshold(self.draws.len()).min(0.5)
