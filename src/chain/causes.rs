@@ -1,0 +1,122 @@
+//! Why chains mix poorly, read from the draws of the quantities that do.
+
+use std::collections::BTreeSet;
+
+use super::checks::{Finding, Health, Severity};
+use super::{Chain, Kind, Warning};
+use crate::stats::{Halves, NormalScores, Ranked};
+
+/// Shorter chains show any of these patterns by chance.
+const FEWEST_DRAWS: usize = 50;
+/// The R-hat from which chains are in clearly different places.
+const APART: f64 = 1.1;
+/// The ESS of every chain by itself that suggests separate modes, and the one that settles it.
+const OWN_ESS: (f64, f64) = (20.0, 100.0);
+/// Chains that never turn back have an ESS of 1 to 3 each, however long they are.
+const DRIFT_ESS: f64 = 3.0;
+/// Drift is hopeless after this many draws a chain, or this many for each quantity if that is
+/// more: a random walk needs draws in proportion to the dimension.
+const DRIFT_DRAWS: (usize, usize) = (16_000, 400);
+const RIDGE_CORRELATION: f64 = 0.995;
+/// Only the parameters that mix worst are paired in the search for a ridge.
+const RIDGE_CANDIDATES: usize = 16;
+
+impl Chain {
+    /// `poor` holds the finite columns that fail the gate, the worst first.
+    pub(super) fn causes_of_poor_mixing(&self, poor: &[&Health]) -> Vec<Finding> {
+        if self.common_length() < FEWEST_DRAWS {
+            return Vec::new();
+        }
+        // A stuck chain, or chains in separate modes, would also pass for the causes after them.
+        if let Some(finding) = self.stuck(poor).or_else(|| self.separate_modes(poor)) {
+            return vec![finding];
+        }
+        let unbounded: Vec<&Health> = (poor.iter().copied())
+            .filter(|health| {
+                let column = &self.columns[health.index];
+                column.kind == Kind::Continuous && (column.upper - column.lower).is_infinite()
+            })
+            .collect();
+        self.ridge(&unbounded).into_iter().chain(self.drift(&unbounded)).collect()
+    }
+
+    fn stuck(&self, poor: &[&Health]) -> Option<Finding> {
+        let (mut names, mut chains) = (Vec::new(), BTreeSet::new());
+        let mut severity = Severity::Failing;
+        for health in poor.iter().filter(|h| self.columns[h.index].kind == Kind::Continuous) {
+            let mut is_stuck = false;
+            for trace in &self.traces {
+                let stays = trace.columns[health.index].chunk_by(|a, b| a == b);
+                let longest = stays.map(<[f64]>::len).max().unwrap_or(0);
+                if 2 * longest > trace.len() {
+                    is_stuck = true;
+                    chains.insert(trace.number);
+                    if longest == trace.len() {
+                        severity = Severity::Hopeless;
+                    }
+                }
+            }
+            names.extend(is_stuck.then(|| self.columns[health.index].name.clone()));
+        }
+        let chains = Vec::from_iter(chains);
+        (!names.is_empty()).then_some((Warning::Stuck { names, chains }, severity))
+    }
+
+    fn separate_modes(&self, poor: &[&Health]) -> Option<Finding> {
+        let (mut scores, mut own_scores) = (NormalScores::default(), NormalScores::default());
+        let (mut names, mut severity) = (Vec::new(), Severity::Failing);
+        for health in poor.iter().filter(|health| health.r_hat() > APART) {
+            let chains = self.column(health.index);
+            // A chain that keeps one discrete value has nothing left to mix, which suggests a
+            // mode but does not settle it.
+            let own_ess = chains.iter().try_fold(f64::INFINITY, |least, chain| {
+                let bulk = Ranked::new(&[chain], &mut own_scores).bulk;
+                let ess = bulk.and_then(|bulk| bulk.ess()).unwrap_or(OWN_ESS.0);
+                (ess >= OWN_ESS.0).then_some(least.min(ess))
+            });
+            let Some(own_ess) = own_ess else { continue };
+            if Ranked::new(&chains, &mut scores).bulk.is_some_and(|bulk| bulk.r_hat() > APART) {
+                names.push(self.columns[health.index].name.clone());
+                if own_ess >= OWN_ESS.1 {
+                    severity = Severity::Hopeless;
+                }
+            }
+        }
+        (!names.is_empty()).then_some((Warning::SeparateModes { names }, severity))
+    }
+
+    fn drift(&self, unbounded: &[&Health]) -> Option<Finding> {
+        let chains = self.traces.iter().filter(|trace| trace.len() > 0).count();
+        let drifts = |health: &&Health| {
+            health.mixing.ess_bulk.is_some_and(|ess| ess < DRIFT_ESS * chains as f64)
+        };
+        let names = self.names_of(unbounded.iter().copied().filter(drifts));
+        let is_long = self.common_length() >= DRIFT_DRAWS.0.max(DRIFT_DRAWS.1 * self.columns.len());
+        // Trajectories of the greatest length that get nowhere are as good as many more draws.
+        let never_turns = 2 * self.counts().limit_hits > self.transitions();
+        let severity = if is_long || never_turns { Severity::Hopeless } else { Severity::Failing };
+        (!names.is_empty()).then_some((Warning::Drifting { names }, severity))
+    }
+
+    fn ridge(&self, unbounded: &[&Health]) -> Option<Finding> {
+        let mut scores = NormalScores::default();
+        let slow = unbounded.iter().filter(|health| health.ess < OWN_ESS.1).take(RIDGE_CANDIDATES);
+        let series: Vec<(&String, Halves)> = slow
+            .filter_map(|health| {
+                let bulk = Ranked::new(&self.column(health.index), &mut scores).bulk?;
+                Some((&self.columns[health.index].name, bulk))
+            })
+            .collect();
+        let (correlation, names) = (series.iter().enumerate())
+            .flat_map(|(index, first)| {
+                series[index + 1..].iter().map(move |second| (first, second))
+            })
+            .map(|(first, second)| (first.1.correlation(&second.1), [first.0, second.0]))
+            .filter(|(correlation, _)| correlation.abs() > RIDGE_CORRELATION)
+            .max_by(|a, b| a.0.abs().total_cmp(&b.0.abs()))?;
+        Some((
+            Warning::Unidentified { names: names.map(String::clone), correlation },
+            Severity::Failing,
+        ))
+    }
+}

@@ -1,0 +1,178 @@
+//! The checks behind both the warnings and the convergence gate.
+
+use super::{Chain, Kind, Stop, Warning};
+use crate::stats::{self, Halves, Mixing, NormalScores, Ranked};
+
+pub(super) const MOST_R_HAT: f64 = 1.01;
+pub(super) const LEAST_ESS: f64 = 400.0;
+pub(super) const LEAST_E_BFMI: f64 = 0.3;
+/// The chance that a healthy run gets a warning about R-hat, however many quantities it has.
+const FALSE_ALARM: f64 = 1e-3;
+/// Half chains need three draws for an effective sample size.
+const FEWEST_DRAWS: usize = 6;
+
+/// What the convergence gate makes of the draws so far.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Verdict {
+    Converged,
+    /// `growth` is a guess, above 1, at the factor by which the draws must grow.
+    NeedsMoreDraws {
+        causes: Vec<Warning>,
+        growth: f64,
+    },
+    Hopeless {
+        causes: Vec<Warning>,
+    },
+}
+
+/// What a finding means for the gate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Severity {
+    /// The run can pass.
+    Note,
+    /// The run fails for now.
+    Failing,
+    /// The run fails, and more draws would not help.
+    Hopeless,
+}
+
+pub(super) type Finding = (Warning, Severity);
+
+/// The diagnostics of one column.
+pub(super) struct Health {
+    pub index: usize,
+    pub mixing: Mixing,
+    /// The least of bulk and tail ESS. An undefined one counts as 0 for a continuous parameter,
+    /// and is passed over for anything else, which may well be constant.
+    pub ess: f64,
+    /// Where R-hat is too high, the chance of that in a run that is fine.
+    chance: f64,
+}
+
+impl Health {
+    pub fn new(chain: &Chain, index: usize, ranked: &Ranked) -> Self {
+        let mixing = ranked.mixing(&chain.column(index));
+        let must_vary = chain.columns[index].kind == Kind::Continuous;
+        let undefined = if must_vary { 0.0 } else { f64::INFINITY };
+        let ess = mixing.ess_bulk.unwrap_or(undefined).min(mixing.ess_tail.unwrap_or(undefined));
+        let chance = |series: &Halves| {
+            series.chance_of_r_hat(series.ess_within().unwrap_or(0.0).max(LEAST_ESS))
+        };
+        let high = ranked.series().filter(|series| series.r_hat() > MOST_R_HAT);
+        Self { index, mixing, ess, chance: high.map(chance).fold(1.0, f64::min) }
+    }
+
+    pub fn r_hat(&self) -> f64 {
+        self.mixing.r_hat.unwrap_or(1.0)
+    }
+
+    /// The factor of draws that would pass both limits, as R-hat² − 1 falls like 1/n.
+    pub fn shortfall(&self) -> f64 {
+        (LEAST_ESS / self.ess).max((self.r_hat().powi(2) - 1.0) / (MOST_R_HAT.powi(2) - 1.0))
+    }
+}
+
+impl Chain {
+    /// Reasons to doubt the run, causes before symptoms; none if it looks healthy.
+    ///
+    /// Among many quantities some R-hat passes 1.01 by chance alone, so that is reported only if
+    /// chance cannot explain it or the run also failed otherwise.
+    ///
+    /// ```
+    /// # use ergodic::prelude::*;
+    /// use ergodic::chain::Warning;
+    ///
+    /// let chain = Chain::from_draws(["x"], vec![vec![vec![0.5]; 100]; 4])?;
+    /// assert!(matches!(chain.warnings()[0], Warning::Stuck { .. }));
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.warnings_given(&self.health())
+    }
+
+    pub(super) fn warnings_given(&self, health: &[Health]) -> Vec<Warning> {
+        // Each quantity has two R-hats, the bulk and the folded.
+        let significant = FALSE_ALARM / (2 * health.len()) as f64;
+        let strict = matches!(self.stop(), Some(Stop::DrawLimit | Stop::GaveUp))
+            || health.iter().any(|column| column.chance < significant || column.ess < LEAST_ESS);
+        let incomplete = self.stop().filter(|_| !self.is_complete());
+        let found = self.findings(health).into_iter().map(|(warning, _)| warning);
+        (incomplete.map(|stop| Warning::Incomplete { stop }).into_iter())
+            .chain(found.filter(|warning| strict || !matches!(warning, Warning::HighRHat { .. })))
+            .collect()
+    }
+
+    /// Whether a run may stop here. It does not depend on why the run last stopped.
+    pub(crate) fn verdict(&self) -> Verdict {
+        let health = self.health();
+        let (causes, severities): (Vec<_>, Vec<_>) = self.findings(&health).into_iter().unzip();
+        match severities.into_iter().max() {
+            None | Some(Severity::Note) => Verdict::Converged,
+            Some(Severity::Hopeless) => Verdict::Hopeless { causes },
+            Some(Severity::Failing) => {
+                let shortfall = health.iter().map(Health::shortfall).fold(0.0, f64::max);
+                Verdict::NeedsMoreDraws { causes, growth: shortfall.clamp(1.01, LEAST_ESS) }
+            }
+        }
+    }
+
+    /// The length of the shortest chain that has any draws.
+    pub(super) fn common_length(&self) -> usize {
+        stats::common_length(&self.column(0))
+    }
+
+    fn health(&self) -> Vec<Health> {
+        let mut scores = NormalScores::default();
+        (0..self.columns.len())
+            .map(|index| Health::new(self, index, &Ranked::new(&self.column(index), &mut scores)))
+            .collect()
+    }
+
+    fn findings(&self, health: &[Health]) -> Vec<Finding> {
+        let (finite, non_finite): (Vec<&Health>, Vec<&Health>) =
+            health.iter().partition(|column| stats::all_finite(&self.column(column.index)));
+        let mut findings = Vec::from_iter(self.non_finite_draws(&non_finite));
+        findings.extend(self.mass_at_bound());
+
+        let draws = self.common_length();
+        if draws < FEWEST_DRAWS {
+            findings.extend(self.sampler_faults(true));
+            findings.push((Warning::TooFewDraws { draws }, Severity::Failing));
+            return findings;
+        }
+        let mut poor = finite;
+        poor.retain(|column| column.ess < LEAST_ESS || column.r_hat() > MOST_R_HAT);
+        poor.sort_by(|a, b| b.shortfall().total_cmp(&a.shortfall()));
+        findings.extend(self.causes_of_poor_mixing(&poor));
+        findings.extend(self.sampler_faults(!poor.is_empty()));
+
+        let names =
+            self.names_of(poor.iter().copied().filter(|column| column.r_hat() > MOST_R_HAT));
+        if !names.is_empty() {
+            let worst = poor.iter().map(|column| column.r_hat()).fold(0.0, f64::max);
+            let worst = worst.is_finite().then_some(worst);
+            findings.push((Warning::HighRHat { names, worst }, Severity::Failing));
+        }
+        let names = self.names_of(poor.iter().copied().filter(|column| column.ess < LEAST_ESS));
+        if !names.is_empty() {
+            let least = poor.iter().map(|column| column.ess).fold(LEAST_ESS, f64::min);
+            let least = (least > 0.0).then_some(least);
+            findings.push((Warning::LowEss { names, least }, Severity::Failing));
+        }
+        findings
+    }
+
+    fn non_finite_draws(&self, columns: &[&Health]) -> Option<Finding> {
+        // A derived quantity can be undefined at a draw that is perfectly good.
+        let severity = columns.iter().map(|column| match self.columns[column.index].kind {
+            Kind::Derived => Severity::Note,
+            _ => Severity::Hopeless,
+        });
+        let names = self.names_of(columns.iter().copied());
+        Some((Warning::NonFiniteDraws { names }, severity.max()?))
+    }
+
+    pub(super) fn names_of<'a>(&self, columns: impl Iterator<Item = &'a Health>) -> Vec<String> {
+        columns.map(|column| self.columns[column.index].name.clone()).collect()
+    }
+}

@@ -1,0 +1,142 @@
+//! New chains made from part of a chain, or from more.
+
+use std::collections::HashMap;
+
+use num_traits::AsPrimitive;
+
+use super::import::check_names;
+use super::{Chain, Column, Kind, Trace};
+use crate::{Error, Result};
+
+impl Chain {
+    /// The chain without the first `count` draws of each parallel chain, which then count as
+    /// warm-up. A run's own warm-up is never among its draws, so this is mostly for imported ones.
+    ///
+    /// ```
+    /// # use ergodic::prelude::*;
+    /// let chain = Chain::from_draws(["x"], vec![(0..10).map(|x| vec![x]).collect()])?;
+    /// assert_eq!(chain.discard(4)?.thin(2)?.draws("x")?, [[4.0, 6.0, 8.0]]);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn discard(&self, count: usize) -> Result<Self> {
+        let longest = self.traces.iter().map(Trace::len).max().unwrap_or(0);
+        if count >= longest.max(1) {
+            let remedy = format!("keep some of the {longest} draws of a chain");
+            return Err(Error::invalid("the number of draws to discard", count, remedy));
+        }
+        let mut chain = self.with_series(|series| series.iter().copied().skip(count).collect());
+        let thin = self.provenance.as_ref().map_or(1, |provenance| provenance.thin);
+        let divergent = self.statistic("divergent").unwrap_or_default();
+        for (index, trace) in chain.traces.iter_mut().enumerate() {
+            let moved = count.min(self.traces[index].len()).saturating_mul(thin);
+            trace.warmup = trace.warmup.saturating_add(moved);
+            trace.transitions = trace.transitions.saturating_sub(moved as u64);
+            // Of the counted events, only divergences can be traced to their draws.
+            let flags = divergent.get(index).copied().unwrap_or_default();
+            let divergences = flags.iter().take(count).filter(|&&flag| flag > 0.0).count() as u64;
+            trace.counts.divergences = trace.counts.divergences.saturating_sub(divergences);
+            trace.warmup_counts.divergences += divergences;
+        }
+        Ok(chain)
+    }
+
+    /// The chain with only its first draw and every `step`-th after it. Thinning saves memory
+    /// and never adds precision.
+    pub fn thin(&self, step: usize) -> Result<Self> {
+        if step == 0 {
+            return Err(Error::invalid("the thinning step", step, "give 1 or more"));
+        }
+        let mut chain = self.with_series(|series| series.iter().copied().step_by(step).collect());
+        if let Some(provenance) = &mut chain.provenance {
+            provenance.thin = provenance.thin.saturating_mul(step);
+        }
+        Ok(chain)
+    }
+
+    /// The chain with only these quantities, in this order. The name of an array (`"beta"`)
+    /// stands for all its elements.
+    ///
+    /// ```
+    /// # use ergodic::prelude::*;
+    /// let chain = Chain::from_draws(["a", "b[0]", "b[1]"], vec![vec![vec![1, 2, 3]]])?;
+    /// assert_eq!(chain.select(["b"])?.names(), ["b[0]", "b[1]"]);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn select(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
+        let indices = self.indices_of(names)?;
+        check_names(indices.iter().map(|&index| self.columns[index].name.as_str()))?;
+        let columns = indices.iter().map(|&index| self.columns[index].clone()).collect();
+        Ok(self.rebuilt(columns, |trace| {
+            let columns = indices.iter().map(|&index| trace.columns[index].clone());
+            (columns.collect(), trace.statistics.clone())
+        }))
+    }
+
+    /// The chain with one more quantity, computed from each draw. The function gets the
+    /// quantities in the order of [`names`](Self::names).
+    ///
+    /// ```
+    /// # use ergodic::prelude::*;
+    /// let chain = Chain::from_draws(["a", "b"], vec![vec![vec![5, 1], vec![9, 3]]])?;
+    /// assert_eq!(chain.derive("gap", |x| x[0] - x[1])?.eap()["gap"], 5.0);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn derive<T: AsPrimitive<f64>>(
+        &self,
+        name: &str,
+        mut function: impl FnMut(&[f64]) -> T,
+    ) -> Result<Self> {
+        check_names(self.names().into_iter().chain([name]))?;
+        let mut chain = self.with_series(<[f64]>::to_vec);
+        chain.columns.push(Column::new(name, Kind::Derived));
+        let derived = self.map_draws(|draw| function(draw).as_());
+        chain.traces.iter_mut().zip(derived).for_each(|(trace, draws)| trace.columns.push(draws));
+        Ok(chain)
+    }
+
+    /// The columns with these names, where the name of an array stands for all its elements.
+    pub(crate) fn indices_of(
+        &self,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Vec<usize>> {
+        let mut known: HashMap<&str, Vec<usize>> = HashMap::new();
+        for (index, name) in self.names().into_iter().enumerate() {
+            let array = name.rsplit_once('[').map(|(array, _)| array);
+            array
+                .into_iter()
+                .chain([name])
+                .for_each(|key| known.entry(key).or_default().push(index));
+        }
+        let mut indices = Vec::new();
+        for name in names {
+            let name = name.as_ref();
+            indices.extend(known.get(name).ok_or_else(|| Error::unknown(name, self.names()))?);
+        }
+        Ok(indices)
+    }
+
+    /// A copy with `edit` applied to the draws of each column and each statistic.
+    fn with_series(&self, edit: impl Fn(&[f64]) -> Vec<f64>) -> Self {
+        let all = |series: &[Vec<f64>]| series.iter().map(|series| edit(series)).collect();
+        self.rebuilt(self.columns.clone(), |trace| (all(&trace.columns), all(&trace.statistics)))
+    }
+
+    /// A copy with other columns and statistics in each trace. No run can continue from it.
+    fn rebuilt(
+        &self,
+        columns: Vec<Column>,
+        series: impl Fn(&Trace) -> (Vec<Vec<f64>>, Vec<Vec<f64>>),
+    ) -> Self {
+        let traces = self.traces.iter().map(|trace| {
+            let (columns, statistics) = series(trace);
+            let tuning = trace.tuning.clone();
+            Trace { columns, statistics, tuning, continuation: Vec::new(), ..*trace }
+        });
+        Self {
+            columns,
+            statistics: self.statistics.clone(),
+            traces: traces.collect(),
+            provenance: self.provenance.clone(),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Faults that the sampler itself counted or recorded.
+
+use super::checks::{Finding, LEAST_E_BFMI, Severity};
+use super::{Chain, Kind, Region, Warning};
+
+/// The share of transitions that may diverge, and the share if they gather in a lower tail, where
+/// the neck of a funnel is.
+const MOST_DIVERGENT: (f64, f64) = (0.005, 0.001);
+/// With this many divergences, at four times the allowed rate, more draws will not dilute them.
+const LASTING_DIVERGENCES: u64 = 200;
+const MOST_LIMIT_HITS: f64 = 0.01;
+/// Rejections for a density of NaN or +∞, per transition.
+const MOST_NOT_FINITE: f64 = 0.001;
+/// The share of draws that may lie within rounding distance of a bound.
+const MOST_AT_BOUND: f64 = 0.002;
+/// E-BFMI is too noisy to judge in a shorter chain.
+const FEWEST_ENERGIES: usize = 100;
+
+impl Chain {
+    /// The number of transitions after warm-up, in all chains.
+    pub(super) fn transitions(&self) -> u64 {
+        self.traces.iter().map(|trace| trace.transitions).sum()
+    }
+
+    /// `must_go_on` says that the run needs more draws anyway.
+    pub(super) fn sampler_faults(&self, must_go_on: bool) -> Vec<Finding> {
+        let (counts, transitions) = (self.counts(), self.transitions());
+        let exceeds = |count: u64, rate: f64| count as f64 > rate * transitions as f64;
+        let notes = [
+            exceeds(counts.limit_hits, MOST_LIMIT_HITS)
+                .then_some(Warning::LimitHits { count: counts.limit_hits, transitions }),
+            self.low_e_bfmi(),
+            exceeds(counts.not_finite, MOST_NOT_FINITE)
+                .then_some(Warning::NonFiniteDensity { count: counts.not_finite }),
+        ];
+        let notes = notes.into_iter().flatten().map(|warning| (warning, Severity::Note));
+        self.divergences(must_go_on).into_iter().chain(notes).collect()
+    }
+
+    fn divergences(&self, must_go_on: bool) -> Option<Finding> {
+        let (count, transitions) = (self.counts().divergences, self.transitions());
+        if count == 0 {
+            return None;
+        }
+        let region = self.divergent_region();
+        let in_neck = region.as_ref().is_some_and(|region| region.is_lower);
+        let allowed =
+            transitions as f64 * if in_neck { MOST_DIVERGENT.1 } else { MOST_DIVERGENT.0 };
+        let is_lasting = count >= LASTING_DIVERGENCES && count as f64 > 4.0 * allowed;
+        let severity = match count as f64 > allowed {
+            false => Severity::Note,
+            // Divergences come in bursts, so a young run's rate can still fall.
+            true if must_go_on && !is_lasting => Severity::Failing,
+            true => Severity::Hopeless,
+        };
+        Some((Warning::Divergences { count, transitions, region }, severity))
+    }
+
+    /// The smallest tail of any parameter that holds half of the divergent draws, unless chance
+    /// explains it.
+    fn divergent_region(&self) -> Option<Region> {
+        let flags = self.statistic("divergent").ok()?;
+        let divergent: Vec<Vec<usize>> = (flags.iter())
+            .map(|flags| (0..flags.len()).filter(|&draw| flags[draw] > 0.0).collect())
+            .collect();
+        let region_of = |index: usize| {
+            let chains = self.column(index);
+            let mut values: Vec<f64> = (chains.iter().zip(&divergent))
+                .flat_map(|(chain, draws)| draws.iter().map(|&draw| chain[draw]))
+                .collect();
+            // A chain that diverges again and again from one point is one piece of evidence.
+            values.sort_unstable_by(f64::total_cmp);
+            values.dedup();
+            let edge = *values.get(values.len() / 2)?;
+            let draws = || chains.iter().copied().flatten();
+            let below = draws().filter(|&&x| x <= edge).count();
+            let above = draws().filter(|&&x| x >= edge).count();
+            let share = below.min(above) as f64 / self.total_draws() as f64;
+            // Chernoff's bound on half of the values falling in so small a tail.
+            let chance = (4.0 * share * (1.0 - share)).powf(0.5 * values.len() as f64);
+            let name = self.columns[index].name.clone();
+            (0.0 < share && share < 0.25 && chance * (self.columns.len() as f64) < 0.01)
+                .then_some(Region { name, is_lower: below < above, edge, share })
+        };
+        (0..self.columns.len())
+            .filter(|&index| self.columns[index].kind == Kind::Continuous)
+            .filter_map(region_of)
+            .min_by(|a, b| a.share.total_cmp(&b.share))
+    }
+
+    fn low_e_bfmi(&self) -> Option<Warning> {
+        let (chains, values): (Vec<usize>, Vec<f64>) = (self.traces.iter().zip(self.e_bfmi()))
+            .filter(|(trace, _)| trace.len() >= FEWEST_ENERGIES)
+            .filter_map(|(trace, value)| Some((trace.number, value?)))
+            .filter(|&(_, value)| value < LEAST_E_BFMI)
+            .unzip();
+        Some(Warning::LowEBfmi { chains, least: values.into_iter().reduce(f64::min)? })
+    }
+
+    /// Proposals that round to a bound are routine. They matter once draws crowd that bound.
+    pub(super) fn mass_at_bound(&self) -> Option<Finding> {
+        if self.counts().saturated == 0 {
+            return None;
+        }
+        let crowds = |index: usize, bound: f64| {
+            let near = (256.0 * f64::EPSILON * bound.abs()).max(1e-300);
+            let chains = self.column(index);
+            let distances = || chains.iter().copied().flatten().map(|x| (x - bound).abs());
+            let crowd = distances().filter(|&distance| distance < near).count();
+            // Where draws can lie on the bound, as a simplex's can on 1, nothing is lost.
+            crowd as f64 > MOST_AT_BOUND * self.total_draws() as f64
+                && distances().all(|distance| distance > 0.0)
+        };
+        let mut columns = self.columns.iter().enumerate();
+        columns.find_map(|(index, column)| {
+            let bound = [column.lower, column.upper].into_iter().find(|&bound| {
+                column.kind == Kind::Continuous && bound.is_finite() && crowds(index, bound)
+            })?;
+            Some((Warning::MassAtBound { name: column.name.clone(), bound }, Severity::Hopeless))
+        })
+    }
+}
