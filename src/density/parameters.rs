@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::Constraint;
 use crate::error::{Error, Result, list};
 
@@ -28,13 +30,13 @@ const MAX_INTEGER: u64 = 1 << 53;
 /// assert_eq!(parameters.dimension(), 3); // the weights sum to 1
 /// # Ok::<(), ergodic::Error>(())
 /// ```
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Parameters {
     variables: Vec<Variable>,
 }
 
 /// One declared parameter.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Variable {
     pub name: String,
     /// Empty for a scalar, the length of a vector, or the rows and columns of a matrix.
@@ -237,7 +239,8 @@ impl Variable {
         matches!(self.constraint, Constraint::Integer(..))
     }
 
-    fn width(&self) -> usize {
+    /// The length of a row.
+    pub fn width(&self) -> usize {
         self.shape.last().map_or(1, |&width| width)
     }
 
@@ -270,6 +273,12 @@ impl Variable {
             values[above_diagonal].iter().all(|&x| x == 0.0)
                 && self.constraint.contains(&values[row])
         })
+    }
+
+    /// Says how this variable's share of all the `values` breaks its constraint.
+    pub fn violation(&self, values: &[f64]) -> String {
+        let given = list(values[self.values.clone()].iter().map(|x| format!("{x:?}")));
+        format!("`{}` is {given}, but must be {}", self.name, self.constraint)
     }
 
     /// Whether the constraint alone fixes the element at this index of all the values.

@@ -1,5 +1,11 @@
 //! Numerical building blocks that know nothing of sampling.
 
+pub(crate) mod aligned;
+
+pub(crate) mod eigen;
+
 pub(crate) mod special;
+
+pub(crate) mod variates;
 
 pub(crate) mod vector;

@@ -1,10 +1,33 @@
 //! Samplers: the [`Sampler`] trait and one module for each algorithm.
 
+mod adapt;
+mod automatic;
+pub(crate) mod erased;
+mod gibbs;
+mod hamiltonian;
+mod hmc;
+mod metric;
+mod metropolis_hastings;
+mod nuts;
+mod proposal;
+mod random_walk;
+mod rotation;
+mod slice;
 mod target;
+mod whitening;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use automatic::Automatic;
+pub use gibbs::{Gibbs, Values};
+pub use hmc::Hmc;
+pub use metric::Metric;
+pub use metropolis_hastings::MetropolisHastings;
+pub use nuts::Nuts;
+pub use proposal::{Independence, Multiplicative, Proposal, TruncatedNormal};
+pub use random_walk::RandomWalk;
+pub use slice::Slice;
 pub use target::{Counts, Event, Point, Target};
 
 use crate::{Generator, Result};

@@ -188,7 +188,13 @@ impl<'a> Target<'a> {
             *(if on_bound { &mut counts.saturated } else { &mut counts.outside_support }) += 1;
             return Ok(f64::NEG_INFINITY);
         }
-        match self.density.log_density(values) {
+        let result = self.density.log_density(values);
+        self.count_or_fail(result, values)
+    }
+
+    /// Counts the evaluation of the density at `values`, or turns its failure into an error.
+    pub(crate) fn count_or_fail(&mut self, result: Evaluation, values: &[f64]) -> Result<f64> {
+        match result {
             Ok(log_density) => Ok(self.count(log_density)),
             Err(source) => {
                 Err(Error::Density { point: self.parameters().describe(values), source })
@@ -233,13 +239,7 @@ impl<'a> Target<'a> {
             ));
         }
         if let Some(variable) = parameters.violated(values) {
-            let given = crate::error::list(
-                values[variable.values.clone()].iter().map(|x| format!("{x:?}")),
-            );
-            return invalid(format!(
-                "`{}` is {given}, but must be {}",
-                variable.name, variable.constraint
-            ));
+            return invalid(variable.violation(values));
         }
         let log_density = self.log_density_of_values(values)?;
         if !log_density.is_finite() {

@@ -1,0 +1,179 @@
+//! Running a sampler on a target: starts, seeds, threads and stopping.
+
+mod driver;
+mod start;
+mod worker;
+
+use std::sync::Arc;
+
+use self::start::Starts;
+use crate::Result;
+use crate::chain::Chain;
+use crate::density::LogDensity;
+use crate::sampler::erased::{AnySampler, Erased};
+use crate::sampler::{Automatic, Sampler};
+
+/// Samples any target with no choices to make.
+///
+/// With a gradient it uses NUTS, and adds rotation HMC if warm-up finds the target close to
+/// Gaussian. Without one it uses slice sampling. Integer parameters are enumerated in a Gibbs
+/// sampler around either. The summary says what was chosen.
+///
+/// ```
+/// use ergodic::prelude::*;
+///
+/// let beta = density(Parameters::new().interval("x", 0.0, 1.0), |x| (x[0] * (1.0 - x[0])).ln());
+/// let chain = sample(&beta).seed(1).run()?;
+/// assert!((chain.eap()["x"] - 0.5).abs() < 0.03);
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+pub fn sample<T: LogDensity + Clone + Send + Sync>(target: &T) -> Run<'_> {
+    Automatic::new(target.parameters()).on(target)
+}
+
+/// Gives every [`Sampler`] the method [`on`](Self::on).
+pub trait Runnable: Sampler {
+    /// Prepares a run of this sampler on `target`.
+    fn on<'a, T: LogDensity + Clone + Send + Sync>(&self, target: &'a T) -> Run<'a>
+    where
+        Self: 'a,
+    {
+        Run {
+            sampler: Arc::new(Erased(self.clone())),
+            target,
+            chains: None,
+            warmup: None,
+            draws: None,
+            max_draws: None,
+            thin: None,
+            seed: None,
+            threads: None,
+            starts: Starts::default(),
+            resumed: None,
+        }
+    }
+}
+
+impl<S: Sampler> Runnable for S {}
+
+/// A density that each chain can have a copy of.
+trait Shareable: Sync {
+    fn copy(&self) -> Box<dyn LogDensity + Send + '_>;
+}
+
+impl<T: LogDensity + Clone + Send + Sync> Shareable for T {
+    fn copy(&self) -> Box<dyn LogDensity + Send + '_> {
+        Box::new(self.clone())
+    }
+}
+
+/// The settings of a run, made by [`sample`] or by a sampler's [`on`](Runnable::on).
+///
+/// By default four chains run in parallel until they have converged. A chain depends only on
+/// the seed and its number, so the draws are the same on any number of threads.
+///
+/// ```
+/// use ergodic::prelude::*;
+///
+/// let normal = density(1, |x| -0.5 * x[0] * x[0]);
+/// let run = Slice::new().on(&normal).chains(2).warmup(200).seed(7);
+/// let short = run.clone().draws(100).run()?;
+/// let longer = run.clone().resume(&short).draws(300).run()?;
+/// assert_eq!(longer.draws("x[0]")?, run.draws(300).run()?.draws("x[0]")?);
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use = "nothing is sampled until `run` is called"]
+pub struct Run<'a> {
+    sampler: Arc<dyn AnySampler + 'a>,
+    target: &'a dyn Shareable,
+    chains: Option<usize>,
+    warmup: Option<usize>,
+    draws: Option<usize>,
+    max_draws: Option<usize>,
+    thin: Option<usize>,
+    seed: Option<u64>,
+    threads: Option<usize>,
+    starts: Starts,
+    resumed: Option<&'a Chain>,
+}
+
+impl<'a> Run<'a> {
+    /// The number of chains, up to 10,000. The default is 4, or one for each of the
+    /// [`starts`](Self::starts).
+    pub fn chains(mut self, chains: usize) -> Self {
+        self.chains = Some(chains);
+        self
+    }
+
+    /// The warm-up transitions of each chain, which tune the sampler and are not kept. By default
+    /// the sampler goes on until its tuning has settled.
+    pub fn warmup(mut self, transitions: usize) -> Self {
+        self.warmup = Some(transitions);
+        self
+    }
+
+    /// Keeps exactly this many draws of each chain, converged or not. Read the chain's
+    /// [`warnings`](Chain::warnings) before you trust them.
+    pub fn draws(mut self, draws: usize) -> Self {
+        self.draws = Some(draws);
+        self
+    }
+
+    /// The draws of each chain at which a run that has not converged gives up. The default is
+    /// 100,000, or fewer (but at least 1000) if all chains together would pass 1 GB.
+    pub fn max_draws(mut self, draws: usize) -> Self {
+        self.max_draws = Some(draws);
+        self
+    }
+
+    /// Keeps one transition in so many. The others are never stored.
+    pub fn thin(mut self, every: usize) -> Self {
+        self.thin = Some(every);
+        self
+    }
+
+    /// Makes the run repeatable. Without it a seed is drawn, and the chain records it.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.seed = Some(seed);
+        self
+    }
+
+    /// The most threads to use; 1 keeps everything on the calling thread. By default chains
+    /// share rayon's global pool, which has a thread for each core.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.threads = Some(threads);
+        self
+    }
+
+    /// Starts each chain at its own values, given in the order of the parameters. By default
+    /// each unconstrained coordinate starts at random between −2 and 2.
+    pub fn starts(mut self, starts: Vec<Vec<f64>>) -> Self {
+        self.starts.points = Some(starts);
+        self
+    }
+
+    /// Starts one parameter or element at these values in every chain, as in
+    /// `.start("sigma", [1.0])`. The others start as they would have.
+    pub fn start(mut self, name: &str, values: impl Into<Vec<f64>>) -> Self {
+        self.starts.named.push((name.to_owned(), values.into()));
+        self
+    }
+
+    /// Continues an earlier run of the same sampler and target, finished or not, as if it had
+    /// never stopped. Its draws are kept and count towards [`draws`](Self::draws).
+    pub fn resume(mut self, chain: &'a Chain) -> Self {
+        self.resumed = Some(chain);
+        self
+    }
+
+    /// Samples.
+    ///
+    /// Unless [`draws`](Self::draws) is set, each chain takes at least 1000 draws and goes on
+    /// until every R-hat is at most 1.01 and every bulk and tail ESS at least 400. A run that does
+    /// not get there returns [`Error::NotConverged`](crate::Error::NotConverged), which names
+    /// the cause and carries the draws.
+    pub fn run(&self) -> Result<Chain> {
+        driver::Driver::new(self)?.run()
+    }
+}

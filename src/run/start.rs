@@ -1,0 +1,103 @@
+//! Where a chain starts.
+
+use rand::RngExt;
+
+use crate::density::{LogDensity, Parameters};
+use crate::sampler::erased::{AnySampler, AnyState};
+use crate::sampler::{Point, Target};
+use crate::{Error, Generator, Result};
+
+/// Random starts tried for one chain. The later half are drawn from the prior, if there is one.
+const TRIES: u32 = 100;
+
+/// The starting values that the user gave.
+#[derive(Clone, Default)]
+pub(super) struct Starts {
+    /// All values of each chain.
+    pub points: Option<Vec<Vec<f64>>>,
+    /// Some values of all chains.
+    pub named: Vec<(String, Vec<f64>)>,
+}
+
+impl Starts {
+    /// The point and sampler state that chain `number` starts with.
+    pub fn find(
+        &self,
+        number: usize,
+        density: &mut dyn LogDensity,
+        sampler: &dyn AnySampler,
+        rng: &mut Generator,
+    ) -> Result<(Point, AnyState)> {
+        let given = self.given(number, density.parameters())?;
+        let tries = if given.contains(&None) { TRIES } else { 1 };
+        let mut point = Point::unplaced(density);
+        let mut cause = String::new();
+        for attempt in 0..tries {
+            let mut target = Target::new(density, &mut point);
+            let mut values = random_values(attempt, &mut target, rng)?;
+            values
+                .iter_mut()
+                .zip(&given)
+                .for_each(|(value, given)| *value = given.unwrap_or(*value));
+            match target.place(&values).and_then(|()| sampler.start(&mut target, rng)) {
+                Ok(state) => return Ok((point, state)),
+                Err(Error::InvalidPoint { cause: latest }) => cause = latest,
+                Err(other) => return Err(other),
+            }
+        }
+        if tries > 1 {
+            cause = format!(
+                "none of {TRIES} random starts is valid; at the last, {cause}. Give a start with \
+                 `.start(name, values)` or `.starts(..)`, or declare the bounds of the support"
+            );
+        }
+        Err(Error::InvalidStart { chain: number, cause })
+    }
+
+    /// The value given for each element, if any.
+    fn given(&self, number: usize, parameters: &Parameters) -> Result<Vec<Option<f64>>> {
+        let mut given = vec![None; parameters.len()];
+        let mut fill = |what: &str, indices: std::ops::Range<usize>, values: &[f64]| {
+            if values.len() != indices.len() {
+                let cause =
+                    format!("{what} has length {}, but needs {}", values.len(), indices.len());
+                return Err(Error::InvalidStart { chain: number, cause });
+            }
+            given[indices].iter_mut().zip(values).for_each(|(slot, &value)| *slot = Some(value));
+            Ok(())
+        };
+        if let Some(values) = self.points.as_ref().and_then(|points| points.get(number)) {
+            fill("its start", 0..parameters.len(), values)?;
+        }
+        for (name, values) in &self.named {
+            fill(&format!("the start of `{name}`"), parameters.indices(name)?, values)?;
+        }
+        Ok(given)
+    }
+}
+
+fn random_values(attempt: u32, target: &mut Target, rng: &mut Generator) -> Result<Vec<f64>> {
+    let mut values = vec![0.0; target.parameters().len()];
+    if let Some(prior) =
+        target.density.prior().filter(|prior| 2 * attempt >= TRIES && prior.defect().is_none())
+    {
+        let drawn = prior.draw(&mut values, rng);
+        drawn.map_err(|source| Error::Density { point: "a draw from the prior".into(), source })?;
+        return Ok(values);
+    }
+    let mut position = Vec::with_capacity(target.parameters().dimension());
+    for variable in target.parameters().variables() {
+        position.extend(variable.coordinates.clone().map(|_| {
+            if !variable.is_integer() {
+                return rng.random_range(-2.0..2.0);
+            }
+            // A long range is searched outwards from its value nearest to 0.
+            let (least, most) = variable.constraint.bounds();
+            let reach = if most - least <= 1e4 { 1e4 } else { 8.0 * 1.5_f64.powi(attempt as i32) };
+            let middle = 0.0_f64.clamp(least, most);
+            rng.random_range(least.max(middle - reach) as i64..=most.min(middle + reach) as i64)
+                as f64
+        }));
+    }
+    Ok(target.values_at(&position))
+}

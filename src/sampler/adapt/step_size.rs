@@ -1,0 +1,39 @@
+//! Tuning a step size towards a target acceptance rate.
+
+use serde::{Deserialize, Serialize};
+
+use super::{LARGEST_SCALE, SMALLEST_SCALE};
+
+/// Stochastic approximation (Robbins and Monro) on the log of a step size.
+///
+/// The gain falls only when the error changes sign (Kesten's rule), so a step that is wrong by
+/// orders of magnitude is corrected at full speed, and one that is right settles like a mean.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct StepTuner {
+    crossings: u32,
+    was_high: bool,
+}
+
+impl StepTuner {
+    /// Adjusts `step` after a transition with this acceptance probability.
+    pub fn update(&mut self, step: &mut f64, acceptance: f64, target: f64) {
+        let high = acceptance > target;
+        self.crossings += u32::from(high != self.was_high);
+        self.was_high = high;
+        // Acceptance changes with the log step at a rate near 2 · target · (1 − target).
+        let gain = 0.3 / (target * (1.0 - target)) / f64::from(self.crossings + 1);
+        let change = (gain * (acceptance - target)).max(-1.0).min(1.0);
+        *step = (*step * change.exp()).clamp(SMALLEST_SCALE, 2.0 * LARGEST_SCALE);
+    }
+
+    /// Raises the gain again, to that after so many sign changes, as the metric has changed.
+    pub fn loosen(&mut self, crossings: u32) {
+        self.crossings = self.crossings.min(crossings);
+    }
+}
+
+/// The acceptance rate at which a Gaussian random walk moves furthest: 0.44 in one dimension,
+/// falling to 0.234.
+pub(crate) fn random_walk_acceptance(dimension: usize) -> f64 {
+    0.234 + 0.21 / dimension as f64
+}

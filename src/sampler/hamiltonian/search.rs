@@ -1,0 +1,45 @@
+//! The search for a step size of the right order of magnitude.
+
+use super::Dynamics;
+use super::integrator::{Flow, Integrator};
+use crate::sampler::Target;
+use crate::sampler::adapt::{LARGEST_SCALE, SMALLEST_SCALE};
+use crate::{Error, Generator, Result};
+
+impl Dynamics {
+    /// Doubles or halves `step` until single steps from the current point change from likely
+    /// to unlikely to be accepted, or back, and returns the last likely one.
+    pub fn search_step(
+        &mut self,
+        mut step: f64,
+        target: &mut Target,
+        rng: &mut Generator,
+    ) -> Result<f64> {
+        let mut growing = None;
+        while (SMALLEST_SCALE..=LARGEST_SCALE).contains(&step) {
+            self.begin(target, rng)?;
+            let (whitening, stretched) = (&self.whitening, &mut self.scratch.stretched);
+            let end = &mut self.scratch.spare[0];
+            Integrator { whitening, stretched, target }.step(
+                Flow::leapfrog(step),
+                &self.current,
+                end,
+            )?;
+            let likely = end.energy - self.current.energy < 0.5;
+            match (*growing.get_or_insert(likely), likely) {
+                (true, true) => step *= 2.0,
+                (false, false) => step /= 2.0,
+                (true, false) => return Ok(step / 2.0),
+                // A step too small to move the point passes for the wrong reason.
+                (false, true) if end.position[..] == self.current.position[..] => break,
+                (false, true) => return Ok(step),
+            }
+        }
+        let point = target.describe();
+        Err(if step > LARGEST_SCALE {
+            Error::Improper { symptom: format!("steps of any size are accepted from {point}") }
+        } else {
+            Error::StepSizeCollapsed { point }
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! The user's choice of metric.
+
+use nalgebra::DMatrix;
+
+use super::whitening::Whitening;
+use crate::error::{Error, Result, require_positive};
+
+/// The shape that a sampler takes the target to have, in unconstrained space. Step sizes and
+/// slice widths are multiples of it. For Hamiltonian samplers it is the inverse mass matrix.
+///
+/// The default is `Learnt`, or `Unit` if you fix the step size or width, so that your number
+/// means what it says.
+///
+/// ```
+/// use ergodic::prelude::*;
+///
+/// let wide = density(2, |x| -0.5 * (x[0] * x[0] + x[1] * x[1] / 100.0));
+/// let sampler = RandomWalk::new().metric(Metric::Scales(vec![1.0, 10.0])).step_size(1.7);
+/// let chain = sampler.on(&wide).seed(1).run()?;
+/// assert!((chain.summary()["x[1]"].sd - 10.0).abs() < 1.5);
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Metric {
+    /// Learnt in warm-up, with as many correlations as pay their way.
+    Learnt,
+    /// Learnt in warm-up, as one scale for each coordinate.
+    LearntDiagonal,
+    /// The identity.
+    Unit,
+    /// These standard deviations.
+    Scales(Vec<f64>),
+    /// This covariance matrix, row by row.
+    Covariance(Vec<f64>),
+}
+
+impl Metric {
+    /// The metric in force, given the user's choice of metric and of step.
+    pub(crate) fn chosen(metric: &Option<Self>, step: Option<f64>) -> &Self {
+        match (metric, step) {
+            (Some(metric), _) => metric,
+            (None, Some(_)) => &Self::Unit,
+            (None, None) => &Self::Learnt,
+        }
+    }
+
+    pub(crate) fn is_learnt(&self) -> bool {
+        matches!(self, Self::Learnt | Self::LearntDiagonal)
+    }
+
+    /// The whitening to begin with.
+    pub(crate) fn whitening(&self, dimension: usize) -> Result<Whitening> {
+        let require_length = |given: usize, needed: usize| match given == needed {
+            true => Ok(()),
+            false => Err(Error::invalid(
+                "the length of the metric",
+                given,
+                format!("give {needed} numbers, for {dimension} unconstrained coordinates"),
+            )),
+        };
+        match self {
+            Self::Learnt | Self::LearntDiagonal | Self::Unit => {
+                Ok(Whitening::diagonal(&vec![1.0; dimension]))
+            }
+            Self::Scales(scales) => {
+                require_length(scales.len(), dimension)?;
+                scales.iter().try_for_each(|&s| require_positive("a scale of the metric", s))?;
+                Ok(Whitening::diagonal(scales))
+            }
+            Self::Covariance(entries) => {
+                require_length(entries.len(), dimension.saturating_mul(dimension))?;
+                let matrix = DMatrix::from_row_slice(dimension, dimension, entries);
+                let symmetric = (0..dimension).all(|i| {
+                    (0..i).all(|j| {
+                        let size = (matrix[(i, i)] * matrix[(j, j)]).sqrt();
+                        (matrix[(i, j)] - matrix[(j, i)]).abs() <= 1e-8 * size
+                    })
+                });
+                Whitening::from_covariance(matrix).filter(|_| symmetric).ok_or_else(|| {
+                    let value = "not symmetric and positive definite";
+                    Error::invalid("the metric", value, "give a covariance matrix")
+                })
+            }
+        }
+    }
+}

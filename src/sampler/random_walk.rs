@@ -1,0 +1,209 @@
+//! Random-walk Metropolis.
+
+use rand::RngExt;
+use rand_distr::{Exp1, StandardNormal};
+use serde::{Deserialize, Serialize};
+
+use super::adapt::covariance::CovarianceLearner;
+use super::adapt::require_proper;
+use super::adapt::step_size::{StepTuner, random_walk_acceptance};
+use super::whitening::Whitening;
+use super::{Metric, Sampler, Target, Tuning, Warmup};
+use crate::error::{require_fraction, require_positive};
+use crate::math::aligned::Aligned;
+use crate::math::variates::fill_normal;
+use crate::{Generator, Result};
+
+/// The best step on a one-dimensional normal, in standard deviations; over √d in d dimensions.
+const BEST_STEP: f64 = 2.38;
+/// Warm-up opens with up to this many moves of each coordinate alone, to find its scale.
+const SWEEPS: usize = 50;
+
+/// Random-walk Metropolis with normal proposals in unconstrained space. It needs no gradient.
+///
+/// Warm-up finds each coordinate's scale, then learns the covariance and tunes the step size.
+/// Expect about 0.3/d effective draws for each evaluation in d dimensions.
+///
+/// Each draw records `acceptance`: 1 if the proposal was accepted, else 0.
+///
+/// ```
+/// use ergodic::prelude::*;
+///
+/// let beta = density(Parameters::new().interval("x", 0.0, 1.0), |x| (x[0] * (1.0 - x[0])).ln());
+/// let chain = RandomWalk::new().on(&beta).seed(1).run()?;
+/// assert!((chain.eap()["x"] - 0.5).abs() < 0.05);
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct RandomWalk {
+    step_size: Option<f64>,
+    target_acceptance: Option<f64>,
+    metric: Option<Metric>,
+}
+
+impl RandomWalk {
+    /// A sampler that tunes everything itself.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Fixes the standard deviation of the proposal, as a multiple of the [`Metric`].
+    pub fn step_size(mut self, step_size: f64) -> Self {
+        self.step_size = Some(step_size);
+        self
+    }
+
+    /// The acceptance rate to tune to. The default falls from 0.44 to 0.234 with the dimension.
+    pub fn target_acceptance(mut self, acceptance: f64) -> Self {
+        self.target_acceptance = Some(acceptance);
+        self
+    }
+
+    /// Fixes the shape of the proposal, or limits what is learnt.
+    pub fn metric(mut self, metric: Metric) -> Self {
+        self.metric = Some(metric);
+        self
+    }
+}
+
+/// The state of a [`RandomWalk`] chain.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RandomWalkState {
+    step_size: f64,
+    whitening: Whitening,
+    accepted: bool,
+    noise: Aligned,
+    proposal: Aligned,
+    tuner: StepTuner,
+    coordinate_tuners: Vec<StepTuner>,
+    learner: CovarianceLearner,
+}
+
+impl RandomWalkState {
+    /// Moves all coordinates at once, and returns the log of the acceptance ratio.
+    #[inline]
+    fn walk(&mut self, target: &mut Target, rng: &mut Generator) -> Result<f64> {
+        let position = target.point().position();
+        let dimension = position.len();
+        if self.whitening.is_diagonal() {
+            let proposal = &mut self.proposal[..dimension];
+            fill_normal(proposal, rng);
+            for ((new, old), scale) in
+                proposal.iter_mut().zip(position).zip(&*self.whitening.scales)
+            {
+                *new = old + self.step_size * scale * *new;
+            }
+        } else {
+            fill_normal(&mut self.noise[..dimension], rng);
+            self.whitening.displace(&self.noise, &mut self.proposal);
+            self.proposal
+                .iter_mut()
+                .zip(position)
+                .for_each(|(new, old)| *new = old + self.step_size * *new);
+        }
+        self.decide(target, rng)
+    }
+
+    #[inline]
+    fn decide(&mut self, target: &mut Target, rng: &mut Generator) -> Result<f64> {
+        let proposal = &self.proposal[..self.whitening.dimension];
+        let log_density = target.log_density(proposal)?;
+        let log_ratio = log_density - target.point().log_density();
+        self.accepted = log_ratio > -rng.sample::<f64, _>(Exp1);
+        if self.accepted {
+            target.move_to(proposal, log_density);
+        }
+        Ok(log_ratio)
+    }
+
+    /// Moves one coordinate and tunes its scale.
+    fn probe(&mut self, coordinate: usize, target: &mut Target, rng: &mut Generator) -> Result<()> {
+        self.proposal[..self.whitening.dimension].copy_from_slice(target.point().position());
+        let noise: f64 = rng.sample(StandardNormal);
+        self.proposal[coordinate] += BEST_STEP * self.whitening.scales[coordinate] * noise;
+        let acceptance = self.decide(target, rng)?.exp().min(1.0);
+        let scale = &mut self.whitening.scales[coordinate];
+        self.coordinate_tuners[coordinate].update(scale, acceptance, random_walk_acceptance(1));
+        Ok(())
+    }
+}
+
+impl Sampler for RandomWalk {
+    type State = RandomWalkState;
+
+    fn start(&self, target: &mut Target, _rng: &mut Generator) -> Result<Self::State> {
+        target.require_continuous("RandomWalk")?;
+        let dimension = target.parameters().dimension();
+        let step_size = self.step_size.unwrap_or(BEST_STEP / (dimension as f64).sqrt());
+        require_positive("step_size", step_size)?;
+        self.target_acceptance
+            .map_or(Ok(()), |rate| require_fraction("target_acceptance", rate))?;
+        let metric = Metric::chosen(&self.metric, self.step_size);
+        Ok(RandomWalkState {
+            step_size,
+            whitening: metric.whitening(dimension)?,
+            accepted: false,
+            noise: Aligned::zeros(dimension),
+            proposal: Aligned::zeros(dimension),
+            tuner: StepTuner::default(),
+            coordinate_tuners: vec![
+                StepTuner::default();
+                if metric.is_learnt() { dimension } else { 0 }
+            ],
+            learner: CovarianceLearner::new(metric, dimension, 50 * dimension),
+        })
+    }
+
+    #[inline]
+    fn step(
+        &self,
+        state: &mut Self::State,
+        target: &mut Target,
+        rng: &mut Generator,
+    ) -> Result<()> {
+        state.walk(target, rng).map(drop)
+    }
+
+    fn warm_up(
+        &self,
+        state: &mut Self::State,
+        target: &mut Target,
+        warmup: Warmup,
+        rng: &mut Generator,
+    ) -> Result<bool> {
+        let dimension = state.whitening.dimension;
+        // Too few moves of a coordinate would only add noise to its scale.
+        let sweeps = warmup.length.map_or(SWEEPS, |length| SWEEPS.min(length / 3 / dimension));
+        if sweeps >= 10 && warmup.iteration < sweeps * state.coordinate_tuners.len() {
+            state.probe(warmup.iteration % dimension, target, rng)?;
+            return Ok(false);
+        }
+        let acceptance = state.walk(target, rng)?.exp().min(1.0);
+        if self.step_size.is_none() {
+            let goal = self.target_acceptance.unwrap_or(random_walk_acceptance(dimension));
+            state.tuner.update(&mut state.step_size, acceptance, goal);
+        }
+        if state.learner.observe(target.point().position(), &mut state.whitening, warmup) {
+            state.step_size = self.step_size.unwrap_or(BEST_STEP / (dimension as f64).sqrt());
+            state.tuner.loosen(2);
+        }
+        require_proper(state.whitening.scales.iter().map(|scale| scale * state.step_size), target)?;
+        Ok(state.learner.is_over(warmup))
+    }
+
+    fn statistics(&self, _state: &Self::State) -> Vec<String> {
+        vec!["acceptance".into()]
+    }
+
+    fn record(&self, state: &Self::State, statistics: &mut [f64]) {
+        statistics[0] = f64::from(u8::from(state.accepted));
+    }
+
+    fn settings(&self) -> String {
+        format!("{self:?}")
+    }
+
+    fn tuning(&self, state: &Self::State) -> Tuning {
+        state.whitening.tuning("random walk").with("step_size", [state.step_size])
+    }
+}

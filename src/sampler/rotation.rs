@@ -1,0 +1,133 @@
+//! Quarter-period rotation HMC, mixed with NUTS.
+//!
+//! For a standard normal, a quarter period of the exact flow gives an independent draw for one
+//! gradient. For a target that whitens to nearly that, the Metropolis test corrects the rest.
+//! Such long steps can stick in a tail, so a fixed share of the transitions are NUTS.
+
+use std::f64::consts::FRAC_PI_2;
+
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+
+use super::adapt::schedule::HamiltonianState;
+use super::hamiltonian::Flow;
+use super::{Nuts, Sampler, Target, Tuning, Warmup};
+use crate::{Generator, Result};
+
+/// Rotation is tried only below this Fisher divergence per dimension.
+const NEARLY_GAUSSIAN: f64 = 0.25;
+/// Transitions in the trial of one number of steps.
+const TRIAL: u32 = 30;
+const MOST_STEPS: u32 = 8;
+
+/// Rotation HMC where warm-up finds that it works, and NUTS alone where not.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Rotation {
+    nuts: Nuts,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct RotationState {
+    shared: HamiltonianState,
+    choice: Choice,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum Choice {
+    /// On trial, with the transitions so far and the sum of their chances of rejection.
+    Trying {
+        steps: u32,
+        transitions: u32,
+        rejections: f64,
+    },
+    Rotate {
+        steps: u32,
+        nuts_share: f64,
+    },
+    Nuts,
+}
+
+impl RotationState {
+    fn rotate(&mut self, steps: u32, target: &mut Target, rng: &mut Generator) -> Result<()> {
+        let flow = Flow::rotation(FRAC_PI_2 * rng.random_range(0.9..1.2) / f64::from(steps));
+        // These steps are long on purpose: one that overshoots is a rejection and no divergence.
+        let divergences = target.point.counts.divergences;
+        self.shared.last = self.shared.dynamics.follow_path(flow, steps, target, rng)?;
+        (self.shared.last.divergent, target.point.counts.divergences) = (false, divergences);
+        Ok(())
+    }
+}
+
+impl Sampler for Rotation {
+    type State = RotationState;
+
+    fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<RotationState> {
+        let choice = Choice::Trying { steps: 1, transitions: 0, rejections: 0.0 };
+        Ok(RotationState { shared: self.nuts.start(target, rng)?, choice })
+    }
+
+    fn step(
+        &self,
+        state: &mut RotationState,
+        target: &mut Target,
+        rng: &mut Generator,
+    ) -> Result<()> {
+        match state.choice {
+            Choice::Rotate { steps, nuts_share } if rng.random::<f64>() >= nuts_share => {
+                state.rotate(steps, target, rng)
+            }
+            _ => self.nuts.step(&mut state.shared, target, rng),
+        }
+    }
+
+    fn warm_up(
+        &self,
+        state: &mut RotationState,
+        target: &mut Target,
+        warmup: Warmup,
+        rng: &mut Generator,
+    ) -> Result<bool> {
+        let dimension = state.shared.dynamics.whitening.dimension as f64;
+        let promising =
+            state.shared.metric_is_final() && state.shared.divergence < NEARLY_GAUSSIAN * dimension;
+        let (Choice::Trying { steps, transitions, rejections }, true) = (state.choice, promising)
+        else {
+            return self.nuts.warm_up(&mut state.shared, target, warmup, rng);
+        };
+        state.rotate(steps, target, rng)?;
+        let (transitions, rejections) =
+            (transitions + 1, rejections + 1.0 - state.shared.last.accuracy);
+        let rate = rejections / f64::from(TRIAL);
+        state.choice = match rate > if steps == 1 { 0.15 } else { 0.2 } {
+            true if steps == MOST_STEPS => Choice::Nuts,
+            true => Choice::Trying { steps: steps + 1, transitions: 0, rejections: 0.0 },
+            false if transitions < TRIAL => Choice::Trying { steps, transitions, rejections },
+            false => Choice::Rotate { steps, nuts_share: rate.max(0.02) },
+        };
+        let chosen = matches!(state.choice, Choice::Rotate { .. });
+        Ok(warmup.length.map_or(chosen, |length| warmup.iteration + 1 >= length))
+    }
+
+    fn forget(&self, state: &mut RotationState) {
+        self.nuts.forget(&mut state.shared);
+    }
+
+    fn statistics(&self, state: &RotationState) -> Vec<String> {
+        self.nuts.statistics(&state.shared)
+    }
+
+    fn record(&self, state: &RotationState, statistics: &mut [f64]) {
+        self.nuts.record(&state.shared, statistics);
+    }
+
+    fn tuning(&self, state: &RotationState) -> Tuning {
+        let Choice::Rotate { steps, nuts_share } = state.choice else {
+            return self.nuts.tuning(&state.shared);
+        };
+        let tuning = state.shared.dynamics.whitening.tuning("rotation HMC with NUTS");
+        tuning
+            .with("step_size", state.shared.step_size.as_slice())
+            .with("rotation_steps", [f64::from(steps)])
+            .with("nuts_share", [nuts_share])
+    }
+}
