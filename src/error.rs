@@ -144,6 +144,20 @@ pub enum Error {
         period: usize,
     },
 
+    /// The density has no highest point, so there is no MAP estimate.
+    #[error(
+        "no MAP estimate: the density {symptom}, at `{name}` = {value:e}; use the EAP, the median \
+         or the marginal mode, or non-centre a hierarchical model"
+    )]
+    NoMode {
+        /// The parameter that the optimiser followed.
+        name: String,
+        /// Its value where the optimiser ended.
+        value: f64,
+        /// What the density does there.
+        symptom: String,
+    },
+
     /// A sampler's state cannot be saved or restored.
     #[error("the sampler's state cannot be saved or restored: {cause}")]
     State {

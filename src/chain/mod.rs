@@ -7,23 +7,29 @@ mod edit;
 mod estimates;
 mod faults;
 mod import;
+mod map;
 mod named;
 mod record;
 mod summary;
+mod summit;
+mod surface;
 mod table;
 mod warning;
 
+use std::collections::HashMap;
 use std::fmt;
 
 pub use crate::stats::Interval;
 pub(crate) use checks::Verdict;
 pub(crate) use import::is_discrete;
+pub use map::MapEstimate;
 pub use named::Named;
 pub use record::Stop;
 pub(crate) use record::{Column, Kind, Provenance, Trace};
 pub use summary::{Row, Summary};
 pub use warning::{Region, Warning};
 
+use crate::density::Parameters;
 use crate::error::list;
 use crate::sampler::{Counts, Tuning};
 use crate::{Error, Result};
@@ -134,6 +140,15 @@ impl Chain {
     pub(crate) fn index_of(&self, name: &str) -> Result<usize> {
         let index = self.columns.iter().position(|column| column.name == name);
         index.ok_or_else(|| Error::unknown(name, self.names()))
+    }
+
+    /// The column of each element of a density's parameters, matched by name.
+    pub(crate) fn parameter_columns(&self, parameters: &Parameters) -> Result<Vec<usize>> {
+        let known: HashMap<&str, usize> = self.names().into_iter().zip(0..).collect();
+        let find = |name: &String| {
+            known.get(name.as_str()).copied().ok_or_else(|| Error::unknown(name, self.names()))
+        };
+        parameters.names().iter().map(find).collect()
     }
 
     /// The draws of the column at this index, chain by chain.

@@ -142,12 +142,16 @@ impl Parameters {
 
     /// The name of the element that an unconstrained coordinate belongs to.
     pub(crate) fn coordinate_name(&self, coordinate: usize) -> String {
-        let mut rows = self.variables.iter().flat_map(|v| v.rows().map(move |row| (v, row)));
-        rows.find(|(_, (_, coordinates))| coordinates.contains(&coordinate))
-            .map(|(variable, (values, coordinates))| {
-                variable.element_name(values.start + coordinate - coordinates.start)
-            })
-            .unwrap_or_default()
+        let index = self.coordinate_element(coordinate);
+        let variable = self.variables.iter().find(|variable| variable.values.contains(&index));
+        variable.map(|variable| variable.element_name(index)).unwrap_or_default()
+    }
+
+    /// The index of that element among the values.
+    pub(crate) fn coordinate_element(&self, coordinate: usize) -> usize {
+        let mut rows = self.variables.iter().flat_map(Variable::rows);
+        rows.find(|(_, coordinates)| coordinates.contains(&coordinate))
+            .map_or(0, |(values, coordinates)| values.start + coordinate - coordinates.start)
     }
 
     /// A point in words, for an error message.

@@ -4,6 +4,8 @@ pub(crate) mod aligned;
 
 pub(crate) mod eigen;
 
+pub(crate) mod optimise;
+
 pub(crate) mod special;
 
 pub(crate) mod variates;

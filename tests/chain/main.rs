@@ -3,6 +3,7 @@
 mod diagnostics;
 mod edit;
 mod estimates;
+mod map;
 mod reference;
 mod summary;
 

@@ -1,0 +1,136 @@
+//! What kind of place the optimiser ended at: a peak, the edge of the support, or neither.
+
+use super::Column;
+use super::surface::Surface;
+use crate::math::optimise::{Axis, Candidate, Objective};
+use crate::{Error, Result};
+
+/// A change of the log density that counts as none.
+const FLAT: f64 = 1e-6;
+/// A change of the log density that is too much for a step that hardly changes the values.
+const STEEP: f64 = 1e-3;
+/// A value is at a bound if the rest of the way there is under this share of its spread.
+const AT_BOUND: f64 = 0.01;
+/// This many scales from the centre, a coordinate has left the draws behind.
+const FAR: f64 = 6.0;
+
+pub(super) struct Summit<'a, 'b> {
+    surface: &'a mut Surface<'b>,
+    axes: &'a [Axis],
+    /// The spread of each value in the draws.
+    spreads: &'a [f64],
+    best: &'a Candidate,
+    values: Vec<f64>,
+    columns: Vec<Column>,
+}
+
+impl<'a, 'b> Summit<'a, 'b> {
+    pub fn new(
+        surface: &'a mut Surface<'b>,
+        axes: &'a [Axis],
+        spreads: &'a [f64],
+        best: &'a Candidate,
+    ) -> Self {
+        let values = surface.values_at(&best.position);
+        let columns = Column::of(surface.density.parameters());
+        Self { surface, axes, spreads, best, values, columns }
+    }
+
+    /// The parameters that lie on the boundary, or the error if this is no maximum.
+    pub fn examine(mut self, is_at_rest: bool) -> Result<Vec<String>> {
+        let distance = |&index: &usize| self.axes[index].distance(self.best.position[index]);
+        let mut free: Vec<usize> =
+            (0..self.axes.len()).filter(|&i| !self.axes[i].is_whole).collect();
+        // If there is no maximum, the coordinate that went farthest is the one to blame.
+        let by_distance = |a: &usize, b: &usize| distance(b).total_cmp(&distance(a));
+        free.sort_by(by_distance);
+        let farthest = free.first().copied().unwrap_or(0);
+        if !is_at_rest {
+            return Err(self.no_mode("was still rising when the search ended", farthest));
+        }
+        let mut on_boundary = Vec::new();
+        for index in free {
+            if self.is_needle(index)? {
+                return Err(self.no_mode("rises as far as numbers can follow it", farthest));
+            }
+            on_boundary.extend(self.boundary(index)?);
+        }
+        on_boundary.sort_unstable();
+        on_boundary.dedup();
+        Ok(on_boundary.into_iter().map(|index| self.columns[index].name.clone()).collect())
+    }
+
+    /// Whether the peak is narrower than the finest step, so that only rounding ended the climb.
+    fn is_needle(&mut self, index: usize) -> Result<bool> {
+        let step = 8.0 * self.axes[index].resolution(self.best.position[index]);
+        Ok(self.fall(index, step)? > STEEP && self.fall(index, -step)? > STEEP)
+    }
+
+    /// The value that lies on the boundary along a coordinate, if one does.
+    fn boundary(&mut self, index: usize) -> Result<Option<usize>> {
+        let axis = self.axes[index];
+        // A boundary can only lie on the side away from the draws.
+        let side = (self.best.position[index] - axis.centre).signum();
+        let leap = side * 10.0 * axis.scale.max(1.0);
+        let beyond = self.surface.values_at(&self.shifted(index, leap));
+        let changes: Vec<f64> =
+            beyond.iter().zip(&self.values).map(|(a, b)| (a - b).abs()).collect();
+        let spreads = self.spreads;
+        let within = |share: f64| {
+            changes.iter().zip(spreads).all(|(change, spread)| *change <= share * spread)
+        };
+        let fall = self.fall(index, leap)?;
+
+        if within(AT_BOUND) && (fall < FLAT || fall.is_infinite()) {
+            // A declared bound. At a finite height the density has long levelled off before it.
+            if fall < -STEEP || self.fall(index, -3.0 * side)?.abs() > STEEP {
+                return Err(self.no_mode("rises without limit towards a bound", index));
+            }
+            return Ok(Some(self.most_changed(index, &changes)));
+        }
+        let column = &self.columns[self.surface.density.parameters().coordinate_element(index)];
+        if fall.abs() < FLAT && !within(FAR) && (column.upper - column.lower).is_infinite() {
+            return Err(self.no_mode("does not fall off towards infinity", index));
+        }
+        if self.fall(index, side * 1e-6 * axis.scale)?.is_finite() {
+            return Ok(None);
+        }
+        // A wall that was not declared. One that no draw came near is an overflow.
+        if axis.distance(self.best.position[index]) > FAR {
+            return Err(self.no_mode("rises as far as numbers can follow it", index));
+        }
+        Ok(Some(self.most_changed(index, &changes)))
+    }
+
+    /// The value whose change is greatest beside its distance from a bound. In a simplex that
+    /// need not be the coordinate's own value.
+    fn most_changed(&self, coordinate: usize, changes: &[f64]) -> usize {
+        let own = self.surface.density.parameters().coordinate_element(coordinate);
+        let share = |index: usize| {
+            let (column, value) = (&self.columns[index], self.values[index]);
+            changes[index] / (value - column.lower).min(column.upper - value)
+        };
+        (0..changes.len())
+            .fold(own, |most, index| if share(index) > share(most) { index } else { most })
+    }
+
+    fn shifted(&self, index: usize, change: f64) -> Vec<f64> {
+        let mut position = self.best.position.clone();
+        position[index] += change;
+        position
+    }
+
+    /// How much lower the log density is after this change of one coordinate.
+    fn fall(&mut self, index: usize, change: f64) -> Result<f64> {
+        Ok(self.best.value - self.surface.value(&self.shifted(index, change))?)
+    }
+
+    fn no_mode(&self, symptom: &str, coordinate: usize) -> Error {
+        let index = self.surface.density.parameters().coordinate_element(coordinate);
+        Error::NoMode {
+            name: self.columns[index].name.clone(),
+            value: self.values[index],
+            symptom: symptom.to_owned(),
+        }
+    }
+}
