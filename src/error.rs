@@ -1,6 +1,7 @@
 //! The one error type of the crate.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 
 use crate::chain::Chain;
 
@@ -165,6 +166,35 @@ pub enum Error {
         cause: String,
     },
 
+    /// The system could not read or write a file. A failed write leaves the old file whole.
+    #[error("cannot {action} {}: {source}", path.display())]
+    Io {
+        /// `read` or `write`.
+        action: &'static str,
+        /// The file or folder.
+        path: PathBuf,
+        /// What the system reported.
+        source: std::io::Error,
+    },
+
+    /// A file does not hold a table of draws, or not one that can be read without guessing.
+    #[error(
+        "{}{}{}: {cause}",
+        path.display(),
+        line.map_or(String::new(), |line| format!(", line {line}")),
+        column.map_or(String::new(), |column| format!(", column {column}"))
+    )]
+    InvalidTable {
+        /// The file.
+        path: PathBuf,
+        /// The line at fault, from 1, if it is one line.
+        line: Option<usize>,
+        /// The column of the table at fault, from 1, if it is one column.
+        column: Option<usize>,
+        /// What is wrong there, and the remedy.
+        cause: String,
+    },
+
     /// User code panicked inside a chain.
     #[error("panic: {message}")]
     Panic {
@@ -211,6 +241,10 @@ impl Error {
             name: name.to_owned(),
             known: list(known.into_iter().map(|name| format!("`{}`", name.as_ref()))),
         }
+    }
+
+    pub(crate) fn io(action: &'static str, path: &Path, source: std::io::Error) -> Self {
+        Self::Io { action, path: path.to_owned(), source }
     }
 
     /// The draws that a failed or unconverged run still made.
