@@ -195,6 +195,79 @@ pub enum Error {
         cause: String,
     },
 
+    /// A hand-written gradient is not the slope of its log density.
+    #[error(
+        "the gradient by `{name}` does not match the log density: at {point} it gives a slope of \
+         {given:.4e} where finite differences give {measured:.4e} (on the unconstrained scale); \
+         correct it or, if it is meant to be approximate, add `.check_gradient(false)`"
+    )]
+    WrongGradient {
+        /// The parameter or element whose derivative is wrong.
+        name: String,
+        /// The slope that follows from the gradient.
+        given: f64,
+        /// The slope of the log density.
+        measured: f64,
+        /// Where they were compared.
+        point: String,
+    },
+
+    /// A checkpoint or an earlier chain was not made by this target, sampler and settings.
+    #[error(
+        "cannot resume: {cause}; put that back as it was, or start afresh (with another path, if \
+         there is a checkpoint)"
+    )]
+    CannotResume {
+        /// What differs.
+        cause: String,
+    },
+
+    /// A file is damaged, is no checkpoint, or has a format from a later release.
+    #[error("{} cannot be read as a checkpoint: {cause}", path.display())]
+    InvalidCheckpoint {
+        /// The file, which is left as it is.
+        path: PathBuf,
+        /// What is wrong with it, and the remedy.
+        cause: String,
+    },
+
+    /// Another run is writing to the checkpoint.
+    #[error(
+        "the checkpoint {} is in use by another run: wait for that, or choose another path",
+        path.display()
+    )]
+    CheckpointInUse {
+        /// The file.
+        path: PathBuf,
+    },
+
+    /// A checkpoint could not be written, so the run stopped. Its earlier saves are whole.
+    #[error("{source}; the run has stopped, and goes on from its last save once that is mended")]
+    CheckpointFailed {
+        /// Why the write failed.
+        source: Box<Error>,
+        /// All draws so far, saved or not. A run can resume from them.
+        chain: Box<Chain>,
+    },
+
+    /// Checkpoints do not hold different chains of the same run.
+    #[error("cannot merge {}: {cause}", path.display())]
+    CannotMerge {
+        /// The first file that does not fit.
+        path: PathBuf,
+        /// How it does not, and the remedy.
+        cause: String,
+    },
+
+    /// Another process of a cluster met an error.
+    #[error("on rank {rank}: {message}")]
+    Rank {
+        /// The process's MPI rank.
+        rank: usize,
+        /// The message of its error.
+        message: String,
+    },
+
     /// User code panicked inside a chain.
     #[error("panic: {message}")]
     Panic {
@@ -250,7 +323,9 @@ impl Error {
     /// The draws that a failed or unconverged run still made.
     pub fn into_chain(self) -> Option<Chain> {
         match self {
-            Self::ChainFailed { chain, .. } | Self::NotConverged { chain, .. } => Some(*chain),
+            Self::ChainFailed { chain, .. }
+            | Self::NotConverged { chain, .. }
+            | Self::CheckpointFailed { chain, .. } => Some(*chain),
             _ => None,
         }
     }

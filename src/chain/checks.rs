@@ -14,7 +14,11 @@ const FEWEST_DRAWS: usize = 6;
 /// What the convergence gate makes of the draws so far.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Verdict {
-    Converged,
+    /// With the column whose ESS, bulk or tail, is the least.
+    Converged {
+        slowest: usize,
+        ess: f64,
+    },
     /// `growth` is a guess, above 1, at the factor by which the draws must grow.
     NeedsMoreDraws {
         causes: Vec<Warning>,
@@ -107,7 +111,11 @@ impl Chain {
         let health = self.health();
         let (causes, severities): (Vec<_>, Vec<_>) = self.findings(&health).into_iter().unzip();
         match severities.into_iter().max() {
-            None | Some(Severity::Note) => Verdict::Converged,
+            None | Some(Severity::Note) => {
+                let least = health.iter().min_by(|a, b| a.ess.total_cmp(&b.ess));
+                let (slowest, ess) = least.map_or((0, f64::INFINITY), |h| (h.index, h.ess));
+                Verdict::Converged { slowest, ess }
+            }
             Some(Severity::Hopeless) => Verdict::Hopeless { causes },
             Some(Severity::Failing) => {
                 let shortfall = health.iter().map(Health::shortfall).fold(0.0, f64::max);

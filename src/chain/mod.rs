@@ -112,9 +112,12 @@ impl Chain {
         self.provenance.as_ref().map(|provenance| provenance.stop)
     }
 
-    /// False if a cancel, a time limit or a failure cut the run short.
+    /// False if a cancel, a time limit, a failure or a kill cut the run short.
     pub fn is_complete(&self) -> bool {
-        !matches!(self.stop(), Some(Stop::Failed | Stop::TimeLimit | Stop::Cancelled))
+        !matches!(
+            self.stop(),
+            Some(Stop::Failed | Stop::TimeLimit | Stop::Cancelled | Stop::Unfinished)
+        )
     }
 
     /// What happened after warm-up in all chains together, thinned-out transitions included.

@@ -87,6 +87,8 @@ pub(crate) struct Provenance {
     pub warmup: Option<usize>,
     pub thin: usize,
     pub stop: Stop,
+    /// The draws of each chain at which convergence was last judged, or is to be next.
+    pub check_at: Option<usize>,
 }
 
 /// Why a run stopped.
@@ -101,10 +103,12 @@ pub enum Stop {
     DrawLimit,
     /// It failed a check that more draws would not cure.
     GaveUp,
-    /// A chain failed, so the draws are incomplete.
+    /// A chain failed, or a checkpoint could not be written, so the draws are incomplete.
     Failed,
     /// It reached its time limit, so the draws are incomplete.
     TimeLimit,
     /// It was cancelled, so the draws are incomplete.
     Cancelled,
+    /// It was killed, or is still going, so the draws in its checkpoint are incomplete.
+    Unfinished,
 }

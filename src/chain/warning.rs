@@ -262,9 +262,10 @@ impl fmt::Display for Stop {
             Self::Converged => "it converged",
             Self::DrawLimit => "it reached its limit on draws",
             Self::GaveUp => "more draws would not have helped",
-            Self::Failed => "a chain failed",
+            Self::Failed => "it ended with an error",
             Self::TimeLimit => "it reached its time limit",
             Self::Cancelled => "it was cancelled",
+            Self::Unfinished => "it was killed, or is still going",
         })
     }
 }

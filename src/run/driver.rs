@@ -79,7 +79,7 @@ impl<'a> Driver<'a> {
                 return Ok(self.finish(Stop::Draws, None));
             }
             let (stop, causes) = match self.chain.verdict() {
-                Verdict::Converged => return Ok(self.finish(Stop::Converged, None)),
+                Verdict::Converged { .. } => return Ok(self.finish(Stop::Converged, None)),
                 Verdict::Hopeless { causes } => (Stop::GaveUp, causes),
                 Verdict::NeedsMoreDraws { causes, growth } => {
                     let more = (draws as f64 * growth.max(1.25).min(3.0)).ceil() as usize;
@@ -179,7 +179,8 @@ fn start<'a>(run: &'a Run, columns: Vec<Column>) -> Result<Prepared<'a>> {
     };
     let traces = (0..chains).map(trace).collect();
     let (sampler, thin) = (run.sampler.settings(), run.thin.unwrap_or(1));
-    let provenance = Provenance { seed, sampler, warmup: run.warmup, thin, stop: Stop::Draws };
+    let provenance =
+        Provenance { seed, sampler, warmup: run.warmup, thin, stop: Stop::Draws, check_at: None };
     Ok((
         provenance.clone(),
         Chain { columns, statistics, traces, provenance: Some(provenance) },

@@ -76,9 +76,9 @@ impl Serialize for AnyState {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self {
             Self::Live(state) => {
-                (**state).encoded().map_err(serde::ser::Error::custom)?.serialize(serializer)
+                serializer.serialize_bytes(&(**state).encoded().map_err(serde::ser::Error::custom)?)
             }
-            Self::Encoded(bytes) => bytes.serialize(serializer),
+            Self::Encoded(bytes) => serializer.serialize_bytes(bytes),
         }
     }
 }
