@@ -111,9 +111,7 @@ impl Whitening {
 
     /// Turns a displacement of the position into a whitened one: L⁻¹, in place.
     pub fn whiten(&self, displacement: &mut [f64]) {
-        for (value, scale) in displacement.iter_mut().zip(&self.scales[..self.dimension]) {
-            *value /= scale;
-        }
+        self.divide_by_scales(displacement);
         self.scale_directions(displacement, f64::recip);
     }
 
@@ -125,12 +123,8 @@ impl Whitening {
         self.scale_directions(gradient, |factor| factor);
     }
 
-    /// The inverse of [`whiten_gradient`](Self::whiten_gradient).
-    pub fn unwhiten_gradient(&self, gradient: &mut [f64]) {
-        self.scale_directions(gradient, f64::recip);
-        for (value, scale) in gradient.iter_mut().zip(&self.scales[..self.dimension]) {
-            *value /= scale;
-        }
+    fn divide_by_scales(&self, vector: &mut [f64]) {
+        vector.iter_mut().zip(&self.scales[..self.dimension]).for_each(|(x, scale)| *x /= scale);
     }
 
     fn scale_directions(&self, vector: &mut [f64], by: fn(f64) -> f64) {
@@ -139,6 +133,32 @@ impl Whitening {
             let direction = &direction[..self.dimension];
             add_scaled(vector, (by(*factor) - 1.0) * dot(direction, vector), direction);
         }
+    }
+
+    /// The ratio of the most to the least that lengths differ between this metric and another.
+    /// The steps in a trajectory differ by no more than this factor.
+    pub fn distortion(&self, other: &Self) -> f64 {
+        self.largest_gain(other) * other.largest_gain(self)
+    }
+
+    /// The norm of `other`'s L⁻¹ times this L, by power iteration.
+    fn largest_gain(&self, other: &Self) -> f64 {
+        // A start with no pattern that a target would share.
+        let start = (1..=self.dimension).map(|i| ((i * i) as f64 * 0.618_034).fract() - 0.5);
+        let mut vector = Aligned::from(start.collect::<Vec<_>>());
+        let (mut image, mut gain) = (Aligned::zeros(self.dimension), 1.0);
+        for _ in 0..10 {
+            let length = dot(&vector, &vector).sqrt();
+            vector.iter_mut().for_each(|x| *x /= length);
+            self.displace(&vector, &mut image);
+            other.whiten(&mut image);
+            gain = dot(&image, &image).sqrt();
+            other.scale_directions(&mut image, f64::recip);
+            other.divide_by_scales(&mut image);
+            self.whiten_gradient(&mut image);
+            std::mem::swap(&mut vector, &mut image);
+        }
+        gain
     }
 
     /// L as a matrix.

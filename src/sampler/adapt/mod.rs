@@ -1,6 +1,7 @@
 //! The parts of warm-up that samplers share.
 
 pub(crate) mod covariance;
+mod directions;
 mod fisher;
 pub(crate) mod schedule;
 pub(crate) mod step_size;

@@ -4,7 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::fisher::{Fit, LARGEST_DENSE, distortion};
+use super::directions::LARGEST_DENSE;
+use super::fisher::{Fit, NEGLIGIBLE};
 use super::step_size::StepTuner;
 use super::window::Window;
 use super::{LARGEST_SCALE, require_proper};
@@ -233,7 +234,8 @@ impl HamiltonianState {
     ) -> Result<()> {
         let round = std::mem::take(&mut self.round);
         let dimension = self.dynamics.whitening.dimension;
-        let change = self.refit(settings, target, rng)?;
+        let exact = round.divergence() < NEGLIGIBLE;
+        let change = if exact { 1.0 } else { self.refit(settings, target, rng)? };
         // At equilibrium two log densities differ with a standard deviation near √d.
         let rise =
             (target.point().log_density() - round.first_log_density) / (dimension as f64).sqrt();
@@ -241,7 +243,7 @@ impl HamiltonianState {
             let most_points =
                 (2 * dimension + 16).min(if dimension <= LARGEST_DENSE { 500 } else { 128 });
             let informed = self.goal >= most_points || round.divergence() < 1.0;
-            self.goal = (3 * self.goal / 2).min(most_points);
+            self.goal = (2 * self.goal).min(most_points);
             self.forget_points(1.0);
             if (informed && rise < 1.0) || done >= left.unwrap_or(LONGEST_SEARCH) {
                 (self.stage, self.goal) = (Stage::Learn, FIRST_WINDOW);
@@ -274,7 +276,7 @@ impl HamiltonianState {
         self.window_transitions *= 1.0 - share;
     }
 
-    /// Fits the metric to the window and returns the [`distortion`] of the change.
+    /// Fits the metric to the window and returns the [`Whitening::distortion`] of the change.
     fn refit(
         &mut self,
         settings: &Settings,
@@ -289,11 +291,11 @@ impl HamiltonianState {
             previous,
             correlations: *settings.metric() == Metric::Learnt,
             effective_points: (2.0 * self.window_transitions).min(self.window.len() as f64),
-            growth: if self.stage == Stage::Search { 30.0 } else { 3.0 },
+            reach: if self.stage == Stage::Search { 1e3 } else { 3.0 },
         };
         let whitening = fit.to(&self.window);
         require_proper(whitening.scales.iter().copied(), target)?;
-        let change = distortion(previous, &whitening);
+        let change = previous.distortion(&whitening);
         self.dynamics.set_whitening(whitening);
         self.tuner.loosen(if change < 2.0 { 4 } else { 1 });
         if settings.step_size.is_none() && change > 4.0 {

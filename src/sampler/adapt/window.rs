@@ -3,6 +3,8 @@
 use nalgebra::DMatrix;
 use serde::{Deserialize, Serialize};
 
+use crate::math::vector::add_scaled;
+
 /// Rows of equal width, oldest first. When full, it drops every other row and halves its intake.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Window {
@@ -62,10 +64,13 @@ impl Window {
         let origin = rows().next().unwrap_or_default();
         let mut entries = Vec::with_capacity(count * self.len());
         rows().for_each(|row| entries.extend(row.iter().zip(origin).map(|(x, origin)| x - origin)));
-        let mut matrix = DMatrix::from_vec(count, self.len(), entries);
-        let shift = matrix.column_mean();
-        matrix.column_iter_mut().for_each(|mut column| column -= &shift);
-        (matrix, origin.iter().zip(&shift).map(|(origin, shift)| origin + shift).collect())
+        let mut shift = vec![0.0; count];
+        entries
+            .chunks_exact(count)
+            .for_each(|row| add_scaled(&mut shift, 1.0 / self.len() as f64, row));
+        entries.chunks_exact_mut(count).for_each(|row| add_scaled(row, -1.0, &shift));
+        add_scaled(&mut shift, 1.0, origin);
+        (DMatrix::from_vec(count, self.len(), entries), shift)
     }
 }
 

@@ -1,0 +1,152 @@
+//! One run of each sampler at its defaults: 4 chains of 1000 draws on one thread.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use ergodic::Generator;
+use ergodic::prelude::*;
+use ergodic::sampler::{Point, Target};
+use nuts_rs::{Chain as _, CpuLogpFunc, CpuMath, CpuMathError, HasDims, LogpError, Settings};
+use rand::{RngExt, SeedableRng};
+
+use crate::subject::Subject;
+
+const CHAINS: usize = 4;
+const DRAWS: usize = 1000;
+/// A run of the peer is abandoned after this long.
+pub const TIME_LIMIT: Duration = Duration::from_secs(20);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Contender {
+    Sample,
+    Nuts,
+    PeerDiagonal,
+    PeerLowRank,
+}
+
+/// What a run cost, warm-up included, and what it gave.
+pub struct Outcome {
+    /// The least bulk or tail ESS of any parameter.
+    pub ess: f64,
+    pub gradients: f64,
+    pub seconds: f64,
+}
+
+impl Contender {
+    pub const ALL: [Self; 4] = [Self::Sample, Self::Nuts, Self::PeerDiagonal, Self::PeerLowRank];
+
+    /// `None` if the run passes the time limit.
+    pub fn run(self, subject: &Subject, seed: u64) -> Option<Outcome> {
+        let ours = |run: ergodic::run::Run| {
+            let started = Instant::now();
+            let chain = run.chains(CHAINS).draws(DRAWS).threads(1).seed(seed).run();
+            Some((started.elapsed(), chain.expect("the target is sound")))
+        };
+        subject.take_evaluations();
+        let (time, chain) = match self {
+            Self::Sample => ours(sample(subject)),
+            Self::Nuts => ours(Nuts::new().on(subject)),
+            Self::PeerDiagonal => peer(nuts_rs::DiagNutsSettings::default(), subject, seed),
+            Self::PeerLowRank => peer(nuts_rs::LowRankNutsSettings::default(), subject, seed),
+        }?;
+        let summary = chain.summary();
+        let rows = chain.names().into_iter().map(|name| &summary[name]);
+        let ess = rows.flat_map(|row| [row.ess_bulk, row.ess_tail]).map(|ess| ess.unwrap_or(0.0));
+        Some(Outcome {
+            ess: ess.fold(f64::INFINITY, f64::min),
+            gradients: subject.take_evaluations() as f64,
+            seconds: time.as_secs_f64(),
+        })
+    }
+}
+
+/// A subject in unconstrained space, by the adapter that ergodic's own samplers use.
+#[derive(Clone)]
+pub struct Unconstrained {
+    subject: Subject,
+    point: Point,
+}
+
+impl Unconstrained {
+    pub fn new(subject: &Subject) -> Self {
+        // A first draw is the simplest way to a valid point.
+        let first = Slice::new().on(subject).chains(1).warmup(0).draws(1).seed(0).run().expect("a start");
+        let values: Vec<f64> = first.eap().iter().map(|(_, value)| *value).collect();
+        let mut subject = subject.clone();
+        let point = Point::new(&mut subject, &values).expect("a draw is valid");
+        subject.take_evaluations();
+        Self { subject, point }
+    }
+
+    fn target(&mut self) -> Target<'_> {
+        Target::new(&mut self.subject, &mut self.point)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the density is not finite")]
+pub struct Rejected;
+
+impl LogpError for Rejected {
+    fn is_recoverable(&self) -> bool {
+        true
+    }
+}
+
+impl HasDims for Unconstrained {
+    fn dim_sizes(&self) -> HashMap<String, u64> {
+        HashMap::from([("unconstrained_parameter".into(), self.dim() as u64)])
+    }
+}
+
+impl CpuLogpFunc for Unconstrained {
+    type LogpError = Rejected;
+    type FlowParameters = ();
+    type ExpandedVector = Vec<f64>;
+
+    fn dim(&self) -> usize {
+        self.point.position().len()
+    }
+
+    fn logp(&mut self, position: &[f64], gradient: &mut [f64]) -> Result<f64, Rejected> {
+        let log_density = self.target().log_density_with_gradient(position, gradient);
+        log_density.ok().filter(|value| value.is_finite()).ok_or(Rejected)
+    }
+
+    fn expand_vector<R: rand::Rng + ?Sized>(&mut self, _: &mut R, position: &[f64]) -> Result<Vec<f64>, CpuMathError> {
+        Ok(position.to_vec())
+    }
+}
+
+/// The peer is timed on unconstrained draws alone: mapping them back and storing them is free.
+fn peer(settings: impl Settings, subject: &Subject, seed: u64) -> Option<(Duration, Chain)> {
+    let mut density = Unconstrained::new(subject);
+    let rng = &mut Generator::seed_from_u64(seed);
+    let started = Instant::now();
+    let mut chains = Vec::new();
+    for number in 0..CHAINS {
+        let math = CpuMath::new(density.clone());
+        let mut chain = settings.new_chain(number as u64, math, rng).expect("default settings");
+        let mut start = || (0..density.dim()).map(|_| rng.random_range(-2.0..2.0)).collect::<Vec<_>>();
+        (0..100).find(|_| chain.set_position(&start()).is_ok()).expect("a start");
+        let mut draws = Vec::with_capacity(DRAWS);
+        while draws.len() < DRAWS {
+            let (draw, progress) = chain.draw().expect("the target is sound");
+            if !progress.tuning {
+                draws.push(draw);
+            }
+            if progress.draw % 16 == 0 && started.elapsed() > TIME_LIMIT {
+                return None;
+            }
+        }
+        chains.push(draws);
+    }
+    let time = started.elapsed();
+    let mut values = |position: &[f64]| {
+        let mut target = density.target();
+        target.move_to(position, 0.0);
+        target.point().values().to_vec()
+    };
+    let chains = chains.iter().map(|draws| draws.iter().map(|draw| values(draw)).collect()).collect();
+    Some((time, Chain::from_draws(subject.parameters().names(), chains).expect("equal shapes")))
+}
