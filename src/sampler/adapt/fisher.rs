@@ -41,7 +41,8 @@ impl Fit<'_> {
         let mut directions = Vec::new();
         let divergence: f64 = moments.iter().map(Moments::unexplained).sum();
         if self.correlations && dimension > 1 && count >= 6 && divergence > NEGLIGIBLE {
-            let columns = positions.as_mut_slice().chunks_exact_mut(dimension);
+            scales = self.residual_scales(&positions, &scores, divergence).unwrap_or(scales);
+let columns = positions.as_mut_slice().chunks_exact_mut(dimension);
             for (x, g) in columns.zip(scores.as_mut_slice().chunks_exact_mut(dimension)) {
                 x.iter_mut().zip(&scales).for_each(|(x, scale)| *x /= scale);
                 g.iter_mut().zip(&scales).for_each(|(g, scale)| *g *= scale);
@@ -72,6 +73,21 @@ impl Fit<'_> {
             _ => moments.variance().sqrt().min(self.reach * spread),
         };
         (scale > 0.0).then(|| scale.max(SMALLEST_SCALE))
+    }
+
+    /// The scales that are left once the few directions known so far are taken out, if those
+    /// explain more than `divergence` leaves. A strong direction would drown the scales in noise.
+    fn residual_scales(&self, positions: &DMatrix<f64>, scores: &DMatrix<f64>, divergence: f64) -> Option<Vec<f64>> {
+        let Whitening { dimension, directions, scales, .. } = self.previous;
+        if directions.is_empty() || 2 * directions.len() > *dimension {
+            return None;
+        }
+        let (mut z, mut g) = (positions.clone(), scores.clone());
+        z.as_mut_slice().chunks_exact_mut(*dimension).for_each(|z| self.previous.whiten(z));
+        g.as_mut_slice().chunks_exact_mut(*dimension).for_each(|g| self.previous.whiten_gradient(g));
+        let moments = Moments::of_rows(&z, &g);
+        (moments.iter().map(Moments::unexplained).sum::<f64>() < 0.5 * divergence).then_some(())?;
+        moments.iter().zip(&**scales).map(|(moments, old)| Some(old * self.scale(moments, z.ncols())?)).collect()
     }
 
     /// The directions worth stretching, with their factors, and the factor for all the rest.
@@ -105,13 +121,16 @@ impl Fit<'_> {
 
         // The log of a ratio of spreads has the variance (1 − correlation²) / n.
         let strictness = 4.0 + 2.0 * (all.len() as f64).ln();
+        // Each direction adds to the cost of a step in proportion to the dimension.
+        let worthwhile = (NEGLIGIBLE / 4.0 + 5e-5 * dimension as f64).min(0.1);
         let mut kept = Vec::new();
         for ((direction, all), held_out) in candidates.column_iter().zip(all).zip(held_out) {
             let departure = (held_out.variance() / typical).ln().powi(2);
             let noise = held_out.unexplained() / (self.effective_points / 3.0).max(1.0);
-            match self.scale(&all, count) {
-                Some(scale) if departure > NEGLIGIBLE / 4.0 + strictness * noise => {
-                    kept.push((Aligned::new(direction.as_slice()), scale));
+            // Where the density is flat the gradient is rounding error, and says nothing.
+            match self.scale(&all, count).filter(|_| all.score > 1e-20 * score) {
+                Some(scale) if departure > worthwhile + strictness * noise => {
+kept.push((Aligned::new(direction.as_slice()), scale));
                 }
                 _ => rest.add(&all, 1.0),
             }

@@ -87,6 +87,8 @@ pub struct HamiltonianState {
     stage: Stage,
     /// The points (when searching) or transitions that end the round.
     goal: usize,
+    /// The latest rounds of the search in which the log density did not rise.
+    level_rounds: u32,
     window: Window,
     window_transitions: f64,
     tuner: StepTuner,
@@ -109,7 +111,7 @@ impl HamiltonianState {
             round: Round::default(),
             divergence: f64::INFINITY,
             stage: Stage::Search,
-            goal: 6,
+            goal: 6, level_rounds: 0,
             window: Window::new(2 * dimension, capacity),
             window_transitions: 0.0,
             tuner: StepTuner::default(),
@@ -234,25 +236,31 @@ impl HamiltonianState {
     ) -> Result<()> {
         let round = std::mem::take(&mut self.round);
         let dimension = self.dynamics.whitening.dimension;
-        let exact = round.divergence() < NEGLIGIBLE;
+        // Points that hardly move fit any Gaussian, so the step must be a Gaussian's too.
+        let moving = self.step_size.is_some_and(|step| step * (dimension as f64).powf(0.25) > 0.4);
+        let divergence = if moving { round.divergence() } else { f64::INFINITY };
+        let exact = divergence < NEGLIGIBLE;
         let change = if exact { 1.0 } else { self.refit(settings, target, rng)? };
         // At equilibrium two log densities differ with a standard deviation near √d.
         let rise =
             (target.point().log_density() - round.first_log_density) / (dimension as f64).sqrt();
+        if std::env::var("TRACE").is_ok() { let w = &self.dynamics.whitening; eprintln!("{} it {done} tr {} steps {} pts {} D {:.2e} change {:.2e} rise {:.1e} lp {:.3e} h {:.2e} rank {} sc {:.1e} {:.1e} {:.1e} f {:?}", if self.stage == Stage::Search {"S"} else {"L"}, round.transitions, round.steps, round.points, round.divergence(), change, rise, target.point().log_density(), self.step_size.unwrap(), w.directions.len(), w.scales[0], w.scales[1], w.scales[dimension - 1], w.directions.iter().take(4).map(|d| format!("{:.1e}", d.1)).collect::<Vec<_>>().join(" ")); } // TRACE
         if self.stage == Stage::Search {
             let most_points =
                 (2 * dimension + 16).min(if dimension <= LARGEST_DENSE { 500 } else { 128 });
-            let informed = self.goal >= most_points || round.divergence() < 1.0;
+            let informed = self.goal >= most_points || divergence < 1.0;
+            self.level_rounds = if informed && rise < 1.0 { self.level_rounds + 1 } else { 0 };
+            let arrived = self.level_rounds >= if change < 3.0 { 1 } else { 3 };
             self.goal = (2 * self.goal).min(most_points);
             self.forget_points(1.0);
-            if (informed && rise < 1.0) || done >= left.unwrap_or(LONGEST_SEARCH) {
+            if arrived || done >= left.unwrap_or(LONGEST_SEARCH) {
                 (self.stage, self.goal) = (Stage::Learn, FIRST_WINDOW);
             }
         } else {
-            self.divergence = round.divergence();
+            self.divergence = divergence;
             let climbing = rise > 3.0 + 3.0 / (dimension as f64).sqrt();
             let settled = match self.goal / FIRST_WINDOW {
-                _ if self.divergence < 0.25 => !climbing,
+                _ if divergence < (0.04 * dimension as f64).min(0.25) => !climbing,
                 ..4 => false,
                 4..64 => !climbing && change < 2.0,
                 64..256 => !climbing && change < 10.0,
