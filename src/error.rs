@@ -159,6 +159,13 @@ pub enum Error {
         symptom: String,
     },
 
+    /// Control variates would give a wrong estimate here.
+    #[error("there is no variance-reduced EAP, as {reason}; the plain `eap` needs none of this")]
+    NoControlVariates {
+        /// The condition that does not hold.
+        reason: String,
+    },
+
     /// A sampler's state cannot be saved or restored.
     #[error("the sampler's state cannot be saved or restored: {cause}")]
     State {

@@ -2,6 +2,7 @@
 
 mod causes;
 mod checks;
+mod control_variates;
 mod diagnostics;
 mod edit;
 mod estimates;

@@ -42,7 +42,7 @@ impl Fit<'_> {
         let divergence: f64 = moments.iter().map(Moments::unexplained).sum();
         if self.correlations && dimension > 1 && count >= 6 && divergence > NEGLIGIBLE {
             scales = self.residual_scales(&positions, &scores, divergence).unwrap_or(scales);
-let columns = positions.as_mut_slice().chunks_exact_mut(dimension);
+            let columns = positions.as_mut_slice().chunks_exact_mut(dimension);
             for (x, g) in columns.zip(scores.as_mut_slice().chunks_exact_mut(dimension)) {
                 x.iter_mut().zip(&scales).for_each(|(x, scale)| *x /= scale);
                 g.iter_mut().zip(&scales).for_each(|(g, scale)| *g *= scale);
@@ -77,17 +77,28 @@ let columns = positions.as_mut_slice().chunks_exact_mut(dimension);
 
     /// The scales that are left once the few directions known so far are taken out, if those
     /// explain more than `divergence` leaves. A strong direction would drown the scales in noise.
-    fn residual_scales(&self, positions: &DMatrix<f64>, scores: &DMatrix<f64>, divergence: f64) -> Option<Vec<f64>> {
+    fn residual_scales(
+        &self,
+        positions: &DMatrix<f64>,
+        scores: &DMatrix<f64>,
+        divergence: f64,
+    ) -> Option<Vec<f64>> {
         let Whitening { dimension, directions, scales, .. } = self.previous;
         if directions.is_empty() || 2 * directions.len() > *dimension {
             return None;
         }
         let (mut z, mut g) = (positions.clone(), scores.clone());
         z.as_mut_slice().chunks_exact_mut(*dimension).for_each(|z| self.previous.whiten(z));
-        g.as_mut_slice().chunks_exact_mut(*dimension).for_each(|g| self.previous.whiten_gradient(g));
+        g.as_mut_slice()
+            .chunks_exact_mut(*dimension)
+            .for_each(|g| self.previous.whiten_gradient(g));
         let moments = Moments::of_rows(&z, &g);
         (moments.iter().map(Moments::unexplained).sum::<f64>() < 0.5 * divergence).then_some(())?;
-        moments.iter().zip(&**scales).map(|(moments, old)| Some(old * self.scale(moments, z.ncols())?)).collect()
+        moments
+            .iter()
+            .zip(&**scales)
+            .map(|(moments, old)| Some(old * self.scale(moments, z.ncols())?))
+            .collect()
     }
 
     /// The directions worth stretching, with their factors, and the factor for all the rest.
@@ -130,7 +141,7 @@ let columns = positions.as_mut_slice().chunks_exact_mut(dimension);
             // Where the density is flat the gradient is rounding error, and says nothing.
             match self.scale(&all, count).filter(|_| all.score > 1e-20 * score) {
                 Some(scale) if departure > worthwhile + strictness * noise => {
-kept.push((Aligned::new(direction.as_slice()), scale));
+                    kept.push((Aligned::new(direction.as_slice()), scale));
                 }
                 _ => rest.add(&all, 1.0),
             }

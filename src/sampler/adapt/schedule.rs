@@ -111,7 +111,8 @@ impl HamiltonianState {
             round: Round::default(),
             divergence: f64::INFINITY,
             stage: Stage::Search,
-            goal: 6, level_rounds: 0,
+            goal: 6,
+            level_rounds: 0,
             window: Window::new(2 * dimension, capacity),
             window_transitions: 0.0,
             tuner: StepTuner::default(),
@@ -244,7 +245,6 @@ impl HamiltonianState {
         // At equilibrium two log densities differ with a standard deviation near √d.
         let rise =
             (target.point().log_density() - round.first_log_density) / (dimension as f64).sqrt();
-        if std::env::var("TRACE").is_ok() { let w = &self.dynamics.whitening; eprintln!("{} it {done} tr {} steps {} pts {} D {:.2e} change {:.2e} rise {:.1e} lp {:.3e} h {:.2e} rank {} sc {:.1e} {:.1e} {:.1e} f {:?}", if self.stage == Stage::Search {"S"} else {"L"}, round.transitions, round.steps, round.points, round.divergence(), change, rise, target.point().log_density(), self.step_size.unwrap(), w.directions.len(), w.scales[0], w.scales[1], w.scales[dimension - 1], w.directions.iter().take(4).map(|d| format!("{:.1e}", d.1)).collect::<Vec<_>>().join(" ")); } // TRACE
         if self.stage == Stage::Search {
             let most_points =
                 (2 * dimension + 16).min(if dimension <= LARGEST_DENSE { 500 } else { 128 });
