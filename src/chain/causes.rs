@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::checks::{Finding, Health, Severity};
 use super::{Chain, Kind, Warning};
-use crate::stats::{Halves, NormalScores, Ranked};
+use crate::stats::{self, Halves, NormalScores, Ranked};
 
 /// Shorter chains show any of these patterns by chance.
 const FEWEST_DRAWS: usize = 50;
@@ -12,11 +12,13 @@ const FEWEST_DRAWS: usize = 50;
 const APART: f64 = 1.1;
 /// The ESS of every chain by itself that suggests separate modes, and the one that settles it.
 const OWN_ESS: (f64, f64) = (20.0, 100.0);
+/// A chain that needs more draws than this for an effective one does not mix well.
+const SLOWEST_MIXING: f64 = 500.0;
 /// Chains that never turn back have an ESS of 1 to 3 each, however long they are.
 const DRIFT_ESS: f64 = 3.0;
 /// Drift is hopeless after this many draws a chain, or this many for each quantity if that is
 /// more: a random walk needs draws in proportion to the dimension.
-const DRIFT_DRAWS: (usize, usize) = (16_000, 400);
+const DRIFT_DRAWS: (usize, usize) = (8000, 200);
 const RIDGE_CORRELATION: f64 = 0.995;
 /// Only the parameters that mix worst are paired in the search for a ridge.
 const RIDGE_CANDIDATES: usize = 16;
@@ -62,22 +64,38 @@ impl Chain {
         (!names.is_empty()).then_some((Warning::Stuck { names, chains }, severity))
     }
 
+    /// The bulk ESS of each chain by itself, the least first.
+    fn own_ess(&self, index: usize, scores: &mut NormalScores) -> Vec<f64> {
+        let chains = self.column(index).into_iter().filter(|chain| !chain.is_empty());
+        // A chain that keeps one discrete value has nothing left to mix, which suggests a mode
+        // but does not settle it.
+        let each = chains.map(|chain| {
+            Ranked::new(&[chain], scores)
+                .bulk
+                .and_then(|bulk| bulk.ess())
+                .unwrap_or(self.mixed_ess())
+        });
+        stats::sorted(&[&each.collect::<Vec<_>>()])
+    }
+
+    /// The ESS from which a chain by itself counts as mixing.
+    fn mixed_ess(&self) -> f64 {
+        OWN_ESS.0.max(self.common_length() as f64 / SLOWEST_MIXING)
+    }
+
     fn separate_modes(&self, poor: &[&Health]) -> Option<Finding> {
+        // Chains that diverge stop at different depths of a funnel, and only look like modes.
+        if self.counts().divergences as f64 > 0.001 * self.transitions() as f64 {
+            return None;
+        }
         let (mut scores, mut own_scores) = (NormalScores::default(), NormalScores::default());
         let (mut names, mut severity) = (Vec::new(), Severity::Failing);
         for health in poor.iter().filter(|health| health.r_hat() > APART) {
-            let chains = self.column(health.index);
-            // A chain that keeps one discrete value has nothing left to mix, which suggests a
-            // mode but does not settle it.
-            let own_ess = chains.iter().try_fold(f64::INFINITY, |least, chain| {
-                let bulk = Ranked::new(&[chain], &mut own_scores).bulk;
-                let ess = bulk.and_then(|bulk| bulk.ess()).unwrap_or(OWN_ESS.0);
-                (ess >= OWN_ESS.0).then_some(least.min(ess))
-            });
-            let Some(own_ess) = own_ess else { continue };
-            if Ranked::new(&chains, &mut scores).bulk.is_some_and(|bulk| bulk.r_hat() > APART) {
+            let least = self.own_ess(health.index, &mut own_scores)[0];
+            let mut bulk = || Ranked::new(&self.column(health.index), &mut scores).bulk;
+            if least >= self.mixed_ess() && bulk().is_some_and(|bulk| bulk.r_hat() > APART) {
                 names.push(self.columns[health.index].name.clone());
-                if own_ess >= OWN_ESS.1 {
+                if least >= OWN_ESS.1 {
                     severity = Severity::Hopeless;
                 }
             }
@@ -87,8 +105,11 @@ impl Chain {
 
     fn drift(&self, unbounded: &[&Health]) -> Option<Finding> {
         let chains = self.traces.iter().filter(|trace| trace.len() > 0).count();
+        let mut scores = NormalScores::default();
+        // Most chains must drift: one long excursion into a tail is no sign of anything.
         let drifts = |health: &&Health| {
             health.mixing.ess_bulk.is_some_and(|ess| ess < DRIFT_ESS * chains as f64)
+                && self.own_ess(health.index, &mut scores)[chains / 2] < OWN_ESS.0
         };
         let names = self.names_of(unbounded.iter().copied().filter(drifts));
         let is_long = self.common_length() >= DRIFT_DRAWS.0.max(DRIFT_DRAWS.1 * self.columns.len());

@@ -140,7 +140,9 @@ impl Chain {
         let (finite, non_finite): (Vec<&Health>, Vec<&Health>) =
             health.iter().partition(|column| stats::all_finite(&self.column(column.index)));
         let mut findings = Vec::from_iter(self.non_finite_draws(&non_finite));
-        findings.extend(self.mass_at_bound());
+        let out_of_range = self.mass_at_overflow().or_else(|| self.mass_at_bound());
+        let is_explained = out_of_range.is_some();
+        findings.extend(out_of_range);
 
         let draws = self.common_length();
         if draws < FEWEST_DRAWS {
@@ -151,7 +153,9 @@ impl Chain {
         let mut poor = finite;
         poor.retain(|column| column.ess < LEAST_ESS || column.r_hat() > MOST_R_HAT);
         poor.sort_by(|a, b| b.shortfall().total_cmp(&a.shortfall()));
-        findings.extend(self.causes_of_poor_mixing(&poor));
+        if !is_explained {
+            findings.extend(self.causes_of_poor_mixing(&poor));
+        }
         findings.extend(self.sampler_faults(!poor.is_empty()));
 
         let names =

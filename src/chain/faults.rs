@@ -3,16 +3,21 @@
 use super::checks::{Finding, LEAST_E_BFMI, Severity};
 use super::{Chain, Kind, Region, Warning};
 
-/// The share of transitions that may diverge, and the share if they gather in a lower tail, where
-/// the neck of a funnel is.
-const MOST_DIVERGENT: (f64, f64) = (0.005, 0.001);
-/// With this many divergences, at four times the allowed rate, more draws will not dilute them.
+/// The share of transitions that may diverge.
+const MOST_DIVERGENT: f64 = 0.005;
+/// The share in a funnel, where a few divergences stand for a whole neck that is never entered.
+const MOST_DIVERGENT_IN_FUNNEL: f64 = 0.0002;
+/// Divergences that keep to a smaller tail than this hide next to nothing.
+const SLIGHT_TAIL: f64 = 0.02;
+/// With this many divergences, at twice the allowed rate, more draws will not dilute them.
 const LASTING_DIVERGENCES: u64 = 200;
 const MOST_LIMIT_HITS: f64 = 0.01;
 /// Rejections for a density of NaN or +∞, per transition.
 const MOST_NOT_FINITE: f64 = 0.001;
 /// The share of draws that may lie within rounding distance of a bound.
 const MOST_AT_BOUND: f64 = 0.002;
+/// The square of a number not much greater overflows.
+const VAST: f64 = 1e150;
 /// E-BFMI is too noisy to judge in a shorter chain.
 const FEWEST_ENERGIES: usize = 100;
 
@@ -43,10 +48,14 @@ impl Chain {
             return None;
         }
         let region = self.divergent_region();
-        let in_neck = region.as_ref().is_some_and(|region| region.is_lower);
-        let allowed =
-            transitions as f64 * if in_neck { MOST_DIVERGENT.1 } else { MOST_DIVERGENT.0 };
-        let is_lasting = count >= LASTING_DIVERGENCES && count as f64 > 4.0 * allowed;
+        let has_low_e_bfmi = self.low_e_bfmi().is_some();
+        let is_funnel = match &region {
+            Some(region) => region.share > SLIGHT_TAIL && (region.is_lower || has_low_e_bfmi),
+            None => count > 2 && has_low_e_bfmi,
+        };
+        let rate = if is_funnel { MOST_DIVERGENT_IN_FUNNEL } else { MOST_DIVERGENT };
+        let allowed = rate * transitions as f64;
+        let is_lasting = count >= LASTING_DIVERGENCES && count as f64 > 2.0 * allowed;
         let severity = match count as f64 > allowed {
             false => Severity::Note,
             // Divergences come in bursts, so a young run's rate can still fall.
@@ -95,6 +104,25 @@ impl Chain {
             .filter(|&(_, value)| value < LEAST_E_BFMI)
             .unzip();
         Some(Warning::LowEBfmi { chains, least: values.into_iter().reduce(f64::min)? })
+    }
+
+    /// An improper density can carry the chains to where numbers overflow, and there they mix
+    /// as if between walls.
+    pub(super) fn mass_at_overflow(&self) -> Option<Finding> {
+        let overflows = |&index: &usize| {
+            let chains = self.column(index);
+            let sizes = || chains.iter().copied().flatten().map(|x| x.abs());
+            let crowd = sizes().filter(|size| (VAST..f64::INFINITY).contains(size)).count();
+            // Draws that are all vast only have a large unit.
+            crowd as f64 > MOST_AT_BOUND * self.total_draws() as f64
+                && sizes().any(|size| size < 1e-50 * VAST)
+        };
+        let names: Vec<String> = (0..self.columns.len())
+            .filter(|&index| self.columns[index].kind == Kind::Continuous)
+            .filter(overflows)
+            .map(|index| self.columns[index].name.clone())
+            .collect();
+        (!names.is_empty()).then_some((Warning::Drifting { names }, Severity::Hopeless))
     }
 
     /// Proposals that round to a bound are routine. They matter once draws crowd that bound.

@@ -158,7 +158,8 @@ impl fmt::Display for Warning {
                 out,
                 "Part of the distribution of `{name}` is so close to its bound {bound} that it \
                  rounds to the bound and is lost, which biases the estimates. Write the density \
-                 as a `Model`, or in terms of the logit or logarithm of `{name}`."
+                 as a `Model`, or in terms of the logit or logarithm of `{name}`, and check \
+                 that it is proper."
             ),
             Self::Stuck { names, chains } => write!(
                 out,

@@ -6,6 +6,8 @@ mod estimates;
 mod map;
 mod reference;
 mod summary;
+mod targets;
+mod warnings;
 
 use ergodic::Generator;
 use ergodic::prelude::*;

@@ -6,10 +6,8 @@ use ergodic::density::{Evaluation, Transform};
 use ergodic::prelude::*;
 use ergodic::{Error, Result};
 
+use crate::targets::{centred_schools, funnel, schools_parameters};
 use crate::{assert_refused, chain_of, normals};
-
-const EFFECTS: [f64; 8] = [28.0, 8.0, -3.0, 7.0, -1.0, 1.0, 18.0, 12.0];
-const ERRORS: [f64; 8] = [15.0, 10.0, 16.0, 11.0, 9.0, 11.0, 10.0, 18.0];
 
 /// The MAP from draws that `draw` makes out of standard normal variates.
 fn map_from(
@@ -111,25 +109,6 @@ fn a_density_with_no_highest_point_is_an_error() {
     assert_no_mode(maps(REAL, |x| -0.5 * x.ln() - x, |x| -0.5 / x - 1.0, |z| z * z), "x");
 }
 
-fn schools_parameters() -> Parameters {
-    Parameters::new().real("mu").positive("tau").vector("theta", 8, Constraint::Real)
-}
-
-fn centred_schools(x: &[f64], gradient: &mut [f64]) -> f64 {
-    let (mu, tau) = (x[0], x[1]);
-    let mut total = -mu * mu / 50.0 - (tau * tau / 25.0).ln_1p();
-    (gradient[0], gradient[1]) = (-mu / 25.0, -2.0 * tau / (25.0 + tau * tau));
-    for school in 0..8 {
-        let (z, miss) =
-            ((x[2 + school] - mu) / tau, (EFFECTS[school] - x[2 + school]) / ERRORS[school]);
-        total -= tau.ln() + 0.5 * (z * z + miss * miss);
-        gradient[0] += z / tau;
-        gradient[1] += (z * z - 1.0) / tau;
-        gradient[2 + school] = miss / ERRORS[school] - z / tau;
-    }
-    total
-}
-
 #[test]
 fn a_centred_hierarchy_has_no_mode() {
     let smooth = density_with_gradient(schools_parameters(), centred_schools);
@@ -145,15 +124,15 @@ fn a_centred_hierarchy_has_no_mode() {
 
 #[test]
 fn a_funnel_has_its_mode_far_down_the_neck() {
-    let funnel = density(10, |x| {
-        let squares: f64 = x[1..].iter().map(|x| x * x).sum();
-        -x[0] * x[0] / 18.0 - 4.5 * x[0] - 0.5 * squares * (-x[0]).exp()
-    });
     let draw = |z: &[f64]| {
         [3.0 * z[0]].into_iter().chain(z[1..].iter().map(|x| x * (1.5 * z[0]).exp())).collect()
     };
     for seed in 0..5 {
-        assert_abs_diff_eq!(map_from(&funnel, seed, draw).unwrap()["x[0]"], -40.5, epsilon = 1e-3);
+        assert_abs_diff_eq!(
+            map_from(&density(10, |x| funnel(x, &mut [0.0; 10])), seed, draw).unwrap()["x[0]"],
+            -40.5,
+            epsilon = 1e-3
+        );
     }
 }
 
