@@ -5,3 +5,12 @@ mod integration {}
 
 #[doc = include_str!("../docs/markov-chains.md")]
 mod markov_chains {}
+
+#[doc = include_str!("../docs/estimates.md")]
+mod estimates {}
+
+#[doc = include_str!("../docs/diagnostics.md")]
+mod diagnostics {}
+
+#[doc = include_str!("../docs/warnings.md")]
+mod warnings {}

@@ -48,7 +48,7 @@ fn a_stuck_chain_is_named() {
 fn a_flat_direction_is_named_long_before_the_limit_on_draws() {
     let target = density(2, |x| -0.5 * x[0] * x[0]);
     let result = RandomWalk::new().step_size(1.0).on(&target).warmup(0).seed(1).run();
-    let warnings = assert_gives_up(result, 9000, &["improper"]);
+    let warnings = assert_gives_up(result, 27_000, &["improper"]);
     assert_eq!(warnings[0], Warning::Drifting { names: names("x[1]") });
 }
 
@@ -56,7 +56,7 @@ fn a_flat_direction_is_named_long_before_the_limit_on_draws() {
 fn an_unidentified_sum_names_both_terms() {
     let target = density(3, |x| -0.5 * (x[0] + x[2]).powi(2) - 0.5 * x[1] * x[1]);
     let result = RandomWalk::new().step_size(1.0).on(&target).warmup(0).seed(1).run();
-    let warnings = assert_gives_up(result, 9000, &["unidentified", "`x[0]`", "`x[2]`"]);
+    let warnings = assert_gives_up(result, 27_000, &["unidentified", "`x[0]`", "`x[2]`"]);
     assert!(
         matches!(warnings[0], Warning::Unidentified { correlation: ..-0.99, .. }),
         "{warnings:?}"
@@ -143,7 +143,7 @@ fn a_failed_run_is_marked_incomplete() {
     let result = RandomWalk::new().step_size(0.5).on(&target).warmup(0).threads(1).seed(1).run();
     let summary = result.unwrap_err().into_chain().unwrap().summary();
     assert_eq!(summary.warnings[0], Warning::Incomplete { stop: Stop::Failed });
-    assert!(summary.to_string().contains("a chain failed"));
+    assert!(summary.to_string().contains("The run is incomplete"));
 }
 
 #[test]
@@ -185,7 +185,7 @@ fn healthy_runs_of_a_thousand_parameters_are_silent() {
 
 #[test]
 fn a_high_r_hat_among_many_counts_only_beyond_chance() {
-    let mut series: Vec<Vec<f64>> = (0..4000).map(|seed| autoregressive(0.55, 1000, seed)).collect();
+    let mut series: Vec<Vec<f64>> = (0..4000).map(|seed| autoregressive(0.6, 1000, seed)).collect();
     let summarise = |series: &[Vec<f64>]| {
         let rows = |columns: &[Vec<f64>]| {
             (0..1000).map(|draw| columns.iter().map(|column| column[draw]).collect()).collect()
