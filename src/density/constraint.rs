@@ -34,7 +34,7 @@ pub enum Constraint {
 
 impl Constraint {
     /// The least and greatest value that any one element can come near.
-    pub(crate) fn bounds(self) -> (f64, f64) {
+    pub fn bounds(self) -> (f64, f64) {
         match self {
             Self::Real | Self::Ordered => (f64::NEG_INFINITY, f64::INFINITY),
             Self::Positive | Self::PositiveOrdered => (0.0, f64::INFINITY),

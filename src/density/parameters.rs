@@ -149,9 +149,30 @@ impl Parameters {
 
     /// The index of that element among the values.
     pub(crate) fn coordinate_element(&self, coordinate: usize) -> usize {
-        let mut rows = self.variables.iter().flat_map(Variable::rows);
-        rows.find(|(_, coordinates)| coordinates.contains(&coordinate))
-            .map_or(0, |(values, coordinates)| values.start + coordinate - coordinates.start)
+        self.free_elements().nth(coordinate).unwrap_or(0)
+    }
+
+    /// The index among the values of each unconstrained coordinate's element.
+    pub(crate) fn free_elements(&self) -> impl Iterator<Item = usize> {
+        let rows = self.variables.iter().flat_map(Variable::rows);
+        rows.flat_map(|(values, coordinates)| values.start..values.start + coordinates.len())
+    }
+
+    /// Works out the other elements from the [free](Self::free_elements) ones. Where no value
+    /// fits, they break their constraint.
+    pub(crate) fn complete(&self, values: &mut [f64]) {
+        for variable in &self.variables {
+            for (row, _) in variable.rows() {
+                let free = values[row.start..row.end - 1].iter();
+                values[row.end - 1] = match variable.constraint {
+                    Constraint::Simplex => 1.0 - free.sum::<f64>(),
+                    Constraint::CorrelationCholesky => {
+                        (1.0 - free.map(|x| x * x).sum::<f64>()).sqrt()
+                    }
+                    _ => continue,
+                };
+            }
+        }
     }
 
     /// A point in words, for an error message.

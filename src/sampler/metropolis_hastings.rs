@@ -5,17 +5,21 @@ use rand_distr::Exp1;
 use serde::{Deserialize, Serialize};
 
 use super::adapt::LARGEST_SCALE;
-use super::adapt::covariance::CovarianceLearner;
 use super::adapt::step_size::{StepTuner, random_walk_acceptance};
-use super::whitening::Whitening;
+use super::random_walk::{BEST_STEP, LAST_STEPS};
+use super::survey::{Frame, Survey};
 use super::{Metric, Proposal, Sampler, Target, Tuning, Warmup};
 use crate::error::{require_fraction, require_positive};
 use crate::{Error, Generator, Result};
 
+/// The geometric mean of the jumps that slice sampling makes on a standard normal.
+const TYPICAL_JUMP: f64 = 0.63;
+
 /// Metropolis-Hastings (Hastings, 1970): a [`Proposal`] on the parameters' own scale, accepted
 /// with probability min(1, p(y) q(x | y) / (p(x) q(y | x))).
 ///
-/// Warm-up tunes a step size for each element and hands them to the proposal. Each draw records
+/// Warm-up measures each element's scale by slice sampling, unless some parameter is an integer,
+/// and then tunes the step size. The proposal gets their products. Each draw records
 /// `acceptance`: 1 if the proposal was accepted, else 0.
 ///
 /// ```
@@ -31,7 +35,7 @@ pub struct MetropolisHastings<P> {
     proposal: P,
     step_size: Option<f64>,
     target_acceptance: Option<f64>,
-    scales: Option<Metric>,
+    scales: Option<Vec<f64>>,
 }
 
 impl<P: Proposal> MetropolisHastings<P> {
@@ -48,7 +52,7 @@ impl<P: Proposal> MetropolisHastings<P> {
 
     /// Fixes the relative size of each element's step.
     pub fn scales(mut self, scales: Vec<f64>) -> Self {
-        self.scales = Some(Metric::Scales(scales));
+        self.scales = Some(scales);
         self
     }
 
@@ -65,15 +69,20 @@ impl<P: Proposal> MetropolisHastings<P> {
         target: &mut Target,
         rng: &mut Generator,
     ) -> Result<f64> {
-        let MetropolisHastingsState { steps, proposed, accepted, .. } = state;
+        let MetropolisHastingsState { moved, steps, from, to, proposed, accepted, .. } = state;
         proposed.copy_from_slice(target.point().values());
-        self.proposal.propose(target.point().values(), steps, proposed, rng);
+        from.iter_mut().zip(&*moved).for_each(|(from, &index)| *from = proposed[index]);
+        to.copy_from_slice(from);
+        self.proposal.propose(from, steps, to, rng);
+        to.iter().zip(&*moved).for_each(|(&to, &index)| proposed[index] = to);
+        if moved.len() < proposed.len() {
+            target.parameters().complete(proposed);
+        }
         let log_density = target.log_density_of_values(proposed)?;
         let mut log_ratio = log_density - target.point().log_density_of_values();
         if log_density.is_finite() {
-            let current = target.point().values();
-            let forward = self.proposal.log_density(current, steps, proposed);
-            let backward = self.proposal.log_density(proposed, steps, current);
+            let forward = self.proposal.log_density(from, steps, to);
+            let backward = self.proposal.log_density(to, steps, from);
             if !forward.is_finite() || backward.is_nan() || backward == f64::INFINITY {
                 let to = target.parameters().describe(proposed);
                 return Err(Error::invalid(
@@ -90,24 +99,52 @@ impl<P: Proposal> MetropolisHastings<P> {
         }
         Ok(log_ratio)
     }
+
+    /// Makes a sweep of the survey, and sets each scale by how far such sweeps move its element.
+    fn measure_scales(
+        &self,
+        state: &mut MetropolisHastingsState,
+        target: &mut Target,
+        warmup: Warmup,
+        rng: &mut Generator,
+    ) -> Result<()> {
+        state.proposed.copy_from_slice(target.point().values());
+        state.survey.advance(&mut state.frame, target, warmup, rng)?;
+        let gain = (2.0 / (warmup.iteration + 1) as f64).min(1.0);
+        for (scale, &index) in state.scales.iter_mut().zip(&state.moved) {
+            let ends = [state.proposed[index], target.point().values()[index]];
+            let [old, new] = ends.map(|value| self.proposal.step_scale(value));
+            let spread = (new - old).abs() / TYPICAL_JUMP;
+            if spread.is_normal() {
+                *scale *= (spread / *scale).powf(gain);
+            }
+        }
+        state.step_size = BEST_STEP / (state.moved.len() as f64).sqrt();
+        Ok(())
+    }
 }
 
 /// The state of a [`MetropolisHastings`] chain.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct MetropolisHastingsState {
-    step_size: f64,
-    spread: Whitening,
-    /// The step size times each element's spread.
+    /// The elements that the proposal moves. The next four have an entry for each.
+    moved: Vec<usize>,
+    scales: Vec<f64>,
+    /// The step size times each scale.
     steps: Vec<f64>,
+    from: Vec<f64>,
+    to: Vec<f64>,
+    step_size: f64,
     proposed: Vec<f64>,
     accepted: bool,
     tuner: StepTuner,
-    learner: CovarianceLearner,
+    frame: Frame,
+    survey: Survey,
 }
 
 impl MetropolisHastingsState {
     fn set_steps(&mut self) {
-        for (step, scale) in self.steps.iter_mut().zip(&*self.spread.scales) {
+        for (step, scale) in self.steps.iter_mut().zip(&self.scales) {
             *step = LARGEST_SCALE.min(self.step_size * scale);
         }
     }
@@ -121,24 +158,38 @@ impl<P: Proposal> Sampler for MetropolisHastings<P> {
         require_positive("step_size", step_size)?;
         self.target_acceptance
             .map_or(Ok(()), |rate| require_fraction("target_acceptance", rate))?;
-        for variable in target.parameters().variables() {
-            let (lower, upper) = variable.constraint.bounds();
-            self.proposal.check(&variable.name, lower, upper)?;
+        let parameters = target.parameters();
+        for variable in parameters.variables() {
+            self.proposal.check(&variable.name, variable.constraint)?;
         }
-        let count = target.parameters().len();
-        let metric = match Metric::chosen(&self.scales, self.step_size) {
-            Metric::Learnt if count > 1 => &Metric::LearntDiagonal,
-            Metric::Learnt => &Metric::Unit,
-            fixed => fixed,
+        let moved: Vec<usize> = match self.proposal.is_elementwise() {
+            true => parameters.free_elements().collect(),
+            false => (0..parameters.len()).collect(),
+        };
+        let (count, dimension) = (moved.len(), parameters.dimension());
+        let scales = self.scales.clone().unwrap_or_else(|| vec![1.0; count]);
+        if scales.len() != count {
+            let remedy = format!("give {count}, one for each element that the proposal moves");
+            return Err(Error::invalid("the number of scales", scales.len(), remedy));
+        }
+        scales.iter().try_for_each(|&scale| require_positive("one of the scales", scale))?;
+        let fixed = self.scales.is_some() || self.step_size.is_some();
+        let metric = match fixed || parameters.first_integer().is_some() {
+            true => Metric::Unit,
+            false => Metric::LearntDiagonal,
         };
         let mut state = MetropolisHastingsState {
-            step_size,
-            spread: metric.whitening(count)?,
+            moved,
+            scales,
             steps: vec![0.0; count],
-            proposed: vec![0.0; count],
+            from: vec![0.0; count],
+            to: vec![0.0; count],
+            step_size,
+            proposed: vec![0.0; parameters.len()],
             accepted: false,
             tuner: StepTuner::default(),
-            learner: CovarianceLearner::new(metric, count, 50 * count),
+            frame: Frame::new(metric.whitening(dimension)?, false),
+            survey: Survey::new(&metric, dimension),
         };
         state.set_steps();
         Ok(state)
@@ -160,21 +211,18 @@ impl<P: Proposal> Sampler for MetropolisHastings<P> {
         warmup: Warmup,
         rng: &mut Generator,
     ) -> Result<bool> {
-        let acceptance = self.transition(state, target, rng)?.exp().min(1.0);
-        let count = state.steps.len();
-        if self.step_size.is_none() {
-            let goal = self.target_acceptance.unwrap_or(random_walk_acceptance(count));
-            state.tuner.update(&mut state.step_size, acceptance, goal);
-        }
-        for (scaled, &value) in state.proposed.iter_mut().zip(target.point().values()) {
-            *scaled = self.proposal.step_scale(value);
-        }
-        if state.learner.observe(&state.proposed, &mut state.spread, warmup) {
-            state.step_size = 2.0 / (count as f64).sqrt();
-            state.tuner.loosen(0);
+        if state.survey.is_running(warmup) {
+            self.measure_scales(state, target, warmup, rng)?;
+        } else {
+            let acceptance = self.transition(state, target, rng)?.exp().min(1.0);
+            if self.step_size.is_none() {
+                let usual = random_walk_acceptance(state.moved.len());
+                let goal = self.target_acceptance.unwrap_or(usual);
+                state.tuner.update(&mut state.step_size, acceptance, goal);
+            }
         }
         state.set_steps();
-        Ok(state.learner.is_over(warmup))
+        Ok(state.survey.ends_warmup(warmup, LAST_STEPS))
     }
 
     fn statistics(&self, _state: &Self::State) -> Vec<String> {
@@ -191,9 +239,8 @@ impl<P: Proposal> Sampler for MetropolisHastings<P> {
     }
 
     fn tuning(&self, state: &Self::State) -> Tuning {
-        let scales = &state.spread.scales[..state.steps.len()];
         Tuning::new("Metropolis-Hastings")
             .with("step_size", [state.step_size])
-            .with("scales", scales)
+            .with("scales", &state.scales[..])
     }
 }

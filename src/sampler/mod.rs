@@ -13,6 +13,7 @@ mod proposal;
 mod random_walk;
 mod rotation;
 mod slice;
+mod survey;
 mod target;
 mod whitening;
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rand::RngExt;
 use rand_distr::{Distribution, Open01, StandardNormal};
 
+use crate::density::Constraint;
 use crate::math::special::{normal_cdf, normal_quantile};
 use crate::{Error, Generator, Result};
 
@@ -49,9 +50,15 @@ pub trait Proposal: Clone + Send + Sync {
         value
     }
 
-    /// Checks that the proposal can reach all values from `lower` to `upper`, the declared
-    /// bounds of the element `name`.
-    fn check(&self, _name: &str, _lower: f64, _upper: f64) -> Result<()> {
+    /// Whether each element is proposed without regard to the others. If so, the proposal is not
+    /// shown those that follow from the rest: the last of a simplex, and all of a Cholesky factor
+    /// but its part below the diagonal.
+    fn is_elementwise(&self) -> bool {
+        false
+    }
+
+    /// Checks that the proposal can reach all values of the parameter `name`.
+    fn check(&self, _name: &str, _constraint: Constraint) -> Result<()> {
         Ok(())
     }
 
@@ -98,6 +105,10 @@ impl<D: Distribution<f64> + Clone + Send + Sync + std::fmt::Debug> Proposal
         to.iter().map(|&value| (self.log_density)(value)).sum()
     }
 
+    fn is_elementwise(&self) -> bool {
+        true
+    }
+
     fn settings(&self) -> String {
         format!("Independence({:?})", self.distribution)
     }
@@ -123,7 +134,12 @@ impl Proposal for Multiplicative {
         value.abs().ln()
     }
 
-    fn check(&self, name: &str, lower: f64, upper: f64) -> Result<()> {
+    fn is_elementwise(&self) -> bool {
+        true
+    }
+
+    fn check(&self, name: &str, constraint: Constraint) -> Result<()> {
+        let (lower, upper) = continuous_bounds(name, constraint)?;
         if lower >= 0.0 || upper <= 0.0 {
             return Ok(());
         }
@@ -171,7 +187,12 @@ impl Proposal for TruncatedNormal {
         -cuts.map(|(_, low, high)| (high - low).ln()).sum::<f64>()
     }
 
-    fn check(&self, name: &str, lower: f64, upper: f64) -> Result<()> {
+    fn is_elementwise(&self) -> bool {
+        true
+    }
+
+    fn check(&self, name: &str, constraint: Constraint) -> Result<()> {
+        let (lower, upper) = continuous_bounds(name, constraint)?;
         if self.lower <= lower && upper <= self.upper {
             return Ok(());
         }
@@ -187,4 +208,13 @@ impl Proposal for TruncatedNormal {
     fn settings(&self) -> String {
         format!("{self:?}")
     }
+}
+
+/// The bounds of a parameter, for a proposal that never lands on a whole number.
+fn continuous_bounds(name: &str, constraint: Constraint) -> Result<(f64, f64)> {
+    if let Constraint::Integer(..) = constraint {
+        let remedy = "this proposal cannot move it; use `Gibbs` with `enumerate`";
+        return Err(Error::invalid(format!("the parameter `{name}`"), "an integer", remedy));
+    }
+    Ok(constraint.bounds())
 }

@@ -1,13 +1,12 @@
 //! Random-walk Metropolis.
 
 use rand::RngExt;
-use rand_distr::{Exp1, StandardNormal};
+use rand_distr::Exp1;
 use serde::{Deserialize, Serialize};
 
-use super::adapt::covariance::CovarianceLearner;
 use super::adapt::require_proper;
 use super::adapt::step_size::{StepTuner, random_walk_acceptance};
-use super::whitening::Whitening;
+use super::survey::{Frame, Survey};
 use super::{Metric, Sampler, Target, Tuning, Warmup};
 use crate::error::{require_fraction, require_positive};
 use crate::math::aligned::Aligned;
@@ -15,13 +14,13 @@ use crate::math::variates::fill_normal;
 use crate::{Generator, Result};
 
 /// The best step on a one-dimensional normal, in standard deviations; over √d in d dimensions.
-const BEST_STEP: f64 = 2.38;
-/// Warm-up opens with up to this many moves of each coordinate alone, to find its scale.
-const SWEEPS: usize = 50;
+pub(super) const BEST_STEP: f64 = 2.38;
+/// Automatic warm-up ends with this many transitions that tune only the step size.
+pub(super) const LAST_STEPS: usize = 600;
 
 /// Random-walk Metropolis with normal proposals in unconstrained space. It needs no gradient.
 ///
-/// Warm-up finds each coordinate's scale, then learns the covariance and tunes the step size.
+/// Warm-up learns the target's shape as [`Slice`](super::Slice) does, then tunes the step size.
 /// Expect about 0.3/d effective draws for each evaluation in d dimensions.
 ///
 /// Each draw records `acceptance`: 1 if the proposal was accepted, else 0.
@@ -70,43 +69,34 @@ impl RandomWalk {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RandomWalkState {
     step_size: f64,
-    whitening: Whitening,
+    frame: Frame,
     accepted: bool,
     noise: Aligned,
     proposal: Aligned,
     tuner: StepTuner,
-    coordinate_tuners: Vec<StepTuner>,
-    learner: CovarianceLearner,
+    survey: Survey,
 }
 
 impl RandomWalkState {
-    /// Moves all coordinates at once, and returns the log of the acceptance ratio.
+    /// Makes one transition and returns the log of its acceptance ratio.
     #[inline]
     fn walk(&mut self, target: &mut Target, rng: &mut Generator) -> Result<f64> {
-        let position = target.point().position();
+        let (position, whitening) = (target.point().position(), &self.frame.whitening);
         let dimension = position.len();
-        if self.whitening.is_diagonal() {
+        if whitening.is_diagonal() {
             let proposal = &mut self.proposal[..dimension];
             fill_normal(proposal, rng);
-            for ((new, old), scale) in
-                proposal.iter_mut().zip(position).zip(&*self.whitening.scales)
-            {
+            for ((new, old), scale) in proposal.iter_mut().zip(position).zip(&*whitening.scales) {
                 *new = old + self.step_size * scale * *new;
             }
         } else {
             fill_normal(&mut self.noise[..dimension], rng);
-            self.whitening.displace(&self.noise, &mut self.proposal);
-            self.proposal
-                .iter_mut()
-                .zip(position)
-                .for_each(|(new, old)| *new = old + self.step_size * *new);
+            whitening.displace(&self.noise, &mut self.proposal);
+            for (new, old) in self.proposal.iter_mut().zip(position) {
+                *new = old + self.step_size * *new;
+            }
         }
-        self.decide(target, rng)
-    }
-
-    #[inline]
-    fn decide(&mut self, target: &mut Target, rng: &mut Generator) -> Result<f64> {
-        let proposal = &self.proposal[..self.whitening.dimension];
+        let proposal = &self.proposal[..dimension];
         let log_density = target.log_density(proposal)?;
         let log_ratio = log_density - target.point().log_density();
         self.accepted = log_ratio > -rng.sample::<f64, _>(Exp1);
@@ -114,17 +104,6 @@ impl RandomWalkState {
             target.move_to(proposal, log_density);
         }
         Ok(log_ratio)
-    }
-
-    /// Moves one coordinate and tunes its scale.
-    fn probe(&mut self, coordinate: usize, target: &mut Target, rng: &mut Generator) -> Result<()> {
-        self.proposal[..self.whitening.dimension].copy_from_slice(target.point().position());
-        let noise: f64 = rng.sample(StandardNormal);
-        self.proposal[coordinate] += BEST_STEP * self.whitening.scales[coordinate] * noise;
-        let acceptance = self.decide(target, rng)?.exp().min(1.0);
-        let scale = &mut self.whitening.scales[coordinate];
-        self.coordinate_tuners[coordinate].update(scale, acceptance, random_walk_acceptance(1));
-        Ok(())
     }
 }
 
@@ -141,16 +120,12 @@ impl Sampler for RandomWalk {
         let metric = Metric::chosen(&self.metric, self.step_size);
         Ok(RandomWalkState {
             step_size,
-            whitening: metric.whitening(dimension)?,
+            frame: Frame::new(metric.whitening(dimension)?, false),
             accepted: false,
             noise: Aligned::zeros(dimension),
             proposal: Aligned::zeros(dimension),
             tuner: StepTuner::default(),
-            coordinate_tuners: vec![
-                StepTuner::default();
-                if metric.is_learnt() { dimension } else { 0 }
-            ],
-            learner: CovarianceLearner::new(metric, dimension, 50 * dimension),
+            survey: Survey::new(metric, dimension),
         })
     }
 
@@ -171,24 +146,19 @@ impl Sampler for RandomWalk {
         warmup: Warmup,
         rng: &mut Generator,
     ) -> Result<bool> {
-        let dimension = state.whitening.dimension;
-        // Too few moves of a coordinate would only add noise to its scale.
-        let sweeps = warmup.length.map_or(SWEEPS, |length| SWEEPS.min(length / 3 / dimension));
-        if sweeps >= 10 && warmup.iteration < sweeps * state.coordinate_tuners.len() {
-            state.probe(warmup.iteration % dimension, target, rng)?;
+        if state.survey.is_running(warmup) {
+            state.survey.advance(&mut state.frame, target, warmup, rng)?;
             return Ok(false);
         }
         let acceptance = state.walk(target, rng)?.exp().min(1.0);
+        let whitening = &state.frame.whitening;
         if self.step_size.is_none() {
-            let goal = self.target_acceptance.unwrap_or(random_walk_acceptance(dimension));
+            let goal =
+                self.target_acceptance.unwrap_or(random_walk_acceptance(whitening.dimension));
             state.tuner.update(&mut state.step_size, acceptance, goal);
+            require_proper(whitening.scales.iter().map(|scale| scale * state.step_size), target)?;
         }
-        if state.learner.observe(target.point().position(), &mut state.whitening, warmup) {
-            state.step_size = self.step_size.unwrap_or(BEST_STEP / (dimension as f64).sqrt());
-            state.tuner.loosen(2);
-        }
-        require_proper(state.whitening.scales.iter().map(|scale| scale * state.step_size), target)?;
-        Ok(state.learner.is_over(warmup))
+        Ok(state.survey.ends_warmup(warmup, LAST_STEPS))
     }
 
     fn statistics(&self, _state: &Self::State) -> Vec<String> {
@@ -204,6 +174,6 @@ impl Sampler for RandomWalk {
     }
 
     fn tuning(&self, state: &Self::State) -> Tuning {
-        state.whitening.tuning("random walk").with("step_size", [state.step_size])
+        state.frame.whitening.tuning("random walk").with("step_size", [state.step_size])
     }
 }

@@ -1,11 +1,10 @@
 //! The parts of warm-up that samplers share.
 
-pub(crate) mod covariance;
 mod directions;
 mod fisher;
 pub(crate) mod schedule;
 pub(crate) mod step_size;
-mod window;
+pub(crate) mod window;
 
 use super::Target;
 use crate::{Error, Result};
