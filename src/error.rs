@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use crate::chain::Chain;
+use crate::check::Statistic;
 
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -102,6 +103,28 @@ pub enum Error {
     InvalidBlocks {
         /// The parameter at fault and what to change.
         cause: String,
+    },
+
+    /// A [`Check`](crate::check::Check) found that the sampler changes the distribution.
+    #[error(
+        "the sampler does not keep its target: {statistic} changed by {z_score:+.1} standard \
+         errors, where chance allows {limit:.1}; check the proposal's density, the conditionals, \
+         and that the exact draws fit the density"
+    )]
+    NotInvariant {
+        /// The statistic that changed most.
+        statistic: Statistic,
+        /// Its change, in standard errors.
+        z_score: f64,
+        /// The largest change that passes.
+        limit: f64,
+    },
+
+    /// A [`Check`](crate::check::Check) found that the sampler stays where it starts.
+    #[error("the sampler hardly moves `{name}`: mend its step, or give the check more `steps`")]
+    NotMoving {
+        /// The first element that stays put.
+        name: String,
     },
 
     /// A function that is being integrated returned NaN or an infinity.

@@ -10,6 +10,8 @@ pub mod sampler;
 
 mod stats;
 
+pub mod check;
+
 pub mod chain;
 
 pub mod integrate;

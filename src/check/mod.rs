@@ -1,0 +1,257 @@
+//! Tests that a sampler, a proposal or an exact conditional draws from the right distribution.
+//!
+//! A wrong sampler still prints plausible numbers, and no diagnostic of a run can tell. A
+//! [`Check`] can: it starts many short chains at exact draws, which must then stay exact.
+
+mod statistic;
+mod tally;
+
+use std::fmt;
+
+use rand::SeedableRng;
+
+pub use self::statistic::Statistic;
+use self::tally::Tally;
+use crate::density::{LogDensity, Parameters};
+use crate::error::require_count;
+use crate::sampler::{Point, Sampler, Target, Warmup};
+use crate::{Error, Generator, Result};
+
+/// The exact draws that each quantity is ranked against.
+const REFERENCE_DRAWS: usize = 1000;
+const MOST_ELEMENTS: usize = 10_000;
+const MOST_REPEATS: usize = 10_000_000;
+
+/// The settings of the [invariance](Self::invariance) check and of Geweke's
+/// [joint](Self::joint) test.
+///
+/// Both warm the sampler up and freeze its tuning. They then restart it again and again from an
+/// exact draw, and compare each [`Statistic`] before and after a few steps by a paired z-test.
+/// A correct sampler fails for fewer than one seed in 10,000.
+///
+/// ```
+/// use ergodic::check::Check;
+/// use ergodic::prelude::*;
+/// use rand::RngExt;
+///
+/// let beta = density(Parameters::new().interval("x", 0.0, 1.0), |x| (x[0] * (1.0 - x[0])).ln());
+/// let exact = rand_distr::Beta::new(2.0, 2.0).unwrap();
+/// Check::new().invariance(&RandomWalk::new(), &beta, |x, rng| x[0] = rng.sample(exact))?;
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Check {
+    restarts: usize,
+    steps: usize,
+    warmup: Option<usize>,
+    seed: u64,
+}
+
+/// What a [`Check`] that passed has seen.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Passed {
+    /// The statistic that changed most.
+    pub statistic: Statistic,
+    /// Its change, in standard errors.
+    pub z_score: f64,
+    /// The size of change that would have failed. It grows with the number of statistics.
+    pub limit: f64,
+}
+
+impl fmt::Display for Passed {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { statistic, z_score, limit } = self;
+        write!(
+            formatter,
+            "passed: {statistic} changed most, by {z_score:+.1} standard errors (limit {limit:.1})"
+        )
+    }
+}
+
+impl Default for Check {
+    fn default() -> Self {
+        Self { restarts: 20_000, steps: 20, warmup: None, seed: 0 }
+    }
+}
+
+impl Check {
+    /// 20,000 restarts of 20 steps each, from seed 0.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The number of short chains, from 1000 to ten million. Four times as many show a fault of
+    /// half the size.
+    pub fn restarts(mut self, restarts: usize) -> Self {
+        self.restarts = restarts;
+        self
+    }
+
+    /// The transitions of each short chain. A sampler that mixes slowly needs more.
+    pub fn steps(mut self, steps: usize) -> Self {
+        self.steps = steps;
+        self
+    }
+
+    /// The warm-up transitions. By default the sampler decides.
+    pub fn warmup(mut self, transitions: usize) -> Self {
+        self.warmup = Some(transitions);
+        self
+    }
+
+    /// The seed of all random numbers.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.seed = seed;
+        self
+    }
+
+    /// Checks that `sampler` leaves `target` invariant. `exact` writes an exact draw from the
+    /// target, which may have up to 10,000 elements.
+    ///
+    /// It fails with [`Error::NotInvariant`], which names the statistic that changed most, or
+    /// with [`Error::NotMoving`].
+    pub fn invariance(
+        &self,
+        sampler: &impl Sampler,
+        target: &(impl LogDensity + Clone),
+        mut exact: impl FnMut(&mut [f64], &mut Generator),
+    ) -> Result<Passed> {
+        let mut rng = self.begin(target.parameters())?;
+        let mut density = target.clone();
+        let mut values = vec![0.0; target.parameters().len()];
+        exact(&mut values, &mut rng);
+        let (mut point, mut state) = self.tune(sampler, &mut density, &values, &mut rng)?;
+        self.compare(target.parameters(), &mut rng, &mut |steps, [before, after], rng| {
+            let target = &mut Target::new(&mut density, &mut point);
+            exact(&mut values, rng);
+            observe(target, &values, before)?;
+            sampler.forget(&mut state);
+            (0..steps).try_for_each(|_| sampler.step(&mut state, target, rng))?;
+            values.copy_from_slice(target.point().values());
+            observe(target, &values, after)
+        })
+    }
+
+    /// Geweke's (2004) joint test, for a posterior that you cannot draw from exactly.
+    ///
+    /// `prior` returns a draw of all the parameters from the prior. `simulate` draws data given
+    /// the parameters, and returns the sampler and the posterior for those data. Simulating data
+    /// and making a transition, in turn, must leave the parameters distributed as the prior.
+    /// So this also finds a density that does not fit the simulation. It fails as
+    /// [`invariance`](Self::invariance) does.
+    ///
+    /// ```
+    /// use ergodic::check::Check;
+    /// use ergodic::prelude::*;
+    /// use rand::RngExt;
+    /// use rand_distr::StandardNormal;
+    ///
+    /// Check::new().joint(
+    ///     |rng| vec![rng.sample(StandardNormal)],
+    ///     |mu, rng| {
+    ///         let y = mu[0] + rng.sample::<f64, _>(StandardNormal);
+    ///         (Slice::new(), density(1, move |mu| -0.5 * (mu[0].powi(2) + (y - mu[0]).powi(2))))
+    ///     },
+    /// )?;
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn joint<S: Sampler, T: LogDensity>(
+        &self,
+        mut prior: impl FnMut(&mut Generator) -> Vec<f64>,
+        mut simulate: impl FnMut(&[f64], &mut Generator) -> (S, T),
+    ) -> Result<Passed> {
+        let mut first = Generator::seed_from_u64(self.seed);
+        first.set_stream(1);
+        let values = prior(&mut first);
+        let (sampler, mut density) = simulate(&values, &mut first);
+        let parameters = density.parameters().clone();
+        let mut rng = self.begin(&parameters)?;
+        let (mut point, mut state) = self.tune(&sampler, &mut density, &values, &mut rng)?;
+        let settings = sampler.settings();
+        self.compare(&parameters, &mut rng, &mut |steps, [before, after], rng| {
+            let mut values = prior(rng);
+            for step in 0..steps.max(1) {
+                let (sampler, mut density) = simulate(&values, rng);
+                if *density.parameters() != parameters
+                    || (step == 0 && sampler.settings() != settings)
+                {
+                    let remedy = "return the same parameters and sampler settings for all data";
+                    return Err(Error::invalid("the simulated model", "changing", remedy));
+                }
+                let target = &mut Target::new(&mut density, &mut point);
+                observe(target, &values, if step == 0 { before } else { after })?;
+                if steps > 0 {
+                    sampler.forget(&mut state);
+                    sampler.step(&mut state, target, rng)?;
+                    values.copy_from_slice(target.point().values());
+                }
+                if step + 1 == steps {
+                    observe(target, &values, after)?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Checks the settings and makes the generator.
+    fn begin(&self, parameters: &Parameters) -> Result<Generator> {
+        require_count("restarts", self.restarts, 1000, MOST_REPEATS)?;
+        require_count("steps", self.steps, 1, MOST_REPEATS)?;
+        require_count("warmup", self.warmup.unwrap_or(0), 0, MOST_REPEATS)?;
+        require_count("the number of parameter elements", parameters.len(), 1, MOST_ELEMENTS)?;
+        Ok(Generator::seed_from_u64(self.seed))
+    }
+
+    fn tune<S: Sampler>(
+        &self,
+        sampler: &S,
+        density: &mut dyn LogDensity,
+        start: &[f64],
+        rng: &mut Generator,
+    ) -> Result<(Point, S::State)> {
+        let mut point = Point::new(density, start)?;
+        let target = &mut Target::new(density, &mut point);
+        let mut state = sampler.start(target, rng)?;
+        for iteration in 0..self.warmup.unwrap_or(MOST_REPEATS) {
+            let warmup = Warmup { iteration, length: self.warmup };
+            if sampler.warm_up(&mut state, target, warmup, rng)? && self.warmup.is_none() {
+                break;
+            }
+        }
+        Ok((point, state))
+    }
+
+    fn compare(
+        &self,
+        parameters: &Parameters,
+        rng: &mut Generator,
+        restart: &mut Restart,
+    ) -> Result<Passed> {
+        let mut before = vec![0.0; parameters.len() + 1];
+        let mut after = before.clone();
+        let mut reference = vec![Vec::new(); before.len()];
+        for _ in 0..REFERENCE_DRAWS {
+            restart(0, [&mut before, &mut after], rng)?;
+            reference.iter_mut().zip(&before).for_each(|(column, &value)| column.push(value));
+        }
+        let mut tally = Tally::new(reference);
+        for _ in 0..self.restarts {
+            restart(self.steps, [&mut before, &mut after], rng)?;
+            tally.add(&mut before, &mut after);
+        }
+        tally.verdict(parameters.names())
+    }
+}
+
+/// Runs so many steps from a fresh exact draw, and writes the quantities before and after.
+type Restart<'a> = dyn FnMut(usize, [&mut [f64]; 2], &mut Generator) -> Result<()> + 'a;
+
+/// Moves to `values`, and writes them and their log density. That is evaluated afresh, as a
+/// faulty sampler's own record of it cannot be trusted.
+fn observe(target: &mut Target, values: &[f64], quantities: &mut [f64]) -> Result<()> {
+    target.place(values)?;
+    quantities[..values.len()].copy_from_slice(values);
+    quantities[values.len()] = target.point().log_density_of_values();
+    Ok(())
+}
