@@ -14,3 +14,12 @@ mod diagnostics {}
 
 #[doc = include_str!("../docs/warnings.md")]
 mod warnings {}
+
+#[doc = include_str!("../docs/densities.md")]
+mod densities {}
+
+#[doc = include_str!("../docs/samplers.md")]
+mod samplers {}
+
+#[doc = include_str!("../docs/testing-samplers.md")]
+mod testing_samplers {}
