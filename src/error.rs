@@ -33,6 +33,18 @@ pub enum Error {
         known: String,
     },
 
+    /// A statement of a [`Model`](crate::model::Model) has a mistake.
+    #[error(
+        "invalid model{}: {cause}",
+        variable.as_ref().map(|name| format!(", at `{name}`")).unwrap_or_default()
+    )]
+    InvalidModel {
+        /// The variable at fault; `None` for an expression that no statement uses.
+        variable: Option<String>,
+        /// What is wrong, and what to change.
+        cause: String,
+    },
+
     /// The density returned an error, which ends the run.
     #[error("the density failed at {point}: {source}")]
     Density {

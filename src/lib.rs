@@ -6,6 +6,8 @@ mod math;
 
 pub mod density;
 
+pub mod model;
+
 pub mod sampler;
 
 mod stats;
@@ -33,6 +35,15 @@ pub type Generator = rand::rngs::ChaCha8Rng;
 /// Everything a typical program needs: `use ergodic::prelude::*;`.
 pub mod prelude {
     pub use crate::density::{Constraint, LogDensity, Parameters, density, density_with_gradient};
+
+    pub use crate::model::distribution::{
+        bernoulli, bernoulli_logit, beta, beta_binomial, binomial, binomial_logit, categorical,
+        cauchy, dirichlet, discrete_uniform, exponential, flat, gamma, half_cauchy, half_flat,
+        half_normal, half_student_t, inverse_gamma, laplace, lkj_cholesky, log_normal, logistic,
+        mixture, multinomial, multivariate_normal, multivariate_normal_cholesky, negative_binomial,
+        normal, ordered_logistic, poisson, poisson_log, student_t, uniform, weibull,
+    };
+    pub use crate::model::{Builder, Expr, Model};
 
     pub use crate::sampler::{
         Gibbs, Hmc, Independence, Metric, MetropolisHastings, Multiplicative, Nuts, Proposal,

@@ -122,7 +122,7 @@ impl Chain {
     }
 
     /// A copy with other columns and statistics in each trace. No run can continue from it.
-    fn rebuilt(
+    pub(super) fn rebuilt(
         &self,
         columns: Vec<Column>,
         series: impl Fn(&Trace) -> (Vec<Vec<f64>>, Vec<Vec<f64>>),

@@ -4,9 +4,15 @@ pub(crate) mod aligned;
 
 pub(crate) mod eigen;
 
+pub(crate) mod elementary;
+
+pub(crate) mod incomplete;
+
 pub(crate) mod optimise;
 
 pub(crate) mod special;
+
+pub(crate) mod triangular;
 
 pub(crate) mod variates;
 

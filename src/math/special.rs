@@ -1,6 +1,8 @@
 //! Scalar special functions, stable at the edges of their range.
 
-use std::f64::consts::SQRT_2;
+use std::f64::consts::{LN_2, SQRT_2};
+
+pub use statrs::function::gamma::digamma;
 
 /// 1 / (1 + e⁻ˣ).
 #[inline]
@@ -30,4 +32,46 @@ pub fn normal_cdf(x: f64) -> f64 {
 /// The inverse of Φ.
 pub fn normal_quantile(probability: f64) -> f64 {
     -SQRT_2 * statrs::function::erf::erfc_inv(2.0 * probability)
+}
+
+/// ln √(2π).
+pub const LN_SQRT_TAU: f64 = 0.918_938_533_204_672_8;
+
+/// ln Φ(x) and its derivative, accurate however far into either tail.
+pub fn ln_normal_cdf(x: f64) -> (f64, f64) {
+    let ln_density = -0.5 * x * x - LN_SQRT_TAU;
+    if x < -30.0 {
+        // The asymptotic series of Mills' ratio, 1 − 1/x² + 3/x⁴ − 15/x⁶ + ...
+        let series = (0..8).rev().fold(1.0, |rest, k| 1.0 - f64::from(2 * k + 1) * rest / (x * x));
+        return (ln_density + (series / -x).ln(), -x / series);
+    }
+    let value = if x > 0.0 { (-normal_cdf(-x)).ln_1p() } else { normal_cdf(x).ln() };
+    (value, (ln_density - value).exp())
+}
+
+/// ln(1 − eˣ), for x ≤ 0.
+pub fn ln_one_minus_exp(x: f64) -> f64 {
+    if x > -LN_2 { (-x.exp_m1()).ln() } else { (-x.exp()).ln_1p() }
+}
+
+/// From here on, two terms of Stirling's series give differences of ln Γ to full precision.
+const STIRLING_FROM: f64 = 1e4;
+
+/// ln Γ(a + n) − ln Γ(a), without the cancellation that a large `a` brings.
+pub fn ln_rising(a: f64, n: f64) -> f64 {
+    let b = a + n;
+    if a.min(b) < STIRLING_FROM {
+        return libm::lgamma(b) - libm::lgamma(a);
+    }
+    (a - 0.5) * (n / a).ln_1p() + n * (b.ln() - 1.0) - n / (12.0 * a * b)
+}
+
+/// The derivatives of [`ln_rising`] by `a` and `n`.
+pub fn ln_rising_slopes(a: f64, n: f64) -> [f64; 2] {
+    let b = a + n;
+    let by_n = digamma(b);
+    if a.min(b) < STIRLING_FROM {
+        return [by_n - digamma(a), by_n];
+    }
+    [(n / a).ln_1p() + n / (a * b) * (0.5 + (1.0 / a + 1.0 / b) / 12.0), by_n]
 }

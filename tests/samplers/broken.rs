@@ -7,7 +7,7 @@ use ergodic::{Error, Generator, Result};
 use rand::RngExt;
 use rand_distr::{Exp1, Gamma};
 
-use crate::targets::*;
+use crate::targets::{beta, *};
 
 fn check(sampler: impl Sampler, target: Known) -> Result<Passed> {
     Check::new().invariance(&sampler, &target, &*target.draw)

@@ -7,7 +7,7 @@ use ergodic::Error;
 use ergodic::chain::Warning;
 use ergodic::prelude::*;
 
-use crate::targets::*;
+use crate::targets::{beta, dirichlet, *};
 use crate::{assert_mean, every_sampler};
 
 fn each_chain(target: &Known, test: impl Fn(&str, &Chain)) {

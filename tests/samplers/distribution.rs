@@ -3,7 +3,7 @@
 use approx::assert_abs_diff_eq;
 use ergodic::prelude::*;
 
-use crate::targets::*;
+use crate::targets::{beta, *};
 use crate::{assert_mean, mean_statistic, normal_step};
 
 #[test]

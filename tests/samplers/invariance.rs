@@ -7,7 +7,7 @@ use rand::RngExt;
 use rand_distr::{Cauchy, Exp, Poisson};
 
 use crate::normal_step;
-use crate::targets::*;
+use crate::targets::{beta, dirichlet, *};
 
 #[track_caller]
 fn assert_passes(check: Check, sampler: &impl Sampler, target: &Known) {

@@ -7,7 +7,7 @@ use ergodic::sampler::{Automatic, Point, Target, Warmup};
 use rand::SeedableRng;
 
 use crate::normal_step;
-use crate::targets::*;
+use crate::targets::{dirichlet, *};
 
 #[track_caller]
 fn assert_steps_allocate_nothing(sampler: impl Sampler) {

@@ -2,7 +2,7 @@
 
 use ergodic::prelude::*;
 
-use crate::targets::*;
+use crate::targets::{dirichlet, *};
 use crate::{assert_refused, every_sampler, normal_step};
 
 #[test]

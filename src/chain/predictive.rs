@@ -1,0 +1,147 @@
+//! What a model makes of each draw: new outcomes, and the likelihood of each observation.
+
+use rand::SeedableRng;
+
+use super::{Chain, Column, Kind, Trace};
+use crate::density::{LogDensity, Prior};
+use crate::error::require_count;
+use crate::model::Model;
+use crate::{Error, Generator, Result};
+
+/// The most numbers that a result may hold: 4 GB.
+const MAX_VALUES: usize = 500_000_000;
+
+/// Predictions take streams of the seed that no chain of a run uses.
+const POSTERIOR_STREAMS: u64 = 1 << 62;
+const PRIOR_STREAM: u64 = 1 << 61;
+
+fn generator(seed: u64, stream: u64) -> Generator {
+    let mut rng = Generator::seed_from_u64(seed);
+    rng.set_stream(stream);
+    rng
+}
+
+fn derived_columns(names: Vec<String>) -> impl Iterator<Item = Column> {
+    names.into_iter().map(|name| Column::new(name, Kind::Derived))
+}
+
+/// The columns of the rows that `fill` writes, given each row's number.
+fn tabulate(rows: usize, width: usize, mut fill: impl FnMut(usize, &mut [f64])) -> Vec<Vec<f64>> {
+    let mut columns: Vec<_> = (0..width).map(|_| Vec::with_capacity(rows)).collect();
+    let mut row = vec![0.0; width];
+    for index in 0..rows {
+        fill(index, &mut row);
+        columns.iter_mut().zip(&row).for_each(|(column, &value)| column.push(value));
+    }
+    columns
+}
+
+impl Chain {
+    /// New values of the model's observed and predicted variables, one set for each draw.
+    ///
+    /// Parameters are matched by name. So to predict at new predictors, build the model again on
+    /// them, with [`predict`](crate::model::Builder::predict) in place of `observe`. The result
+    /// follows from the chain's seed, and may hold up to 500 million numbers. An outcome whose
+    /// distribution has an invalid argument in some draw is NaN there.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// let model = Model::build(|m| {
+    ///     let rate = m.param("rate", gamma(2.0, 1.0));
+    ///     m.observe("calls", [3, 5, 4], poisson(rate));
+    /// })?;
+    /// let chain = sample(&model).seed(1).run()?;
+    /// let again = chain.posterior_predictive(&model)?;
+    /// assert_eq!(again.names(), ["calls[0]", "calls[1]", "calls[2]"]);
+    /// let quiet = again.probability(|calls| calls.contains(&0.0))?;
+    /// assert!(quiet.value < 0.2);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn posterior_predictive(&self, model: &Model) -> Result<Self> {
+        let seed = self.seed().unwrap_or(0);
+        self.map_model(model, model.outcome_names(), Model::draw_outcomes, |trace| {
+            generator(seed, POSTERIOR_STREAMS | trace.number as u64)
+        })
+    }
+
+    /// The log likelihood of each observation at each draw, with all its constants.
+    ///
+    /// An observation is one draw of an `observe` statement, which is a row where draws are
+    /// vectors, or one element of an `add_log_likelihood` term. The result may hold up to 500
+    /// million numbers.
+    pub fn log_likelihood(&self, model: &Model) -> Result<Self> {
+        let pointwise = |model: &mut Model, values: &[f64], out: &mut [f64], _: &mut ()| {
+            model.pointwise(values, out);
+        };
+        self.map_model(model, model.pointwise_names(), pointwise, |_| ())
+    }
+
+    /// Independent draws of a model's parameters from their prior, with the derived quantities
+    /// and the outcomes that they give.
+    ///
+    /// It is an error if the prior is flat, restricted or ordered, or has a term of your own.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// let model = Model::build(|m| {
+    ///     let share = m.param("share", beta(2.0, 2.0));
+    ///     m.observe("heads", 7, binomial(10, share));
+    /// })?;
+    /// let prior = Chain::prior_predictive(&model, 4000, 1)?;
+    /// assert!((prior.eap()["heads"] - 5.0).abs() < 0.2);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn prior_predictive(model: &Model, draws: usize, seed: u64) -> Result<Self> {
+        let (mut model, mut rng) = (model.clone(), generator(seed, PRIOR_STREAM));
+        let mut columns = Column::of(model.parameters());
+        let parameters = columns.len();
+        columns.extend(derived_columns(model.derived_names()));
+        let derived = columns.len() - parameters;
+        columns.extend(derived_columns(model.outcome_names()));
+        require_count("the number of prior draws", draws, 1, MAX_VALUES / columns.len())?;
+        let mut outcome = Ok(());
+        let drawn = tabulate(draws, columns.len(), |_, row| {
+            let (values, rest) = row.split_at_mut(parameters);
+            if outcome.is_ok() {
+                outcome = model.draw(values, &mut rng);
+            }
+            if outcome.is_ok() {
+                model.derive(values, &mut rest[..derived]);
+                model.draw_outcomes(values, &mut rest[derived..], &mut rng);
+            }
+        });
+        outcome.map_err(|cause| Error::invalid("the prior", "not one to draw from", cause))?;
+        let trace = Trace { columns: drawn, transitions: draws as u64, ..Trace::default() };
+        Ok(Self { columns, statistics: Vec::new(), traces: vec![trace], provenance: None })
+    }
+
+    /// The same chains and draws, with the quantities that `write` makes of each draw's
+    /// parameters and of what `start` gives for its chain.
+    fn map_model<State>(
+        &self,
+        model: &Model,
+        names: Vec<String>,
+        write: impl Fn(&mut Model, &[f64], &mut [f64], &mut State),
+        start: impl Fn(&Trace) -> State,
+    ) -> Result<Self> {
+        let (places, width) = (self.parameter_columns(model.parameters())?, names.len());
+        if width == 0 {
+            return Err(Error::invalid("the number of outcomes", 0, "`observe` one in the model"));
+        }
+        if self.total_draws() > MAX_VALUES / width {
+            let remedy = format!("for {width} outcomes, thin it to at most {}", MAX_VALUES / width);
+            return Err(Error::invalid("the chain's number of draws", self.total_draws(), remedy));
+        }
+        Ok(self.rebuilt(derived_columns(names).collect(), |trace| {
+            let (mut model, mut state, mut values) = (model.clone(), start(trace), Vec::new());
+            let columns = tabulate(trace.len(), width, |draw, row| {
+                values.clear();
+                values.extend(places.iter().map(|&place| trace.columns[place][draw]));
+                write(&mut model, &values, row, &mut state);
+            });
+            (columns, trace.statistics.clone())
+        }))
+    }
+}

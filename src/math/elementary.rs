@@ -1,0 +1,238 @@
+//! Arithmetic, `exp` and `ln` on one number or on a SIMD vector, so that a formula is written once.
+
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+use fearless_simd::{Select, Simd, SimdBase, SimdFloat, f64x8, u64x8};
+
+/// An `f64`, or several of them side by side. Formulas on it cannot branch; they choose.
+pub trait Real:
+    Copy
+    + Neg<Output = Self>
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Add<f64, Output = Self>
+    + Sub<f64, Output = Self>
+    + Mul<f64, Output = Self>
+{
+    /// `value`, in the same form as `self`.
+    fn constant(self, value: f64) -> Self;
+    /// `yes` where `self < other`, and `no` elsewhere.
+    fn if_less(self, other: Self, yes: Self, no: Self) -> Self;
+    /// `yes` where `self == other`, and `no` elsewhere.
+    fn if_equal(self, other: Self, yes: Self, no: Self) -> Self;
+    /// `self · factor + term`, in one instruction where that is the faster way.
+    fn times_plus(self, factor: Self, term: Self) -> Self;
+    fn magnitude(self) -> Self;
+    fn root(self) -> Self;
+    fn exp(self) -> Self;
+    fn ln(self) -> Self;
+
+    #[inline(always)]
+    fn reciprocal(self) -> Self {
+        self.constant(1.0) / self
+    }
+
+    /// `yes` where `self < 0`, and `no` elsewhere.
+    #[inline(always)]
+    fn if_negative(self, yes: Self, no: Self) -> Self {
+        self.if_less(self.constant(0.0), yes, no)
+    }
+
+    /// ln(1 + x): the logarithm of the rounded sum, corrected by what the rounding lost.
+    #[inline(always)]
+    fn ln_1p(self) -> Self {
+        let sum = self + 1.0;
+        let lost = (self - (sum - 1.0)) / sum;
+        // The correction is NaN where the sum is 0 or infinite.
+        sum.ln() + lost.if_equal(lost, lost, self.constant(0.0))
+    }
+
+    /// The logistic function of x and of −x, and ln(1 + e^−|x|), which their logarithms share.
+    #[inline(always)]
+    fn logistic_parts(self) -> (Self, Self, Self) {
+        let odds = (-self.magnitude()).exp();
+        let large = (odds + 1.0).reciprocal();
+        let small = odds * large;
+        (self.if_negative(small, large), self.if_negative(large, small), odds.ln_1p())
+    }
+}
+
+impl Real for f64 {
+    #[inline(always)]
+    fn constant(self, value: f64) -> Self {
+        value
+    }
+    #[inline(always)]
+    fn if_less(self, other: Self, yes: Self, no: Self) -> Self {
+        if self < other { yes } else { no }
+    }
+    #[inline(always)]
+    fn if_equal(self, other: Self, yes: Self, no: Self) -> Self {
+        if self == other { yes } else { no }
+    }
+    #[inline(always)]
+    fn times_plus(self, factor: Self, term: Self) -> Self {
+        self * factor + term
+    }
+    #[inline(always)]
+    fn magnitude(self) -> Self {
+        self.abs()
+    }
+    #[inline(always)]
+    fn root(self) -> Self {
+        self.sqrt()
+    }
+    #[inline(always)]
+    fn exp(self) -> Self {
+        f64::exp(self)
+    }
+    #[inline(always)]
+    fn ln(self) -> Self {
+        f64::ln(self)
+    }
+}
+
+/// ln 2 cut to 32 bits, so that its product with any exponent is exact, and the remainder.
+const LN_2_HIGH: f64 = f64::from_bits(LN_2.to_bits() & !0x1f_ffff);
+const LN_2_LOW: f64 = (LN_2 - LN_2_HIGH) + 2.319_046_813_846_299_6e-17;
+/// Adding this rounds a small number to a whole one, and leaves it in the low bits of the sum.
+const ROUNDER: f64 = (3_u64 << 51) as f64;
+const MANTISSA_BITS: u32 = 52;
+
+/// 1/k!, enough of them for |x| ≤ ½ ln 2.
+const EXP_SERIES: [f64; 14] = {
+    let (mut series, mut k) = ([1.0; 14], 1);
+    while k < series.len() {
+        series[k] = series[k - 1] / k as f64;
+        k += 1;
+    }
+    series
+};
+
+/// 2/(2k + 3): 2 artanh s = 2s + s³ · Σ of these times s²ᵏ, enough of them for |s| ≤ 0.172.
+const ARTANH_SERIES: [f64; 10] = {
+    let (mut series, mut k) = ([0.0; 10], 0);
+    while k < series.len() {
+        series[k] = 2.0 / (2 * k + 3) as f64;
+        k += 1;
+    }
+    series
+};
+
+#[inline(always)]
+fn polynomial<R: Real, const N: usize>(x: R, coefficients: &[f64; N]) -> R {
+    let mut sum = x.constant(coefficients[N - 1]);
+    for k in (0..N - 1).rev() {
+        sum = sum.times_plus(x, x.constant(coefficients[k]));
+    }
+    sum
+}
+
+/// 2ⁿ, from n + `ROUNDER`.
+#[inline(always)]
+fn power_of_two<S: Simd>(rounded: f64x8<S>) -> f64x8<S> {
+    f64x8::from_bits((rounded.to_bits() + 1023) << MANTISSA_BITS)
+}
+
+impl<S: Simd> Real for f64x8<S> {
+    #[inline(always)]
+    fn constant(self, value: f64) -> Self {
+        Self::splat(self.simd, value)
+    }
+    #[inline(always)]
+    fn if_less(self, other: Self, yes: Self, no: Self) -> Self {
+        self.simd_lt(other).select(yes, no)
+    }
+    #[inline(always)]
+    fn if_equal(self, other: Self, yes: Self, no: Self) -> Self {
+        self.simd_eq(other).select(yes, no)
+    }
+    #[inline(always)]
+    fn times_plus(self, factor: Self, term: Self) -> Self {
+        self.mul_add(factor, term)
+    }
+    #[inline(always)]
+    fn magnitude(self) -> Self {
+        self.abs()
+    }
+    #[inline(always)]
+    fn root(self) -> Self {
+        self.sqrt()
+    }
+
+    /// eˣ = 2ⁿ · e^(x − n ln 2).
+    #[inline(always)]
+    fn exp(self) -> Self {
+        let (least, most) = (self.constant(-746.0), self.constant(710.0));
+        let x = self.if_less(least, least, most.if_less(self, most, self));
+        let n = x.mul_add(LOG2_E, ROUNDER) - ROUNDER;
+        let rest = n.mul_add(-LN_2_LOW, n.mul_add(-LN_2_HIGH, x));
+        // 2ⁿ in two halves, as it may itself overflow or be subnormal.
+        let half = n.mul_add(0.5, ROUNDER);
+        let other_half = n - (half - ROUNDER) + ROUNDER;
+        polynomial(rest, &EXP_SERIES) * power_of_two(half) * power_of_two(other_half)
+    }
+
+    /// ln(2ⁿm) = n ln 2 + 2 artanh((m − 1)/(m + 1)), with m within a factor √2 of 1.
+    #[inline(always)]
+    fn ln(self) -> Self {
+        let (zero, infinity) = (self.constant(0.0), self.constant(f64::INFINITY));
+        let subnormal = self.simd_lt(f64::MIN_POSITIVE);
+        let bits = subnormal.select(self * (1_u64 << 54) as f64, self).to_bits();
+        let shifted: u64x8<S> = bits + (1.0_f64.to_bits() - FRAC_1_SQRT_2.to_bits());
+        let biased = Self::from_bits((shifted >> MANTISSA_BITS) + ROUNDER.to_bits()) - ROUNDER;
+        let n = biased - subnormal.select(self.constant(1077.0), self.constant(1023.0));
+        let m = Self::from_bits((shifted & ((1 << MANTISSA_BITS) - 1)) + FRAC_1_SQRT_2.to_bits());
+        let s = (m - 1.0) / (m + 1.0);
+        let small = (s * s * s).mul_add(polynomial(s * s, &ARTANH_SERIES), n * LN_2_LOW);
+        let value = n.mul_add(LN_2_HIGH, s.mul_add(2.0, small));
+        let not_positive = self.if_equal(zero, -infinity, self.constant(f64::NAN));
+        zero.if_less(self, self.if_less(infinity, value, infinity), not_positive)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::math::vector::with_simd;
+
+    fn check(x: f64) {
+        let computed = with_simd!(simd => {
+            let x = f64x8::splat(simd, x);
+            [Real::exp(x)[3], Real::ln(x)[3], Real::ln_1p(x)[3]]
+        });
+        for (computed, exact) in computed.into_iter().zip([x.exp(), x.ln(), x.ln_1p()]) {
+            let close = (computed - exact).abs() <= 3.0 * f64::EPSILON * exact.abs() + 5e-324;
+            let same = computed == exact || (computed.is_nan() && exact.is_nan());
+            assert!(same || (close && exact.is_finite()), "at {x:e}: {computed:e} for {exact:e}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 5000, rng_seed: RngSeed::Fixed(1), ..Default::default()
+        })]
+
+        #[test]
+        fn simd_functions_match_the_standard_library(
+            near in -2.0..2.0, wide in -750.0..750.0, bits: u64,
+        ) {
+            [near, wide, f64::from_bits(bits)].into_iter().for_each(check);
+        }
+    }
+
+    #[test]
+    fn simd_functions_are_right_at_the_edges() {
+        let edges = [0.0, 1.0, 5e-324, 1e-310, 709.78, 709.79, 745.1, 745.2, f64::MAX];
+        for x in edges.into_iter().chain([f64::INFINITY, f64::NAN]) {
+            check(x);
+            check(-x);
+        }
+    }
+}

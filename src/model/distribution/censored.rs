@@ -1,0 +1,55 @@
+//! Censoring: a draw beyond a limit is recorded as the limit.
+
+use std::sync::Arc;
+
+use super::family::*;
+use super::truncated::{arguments, narrowed};
+
+impl<'m> Distribution<'m> {
+    /// Records a draw below `lower` as `lower`, and one above `upper` as `upper`. A value at a
+    /// limit then has the probability of the whole tail.
+    ///
+    /// Limits may be infinite and differ by element. For survival times with a flag for those
+    /// that ended in an event, `upper` is `m.data(&event).select(f64::INFINITY, &time)`.
+    pub fn censored(self, lower: impl Into<Operand<'m>>, upper: impl Into<Operand<'m>>) -> Self {
+        let limits = vec![lower.into(), upper.into()];
+        Self::compound(limits, [self], |mut inner| Censored(inner.remove(0)))
+    }
+}
+
+struct Censored(Arc<dyn Family>);
+
+impl Family for Censored {
+    fn name(&self) -> String {
+        format!("censored {}", self.0.name())
+    }
+
+    fn arguments(&self) -> Vec<(&'static str, Domain)> {
+        arguments(&*self.0)
+    }
+
+    fn support<'m>(&self, args: &[Expr<'m>]) -> Support<'m> {
+        let support = narrowed(&*self.0, args);
+        Support { set: if support.set == Set::Real { Set::Mixed } else { support.set }, ..support }
+    }
+
+    fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
+        let ([lower, upper], inner) = (named(args), &args[2..]);
+        let mut apart =
+            lower.lt(upper).require("the limits of censoring leave no room: put the lower first");
+        if self.0.support(inner).set == Set::Integer {
+            let whole = lower.floor().equals(lower) * upper.floor().equals(upper);
+            apart += whole.require("a count is censored at a fraction: give whole limits");
+        }
+        let [at_most, _] = self.0.guarded_log_tails(lower, inner);
+        let [_, at_least] = self.0.guarded_log_tails(self.0.just_below(upper, inner), inner);
+        let between = self.0.guarded_log_density(x, inner);
+        apart + x.le(lower).select(at_most, x.ge(upper).select(at_least, between))
+    }
+
+    fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
+        let [lower, upper] = numbers(args);
+        self.0.draw(&args[2..], out, rng);
+        out[0] = if lower < upper { out[0].clamp(lower, upper) } else { f64::NAN };
+    }
+}

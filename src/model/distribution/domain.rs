@@ -1,0 +1,129 @@
+//! The values that an argument of a distribution may take.
+
+use std::fmt;
+
+use crate::math::triangular::cholesky;
+use crate::model::{Expr, Shape};
+
+/// How far probabilities may sum from 1. Data in single precision come no closer.
+const SUM_TOLERANCE: f64 = 1e-6;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::model) enum Domain {
+    Real,
+    Positive,
+    NonNegative,
+    Probability,
+    Integer,
+    Count,
+    /// Any number, infinite too.
+    Bound,
+    // One vector for all draws, or a matrix with a row for each.
+    RealVector,
+    PositiveVector,
+    Simplex,
+    // One for all draws.
+    Increasing,
+    CholeskyFactor,
+    Covariance,
+}
+
+impl Domain {
+    /// The number of axes that one value has.
+    pub fn rank(self) -> usize {
+        match self {
+            Self::RealVector | Self::PositiveVector | Self::Simplex | Self::Increasing => 1,
+            Self::CholeskyFactor | Self::Covariance => 2,
+            _ => 0,
+        }
+    }
+
+    /// The shape of the array of values that an argument holds, if its own shape fits.
+    pub fn batch(self, shape: Shape) -> Option<Shape> {
+        let fits = match self.rank() {
+            0 => true,
+            1 => shape.width() > 0 && (self != Self::Increasing || shape.rank() == 1),
+            _ => shape.width() > 0 && shape.rows() == shape.width(),
+        };
+        shape.outer(self.rank()).filter(|_| fits)
+    }
+
+    /// The length of one value, in an argument of this shape.
+    pub fn width(self, shape: Shape) -> usize {
+        [1, shape.width(), shape.len()][self.rank()]
+    }
+
+    pub fn contains(self, value: &[f64]) -> bool {
+        let all = |test: fn(f64) -> bool| value.iter().all(|&x| x.is_finite() && test(x));
+        let size = value.len().isqrt();
+        let cells = || (0..size).flat_map(|i| (0..=i).map(move |j| (i * size + j, j * size + i)));
+        match self {
+            Self::Real | Self::RealVector => all(|_| true),
+            Self::Positive | Self::PositiveVector => all(|x| x > 0.0),
+            Self::NonNegative => all(|x| x >= 0.0),
+            Self::Probability => all(|x| (0.0..=1.0).contains(&x)),
+            Self::Integer => all(|x| x.fract() == 0.0),
+            Self::Count => all(|x| x >= 0.0 && x.fract() == 0.0),
+            Self::Bound => !value[0].is_nan(),
+            Self::Simplex => {
+                all(|x| x >= 0.0) && (value.iter().sum::<f64>() - 1.0).abs() <= SUM_TOLERANCE
+            }
+            Self::Increasing => all(|_| true) && value.is_sorted_by(|a, b| a < b),
+            Self::CholeskyFactor => {
+                let fits =
+                    |(a, b): (usize, usize)| if a == b { value[a] > 0.0 } else { value[b] == 0.0 };
+                all(|_| true) && cells().all(fits)
+            }
+            Self::Covariance => {
+                let mut factor = vec![0.0; value.len()];
+                cholesky(value, size, &mut factor);
+                let scale = |cell: usize| value[cell / size * (size + 1)].sqrt();
+                let symmetric = |(a, b): (usize, usize)| {
+                    (value[a] - value[b]).abs() <= SUM_TOLERANCE * scale(a) * scale(b)
+                };
+                factor.iter().all(|x| x.is_finite()) && cells().all(symmetric)
+            }
+        }
+    }
+
+    /// For an argument that depends on parameters: how often each of its values breaks the
+    /// domain. It folds to 0 where the argument's range settles the matter.
+    pub fn violations(self, x: Expr<'_>) -> Expr<'_> {
+        match self {
+            Self::Positive | Self::NonNegative | Self::Count => x.lt(0.0),
+            Self::Probability => x.lt(0.0) + x.gt(1.0),
+            Self::PositiveVector => x.lt(0.0).row_sums(),
+            Self::Simplex => x.lt(0.0).row_sums() + (x.row_sums() - 1.0).abs().gt(SUM_TOLERANCE),
+            Self::Increasing => x.slice(1..x.len()).lt(x.slice(0..x.len() - 1)).sum(),
+            Self::CholeskyFactor => {
+                let size = x.shape().width();
+                let above: Vec<_> = (0..x.len()).filter(|k| k % size > k / size).collect();
+                x.pick(above.len().into(), |k| above[k]).abs().sum()
+            }
+            // The density itself comes out as NaN.
+            Self::Real | Self::RealVector | Self::Integer | Self::Bound | Self::Covariance => {
+                x.lift(0.0)
+            }
+        }
+    }
+}
+
+impl fmt::Display for Domain {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Real => "a finite number",
+            Self::Positive => "a finite number above 0",
+            Self::NonNegative => "a finite number, 0 or more",
+            Self::Probability => "a number from 0 to 1",
+            Self::Integer => "a whole number",
+            Self::Count => "a whole number, 0 or more",
+            Self::Bound => "a number",
+            Self::RealVector => "a vector of finite numbers",
+            Self::PositiveVector => "a vector of finite numbers above 0",
+            Self::Simplex => "a vector of probabilities that sum to 1",
+            Self::Increasing => "one vector of increasing numbers",
+            Self::CholeskyFactor => "a square, lower triangular matrix with a positive diagonal",
+            Self::Covariance => "a symmetric, positive definite matrix",
+        })
+    }
+}

@@ -1,0 +1,41 @@
+//! The exponential distribution.
+
+use super::family::*;
+use super::variates;
+
+/// The exponential distribution, whose mean is 1 / `rate`.
+pub fn exponential<'m>(rate: impl Into<Operand<'m>>) -> Distribution<'m> {
+    Distribution::new(Exponential, [rate.into()])
+}
+
+struct Exponential;
+
+impl Family for Exponential {
+    fn name(&self) -> String {
+        "exponential".into()
+    }
+
+    fn arguments(&self) -> Vec<(&'static str, Domain)> {
+        vec![("rate", Domain::Positive)]
+    }
+
+    fn support<'m>(&self, _args: &[Expr<'m>]) -> Support<'m> {
+        Support::positive(true)
+    }
+
+    fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
+        let [rate] = named(args);
+        rate.ln() - rate * x
+    }
+
+    fn log_tails<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Option<[Expr<'m>; 2]> {
+        let [rate] = named(args);
+        let above = -(rate * x);
+        Some([above.ln_one_minus_exp(), above])
+    }
+
+    fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
+        let [rate] = numbers(args);
+        out[0] = variates::exponential(rng) / rate;
+    }
+}

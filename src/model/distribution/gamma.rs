@@ -1,0 +1,43 @@
+//! The gamma distribution.
+
+use super::family::*;
+use super::variates;
+use crate::model::kernel::{LN_GAMMA_LOWER, LN_GAMMA_UPPER};
+
+/// The gamma distribution, with density proportional to x^(shape − 1)·exp(−rate·x) and mean
+/// shape / rate.
+pub fn gamma<'m>(shape: impl Into<Operand<'m>>, rate: impl Into<Operand<'m>>) -> Distribution<'m> {
+    Distribution::new(Gamma, [shape.into(), rate.into()])
+}
+
+struct Gamma;
+
+impl Family for Gamma {
+    fn name(&self) -> String {
+        "gamma".into()
+    }
+
+    fn arguments(&self) -> Vec<(&'static str, Domain)> {
+        vec![("shape", Domain::Positive), ("rate", Domain::Positive)]
+    }
+
+    fn support<'m>(&self, args: &[Expr<'m>]) -> Support<'m> {
+        let [shape] = named(args);
+        Support::positive(shape.is(1.0))
+    }
+
+    fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
+        let [shape, rate] = named(args);
+        shape * rate.ln() - shape.lgamma() + (shape - 1.0).weighting(x.ln()) - rate * x
+    }
+
+    fn log_tails<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Option<[Expr<'m>; 2]> {
+        let [shape, rate] = named(args);
+        Some([&LN_GAMMA_LOWER, &LN_GAMMA_UPPER].map(|tail| shape.with(tail, rate * x)))
+    }
+
+    fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
+        let [shape, rate] = numbers(args);
+        out[0] = (variates::ln_gamma(shape, rng) - rate.ln()).exp();
+    }
+}

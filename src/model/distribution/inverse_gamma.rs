@@ -1,0 +1,45 @@
+//! The inverse gamma distribution.
+
+use super::family::*;
+use super::variates;
+use crate::model::kernel::{LN_GAMMA_LOWER, LN_GAMMA_UPPER};
+
+/// The distribution of 1 / x for a gamma variable x, with density proportional to
+/// x^(−shape − 1)·exp(−scale / x).
+pub fn inverse_gamma<'m>(
+    shape: impl Into<Operand<'m>>,
+    scale: impl Into<Operand<'m>>,
+) -> Distribution<'m> {
+    Distribution::new(InverseGamma, [shape.into(), scale.into()])
+}
+
+struct InverseGamma;
+
+impl Family for InverseGamma {
+    fn name(&self) -> String {
+        "inverse_gamma".into()
+    }
+
+    fn arguments(&self) -> Vec<(&'static str, Domain)> {
+        vec![("shape", Domain::Positive), ("scale", Domain::Positive)]
+    }
+
+    fn support<'m>(&self, _args: &[Expr<'m>]) -> Support<'m> {
+        Support::positive(false)
+    }
+
+    fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
+        let [shape, scale] = named(args);
+        shape * scale.ln() - shape.lgamma() - (shape + 1.0) * x.ln() - scale * (1.0 / x)
+    }
+
+    fn log_tails<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Option<[Expr<'m>; 2]> {
+        let [shape, scale] = named(args);
+        Some([&LN_GAMMA_UPPER, &LN_GAMMA_LOWER].map(|tail| shape.with(tail, scale / x)))
+    }
+
+    fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
+        let [shape, scale] = numbers(args);
+        out[0] = (scale.ln() - variates::ln_gamma(shape, rng)).exp();
+    }
+}

@@ -1,0 +1,41 @@
+//! The log-normal distribution.
+
+use super::family::*;
+use super::normal::Normal;
+
+/// The distribution of eˣ, where x is normal with this mean and standard deviation.
+pub fn log_normal<'m>(
+    log_mean: impl Into<Operand<'m>>,
+    log_scale: impl Into<Operand<'m>>,
+) -> Distribution<'m> {
+    Distribution::new(LogNormal, [log_mean.into(), log_scale.into()])
+}
+
+struct LogNormal;
+
+impl Family for LogNormal {
+    fn name(&self) -> String {
+        "log_normal".into()
+    }
+
+    fn arguments(&self) -> Vec<(&'static str, Domain)> {
+        vec![("log mean", Domain::Real), ("log scale", Domain::Positive)]
+    }
+
+    fn support<'m>(&self, _args: &[Expr<'m>]) -> Support<'m> {
+        Support::positive(false)
+    }
+
+    fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
+        Normal.log_density(x.ln(), args) - x.ln()
+    }
+
+    fn log_tails<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Option<[Expr<'m>; 2]> {
+        Normal.log_tails(x.ln(), args)
+    }
+
+    fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
+        Normal.draw(args, out, rng);
+        out[0] = out[0].exp();
+    }
+}

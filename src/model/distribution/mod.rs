@@ -1,0 +1,180 @@
+//! The distributions of a [`Model`](super::Model), for priors and likelihoods alike.
+//!
+//! Each argument is a number, [`Data`](super::Data) or an [`Expr`](super::Expr), and arrays give
+//! each element its own distribution. Log densities keep their normalising constants. A constant
+//! argument that is invalid is an error when the model is built; one that depends on parameters
+//! rejects the points where it is invalid.
+
+mod domain;
+mod family;
+mod law;
+mod variates;
+
+mod beta;
+mod beta_binomial;
+mod binomial;
+mod categorical;
+mod censored;
+mod dirichlet;
+mod discrete_uniform;
+mod exponential;
+mod flat;
+mod gamma;
+mod half;
+mod inverse_gamma;
+mod laplace;
+mod lkj;
+mod log_normal;
+mod logistic;
+mod mixture;
+mod multinomial;
+mod multivariate_normal;
+mod negative_binomial;
+mod normal;
+mod ordered_logistic;
+mod poisson;
+mod student_t;
+mod truncated;
+mod uniform;
+mod weibull;
+mod zero_inflated;
+
+use std::sync::Arc;
+
+pub use beta::beta;
+pub use beta_binomial::beta_binomial;
+pub use binomial::{bernoulli, bernoulli_logit, binomial, binomial_logit};
+pub use categorical::categorical;
+pub use dirichlet::dirichlet;
+pub use discrete_uniform::discrete_uniform;
+pub use exponential::exponential;
+pub use flat::{flat, half_flat};
+pub use gamma::gamma;
+pub use half::{half_cauchy, half_normal, half_student_t};
+pub use inverse_gamma::inverse_gamma;
+pub use laplace::laplace;
+pub use lkj::lkj_cholesky;
+pub use log_normal::log_normal;
+pub use logistic::logistic;
+pub use mixture::mixture;
+pub use multinomial::multinomial;
+pub use multivariate_normal::{multivariate_normal, multivariate_normal_cholesky};
+pub use negative_binomial::negative_binomial;
+pub use normal::normal;
+pub use ordered_logistic::ordered_logistic;
+pub use poisson::{poisson, poisson_log};
+pub use student_t::{cauchy, student_t};
+pub use uniform::uniform;
+pub use weibull::weibull;
+
+pub(super) use family::Set;
+pub(super) use law::{Law, Recipe};
+
+use super::expr::{Fault, Operand};
+use family::Family;
+
+/// A distribution with its arguments, to give to a statement of a model.
+///
+/// ```
+/// use ergodic::prelude::*;
+///
+/// Model::build(|m| {
+///     let means = m.params("means", 2, normal(0.0, 5.0).sorted());
+///     let scale = m.param("scale", normal(1.0, 1.0).truncated(0.0, f64::INFINITY));
+///     let groups = [normal(means.at(0), scale), normal(means.at(1), scale)];
+///     m.observe("y", [-1.2, 0.3, 4.0], mixture([0.5, 0.5], groups).censored(-4.0, 4.0));
+/// })?;
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Distribution<'m> {
+    family: Arc<dyn Family>,
+    args: Vec<Operand<'m>>,
+    restriction: Option<[Operand<'m>; 2]>,
+    order: Order,
+    /// A mistake in how it was put together.
+    fault: Option<Fault>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Order {
+    Any,
+    Ordered,
+    Sorted,
+}
+
+impl<'m> Distribution<'m> {
+    /// Confines a parameter to a narrower range, and adds no term to the density.
+    ///
+    /// A bound may be infinite, or depend on earlier parameters. The prior is then no longer
+    /// normalised, so prior draws and evidence are refused; [`truncated`](Self::truncated) keeps
+    /// them. It goes after any other modifier, and only once.
+    pub fn restricted(
+        mut self,
+        lower: impl Into<Operand<'m>>,
+        upper: impl Into<Operand<'m>>,
+    ) -> Self {
+        if self.restriction.replace([lower.into(), upper.into()]).is_some() {
+            self.fault = Some("it is restricted twice: give both bounds in one call".into());
+        }
+        self
+    }
+
+    /// Confines a vector of parameters, or each row of a matrix, to increasing order, and adds no
+    /// term to the density. As with [`restricted`](Self::restricted), the prior is no longer
+    /// normalised; [`sorted`](Self::sorted) keeps it so.
+    pub fn ordered(self) -> Self {
+        Self { order: Order::Ordered, ..self }
+    }
+
+    /// The prior of independent draws from one distribution, put in increasing order: the density
+    /// of [`ordered`](Self::ordered), times the k! that normalises it.
+    pub fn sorted(self) -> Self {
+        Self { order: Order::Sorted, ..self }
+    }
+
+    fn new(family: impl Family + 'static, args: impl Into<Vec<Operand<'m>>>) -> Self {
+        let (family, args) = (Arc::new(family), args.into());
+        Self { family, args, restriction: None, order: Order::Any, fault: None }
+    }
+
+    /// A distribution that is built on others. Its own arguments come before theirs.
+    fn compound<F: Family + 'static>(
+        mut args: Vec<Operand<'m>>,
+        parts: impl IntoIterator<Item = Self>,
+        family: impl FnOnce(Vec<Arc<dyn Family>>) -> F,
+    ) -> Self {
+        let (mut families, mut fault) = (Vec::new(), None);
+        for part in parts {
+            fault = fault.or(part.fault.clone()).or(part.misplaced());
+            if !part.family.is_proper() {
+                fault = Some("a flat prior has no mass to share out: use `restricted`".into());
+            }
+            args.extend(part.args);
+            families.push(part.family);
+        }
+        if families.is_empty() {
+            fault = Some("the mixture is empty: give it a component".into());
+        }
+        Self { fault, ..Self::new(family(families), args) }
+    }
+
+    fn misplaced(&self) -> Option<Fault> {
+        (self.restriction.is_some() || self.order != Order::Any).then(|| {
+            "`restricted`, `ordered` and `sorted` apply only to a parameter's prior, and come \
+             last: use `truncated` elsewhere"
+                .into()
+        })
+    }
+
+    /// The distribution, where it is not a prior.
+    pub(super) fn plain(self) -> Result<Self, Fault> {
+        self.misplaced().map_or(Ok(self), Err)
+    }
+
+    pub(super) fn into_prior(mut self) -> (Self, Option<[Operand<'m>; 2]>, Order) {
+        let (restriction, order) = (self.restriction.take(), self.order);
+        (self, restriction, order)
+    }
+}

@@ -1,0 +1,49 @@
+//! The negative binomial distribution.
+
+use super::beta;
+use super::binomial::TRIALS;
+use super::family::*;
+use super::variates;
+
+/// Counts with this mean and the variance mean + mean² / dispersion.
+///
+/// For a regression pass `predictor.exp()` as the mean: its logarithm is then the predictor itself.
+pub fn negative_binomial<'m>(
+    mean: impl Into<Operand<'m>>,
+    dispersion: impl Into<Operand<'m>>,
+) -> Distribution<'m> {
+    Distribution::new(NegativeBinomial, [mean.into(), dispersion.into()])
+}
+
+struct NegativeBinomial;
+
+impl Family for NegativeBinomial {
+    fn name(&self) -> String {
+        "negative_binomial".into()
+    }
+
+    fn arguments(&self) -> Vec<(&'static str, Domain)> {
+        vec![("mean", Domain::Positive), ("dispersion", Domain::Positive)]
+    }
+
+    fn support<'m>(&self, _args: &[Expr<'m>]) -> Support<'m> {
+        Support::counts_to(f64::INFINITY)
+    }
+
+    fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
+        let [mean, dispersion] = named(args);
+        let sequence = Expr::apply(&TRIALS, &[x, dispersion, mean.ln() - dispersion.ln()]);
+        sequence + dispersion.ln_rising(x) - (x + 1.0).lgamma()
+    }
+
+    fn log_tails<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Option<[Expr<'m>; 2]> {
+        let [mean, dispersion] = named(args);
+        Some(beta::log_tails(dispersion, x + 1.0, dispersion.ln() - mean.ln()))
+    }
+
+    fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
+        let [mean, dispersion] = numbers(args);
+        let rate = mean * (variates::ln_gamma(dispersion, rng) - dispersion.ln()).exp();
+        out[0] = variates::poisson(rate, rng);
+    }
+}

@@ -1,0 +1,47 @@
+//! The ordered logistic distribution.
+
+use super::family::*;
+use super::variates;
+
+/// The number of `cutpoints` that lie below `predictor` plus logistic noise: a grade from 0 to
+/// their count. Give the cutpoints a `sorted` or `ordered` prior.
+pub fn ordered_logistic<'m>(
+    predictor: impl Into<Operand<'m>>,
+    cutpoints: impl Into<Operand<'m>>,
+) -> Distribution<'m> {
+    Distribution::new(OrderedLogistic, [predictor.into(), cutpoints.into()])
+}
+
+struct OrderedLogistic;
+
+impl Family for OrderedLogistic {
+    fn name(&self) -> String {
+        "ordered_logistic".into()
+    }
+
+    fn arguments(&self) -> Vec<(&'static str, Domain)> {
+        vec![("predictor", Domain::Real), ("cutpoints", Domain::Increasing)]
+    }
+
+    fn support<'m>(&self, args: &[Expr<'m>]) -> Support<'m> {
+        let [_, cutpoints] = named(args);
+        Support::counts_to(cutpoints.len())
+    }
+
+    fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
+        let [predictor, cutpoints] = named(args);
+        let count = cutpoints.len();
+        let below = x.tracer.join(&[x.lift(f64::NEG_INFINITY), cutpoints], (count + 1).into());
+        let above = x.tracer.join(&[cutpoints, x.lift(f64::INFINITY)], (count + 1).into());
+        let grade = x.max(0.0).min(count);
+        // logistic(b) − logistic(a) = logistic(b)·logistic(−a)·(1 − e^(a − b)), with no cancellation.
+        (below - above).ln_one_minus_exp().take(grade)
+            - (predictor - above.take(grade)).softplus()
+            - (below.take(grade) - predictor).softplus()
+    }
+
+    fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
+        let latent = args[0][0] + (variates::exponential(rng) / variates::exponential(rng)).ln();
+        out[0] = args[1].partition_point(|&cutpoint| cutpoint < latent) as f64;
+    }
+}

@@ -1,0 +1,82 @@
+//! Student's t distribution, and the Cauchy distribution as its case of one degree of freedom.
+
+use std::f64::consts::{LN_2, PI};
+
+use super::family::*;
+use super::variates;
+use crate::math::incomplete::{Dual, ln_beta_cdf};
+use crate::math::special::{ln_one_minus_exp, ln_rising};
+use crate::model::kernel::{scalar, vectorised};
+
+/// Student's t distribution with these degrees of freedom, location and scale.
+pub fn student_t<'m>(
+    degrees: impl Into<Operand<'m>>,
+    location: impl Into<Operand<'m>>,
+    scale: impl Into<Operand<'m>>,
+) -> Distribution<'m> {
+    Distribution::new(StudentT("student_t"), [degrees.into(), location.into(), scale.into()])
+}
+
+/// The Cauchy distribution, with density 1 / (π·scale·(1 + z²)) for z = (x − location) / scale.
+pub fn cauchy<'m>(
+    location: impl Into<Operand<'m>>,
+    scale: impl Into<Operand<'m>>,
+) -> Distribution<'m> {
+    Distribution::new(StudentT("cauchy"), [1.0.into(), location.into(), scale.into()])
+}
+
+vectorised!(LN_ONE_PLUS_SQUARE: Other, |x, location, inverse_scale| {
+    let z = (x - location) * inverse_scale;
+    let by_z = (z + z) / (z * z + 1.0);
+    ((z * z).ln_1p(), [by_z * inverse_scale, -by_z * inverse_scale, by_z * (x - location)])
+});
+
+scalar!(LN_CDF, |z, degrees| ln_cdf(z, degrees).0, |_| ln_cdf(z, degrees).1);
+
+/// ln P(T ≤ z) and its slopes. P(|T| > |z|) is an incomplete beta function.
+fn ln_cdf(z: f64, degrees: f64) -> (f64, [f64; 2]) {
+    let half = 0.5 * degrees;
+    let Dual(both, [by_half, _, by_odds]) =
+        ln_beta_cdf(half, 0.5, degrees.ln() - 2.0 * z.abs().ln());
+    let (tail, by_degrees) = (both - LN_2, 0.5 * by_half + by_odds / degrees);
+    let value = if z < 0.0 { tail } else { ln_one_minus_exp(tail) };
+    let density =
+        ln_rising(half, 0.5) - 0.5 * (PI * degrees).ln() - (half + 0.5) * (z * z / degrees).ln_1p();
+    let sign = if z < 0.0 { 1.0 } else { -(tail - value).exp() };
+    (value, [(density - value).exp(), sign * by_degrees])
+}
+
+pub(super) struct StudentT(pub &'static str);
+
+impl Family for StudentT {
+    fn name(&self) -> String {
+        self.0.into()
+    }
+
+    fn arguments(&self) -> Vec<(&'static str, Domain)> {
+        vec![("degrees", Domain::Positive), ("location", Domain::Real), ("scale", Domain::Positive)]
+    }
+
+    fn support<'m>(&self, _args: &[Expr<'m>]) -> Support<'m> {
+        Support::real()
+    }
+
+    fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
+        let [degrees, location, scale] = named(args);
+        let spread = Expr::apply(&LN_ONE_PLUS_SQUARE, &[x, location, 1.0 / degrees.sqrt() / scale]);
+        let constant = (0.5 * degrees).ln_rising(0.5) - 0.5 * (PI * degrees).ln() - scale.ln();
+        constant - 0.5 * (degrees + 1.0) * spread
+    }
+
+    fn log_tails<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Option<[Expr<'m>; 2]> {
+        let [degrees, location, scale] = named(args);
+        let z = (x - location) / scale;
+        Some([z, -z].map(|z| z.with(&LN_CDF, degrees)))
+    }
+
+    fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
+        let [degrees, location, scale] = numbers(args);
+        let ln_variance = (0.5 * degrees).ln() - variates::ln_gamma(0.5 * degrees, rng);
+        out[0] = location + scale * variates::normal(rng) * (0.5 * ln_variance).exp();
+    }
+}

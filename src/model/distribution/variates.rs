@@ -1,0 +1,54 @@
+//! The random variates that the families are built from.
+
+use rand::RngExt;
+use rand_distr::{Binomial, Exp1, Gamma, Open01, Poisson, StandardNormal};
+
+use crate::Generator;
+use crate::math::special::logistic;
+
+/// Uniform on (0, 1), without its ends.
+pub(super) fn uniform(rng: &mut Generator) -> f64 {
+    rng.sample(Open01)
+}
+
+pub(super) fn normal(rng: &mut Generator) -> f64 {
+    rng.sample(StandardNormal)
+}
+
+pub(super) fn exponential(rng: &mut Generator) -> f64 {
+    rng.sample(Exp1)
+}
+
+/// The logarithm of a Gamma(shape, 1) variate. For a small shape the variate itself underflows,
+/// so this uses G(a) = G(a + 1)·U^(1/a).
+pub(super) fn ln_gamma(shape: f64, rng: &mut Generator) -> f64 {
+    let boosted = Gamma::new(shape + 1.0, 1.0).map_or(f64::NAN, |gamma| rng.sample(gamma));
+    boosted.ln() - exponential(rng) / shape
+}
+
+pub(super) fn beta(a: f64, b: f64, rng: &mut Generator) -> f64 {
+    logistic(ln_gamma(a, rng) - ln_gamma(b, rng))
+}
+
+pub(super) fn binomial(trials: f64, probability: f64, rng: &mut Generator) -> f64 {
+    Binomial::new(trials as u64, probability).map_or(f64::NAN, |x| rng.sample(x) as f64)
+}
+
+pub(super) fn poisson(rate: f64, rng: &mut Generator) -> f64 {
+    match Poisson::new(rate) {
+        Ok(poisson) => rng.sample(poisson),
+        // The rate is 0, or so large that the distribution is normal to the last digit.
+        Err(_) if rate.is_finite() => (rate + rate.sqrt() * normal(rng)).round(),
+        Err(_) => rate,
+    }
+}
+
+/// An index with these probabilities; never one whose probability is 0.
+pub(super) fn category(probabilities: &[f64], rng: &mut Generator) -> usize {
+    let mut left = uniform(rng) * probabilities.iter().sum::<f64>();
+    let found = probabilities.iter().position(|probability| {
+        left -= probability;
+        left < 0.0
+    });
+    found.or_else(|| probabilities.iter().rposition(|&p| p > 0.0)).unwrap_or(0)
+}

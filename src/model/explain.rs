@@ -1,0 +1,40 @@
+//! Finds the term that keeps a density from being finite.
+
+use super::definition::{Definition, Term};
+use super::distribution::Recipe;
+use super::plan::{Part, Workspace};
+
+impl Definition {
+    /// The first term that is not finite at `values`, in words.
+    pub(super) fn explain(&self, values: &[f64]) -> Option<String> {
+        let workspace = &mut Workspace::default();
+        let nodes: Vec<_> = self.terms.iter().map(|term| term.node).collect();
+        let plan = self.compile(&[], &nodes);
+        let faults =
+            self.terms.iter().zip(plan.outputs(workspace, values)).filter_map(|(term, x)| {
+                let index = x.iter().position(|x| !x.is_finite())?;
+                Some((term, index, x[index]))
+            });
+        // Beyond a bound the other terms mean nothing.
+        let (term, index, value) = faults.min_by_key(|(term, ..)| term.part != Part::Bounds)?;
+        let element = self.graph[term.node].shape.element_name(&term.name, index);
+        let (Some(family), Some(recipe)) = (&term.family, self.recipe(term)) else {
+            return Some(match term.part {
+                Part::Bounds => format!("`{element}` is outside its bounds"),
+                _ => format!("the term `{element}` is {value}"),
+            });
+        };
+        let plan = self.compile(&[], &recipe.args);
+        let arguments =
+            recipe.describe(&plan.outputs(workspace, values).collect::<Vec<_>>(), index);
+        let role = if term.part == Part::Prior { "prior" } else { "likelihood" };
+        Some(format!("the log {role} of `{element}` is {value} under {family}({arguments})"))
+    }
+
+    fn recipe(&self, term: &Term) -> Option<&Recipe> {
+        let names = self.parameters.variables().iter().map(|variable| &variable.name);
+        let priors = names.zip(self.latents.iter().map(|latent| &latent.recipe));
+        let outcomes = self.outcomes.iter().map(|outcome| (&outcome.name, &outcome.recipe));
+        priors.chain(outcomes).find(|(name, _)| **name == term.name).map(|(_, recipe)| recipe)
+    }
+}

@@ -1,0 +1,147 @@
+//! Numbers and data as arguments, and the arithmetic operators.
+
+use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
+
+use num_traits::AsPrimitive;
+
+use super::{Expr, Fault};
+use crate::model::graph::Shape;
+use crate::model::kernel;
+
+/// A number, a vector of numbers, or a matrix as a list of rows.
+///
+/// It is implemented for every primitive number and `bool`, and for slices, arrays and `Vec`s of
+/// data, by value or by reference.
+pub trait Data {
+    /// Appends the numbers to `values` and returns the extents, or `None` if rows differ in length.
+    #[doc(hidden)]
+    fn flatten(&self, values: &mut Vec<f64>) -> Option<Vec<usize>>;
+}
+
+macro_rules! numbers {
+    ($($number:ty)*) => {$(
+        impl Data for $number {
+            fn flatten(&self, values: &mut Vec<f64>) -> Option<Vec<usize>> {
+                values.push(self.as_());
+                Some(Vec::new())
+            }
+        }
+    )*};
+}
+numbers!(f64 f32 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
+
+impl Data for bool {
+    fn flatten(&self, values: &mut Vec<f64>) -> Option<Vec<usize>> {
+        u8::from(*self).flatten(values)
+    }
+}
+
+impl<T: Data> Data for [T] {
+    fn flatten(&self, values: &mut Vec<f64>) -> Option<Vec<usize>> {
+        let mut items = self.iter().map(|item| item.flatten(values));
+        let inner = items.next().unwrap_or(Some(Vec::new()))?;
+        let even = items.all(|extents| extents.as_ref() == Some(&inner));
+        even.then(|| [self.len()].into_iter().chain(inner).collect())
+    }
+}
+
+impl<T: Data, const N: usize> Data for [T; N] {
+    fn flatten(&self, values: &mut Vec<f64>) -> Option<Vec<usize>> {
+        self[..].flatten(values)
+    }
+}
+
+impl<T: Data> Data for Vec<T> {
+    fn flatten(&self, values: &mut Vec<f64>) -> Option<Vec<usize>> {
+        self[..].flatten(values)
+    }
+}
+
+impl<T: Data + ?Sized> Data for &T {
+    fn flatten(&self, values: &mut Vec<f64>) -> Option<Vec<usize>> {
+        (**self).flatten(values)
+    }
+}
+
+/// An argument in a model: [`Data`] or an [`Expr`], both of which convert to it.
+#[derive(Clone)]
+pub struct Operand<'m>(pub(super) Form<'m>);
+
+#[derive(Clone)]
+pub(super) enum Form<'m> {
+    Expr(Expr<'m>),
+    Data(Vec<f64>, Shape),
+    Invalid(Fault),
+}
+
+impl<'m> From<Expr<'m>> for Operand<'m> {
+    fn from(expr: Expr<'m>) -> Self {
+        Self(Form::Expr(expr))
+    }
+}
+
+impl<T: Data> From<T> for Operand<'_> {
+    fn from(data: T) -> Self {
+        let mut values = Vec::new();
+        let extents = data.flatten(&mut values);
+        Self(checked(values, extents).unwrap_or_else(Form::Invalid))
+    }
+}
+
+fn checked<'m>(values: Vec<f64>, extents: Option<Vec<usize>>) -> Result<Form<'m>, Fault> {
+    let extents = extents.ok_or("the rows of a matrix differ in length: make them equal")?;
+    let shape = Shape::from_extents(&extents)
+        .ok_or("the data have more than two axes: pass a number, a vector or a list of rows")?;
+    match values.iter().position(|x| x.is_nan()) {
+        None => Ok(Form::Data(values, shape)),
+        Some(_) if shape == Shape::Scalar => Err("a constant is NaN: give a number".into()),
+        Some(index) => Err(format!(
+            "element {} of the data, {shape}, is NaN: leave missing values out, or make them \
+             parameters",
+            shape.element_name("", index)
+        )),
+    }
+}
+
+macro_rules! operator {
+    ($name:ident $method:ident, $assign:ident $assign_method:ident, $kernel:ident) => {
+        impl<'m, T: Into<Operand<'m>>> $name<T> for Expr<'m> {
+            type Output = Self;
+            fn $method(self, other: T) -> Self {
+                Expr::apply(&kernel::$kernel, &[self, self.lift(other)])
+            }
+        }
+
+        impl<'m, T: Into<Operand<'m>>> $assign<T> for Expr<'m> {
+            fn $assign_method(&mut self, other: T) {
+                *self = self.$method(other);
+            }
+        }
+
+        operator!(@left $name $method, [] f64);
+        operator!(@left $name $method, [T: Data] &[T]);
+        operator!(@left $name $method, [T: Data] Vec<T>);
+        operator!(@left $name $method, [T: Data] &Vec<T>);
+        operator!(@left $name $method, [T: Data, const N: usize] [T; N]);
+        operator!(@left $name $method, [T: Data, const N: usize] &[T; N]);
+    };
+    (@left $name:ident $method:ident, [$($generics:tt)*] $data:ty) => {
+        impl<'m, $($generics)*> $name<Expr<'m>> for $data {
+            type Output = Expr<'m>;
+            fn $method(self, other: Expr<'m>) -> Expr<'m> {
+                other.lift(self).$method(other)
+            }
+        }
+    };
+}
+operator!(Add add, AddAssign add_assign, ADD);
+operator!(Sub sub, SubAssign sub_assign, SUBTRACT);
+operator!(Mul mul, MulAssign mul_assign, MULTIPLY);
+operator!(Div div, DivAssign div_assign, DIVIDE);
+
+impl Neg for Expr<'_> {
+    type Output = Self;
+    fn neg(self) -> Self {
+        -1.0 * self
+    }
+}

@@ -1,0 +1,86 @@
+//! A graph under construction, with the first mistake made on it.
+
+use std::cell::{Cell, RefCell};
+
+use super::{Expr, Operand, operand::Form};
+use crate::model::graph::{Graph, Id, Indices, Op, Shape};
+
+/// The most numbers that the expressions of one model may compute. Slots are 32-bit.
+pub(in crate::model) const MAX_ELEMENTS: usize = 500_000_000;
+
+/// What went wrong and how to put it right. The variable is named later, when it is known.
+pub(in crate::model) type Fault = String;
+
+pub(in crate::model) struct Tracer {
+    pub graph: RefCell<Graph>,
+    pub fault: RefCell<Option<Fault>>,
+    elements: Cell<usize>,
+}
+
+/// The result of a mistake, and of every operation on such a result.
+pub(super) const INVALID: Id = 0;
+
+impl Tracer {
+    pub fn new() -> Self {
+        let mut graph = Graph::default();
+        // A NaN that no arithmetic yields, so that nothing else is taken for it.
+        graph.number(f64::from_bits(u64::MAX));
+        Self { graph: RefCell::new(graph), fault: RefCell::new(None), elements: Cell::new(0) }
+    }
+
+    pub fn expr(&self, id: Id) -> Expr<'_> {
+        Expr { tracer: self, id }
+    }
+
+    pub fn fail(&self, fault: impl Into<Fault>) -> Expr<'_> {
+        self.fault.borrow_mut().get_or_insert(fault.into());
+        self.expr(INVALID)
+    }
+
+    /// Any number, NaN too.
+    pub fn number(&self, value: f64) -> Expr<'_> {
+        self.expr(self.graph.borrow_mut().number(value))
+    }
+
+    pub fn lift<'m>(&'m self, operand: impl Into<Operand<'m>>) -> Expr<'m> {
+        match operand.into().0 {
+            Form::Expr(expr) if std::ptr::eq(expr.tracer, self) => expr,
+            Form::Expr(_) => {
+                self.fail("an expression belongs to another model: build it in this one")
+            }
+            Form::Invalid(fault) => self.fail(fault),
+            Form::Data(values, shape) => self.expr(self.graph.borrow_mut().constant(values, shape)),
+        }
+    }
+
+    /// Adds the node of this shape that `add` makes, unless an argument is already invalid.
+    pub fn make<'m>(
+        &'m self,
+        args: &[Expr<'m>],
+        shape: Shape,
+        add: impl FnOnce(&mut Graph) -> Id,
+    ) -> Expr<'m> {
+        if args.iter().any(|arg| !arg.is_valid()) {
+            return self.expr(INVALID);
+        }
+        if self.elements.get().saturating_add(shape.len()) > MAX_ELEMENTS {
+            return self.fail(format!(
+                "with {shape} the model would compute over {MAX_ELEMENTS} numbers: make it smaller"
+            ));
+        }
+        let mut graph = self.graph.borrow_mut();
+        let known = graph.len();
+        let id = add(&mut graph);
+        if id >= known && !matches!(graph[id].op, Op::Constant(_) | Op::Gather(Indices::From(_))) {
+            self.elements.set(self.elements.get() + shape.len());
+        }
+        self.expr(id)
+    }
+
+    /// All the elements of `parts`, in this shape.
+    pub fn join<'m>(&'m self, parts: &[Expr<'m>], shape: Shape) -> Expr<'m> {
+        let parts: Vec<_> = parts.iter().map(|&part| self.lift(part)).collect();
+        let ids: Vec<_> = parts.iter().map(|part| part.id).collect();
+        self.make(&parts, shape, |graph| graph.add(Op::Join, &ids, shape))
+    }
+}

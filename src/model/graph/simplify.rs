@@ -1,0 +1,165 @@
+//! Rewrites applied as a node is added. Each looks a fixed number of steps back.
+
+use super::{Graph, Id, Indices, Op, Shape};
+use crate::model::array::ArrayOp;
+use crate::model::kernel::{self, Arguments, Code, Kernel};
+
+impl Graph {
+    pub(super) fn simplify(&mut self, op: &Op, args: &[Id], shape: Shape) -> Option<Id> {
+        match op {
+            Op::Constant(_) => None,
+            _ if shape.len() == 0 => Some(self.constant([], shape)),
+            Op::Input { .. } => None,
+            _ if args.iter().all(|&arg| self[arg].constant().is_some()) => {
+                let values = self.fold(op, args, shape.len());
+                Some(self.constant(values, shape))
+            }
+            Op::Map(kernel) => {
+                let simpler = self.simplify_map(kernel, args)?;
+                Some(self.stretch(simpler, shape))
+            }
+            Op::Gather(indices) => self.simplify_gather(indices, args[0], shape),
+            Op::Join if args.len() == 1 => Some(self.slice(args[0], 0, shape)),
+            Op::Join if args.iter().any(|&arg| self[arg].len() == 0) => {
+                let parts: Vec<_> = args.iter().copied().filter(|&a| self[a].len() > 0).collect();
+                Some(self.add(Op::Join, &parts, shape))
+            }
+            Op::Array(ArrayOp::Take) => {
+                let (places, len) = (self[args[1]].constant()?.clone(), self[args[0]].len());
+                let valid = places.iter().all(|&x| x.fract() == 0.0 && x >= 0.0 && x < len as f64);
+                valid.then(|| self.gather(args[0], places.iter().map(|&x| x as usize), shape))
+            }
+            Op::Join | Op::Array(_) => None,
+        }
+    }
+
+    /// Gives a node a shape of its own length or, if it has one element, any shape.
+    pub fn stretch(&mut self, id: Id, shape: Shape) -> Id {
+        if self[id].len() == shape.len() {
+            return self.slice(id, 0, shape);
+        }
+        let zeros = self.constant(std::iter::repeat_n(0.0, shape.len()), shape);
+        self.add(Op::Map(&kernel::ADD), &[id, zeros], shape)
+    }
+
+    fn fold(&self, op: &Op, args: &[Id], len: usize) -> Vec<f64> {
+        let args: Vec<&[f64]> =
+            args.iter().flat_map(|&a| self[a].constant()).map(|x| &**x).collect();
+        match op {
+            Op::Map(kernel) => (0..len)
+                .map(|index| {
+                    let mut x = Arguments::default();
+                    x.iter_mut().zip(&args).for_each(|(x, arg)| *x = arg[index.min(arg.len() - 1)]);
+                    (kernel.value)(x)
+                })
+                .collect(),
+            Op::Gather(indices) => (0..len).map(|index| args[0][indices.get(index)]).collect(),
+            Op::Array(op) => {
+                let mut out = vec![0.0; len + op.scratch(args[0].len())];
+                op.forward(args[0], args.get(1).copied().unwrap_or_default(), &mut out);
+                out.truncate(len);
+                out
+            }
+            _ => args.concat(),
+        }
+    }
+
+    fn simplify_map(&mut self, function: &'static Kernel, args: &[Id]) -> Option<Id> {
+        let (a, b) = (args[0], args[args.len().min(2) - 1]);
+        let (first, second) = (self[a].range, self[b].range);
+        let is = |id: Id, number: f64| self[id].number() == Some(number);
+        let test = self[a].constant();
+        Some(match function.code {
+            Code::Add | Code::Subtract if is(b, 0.0) => a,
+            Code::Add if is(a, 0.0) => b,
+            Code::Multiply | Code::Divide if is(b, 1.0) => a,
+            Code::Multiply | Code::Weighted if is(a, 1.0) => b,
+            Code::Weighted if is(a, 0.0) => a,
+            Code::Multiply if a == b => self.map(&kernel::SQUARE, &[a]),
+            Code::Multiply if is(a, -1.0) => self.negated(b)?,
+            Code::Subtract if is(a, 1.0) && self[b].code() == Code::Logistic => {
+                let opposite = self.negate(self[b].args[0]);
+                self.map(&kernel::LOGISTIC, &[opposite])
+            }
+            Code::Max if first.lower >= second.upper && self[b].constant().is_some() => a,
+            Code::Min if first.upper <= second.lower && self[b].constant().is_some() => a,
+            Code::Less if first.upper < second.lower => self.number(1.0),
+            Code::Less if first.lower >= second.upper => self.number(0.0),
+            Code::Select if test?.iter().all(|&x| x == 0.0) => args[2],
+            Code::Select if test?.iter().all(|&x| x.abs() > 0.0) => args[1],
+            Code::Ln | Code::LnOneMinus => self.exact_logarithm(function, a)?,
+            _ => return None,
+        })
+    }
+
+    /// x, if the node is −x.
+    fn negated(&self, id: Id) -> Option<Id> {
+        let node = &self[id];
+        (node.code() == Code::Multiply && self[node.args[0]].number() == Some(-1.0))
+            .then(|| node.args[1])
+    }
+
+    fn negate(&mut self, id: Id) -> Id {
+        let minus_one = self.number(-1.0);
+        self.map(&kernel::MULTIPLY, &[minus_one, id])
+    }
+
+    /// ln x or ln(1 − x) from what x was computed from, which keeps the digits that x loses near
+    /// 0 and 1. This is how a prior comes to be worked from the unconstrained value.
+    fn exact_logarithm(&mut self, function: &'static Kernel, x: Id) -> Option<Id> {
+        let is_link = |id: Id| matches!(self[id].code(), Code::Exp | Code::Logistic);
+        let (node, of_complement) = (&self[x], function.code == Code::LnOneMinus);
+        let (a, b) = (*node.args.first()?, *node.args.last()?);
+        if let Op::Gather(_) | Op::Array(ArrayOp::Take) = node.op {
+            // A parameter that is spread over many places is cheaper to work on beforehand.
+            let spread = self[a].args.is_empty() && self[a].len() < node.len();
+            if !(is_link(a) || spread) {
+                return None;
+            }
+            let (op, mut args, shape) = (node.op.clone(), node.args.clone(), node.shape);
+            args[0] = self.map(function, &[a]);
+            return Some(self.add(op, &args, shape));
+        }
+        let positive_constant = self[a].constant().is_some() && self[a].range.lower > 0.0;
+        Some(match (node.code(), of_complement) {
+            (Code::Exp, false) => a,
+            (Code::Exp, true) => self.map(&kernel::LN_ONE_MINUS_EXP, &[a]),
+            (Code::Logistic, _) => {
+                let against = if of_complement { a } else { self.negate(a) };
+                let zero = self.number(0.0);
+                let softplus = self.map(&kernel::LOG_ADD_EXP, &[against, zero]);
+                self.negate(softplus)
+            }
+            (Code::Multiply, false) if positive_constant && is_link(b) => {
+                let logarithms = [a, b].map(|factor| self.map(&kernel::LN, &[factor]));
+                self.map(&kernel::ADD, &logarithms)
+            }
+            (Code::Subtract, true) if self[a].number() == Some(1.0) => self.map(&kernel::LN, &[b]),
+            _ => return None,
+        })
+    }
+
+    fn simplify_gather(&mut self, indices: &Indices, from: Id, shape: Shape) -> Option<Id> {
+        let source = &self[from];
+        match (indices, &source.op) {
+            (Indices::From(0), _) if source.shape == shape => Some(from),
+            (Indices::List(list), _) if list.windows(2).all(|pair| pair[1] == pair[0] + 1) => {
+                Some(self.slice(from, list[0] as usize, shape))
+            }
+            (Indices::From(start), Op::Gather(Indices::From(offset))) => {
+                Some(self.slice(source.args[0], offset + start, shape))
+            }
+            (_, Op::Gather(inner)) => {
+                let places: Vec<_> = (0..shape.len()).map(|k| inner.get(indices.get(k))).collect();
+                Some(self.gather(source.args[0], places, shape))
+            }
+            (&Indices::From(place), Op::Join)
+                if shape == Shape::Scalar && source.args.len() == source.len() =>
+            {
+                let part = source.args[place];
+                (self[part].shape == shape).then_some(part)
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! The general kernels. Those that serve one distribution are in its file.
+
+use super::{scalar, vectorised};
+use crate::math::elementary::Real;
+use crate::math::incomplete::{ln_beta_cdf, ln_gamma_tails};
+use crate::math::special::{self, LN_SQRT_TAU, digamma};
+
+/// `value`, or NaN if `a` or `b` is: a comparison must not hide that something went wrong.
+#[inline(always)]
+fn unless_nan<R: Real>(a: R, b: R, value: R) -> R {
+    a.if_equal(a, b.if_equal(b, value, b), a)
+}
+
+#[inline(always)]
+fn truth_values<R: Real>(like: R) -> (R, R) {
+    (like.constant(1.0), like.constant(0.0))
+}
+
+vectorised!(ADD: Add, |a, b| (a + b, [a.constant(1.0); 2]));
+vectorised!(SUBTRACT: Subtract, |a, b| (a - b, [a.constant(1.0), a.constant(-1.0)]));
+vectorised!(MULTIPLY: Multiply, |a, b| (a * b, [b, a]));
+vectorised!(MULTIPLY_ADD: MultiplyAdd, |a, b, c| (a.times_plus(b, c), [b, a, a.constant(1.0)]));
+vectorised!(DIVIDE: Divide, |a, b| (a / b, [b.reciprocal(), -(a / b) * b.reciprocal()]));
+vectorised!(SQUARE: Square, |x| (x * x, [x + x]));
+vectorised!(SQRT: Sqrt, |x| (x.root(), [x.constant(0.5) / x.root()]));
+vectorised!(ABS: Abs, |x| {
+    let (one, zero) = truth_values(x);
+    (x.magnitude(), [x.if_negative(-one, x.if_equal(zero, zero, one))])
+});
+vectorised!(EXP: Exp, |x| {
+    let value = x.exp();
+    (value, [value])
+});
+vectorised!(LN: Ln, |x| (x.ln(), [x.reciprocal()]));
+vectorised!(LN_ONE_MINUS: LnOneMinus, |x| ((-x).ln_1p(), [(x - 1.0).reciprocal()]));
+vectorised!(LOGISTIC: Logistic, |x| {
+    let (share, rest, _) = x.logistic_parts();
+    (share, [share * rest])
+});
+vectorised!(LOG_ADD_EXP: LogAddExp, |a, b| {
+    // Equal infinities have no difference.
+    let (share, rest, excess) = a.if_equal(b, a.constant(0.0), a - b).logistic_parts();
+    (a.if_less(b, b, a) + excess, [share, rest])
+});
+vectorised!(
+    /// `weight · x`, where a weight of 0 gives 0 even if x is infinite.
+    WEIGHTED: Weighted, |weight, x| {
+        let zero = x.constant(0.0);
+        (weight.if_equal(zero, unless_nan(x, x, zero), weight * x), [x, weight])
+    }
+);
+vectorised!(LESS: Less, |a, b| {
+    let (one, zero) = truth_values(a);
+    (unless_nan(a, b, a.if_less(b, one, zero)), [zero; 2])
+});
+vectorised!(EQUAL: Equal, |a, b| {
+    let (one, zero) = truth_values(a);
+    (unless_nan(a, b, a.if_equal(b, one, zero)), [zero; 2])
+});
+vectorised!(SELECT: Select, |test, yes, no| {
+    let (one, zero) = truth_values(test);
+    let taken = test.if_equal(zero, zero, one);
+    (unless_nan(test, test, test.if_equal(zero, no, yes)), [zero, taken, one - taken])
+});
+vectorised!(MAX: Max, |a, b| {
+    let (one, zero) = truth_values(a);
+    let second = a.if_less(b, one, zero);
+    (unless_nan(a, b, a.if_less(b, b, a)), [one - second, second])
+});
+vectorised!(MIN: Min, |a, b| {
+    let (one, zero) = truth_values(a);
+    let second = b.if_less(a, one, zero);
+    (unless_nan(a, b, b.if_less(a, b, a)), [one - second, second])
+});
+vectorised!(
+    /// The exponent of a normal density.
+    GAUSSIAN: Gaussian, |x, mean, inverse_scale| {
+        let z = (x - mean) * inverse_scale;
+        let pull = z * inverse_scale;
+        (z * z * -0.5, [-pull, pull, z * (mean - x)])
+    }
+);
+
+scalar!(POW, |base, exponent| base.powf(exponent), |value| [
+    if exponent == 0.0 { 0.0 } else { exponent * base.powf(exponent - 1.0) },
+    if value == 0.0 { 0.0 } else { value * base.ln() },
+]);
+scalar!(EXP_M1, |x| x.exp_m1(), |_| [x.exp()]);
+scalar!(LN_ONE_MINUS_EXP, |x| special::ln_one_minus_exp(x), |_| [-1.0 / (-x).exp_m1()]);
+scalar!(SIN, |x| x.sin(), |_| [x.cos()]);
+scalar!(COS, |x| x.cos(), |_| [-x.sin()]);
+scalar!(TAN, |x| x.tan(), |value| [1.0 + value * value]);
+scalar!(ASIN, |x| x.asin(), |_| [1.0 / ((1.0 - x) * (1.0 + x)).sqrt()]);
+scalar!(ACOS, |x| x.acos(), |_| [-1.0 / ((1.0 - x) * (1.0 + x)).sqrt()]);
+scalar!(ATAN2, |y, x| y.atan2(x), |_| match x.hypot(y) {
+    f64::INFINITY => [0.0; 2],
+    radius => [x / radius / radius, -y / radius / radius],
+});
+scalar!(SINH, |x| x.sinh(), |_| [x.cosh()]);
+scalar!(COSH, |x| x.cosh(), |_| [x.sinh()]);
+scalar!(TANH, |x| x.tanh(), |_| [x.cosh().powi(-2)]);
+scalar!(FLOOR, |x| x.floor(), |_| [0.0]);
+scalar!(LN_GAMMA, |x| libm::lgamma(x), |_| [digamma(x)]);
+scalar!(LN_RISING, |a, n| special::ln_rising(a, n), |_| special::ln_rising_slopes(a, n));
+scalar!(NORMAL_CDF, |x| special::normal_cdf(x), |_| [(-0.5 * x * x - LN_SQRT_TAU).exp()]);
+scalar!(LN_NORMAL_CDF, |x| special::ln_normal_cdf(x).0, |_| [special::ln_normal_cdf(x).1]);
+scalar!(LN_GAMMA_LOWER, |a, x| ln_gamma_tails(a, x)[0].0, |_| ln_gamma_tails(a, x)[0].1);
+scalar!(LN_GAMMA_UPPER, |a, x| ln_gamma_tails(a, x)[1].0, |_| ln_gamma_tails(a, x)[1].1);
+scalar!(LN_BETA_CDF, |a, b, odds| ln_beta_cdf(a, b, odds).0, |_| ln_beta_cdf(a, b, odds).1);

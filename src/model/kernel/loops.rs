@@ -1,0 +1,235 @@
+//! The loops of a kernel over vectors: forwards, and backwards, which for a term also sums.
+//!
+//! Loops read and write whole SIMD vectors, so every array is followed by slack, and the lanes
+//! past the end are masked. A lane whose adjoint is zero passes nothing back, whatever its slope:
+//! that keeps a NaN in the branch that `select` did not take out of the gradient.
+
+#![expect(clippy::needless_range_loop, reason = "short loops by index unroll in SIMD code")]
+
+use fearless_simd::{Level, f64x8, prelude::*};
+
+use super::{ARITY, Kernel};
+use crate::math::elementary::Real;
+use crate::math::vector::LANES;
+use crate::model::graph::Values;
+
+/// A function of `N` numbers.
+pub(in crate::model) trait Formula<const N: usize> {
+    /// The value, and its derivative by each argument.
+    fn evaluate<R: Real>(x: [R; N]) -> (R, [R; N]);
+}
+
+/// Where an array is: in shared data, or else in the workspace.
+#[derive(Clone, Default)]
+pub(in crate::model) struct Operand {
+    pub data: Option<Values>,
+    pub slot: usize,
+    pub len: usize,
+    /// Whether the gradient flows through it.
+    pub active: bool,
+}
+
+impl Operand {
+    /// The elements and whatever follows them.
+    #[inline(always)]
+    fn padded<'a>(&'a self, values: &'a [f64]) -> &'a [f64] {
+        match &self.data {
+            Some(data) => data.padded(),
+            None => &values[self.slot..],
+        }
+    }
+
+    #[inline]
+    pub fn read<'a>(&'a self, values: &'a [f64]) -> &'a [f64] {
+        &self.padded(values)[..self.len]
+    }
+}
+
+/// A kernel applied to arrays. An operand of one element is broadcast.
+pub(in crate::model) struct Call {
+    pub kernel: &'static Kernel,
+    pub operands: [Operand; ARITY],
+    pub len: usize,
+    /// The slot of the result, which lies after all operands. A term stores none.
+    pub out: usize,
+}
+
+/// Each returns `None`, having done nothing, where the processor has no SIMD worth using.
+pub(in crate::model) struct Loops {
+    forward: fn(&Call, &[f64], &mut [f64]) -> Option<()>,
+    backward: fn(&Call, &[f64], &mut [f64], Option<f64>) -> Option<f64>,
+}
+
+/// Like `with_simd!`, but only for instruction sets with a fused multiply-add. Without one the
+/// polynomials gain little, and those sets would take most of the time to compile.
+macro_rules! with_fused_simd {
+    ($simd:ident => $body:expr) => {{
+        let _level = Level::new();
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        if let Some($simd) = _level.as_avx512() {
+            return Some($simd.vectorize(
+                #[inline(always)]
+                || $body,
+            ));
+        } else if let Some($simd) = _level.as_avx2() {
+            return Some($simd.vectorize(
+                #[inline(always)]
+                || $body,
+            ));
+        }
+        #[cfg(target_arch = "aarch64")]
+        if let Some($simd) = _level.as_neon() {
+            return Some($simd.vectorize(
+                #[inline(always)]
+                || $body,
+            ));
+        }
+        None
+    }};
+}
+
+impl Loops {
+    pub const fn of<F: Formula<N>, const N: usize>() -> Self {
+        Self {
+            forward: |call, values, out| with_fused_simd!(simd => forward::<_, F, N>(simd, call, values, out)),
+            backward: |call, values, adjoints, weight| with_fused_simd!(simd => backward::<_, F, N>(simd, call, values, adjoints, weight)),
+        }
+    }
+}
+
+impl Call {
+    /// Stores the result.
+    #[inline]
+    pub fn forward(&self, values: &mut [f64]) {
+        let (values, out) = values.split_at_mut(self.out);
+        if self.kernel.loops.as_ref().and_then(|loops| (loops.forward)(self, values, out)).is_none()
+        {
+            for (index, out) in out[..self.len].iter_mut().enumerate() {
+                *out = (self.kernel.value)(self.arguments(values, index));
+            }
+        }
+    }
+
+    /// Passes the adjoint of the result on to the operands. A term has its `weight` for an
+    /// adjoint, and gets its sum in return.
+    #[inline]
+    pub fn backward(&self, values: &[f64], adjoints: &mut [f64], weight: Option<f64>) -> f64 {
+        let loops = self.kernel.loops.as_ref();
+        loops.and_then(|loops| (loops.backward)(self, values, adjoints, weight)).unwrap_or_else(
+            || (0..self.len).map(|index| self.pull(values, adjoints, index, weight)).sum(),
+        )
+    }
+
+    fn arguments(&self, values: &[f64], index: usize) -> [f64; ARITY] {
+        self.operands.each_ref().map(|operand| match operand.len {
+            0 => 0.0,
+            len => operand.padded(values)[index.min(len - 1)],
+        })
+    }
+
+    fn pull(&self, values: &[f64], adjoints: &mut [f64], index: usize, weight: Option<f64>) -> f64 {
+        let seed = weight.unwrap_or_else(|| adjoints[self.out + index]);
+        let arguments = self.arguments(values, index);
+        if seed == 0.0 {
+            return (self.kernel.value)(arguments);
+        }
+        let (value, slopes) = (self.kernel.value_and_slopes)(arguments);
+        for (operand, slope) in self.operands.iter().zip(slopes).filter(|(x, _)| x.active) {
+            adjoints[operand.slot + index.min(operand.len - 1)] += seed * slope;
+        }
+        value
+    }
+}
+
+/// The operands of a loop, and their current SIMD vectors.
+struct Reader<'a, S: Simd, const N: usize> {
+    /// `None` for one that is broadcast.
+    sources: [Option<&'a [f64]>; N],
+    x: [f64x8<S>; N],
+}
+
+impl<'a, S: Simd, const N: usize> Reader<'a, S, N> {
+    #[inline(always)]
+    fn new(simd: S, call: &'a Call, values: &'a [f64]) -> Self {
+        let mut reader = Self { sources: [None; N], x: [f64x8::splat(simd, 0.0); N] };
+        for k in 0..N {
+            match &call.operands[k] {
+                Operand { len: 1, slot, .. } => reader.x[k] = f64x8::splat(simd, values[*slot]),
+                operand => reader.sources[k] = Some(operand.padded(values)),
+            }
+        }
+        reader
+    }
+
+    #[inline(always)]
+    fn read(&mut self, simd: S, at: usize) -> [f64x8<S>; N] {
+        for k in 0..N {
+            if let Some(source) = self.sources[k] {
+                self.x[k] = f64x8::from_slice(simd, &source[at..at + LANES]);
+            }
+        }
+        self.x
+    }
+}
+
+#[inline(always)]
+fn forward<S: Simd, F: Formula<N>, const N: usize>(
+    simd: S,
+    call: &Call,
+    values: &[f64],
+    out: &mut [f64],
+) {
+    let mut reader = Reader::new(simd, call, values);
+    for chunk in 0..call.len.div_ceil(LANES) {
+        let at = chunk * LANES;
+        F::evaluate(reader.read(simd, at)).0.store_slice(&mut out[at..at + LANES]);
+    }
+}
+
+#[inline(always)]
+fn backward<S: Simd, F: Formula<N>, const N: usize>(
+    simd: S,
+    call: &Call,
+    values: &[f64],
+    adjoints: &mut [f64],
+    weight: Option<f64>,
+) -> f64 {
+    let (mut reader, zero) = (Reader::new(simd, call, values), f64x8::splat(simd, 0.0));
+    let (mut sums, mut total, pulls) = ([zero; N], zero, weight != Some(0.0));
+    let mut lanes = f64x8::load_array(simd, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]);
+    let end = f64x8::splat(simd, f64::from(call.len as u32));
+    for chunk in 0..call.len.div_ceil(LANES) {
+        let at = chunk * LANES;
+        let (value, slopes) = F::evaluate(reader.read(simd, at));
+        let mut live = lanes.simd_lt(end);
+        lanes += LANES as f64;
+        let seed = if let Some(weight) = weight {
+            total += live.select(value, zero);
+            f64x8::splat(simd, weight)
+        } else {
+            f64x8::from_slice(simd, &adjoints[call.out + at..][..LANES])
+        };
+        if !pulls {
+            continue;
+        }
+        live &= seed.simd_ne(zero);
+        for k in 0..N {
+            if !call.operands[k].active {
+                continue;
+            }
+            let share = live.select(seed * slopes[k], zero);
+            if reader.sources[k].is_none() {
+                sums[k] += share;
+            } else {
+                let adjoint = &mut adjoints[call.operands[k].slot + at..][..LANES];
+                (f64x8::from_slice(simd, adjoint) + share).store_slice(adjoint);
+            }
+        }
+    }
+    for k in 0..N {
+        if call.operands[k].active && reader.sources[k].is_none() {
+            adjoints[call.operands[k].slot] += sums[k].reduce_sum();
+        }
+    }
+    total.reduce_sum()
+}

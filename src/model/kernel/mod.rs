@@ -1,0 +1,123 @@
+//! Elementwise functions: one formula gives the value and the derivatives, for a scalar and in
+//! the loops over a vector.
+
+mod functions;
+mod loops;
+
+use std::hash::{Hash, Hasher};
+
+pub(super) use functions::*;
+pub(super) use loops::{Call, Formula, Loops, Operand};
+
+/// The most arguments that a kernel has. Those it does not use are ignored.
+pub(super) const ARITY: usize = 3;
+
+pub(super) type Arguments = [f64; ARITY];
+
+/// An elementwise function. Each is a `static`, and is known by its address.
+pub(super) struct Kernel {
+    pub code: Code,
+    pub value: fn(Arguments) -> f64,
+    pub value_and_slopes: fn(Arguments) -> (f64, Arguments),
+    /// `None` where a vector is worked one element at a time.
+    pub loops: Option<Loops>,
+}
+
+/// The kernels that simplification or the scalar tape know something about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Code {
+    Add,
+    Subtract,
+    Multiply,
+    MultiplyAdd,
+    Divide,
+    Square,
+    Sqrt,
+    Abs,
+    Exp,
+    Ln,
+    LnOneMinus,
+    Logistic,
+    LogAddExp,
+    Weighted,
+    Less,
+    Equal,
+    Select,
+    Max,
+    Min,
+    Gaussian,
+    Other,
+}
+
+impl PartialEq for Kernel {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Kernel {}
+
+impl Hash for Kernel {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self, state);
+    }
+}
+
+#[inline(always)]
+pub(super) fn resized<const FROM: usize, const TO: usize>(values: [f64; FROM]) -> [f64; TO] {
+    std::array::from_fn(|k| if k < FROM { values[k] } else { 0.0 })
+}
+
+impl Kernel {
+    pub const fn vectorised<F: Formula<N>, const N: usize>(code: Code) -> Self {
+        Self {
+            code,
+            value: |x| F::evaluate(resized(x)).0,
+            value_and_slopes: |x| {
+                let (value, slopes) = F::evaluate(resized(x));
+                (value, resized(slopes))
+            },
+            loops: Some(Loops::of::<F, N>()),
+        }
+    }
+}
+
+/// Defines a SIMD kernel by a formula on [`Real`](crate::math::elementary::Real) numbers that
+/// gives `(value, [slope by each argument])`.
+macro_rules! vectorised {
+    ($(#[$doc:meta])* $name:ident: $code:ident, |$($x:ident),+| $formula:expr) => {
+        $(#[$doc])*
+        pub(in crate::model) static $name: $crate::model::kernel::Kernel = {
+            use $crate::model::kernel::{Code, Formula, Kernel};
+            const N: usize = [$(stringify!($x)),+].len();
+            struct Function;
+            impl Formula<N> for Function {
+                #[inline(always)]
+                fn evaluate<R: $crate::math::elementary::Real>([$($x),+]: [R; N]) -> (R, [R; N]) {
+                    $formula
+                }
+            }
+            Kernel::vectorised::<Function, N>(Code::$code)
+        };
+    };
+}
+pub(super) use vectorised;
+
+/// Defines a kernel by a formula on `f64`: its value, then its slopes given that value.
+macro_rules! scalar {
+    ($(#[$doc:meta])* $name:ident, |$($x:ident),+| $value:expr, |$known:pat_param| $slopes:expr) => {
+        $(#[$doc])*
+        pub(in crate::model) static $name: $crate::model::kernel::Kernel =
+            $crate::model::kernel::Kernel {
+                code: $crate::model::kernel::Code::Other,
+                value: |[$($x),+, ..]| $value,
+                value_and_slopes: |[$($x),+, ..]| {
+                    let value = $value;
+                    let $known = value;
+                    (value, $crate::model::kernel::resized($slopes))
+                },
+                loops: None,
+            };
+    };
+}
+pub(super) use scalar;

@@ -1,0 +1,232 @@
+//! Gives each live node its place in the workspace, and its step.
+
+use std::sync::Arc;
+
+use super::tape::Instruction;
+use super::{Load, Part, Plan, Step, Weighted, terms};
+use crate::math::vector::LANES;
+use crate::model::graph::{Graph, Id, Indices, Op};
+use crate::model::kernel::{self, Call, Code, Kernel, Operand};
+
+struct Compiler<'g> {
+    graph: &'g Graph,
+    /// How many live nodes, terms and outputs read each node. One with none is not computed.
+    uses: Vec<u32>,
+    places: Vec<Operand>,
+    plan: Plan,
+}
+
+impl Plan {
+    /// The plan that sums all elements of `terms` and computes `outputs`.
+    pub fn new(mut graph: Graph, terms: &[(Id, Part)], outputs: &[Id]) -> Self {
+        let terms = terms::split(&mut graph, terms);
+        let one = graph.number(1.0);
+        let mut compiler = Compiler {
+            graph: &graph,
+            uses: vec![0; graph.len()],
+            places: vec![Operand::default(); graph.len()],
+            plan: Self::default(),
+        };
+        compiler.count_uses(&terms, outputs, one);
+        compiler.place_leaves();
+        compiler.place_operations();
+        terms.into_iter().for_each(|term| compiler.add_term(term, one));
+        let Compiler { mut plan, places, .. } = compiler;
+        plan.outputs = outputs.iter().map(|&id| places[id].clone()).collect();
+        plan.slots = plan.slots.next_multiple_of(LANES) + LANES;
+        plan.size += plan.slots;
+        plan
+    }
+}
+
+impl Compiler<'_> {
+    /// Whether a term can be summed as it is computed, and never stored.
+    fn can_fuse(&self, id: Id) -> bool {
+        matches!(self.graph[id].op, Op::Map(_)) && self.graph[id].len() > 1
+    }
+
+    fn count_uses(&mut self, terms: &[Weighted<Id>], outputs: &[Id], one: Id) {
+        let graph = self.graph;
+        outputs.iter().chain([&one]).for_each(|&id| self.uses[id] += 1);
+        for &Weighted { term, .. } in terms.iter().filter(|x| graph[x.term].constant().is_none()) {
+            let read = if self.can_fuse(term) { &*graph[term].args } else { &[term] };
+            read.iter().for_each(|&id| self.uses[id] += 1);
+        }
+        for id in (0..graph.len()).rev() {
+            if self.uses[id] > 0 {
+                graph[id].args.iter().for_each(|&arg| self.uses[arg] += 1);
+            }
+        }
+    }
+
+    fn live(&self) -> Vec<Id> {
+        (0..self.graph.len()).filter(|&id| self.uses[id] > 0).collect()
+    }
+
+    /// Numbers come first in the workspace, then the inputs. Longer constants stay where they
+    /// are, shared by all chains, unless they are joined to something.
+    fn place_leaves(&mut self) {
+        let (graph, live) = (self.graph, self.live());
+        let mut joined = vec![false; graph.len()];
+        for &id in live.iter().filter(|&&id| graph[id].op == Op::Join) {
+            graph[id].args.iter().for_each(|&arg| joined[arg] = true);
+        }
+        let (mut constants, mut inputs) = (Vec::new(), Vec::new());
+        for id in live {
+            let place = &mut self.places[id];
+            place.len = graph[id].len();
+            match &graph[id].op {
+                Op::Constant(values) if place.len == 1 || joined[id] => {
+                    place.slot = constants.len();
+                    constants.extend_from_slice(values);
+                }
+                Op::Constant(values) => {
+                    place.data = Some(values.clone());
+                    self.plan.size += place.len;
+                }
+                &Op::Input { start, active } => inputs.push((start, id, active)),
+                _ => {}
+            }
+        }
+        constants.resize(constants.len().next_multiple_of(LANES), 0.0);
+        self.plan.slots = constants.len();
+        self.plan.constants = Arc::new(constants);
+        inputs.sort_unstable();
+        for (from, id, active) in inputs {
+            let (to, len) = (self.plan.slots, graph[id].len());
+            self.places[id] = Operand { data: None, slot: to, len, active };
+            self.plan.slots += len;
+            self.plan.active_inputs += if active { len } else { 0 };
+            match self.plan.loads.last_mut() {
+                Some(last) if last.from + last.len == from && last.active == active => {
+                    last.len += len;
+                }
+                _ => self.plan.loads.push(Load { from, to, len, active }),
+            }
+        }
+    }
+
+    /// Which argument of a sum is a product that nothing else reads, if either is.
+    fn product_in(&self, id: Id) -> Option<usize> {
+        let node = &self.graph[id];
+        let is_own_product = |&arg: &Id| {
+            let (product, uses) = (&self.graph[arg], self.uses[arg]);
+            product.code() == Code::Multiply && uses == 1 && product.len() == node.len()
+        };
+        (node.code() == Code::Add).then(|| node.args.iter().rposition(is_own_product))?
+    }
+
+    fn place_operations(&mut self) {
+        let graph = self.graph;
+        let products: Vec<_> =
+            self.live().into_iter().map(|id| (id, self.product_in(id))).collect();
+        for &(id, product) in &products {
+            product.inspect(|&k| self.uses[graph[id].args[k]] = 0);
+        }
+        for (id, product) in products {
+            let node = &graph[id];
+            match (&node.op, product) {
+                _ if self.uses[id] == 0 => {}
+                (Op::Constant(_) | Op::Input { .. }, _) => {}
+                (_, Some(k)) => {
+                    let factors = &graph[node.args[k]].args;
+                    let args = [factors[0], factors[1], node.args[1 - k]];
+                    self.place_map(id, &kernel::MULTIPLY_ADD, &args);
+                }
+                (Op::Map(kernel), _) => self.place_map(id, kernel, &node.args),
+                (Op::Gather(Indices::From(start)), _) => {
+                    let source = &self.places[node.args[0]];
+                    let (slot, active) = (source.slot + start, source.active);
+                    self.places[id] = Operand { data: None, slot, len: node.len(), active };
+                }
+                (Op::Gather(Indices::List(list)), _) => {
+                    let first = self.places[node.args[0]].slot as u32;
+                    self.place_move(id, list.iter().map(|index| first + index).collect());
+                }
+                (Op::Join, _) => {
+                    let parts = node.args.iter().map(|&arg| &self.places[arg]);
+                    let slots = parts.flat_map(|part| part.slot..part.slot + part.len);
+                    self.place_move(id, slots.map(|slot| slot as u32).collect());
+                }
+                (Op::Array(op), _) => {
+                    let operands = self.operands(&node.args);
+                    let len = node.len() + op.scratch(operands[0].len);
+                    let (out, active) = self.allocate(id, &node.args, len);
+                    self.push(Step::Array { op: op.clone(), operands, out, len }, active);
+                }
+            }
+        }
+    }
+
+    fn operands<const N: usize>(&self, args: &[Id]) -> [Operand; N] {
+        std::array::from_fn(|k| args.get(k).map(|&id| self.places[id].clone()).unwrap_or_default())
+    }
+
+    fn is_active(&self, id: Id, args: &[Id]) -> bool {
+        !matches!(self.graph[id].code(), Code::Less | Code::Equal)
+            && args.iter().any(|&arg| self.places[arg].active)
+    }
+
+    /// Finds room for a result on whole cache lines, and says whether the gradient flows there.
+    fn allocate(&mut self, id: Id, args: &[Id], room: usize) -> (usize, bool) {
+        let (slot, active) = (self.plan.slots.next_multiple_of(LANES), self.is_active(id, args));
+        self.plan.slots = slot + room.next_multiple_of(LANES);
+        self.places[id] = Operand { data: None, slot, len: self.graph[id].len(), active };
+        (slot, active)
+    }
+
+    fn push(&mut self, step: Step, active: bool) {
+        self.plan.size += size_of::<Step>() / size_of::<f64>();
+        self.plan.steps.push((step, active));
+    }
+
+    fn place_map(&mut self, id: Id, kernel: &'static Kernel, args: &[Id]) {
+        let len = self.graph[id].len();
+        if len > 1 {
+            let (out, active) = self.allocate(id, args, len);
+            let call = Call { kernel, operands: self.operands(args), len, out };
+            return self.push(Step::Map(call), active);
+        }
+        let (slot, active) = (self.plan.slots, self.is_active(id, args));
+        let slots: Vec<usize> = args.iter().map(|&arg| self.places[arg].slot).collect();
+        let (instruction, room) = Instruction::new(kernel, &slots, slot);
+        self.plan.slots += room;
+        self.places[id] = Operand { data: None, slot, len, active };
+        match self.plan.steps.last_mut() {
+            Some((Step::Tape(tape), any_active)) => {
+                tape.push(instruction);
+                *any_active |= active;
+            }
+            _ => self.push(Step::Tape(vec![instruction]), active),
+        }
+    }
+
+    fn place_move(&mut self, id: Id, from: Box<[u32]>) {
+        let (args, len) = (&self.graph[id].args, from.len());
+        if from.windows(2).all(|pair| pair[1] == pair[0] + 1) {
+            let active = self.is_active(id, args);
+            self.places[id] = Operand { data: None, slot: from[0] as usize, len, active };
+            return;
+        }
+        let (out, active) = self.allocate(id, args, len);
+        self.push(Step::Move { from, out }, active);
+    }
+
+    fn add_term(&mut self, Weighted { term: id, weight, part }: Weighted<Id>, one: Id) {
+        let node = &self.graph[id];
+        let (kernel, operands) = match &node.op {
+            Op::Constant(values) => {
+                self.plan.constant_terms[part as usize] += weight * values.iter().sum::<f64>();
+                return;
+            }
+            _ if node.len() == 1 => {
+                let term = self.places[id].slot;
+                return self.plan.scalar_terms.push(Weighted { term, weight, part });
+            }
+            &Op::Map(kernel) if self.can_fuse(id) => (kernel, self.operands(&node.args)),
+            _ => (&kernel::MULTIPLY, self.operands(&[id, one])),
+        };
+        let term = Call { kernel, operands, len: node.len(), out: 0 };
+        self.plan.vector_terms.push(Weighted { term, weight, part });
+    }
+}

@@ -1,0 +1,219 @@
+//! A graph compiled to a list of steps on one buffer, and the sweeps forwards and backwards.
+
+mod compile;
+mod regression;
+mod tape;
+mod terms;
+
+use std::sync::Arc;
+
+use super::array::ArrayOp;
+use super::kernel::{Call, Operand};
+use crate::math::vector::LANES;
+use tape::Instruction;
+
+/// The parts of a log density, which are summed apart so that each can have its own weight.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Part {
+    Prior,
+    Likelihood,
+    Jacobian,
+    /// 0 within the bounds that the declared constraints cannot express, and −∞ beyond them.
+    Bounds,
+}
+
+/// A number for each [`Part`].
+pub(super) type Parts = [f64; 4];
+
+/// Consecutive inputs, and the slot that they are copied to.
+struct Load {
+    from: usize,
+    to: usize,
+    len: usize,
+    active: bool,
+}
+
+enum Step {
+    Tape(Vec<Instruction>),
+    Map(Call),
+    /// Copies these slots to consecutive ones.
+    Move {
+        from: Box<[u32]>,
+        out: usize,
+    },
+    /// `len` includes the operation's scratch room.
+    Array {
+        op: ArrayOp,
+        operands: [Operand; 2],
+        out: usize,
+        len: usize,
+    },
+}
+
+struct Weighted<T> {
+    term: T,
+    weight: f64,
+    part: Part,
+}
+
+/// What to compute. It never changes, so all chains share it.
+#[derive(Default)]
+pub(super) struct Plan {
+    /// The first slots. The address also tells a workspace whether it holds them already.
+    constants: Arc<Vec<f64>>,
+    loads: Vec<Load>,
+    /// Each with whether the gradient flows through it.
+    steps: Vec<(Step, bool)>,
+    constant_terms: Parts,
+    scalar_terms: Vec<Weighted<usize>>,
+    vector_terms: Vec<Weighted<Call>>,
+    outputs: Vec<Operand>,
+    slots: usize,
+    /// The number of inputs that get a derivative.
+    active_inputs: usize,
+    /// Roughly the number of words that the plan holds.
+    size: usize,
+}
+
+/// The values and adjoints of whichever plan ran last. It grows to fit the largest.
+#[derive(Default)]
+pub(super) struct Workspace {
+    buffer: Vec<f64>,
+    /// Where the buffer first meets a cache line.
+    start: usize,
+    constants: Arc<Vec<f64>>,
+}
+
+impl Workspace {
+    #[cold]
+    fn prepare(&mut self, plan: &Plan) {
+        if self.buffer.len() < 2 * plan.slots + LANES {
+            self.buffer = vec![0.0; 2 * plan.slots + LANES];
+            self.start = self.buffer.as_ptr().align_offset(LANES * size_of::<f64>()).min(LANES);
+        }
+        self.buffer[self.start..][..plan.constants.len()].copy_from_slice(&plan.constants);
+        self.constants = Arc::clone(&plan.constants);
+    }
+
+    #[inline]
+    fn split(&mut self, plan: &Plan) -> (&mut [f64], &mut [f64]) {
+        if !Arc::ptr_eq(&self.constants, &plan.constants) {
+            self.prepare(plan);
+        }
+        self.buffer[self.start..][..2 * plan.slots].split_at_mut(plan.slots)
+    }
+}
+
+impl Plan {
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// Whether [`sum`](Self::sum) writes a whole gradient of this length.
+    pub fn fills(&self, len: usize) -> bool {
+        self.active_inputs == len
+    }
+
+    /// The outputs at `inputs`.
+    pub fn outputs<'a>(
+        &'a self,
+        workspace: &'a mut Workspace,
+        inputs: &[f64],
+    ) -> impl Iterator<Item = &'a [f64]> + use<'a> {
+        let (values, _) = workspace.split(self);
+        self.forward(values, inputs, false);
+        let values = &*values;
+        self.outputs.iter().map(move |output| output.read(values))
+    }
+
+    /// The outputs at `inputs`, written one after another.
+    pub fn write_outputs(&self, workspace: &mut Workspace, inputs: &[f64], mut out: &mut [f64]) {
+        for output in self.outputs(workspace, inputs) {
+            let (first, rest) = out.split_at_mut(output.len());
+            first.copy_from_slice(output);
+            out = rest;
+        }
+    }
+
+    /// The sum of the terms, each part times its weight. The derivatives by the active inputs
+    /// that the plan reads are written to `gradient`.
+    #[inline]
+    pub fn sum(
+        &self,
+        workspace: &mut Workspace,
+        inputs: &[f64],
+        weights: Parts,
+        gradient: Option<&mut [f64]>,
+    ) -> f64 {
+        let (values, adjoints) = workspace.split(self);
+        let seeds = if gradient.is_some() { weights } else { Parts::default() };
+        if gradient.is_some() {
+            adjoints[self.constants.len()..].fill(0.0);
+        }
+        self.forward(values, inputs, gradient.is_some());
+        let mut totals = self.constant_terms;
+        for &Weighted { term: slot, weight, part } in &self.scalar_terms {
+            totals[part as usize] += weight * values[slot];
+            adjoints[slot] += weight * seeds[part as usize];
+        }
+        for Weighted { term: call, weight, part } in &self.vector_terms {
+            let sum = call.backward(values, adjoints, Some(weight * seeds[*part as usize]));
+            totals[*part as usize] += weight * sum;
+        }
+        if let Some(gradient) = gradient {
+            self.backward(values, adjoints);
+            for load in self.loads.iter().filter(|load| load.active) {
+                gradient[load.from..][..load.len].copy_from_slice(&adjoints[load.to..][..load.len]);
+            }
+        }
+        // Out of bounds the other parts mean nothing; and a likelihood of 0 to the power 0 is 1.
+        if totals[Part::Bounds as usize] != 0.0 {
+            return totals[Part::Bounds as usize];
+        }
+        let share = |k: usize| if weights[k] == 0.0 { 0.0 } else { weights[k] * totals[k] };
+        share(0) + share(1) + share(2)
+    }
+
+    #[inline]
+    fn forward(&self, values: &mut [f64], inputs: &[f64], with_slopes: bool) {
+        for load in &self.loads {
+            values[load.to..][..load.len].copy_from_slice(&inputs[load.from..][..load.len]);
+        }
+        for (step, _) in &self.steps {
+            match step {
+                Step::Tape(tape) => tape::forward(tape, values, with_slopes),
+                Step::Map(call) => call.forward(values),
+                Step::Move { from, out } => {
+                    let (earlier, out) = values.split_at_mut(*out);
+                    out.iter_mut().zip(from).for_each(|(out, &slot)| *out = earlier[slot as usize]);
+                }
+                Step::Array { op, operands: [a, b], out, len } => {
+                    let (earlier, out) = values.split_at_mut(*out);
+                    op.forward(a.read(earlier), b.read(earlier), &mut out[..*len]);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn backward(&self, values: &[f64], adjoints: &mut [f64]) {
+        for (step, _) in self.steps.iter().rev().filter(|(_, active)| *active) {
+            match step {
+                Step::Tape(tape) => tape::backward(tape, values, adjoints),
+                Step::Map(call) => _ = call.backward(values, adjoints, None),
+                Step::Move { from, out } => {
+                    let (earlier, seeds) = adjoints.split_at_mut(*out);
+                    from.iter()
+                        .zip(seeds)
+                        .for_each(|(&slot, seed)| earlier[slot as usize] += *seed);
+                }
+                Step::Array { op, operands, out, len } => {
+                    let (earlier, seeds) = adjoints.split_at_mut(*out);
+                    let [a, b] = operands.each_ref().map(|operand| operand.read(values));
+                    let to = operands.each_ref().map(|x| x.active.then_some(x.slot));
+                    op.backward([a, b, &values[*out..][..*len]], &mut seeds[..*len], earlier, to);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! A normal linear regression on fixed predictors, at a cost that does not grow with the rows.
+//!
+//! With R the triangular factor in the QR decomposition of [X y], ‖y − Xβ‖ = ‖R·(−β, 1)‖. So
+//! the k + 1 rows of R can stand in for the data. Unlike XᵀX, R loses no digits to the squaring.
+
+use crate::math::triangular::rotate_into;
+use crate::model::array::ArrayOp;
+use crate::model::graph::{Graph, Id, Op, Shape, Values};
+use crate::model::kernel::{self, Code};
+
+/// R costs as much as about this many gradients, which any run repays.
+const MAX_COLUMNS: usize = 500;
+/// Short data are not worth it: at least this many rows, and four for each column.
+const MIN_ROWS: usize = 32;
+
+/// One column of a design: `factor` times the elementwise product of stretches of data.
+#[derive(Clone)]
+struct Column {
+    factor: f64,
+    data: Vec<(Values, usize)>,
+}
+
+impl Column {
+    fn at(&self, row: usize) -> f64 {
+        self.data.iter().fold(self.factor, |product, (data, start)| product * data[start + row])
+    }
+
+    fn scaled(&self, factor: f64) -> Self {
+        Self { factor: self.factor * factor, data: self.data.clone() }
+    }
+
+    fn times(&self, data: &Values, start: usize) -> Self {
+        if data.len() == 1 {
+            return self.scaled(data[0]);
+        }
+        Self { factor: self.factor, data: [&self.data[..], &[(data.clone(), start)]].concat() }
+    }
+}
+
+/// A linear predictor: the sum of `offsets`, and of `columns` times the elements of `coefficients`.
+#[derive(Default)]
+struct Design {
+    coefficients: Vec<Id>,
+    columns: Vec<Column>,
+    offsets: Vec<Column>,
+}
+
+/// Writes `column` times a vector node as a linear predictor, if it is one of a bounded size.
+fn design(graph: &Graph, root: Id, column: Column) -> Option<Design> {
+    let (mut design, mut waiting) = (Design::default(), vec![(root, column)]);
+    for _ in 0..4 * MAX_COLUMNS {
+        let Some((id, column)) = waiting.pop() else { return Some(design) };
+        let node = &graph[id];
+        let data = |k: usize| graph[node.args[k]].constant();
+        match (&node.op, node.code()) {
+            (Op::Constant(values), _) => design.offsets.push(column.times(values, 0)),
+            _ if node.len() == 1 => {
+                design.coefficients.push(id);
+                design.columns.push(column);
+            }
+            (_, Code::Add) => waiting.extend(node.args.iter().map(|&arg| (arg, column.clone()))),
+            (_, Code::Subtract) => {
+                waiting.extend([(node.args[1], column.scaled(-1.0)), (node.args[0], column)]);
+            }
+            (_, Code::Multiply) => {
+                let k = (0..2).find(|&k| data(k).is_some())?;
+                waiting.push((node.args[1 - k], column.times(data(k)?, 0)));
+            }
+            (&Op::Array(ArrayOp::Product { inner }), _)
+                if inner == graph[node.args[0]].len() && inner <= MAX_COLUMNS =>
+            {
+                let matrix = data(1)?;
+                design.coefficients.push(node.args[0]);
+                design.columns.extend((0..inner).map(|k| column.times(matrix, k * node.len())));
+            }
+            _ => return None,
+        }
+    }
+    None
+}
+
+/// A short term with the same sum as `term`, if that is the exponent of such a regression.
+pub(super) fn compress(graph: &mut Graph, term: Id) -> Option<Id> {
+    let rows = graph[term].len();
+    let (Code::Gaussian, &[y, mean, mut inverse_scale], MIN_ROWS..) =
+        (graph[term].code(), &*graph[term].args, rows)
+    else {
+        return None;
+    };
+    let y = graph[y].constant()?.clone();
+    let mut weights = Column { factor: 1.0, data: Vec::new() };
+    if graph[inverse_scale].len() > 1 {
+        weights = weights.times(graph[inverse_scale].constant()?, 0);
+        inverse_scale = graph.number(1.0);
+    }
+    let Design { coefficients, columns, offsets } = design(graph, mean, weights.clone())?;
+    let (outcome, count) = (weights.times(&y, 0), columns.len());
+    if count > MAX_COLUMNS || rows < 4 * count {
+        return None;
+    }
+    let size = count + 1;
+    let (mut upper, mut row) = (vec![0.0; size * size], vec![0.0; size]);
+    for index in 0..rows {
+        row.iter_mut().zip(&columns).for_each(|(x, column)| *x = column.at(index));
+        row[count] = offsets.iter().fold(outcome.at(index), |y, offset| y - offset.at(index));
+        rotate_into(&mut upper, &mut row);
+    }
+    if !upper.iter().all(|x| x.is_finite()) {
+        return None;
+    }
+    let transposed = |k: usize| upper[k % size * size + k / size];
+    let y = graph.constant((count * size..size * size).map(transposed), size.into());
+    let mean = if count == 0 {
+        graph.number(0.0)
+    } else {
+        let x = graph.constant((0..count * size).map(transposed), Shape::Matrix(count, size));
+        let coefficients = graph.join(&coefficients);
+        graph.add(Op::Array(ArrayOp::Product { inner: count }), &[coefficients, x], size.into())
+    };
+    Some(graph.map(&kernel::GAUSSIAN, &[y, mean, inverse_scale]))
+}

@@ -1,0 +1,105 @@
+//! Takes the sum of a density apart into the fewest and cheapest terms.
+//!
+//! A distribution states its log density element by element. Only the total is needed, so the
+//! sum is pushed through additions and constant factors. What depends on data alone then becomes
+//! one number, and what is the same for every element is computed once.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::{Part, Weighted, regression};
+use crate::model::array::ArrayOp;
+use crate::model::graph::{Graph, Id, Op};
+use crate::model::kernel::Code;
+
+/// From this many on, scalar terms of one kernel are faster as one vector term.
+const BATCH_FROM: usize = 8;
+
+/// Weighted nodes, all of whose elements add up to what those of `roots` do.
+pub(super) fn split(graph: &mut Graph, roots: &[(Id, Part)]) -> Vec<Weighted<Id>> {
+    let mut waiting = BTreeMap::new();
+    roots.iter().for_each(|&root| *waiting.entry(root).or_insert(0.0) += 1.0);
+    let mut terms = Vec::new();
+    // From the last node down, so that each is met once, with its whole weight.
+    while let Some(((id, part), weight)) = waiting.pop_last() {
+        let Some(summands) = summands(graph, id) else {
+            terms.push(Weighted { term: factor_out(graph, id), weight, part });
+            continue;
+        };
+        for (summand, factor) in summands {
+            *waiting.entry((summand, part)).or_insert(0.0) += weight * factor;
+        }
+    }
+    terms.reverse();
+    let mut terms = batch(graph, terms);
+    for Weighted { term, .. } in &mut terms {
+        *term = regression::compress(graph, *term).unwrap_or(*term);
+    }
+    terms
+}
+
+/// The nodes and factors of which a node's sum is a linear combination, if it is one.
+fn summands(graph: &Graph, id: Id) -> Option<Vec<(Id, f64)>> {
+    let node = &graph[id];
+    let share = |k: usize, factor: f64| {
+        let repeats = node.len() / graph[node.args[k]].len();
+        (node.args[k], factor * repeats as f64)
+    };
+    let factor = |k: usize| graph[node.args[k]].number().filter(|x| x.is_normal());
+    match (&node.op, node.code()) {
+        (Op::Join | Op::Array(ArrayOp::Sum { .. }), _) => {
+            Some(node.args.iter().map(|&arg| (arg, 1.0)).collect())
+        }
+        (_, Code::Add) => Some(vec![share(0, 1.0), share(1, 1.0)]),
+        (_, Code::Subtract) => Some(vec![share(0, 1.0), share(1, -1.0)]),
+        (_, Code::Multiply | Code::Weighted) => {
+            (0..2).find_map(|k| Some(vec![share(1 - k, factor(k)?)]))
+        }
+        _ => None,
+    }
+}
+
+/// Σ s·xᵢ = s·Σ xᵢ for data x, which turns them into their sufficient statistic.
+fn factor_out(graph: &mut Graph, id: Id) -> Id {
+    let node = &graph[id];
+    if let (&Op::Map(kernel), Code::Multiply | Code::Weighted) = (&node.op, node.code())
+        && node.len() > 1
+        && node.args.iter().all(|&arg| graph[arg].len() == 1 || graph[arg].constant().is_some())
+    {
+        let sums = [node.args[0], node.args[1]].map(|arg| graph.sum(arg));
+        return graph.map(kernel, &sums);
+    }
+    id
+}
+
+/// Joins scalar terms that have the same kernel and weight.
+fn batch(graph: &mut Graph, terms: Vec<Weighted<Id>>) -> Vec<Weighted<Id>> {
+    let (mut groups, mut places) = (Vec::<Vec<Weighted<Id>>>::new(), HashMap::new());
+    for term in terms {
+        let place = match graph[term.term].op {
+            Op::Map(kernel) if graph[term.term].len() == 1 && kernel.loops.is_some() => {
+                *places.entry((kernel, term.weight.to_bits(), term.part)).or_insert(groups.len())
+            }
+            _ => groups.len(),
+        };
+        groups.resize_with(groups.len().max(place + 1), Vec::new);
+        groups[place].push(term);
+    }
+    let mut terms = Vec::new();
+    for group in groups {
+        let first = &graph[group[0].term];
+        let (&Op::Map(kernel), BATCH_FROM..) = (&first.op, group.len()) else {
+            terms.extend(group);
+            continue;
+        };
+        let args: Vec<Id> = (0..first.args.len())
+            .map(|k| {
+                let column: Vec<Id> = group.iter().map(|x| graph[x.term].args[k]).collect();
+                // One argument keeps the full length even if all are the same.
+                let shared = k > 0 && column.iter().all(|&arg| arg == column[0]);
+                if shared { column[0] } else { graph.join(&column) }
+            })
+            .collect();
+        terms.push(Weighted { term: graph.map(kernel, &args), ..group[0] });
+    }
+    terms
+}
