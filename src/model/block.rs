@@ -13,9 +13,9 @@ use super::definition::Definition;
 use super::graph::{Graph, Id, Node, Op, Shape};
 use super::plan::Plan;
 
-/// A block's plan may take this many times its share, by elements, of the room that the whole
+/// A block's plan may take this many times its share of the room that the whole
 /// model's plan takes. That keeps the plans of all blocks together linear in the model's size.
-const ROOM_FACTOR: usize = 200;
+const ROOM_FACTOR: f64 = 100.0;
 
 #[derive(Default)]
 pub(super) struct Blocks {
@@ -106,7 +106,7 @@ fn touched(model: &Definition, block: &[usize]) -> Vec<(usize, Elements)> {
     let variables = model.parameters.variables();
     let mut changed = BTreeMap::<Id, Elements>::new();
     for &index in block {
-        let k = variables.partition_point(|variable| variable.values.end <= index);
+        let k = model.variable_of(index);
         let element = index - variables[k].values.start;
         changed.entry(model.latents[k].node).or_default().extend([element]);
     }
@@ -261,11 +261,21 @@ impl Definition {
         if let Some(plan) = plans.read().unwrap_or_else(PoisonError::into_inner).get(block) {
             return plan.clone();
         }
-        let (plan, whole) = (self.compile_block(block), self.density_plan().size());
-        let share = (whole * block.len()).div_ceil(self.parameters.len());
-        let plan = (plan.size() <= ROOM_FACTOR * share).then(|| Arc::new(plan));
+        let (plan, whole) = (self.compile_block(block), self.density_plan());
+        // Each element has an equal share, and so has each parameter.
+        let variables = self.parameters.variables();
+        let share = |&index: &usize| {
+            let siblings = variables[self.variable_of(index)].values.len();
+            1.0 / self.parameters.len() as f64 + 1.0 / (variables.len() * siblings) as f64
+        };
+        let room = (whole.size() + whole.slots()) as f64 * block.iter().map(share).sum::<f64>();
+        let plan = (plan.size() as f64 <= ROOM_FACTOR * room).then(|| Arc::new(plan));
         plans.write().unwrap_or_else(PoisonError::into_inner).insert(block.into(), plan.clone());
         plan
+    }
+
+    fn variable_of(&self, index: usize) -> usize {
+        self.parameters.variables().partition_point(|variable| variable.values.end <= index)
     }
 
     fn compile_block(&self, block: &[usize]) -> Plan {

@@ -34,7 +34,7 @@ impl Plan {
         let Compiler { mut plan, places, .. } = compiler;
         plan.outputs = outputs.iter().map(|&id| places[id].clone()).collect();
         plan.slots = plan.slots.next_multiple_of(LANES) + LANES;
-        plan.size += plan.slots;
+        plan.size += plan.constants.len() + plan.loads.len() + plan.scalar_terms.len();
         plan
     }
 }
@@ -191,6 +191,7 @@ impl Compiler<'_> {
         let slots: Vec<usize> = args.iter().map(|&arg| self.places[arg].slot).collect();
         let (instruction, room) = Instruction::new(kernel, &slots, slot);
         self.plan.slots += room;
+        self.plan.size += size_of::<Instruction>() / size_of::<f64>();
         self.places[id] = Operand { data: None, slot, len, active };
         match self.plan.steps.last_mut() {
             Some((Step::Tape(tape), any_active)) => {
@@ -209,6 +210,7 @@ impl Compiler<'_> {
             return;
         }
         let (out, active) = self.allocate(id, args, len);
+        self.plan.size += len;
         self.push(Step::Move { from, out }, active);
     }
 

@@ -71,7 +71,6 @@ pub(super) struct Plan {
     slots: usize,
     /// The number of inputs that get a derivative.
     active_inputs: usize,
-    /// Roughly the number of words that the plan holds.
     size: usize,
 }
 
@@ -105,8 +104,14 @@ impl Workspace {
 }
 
 impl Plan {
+    /// Roughly the number of words that the plan holds.
     pub fn size(&self) -> usize {
         self.size
+    }
+
+    /// The length of the values in its workspace.
+    pub fn slots(&self) -> usize {
+        self.slots
     }
 
     /// Whether [`sum`](Self::sum) writes a whole gradient of this length.
