@@ -1,0 +1,70 @@
+//! What a column's heading says about it.
+
+use super::cells::number;
+use crate::io::names::{escape, unescape};
+
+/// Stan's statistics, in its order, each with our name for it.
+pub const STAN_STATISTICS: [(&str, &str); 7] = [
+    ("lp", "log_density"),
+    ("accept_stat", "acceptance"),
+    ("stepsize", "step_size"),
+    ("treedepth", "depth"),
+    ("n_leapfrog", "steps"),
+    ("divergent", "divergent"),
+    ("energy", "energy"),
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Role {
+    Nothing,
+    /// Any format after the first announces itself by this column.
+    Version,
+    Chain,
+    Draw,
+    Statistic(String),
+    Quantity(String),
+}
+
+impl Role {
+    pub fn of(heading: &str) -> Self {
+        let guarded = |text: &str| Some(unescape(text.strip_prefix('\'')?.strip_suffix('\'')?));
+        match heading.to_ascii_lowercase().as_str() {
+            "" => Self::Nothing,
+            "format_version__" => Self::Version,
+            "chain" | ".chain" | "chain__" => Self::Chain,
+            "draw" | ".draw" | "draw__" | "iteration" | ".iteration" | "iter__" => Self::Draw,
+            lower => match heading.strip_suffix("__") {
+                Some(name) => {
+                    let mut known = STAN_STATISTICS.iter();
+                    let known = known.find(|(stan, _)| Some(*stan) == lower.strip_suffix("__"));
+                    let plain = known.map_or(name, |(_, ours)| ours);
+                    Self::Statistic(guarded(name).unwrap_or_else(|| plain.to_owned()))
+                }
+                None => Self::Quantity(guarded(heading).unwrap_or_else(|| heading.to_owned())),
+            },
+        }
+    }
+}
+
+/// The cell that heads a quantity's or a statistic's column. A name goes in single quotes if it
+/// could be taken for something else: a formula, a number, a comment or a column of another role.
+pub fn heading(name: &str, is_statistic: bool) -> String {
+    let (role, suffix) = match is_statistic {
+        true => (Role::Statistic(name.to_owned()), "__"),
+        false => (Role::Quantity(name.to_owned()), ""),
+    };
+    let mut text = format!("{name}{suffix}");
+    let is_plain = name.starts_with(|first: char| first.is_alphabetic() || first == '_')
+        && name == name.trim()
+        && !name.contains(|c: char| c.is_control() || c == ';')
+        && number(name).is_none()
+        && Role::of(&text) == role;
+    if !is_plain {
+        // Where cells are split at semicolons, a formula could start after one.
+        text = format!("'{}'{suffix}", escape(name, |_, character| character == ';'));
+    }
+    match text.contains([',', '"', '|', ' ']) || text.rfind('[') > text.rfind(']') {
+        true => format!("\"{}\"", text.replace('"', "\"\"")),
+        false => text,
+    }
+}

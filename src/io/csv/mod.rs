@@ -1,0 +1,143 @@
+//! All chains in one plain table.
+
+mod cells;
+mod header;
+mod headings;
+mod lines;
+mod rows;
+mod stan;
+mod table;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::atomic;
+use crate::Result;
+use crate::chain::{Chain, Trace};
+use cells::shown;
+use headings::{Role, heading};
+use rows::{Columns, series, write_row};
+use table::Table;
+
+const VERSION: f64 = 1.0;
+
+impl Chain {
+    /// Writes one table that pandas, R and spreadsheets read as it is: `chain`, `draw`, each
+    /// quantity, and each statistic with `__` after its name.
+    ///
+    /// [`read_csv`](Self::read_csv) gives back every name and value exactly. A name that could be
+    /// taken for a formula, a number or another column is written in single quotes. If the write
+    /// fails, an old file stays whole.
+    ///
+    /// ```
+    /// # use ergodic::prelude::*;
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("draws.csv");
+    /// let chain = Chain::from_draws(["x"], vec![vec![vec![0.1 + 0.2], vec![1.0 / 3.0]]])?;
+    /// chain.write_csv(&path)?;
+    /// assert_eq!(Chain::read_csv(&path)?, chain);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn write_csv(&self, path: impl AsRef<Path>) -> Result<()> {
+        let quantities = self.columns.iter().map(|column| heading(&column.name, false));
+        let statistics = self.statistics.iter().map(|name| heading(name, true));
+        let headings = quantities.chain(statistics).collect::<Vec<_>>().join(",");
+        atomic::write(path.as_ref(), |out| {
+            writeln!(out, "chain,draw,{headings}")?;
+            for trace in &self.traces {
+                for draw in 0..trace.len() {
+                    let values = trace.columns.iter().chain(&trace.statistics).map(|s| s[draw]);
+                    write_row(out, [trace.number as f64, draw as f64].into_iter().chain(values))?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Reads a table of draws with a line of names above it.
+    ///
+    /// Columns named `chain` and `draw` sort the rows; without them the rows are one chain, in
+    /// order. Other separators, decimal commas, comments, blank rows, a title and row names are
+    /// understood, and whatever is ambiguous is an error that names line and column. A file that
+    /// Stan wrote is read as by [`read_stan_csv`](Self::read_stan_csv).
+    ///
+    /// A table holds neither bounds nor how the run was made. A file may have 16 GiB.
+    ///
+    /// ```
+    /// # use ergodic::prelude::*;
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("draws.csv");
+    /// std::fs::write(&path, "My draws\n\nmu;sigma\n0,5;1,25\n1,5;2\n").unwrap();
+    /// assert_eq!(Chain::read_csv(&path)?.eap()["mu"], 1.0);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn read_csv(path: impl AsRef<Path>) -> Result<Self> {
+        let mut table = Table::open(path.as_ref())?;
+        if stan::has_settings(&table) {
+            return stan::read([Ok(table)].into_iter());
+        }
+        let roles: Vec<Role> = table.header.headings.iter().map(|text| Role::of(text)).collect();
+        let with_role = |role: Role| -> Vec<usize> {
+            (0..roles.len()).filter(|&index| roles[index] == role).collect()
+        };
+        let [versions, chains, draws] = [Role::Version, Role::Chain, Role::Draw].map(with_role);
+        if let Some(&second) = chains.get(1) {
+            return Err(table.header_fault(Some(second), "two columns number the chains; keep one"));
+        }
+        let columns = Columns::new(&table, roles.into_iter())?;
+
+        // For each chain, its draws, and the number and the line of each.
+        let mut found: BTreeMap<usize, (Trace, Vec<(usize, usize)>)> = BTreeMap::new();
+        table.read(|row, table| {
+            if let Some(&index) = versions.iter().find(|&&index| row[index] != VERSION) {
+                let cause = format!("this is format {}; read it with a newer ergodic", row[index]);
+                return Err(table.lines.fault(Some(index), cause));
+            }
+            let number = counter(row, &chains, table)?.unwrap_or(0);
+            let (trace, order) =
+                found.entry(number).or_insert_with(|| (columns.empty_trace(number), Vec::new()));
+            order.extend(counter(row, &draws, table)?.map(|draw| (draw, table.lines.number)));
+            columns.push(row, trace);
+            Ok(())
+        })?;
+
+        let mut traces = Vec::with_capacity(found.len());
+        for (mut trace, order) in found.into_values() {
+            sort_draws(&mut trace, &order).map_err(|[(draw, first), (_, second)]| {
+                let cause = format!(
+                    "draw {draw} is also on line {first}; remove one of the two, or tell chains \
+                     apart by a column named `chain`"
+                );
+                table.lines.fault_at(Some(second), draws.first().copied(), cause)
+            })?;
+            traces.push(trace);
+        }
+        Self::imported(columns.quantities.0, columns.statistics.0, traces)
+    }
+}
+
+/// The value in the first of some columns that must all hold counts.
+fn counter(row: &[f64], indices: &[usize], table: &Table) -> Result<Option<usize>> {
+    let is_count = |value: f64| (0.0..1e15).contains(&value) && value.fract() == 0.0;
+    if let Some(&index) = indices.iter().find(|&&index| !is_count(row[index])) {
+        let (value, heading) = (row[index], shown(&table.header.headings[index]));
+        let cause =
+            format!("{heading} must be a count, and is {value:?}; if it is a quantity, rename it");
+        return Err(table.lines.fault(Some(index), cause));
+    }
+    Ok(indices.first().map(|&index| row[index] as usize))
+}
+
+/// Puts the draws in the order of their numbers, or finds two that have the same.
+fn sort_draws(trace: &mut Trace, order: &[(usize, usize)]) -> Result<(), [(usize, usize); 2]> {
+    if order.is_sorted_by(|a, b| a.0 < b.0) {
+        return Ok(());
+    }
+    let mut rows: Vec<usize> = (0..order.len()).collect();
+    rows.sort_unstable_by_key(|&row| order[row]);
+    if let Some(pair) = rows.windows(2).find(|pair| order[pair[0]].0 == order[pair[1]].0) {
+        return Err([order[pair[0]], order[pair[1]]]);
+    }
+    series(trace).for_each(|series| *series = rows.iter().map(|&row| series[row]).collect());
+    Ok(())
+}

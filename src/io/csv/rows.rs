@@ -1,0 +1,64 @@
+//! Draws as rows of text, and back.
+
+use std::io::{self, Write};
+
+use super::headings::Role;
+use super::table::Table;
+use crate::Result;
+use crate::chain::Trace;
+
+/// Writes the cells of a row, each in the fewest digits that read back as the same number.
+pub fn write_row(out: &mut dyn Write, values: impl Iterator<Item = f64>) -> io::Result<()> {
+    let mut buffer = ryu::Buffer::new();
+    for (index, value) in values.enumerate() {
+        if index > 0 {
+            out.write_all(b",")?;
+        }
+        let text = buffer.format(value);
+        // Readers take `-0` for the integer 0.
+        let whole = text.strip_suffix(".0").filter(|&whole| whole != "-0");
+        out.write_all(whole.unwrap_or(text).as_bytes())?;
+    }
+    out.write_all(b"\n")
+}
+
+/// The names of the quantities and the statistics of a table, and the index of each one's column.
+pub struct Columns {
+    pub quantities: (Vec<String>, Vec<usize>),
+    pub statistics: (Vec<String>, Vec<usize>),
+}
+
+impl Columns {
+    pub fn new(table: &Table, roles: impl Iterator<Item = Role>) -> Result<Self> {
+        let (mut quantities, mut statistics) = (Vec::new(), Vec::new());
+        for (index, role) in roles.enumerate() {
+            match role {
+                Role::Quantity(name) => quantities.push((name, index)),
+                Role::Statistic(name) => statistics.push((name, index)),
+                _ => {}
+            }
+        }
+        if quantities.is_empty() {
+            return Err(table.header_fault(None, "no column holds a quantity; add one"));
+        }
+        Ok(Self {
+            quantities: table.distinct(quantities)?,
+            statistics: table.distinct(statistics)?,
+        })
+    }
+
+    pub fn empty_trace(&self, number: usize) -> Trace {
+        let columns = vec![Vec::new(); self.quantities.1.len()];
+        let statistics = vec![Vec::new(); self.statistics.1.len()];
+        Trace { number, columns, statistics, ..Trace::default() }
+    }
+
+    pub fn push(&self, row: &[f64], trace: &mut Trace) {
+        let indices = self.quantities.1.iter().chain(&self.statistics.1);
+        series(trace).zip(indices).for_each(|(series, &index)| series.push(row[index]));
+    }
+}
+
+pub fn series(trace: &mut Trace) -> impl Iterator<Item = &mut Vec<f64>> {
+    trace.columns.iter_mut().chain(&mut trace.statistics)
+}

@@ -1,0 +1,278 @@
+//! Stan CSV: a file for each chain, with settings in comments and subscripts from 1.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use super::cells::shown;
+use super::headings::{Role, STAN_STATISTICS};
+use super::rows::{Columns, series, write_row};
+use super::table::Table;
+use crate::chain::{Chain, Trace};
+use crate::io::atomic::Staged;
+use crate::io::names::{escape, subscripts, unescape, variables};
+use crate::{Error, Result};
+
+impl Chain {
+    /// Reads Stan's output, one file for each chain.
+    ///
+    /// `m.1.2` becomes `m[0,1]`, and statistics get our names: `lp__` becomes `log_density`, though
+    /// Stan's includes the Jacobian. Saved warm-up is left out. A file may have 16 GiB.
+    ///
+    /// ```
+    /// # use ergodic::prelude::*;
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("output.csv");
+    /// std::fs::write(&path, "# model = example\nlp__,v.1,v.2\n-1,0.5,3\n-2,1.5,4\n").unwrap();
+    /// assert_eq!(Chain::read_stan_csv([&path])?.eap()["v[1]"], 3.5);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn read_stan_csv(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
+        let paths: Vec<_> = paths.into_iter().collect();
+        read(paths.iter().map(|path| Table::open(path.as_ref())))
+    }
+
+    /// Writes a Stan CSV file for each chain, and returns their paths: `fit.csv` stands for
+    /// `fit_1.csv`, `fit_2.csv` and so on. No old file is replaced until all new ones are written.
+    ///
+    /// `m[0,1]` becomes `m.1.2`. Characters that Stan's names cannot have are written as `%XX`,
+    /// which [`read_stan_csv`](Self::read_stan_csv) undoes.
+    ///
+    /// ```
+    /// # use ergodic::prelude::*;
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// let chain = Chain::from_draws(["x"], vec![vec![vec![0.5]], vec![vec![1.5]]])?;
+    /// let paths = chain.write_stan_csv(folder.path().join("fit.csv"))?;
+    /// assert!(paths[1].ends_with("fit_2.csv"));
+    /// assert_eq!(Chain::read_stan_csv(paths)?.draws("x")?, chain.draws("x")?);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn write_stan_csv(&self, path: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
+        let path = path.as_ref();
+        let (mut paths, mut staged) = (Vec::new(), Vec::new());
+        let layout = Layout::of(self);
+        for (index, trace) in self.traces.iter().filter(|trace| trace.len() > 0).enumerate() {
+            let mut name = path.file_stem().unwrap_or_default().to_owned();
+            name.push(format!("_{}.", index + 1));
+            name.push(path.extension().unwrap_or("csv".as_ref()));
+            let path = path.with_file_name(name);
+            let file = Staged::file(&path, |out| self.write_stan_trace(trace, &layout, out));
+            staged.push(file.map_err(|error| Error::io("write", &path, error))?);
+            paths.push(path);
+        }
+        for (file, path) in staged.into_iter().zip(&paths) {
+            file.commit().map_err(|error| Error::io("write", path, error))?;
+        }
+        Ok(paths)
+    }
+
+    fn write_stan_trace(
+        &self,
+        trace: &Trace,
+        layout: &Layout,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        // Stan's tools expect a version, and multiply out `thin`, which the draws already are.
+        writeln!(
+            out,
+            "# stan_version_major = 2\n# stan_version_minor = 39\n# stan_version_patch = 0\n\
+             # model = ergodic\n# method = sample\n#   sample\n#     num_samples = {}\n\
+             #     num_warmup = {}\n#     save_warmup = false\n#     thin = 1\n# id = {}\n{}",
+            trace.len(),
+            trace.warmup,
+            trace.number + 1,
+            layout.headings.join(",")
+        )?;
+        for draw in 0..trace.len() {
+            let statistics = layout.statistics.iter().map(|&index| {
+                // As Stan does for methods that have no log density.
+                index.map_or(0.0, |index| trace.statistics[index][draw])
+            });
+            let quantities = layout.quantities.iter().map(|&index| trace.columns[index][draw]);
+            write_row(out, statistics.chain(quantities))?;
+        }
+        Ok(())
+    }
+}
+
+/// The columns of a chain in Stan's order.
+struct Layout {
+    headings: Vec<String>,
+    /// `None` for an `lp__` that the chain lacks.
+    statistics: Vec<Option<usize>>,
+    quantities: Vec<usize>,
+}
+
+impl Layout {
+    fn of(chain: &Chain) -> Self {
+        let place = |name: &str| STAN_STATISTICS.iter().position(|&(_, ours)| ours == name);
+        let mut statistics: Vec<(&str, Option<usize>)> =
+            chain.statistics.iter().map(String::as_str).zip((0..).map(Some)).collect();
+        if chain.statistic("log_density").is_err() {
+            statistics.push(("log_density", None));
+        }
+        statistics.sort_by_key(|(name, _)| place(name).unwrap_or(usize::MAX));
+        let mut headings: Vec<String> = (statistics.iter())
+            .map(|(name, _)| match place(name) {
+                Some(place) => format!("{}__", STAN_STATISTICS[place].0),
+                None => identifier(name, "__") + "__",
+            })
+            .collect();
+
+        let (names, mut quantities) = (chain.names(), Vec::new());
+        for variable in variables(&names) {
+            // Stan's tools take an array's shape from its last element, so it must have no gaps.
+            let is_whole = variable.axes.iter().all(|axis| axis.last() == Some(&(axis.len() - 1)));
+            let place = |index: usize| match subscripts(names[index]) {
+                Some((_, place)) if is_whole && !variable.axes.is_empty() => (variable.name, place),
+                _ => (names[index], Vec::new()),
+            };
+            let mut elements: Vec<_> = variable.elements.iter().map(|&i| (place(i), i)).collect();
+            elements.sort_by(|((_, a), _), ((_, b), _)| a.iter().rev().cmp(b.iter().rev()));
+            for ((name, place), index) in elements {
+                let suffix: String = place.iter().map(|index| format!(".{}", index + 1)).collect();
+                headings.push(identifier(name, &suffix) + &suffix);
+                quantities.push(index);
+            }
+        }
+        let statistics = statistics.into_iter().map(|(_, index)| index).collect();
+        Self { headings, statistics, quantities }
+    }
+}
+
+/// A name in letters, digits and underscores, which before `suffix` means nothing else.
+fn identifier(name: &str, suffix: &str) -> String {
+    let heading = format!("{name}{suffix}");
+    let is_reserved = super::cells::number(&heading).is_some()
+        || suffix == "__" && Role::of(&heading) != Role::Statistic(name.to_owned());
+    escape(name, |offset, character| match character {
+        _ if offset == 0 && is_reserved => true,
+        '_' => offset + 1 == name.len() && name.ends_with("__"),
+        _ => !character.is_alphanumeric(),
+    })
+}
+
+fn role(heading: &str) -> Role {
+    match Role::of(heading) {
+        Role::Nothing => Role::Nothing,
+        Role::Statistic(name) => Role::Statistic(unescape(&name)),
+        _ => {
+            let mut parts = heading.split('.');
+            let array = unescape(parts.next().unwrap_or_default());
+            let from_zero =
+                |part: &str| Some(part.parse::<usize>().ok()?.checked_sub(1)?.to_string());
+            Role::Quantity(match parts.map(from_zero).collect::<Option<Vec<_>>>() {
+                Some(place) if !place.is_empty() => format!("{array}[{}]", place.join(",")),
+                _ => unescape(heading),
+            })
+        }
+    }
+}
+
+/// The value in a comment above the draws like `thin = 1 (Default)`.
+fn setting<'a>(table: &'a Table, key: &str) -> Option<&'a str> {
+    table.comments.iter().take_while(|(rows, _)| *rows == 0).find_map(|(_, text)| {
+        let (name, value) = text.split_once('=')?;
+        value.trim().split([' ', ',', ';', '\t', '"']).next().filter(|_| name.trim() == key)
+    })
+}
+
+fn count(table: &Table, key: &str) -> Option<usize> {
+    setting(table, key)?.parse().ok()
+}
+
+pub fn has_settings(table: &Table) -> bool {
+    ["stan_version_major", "save_warmup"].into_iter().any(|key| setting(table, key).is_some())
+}
+
+pub fn read<'a>(tables: impl Iterator<Item = Result<Table<'a>>>) -> Result<Chain> {
+    let (mut first, mut traces): (Option<Columns>, Vec<Trace>) = (None, Vec::new());
+    for table in tables {
+        let mut table = table?;
+        let mut columns =
+            Columns::new(&table, table.header.headings.iter().map(|text| role(text)))?;
+        match &first {
+            Some(first) => {
+                arrange(&mut columns.quantities, &first.quantities.0, &table)?;
+                arrange(&mut columns.statistics, &first.statistics.0, &table)?;
+            }
+            None => {
+                let names: Vec<&str> = columns.quantities.0.iter().map(String::as_str).collect();
+                let by_rows = variables(&names).into_iter().flat_map(|array| array.elements);
+                let order: Vec<String> = by_rows.map(|index| names[index].to_owned()).collect();
+                arrange(&mut columns.quantities, &order, &table)?;
+            }
+        }
+        traces.push(read_trace(&mut table, &columns, traces.len())?);
+        first.get_or_insert(columns);
+    }
+    let columns =
+        first.ok_or_else(|| Error::invalid("the number of files", 0, "give at least one"))?;
+    Chain::imported(columns.quantities.0, columns.statistics.0, traces)
+}
+
+/// Puts columns in the `order` of these names, which must be the same as theirs.
+fn arrange(columns: &mut (Vec<String>, Vec<usize>), order: &[String], table: &Table) -> Result<()> {
+    let mut own: HashMap<&str, usize> =
+        columns.0.iter().map(String::as_str).zip(columns.1.iter().copied()).collect();
+    let fault = |column, name: &str, how: &str| {
+        let cause = format!("{} is {how} the first file; give files of one model", shown(name));
+        table.header_fault(column, cause)
+    };
+    let find = |name: &String| {
+        own.remove(name.as_str()).ok_or_else(|| fault(None, name, "missing here, but is in"))
+    };
+    let indices = order.iter().map(find).collect::<Result<_>>()?;
+    if let Some((name, index)) = own.into_iter().min_by_key(|&(_, index)| index) {
+        return Err(fault(Some(index), name, "not in"));
+    }
+    *columns = (order.to_vec(), indices);
+    Ok(())
+}
+
+fn read_trace(table: &mut Table, columns: &Columns, number: usize) -> Result<Trace> {
+    let method = setting(table, "method").unwrap_or("sample");
+    if ["optim", "variational", "pathfinder", "diagnose"].iter().any(|m| method.starts_with(m)) {
+        let cause = format!("the method {} makes no chain; use Stan's `sample`", shown(method));
+        return Err(table.lines.fault_at(None, None, cause));
+    }
+    let mut trace = columns.empty_trace(number);
+    let mut open_line = None;
+    table.read(|row, table| {
+        columns.push(row, &mut trace);
+        open_line = table.lines.end.is_none().then_some(table.lines.number);
+        Ok(())
+    })?;
+
+    let thin = count(table, "thin").unwrap_or(1).max(1);
+    // RStan calls it `warmup`.
+    let warmup = count(table, "num_warmup").or_else(|| count(table, "warmup"));
+    let saves_warmup = setting(table, "save_warmup")
+        .is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"))
+        && setting(table, "algorithm") != Some("fixed_param");
+    let adapted = table.comments.iter().find(|(_, text)| text.starts_with("Adaptation terminated"));
+    let saved = match adapted {
+        Some(&(rows, _)) => Some(rows),
+        None if saves_warmup => warmup.map(|warmup| warmup.div_ceil(thin)),
+        None => Some(0),
+    };
+    let Some(saved) = saved.filter(|&saved| saved < table.rows) else {
+        let cause = "the file has saved warm-up, and no draws that are known to follow it; let \
+                     Stan finish, or run it without `save_warmup`";
+        return Err(table.lines.fault_at(None, None, cause));
+    };
+    series(&mut trace).for_each(|series| drop(series.drain(..saved)));
+    trace.warmup = warmup.unwrap_or(saved);
+
+    let promised = count(table, "num_samples").map_or(0, |draws| draws.div_ceil(thin));
+    if open_line.is_some() && trace.len() < promised {
+        let cause = "the file was cut short, perhaps within a number; remove this line";
+        return Err(table.lines.fault_at(open_line, None, cause));
+    }
+    let depth = columns.statistics.0.iter().position(|name| name == "depth");
+    if let (Some(depth), Some(most)) = (depth, count(table, "max_depth")) {
+        let hits = trace.statistics[depth].iter().filter(|&&depth| depth >= most as f64);
+        trace.counts.limit_hits = hits.count() as u64;
+    }
+    Ok(trace)
+}

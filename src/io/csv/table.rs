@@ -1,0 +1,156 @@
+//! A table of numbers under a header, read row by row from a file as people save it.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::cells::{DecimalMark, comment, content, is_blank, number, shown, split};
+use super::header::{Header, Line, is_row};
+use super::lines::Lines;
+use crate::{Error, Result};
+
+const MOST_TITLE_LINES: usize = 1000;
+
+pub struct Table<'a> {
+    pub lines: Lines<'a>,
+    pub header: Header,
+    /// The comments read so far, each with the number of rows above it.
+    pub comments: Vec<(usize, String)>,
+    pub rows: usize,
+}
+
+impl<'a> Table<'a> {
+    /// Reads as far as the first row.
+    pub fn open(path: &'a Path) -> Result<Self> {
+        let (mut lines, mut comments, mut above) = (Lines::open(path)?, Vec::new(), Vec::new());
+        while above.len() <= MOST_TITLE_LINES && next_line(&mut lines, &mut comments, 0)? {
+            if is_row(&lines.text, above.last()) {
+                let header = Header::find(&above, &lines)?;
+                return Ok(Self { lines, header, comments, rows: 0 });
+            }
+            above.push(Line { number: lines.number, text: lines.text.clone() });
+        }
+        // Without a row of numbers, what is wrong with the second line says most.
+        if let [header, row, ..] = &mut above[..] {
+            (lines.number, lines.text) = (row.number, std::mem::take(&mut row.text));
+            let header = Header::find(std::slice::from_ref(header), &lines)?;
+            let table = Self { lines, header, comments, rows: 0 };
+            table.parse(&mut Vec::new(), &mut DecimalMark::new(table.header.separator))?;
+            lines = table.lines;
+        }
+        Err(lines.fault_at(None, None, "there are no draws; give a line of names, then numbers"))
+    }
+
+    /// Hands each row to `take`, with a value for each heading.
+    pub fn read(&mut self, mut take: impl FnMut(&[f64], &Self) -> Result<()>) -> Result<()> {
+        let (mut values, mut mark) = (Vec::new(), DecimalMark::new(self.header.separator));
+        let mut has_row_numbers = false;
+        loop {
+            self.parse(&mut values, &mut mark)?;
+            if self.header.headings[0].is_empty() {
+                // A total or a mean under the draws gives itself away by its name.
+                has_row_numbers |= self.rows == 0 && !values[0].is_nan();
+                if has_row_numbers && values[0].fract() != 0.0 {
+                    let cause = "this is no row number; remove the row, or give the column a name";
+                    return Err(self.lines.fault(Some(0), cause));
+                }
+            }
+            take(&values, self)?;
+            self.rows += 1;
+            if !next_line(&mut self.lines, &mut self.comments, self.rows)? {
+                break;
+            }
+        }
+        mark.doubt.map_or(Ok(()), |(line, column, text)| {
+            let cause = format!(
+                "{} could be a fraction or thousands; save the file with commas between cells, \
+                 decimal points and no thousands marks",
+                shown(&text)
+            );
+            Err(self.lines.fault_at(Some(line), Some(column), cause))
+        })
+    }
+
+    fn parse(&self, values: &mut Vec<f64>, mark: &mut DecimalMark) -> Result<()> {
+        let Header { separator, headings, line } = &self.header;
+        values.clear();
+        for (index, cell) in split(&self.lines.text, *separator).map(content).enumerate() {
+            let fault = |cause: String| Err(self.lines.fault(Some(index), cause));
+            let heading = headings.get(index).map_or("", String::as_str);
+            let place = || format!("{} under {}", shown(cell), shown(heading));
+            values.push(match number(cell) {
+                name if heading.is_empty() && (index == 0 || cell.is_empty()) => {
+                    name.unwrap_or(f64::NAN)
+                }
+                _ if heading.is_empty() => {
+                    return fault(format!(
+                        "{} has no name in the header on line {line}; name the column, or look \
+                         for a stray separator or a decimal comma",
+                        shown(cell)
+                    ));
+                }
+                Some(value) if mark.agrees(cell, self.lines.number, index) => value,
+                Some(_) => {
+                    return fault(format!(
+                        "{} and earlier numbers differ in their use of points and commas; use one \
+                         decimal mark and no thousands marks",
+                        place()
+                    ));
+                }
+                // That is how pandas writes a statistic that is NaN.
+                None if cell.is_empty() && heading.ends_with("__") => f64::NAN,
+                None if cell.is_empty() => {
+                    let heading = shown(heading);
+                    return fault(format!(
+                        "{heading} is empty; give a number or NaN, or drop the row"
+                    ));
+                }
+                None => {
+                    return fault(format!(
+                        "{} is not a number; give plain numbers, without units or thousands marks",
+                        place()
+                    ));
+                }
+            });
+        }
+        let missing = (values.len()..headings.len()).find(|&index| !headings[index].is_empty());
+        if let Some(index) = missing {
+            let cause = format!(
+                "the row ends before {}; if the file was cut short, remove this line",
+                shown(&headings[index])
+            );
+            return Err(self.lines.fault(Some(index), cause));
+        }
+        Ok(())
+    }
+
+    /// The names and indices of some columns, which must differ in name.
+    pub fn distinct(&self, columns: Vec<(String, usize)>) -> Result<(Vec<String>, Vec<usize>)> {
+        let mut seen = HashSet::new();
+        match columns.iter().find(|(name, _)| name.is_empty() || !seen.insert(name)) {
+            Some((name, index)) => Err(self.header_fault(
+                Some(*index),
+                format!(
+                    "the name {} is empty or used twice; give each column its own",
+                    shown(name)
+                ),
+            )),
+            None => Ok(columns.into_iter().unzip()),
+        }
+    }
+
+    pub fn header_fault(&self, column: Option<usize>, cause: impl Into<String>) -> Error {
+        self.lines.fault_at(Some(self.header.line), column, cause)
+    }
+}
+
+/// Moves to the next line that is neither blank nor a comment, if there is one.
+fn next_line(lines: &mut Lines, comments: &mut Vec<(usize, String)>, rows: usize) -> Result<bool> {
+    while lines.advance()? {
+        match comment(&lines.text) {
+            Some(text) => comments.push((rows, text.to_owned())),
+            None if is_blank(&lines.text) => {}
+            None => return Ok(true),
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,10 @@
+//! Draws in other programs' formats.
+
+#[cfg(feature = "ndarray")]
+mod array;
+#[cfg(any(feature = "csv", feature = "plot", feature = "zarr"))]
+pub(crate) mod atomic;
+#[cfg(feature = "csv")]
+mod csv;
+#[cfg(any(feature = "csv", feature = "zarr"))]
+mod names;
