@@ -33,6 +33,11 @@ fn main() -> ergodic::Result<()> {
         let (row, map) = (&chain.summary()["x"], chain.map_estimate(&target)?["x"]);
         print_row(name, [row.mean, map, row.median, row.sd * row.sd, row.lower, row.upper]);
     }
+
+    let chain = Nuts::new().on(&target).draws(10_000).seed(1).run()?;
+    let path = std::env::temp_dir().join("beta.svg");
+    chain.plot_histogram_against("x", |x| 6.0 * x * (1.0 - x))?.save(&path)?;
+    println!("\nThe histogram against the true density is in {}", path.display());
     Ok(())
 }
 

@@ -22,6 +22,11 @@ pub mod markov;
 
 pub mod run;
 
+mod io;
+
+#[cfg(feature = "plot")]
+pub mod plot;
+
 #[cfg(doctest)]
 mod manual;
 

@@ -31,6 +31,8 @@ pub use named::Named;
 pub use record::Stop;
 pub(crate) use record::{Column, Kind, Provenance, Trace};
 pub use summary::{Row, Summary};
+#[cfg(feature = "plot")]
+pub(crate) use table::{HEADINGS, rounded};
 pub use warning::{Region, Warning};
 
 use crate::density::Parameters;

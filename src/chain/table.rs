@@ -5,7 +5,7 @@ use std::fmt;
 use super::{Row, Summary};
 use crate::error::list;
 
-const HEADINGS: [&str; 9] =
+pub(crate) const HEADINGS: [&str; 9] =
     ["mean", "mcse", "sd", "2.5%", "median", "97.5%", "ess_bulk", "ess_tail", "r_hat"];
 /// A longer table is shortened.
 const MOST_ROWS: usize = 40;

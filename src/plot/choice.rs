@@ -1,0 +1,80 @@
+//! Which quantities a plot shows when there are too many.
+
+use std::collections::{HashMap, HashSet};
+
+use crate::chain::{Chain, Kind, Warning};
+
+/// Some of a chain's quantities.
+pub struct Choice<'a> {
+    pub chain: &'a Chain,
+    /// Their columns, ascending.
+    pub indices: Vec<usize>,
+}
+
+impl<'a> Choice<'a> {
+    pub fn new(chain: &'a Chain, most: usize) -> Self {
+        let warnings = if chain.columns.len() > most { chain.warnings() } else { Vec::new() };
+        Self::given(chain, most, &warnings)
+    }
+
+    /// Half are those that the warnings blame most, and the rest come from each array in turn.
+    pub fn given(chain: &'a Chain, most: usize, warnings: &[Warning]) -> Self {
+        let known: HashMap<&str, usize> = chain.names().into_iter().zip(0..).collect();
+        let mut suspects: Vec<(usize, usize)> = (warnings.iter())
+            .flat_map(|warning| blamed(warning).iter().enumerate())
+            .filter_map(|(place, name)| Some((place, *known.get(name.as_str())?)))
+            .collect();
+        suspects.sort_by_key(|&(place, _)| place);
+
+        let mut seen: HashMap<&str, usize> = HashMap::new();
+        let mut others = Vec::with_capacity(known.len());
+        for (index, column) in chain.columns.iter().enumerate() {
+            let is_constant = column.kind == Kind::Constant;
+            let place = seen.entry(column.name.split('[').next().unwrap_or_default()).or_default();
+            others.push((is_constant, *place, index));
+            *place += usize::from(!is_constant);
+        }
+        others.sort_unstable();
+
+        let mut chosen = HashSet::new();
+        let mut fill = |candidates: &mut dyn Iterator<Item = usize>, count: usize| {
+            for index in candidates {
+                if chosen.len() < count {
+                    chosen.insert(index);
+                }
+            }
+        };
+        fill(&mut suspects.into_iter().map(|(_, index)| index), most / 2);
+        fill(&mut others.into_iter().map(|(.., index)| index), most);
+        let mut indices = Vec::from_iter(chosen);
+        indices.sort_unstable();
+        Self { chain, indices }
+    }
+
+    pub fn map<T>(&self, function: impl Fn(usize) -> T) -> Vec<T> {
+        self.indices.iter().copied().map(function).collect()
+    }
+
+    pub fn note(&self) -> Option<String> {
+        let (shown, count) = (self.indices.len(), self.chain.columns.len());
+        (shown < count).then(|| {
+            format!("{shown} of {count} quantities, with any that mixed worst. Use select to see others.")
+        })
+    }
+}
+
+/// The quantities that a warning names, the worst first.
+pub fn blamed(warning: &Warning) -> &[String] {
+    match warning {
+        Warning::NonFiniteDraws { names }
+        | Warning::Stuck { names, .. }
+        | Warning::SeparateModes { names, .. }
+        | Warning::Drifting { names, .. }
+        | Warning::HighRHat { names, .. }
+        | Warning::LowEss { names, .. } => names,
+        Warning::Unidentified { names, .. } => names,
+        Warning::MassAtBound { name, .. } => std::slice::from_ref(name),
+        Warning::Divergences { region: Some(region), .. } => std::slice::from_ref(&region.name),
+        _ => &[],
+    }
+}
