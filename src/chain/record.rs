@@ -75,6 +75,15 @@ impl Trace {
     pub fn len(&self) -> usize {
         self.columns.first().map_or(0, Vec::len)
     }
+
+    /// The draws of each column, then of each statistic.
+    pub fn series(&self) -> impl Iterator<Item = &Vec<f64>> {
+        self.columns.iter().chain(&self.statistics)
+    }
+
+    pub fn series_mut(&mut self) -> impl Iterator<Item = &mut Vec<f64>> {
+        self.columns.iter_mut().chain(&mut self.statistics)
+    }
 }
 
 /// How a run was made.

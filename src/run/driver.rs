@@ -1,226 +1,219 @@
 //! Advancing all chains in rounds until the run is over.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
-use rayon::prelude::*;
-
-use super::Run;
-use super::worker::{Round, Worker, guard};
-use crate::chain::{Chain, Column, Kind, Provenance, Stop, Trace, Verdict};
-use crate::error::require_count;
+#[cfg(feature = "checkpoint")]
+use super::checkpoint::Checkpoint;
+use super::goal::{Next, numbers_per_draw};
+use super::prepare::{self, MOST_VALUES, Prepared};
+use super::round::{Fault, Round, Team};
+use super::watch::Watch;
+use super::worker::{Plan, Worker};
+use super::{Run, lock};
+use crate::chain::{Chain, Provenance, Stop, Trace};
 use crate::{Error, Result};
 
-const DEFAULT_CHAINS: usize = 4;
-const MOST_CHAINS: usize = 10_000;
-/// The most numbers that one run may store: 32 GiB.
-const MOST_VALUES: usize = u32::MAX as usize;
-/// The draws of each chain before convergence is first checked.
-const FIRST_ROUND: usize = 1000;
-/// By default a run gives up at this many draws of each chain, or this many numbers in all.
-const DEFAULT_LIMITS: (usize, usize) = (100_000, 125_000_000);
+/// Turns this short keep the chains level, so that a run cut short has draws from all of them.
+const SHORT_TURN: Duration = Duration::from_millis(50);
+/// The turn of a chain whose state is then written or sent, which can take tens of milliseconds.
+const LONG_TURN: Duration = Duration::from_secs(2);
 
 pub(super) struct Driver<'a> {
     run: &'a Run<'a>,
-    provenance: Provenance,
-    chain: Chain,
-    workers: Vec<Worker<'a>>,
-    pool: Option<rayon::ThreadPool>,
+    began: Instant,
+    pub chain: Chain,
+    /// The draws of each chain at the end of the current round.
+    pub plan: Plan,
+    /// Whether turns are long, because each ends with a save.
+    pub saves: bool,
+    #[cfg(feature = "checkpoint")]
+    checkpoint: Option<Checkpoint>,
+}
+
+/// Why a run is over, and what it lacks if that is an error.
+struct End {
+    stop: Stop,
+    fault: Option<Fault>,
+    lack: Option<String>,
+}
+
+impl End {
+    fn new(stop: Stop, lack: Option<String>) -> Self {
+        Self { stop, fault: None, lack }
+    }
+}
+
+impl From<Fault> for End {
+    fn from(fault: Fault) -> Self {
+        Self { stop: Stop::Failed, fault: Some(fault), lack: None }
+    }
 }
 
 impl<'a> Driver<'a> {
-    /// Checks the settings and starts or restores every chain.
-    pub fn new(run: &'a Run<'a>) -> Result<Self> {
-        let counts = [
-            ("chains", run.chains, 1, MOST_CHAINS),
-            ("warmup", run.warmup, 0, MOST_VALUES),
-            ("draws", run.draws, 1, MOST_VALUES),
-            ("max_draws", run.max_draws, 1, MOST_VALUES),
-            ("thin", run.thin, 1, MOST_VALUES),
-            ("threads", run.threads, 1, MOST_CHAINS),
-        ];
-        for (name, value, least, most) in counts {
-            value.map_or(Ok(()), |value| require_count(name, value, least, most))?;
+    /// Checks the settings, and starts or restores every chain.
+    pub fn new(run: &'a Run<'a>) -> Result<(Self, Vec<Worker<'a>>)> {
+        let began = Instant::now();
+        run.validate()?;
+        #[cfg(feature = "checkpoint")]
+        if let Some(path) = &run.checkpoint {
+            return Self::with_checkpoint(run, path, began);
         }
-        let density = run.target.copy();
-        density.parameters().validate()?;
-        let mut columns = Column::of(density.parameters());
-        columns.extend(
-            density.derived_names().into_iter().map(|name| Column::new(name, Kind::Derived)),
-        );
-        let (provenance, chain, workers) = match run.resumed {
-            Some(chain) => restore(run, &columns, chain)?,
-            None => start(run, columns)?,
+        Self::prepared(run, began, Self::prepare(run)?)
+    }
+
+    fn prepare(run: &'a Run<'a>) -> Result<Prepared<'a>> {
+        match run.resumed {
+            Some(chain) => prepare::restore(run, chain.clone()),
+            None => prepare::start(run),
+        }
+    }
+
+    fn prepared(
+        run: &'a Run<'a>,
+        began: Instant,
+        prepared: Prepared<'a>,
+    ) -> Result<(Self, Vec<Worker<'a>>)> {
+        let Prepared { mut chain, provenance, workers } = prepared;
+        let Provenance { warmup, thin, .. } = provenance;
+        let begun = chain.traces.iter().map(|trace| trace.transitions.div_ceil(thin as u64)).max();
+        chain.provenance = Some(provenance);
+        let draws = run.goal.first_round(&chain, begun.unwrap_or(0) as usize)?;
+        let mut driver = Self {
+            run,
+            began,
+            chain,
+            plan: Plan { draws, warmup, thin },
+            saves: false,
+            #[cfg(feature = "checkpoint")]
+            checkpoint: None,
         };
-        let pool = run.threads.filter(|&threads| threads > 1).map(|threads| {
-            let pool =
-                rayon::ThreadPoolBuilder::new().num_threads(threads.min(workers.len())).build();
-            pool.map_err(|error| {
-                Error::invalid("threads", threads, format!("{error}; ask for fewer"))
-            })
-        });
-        Ok(Self { run, provenance, chain, workers, pool: pool.transpose()? })
+        driver.aim_for(draws)?;
+        Ok((driver, workers))
     }
 
-    pub fn run(mut self) -> Result<Chain> {
-        let per_draw =
-            self.workers.len() * (self.chain.columns.len() + self.chain.statistics.len());
-        let made = self.chain.traces.iter().map(Trace::len).max().unwrap_or(0);
-        let default_limit = (DEFAULT_LIMITS.1 / per_draw).clamp(FIRST_ROUND, DEFAULT_LIMITS.0);
-        let limit = self.run.max_draws.unwrap_or(made + default_limit);
-        let mut draws = self.run.draws.unwrap_or(FIRST_ROUND.min(limit)).max(made);
-        self.reserve(draws)?;
-        // Each round is longer than the last, up to the limit.
-        loop {
-            if let Some((number, source)) = self.advance(draws) {
-                let chain = Box::new(self.finish(Stop::Failed, Some(number)));
-                return Err(Error::ChainFailed { number, source: Box::new(source), chain });
+    #[cfg(feature = "checkpoint")]
+    fn with_checkpoint(
+        run: &'a Run<'a>,
+        path: &std::path::Path,
+        began: Instant,
+    ) -> Result<(Self, Vec<Worker<'a>>)> {
+        let (checkpoint, prepared) = match Checkpoint::resume(run, path)? {
+            Some((checkpoint, prepared)) => (Some(checkpoint), prepared),
+            None => (None, Self::prepare(run)?),
+        };
+        let (mut driver, workers) = Self::prepared(run, began, prepared)?;
+        let create = || Checkpoint::create(run, path, &mut driver.chain, &workers);
+        let checkpoint = Some(checkpoint.map_or_else(create, Ok)?);
+        Ok((Self { checkpoint, saves: true, ..driver }, workers))
+    }
+
+    pub fn run(mut self, team: &mut dyn Team) -> Result<Chain> {
+        let End { stop, mut fault, lack } = self.rounds(team);
+        team.seal(&mut self.chain.traces);
+        if let Err(error) = self.record(stop) {
+            fault.get_or_insert(Fault::Saving(error));
+        }
+        series(&mut self.chain.traces).for_each(Vec::shrink_to_fit);
+        let chain = Box::new(self.chain);
+        match (fault, lack) {
+            (Some(Fault::Chain { number, source }), _) => {
+                Err(Error::ChainFailed { number, source: Box::new(source), chain })
             }
-            if self.run.draws.is_some() {
-                return Ok(self.finish(Stop::Draws, None));
+            (Some(Fault::Saving(source)), _) => {
+                Err(Error::CheckpointFailed { source: Box::new(source), chain })
             }
-            let (stop, causes) = match self.chain.verdict() {
-                Verdict::Converged { .. } => return Ok(self.finish(Stop::Converged, None)),
-                Verdict::Hopeless { causes } => (Stop::GaveUp, causes),
-                Verdict::NeedsMoreDraws { causes, growth } => {
-                    let more = (draws as f64 * growth.max(1.25).min(3.0)).ceil() as usize;
-                    if draws < limit && self.reserve(more.min(limit)).is_ok() {
-                        draws = more.min(limit);
-                        continue;
-                    }
-                    (Stop::DrawLimit, causes)
-                }
-            };
-            let cause =
-                causes.iter().map(|warning| format!("- {warning}")).collect::<Vec<_>>().join("\n");
-            return Err(Error::NotConverged { cause, chain: Box::new(self.finish(stop, None)) });
+            (None, Some(cause)) => Err(Error::NotConverged { cause, chain }),
+            (None, None) => Ok(*chain),
         }
     }
 
-    /// Makes room for exactly this many draws of each chain.
-    fn reserve(&mut self, draws: usize) -> Result<()> {
+    fn rounds(&mut self, team: &mut dyn Team) -> End {
+        let watch = Watch::new(&self.run.watchers, self.plan.thin, self.began);
+        let mut lack = "- No check has been made yet.".to_owned();
+        // Each round is longer than the last, up to the limit on draws.
+        loop {
+            match self.round(team, &watch) {
+                Err(fault) => return fault.into(),
+                Ok(Some(stop @ Stop::TimeLimit)) if self.run.goal.draws.is_none() => {
+                    let lack = format!("{lack}\nThe time limit came first. To go on, `resume`.");
+                    return End::new(stop, Some(lack));
+                }
+                Ok(Some(stop)) => return End::new(stop, None),
+                Ok(None) => {}
+            }
+            match self.run.goal.next(&self.chain, self.plan.draws) {
+                Next::Finish(stop) => return End::new(stop, None),
+                Next::GiveUp { stop, cause } => return End::new(stop, Some(cause)),
+                Next::Extend { draws, cause } => match self.aim_for(draws) {
+                    Ok(()) => lack = cause,
+                    Err(error) => {
+                        return End::new(Stop::DrawLimit, Some(format!("{cause}\n{error}")));
+                    }
+                },
+            }
+        }
+    }
+
+    /// Takes every chain to the plan, or says why that was cut short.
+    fn round(&mut self, team: &mut dyn Team, watch: &Watch) -> Result<Option<Stop>, Fault> {
+        let plan = self.plan;
+        let is_met = |traces: &[Trace]| traces.iter().all(|trace| plan.is_met_by(trace));
+        if is_met(&self.chain.traces) {
+            return Ok(None);
+        }
+        self.record(Stop::Unfinished).map_err(Fault::Saving)?;
+        let limit = self.run.goal.time_limit;
+        // Every chain gets a few turns before a time limit.
+        let share =
+            limit.map_or(Duration::MAX, |limit| limit / (4 * self.chain.traces.len() as u32));
+        let turn = if self.saves { LONG_TURN } else { SHORT_TURN }.min(share);
+        #[cfg(feature = "checkpoint")]
+        let save =
+            self.checkpoint.as_ref().map(|file| |trace: &mut Trace, turn| file.save(trace, turn));
+        let round = Round {
+            deadline: limit.and_then(|limit| self.began.checked_add(limit)),
+            watch: Some(watch),
+            #[cfg(feature = "checkpoint")]
+            save: save.as_ref().map(|save| save as _),
+            ..Round::new(plan, turn, &self.run.watchers.cancel)
+        };
+        team.advance(&mut self.chain.traces, &round);
+        let halted = round.halted.get().copied().filter(|_| !is_met(&self.chain.traces));
+        lock(&round.fault).take().map_or(Ok(halted), Err)
+    }
+
+    /// Makes this many draws of each chain the plan, and room for exactly those.
+    fn aim_for(&mut self, draws: usize) -> Result<()> {
         let too_many =
             || Error::invalid("draws", draws, "they do not fit in memory; keep fewer, with `thin`");
-        let per_draw =
-            self.workers.len() * (self.chain.columns.len() + self.chain.statistics.len());
-        if draws.saturating_mul(per_draw) > MOST_VALUES {
-            return Err(too_many());
+        if !self.run.watchers.discard_draws {
+            if draws.saturating_mul(numbers_per_draw(&self.chain)) > MOST_VALUES {
+                return Err(too_many());
+            }
+            series(&mut self.chain.traces)
+                .try_for_each(|series| series.try_reserve_exact(draws - series.len()))
+                .map_err(|_| too_many())?;
         }
-        let mut columns = self
-            .chain
-            .traces
-            .iter_mut()
-            .flat_map(|t| t.columns.iter_mut().chain(&mut t.statistics));
-        columns
-            .try_for_each(|column| column.try_reserve_exact(draws - column.len()))
-            .map_err(|_| too_many())
+        self.plan.draws = draws;
+        if let Some(provenance) = &mut self.chain.provenance {
+            provenance.check_at = self.run.goal.draws.is_none().then_some(draws);
+        }
+        Ok(())
     }
 
-    /// Takes every chain to this many draws. Returns the first chain to fail, and its error.
-    fn advance(&mut self, draws: usize) -> Option<(usize, Error)> {
-        let halt = AtomicBool::new(false);
-        let round = Round {
-            draws,
-            warmup: self.provenance.warmup,
-            thin: self.provenance.thin,
-            halt: &halt,
-        };
-        let work = |(worker, trace): (&mut Worker, &mut Trace)| {
-            let error = worker.advance(trace, &round).err()?;
-            halt.store(true, Ordering::Relaxed);
-            Some((trace.number, error))
-        };
-        let (workers, traces) = (&mut self.workers, &mut self.chain.traces);
-        if self.run.threads == Some(1) || workers.len() == 1 {
-            return workers.iter_mut().zip(traces).find_map(work);
+    /// Notes how the run stands, in the chain and in its checkpoint.
+    fn record(&mut self, stop: Stop) -> Result<()> {
+        if let Some(provenance) = &mut self.chain.provenance {
+            provenance.stop = stop;
+            #[cfg(feature = "checkpoint")]
+            if let Some(checkpoint) = &self.checkpoint {
+                return checkpoint.record(provenance);
+            }
         }
-        let mut in_parallel =
-            || workers.par_iter_mut().zip(&mut *traces).with_max_len(1).find_map_first(work);
-        match &self.pool {
-            Some(pool) => pool.install(in_parallel),
-            None => in_parallel(),
-        }
-    }
-
-    fn finish(mut self, stop: Stop, failed: Option<usize>) -> Chain {
-        for (worker, trace) in self.workers.iter().zip(&mut self.chain.traces) {
-            // A state that cannot be saved costs only the chance to resume, never the draws.
-            let saved = failed.is_none().then(|| worker.continuation().ok()).flatten();
-            trace.continuation = saved.unwrap_or_default();
-            trace.columns.iter_mut().chain(&mut trace.statistics).for_each(Vec::shrink_to_fit);
-        }
-        Chain { provenance: Some(Provenance { stop, ..self.provenance }), ..self.chain }
+        Ok(())
     }
 }
 
-type Prepared<'a> = (Provenance, Chain, Vec<Worker<'a>>);
-
-fn start<'a>(run: &'a Run, columns: Vec<Column>) -> Result<Prepared<'a>> {
-    let starts = run.starts.points.as_ref().map(Vec::len);
-    let chains = run.chains.or(starts).unwrap_or(DEFAULT_CHAINS);
-    if starts.is_some_and(|starts| starts != chains || !(1..=MOST_CHAINS).contains(&starts)) {
-        let remedy =
-            format!("give one for each chain, from 1 to {MOST_CHAINS}; there are {chains} chains");
-        return Err(Error::invalid("the number of starts", starts.unwrap_or(0), remedy));
-    }
-    let seed = run.seed.unwrap_or_else(rand::random);
-    let workers = (0..chains).map(|number| {
-        guard(|| Worker::start(run, seed, number)).map_err(|error| match error {
-            Error::Panic { .. } => Error::InvalidStart { chain: number, cause: error.to_string() },
-            other => other,
-        })
-    });
-    let workers = workers.collect::<Result<Vec<_>>>()?;
-    let statistics = workers[0].statistics();
-    let trace = |number| Trace {
-        number,
-        columns: vec![Vec::new(); columns.len()],
-        statistics: vec![Vec::new(); statistics.len()],
-        ..Trace::default()
-    };
-    let traces = (0..chains).map(trace).collect();
-    let (sampler, thin) = (run.sampler.settings(), run.thin.unwrap_or(1));
-    let provenance =
-        Provenance { seed, sampler, warmup: run.warmup, thin, stop: Stop::Draws, check_at: None };
-    Ok((
-        provenance.clone(),
-        Chain { columns, statistics, traces, provenance: Some(provenance) },
-        workers,
-    ))
-}
-
-fn restore<'a>(run: &'a Run, columns: &[Column], chain: &Chain) -> Result<Prepared<'a>> {
-    let refuse = |value: &str| {
-        Error::invalid(
-            "the chain to resume",
-            value,
-            "resume a chain as its run returned it, with the same target and settings",
-        )
-    };
-    let provenance = chain
-        .provenance
-        .clone()
-        .filter(|_| chain.traces.iter().all(|t| !t.continuation.is_empty()));
-    let provenance = provenance.ok_or_else(|| refuse("imported, edited or failed"))?;
-    let differences = [
-        ("for other parameters", chain.columns != columns),
-        (
-            "from another sampler or its other settings",
-            provenance.sampler != run.sampler.settings(),
-        ),
-        ("from another seed", run.seed.is_some_and(|seed| seed != provenance.seed)),
-        ("from another warm-up", run.warmup.is_some() && run.warmup != provenance.warmup),
-        ("thinned otherwise", run.thin.is_some_and(|thin| thin != provenance.thin)),
-        (
-            "of another number of chains",
-            run.chains.is_some_and(|chains| chains != chain.traces.len()),
-        ),
-    ];
-    if let Some((difference, _)) = differences.iter().find(|(_, differs)| *differs) {
-        return Err(refuse(difference));
-    }
-    let workers =
-        chain.traces.iter().map(|trace| guard(|| Worker::restore(run, provenance.seed, trace)));
-    let workers = workers.collect::<Result<_>>()?;
-    let provenance = Provenance { stop: Stop::Draws, ..provenance };
-    Ok((provenance.clone(), Chain { provenance: Some(provenance), ..chain.clone() }, workers))
+fn series(traces: &mut [Trace]) -> impl Iterator<Item = &mut Vec<f64>> {
+    traces.iter_mut().flat_map(Trace::series_mut)
 }

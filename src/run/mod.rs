@@ -1,12 +1,27 @@
-//! Running a sampler on a target: starts, seeds, threads and stopping.
+//! Running a sampler on a target: starts, seeds, threads, stopping, watching and checkpoints.
 
+#[cfg(feature = "progress")]
+mod bars;
+#[cfg(feature = "checkpoint")]
+mod checkpoint;
+mod crew;
 mod driver;
+mod goal;
+mod gradient;
+mod prepare;
+mod round;
+mod stand_in;
 mod start;
+mod watch;
 mod worker;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+pub use self::watch::{Cancel, Draw, Phase, Progress};
+
+use self::goal::Goal;
 use self::start::Starts;
+use self::watch::Watchers;
 use crate::Result;
 use crate::chain::Chain;
 use crate::density::LogDensity;
@@ -43,13 +58,17 @@ pub trait Runnable: Sampler {
             target,
             chains: None,
             warmup: None,
-            draws: None,
-            max_draws: None,
+            chain_numbers: None,
             thin: None,
             seed: None,
             threads: None,
             starts: Starts::default(),
+            check_gradient: true,
             resumed: None,
+            goal: Goal::default(),
+            watchers: Watchers::default(),
+            #[cfg(feature = "checkpoint")]
+            checkpoint: None,
         }
     }
 }
@@ -89,13 +108,17 @@ pub struct Run<'a> {
     target: &'a dyn Shareable,
     chains: Option<usize>,
     warmup: Option<usize>,
-    draws: Option<usize>,
-    max_draws: Option<usize>,
+    chain_numbers: Option<Vec<usize>>,
     thin: Option<usize>,
     seed: Option<u64>,
     threads: Option<usize>,
     starts: Starts,
+    check_gradient: bool,
     resumed: Option<&'a Chain>,
+    goal: Goal,
+    watchers: Watchers<'a>,
+    #[cfg(feature = "checkpoint")]
+    checkpoint: Option<std::path::PathBuf>,
 }
 
 impl<'a> Run<'a> {
@@ -106,24 +129,30 @@ impl<'a> Run<'a> {
         self
     }
 
+    /// Runs only the chains with these numbers, counted from 0, as one job of an array does.
+    ///
+    /// Each comes out as it would in a run of all chains. The jobs must agree on a
+    /// [`seed`](Self::seed) and a number of [`draws`](Self::draws), so both are required.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// let normal = density(1, |x| -0.5 * x[0] * x[0]);
+    /// let run = sample(&normal).seed(7).draws(100);
+    /// let third = run.clone().chain_numbers([2]).run()?;
+    /// assert_eq!(third.draws("x[0]")?[0], run.run()?.draws("x[0]")?[2]);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn chain_numbers(mut self, numbers: impl IntoIterator<Item = usize>) -> Self {
+        // One too many is enough to be refused.
+        self.chain_numbers = Some(numbers.into_iter().take(prepare::MOST_CHAINS + 1).collect());
+        self
+    }
+
     /// The warm-up transitions of each chain, which tune the sampler and are not kept. By default
     /// the sampler goes on until its tuning has settled.
     pub fn warmup(mut self, transitions: usize) -> Self {
         self.warmup = Some(transitions);
-        self
-    }
-
-    /// Keeps exactly this many draws of each chain, converged or not. Read the chain's
-    /// [`warnings`](Chain::warnings) before you trust them.
-    pub fn draws(mut self, draws: usize) -> Self {
-        self.draws = Some(draws);
-        self
-    }
-
-    /// The draws of each chain at which a run that has not converged gives up. The default is
-    /// 100,000, or fewer (but at least 1000) if all chains together would pass 1 GB.
-    pub fn max_draws(mut self, draws: usize) -> Self {
-        self.max_draws = Some(draws);
         self
     }
 
@@ -160,6 +189,13 @@ impl<'a> Run<'a> {
         self
     }
 
+    /// Whether to compare a hand-written gradient with finite differences before sampling. The
+    /// default is to, which takes about two evaluations and leaves the draws as they are.
+    pub fn check_gradient(mut self, check: bool) -> Self {
+        self.check_gradient = check;
+        self
+    }
+
     /// Continues an earlier run of the same sampler and target, finished or not, as if it had
     /// never stopped. Its draws are kept and count towards [`draws`](Self::draws).
     pub fn resume(mut self, chain: &'a Chain) -> Self {
@@ -174,6 +210,12 @@ impl<'a> Run<'a> {
     /// not get there returns [`Error::NotConverged`](crate::Error::NotConverged), which names
     /// the cause and carries the draws.
     pub fn run(&self) -> Result<Chain> {
-        driver::Driver::new(self)?.run()
+        let (driver, workers) = driver::Driver::new(self)?;
+        driver.run(&mut crew::Crew::new(workers, self.threads)?)
     }
+}
+
+/// Locks a mutex, even one that a panic has poisoned: the panic is reported as the run's error.
+fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

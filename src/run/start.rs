@@ -11,7 +11,7 @@ use crate::{Error, Generator, Result};
 const TRIES: u32 = 100;
 
 /// The starting values that the user gave.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, serde::Serialize)]
 pub(super) struct Starts {
     /// All values of each chain.
     pub points: Option<Vec<Vec<f64>>>,
@@ -76,6 +76,7 @@ impl Starts {
     }
 }
 
+/// Values at random coordinates or, in the later attempts, from the prior.
 fn random_values(attempt: u32, target: &mut Target, rng: &mut Generator) -> Result<Vec<f64>> {
     let mut values = vec![0.0; target.parameters().len()];
     if let Some(prior) =

@@ -1,39 +1,49 @@
 //! One chain at work.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use rand::SeedableRng;
 use serde::{Deserialize, Serialize};
 
-use super::Run;
+use super::{Cancel, Run};
 use crate::chain::Trace;
 use crate::density::LogDensity;
 use crate::sampler::erased::{AnySampler, AnyState, decode, encode};
 use crate::sampler::{Point, Target, Warmup};
 use crate::{Error, Generator, Result};
 
+/// The crate's version and a digest of the code that decides the draws.
+pub(super) const KERNELS: &str = env!("ERGODIC_KERNELS");
 /// Warm-up ends here even if the sampler has not said that it is over.
 const LONGEST_WARMUP: usize = 10_000_000;
 /// Draws are gathered as rows and moved to their columns this many at a time, which touches
 /// each column's memory far less often.
 const BATCH: usize = 32;
 /// The statistics that every draw has, before the sampler's own.
-pub(super) const STATISTICS: [&str; 2] = ["log_density", "evaluations"];
+const STATISTICS: [&str; 2] = ["log_density", "evaluations"];
 
-/// What a chain is to do in one round.
-pub(super) struct Round<'a> {
-    /// The draws that it should have in all.
+/// How far each chain is to get.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Plan {
+    /// The draws that it should have made in all.
     pub draws: usize,
     pub warmup: Option<usize>,
     pub thin: usize,
-    /// Set when all chains must stop.
-    pub halt: &'a AtomicBool,
+}
+
+impl Plan {
+    pub fn transitions_left(&self, trace: &Trace) -> u64 {
+        (self.draws as u64 * self.thin as u64).saturating_sub(trace.transitions)
+    }
+
+    pub fn is_met_by(&self, trace: &Trace) -> bool {
+        self.transitions_left(trace) == 0
+    }
 }
 
 /// All that decides a chain's future, but for the generator.
 #[derive(Serialize, Deserialize)]
-struct Progress {
+struct Standing {
     point: Point,
     state: AnyState,
     warm: bool,
@@ -41,11 +51,15 @@ struct Progress {
     evaluations: u64,
 }
 
+// Workers lie side by side and are written by different threads, so they share no cache line.
+#[repr(align(128))]
 pub(super) struct Worker<'a> {
     sampler: &'a dyn AnySampler,
     density: Box<dyn LogDensity + Send + 'a>,
     rng: Generator,
-    progress: Progress,
+    standing: Standing,
+    /// Set while a transition is under way, and so for good if one fails.
+    broken: bool,
     /// Draws that are not yet in the trace: values, derived quantities, then statistics.
     rows: Vec<f64>,
     filled: usize,
@@ -62,7 +76,7 @@ pub(super) fn guard<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 /// The random stream of a chain. Streams of one seed never overlap.
-fn generator(seed: u64, number: usize) -> Generator {
+pub(super) fn generator(seed: u64, number: usize) -> Generator {
     let mut rng = Generator::seed_from_u64(seed);
     rng.set_stream(number as u64);
     rng
@@ -70,88 +84,128 @@ fn generator(seed: u64, number: usize) -> Generator {
 
 impl<'a> Worker<'a> {
     pub fn start(run: &'a Run, seed: u64, number: usize) -> Result<Self> {
-        let (sampler, mut density, mut rng) =
-            (&*run.sampler, run.target.copy(), generator(seed, number));
-        let (point, state) = run.starts.find(number, &mut *density, sampler, &mut rng)?;
-        let progress = Progress { point, state, warm: false, evaluations: 0 };
-        Ok(Self { sampler, density, rng, progress, rows: Vec::new(), filled: 0 })
+        let (mut density, mut rng) = (run.target.copy(), generator(seed, number));
+        let (point, state) = run.starts.find(number, &mut *density, &*run.sampler, &mut rng)?;
+        Ok(Self::new(run, density, rng, Standing { point, state, warm: false, evaluations: 0 }))
     }
 
-    /// The worker that left `trace`, if the target is still the one it sampled.
+    /// The worker that left `trace`, if this build's kernels are the ones that it ran.
     pub fn restore(run: &'a Run, seed: u64, trace: &Trace) -> Result<Self> {
-        let (offset, progress): (u128, Progress) = decode(&trace.continuation)?;
-        let (mut density, mut rng) = (run.target.copy(), generator(seed, trace.number));
-        rng.set_word_pos(offset);
-        let mut probe = progress.point.clone();
-        let now = Target::new(&mut *density, &mut probe).log_density(progress.point.position())?;
-        let then = progress.point.log_density();
-        if (now - then).abs() > 1e-9 + 1e-12 * then.abs() {
-            return Err(Error::invalid(
-                format!("the log density where chain {} stopped", trace.number),
-                format!("{now}, but was {then}"),
-                "the model or its data have changed; start a new run",
-            ));
+        let kernels: String = decode(&trace.continuation).unwrap_or_default();
+        if kernels != KERNELS {
+            let cause = format!("the samplers have changed, from ergodic {kernels} to {KERNELS}");
+            return Err(Error::CannotResume { cause });
         }
-        Ok(Self { sampler: &*run.sampler, density, rng, progress, rows: Vec::new(), filled: 0 })
+        let (_, offset, standing): (String, u128, Standing) = decode(&trace.continuation)?;
+        let mut rng = generator(seed, trace.number);
+        rng.set_word_pos(offset);
+        Ok(Self::new(run, run.target.copy(), rng, standing))
+    }
+
+    fn new(
+        run: &'a Run,
+        density: Box<dyn LogDensity + Send + 'a>,
+        rng: Generator,
+        standing: Standing,
+    ) -> Self {
+        let sampler = &*run.sampler;
+        Self { sampler, density, rng, standing, broken: false, rows: Vec::new(), filled: 0 }
+    }
+
+    pub fn point(&self) -> &Point {
+        &self.standing.point
     }
 
     /// The names of all per-draw statistics.
     pub fn statistics(&self) -> Vec<String> {
-        let own = self.sampler.statistics(&self.progress.state);
+        let own = self.sampler.statistics(&self.standing.state);
         STATISTICS.map(String::from).into_iter().chain(own).collect()
     }
 
-    /// Works through a round. Whatever goes wrong, `trace` has every draw made until then.
-    pub fn advance(&mut self, trace: &mut Trace, round: &Round) -> Result<()> {
-        let result = guard(|| {
-            self.warm_up(trace, round)?;
-            self.sample(trace, round)?;
-            trace.tuning = self.sampler.tuning(&self.progress.state);
-            Ok(())
-        });
-        self.flush(trace);
-        let Progress { point, warm, .. } = &self.progress;
+    /// Makes up to `most` transitions. The trace lags behind until [`flush`](Self::flush).
+    pub fn advance(
+        &mut self,
+        trace: &mut Trace,
+        plan: &Plan,
+        most: u64,
+        cancel: &Cancel,
+    ) -> Result<()> {
+        self.broken = true;
+        match self.standing.warm {
+            false => self.warm_up(trace, plan, most, cancel)?,
+            true => self.sample(trace, plan, most, cancel)?,
+        }
+        self.broken = false;
+        Ok(())
+    }
+
+    /// Gives the trace every draw and count so far, also after a failure.
+    pub fn flush(&mut self, trace: &mut Trace) {
+        let width = trace.columns.len() + trace.statistics.len();
+        let rows = &self.rows[..std::mem::take(&mut self.filled) * width];
+        for (index, column) in trace.series_mut().enumerate() {
+            column.extend(rows.chunks_exact(width).map(|row| row[index]));
+        }
+        let Standing { point, warm, .. } = &self.standing;
         *(if *warm { &mut trace.counts } else { &mut trace.warmup_counts }) = point.counts;
-        result
     }
 
-    /// What [`restore`](Self::restore) continues from.
-    pub fn continuation(&self) -> Result<Vec<u8>> {
-        encode(&(self.rng.get_word_pos(), &self.progress))
+    /// Gives the trace its tuning and what [`restore`](Self::restore) continues from. A chain
+    /// that has failed, or whose state cannot be encoded, is left without a continuation.
+    pub fn seal(&self, trace: &mut Trace) -> Result<()> {
+        trace.continuation = Vec::new();
+        if self.broken {
+            return Ok(());
+        }
+        guard(|| {
+            trace.tuning = self.sampler.tuning(&self.standing.state);
+            trace.continuation = encode(&(KERNELS, self.rng.get_word_pos(), &self.standing))?;
+            Ok(())
+        })
     }
 
-    fn warm_up(&mut self, trace: &mut Trace, round: &Round) -> Result<()> {
-        let Progress { point, state, warm, .. } = &mut self.progress;
-        let mut over = round.warmup == Some(0);
-        while !*warm && !round.halt.load(Ordering::Relaxed) {
-            if !over {
-                let warmup = Warmup { iteration: trace.warmup, length: round.warmup };
-                let target = &mut Target::new(&mut *self.density, point);
-                let settled = self.sampler.warm_up(state, target, warmup, &mut self.rng)?;
-                trace.warmup += 1;
-                over = round.warmup.map_or(settled || trace.warmup >= LONGEST_WARMUP, |length| {
-                    trace.warmup >= length
-                });
+    fn warm_up(
+        &mut self,
+        trace: &mut Trace,
+        plan: &Plan,
+        most: u64,
+        cancel: &Cancel,
+    ) -> Result<()> {
+        let Standing { point, state, warm, .. } = &mut self.standing;
+        let mut over = plan.warmup == Some(0);
+        for _ in 0..most {
+            if over || cancel.is_cancelled() {
+                break;
             }
-            if over {
-                *warm = true;
-                trace.warmup_counts = std::mem::take(&mut point.counts);
-            }
+            let warmup = Warmup { iteration: trace.warmup, length: plan.warmup };
+            let target = &mut Target::new(&mut *self.density, point);
+            let settled = self.sampler.warm_up(state, target, warmup, &mut self.rng)?;
+            trace.warmup += 1;
+            over = match plan.warmup {
+                Some(length) => trace.warmup >= length,
+                None => settled || trace.warmup >= LONGEST_WARMUP,
+            };
+        }
+        if over {
+            *warm = true;
+            trace.warmup_counts = std::mem::take(&mut point.counts);
         }
         Ok(())
     }
 
-    fn sample(&mut self, trace: &mut Trace, round: &Round) -> Result<()> {
+    fn sample(&mut self, trace: &mut Trace, plan: &Plan, most: u64, cancel: &Cancel) -> Result<()> {
         let (columns, width) = (trace.columns.len(), trace.columns.len() + trace.statistics.len());
-        let mut wanted = round.draws.saturating_sub(trace.len());
-        self.rows.resize(width * BATCH.min(wanted), 0.0);
-        let mut until_kept = round.thin - (trace.transitions % round.thin as u64) as usize;
-        while self.progress.warm && wanted > 0 && !round.halt.load(Ordering::Relaxed) {
-            let Progress { point, state, evaluations, .. } = &mut self.progress;
+        self.rows.resize(width * BATCH.min(plan.draws), 0.0);
+        let mut until_kept = plan.thin - (trace.transitions % plan.thin as u64) as usize;
+        for _ in 0..most.min(plan.transitions_left(trace)) {
+            if cancel.is_cancelled() {
+                break;
+            }
+            let Standing { point, state, evaluations, .. } = &mut self.standing;
             self.sampler.step(state, &mut Target::new(&mut *self.density, point), &mut self.rng)?;
-            trace.transitions += 1;
             until_kept -= 1;
             if until_kept > 0 {
+                trace.transitions += 1;
                 continue;
             }
             let (row, statistics) = self.rows[self.filled * width..][..width].split_at_mut(columns);
@@ -164,19 +218,13 @@ impl<'a> Worker<'a> {
             statistics[1] = (point.counts.evaluations - *evaluations) as f64;
             *evaluations = point.counts.evaluations;
             self.sampler.record(state, &mut statistics[STATISTICS.len()..]);
-            (until_kept, wanted, self.filled) = (round.thin, wanted - 1, self.filled + 1);
+            // Counted only now, so that it matches the draws even if the code above panics.
+            trace.transitions += 1;
+            (until_kept, self.filled) = (plan.thin, self.filled + 1);
             if self.filled == BATCH {
                 self.flush(trace);
             }
         }
         Ok(())
-    }
-
-    fn flush(&mut self, trace: &mut Trace) {
-        let width = trace.columns.len() + trace.statistics.len();
-        let rows = &self.rows[..std::mem::take(&mut self.filled) * width];
-        for (index, column) in trace.columns.iter_mut().chain(&mut trace.statistics).enumerate() {
-            column.extend(rows.chunks_exact(width).map(|row| row[index]));
-        }
     }
 }

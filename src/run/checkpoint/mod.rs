@@ -1,0 +1,195 @@
+//! Saving a run as it goes, and taking it up again.
+
+mod log;
+mod open;
+mod schema;
+mod witness;
+
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use self::log::{Log, PERMANENT, damaged};
+use self::schema::{Bytes, Contents, Record, Witness};
+use super::prepare::{self, Prepared};
+use super::worker::{Worker, guard};
+use super::{Run, lock};
+use crate::chain::{Chain, Provenance, Stop, Trace};
+use crate::sampler::erased::encode;
+use crate::{Error, Result};
+
+/// The slot of the run's status. Those of the chains follow it.
+const STATUS: u32 = PERMANENT + 1;
+/// The most numbers in one record of draws, unless a single draw has more.
+const RECORD_VALUES: usize = 1 << 15;
+/// A save within this time of a commit waits for the next, as syncing a disk is slow...
+const COMMIT_PAUSE: Duration = Duration::from_millis(500);
+/// ...unless it holds this much work, which with the next turn would be over five seconds.
+const PRECIOUS: Duration = Duration::from_millis(2500);
+
+impl Run<'_> {
+    /// Saves the run to this file as it goes, and resumes from the file if it is there.
+    ///
+    /// A kill at any moment loses at most five seconds of work, or the transition under way. The
+    /// resumed run draws what an unbroken one would have, with the stored seed if none is given.
+    /// Asking for more draws or more precision extends a finished run. A file that is damaged, in
+    /// use, or from another target, sampler or settings is refused and left as it is.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # std::env::set_current_dir(&folder).unwrap();
+    /// let normal = density(1, |x| -0.5 * x[0] * x[0]);
+    /// let short = sample(&normal).draws(100).checkpoint("run.checkpoint").run()?;
+    /// let longer = sample(&normal).draws(300).checkpoint("run.checkpoint").run()?;
+    /// assert_eq!(longer.draws("x[0]")?[0][..100], *short.draws("x[0]")?[0]);
+    /// assert_eq!(Chain::from_checkpoint("run.checkpoint")?, longer);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn checkpoint(mut self, path: impl Into<PathBuf>) -> Self {
+        self.checkpoint = Some(path.into());
+        self
+    }
+}
+
+/// The file of a run that is going.
+pub(super) struct Checkpoint(Mutex<Writer>);
+
+struct Writer {
+    log: Log,
+    /// The number of each chain, and how many of its draws are in the log.
+    saved: Vec<(usize, usize)>,
+    status: (Stop, Option<usize>),
+    committed_at: Instant,
+    /// After a failed write the log may end in half a save, which must never be committed.
+    has_failed: bool,
+}
+
+impl Checkpoint {
+    /// Takes up the run in the file, if there is one.
+    pub fn resume<'a>(run: &'a Run, path: &Path) -> Result<Option<(Self, Prepared<'a>)>> {
+        if run.watchers.discard_draws {
+            let remedy = "a checkpoint holds every draw; keep them, or do without it";
+            return Err(Error::invalid("keep_draws", false, remedy));
+        }
+        if !path.exists() {
+            return Ok(None);
+        }
+        let mut contents = None;
+        let log = Log::lock(path, &mut |payload| Contents::add(&mut contents, payload))?;
+        let Some(contents) = whole(path, contents)? else { return Ok(None) };
+        let writer = Writer::new(log, &contents.chain.traces, &contents.provenance, Trace::len);
+        let witness = contents.witness.clone();
+        let prepared = prepare::restore(run, contents.into_chain())?;
+        witness.confirm(run)?;
+        Ok(Some((Self(Mutex::new(writer)), prepared)))
+    }
+
+    /// Makes the file, with all that the run has so far.
+    pub fn create(run: &Run, path: &Path, chain: &mut Chain, workers: &[Worker]) -> Result<Self> {
+        workers.iter().zip(&mut chain.traces).try_for_each(|(worker, trace)| worker.seal(trace))?;
+        let provenance = chain.provenance.as_ref().expect("a run has its provenance");
+        // All jobs of an array take the start of chain 0, so that they can be compared.
+        let witness = match run.chain_numbers {
+            Some(_) => Witness::new(
+                run,
+                guard(|| Worker::start(run, provenance.seed, 0))?.point().values(),
+            )?,
+            None => Witness::new(run, workers[0].point().values())?,
+        };
+        let mut is_taken = false;
+        let log = Log::lock(path, &mut |_| {
+            is_taken = true;
+            Ok(())
+        })?;
+        if is_taken {
+            return Err(Error::CheckpointInUse { path: path.to_owned() });
+        }
+        let mut writer = Writer::new(log, &chain.traces, provenance, |_| 0);
+        writer.append(PERMANENT, &Record::header(chain, provenance, witness))?;
+        chain.traces.iter().try_for_each(|trace| writer.append_trace(trace))?;
+        writer.append(STATUS, &Record::status(provenance))?;
+        writer.commit()?;
+        Ok(Self(Mutex::new(writer)))
+    }
+
+    /// Saves a sealed trace after a turn of this length. A chain that has failed keeps its last
+    /// save, from which it can go on.
+    pub fn save(&self, trace: &Trace, turn: Duration) -> Result<()> {
+        self.write(|writer| {
+            if !trace.continuation.is_empty() {
+                writer.append_trace(trace)?;
+            }
+            let is_due = writer.committed_at.elapsed() >= COMMIT_PAUSE || turn >= PRECIOUS;
+            if is_due { writer.commit() } else { Ok(()) }
+        })
+    }
+
+    /// Saves how the run stands, and commits all that has been saved.
+    pub fn record(&self, provenance: &Provenance) -> Result<()> {
+        self.write(|writer| {
+            let status = (provenance.stop, provenance.check_at);
+            if std::mem::replace(&mut writer.status, status) != status {
+                writer.append(STATUS, &Record::status(provenance))?;
+            }
+            writer.commit()
+        })
+    }
+
+    fn write(&self, write: impl FnOnce(&mut Writer) -> Result<()>) -> Result<()> {
+        let writer = &mut *lock(&self.0);
+        if writer.has_failed {
+            return Ok(());
+        }
+        write(writer).inspect_err(|_| writer.has_failed = true)
+    }
+}
+
+impl Writer {
+    fn new(
+        log: Log,
+        traces: &[Trace],
+        provenance: &Provenance,
+        saved: fn(&Trace) -> usize,
+    ) -> Self {
+        let saved = traces.iter().map(|trace| (trace.number, saved(trace))).collect();
+        let status = (provenance.stop, provenance.check_at);
+        Self { log, saved, status, committed_at: Instant::now(), has_failed: false }
+    }
+
+    fn append(&mut self, slot: u32, record: &Record) -> Result<()> {
+        self.log.append(slot, &encode(record)?)
+    }
+
+    fn append_trace(&mut self, trace: &Trace) -> Result<()> {
+        let index = self.saved.partition_point(|&(number, _)| number < trace.number);
+        let (chain, width) = (index as u32, trace.series().count());
+        let (batch, mut values) = ((RECORD_VALUES / width).max(1), Vec::new());
+        for first in (self.saved[index].1..trace.len()).step_by(batch) {
+            let draws = first..trace.len().min(first + batch);
+            values.clear();
+            for series in trace.series() {
+                values.extend(series[draws.clone()].iter().map(|value| value.to_le_bytes()));
+            }
+            self.append(PERMANENT, &Record::Draws { chain, values: Bytes(values.as_flattened()) })?;
+        }
+        self.saved[index].1 = trace.len();
+        self.append(STATUS + 1 + chain, &Record::standing(chain, trace))
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.log.commit()?;
+        self.committed_at = Instant::now();
+        Ok(())
+    }
+}
+
+/// Refuses contents whose records do not add up.
+fn whole(path: &Path, contents: Option<Contents>) -> Result<Option<Contents>> {
+    if contents.as_ref().is_some_and(|contents| !contents.is_whole()) {
+        let cause = damaged("its chains do not have the draws that they tell of");
+        return Err(Error::InvalidCheckpoint { path: path.to_owned(), cause });
+    }
+    Ok(contents)
+}

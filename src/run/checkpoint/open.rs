@@ -1,0 +1,87 @@
+//! Checkpoints as chains, without the model.
+
+use std::path::Path;
+
+use super::log::Log;
+use super::schema::Contents;
+use super::whole;
+use crate::chain::{Chain, Stop};
+use crate::run::prepare::difference;
+use crate::{Error, Result};
+
+impl Chain {
+    /// The draws in a [checkpoint](crate::run::Run::checkpoint) of this or any earlier release.
+    /// Its run may still be going; the chain is then marked [incomplete](Self::is_complete).
+    pub fn from_checkpoint(path: impl AsRef<Path>) -> Result<Self> {
+        read(path.as_ref()).map(Contents::into_chain)
+    }
+
+    /// Joins the checkpoints of jobs that each ran some
+    /// [chain numbers](crate::run::Run::chain_numbers) into the chain that one run would have made.
+    ///
+    /// It refuses a chain number that comes twice, a job that has not finished, and jobs that
+    /// differ in their target, sampler, settings, seed or number of draws.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # std::env::set_current_dir(&folder).unwrap();
+    /// let normal = density(1, |x| -0.5 * x[0] * x[0]);
+    /// let run = sample(&normal).seed(7).draws(100);
+    /// run.clone().chain_numbers([0, 1]).checkpoint("a.checkpoint").run()?;
+    /// run.clone().chain_numbers([2, 3]).checkpoint("b.checkpoint").run()?;
+    /// assert_eq!(Chain::merge_checkpoints(["a.checkpoint", "b.checkpoint"])?, run.run()?);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn merge_checkpoints(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
+        let mut merged: Option<Contents> = None;
+        for path in paths {
+            let mut job = read(path.as_ref())?;
+            if let Some(cause) = misfit(merged.as_ref(), &job) {
+                return Err(Error::CannotMerge { path: path.as_ref().to_owned(), cause });
+            }
+            let mut traces = std::mem::take(&mut job.chain.traces);
+            merged.get_or_insert(job).chain.traces.append(&mut traces);
+        }
+        let mut merged = merged
+            .ok_or_else(|| Error::invalid("the number of checkpoints", 0, "give at least one"))?;
+        merged.chain.traces.sort_by_key(|trace| trace.number);
+        Ok(merged.into_chain())
+    }
+}
+
+fn read(path: &Path) -> Result<Contents> {
+    let mut contents = None;
+    Log::read(path, &mut |payload| Contents::add(&mut contents, payload))?;
+    whole(path, contents)?.ok_or_else(|| Error::InvalidCheckpoint {
+        path: path.to_owned(),
+        cause: "nothing has been saved in it; start its run".into(),
+    })
+}
+
+/// Why a job cannot join those merged so far.
+fn misfit(merged: Option<&Contents>, job: &Contents) -> Option<String> {
+    if job.provenance.stop != Stop::Draws {
+        let stop = job.provenance.stop;
+        return Some(format!("{stop}; every job must run to the end of a set number of `draws`"));
+    }
+    let (merged, traces) = (merged?, &job.chain.traces);
+    let (then, now) = (merged.chain.traces[0].len(), traces[0].len());
+    let settings = difference(
+        (&merged.chain.columns, &merged.provenance),
+        (&job.chain.columns, &job.provenance),
+    )
+    .or_else(|| merged.witness.difference(&job.witness))
+    .or_else(|| {
+        (merged.chain.statistics != job.chain.statistics)
+            .then(|| "the statistics have changed".into())
+    })
+    .or_else(|| (then != now).then(|| format!("the draws were {then} and are now {now}")));
+    if let Some(cause) = settings {
+        return Some(format!("since the files before it, {cause}; run every job alike"));
+    }
+    let is_known = |number| merged.chain.traces.iter().any(|trace| trace.number == number);
+    let twice = traces.iter().map(|trace| trace.number).find(|&number| is_known(number))?;
+    Some(format!("chain {twice} is also in a file before it; give each job its own numbers"))
+}

@@ -1,0 +1,107 @@
+//! Telling whether a checkpoint was made by the same starts, sampler and target.
+
+use super::schema::Witness;
+use crate::run::Run;
+use crate::run::stand_in::StandIn;
+use crate::run::worker::{KERNELS, guard};
+use crate::sampler::erased::encode;
+use crate::sampler::{Target, Warmup};
+use crate::{Error, Result};
+
+/// The warm-up transitions and the plain ones of the probe.
+const PROBE: (usize, usize) = (12, 8);
+/// Other processors round the probe differently, but by far less than this share.
+const PROBE_TOLERANCE: f64 = 1e-7;
+/// The share by which a log density may differ: a few hundred times its last bit, which allows
+/// for a sum in another order.
+const DENSITY_TOLERANCE: f64 = 1e-13;
+/// The evaluations from which the jitter of a density that does not repeat itself is judged.
+const REPEATS: usize = 8;
+
+impl Witness {
+    /// The witness of `run`, with its log density at `values`.
+    pub fn new(run: &Run, values: &[f64]) -> Result<Self> {
+        Ok(Self {
+            kernels: KERNELS.into(),
+            starts: crc32fast::hash(&encode(&run.starts)?),
+            // A sampler that needs more of a target than a stand-in has goes without.
+            probe: guard(|| probe(run)).unwrap_or_default(),
+            values: values.to_vec(),
+            log_density: log_density(run, values)?,
+        })
+    }
+
+    /// Refuses a run that would not have made this witness.
+    pub fn confirm(&self, run: &Run) -> Result<()> {
+        let mut now = Self::new(run, &self.values)?;
+        if !is_close(self.log_density, now.log_density, DENSITY_TOLERANCE) {
+            // A parallel sum, say, rounds differently each time.
+            let mut jitter: f64 = 0.0;
+            for _ in 0..REPEATS {
+                jitter = jitter.max((log_density(run, &self.values)? - now.log_density).abs());
+            }
+            if (now.log_density - self.log_density).abs() <= 8.0 * jitter {
+                now.log_density = self.log_density;
+            }
+        }
+        self.difference(&now).map_or(Ok(()), |cause| Err(Error::CannotResume { cause }))
+    }
+
+    /// What differs between the runs of two witnesses, if anything.
+    pub fn difference(&self, now: &Self) -> Option<String> {
+        let all_close = |a: &[f64], b: &[f64]| {
+            a.len() == b.len() && a.iter().zip(b).all(|(&a, &b)| is_close(a, b, PROBE_TOLERANCE))
+        };
+        if self.kernels != now.kernels {
+            Some(format!("ergodic was {} and is now {}", self.kernels, now.kernels))
+        } else if self.starts != now.starts {
+            Some("the starts have changed".into())
+        } else if !all_close(&self.values, &now.values)
+            || !is_close(self.log_density, now.log_density, DENSITY_TOLERANCE)
+        {
+            Some(format!(
+                "the model or its data have changed, as the log density at the first start was {} \
+                 and is now {}",
+                self.log_density, now.log_density
+            ))
+        } else if !all_close(&self.probe, &now.probe) {
+            Some("the sampler now makes other transitions from the same random numbers".into())
+        } else {
+            None
+        }
+    }
+}
+
+fn is_close(a: f64, b: f64, tolerance: f64) -> bool {
+    a.to_bits() == b.to_bits() || (a - b).abs() <= tolerance * a.abs().min(b.abs()).max(1.0)
+}
+
+fn log_density(run: &Run, values: &[f64]) -> Result<f64> {
+    let mut density = run.target.copy();
+    guard(|| {
+        let value = density.log_density(values);
+        value.map_err(|source| Error::Density {
+            point: density.parameters().describe(values),
+            source,
+        })
+    })
+}
+
+/// The log density after each transition of a short chain on a stand-in. It notices changes that
+/// the digest of the kernels cannot: in a user's sampler, proposal or conditional, or in another
+/// crate.
+fn probe(run: &Run) -> Result<Vec<f64>> {
+    let mut density = StandIn::new(run.target.copy().parameters());
+    let (mut point, mut state, mut rng) = density.start(&*run.sampler)?;
+    let transition = |iteration| {
+        let target = &mut Target::new(&mut density, &mut point);
+        if iteration < PROBE.0 {
+            let warmup = Warmup { iteration, length: Some(PROBE.0) };
+            run.sampler.warm_up(&mut state, target, warmup, &mut rng)?;
+        } else {
+            run.sampler.step(&mut state, target, &mut rng)?;
+        }
+        Ok(point.log_density())
+    };
+    (0..PROBE.0 + PROBE.1).map(transition).collect()
+}

@@ -1,0 +1,245 @@
+//! When a run stops. Time limits aside, that is a function of the draws alone.
+
+use std::time::Duration;
+
+use super::Run;
+use super::prepare::MOST_VALUES;
+use crate::chain::{Chain, Stop, Verdict, Warning};
+use crate::error::{require_count, require_positive};
+use crate::{Error, Result, stats};
+
+/// The draws of each chain before convergence is first judged.
+const FIRST_CHECK: usize = 1000;
+/// By default a run that has not converged gives up at this many draws of each chain...
+const PATIENCE: usize = 100_000;
+/// ...and any run at this many numbers in all: 1 GB.
+const ROOM: usize = 125_000_000;
+/// The least and the greatest factor by which the draws grow between checks, before the run has
+/// converged and after, when its estimate of what is needed can be trusted.
+const GROWTH: [(f64, f64); 2] = [(1.25, 3.0), (1.2, 16.0)];
+/// Aiming this far beyond the estimate mostly saves another check.
+const MARGIN: f64 = 1.05;
+/// A precision that needs this many times the default limit is given up at once.
+const OUT_OF_REACH: f64 = 10.0;
+
+/// The settings of this file.
+#[derive(Clone, Default)]
+pub(super) struct Goal {
+    pub draws: Option<usize>,
+    pub time_limit: Option<Duration>,
+    max_draws: Option<usize>,
+    ess: Option<f64>,
+    mcse: Vec<(String, f64)>,
+}
+
+impl Run<'_> {
+    /// Keeps exactly this many draws of each chain, converged or not. Read the chain's
+    /// [`warnings`](Chain::warnings) before you trust them.
+    pub fn draws(mut self, draws: usize) -> Self {
+        self.goal.draws = Some(draws);
+        self
+    }
+
+    /// Goes on until the run has converged and every quantity has at least this effective sample
+    /// size, both bulk and tail, in all chains together.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// let normal = density(1, |x| -0.5 * x[0] * x[0]);
+    /// let chain = sample(&normal).until_ess(10_000.0).run()?;
+    /// assert!(chain.summary()["x[0]"].ess_tail >= Some(10_000.0));
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn until_ess(mut self, ess: f64) -> Self {
+        self.goal.ess = Some(ess);
+        self
+    }
+
+    /// Goes on until the run has converged and the Monte Carlo standard error of this quantity's
+    /// mean is at most `mcse`. The name of an array stands for all its elements. Call it again
+    /// for other quantities.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// let normal = density(Parameters::new().real("mu"), |x| -0.5 * x[0] * x[0]);
+    /// let chain = sample(&normal).until_mcse("mu", 0.005).run()?;
+    /// assert!(chain.summary()["mu"].mcse_mean.unwrap() <= 0.005);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn until_mcse(mut self, name: &str, mcse: f64) -> Self {
+        self.goal.mcse.push((name.to_owned(), mcse));
+        self
+    }
+
+    /// The draws of each chain at which a run gives up on convergence or precision.
+    ///
+    /// By default it gives up on convergence at 100,000, and on either when all chains together
+    /// hold 1 GB (but at least 1000 draws each).
+    pub fn max_draws(mut self, draws: usize) -> Self {
+        self.goal.max_draws = Some(draws);
+        self
+    }
+
+    /// Stops after this long, warm-up included, with a chain that is marked
+    /// [incomplete](Chain::is_complete) and can be resumed. A run with a number of
+    /// [`draws`](Self::draws) returns that chain, and any other an
+    /// [`Error::NotConverged`] that carries it.
+    pub fn time_limit(mut self, limit: Duration) -> Self {
+        self.goal.time_limit = Some(limit);
+        self
+    }
+}
+
+/// What a run does after a round.
+pub(super) enum Next {
+    Finish(Stop),
+    /// Go on to this many draws, for the lack of `cause`.
+    Extend {
+        draws: usize,
+        cause: String,
+    },
+    GiveUp {
+        stop: Stop,
+        cause: String,
+    },
+}
+
+/// A precision that has not been reached.
+struct Shortfall {
+    /// The factor by which the draws must grow.
+    growth: f64,
+    cause: String,
+}
+
+impl Goal {
+    pub fn validate(&self) -> Result<()> {
+        for (name, value) in [("draws", self.draws), ("max_draws", self.max_draws)] {
+            value.map_or(Ok(()), |value| require_count(name, value, 1, MOST_VALUES))?;
+        }
+        self.ess.map_or(Ok(()), |ess| require_positive("until_ess", ess))?;
+        for (name, mcse) in &self.mcse {
+            require_positive(&format!("until_mcse of `{name}`"), *mcse)?;
+        }
+        match self.draws {
+            Some(draws) if self.ess.is_some() || !self.mcse.is_empty() => {
+                let remedy =
+                    "a run until a precision finds its own length; limit it with `max_draws`";
+                Err(Error::invalid("draws", draws, remedy))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The draws of the first round for a chain that is new or resumed, and has `made` so many.
+    pub fn first_round(&self, chain: &Chain, made: usize) -> Result<usize> {
+        chain.indices_of(self.mcse.iter().map(|(name, _)| name))?;
+        match self.draws {
+            Some(draws) if draws < made => {
+                let remedy = format!("the run to resume already has {made}; ask for at least that");
+                Err(Error::invalid("draws", draws, remedy))
+            }
+            Some(draws) => Ok(draws),
+            None => {
+                // Making the check that was due keeps a resumed run in step with an unbroken one.
+                let due = chain.provenance.as_ref().and_then(|provenance| provenance.check_at);
+                Ok(due.unwrap_or(FIRST_CHECK).min(self.max_draws.unwrap_or(usize::MAX)).max(made))
+            }
+        }
+    }
+
+    /// Judges a chain at the end of a round of this many draws.
+    pub fn next(&self, chain: &Chain, draws: usize) -> Next {
+        if self.draws.is_some() {
+            return Next::Finish(Stop::Draws);
+        }
+        let (Shortfall { growth, cause }, converged) = match chain.verdict() {
+            Verdict::Hopeless { causes } => {
+                return Next::GiveUp { stop: Stop::GaveUp, cause: bullets(&causes) };
+            }
+            Verdict::NeedsMoreDraws { causes, growth } => {
+                (Shortfall { growth, cause: bullets(&causes) }, false)
+            }
+            Verdict::Converged { slowest, ess } => match self.shortfall(chain, slowest, ess) {
+                None => return Next::Finish(Stop::Converged),
+                Some(Shortfall { growth: f64::INFINITY, cause }) => {
+                    return Next::GiveUp { stop: Stop::GaveUp, cause };
+                }
+                Some(shortfall) => (shortfall, true),
+            },
+        };
+        let room = (ROOM / numbers_per_draw(chain)).max(FIRST_CHECK);
+        let limit = self.max_draws.unwrap_or(if converged { room } else { room.min(PATIENCE) });
+        let needed = draws as f64 * growth;
+        let has_budget = self.max_draws.is_some() || self.time_limit.is_some();
+        if draws >= limit || converged && !has_budget && needed > OUT_OF_REACH * limit as f64 {
+            let cause = format!(
+                "{cause}\nThe limit is {limit} draws of each chain. To go on, `resume` with a higher \
+                 `max_draws`."
+            );
+            return Next::GiveUp { stop: Stop::DrawLimit, cause };
+        }
+        let (least, most) = GROWTH[usize::from(converged)];
+        let more = (draws as f64 * growth.max(least).min(most)).ceil() as usize;
+        Next::Extend { draws: more.min(limit), cause }
+    }
+
+    /// The precision that a converged chain is farthest from, if it lacks any.
+    fn shortfall(&self, chain: &Chain, slowest: usize, ess: f64) -> Option<Shortfall> {
+        let mut worst: Option<Shortfall> = None;
+        let mut lacks = |growth: f64, index: usize, figure: String| {
+            let growth = MARGIN * growth;
+            if worst.as_ref().is_none_or(|worst| growth > worst.growth) {
+                let name = &chain.columns[index].name;
+                let advice = match growth {
+                    f64::INFINITY => "More draws will not help".into(),
+                    _ => format!("That needs about {growth:.1} times the draws"),
+                };
+                worst = Some(Shortfall {
+                    growth,
+                    cause: format!("- `{name}` has {figure}. {advice}."),
+                });
+            }
+        };
+        if let Some(wanted) = self.ess.filter(|&wanted| ess < wanted) {
+            lacks(
+                wanted / ess,
+                slowest,
+                format!("an ESS of {ess:.0}, short of the {wanted} asked for"),
+            );
+        }
+        for (name, wanted) in &self.mcse {
+            // The names were checked before the first round.
+            for index in chain.indices_of([name]).unwrap_or_default() {
+                let draws = chain.column(index);
+                match stats::mcse_mean(&draws) {
+                    Some(mcse) if mcse > *wanted => {
+                        let figure =
+                            format!("an MCSE of {mcse:.2e}, above the {wanted:e} asked for");
+                        lacks((mcse / wanted).powi(2), index, figure);
+                    }
+                    None if !stats::all_finite(&draws) => {
+                        lacks(
+                            f64::INFINITY,
+                            index,
+                            "draws that are not finite, and so no MCSE".into(),
+                        );
+                    }
+                    // A constant has no MCSE either, but is known exactly.
+                    _ => {}
+                }
+            }
+        }
+        worst
+    }
+}
+
+/// The numbers that one more draw of every chain adds.
+pub(super) fn numbers_per_draw(chain: &Chain) -> usize {
+    chain.traces.len() * (chain.columns.len() + chain.statistics.len())
+}
+
+fn bullets(causes: &[Warning]) -> String {
+    causes.iter().map(|warning| format!("- {warning}")).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,246 @@
+//! Checking a hand-written gradient against differences of the log density.
+//!
+//! Between two points a and b, f(b) − f(a) = ½ (∇f(a) + ∇f(b)) · (b − a) up to the third order.
+//! All coordinates move at once, each by as much as makes its term a fixed amount well above
+//! rounding noise, so two evaluations test them all, whatever their scales. Only a failure costs
+//! more: halving finds a suspect, which is then cleared or convicted by itself.
+
+use rand::RngExt;
+
+use super::Run;
+use super::stand_in::StandIn;
+use super::worker::{generator, guard};
+use crate::density::Parameters;
+use crate::sampler::{Point, Target};
+use crate::{Error, Generator, Result};
+
+/// The relative error from which a derivative is wrong.
+const CLEAR: f64 = 0.01;
+/// Rounding noise is taken to be at most this share of the size of the density's terms.
+const NOISE: f64 = 1000.0 * f64::EPSILON;
+/// The longest step of a coordinate in the joint test, relative to its size.
+const LONGEST_STEP: f64 = 0.05;
+/// The most times that the test is repeated, with more allowance for noise or at a better point.
+const ATTEMPTS: usize = 4;
+/// No chain has this random stream.
+const STREAM: usize = usize::MAX;
+
+/// Checks the derivatives that the run's sampler uses, near a point where a chain starts.
+pub(super) fn check(run: &Run, start: &Point, seed: u64) -> Result<()> {
+    let (mut density, mut point) = (run.target.copy(), start.clone());
+    if density.transform().is_some() {
+        return Ok(());
+    }
+    let coordinates = used_coordinates(run, density.parameters());
+    if coordinates.is_empty() {
+        return Ok(());
+    }
+    let target = Target::new(&mut *density, &mut point);
+    match (Check { target, coordinates, rng: generator(seed, STREAM) }).near(start.position()) {
+        Err(Error::NoGradient { .. }) => Ok(()),
+        result => result,
+    }
+}
+
+/// The coordinates by which the sampler asks for derivatives as it starts; all, if it cannot
+/// start on a stand-in.
+fn used_coordinates(run: &Run, parameters: &Parameters) -> Vec<usize> {
+    let mut stand_in = StandIn::new(parameters);
+    if guard(|| stand_in.start(&*run.sampler)).is_err() {
+        stand_in.differentiated.fill(true);
+    }
+    let continuous = parameters.variables().iter().filter(|variable| !variable.is_integer());
+    let pairs = continuous.flat_map(|v| v.rows()).flat_map(|(values, free)| values.zip(free));
+    pairs.filter(|&(value, _)| stand_in.differentiated[value]).map(|(_, free)| free).collect()
+}
+
+/// The density at one unconstrained position.
+struct Sample {
+    position: Vec<f64>,
+    value: f64,
+    gradient: Vec<f64>,
+}
+
+impl Sample {
+    /// The size of a coordinate, to which its steps are held.
+    fn size(&self, index: usize) -> f64 {
+        self.position[index].abs().max(1.0)
+    }
+
+    /// The size of the terms whose rounding errors are in the value.
+    fn magnitude(&self, coordinates: &[usize]) -> f64 {
+        let inputs = coordinates.iter().map(|&i| (self.gradient[i] * self.position[i]).abs());
+        // An input is rounded once or twice, where a sum is rounded at every term.
+        1.0 + self.value.abs() + 0.01 * inputs.sum::<f64>()
+    }
+
+    /// The change from here to `other` that the gradients predict, if only these coordinates moved.
+    fn prediction(&self, other: &Self, moved: impl Iterator<Item = usize>) -> f64 {
+        let term = |i: usize| {
+            (self.gradient[i] + other.gradient[i]) * (other.position[i] - self.position[i])
+        };
+        0.5 * moved.map(term).sum::<f64>()
+    }
+}
+
+/// A coordinate and how far it moves.
+type Step = (usize, f64);
+
+struct Check<'t> {
+    target: Target<'t>,
+    coordinates: Vec<usize>,
+    rng: Generator,
+}
+
+impl Check<'_> {
+    fn near(&mut self, start: &[f64]) -> Result<()> {
+        let Some(mut base) = self.base(start)? else { return Ok(()) };
+        let mut least_noise: f64 = 0.0;
+        for _ in 0..ATTEMPTS {
+            let noise = least_noise.max(NOISE * base.magnitude(&self.coordinates));
+            let steps = self.steps(&base, noise / CLEAR);
+            let Some((other, mismatch)) = self.compare(&base, &steps)? else { break };
+            if mismatch.abs() > noise {
+                let (suspect, mismatch) = self.suspect(&base, &steps, mismatch)?;
+                self.try_alone(&base, suspect)?;
+                least_noise = (10.0 * noise).max(4.0 * mismatch.abs());
+                continue;
+            }
+            let hidden = |&(i, step): &Step| (base.gradient[i] * step).abs() < 0.5 * noise / CLEAR;
+            match steps.iter().any(hidden).then(|| self.descend(&base, &other)).transpose()? {
+                Some(Some(better)) => (base, least_noise) = (better, 0.0),
+                _ => break,
+            }
+        }
+        Ok(())
+    }
+
+    /// A point beside the start, which itself may well be a mode or a kink.
+    fn base(&mut self, start: &[f64]) -> Result<Option<Sample>> {
+        for reach in [1e-2, 1e-4, 1e-6, 1e-9] {
+            let steps = self.coordinates.iter().map(|&i| (i, reach * either_way(&mut self.rng)));
+            let steps: Vec<Step> = steps.collect();
+            if let Some(sample) = self.sample(start, &steps)? {
+                return Ok(Some(sample));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Steps that each change the density by one to two times `change`, unless that is too far.
+    fn steps(&mut self, base: &Sample, change: f64) -> Vec<Step> {
+        let length = |i: usize| (change / base.gradient[i].abs()).min(LONGEST_STEP * base.size(i));
+        self.coordinates.iter().map(|&i| (i, length(i) * either_way(&mut self.rng))).collect()
+    }
+
+    /// The density after these steps, if it and its gradient are finite there.
+    fn sample(&mut self, from: &[f64], steps: &[Step]) -> Result<Option<Sample>> {
+        let (mut position, mut gradient) = (from.to_vec(), vec![0.0; from.len()]);
+        steps.iter().for_each(|&(index, step)| position[index] += step);
+        let value = self.target.log_density_with_gradient(&position, &mut gradient)?;
+        let is_finite =
+            value.is_finite() && self.coordinates.iter().all(|&i| gradient[i].is_finite());
+        Ok(is_finite.then_some(Sample { position, value, gradient }))
+    }
+
+    /// The density after these steps, and how far its change is from the predicted one.
+    fn compare(&mut self, base: &Sample, steps: &[Step]) -> Result<Option<(Sample, f64)>> {
+        Ok(self.sample(&base.position, steps)?.map(|other| {
+            let predicted = base.prediction(&other, steps.iter().map(|&(index, _)| index));
+            let mismatch = other.value - base.value - predicted;
+            (other, mismatch)
+        }))
+    }
+
+    /// The step with most of the mismatch, found by halving, and its share of that.
+    fn suspect(
+        &mut self,
+        base: &Sample,
+        mut steps: &[Step],
+        mut mismatch: f64,
+    ) -> Result<(Step, f64)> {
+        while steps.len() > 1 {
+            let (first, second) = steps.split_at(steps.len() / 2);
+            let share = self.compare(base, first)?.map_or(0.0, |(_, share)| share);
+            let rest = mismatch - share;
+            (steps, mismatch) =
+                if share.abs() >= rest.abs() { (first, share) } else { (second, rest) };
+        }
+        Ok((steps[0], mismatch))
+    }
+
+    /// Fails if one derivative is off by the same amount over a wide range of step lengths, and
+    /// no longer step mends that. Noise, kinks and curvature all depend on the length.
+    fn try_alone(&mut self, base: &Sample, (index, step): Step) -> Result<()> {
+        let mut step = step.abs().min(1e-9 * base.size(index)).max(1e-14 * base.size(index));
+        // The slope by the gradient and by differences, for ever longer steps.
+        let mut slopes: Vec<(f64, f64)> = Vec::new();
+        let mut longest = 0.0;
+        while step.abs() <= base.size(index) {
+            let Some(other) = self.sample(&base.position, &[(index, step)])? else { break };
+            longest = other.position[index] - base.position[index];
+            let given = base.prediction(&other, [index].into_iter()) / longest;
+            slopes.push((given, (other.value - base.value) / longest));
+            // Downhill the slope does not pass through zero, where a wrong factor would hide.
+            step *= if other.value > base.value { -4.0 } else { 4.0 };
+        }
+        let error = |&(given, measured): &(f64, f64)| given - measured;
+        let is_steady = |three: &[(f64, f64)]| {
+            let (given, measured) = three[2];
+            let last = given - measured;
+            last.abs() > CLEAR * given.abs().max(measured.abs())
+                && three.iter().all(|pair| (error(pair) / last - 1.0).abs() < 0.1)
+        };
+        let Some(first) = slopes.windows(3).position(is_steady) else { return Ok(()) };
+        let (given, measured) = slopes[first + 2];
+        let is_mended =
+            slopes[first..].iter().any(|pair| error(pair).abs() < 0.25 * (given - measured).abs());
+        // A density computed in `f32` may show no change at all, even over the longest step.
+        let is_coarse = (given - measured).abs() * longest.abs() < 1e-6 * base.value.abs();
+        if is_mended || is_coarse && measured == 0.0 {
+            return Ok(());
+        }
+        let values = self.target.values_at(&base.position);
+        let parameters = self.target.parameters();
+        Err(Error::WrongGradient {
+            name: name_of(parameters, index),
+            given,
+            measured,
+            point: parameters.describe(&values),
+        })
+    }
+
+    /// A point where the density is far smaller in size, if secant steps along the coordinates
+    /// that are far out in their tails find one. Their rounding noise hides the gentler ones.
+    fn descend(&mut self, base: &Sample, other: &Sample) -> Result<Option<Sample>> {
+        let step = |&i: &usize| {
+            let curvature =
+                (base.gradient[i] - other.gradient[i]) / (other.position[i] - base.position[i]);
+            let (to_mode, width) = (base.gradient[i] / curvature, curvature.sqrt().recip());
+            let is_far = to_mode.abs() > 100.0 * width && to_mode.abs() < 10.0 * base.size(i);
+            is_far.then_some((i, to_mode - width.copysign(to_mode)))
+        };
+        let steps: Vec<Step> = self.coordinates.iter().filter_map(step).collect();
+        if steps.is_empty() {
+            return Ok(None);
+        }
+        let sample = self.sample(&base.position, &steps)?;
+        let before = base.magnitude(&self.coordinates);
+        Ok(sample.filter(|sample| sample.magnitude(&self.coordinates) < 0.1 * before))
+    }
+}
+
+/// A number between 1 and 2 of either sign, so that two errors are unlikely to cancel.
+fn either_way(rng: &mut Generator) -> f64 {
+    let uniform: f64 = rng.random_range(-1.0..1.0);
+    uniform + uniform.signum()
+}
+
+/// The element of a coordinate, or the whole parameter where its constraint mixes the elements.
+fn name_of(parameters: &Parameters, coordinate: usize) -> String {
+    let mut variables = parameters.variables().iter();
+    match variables.find(|variable| variable.coordinates.contains(&coordinate)) {
+        Some(variable) if !variable.constraint.is_elementwise() => variable.name.clone(),
+        _ => parameters.coordinate_name(coordinate),
+    }
+}

@@ -1,0 +1,244 @@
+//! Checking a run's settings, and starting or restoring its chains.
+
+use super::worker::{Worker, guard};
+use super::{Run, gradient};
+use crate::chain::{Chain, Column, Kind, Provenance, Stop, Trace};
+use crate::error::{list, require_count};
+use crate::sampler::{Point, Target};
+use crate::{Error, Result};
+
+const DEFAULT_CHAINS: usize = 4;
+pub(super) const MOST_CHAINS: usize = 10_000;
+/// The most numbers that one run may store: 32 GiB.
+pub(super) const MOST_VALUES: usize = u32::MAX as usize;
+/// The absolute and the relative difference that rounding can make between two ways of computing
+/// one number.
+const ROUNDING: (f64, f64) = (1e-10, 1e-12);
+
+/// A run that is ready to go on. The chain holds its draws so far, and no provenance yet.
+pub(super) struct Prepared<'a> {
+    pub chain: Chain,
+    pub provenance: Provenance,
+    pub workers: Vec<Worker<'a>>,
+}
+
+impl Run<'_> {
+    pub(super) fn validate(&self) -> Result<()> {
+        let counts = [
+            ("chains", self.chains, 1, MOST_CHAINS),
+            ("warmup", self.warmup, 0, MOST_VALUES),
+            ("thin", self.thin, 1, MOST_VALUES),
+            ("threads", self.threads, 1, MOST_CHAINS),
+        ];
+        for (name, value, least, most) in counts {
+            value.map_or(Ok(()), |value| require_count(name, value, least, most))?;
+        }
+        self.goal.validate()?;
+        if self.watchers.discard_draws && self.goal.draws.is_none() {
+            let remedy =
+                "convergence is judged from the draws; keep them, or set a number of `draws`";
+            return Err(Error::invalid("keep_draws", false, remedy));
+        }
+        if self.chain_numbers.is_some() && (self.seed.is_none() || self.goal.draws.is_none()) {
+            let remedy = "give every job the same `seed` and the same number of `draws`";
+            return Err(Error::invalid("chain_numbers", "set", remedy));
+        }
+        self.target.copy().parameters().validate()
+    }
+
+    pub(super) fn columns(&self) -> Vec<Column> {
+        let density = self.target.copy();
+        let derived = density.derived_names().into_iter();
+        let mut columns = Column::of(density.parameters());
+        columns.extend(derived.map(|name| Column::new(name, Kind::Derived)));
+        columns
+    }
+
+    /// The numbers of the chains to run, in ascending order.
+    fn numbers(&self) -> Result<Vec<usize>> {
+        let starts = self.starts.points.as_ref().map(Vec::len);
+        let chains = self.chains.or(starts);
+        if let Some(starts) = starts {
+            require_count("the number of starts", starts, 1, MOST_CHAINS)?;
+            if let Some(chains) = chains.filter(|&chains| chains != starts) {
+                let remedy = format!("give one for each of the {chains} chains");
+                return Err(Error::invalid("the number of starts", starts, remedy));
+            }
+        }
+        let Some(mut numbers) = self.chain_numbers.clone() else {
+            return Ok(match (chains, self.resumed) {
+                (None, Some(chain)) => numbers_of(chain),
+                _ => (0..chains.unwrap_or(DEFAULT_CHAINS)).collect(),
+            });
+        };
+        numbers.sort_unstable();
+        let end = chains.unwrap_or(MOST_CHAINS);
+        if numbers.last().is_none_or(|&last| last >= end) || !numbers.is_sorted_by(|a, b| a < b) {
+            let remedy = format!("give one or more different numbers from 0 to {}", end - 1);
+            return Err(Error::invalid("chain_numbers", in_words(&numbers), remedy));
+        }
+        Ok(numbers)
+    }
+
+    /// The record of this run. What it does not set is that of the chain that it resumes, or else
+    /// the default; the default seed is `seed`.
+    fn provenance(&self, seed: u64) -> Provenance {
+        let resumed = self.resumed.and_then(|chain| chain.provenance.as_ref());
+        Provenance {
+            seed: self.seed.or(resumed.map(|resumed| resumed.seed)).unwrap_or(seed),
+            sampler: self.sampler.settings(),
+            warmup: self.warmup.or(resumed.and_then(|resumed| resumed.warmup)),
+            thin: self.thin.or(resumed.map(|resumed| resumed.thin)).unwrap_or(1),
+            stop: Stop::Unfinished,
+            check_at: None,
+        }
+    }
+}
+
+pub(super) fn start<'a>(run: &'a Run) -> Result<Prepared<'a>> {
+    let (columns, numbers, provenance) =
+        (run.columns(), run.numbers()?, run.provenance(rand::random()));
+    let workers = numbers.iter().map(|&number| {
+        let started = guard(|| {
+            let worker = Worker::start(run, provenance.seed, number)?;
+            if run.check_gradient && number == numbers[0] {
+                gradient::check(run, worker.point(), provenance.seed)?;
+            }
+            Ok(worker)
+        });
+        started.map_err(|error| match error {
+            Error::Panic { .. } => Error::InvalidStart { chain: number, cause: error.to_string() },
+            other => other,
+        })
+    });
+    let workers = workers.collect::<Result<Vec<_>>>()?;
+    let statistics = workers[0].statistics();
+    let trace = |&number| Trace {
+        number,
+        columns: vec![Vec::new(); columns.len()],
+        statistics: vec![Vec::new(); statistics.len()],
+        ..Trace::default()
+    };
+    let traces = numbers.iter().map(trace).collect();
+    Ok(Prepared {
+        chain: Chain { columns, statistics, traces, provenance: None },
+        provenance,
+        workers,
+    })
+}
+
+/// Takes up the chain of an earlier run, if that had the same target, sampler and settings.
+pub(super) fn restore<'a>(run: &'a Run, mut chain: Chain) -> Result<Prepared<'a>> {
+    let refuse = |cause: String| Error::CannotResume { cause };
+    let is_whole = chain.traces.iter().all(|trace| !trace.continuation.is_empty());
+    let provenance = chain.provenance.take().filter(|_| is_whole);
+    let provenance = provenance.ok_or_else(|| {
+        refuse("the chain was imported or edited, or one of its chains failed".into())
+    })?;
+    let (wanted, numbers) = (run.provenance(provenance.seed), run.numbers()?);
+    if let Some(cause) = difference((&chain.columns, &provenance), (&run.columns(), &wanted)) {
+        return Err(refuse(cause));
+    }
+    if numbers != numbers_of(&chain) {
+        let (then, now) = (in_words(&numbers_of(&chain)), in_words(&numbers));
+        return Err(refuse(format!("the chains were {then} and are now {now}")));
+    }
+    let kept = |trace: &Trace| trace.transitions / provenance.thin as u64 == trace.len() as u64;
+    if !run.watchers.discard_draws && !chain.traces.iter().all(kept) {
+        return Err(refuse("the earlier run did not keep its draws, and this one does".into()));
+    }
+    let workers = restore_workers(run, provenance.seed, &chain)?;
+    if run.watchers.discard_draws {
+        chain.traces.iter_mut().flat_map(Trace::series_mut).for_each(Vec::clear);
+    }
+    Ok(Prepared { chain, provenance, workers })
+}
+
+/// The workers that left the traces of `chain`, if the target is still the one they sampled.
+pub(super) fn restore_workers<'a>(
+    run: &'a Run,
+    seed: u64,
+    chain: &Chain,
+) -> Result<Vec<Worker<'a>>> {
+    let restore = |trace: &Trace| {
+        let worker = Worker::restore(run, seed, trace)?;
+        let change = match worker.statistics() == chain.statistics {
+            true => changed_density(run, worker.point(), trace.number)?
+                .or_else(|| changed_derivation(run, chain, trace)),
+            false => Some("the sampler's state or statistics have changed".into()),
+        };
+        change.map_or(Ok(worker), |cause| Err(Error::CannotResume { cause }))
+    };
+    chain.traces.iter().map(|trace| guard(|| restore(trace))).collect()
+}
+
+/// How the quantities or the settings of two runs differ, if they do.
+pub(super) fn difference(
+    (columns, then): (&[Column], &Provenance),
+    (new_columns, now): (&[Column], &Provenance),
+) -> Option<String> {
+    let described = |columns: &[Column], index: usize| match columns.get(index) {
+        Some(Column { name, kind, lower, upper }) => {
+            format!("`{name}` ({kind:?}, {lower} to {upper})")
+        }
+        None => "absent".into(),
+    };
+    let first = columns.iter().zip(new_columns).take_while(|(a, b)| a == b).count();
+    let warmup = |length: Option<usize>| length.map_or("automatic".into(), |n| n.to_string());
+    let pairs = [
+        (&*format!("quantity {first}"), described(columns, first), described(new_columns, first)),
+        ("the sampler", then.sampler.clone(), now.sampler.clone()),
+        ("the seed", then.seed.to_string(), now.seed.to_string()),
+        ("the warm-up", warmup(then.warmup), warmup(now.warmup)),
+        ("the thinning", then.thin.to_string(), now.thin.to_string()),
+    ];
+    let (what, then, now) = pairs.into_iter().find(|(_, then, now)| then != now)?;
+    Some(format!("{what} was {then:.300} and is now {now:.300}"))
+}
+
+fn changed_density(run: &Run, point: &Point, number: usize) -> Result<Option<String>> {
+    let (mut density, mut scratch) = (run.target.copy(), point.clone());
+    let mut target = Target::new(&mut *density, &mut scratch);
+    let (position, then) = (point.position(), point.log_density());
+    let (now, mut gradient) = (target.log_density(position)?, vec![0.0; position.len()]);
+    // The sampler may have come by its value in any of three ways, which can round differently.
+    let is_same = is_near(now, then)
+        || is_near(target.log_density_of_values(point.values())?, point.log_density_of_values())
+        || target
+            .log_density_with_gradient(position, &mut gradient)
+            .is_ok_and(|now| is_near(now, then));
+    Ok((!is_same).then(|| {
+        format!(
+            "the model or its data have changed, as the log density where chain {number} stopped \
+             was {then} and is now {now}"
+        )
+    }))
+}
+
+fn changed_derivation(run: &Run, chain: &Chain, trace: &Trace) -> Option<String> {
+    let last: Vec<f64> =
+        trace.columns.iter().map(|draws| draws.last().copied()).collect::<Option<_>>()?;
+    let mut density = run.target.copy();
+    let (values, then) = last.split_at(density.parameters().len());
+    let mut now = vec![0.0; then.len()];
+    if !now.is_empty() {
+        density.derive(values, &mut now);
+    }
+    let index = now.iter().zip(then).position(|(&now, &then)| !is_near(now, then))?;
+    Some(format!("`{}` is now derived in another way", chain.columns[values.len() + index].name))
+}
+
+fn is_near(now: f64, then: f64) -> bool {
+    match then.is_finite() {
+        true => (now - then).abs() <= ROUNDING.0 + ROUNDING.1 * then.abs(),
+        false => now == then || now.is_nan() && then.is_nan(),
+    }
+}
+
+fn numbers_of(chain: &Chain) -> Vec<usize> {
+    chain.traces.iter().map(|trace| trace.number).collect()
+}
+
+fn in_words(numbers: &[usize]) -> String {
+    format!("[{}]", list(numbers.iter().map(usize::to_string)))
+}
