@@ -33,10 +33,11 @@ fn main() {
     ];
     let mut best = [Duration::MAX; 4];
     for _ in 0..10 {
-        for ((_, chain), best) in cases.iter().zip(&mut best) {
+        // Timings of about equal length suffer equally from a busy machine.
+        for (((_, chain), repeats), best) in cases.iter().zip([1, 10, 1, 3]).zip(&mut best) {
             let start = Instant::now();
-            black_box(chain.summary());
-            *best = start.elapsed().min(*best);
+            (0..repeats).for_each(|_| drop(black_box(chain.summary())));
+            *best = (start.elapsed() / repeats).min(*best);
         }
     }
     let [wide, base, long, slow] = best;
