@@ -55,10 +55,15 @@ pub(super) struct Health {
 
 impl Health {
     pub fn new(chain: &Chain, index: usize, ranked: &Ranked) -> Self {
-        let mixing = ranked.mixing(&chain.column(index));
-        let must_vary = chain.columns[index].kind == Kind::Continuous;
-        let undefined = if must_vary { 0.0 } else { f64::INFINITY };
-        let ess = mixing.ess_bulk.unwrap_or(undefined).min(mixing.ess_tail.unwrap_or(undefined));
+        let chains = chain.column(index);
+        let mixing = ranked.mixing(&chains);
+        let ess = match chain.columns[index].kind {
+            Kind::Continuous => {
+                let tail = mixing.ess_tail.or_else(|| ranked.ess_tail_with_ties(&chains));
+                mixing.ess_bulk.zip(tail).map_or(0.0, |(bulk, tail)| bulk.min(tail))
+            }
+            _ => mixing.ess_bulk.into_iter().chain(mixing.ess_tail).fold(f64::INFINITY, f64::min),
+        };
         let chance = |series: &Halves| {
             series.chance_of_r_hat(series.ess_within().unwrap_or(0.0).max(LEAST_ESS))
         };

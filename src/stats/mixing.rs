@@ -87,6 +87,14 @@ impl Ranked {
             ess_tail: tail(0.05).zip(tail(0.95)).map(|(lower, upper)| lower.min(upper)),
         }
     }
+
+    /// A tail ESS for draws of which over 5% share the greatest value, so that none is above the
+    /// 95% quantile. The upper tail is then that value itself.
+    pub fn ess_tail_with_ties(&self, chains: &[&[f64]]) -> Option<f64> {
+        let greatest = *self.sorted.last()?;
+        let upper = Halves::of(chains, |x| f64::from(x < greatest))?.ess()?;
+        Some(ess_quantile(chains, &self.sorted, 0.05).map_or(upper, |lower| lower.min(upper)))
+    }
 }
 
 /// The indices of finite `draws` from the least to the greatest.

@@ -84,6 +84,27 @@ fn mass_that_rounds_to_a_bound_fails_the_run() {
 }
 
 #[test]
+fn draws_that_tie_at_the_top_are_judged_by_how_they_mix() {
+    let mut chains: Vec<Vec<f64>> = (0..4).map(|seed| normals(1000, seed)).collect();
+    let capped = chains.iter().map(|chain| chain.iter().map(|x| x.min(1.0)).collect::<Vec<_>>());
+    assert_eq!(chain_of(capped).warnings(), []);
+
+    chains[0][..300].fill(9.0);
+    let warnings = chain_of(chains).warnings();
+    assert!(matches!(warnings.last(), Some(Warning::LowEss { .. })), "{warnings:?}");
+}
+
+#[test]
+fn a_model_loses_no_mass_at_a_bound() {
+    let model = Model::build(|m| {
+        m.param("x", beta(0.05, 0.05));
+    });
+    let chain = sample(&model.unwrap()).seed(1).run().unwrap();
+    let mean = chain.expectation(|x| x[0]).unwrap();
+    assert_abs_diff_eq!(mean.value, 0.5, epsilon = 4.0 * mean.standard_error);
+}
+
+#[test]
 fn divergences_at_a_small_scale_suggest_non_centring() {
     let schools = density_with_gradient(schools_parameters(), centred_schools);
     let run = |seed| Nuts::new().step_halving(false).on(&schools).max_draws(5000).seed(seed).run();
