@@ -123,7 +123,7 @@ const ARTANH_SERIES: [f64; 10] = {
 };
 
 #[inline(always)]
-fn polynomial<R: Real, const N: usize>(x: R, coefficients: &[f64; N]) -> R {
+pub fn polynomial<R: Real, const N: usize>(x: R, coefficients: &[f64; N]) -> R {
     let mut sum = x.constant(coefficients[N - 1]);
     for k in (0..N - 1).rev() {
         sum = sum.times_plus(x, x.constant(coefficients[k]));

@@ -176,7 +176,7 @@ impl<'a> Run<'a> {
     }
 
     /// Starts each chain at its own values, given in the order of the parameters. By default
-    /// each unconstrained coordinate starts at random between −2 and 2.
+    /// each unconstrained coordinate starts at random between −1 and 1.
     pub fn starts(mut self, starts: Vec<Vec<f64>>) -> Self {
         self.starts.points = Some(starts);
         self

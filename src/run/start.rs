@@ -90,7 +90,8 @@ fn random_values(attempt: u32, target: &mut Target, rng: &mut Generator) -> Resu
     for variable in target.parameters().variables() {
         position.extend(variable.coordinates.clone().map(|_| {
             if !variable.is_integer() {
-                return rng.random_range(-2.0..2.0);
+                // Wider first starts fall into minor modes more often; later ones seek the support.
+                return rng.random_range(-1.0..1.0) * if attempt < 10 { 1.0 } else { 3.0 };
             }
             // A long range is searched outwards from its value nearest to 0.
             let (least, most) = variable.constraint.bounds();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::adapt::schedule::{HamiltonianState, Settings};
 use super::hamiltonian::{Flow, Transition};
-use super::{Event, Metric, Sampler, Target, Tuning, Warmup};
+use super::{Metric, Sampler, Target, Tuning, Warmup};
 use crate::error::{require_count, require_positive};
 use crate::{Error, Generator, Result};
 
@@ -124,12 +124,12 @@ impl Sampler for Hmc {
                 steps
             }
         };
-        if steps > f64::from(self.max_steps) {
-            target.report(Event::LimitHit);
-        }
-        let steps = self.max_steps.min(steps as u32);
-        state.shared.last =
+        let (limited, steps) =
+            (steps > f64::from(self.max_steps), self.max_steps.min(steps as u32));
+        let transition =
             state.shared.dynamics.follow_path(Flow::leapfrog(step), steps, target, rng)?;
+        state.shared.last = Transition { limited, ..transition };
+        state.shared.last.report(target);
         Ok(())
     }
 

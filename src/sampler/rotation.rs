@@ -10,7 +10,7 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::adapt::schedule::HamiltonianState;
-use super::hamiltonian::Flow;
+use super::hamiltonian::{Flow, Transition};
 use super::{Nuts, Sampler, Target, Tuning, Warmup};
 use crate::{Generator, Result};
 
@@ -19,6 +19,9 @@ const NEARLY_GAUSSIAN: f64 = 0.25;
 /// Transitions in the trial of one number of steps.
 const TRIAL: u32 = 30;
 const MOST_STEPS: u32 = 8;
+/// NUTS gets at least this many gradients for each one of rotation, in case there is a tail that
+/// warm-up never saw.
+const NUTS_COST: f64 = 0.35;
 
 /// Rotation HMC where warm-up finds that it works, and NUTS alone where not.
 #[derive(Clone, Debug, Default)]
@@ -50,10 +53,9 @@ enum Choice {
 impl RotationState {
     fn rotate(&mut self, steps: u32, target: &mut Target, rng: &mut Generator) -> Result<()> {
         let flow = Flow::rotation(FRAC_PI_2 * rng.random_range(0.9..1.2) / f64::from(steps));
+        let transition = self.shared.dynamics.follow_path(flow, steps, target, rng)?;
         // These steps are long on purpose: one that overshoots is a rejection and no divergence.
-        let divergences = target.point.counts.divergences;
-        self.shared.last = self.shared.dynamics.follow_path(flow, steps, target, rng)?;
-        (self.shared.last.divergent, target.point.counts.divergences) = (false, divergences);
+        self.shared.last = Transition { divergent: false, ..transition };
         Ok(())
     }
 }
@@ -102,7 +104,11 @@ impl Sampler for Rotation {
             true if steps == MOST_STEPS => Choice::Nuts,
             true => Choice::Trying { steps: steps + 1, transitions: 0, rejections: 0.0 },
             false if transitions < TRIAL => Choice::Trying { steps, transitions, rejections },
-            false => Choice::Rotate { steps, nuts_share: rate.max(0.02) },
+            false => {
+                let affordable =
+                    (NUTS_COST * f64::from(steps) / state.shared.steps).clamp(0.02, 0.2);
+                Choice::Rotate { steps, nuts_share: affordable.max(rate) }
+            }
         };
         let chosen = matches!(state.choice, Choice::Rotate { .. });
         Ok(warmup.length.map_or(chosen, |length| warmup.iteration + 1 >= length))

@@ -16,7 +16,7 @@ fn assert_right(
     let [automatic, ..] =
         [sample(target), Nuts::new().on(target), Hmc::new().on(target)].map(|run| {
             let chain = run.draws(50_000).seed(1).run().unwrap();
-            assert!(least_ess(&chain) > 10_000.0);
+            assert!(least_ess(&chain) > 10_000.0, "{}", chain.summary());
             assert_mean(&chain, "the mean", mean, |x| x[0]);
             assert_mean(&chain, "the variance", variance, |x| (x[0] - mean).powi(2));
             assert_mean(&chain, "the lower tail", below, |x| indicator(x[0] < low));

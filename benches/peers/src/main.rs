@@ -5,6 +5,8 @@
 //! With `ERGODIC_POSTERIORDB` set, the reference posteriors are included.
 
 mod contenders;
+#[path = "../../../tests/reference/posteriors.rs"]
+mod posteriors;
 mod subject;
 mod targets;
 
@@ -23,6 +25,10 @@ type Outcomes = [Vec<Outcome>; 4];
 fn main() {
     let filter = std::env::args().nth(1).unwrap_or_default();
     let mut subjects = targets::all();
+    if std::env::var_os("ERGODIC_POSTERIORDB").is_some() {
+        let posteriors = posteriors::all().into_iter();
+        subjects.extend(posteriors.map(|(name, model)| Subject::new(name.split('-').next().unwrap_or(name), model)));
+    }
     subjects.retain(|subject| subject.name.contains(&filter));
     let outcomes: Vec<Outcomes> = subjects.iter().map(measure).collect();
     let results: Vec<_> = subjects.iter().zip(&outcomes).collect();

@@ -116,19 +116,24 @@ impl Fit<'_> {
         let candidates = candidate_directions(&x, &g, self.previous)?;
         let project = candidates.transpose();
         let [x, g] = [positions, scores].map(|points| &project * points);
-        let all = Moments::of_rows(&x, &g);
+        let mut all = Moments::of_rows(&x, &g);
         let [x, g] = [x, g].map(|points| points.columns(training, count - training).into_owned());
         let held_out = Moments::of_rows(&x, &g);
 
         let [position, score] = [positions, scores].map(|m| dot(m.as_slice(), m.as_slice()));
         let mut rest = Moments { position, score, cross: 0.0 };
         all.iter().for_each(|moments| rest.add(moments, -1.0));
+        // Where the density is flat the gradient is rounding error, and only the spread counts.
+        for moments in all.iter_mut().chain([&mut rest]).filter(|m| m.score < 1e-14 * score) {
+            moments.score = 0.0;
+        }
         let mut variances: Vec<f64> = held_out.iter().map(Moments::variance).collect();
-        if rest.variance().is_normal() {
+        if all.len() < dimension {
             variances.resize(dimension, rest.variance());
         }
+        variances.retain(|variance| variance.is_normal());
         variances.sort_by(f64::total_cmp);
-        let typical = variances[variances.len() / 2];
+        let typical = *variances.get(variances.len().saturating_sub(1) / 2)?;
 
         // The log of a ratio of spreads has the variance (1 − correlation²) / n.
         let strictness = 4.0 + 2.0 * (all.len() as f64).ln();
@@ -138,15 +143,16 @@ impl Fit<'_> {
         for ((direction, all), held_out) in candidates.column_iter().zip(all).zip(held_out) {
             let departure = (held_out.variance() / typical).ln().powi(2);
             let noise = held_out.unexplained() / (self.effective_points / 3.0).max(1.0);
-            // Where the density is flat the gradient is rounding error, and says nothing.
-            match self.scale(&all, count).filter(|_| all.score > 1e-20 * score) {
-                Some(scale) if departure > worthwhile + strictness * noise => {
+            let differs = all.score == 0.0 || departure > worthwhile + strictness * noise;
+            match self.scale(&all, count) {
+                Some(scale) if differs => {
                     kept.push((Aligned::new(direction.as_slice()), scale));
                 }
                 _ => rest.add(&all, 1.0),
             }
         }
-        let bulk = if rest.variance().is_normal() { rest.variance() } else { typical }.sqrt();
+        let others = count * (dimension - kept.len());
+        let bulk = self.scale(&rest, others).filter(|_| others > 0).unwrap_or(typical.sqrt());
         kept.iter_mut().for_each(|(_, factor)| *factor /= bulk);
         (!kept.is_empty() && bulk.is_normal()).then_some((kept, bulk))
     }

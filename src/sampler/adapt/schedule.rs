@@ -84,6 +84,8 @@ pub struct HamiltonianState {
     pub(crate) round: Round,
     /// The Fisher divergence in the last round of learning.
     pub(crate) divergence: f64,
+    /// The mean number of steps in that round's trajectories.
+    pub(crate) steps: f64,
     stage: Stage,
     /// The points (when searching) or transitions that end the round.
     goal: usize,
@@ -110,6 +112,7 @@ impl HamiltonianState {
             last: Transition::default(),
             round: Round::default(),
             divergence: f64::INFINITY,
+            steps: 1.0,
             stage: Stage::Search,
             goal: 6,
             level_rounds: 0,
@@ -257,7 +260,8 @@ impl HamiltonianState {
                 (self.stage, self.goal) = (Stage::Learn, FIRST_WINDOW);
             }
         } else {
-            self.divergence = divergence;
+            (self.divergence, self.steps) =
+                (divergence, round.steps as f64 / round.transitions as f64);
             let climbing = rise > 3.0 + 3.0 / (dimension as f64).sqrt();
             let settled = match self.goal / FIRST_WINDOW {
                 _ if divergence < (0.04 * dimension as f64).min(0.25) => !climbing,

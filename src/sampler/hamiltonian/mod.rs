@@ -73,6 +73,17 @@ impl Transition {
         statistics.iter_mut().zip(values).for_each(|(slot, value)| *slot = value);
     }
 
+    /// Passes what went wrong on to the run's warnings.
+    #[inline]
+    pub fn report(&self, target: &mut Target) {
+        if self.divergent {
+            target.report(Event::Divergence);
+        }
+        if self.limited {
+            target.report(Event::LimitHit);
+        }
+    }
+
     /// Adds a candidate whose weight is `ratio` times the start's.
     #[inline]
     fn tally(&mut self, ratio: f64, halved: bool) {
@@ -140,11 +151,5 @@ impl Dynamics {
             target.move_to(position, self.current.log_density);
         }
         transition.energy = self.current.energy;
-        if transition.divergent {
-            target.report(Event::Divergence);
-        }
-        if transition.limited {
-            target.report(Event::LimitHit);
-        }
     }
 }

@@ -100,6 +100,7 @@ impl Dynamics {
         transition.acceptance /= f64::from(transition.steps);
         transition.accuracy /= f64::from(transition.steps);
         self.finish(moved, &mut transition, target);
+        transition.report(target);
         Ok(transition)
     }
 }
