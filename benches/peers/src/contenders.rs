@@ -70,7 +70,8 @@ pub struct Unconstrained {
 impl Unconstrained {
     pub fn new(subject: &Subject) -> Self {
         // A first draw is the simplest way to a valid point.
-        let first = Slice::new().on(subject).chains(1).warmup(0).draws(1).seed(0).run().expect("a start");
+        let first =
+            Slice::new().on(subject).chains(1).warmup(0).draws(1).seed(0).run().expect("a start");
         let values: Vec<f64> = first.eap().iter().map(|(_, value)| *value).collect();
         let mut subject = subject.clone();
         let point = Point::new(&mut subject, &values).expect("a draw is valid");
@@ -113,7 +114,11 @@ impl CpuLogpFunc for Unconstrained {
         log_density.ok().filter(|value| value.is_finite()).ok_or(Rejected)
     }
 
-    fn expand_vector<R: rand::Rng + ?Sized>(&mut self, _: &mut R, position: &[f64]) -> Result<Vec<f64>, CpuMathError> {
+    fn expand_vector<R: rand::Rng + ?Sized>(
+        &mut self,
+        _: &mut R,
+        position: &[f64],
+    ) -> Result<Vec<f64>, CpuMathError> {
         Ok(position.to_vec())
     }
 }
@@ -127,7 +132,8 @@ fn peer(settings: impl Settings, subject: &Subject, seed: u64) -> Option<(Durati
     for number in 0..CHAINS {
         let math = CpuMath::new(density.clone());
         let mut chain = settings.new_chain(number as u64, math, rng).expect("default settings");
-        let mut start = || (0..density.dim()).map(|_| rng.random_range(-2.0..2.0)).collect::<Vec<_>>();
+        let mut start =
+            || (0..density.dim()).map(|_| rng.random_range(-2.0..2.0)).collect::<Vec<_>>();
         (0..100).find(|_| chain.set_position(&start()).is_ok()).expect("a start");
         let mut draws = Vec::with_capacity(DRAWS);
         while draws.len() < DRAWS {
@@ -147,6 +153,7 @@ fn peer(settings: impl Settings, subject: &Subject, seed: u64) -> Option<(Durati
         target.move_to(position, 0.0);
         target.point().values().to_vec()
     };
-    let chains = chains.iter().map(|draws| draws.iter().map(|draw| values(draw)).collect()).collect();
+    let chains =
+        chains.iter().map(|draws| draws.iter().map(|draw| values(draw)).collect()).collect();
     Some((time, Chain::from_draws(subject.parameters().names(), chains).expect("equal shapes")))
 }

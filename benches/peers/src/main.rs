@@ -27,7 +27,10 @@ fn main() {
     let mut subjects = targets::all();
     if std::env::var_os("ERGODIC_POSTERIORDB").is_some() {
         let posteriors = posteriors::all().into_iter();
-        subjects.extend(posteriors.map(|(name, model)| Subject::new(name.split('-').next().unwrap_or(name), model)));
+        subjects.extend(
+            posteriors
+                .map(|(name, model)| Subject::new(name.split('-').next().unwrap_or(name), model)),
+        );
     }
     subjects.retain(|subject| subject.name.contains(&filter));
     let outcomes: Vec<Outcomes> = subjects.iter().map(measure).collect();
@@ -70,17 +73,25 @@ fn figure(value: f64) -> String {
 }
 
 fn print_scores(title: &str, results: &[(&Subject, &Outcomes)], score: fn(&Outcome) -> f64) {
-    println!("| {title} | `sample` | `Nuts` | nuts-rs diagonal | nuts-rs low-rank | `sample` / better | `Nuts` / better |");
+    println!(
+        "| {title} | `sample` | `Nuts` | nuts-rs diagonal | nuts-rs low-rank | `sample` / better | `Nuts` / better |"
+    );
     println!("|---|--:|--:|--:|--:|--:|--:|");
     let mut ratios = [Vec::new(), Vec::new()];
     for (subject, outcomes) in results {
         let scores = outcomes.each_ref().map(|runs| median(runs, score));
         let [sample, nuts] = [0, 1].map(|ours| scores[ours] / scores[2].max(scores[3]));
-        println!("| {} | {} | {sample:.2} | {nuts:.2} |", subject.name, scores.map(figure).join(" | "));
+        println!(
+            "| {} | {} | {sample:.2} | {nuts:.2} |",
+            subject.name,
+            scores.map(figure).join(" | ")
+        );
         ratios[0].push(sample);
         ratios[1].push(nuts);
     }
-    let means = ratios.each_ref().map(|all| (all.iter().map(|r| r.ln()).sum::<f64>() / all.len() as f64).exp());
+    let means = ratios
+        .each_ref()
+        .map(|all| (all.iter().map(|r| r.ln()).sum::<f64>() / all.len() as f64).exp());
     let least = ratios.each_ref().map(|all| all.iter().copied().fold(f64::INFINITY, f64::min));
     println!("| **geometric mean** | | | | | **{:.2}** | **{:.2}** |", means[0], means[1]);
     println!("| **least** | | | | | **{:.2}** | **{:.2}** |\n", least[0], least[1]);
@@ -88,10 +99,15 @@ fn print_scores(title: &str, results: &[(&Subject, &Outcomes)], score: fn(&Outco
 
 /// Each NUTS's time per gradient on the standard normals, less the density's own.
 fn print_overheads(results: &[(&Subject, &Outcomes)]) {
-    println!("| Own cost per gradient, ns | `Nuts` | nuts-rs diagonal | ratio |\n|---|--:|--:|--:|");
-    for (subject, outcomes) in results.iter().filter(|(subject, _)| subject.name.starts_with("standard")) {
+    println!(
+        "| Own cost per gradient, ns | `Nuts` | nuts-rs diagonal | ratio |\n|---|--:|--:|--:|"
+    );
+    for (subject, outcomes) in
+        results.iter().filter(|(subject, _)| subject.name.starts_with("standard"))
+    {
         let density = seconds_per_gradient((*subject).clone());
-        let [ours, theirs] = [1, 2].map(|i| 1e9 * (median(&outcomes[i], |run| run.seconds / run.gradients) - density));
+        let [ours, theirs] = [1, 2]
+            .map(|i| 1e9 * (median(&outcomes[i], |run| run.seconds / run.gradients) - density));
         println!("| {} | {ours:.0} | {theirs:.0} | {:.2} |", subject.name, ours / theirs);
     }
     println!();

@@ -44,7 +44,11 @@ impl Subject {
 
 impl Clone for Subject {
     fn clone(&self) -> Self {
-        Self { name: self.name.clone(), inner: (*self.inner).copy(), evaluations: self.evaluations.clone() }
+        Self {
+            name: self.name.clone(),
+            inner: (*self.inner).copy(),
+            evaluations: self.evaluations.clone(),
+        }
     }
 }
 
@@ -58,7 +62,11 @@ impl LogDensity for Subject {
         self.inner.log_density(values)
     }
 
-    fn log_density_with_gradient(&mut self, values: &[f64], gradient: &mut [f64]) -> Evaluation<Option<f64>> {
+    fn log_density_with_gradient(
+        &mut self,
+        values: &[f64],
+        gradient: &mut [f64],
+    ) -> Evaluation<Option<f64>> {
         self.count();
         self.inner.log_density_with_gradient(values, gradient)
     }
@@ -77,7 +85,12 @@ impl Transform for Subject {
         self.own_transform().unconstrain(values, position);
     }
 
-    fn unconstrained_log_density(&mut self, position: &[f64], jacobian: bool, gradient: Option<&mut [f64]>) -> Evaluation {
+    fn unconstrained_log_density(
+        &mut self,
+        position: &[f64],
+        jacobian: bool,
+        gradient: Option<&mut [f64]>,
+    ) -> Evaluation {
         self.count();
         self.own_transform().unconstrained_log_density(position, jacobian, gradient)
     }

@@ -98,26 +98,27 @@ fn varying_intercepts(groups: usize) -> Subject {
         }
     }
     let shared = Parameters::new().real("mu").real("beta").positive("tau").positive("sigma");
-    let density = density_with_gradient(shared.vector("z", groups, Constraint::Real), move |v, g| {
-        let ([mu, beta, tau, sigma], z) = ([v[0], v[1], v[2], v[3]], &v[4..]);
-        let mut sum = 0.0;
-        for (index, (value, g)) in v.iter().zip(&mut *g).enumerate() {
-            *g = -value / if index < 2 { 25.0 } else { 1.0 };
-            sum += 0.5 * value * *g;
-        }
-        let (precision, mut squares) = (sigma.powi(-2), 0.0);
-        for &(group, x, y) in &rows {
-            let residual = y - mu - tau * z[group] - beta * x;
-            let slope = residual * precision;
-            squares += residual * slope;
-            g[0] += slope;
-            g[1] += slope * x;
-            g[2] += slope * z[group];
-            g[4 + group] += slope * tau;
-        }
-        g[3] += (squares - rows.len() as f64) / sigma;
-        sum - 0.5 * squares - rows.len() as f64 * sigma.ln()
-    });
+    let density =
+        density_with_gradient(shared.vector("z", groups, Constraint::Real), move |v, g| {
+            let ([mu, beta, tau, sigma], z) = ([v[0], v[1], v[2], v[3]], &v[4..]);
+            let mut sum = 0.0;
+            for (index, (value, g)) in v.iter().zip(&mut *g).enumerate() {
+                *g = -value / if index < 2 { 25.0 } else { 1.0 };
+                sum += 0.5 * value * *g;
+            }
+            let (precision, mut squares) = (sigma.powi(-2), 0.0);
+            for &(group, x, y) in &rows {
+                let residual = y - mu - tau * z[group] - beta * x;
+                let slope = residual * precision;
+                squares += residual * slope;
+                g[0] += slope;
+                g[1] += slope * x;
+                g[2] += slope * z[group];
+                g[4 + group] += slope * tau;
+            }
+            g[3] += (squares - rows.len() as f64) / sigma;
+            sum - 0.5 * squares - rows.len() as f64 * sigma.ln()
+        });
     Subject::new(&format!("varying intercepts, d = {}", groups + 4), density)
 }
 
