@@ -6,6 +6,7 @@
 use ergodic::prelude::*;
 use ergodic::run::Run;
 use nalgebra::{DMatrix, DVector};
+use rand::SeedableRng;
 
 use crate::normal_step;
 use crate::targets::*;
@@ -141,4 +142,22 @@ fn walls_outweigh_a_curvature_that_ignores_them() {
     let target = density(2, |x| inside(x[0]) - 0.5 * ((x[0] / 1e3).powi(2) + x[1] * x[1]));
     let chain = RandomWalk::new().on(&target).seed(1).run().unwrap();
     assert!(chain.tuning().iter().all(|tuning| tuning.get("scales").unwrap()[0] < 3.0));
+}
+
+#[test]
+#[ignore = "takes a million evaluations of a regression"]
+fn a_climb_does_not_jam_on_unscaled_collinear_predictors() {
+    let (count, dimension) = (100, 10);
+    let rng = &mut ergodic::Generator::seed_from_u64(1);
+    let plain = DMatrix::from_fn(count, dimension, |_, _| gauss(rng));
+    let signs = plain.column(0).map(|x| (x + 1.6 * gauss(rng)).signum());
+    let raw = DMatrix::from_fn(count, dimension, |i, j| {
+        2.5f64.powi(j as i32) * (30.0 + 5.0 * plain[(i, 0)] + plain[(i, j)])
+    });
+    let logistic_regression = density(dimension, |beta| {
+        let margins = (&raw * DVector::from_column_slice(beta)).component_mul(&signs);
+        margins.iter().map(|m| m.min(0.0) - (-m.abs()).exp().ln_1p()).sum()
+    });
+    let chain = Slice::new().on(&logistic_regression).max_draws(2000).seed(1).run().unwrap();
+    assert!(crate::mean_statistic(&chain, "log_density") > -(count as f64));
 }

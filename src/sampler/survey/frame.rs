@@ -21,6 +21,8 @@ pub(crate) struct Frame {
     pub whitening: Whitening,
     pub widths: Vec<f64>,
     doubling: bool,
+    /// Sweeps treat the log density as flat above this. Only a survey makes it finite.
+    pub(super) cap: f64,
     /// The sweeps that the widths are a mean of.
     sweeps: u32,
     unit: Aligned,
@@ -35,6 +37,7 @@ impl Frame {
             whitening,
             widths: vec![WIDTH; dimension],
             doubling,
+            cap: f64::INFINITY,
             sweeps: 0,
             unit: Aligned::zeros(dimension),
             direction: Aligned::zeros(dimension),
@@ -55,7 +58,9 @@ impl Frame {
             unit[index] = *width;
             whitening.displace(unit, direction);
             unit[index] = 0.0;
-            let Some(bracket) = line::update(direction, self.doubling, trial, target, rng)? else {
+            let Some(bracket) =
+                line::update(direction, self.doubling, self.cap, trial, target, rng)?
+            else {
                 return Err(Error::SliceLimit {
                     stage: "shrinking",
                     direction: format!("`{}`", target.parameters().coordinate_name(index)),

@@ -13,14 +13,17 @@ const MOST_CONTRACTIONS: u32 = 400;
 
 /// Moves the target's point along `direction`, whose length is the first bracket's. Returns the
 /// length of the last bracket as a multiple of that, or `None` if no point of the slice is found.
+/// A log density above `cap` counts as `cap`.
 pub(super) fn update(
     direction: &[f64],
     doubling: bool,
+    cap: f64,
     trial: &mut [f64],
     target: &mut Target,
     rng: &mut Generator,
 ) -> Result<Option<f64>> {
-    let mut line = Line { target, direction, trial, depth: rng.sample(Exp1), log_density: 0.0 };
+    let depth = (target.point().log_density() - cap).max(0.0) + rng.sample::<f64, _>(Exp1);
+    let mut line = Line { target, direction, trial, depth, log_density: 0.0 };
     let left = -rng.random::<f64>();
     let first = [left, left + 1.0];
     let bracket = if doubling { line.double(first, rng)? } else { line.step_out(first, rng)? };

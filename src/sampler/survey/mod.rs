@@ -19,11 +19,11 @@ use crate::{Generator, Result, stats};
 
 /// Above this dimension only scales are learnt.
 const LARGEST_DENSE: usize = 200;
-/// The sweeps of the first window. Each later one is twice as long.
+/// The sweeps of the first window. Once in the bulk, each is twice as long as the last.
 const FIRST_WINDOW: usize = 24;
 /// Draws show a shape well enough in a window this long, or of seven for each correlated dimension.
 const LONG_WINDOW: usize = 192;
-/// No window starts after this many sweeps.
+/// The survey ends with the window that passes this many sweeps.
 const MOST_SWEEPS: usize = 5000;
 /// A warm-up of set length surveys for at least this many sweeps, if it has room. In a Gibbs
 /// block the target keeps changing while the other blocks settle.
@@ -95,41 +95,60 @@ impl Survey {
             self.draws.offer(&[target.point().position()]);
             // Once one measurement has failed, the rest are not due.
             let due = (CURVATURES - 1 - self.curvatures.len()) * self.length / (2 * CURVATURES);
-            if to_go == due {
+            if to_go == due && frame.cap.is_infinite() {
                 let curvature = curvature::measure(frame, target)?;
                 self.curvatures.extend(curvature.map(|matrix| matrix.data.into()));
             }
         }
-        if to_go > 0 {
-            return Ok(false);
+        if to_go == 0 {
+            self.end_window(frame, warmup);
         }
-        let (done, dimension) = (warmup.iteration + 1, frame.widths.len());
-        let fit = self.fit(frame);
-        let settled = !fit.turned && !self.is_climbing();
-        let long = self.length >= LONG_WINDOW.max(usize::from(self.correlations) * 7 * dimension);
-        let enough = settled
-            && if fit.is_normal { self.length > FIRST_WINDOW } else { long && self.was_settled }
-            && (warmup.length.is_none() || done >= LEAST_OF_SET_LENGTH);
-        if enough || left == 1 || done >= MOST_SWEEPS {
+        Ok(self.end.is_some())
+    }
+
+    /// Fits the frame, and ends the survey or plans the next window.
+    fn end_window(&mut self, frame: &mut Frame, warmup: Warmup) {
+        let (done, left) = (warmup.iteration + 1, sweeps_left(warmup) - 1);
+        let (capped, climbing) = (frame.cap.is_finite(), self.is_climbing());
+        let fit = self.fit(frame, climbing);
+        let settled = !(fit.turned || climbing || capped);
+        let correlated = if self.correlations { frame.widths.len() } else { 0 };
+        let certain = match fit.is_normal {
+            true => self.length > FIRST_WINDOW,
+            false => self.was_settled && self.length >= LONG_WINDOW.max(7 * correlated),
+        };
+        let may_end = warmup.length.is_none() || done >= LEAST_OF_SET_LENGTH;
+        frame.cap = f64::INFINITY;
+        if (settled && certain && may_end) || left == 0 || (done >= MOST_SWEEPS && !capped) {
             self.end = Some(done);
             if !fit.is_normal {
                 frame.stretch(&frame.spreads());
             }
+        } else if !(climbing || capped) {
+            self.length *= 2;
+        } else {
+            // On the way to the bulk the shape keeps changing, so the directions must turn often.
+            self.length = FIRST_WINDOW.max(self.length / 2);
+            // A climb can jam in a sharp crease. Under a cap the chain roams all the region that
+            // is as high as it has got, and so learns that region's shape.
+            if !capped && !fit.is_normal && correlated > 1 && left > 8 * self.length {
+                frame.cap = stats::mean(&[&self.log_densities]);
+                self.length *= 2;
+            }
         }
-        (self.length, self.was_settled) = (2 * self.length, settled);
+        self.was_settled = settled;
         (self.log_densities, self.curvatures) = Default::default();
         self.draws.release();
-        Ok(self.end.is_some())
     }
 
     /// Fits the frame to the window that has just ended.
-    fn fit(&self, frame: &mut Frame) -> Fit {
+    fn fit(&self, frame: &mut Frame, climbing: bool) -> Fit {
         let dimension = frame.widths.len();
         let matrix = |entries: &Vec<f64>| DMatrix::from_column_slice(dimension, dimension, entries);
         let curvatures: Vec<_> = self.curvatures.iter().map(matrix).collect();
         let complete = curvatures.len() == CURVATURES;
         if let Some(shape) =
-            complete.then(|| curvature::fit(&curvatures, frame, self.is_climbing())).flatten()
+            complete.then(|| curvature::fit(&curvatures, frame, climbing)).flatten()
         {
             if shape.condition < ROUND && frame.whitening.is_diagonal() {
                 frame.stretch(&shape.covariance.diagonal().map(f64::sqrt));
