@@ -7,7 +7,7 @@ use ergodic::{Error, Generator, Result};
 use rand::RngExt;
 use rand_distr::{Exp1, Gamma};
 
-use crate::targets::{beta, *};
+use crate::targets::*;
 
 fn check(sampler: impl Sampler, target: Known) -> Result<Passed> {
     Check::new().invariance(&sampler, &target, &*target.draw)
@@ -41,10 +41,11 @@ fn a_proposal_redrawn_until_it_is_in_bounds_is_rejected() {
         let mut tries = (0..1000).map(|_| x + 0.1 * gauss(rng));
         tries.find(|y| (0.0..1.0).contains(y)).unwrap()
     });
-    let (statistic, _) = failure(check(MetropolisHastings::new(redrawn), beta(2.0, 2.0, 0.0, 1.0)));
+    let (statistic, _) =
+        failure(check(MetropolisHastings::new(redrawn), stretched_beta(2.0, 2.0, 0.0, 1.0)));
     assert!(!matches!(statistic, Statistic::Location(name) if name == "x[0]"), "the mean is right");
     let once = Symmetric(|x, rng| x + 0.1 * gauss(rng));
-    check(MetropolisHastings::new(once), beta(2.0, 2.0, 0.0, 1.0)).unwrap();
+    check(MetropolisHastings::new(once), stretched_beta(2.0, 2.0, 0.0, 1.0)).unwrap();
 }
 
 #[test]

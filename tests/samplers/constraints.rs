@@ -7,7 +7,7 @@ use ergodic::Error;
 use ergodic::chain::Warning;
 use ergodic::prelude::*;
 
-use crate::targets::{beta, dirichlet, *};
+use crate::targets::*;
 use crate::{assert_mean, every_sampler};
 
 fn each_chain(target: &Known, test: impl Fn(&str, &Chain)) {
@@ -25,7 +25,9 @@ fn positive() {
 
 #[test]
 fn bounded_on_both_sides() {
-    each_chain(&beta(2.0, 3.0, -2.0, 8.0), |name, chain| assert_mean(name, chain, 2.0, |x| x[0]));
+    each_chain(&stretched_beta(2.0, 3.0, -2.0, 8.0), |name, chain| {
+        assert_mean(name, chain, 2.0, |x| x[0])
+    });
 }
 
 #[test]
@@ -43,7 +45,7 @@ fn bounded_on_one_side() {
 
 #[test]
 fn simplex() {
-    each_chain(&dirichlet(), |name, chain| {
+    each_chain(&three_shares(), |name, chain| {
         for (index, truth) in [0.2, 0.3, 0.5].into_iter().enumerate() {
             assert_mean(name, chain, truth, |x| x[index]);
         }
@@ -94,7 +96,7 @@ fn matrices_are_named_and_constrained_row_by_row() {
 
 #[test]
 fn mass_that_rounds_to_a_bound_is_never_a_success() {
-    let target = beta(0.05, 0.05, 0.0, 1.0);
+    let target = stretched_beta(0.05, 0.05, 0.0, 1.0);
     for (name, run) in every_sampler(&target) {
         let result = run.max_draws(4000).run();
         let Err(Error::NotConverged { chain, .. }) = result else { panic!("{name}: {result:?}") };

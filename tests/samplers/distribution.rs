@@ -3,7 +3,7 @@
 use approx::assert_abs_diff_eq;
 use ergodic::prelude::*;
 
-use crate::targets::{beta, *};
+use crate::targets::*;
 use crate::{assert_mean, mean_statistic, normal_step};
 
 #[test]
@@ -15,7 +15,7 @@ fn an_asymmetric_proposal_is_corrected() {
 
 #[test]
 fn proposals_near_a_bound_keep_the_variance() {
-    let target = beta(2.0, 2.0, 0.0, 1.0);
+    let target = stretched_beta(2.0, 2.0, 0.0, 1.0);
     for (step, draws) in [(0.1, 50_000), (0.5, 25_000)] {
         let truncated = MetropolisHastings::new(TruncatedNormal::new(0.0, 1.0));
         for sampler in [truncated, normal_step()] {

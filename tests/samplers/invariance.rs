@@ -7,7 +7,7 @@ use rand::RngExt;
 use rand_distr::{Cauchy, Exp, Poisson};
 
 use crate::normal_step;
-use crate::targets::{beta, dirichlet, *};
+use crate::targets::*;
 
 #[track_caller]
 fn assert_passes(check: Check, sampler: &impl Sampler, target: &Known) {
@@ -31,7 +31,7 @@ fn assert_invariant_in_few_steps(sampler: impl Sampler, target: Known) {
 fn metropolis_hastings_with_each_proposal() {
     assert_invariant(MetropolisHastings::new(Multiplicative), gammas(2, 1.5));
     let truncated = MetropolisHastings::new(TruncatedNormal::new(0.0, 1.0));
-    assert_invariant(truncated, beta(2.0, 2.0, 0.0, 1.0));
+    assert_invariant(truncated, stretched_beta(2.0, 2.0, 0.0, 1.0));
     let exponential = Independence::new(Exp::new(0.25).unwrap(), |x| -0.25 * x);
     assert_invariant(MetropolisHastings::new(exponential), gammas(1, 3.0));
     let cauchy = Independence::new(Cauchy::new(0.0, 1.0).unwrap(), |x| -(x * x).ln_1p());
@@ -40,7 +40,7 @@ fn metropolis_hastings_with_each_proposal() {
 
 #[test]
 fn elementwise_proposals_on_a_simplex() {
-    assert_invariant(MetropolisHastings::new(Multiplicative), dirichlet());
+    assert_invariant(MetropolisHastings::new(Multiplicative), three_shares());
 }
 
 #[test]
@@ -158,11 +158,11 @@ fn enumeration_of_a_long_range() {
 #[ignore = "takes half a minute"]
 fn every_sampler_on_every_kind_of_target() {
     let targets = [
-        beta(0.7, 3.0, -2.0, 8.0),
+        stretched_beta(0.7, 3.0, -2.0, 8.0),
         two_modes(),
         students(1, 1.5),
         skewed_and_correlated(),
-        dirichlet(),
+        three_shares(),
         ordered(Constraint::PositiveOrdered),
         lkj(),
     ];

@@ -7,11 +7,11 @@ use ergodic::sampler::{Automatic, Point, Target, Warmup};
 use rand::SeedableRng;
 
 use crate::normal_step;
-use crate::targets::{dirichlet, *};
+use crate::targets::*;
 
 #[track_caller]
 fn assert_steps_allocate_nothing(sampler: impl Sampler) {
-    for mut density in [correlated(5, 0.9), gammas(5, 3.0), dirichlet()] {
+    for mut density in [correlated(5, 0.9), gammas(5, 3.0), three_shares()] {
         let rng = &mut Generator::seed_from_u64(1);
         let start = density.starts(1).remove(0);
         let mut point = Point::new(&mut density, &start).unwrap();

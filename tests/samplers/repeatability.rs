@@ -2,7 +2,7 @@
 
 use ergodic::prelude::*;
 
-use crate::targets::{dirichlet, *};
+use crate::targets::*;
 use crate::{assert_refused, every_sampler, normal_step};
 
 #[test]
@@ -39,7 +39,7 @@ fn the_number_of_threads_changes_nothing() {
 
 #[test]
 fn a_resumed_run_equals_an_unbroken_one() {
-    let (unconstrained, simplex) = (skewed_and_correlated(), dirichlet());
+    let (unconstrained, simplex) = (skewed_and_correlated(), three_shares());
     let counts = density(Parameters::new().integer("k", 0, 1 << 30).real("x"), |v| {
         -0.01 * v[0] - (v[1] - 0.01 * v[0]).powi(2)
     });

@@ -120,7 +120,7 @@ pub fn logistics(dimension: usize) -> Known {
 }
 
 /// Beta(a, b), stretched over an interval.
-pub fn beta(a: f64, b: f64, lower: f64, upper: f64) -> Known {
+pub fn stretched_beta(a: f64, b: f64, lower: f64, upper: f64) -> Known {
     let beta = Beta::new(a, b).unwrap();
     let term = move |_, x: f64| {
         let (left, right) = (x - lower, upper - x);
@@ -214,7 +214,7 @@ pub fn skewed_and_correlated() -> Known {
 }
 
 /// Dirichlet(2, 3, 5).
-pub fn dirichlet() -> Known {
+pub fn three_shares() -> Known {
     const SHAPES: [f64; 3] = [2.0, 3.0, 5.0];
     let parameters = Parameters::new().vector("x", 3, Constraint::Simplex);
     let term = |i: usize, x: f64| ((SHAPES[i] - 1.0) * x.ln(), (SHAPES[i] - 1.0) / x);
