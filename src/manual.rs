@@ -23,3 +23,12 @@ mod samplers {}
 
 #[doc = include_str!("../docs/testing-samplers.md")]
 mod testing_samplers {}
+
+#[doc = include_str!("../docs/models.md")]
+mod models {}
+
+#[doc = include_str!("../docs/distributions.md")]
+mod distributions {}
+
+#[doc = include_str!("../docs/model-checking.md")]
+mod model_checking {}

@@ -47,7 +47,7 @@ impl Region {
     ) -> Result<(Constraint, Self), Fault> {
         let (least, most) = (lower.range().lower, upper.range().upper);
         let bounded = [!lower.is(f64::NEG_INFINITY), !upper.is(f64::INFINITY)];
-        let apart = if set == Set::Integer { lower.le(upper) } else { lower.lt(upper) };
+        let apart = if set == Set::Integer { lower.le(upper.floor()) } else { lower.lt(upper) };
         if !apart.require("its bounds leave no room: put the lower below the upper").is_valid() {
             return Err(Fault::new());
         }

@@ -34,3 +34,44 @@ fn log_densities_match_up_to_a_constant() {
         assert!(offsets.iter().all(|x| (x - offsets[0]).abs() < 1e-6), "{name}: {offsets:?}");
     }
 }
+
+/// There are about 600 comparisons, of which one would pass this by chance in one run of 200.
+const STANDARD_ERRORS: f64 = 4.5;
+
+#[test]
+#[ignore = "needs ERGODIC_POSTERIORDB"]
+fn default_runs_match_the_reference_summaries() {
+    let mut failures = Vec::new();
+    for (posterior, model) in posteriors::all() {
+        let reference = &posteriors::read(posterior, "reference.json")["parameters"];
+        let chain = match sample(&model).seed(1).run() {
+            Ok(chain) => chain,
+            Err(error) => {
+                failures.push(format!("{posterior}: {error}"));
+                continue;
+            }
+        };
+        let summary = chain.summary();
+        let errors = [0.025, 0.5, 0.975].map(|p| chain.mcse_quantile(p).unwrap());
+        assert_eq!(summary.rows.len(), reference.as_object().unwrap().len(), "{posterior}");
+        for row in &summary.rows {
+            let (name, known) = (row.name.as_str(), &reference[reference_name(&row.name)]);
+            for (statistic, found, error) in [
+                ("mean", row.mean, row.mcse_mean),
+                ("sd", row.sd, row.mcse_sd),
+                ("q2.5", row.lower, errors[0][name]),
+                ("q50", row.median, errors[1][name]),
+                ("q97.5", row.upper, errors[2][name]),
+            ] {
+                let error = error.unwrap().hypot(number(&known[format!("mcse_{statistic}")]));
+                let z = (found - number(&known[statistic])) / error;
+                if z.is_nan() || z.abs() > STANDARD_ERRORS {
+                    failures.push(format!(
+                        "{posterior}: {statistic} of {name} is off by {z:.1} errors"
+                    ));
+                }
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}

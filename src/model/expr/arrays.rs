@@ -2,6 +2,7 @@
 
 use super::{Expr, Operand};
 use crate::model::array::ArrayOp;
+use crate::model::graph::Op;
 use crate::model::graph::Shape::{self, Matrix, Scalar, Vector};
 
 impl<'m> Expr<'m> {
@@ -37,6 +38,12 @@ impl<'m> Expr<'m> {
             indices.constant().as_ref().and_then(|x| x.iter().find(|&&x| !valid(x)))
         {
             return self.out_of_range(index);
+        }
+        // A parameter's own range is known exactly, unlike that of an expression of it.
+        let is_parameter = matches!(self.tracer.graph.borrow()[indices.id].op, Op::Input { .. });
+        let ends = [indices.range().lower, indices.range().upper];
+        if let Some(index) = ends.into_iter().find(|&end| is_parameter && !valid(end)) {
+            return self.out_of_range(format_args!("{index}, which a parameter can be,"));
         }
         let places = match item {
             Vector(width) => {

@@ -76,6 +76,9 @@ impl Graph {
             Code::Multiply | Code::Weighted if is(a, 1.0) => b,
             Code::Weighted if is(a, 0.0) => a,
             Code::Multiply if a == b => self.map(&kernel::SQUARE, &[a]),
+            Code::Square if self[a].code() == Code::Sqrt => {
+                Some(self[a].args[0]).filter(|&x| self[x].range.lower >= 0.0)?
+            }
             Code::Multiply if is(a, -1.0) => self.negated(b)?,
             Code::Subtract if is(a, 1.0) && self[b].code() == Code::Logistic => {
                 let opposite = self.negate(self[b].args[0]);

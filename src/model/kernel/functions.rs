@@ -80,6 +80,15 @@ vectorised!(
         (z * z * -0.5, [-pull, pull, z * (mean - x)])
     }
 );
+vectorised!(
+    /// [`GAUSSIAN`] with the mean a·b + c.
+    GAUSSIAN_ON_LINE: Other, |x, a, b, c, inverse_scale| {
+        let gap = x - a.times_plus(b, c);
+        let z = gap * inverse_scale;
+        let pull = z * inverse_scale;
+        (z * z * -0.5, [-pull, pull * b, pull * a, pull, -z * gap])
+    }
+);
 
 scalar!(POW, |base, exponent| base.powf(exponent), |value| [
     if exponent == 0.0 { 0.0 } else { exponent * base.powf(exponent - 1.0) },

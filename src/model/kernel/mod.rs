@@ -10,7 +10,7 @@ pub(super) use functions::*;
 pub(super) use loops::{Call, Formula, Loops, Operand};
 
 /// The most arguments that a kernel has. Those it does not use are ignored.
-pub(super) const ARITY: usize = 3;
+pub(super) const ARITY: usize = 5;
 
 pub(super) type Arguments = [f64; ARITY];
 

@@ -183,6 +183,12 @@ impl Compiler<'_> {
     fn place_map(&mut self, id: Id, kernel: &'static Kernel, args: &[Id]) {
         let len = self.graph[id].len();
         if len > 1 {
+            // The last SIMD load of an operand must end before the result begins.
+            for place in args.iter().map(|&arg| &self.places[arg]) {
+                if place.data.is_none() && place.len > 1 {
+                    self.plan.slots = self.plan.slots.max(place.slot + len.next_multiple_of(LANES));
+                }
+            }
             let (out, active) = self.allocate(id, args, len);
             let call = Call { kernel, operands: self.operands(args), len, out };
             return self.push(Step::Map(call), active);

@@ -1,6 +1,9 @@
 //! Runs of scalar operations, such as a recurrence, as compact instructions.
 
-use crate::model::kernel::{ARITY, Code, Kernel};
+use crate::model::kernel::{Code, Kernel, resized};
+
+/// Kernels with more arguments than this serve only vector terms.
+const ARITY: usize = 3;
 
 /// One scalar operation on slots of the workspace.
 pub(super) struct Instruction {
@@ -39,11 +42,11 @@ pub(super) fn forward(tape: &[Instruction], values: &mut [f64], with_slopes: boo
             Code::Exp => values[a].exp(),
             _ if with_slopes => {
                 let x = [values[a], values[b], values[c]];
-                let (value, slopes) = (instruction.kernel.value_and_slopes)(x);
-                values[out + 1..][..ARITY].copy_from_slice(&slopes);
+                let (value, slopes) = (instruction.kernel.value_and_slopes)(resized(x));
+                values[out + 1..][..ARITY].copy_from_slice(&slopes[..ARITY]);
                 value
             }
-            _ => (instruction.kernel.value)([values[a], values[b], values[c]]),
+            _ => (instruction.kernel.value)(resized([values[a], values[b], values[c]])),
         };
     }
 }

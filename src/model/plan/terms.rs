@@ -33,7 +33,7 @@ pub(super) fn split(graph: &mut Graph, roots: &[(Id, Part)]) -> Vec<Weighted<Id>
     let mut terms = batch(graph, terms);
     for Weighted { term, .. } in &mut terms {
         let shorter = regression::compress(graph, *term).or_else(|| tally(graph, *term));
-        *term = shorter.unwrap_or(*term);
+        *term = shorter.or_else(|| absorb_mean(graph, *term)).unwrap_or(*term);
     }
     terms
 }
@@ -90,6 +90,19 @@ fn tally(graph: &mut Graph, id: Id) -> Option<Id> {
     let counts = graph.constant(runs.map(|run| run.len() as f64), distinct.into());
     let each = graph.map(function, &args);
     Some(graph.map(&kernel::MULTIPLY, &[counts, each]))
+}
+
+/// A normal vector term that works out the last product and sum of its mean as it goes, which
+/// saves a loop each way.
+fn absorb_mean(graph: &mut Graph, id: Id) -> Option<Id> {
+    let (Code::Gaussian, &[x, mean, inverse_scale]) = (graph[id].code(), &*graph[id].args) else {
+        return None;
+    };
+    let (Code::Add, &[left, right]) = (graph[mean].code(), &*graph[mean].args) else { return None };
+    let is_product = |id: Id| graph[id].code() == Code::Multiply && graph[id].len() > 1;
+    let (product, rest) = [(right, left), (left, right)].into_iter().find(|x| is_product(x.0))?;
+    let args = [x, graph[product].args[0], graph[product].args[1], rest, inverse_scale];
+    Some(graph.map(&kernel::GAUSSIAN_ON_LINE, &args))
 }
 
 /// Joins scalar terms that have the same kernel and weight.
