@@ -62,6 +62,6 @@ fn a_resumed_run_equals_an_unbroken_one() {
 fn resuming_with_another_sampler_or_target_is_refused() {
     let (target, changed) = (standard_normal(1), normals(&[2.0]));
     let chain = Slice::new().on(&target).seed(1).draws(10).run().unwrap();
-    assert_refused(Slice::new().doubling().on(&target).resume(&chain), "another sampler");
+    assert_refused(Slice::new().doubling().on(&target).resume(&chain), "doubling: true");
     assert_refused(Slice::new().on(&changed).resume(&chain), "changed");
 }

@@ -9,7 +9,8 @@ use crate::{assert_refused, cause, every_sampler};
 
 #[test]
 fn a_bad_start_names_its_chain_and_cause() {
-    let target = density_with_gradient(Parameters::new().interval("x", 0.0, 4.0), |x, _| {
+    let target = density_with_gradient(Parameters::new().interval("x", 0.0, 4.0), |x, gradient| {
+        gradient[0] = 1.0 / (x[0] - 2.0);
         if x[0] > 3.0 { f64::NEG_INFINITY } else { (2.0 - x[0]).ln() }
     });
     let starts = [
