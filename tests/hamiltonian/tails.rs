@@ -8,6 +8,7 @@ use crate::{all_used, assert_mean, indicator, least_ess};
 /// mass beyond each of two cuts.
 fn assert_right(
     target: &(impl LogDensity + Clone + Send + Sync),
+    draws: usize,
     mean: f64,
     variance: f64,
     tails: [(f64, f64); 2],
@@ -15,7 +16,7 @@ fn assert_right(
     let [(low, below), (high, above)] = tails;
     let [automatic, ..] =
         [sample(target), Nuts::new().on(target), Hmc::new().on(target)].map(|run| {
-            let chain = run.draws(50_000).seed(1).run().unwrap();
+            let chain = run.draws(draws).seed(1).run().unwrap();
             assert!(least_ess(&chain) > 10_000.0, "{}", chain.summary());
             assert_mean(&chain, "the mean", mean, |x| x[0]);
             assert_mean(&chain, "the variance", variance, |x| (x[0] - mean).powi(2));
@@ -43,6 +44,7 @@ fn gamma_above(shape: i32, x: f64) -> f64 {
 fn a_strongly_skewed_target_is_right() {
     assert_right(
         &gamma(1.0),
+        50_000,
         1.0,
         1.0,
         [(0.002, 1.0 - gamma_above(1, 0.002)), (6.0, gamma_above(1, 6.0))],
@@ -52,7 +54,7 @@ fn a_strongly_skewed_target_is_right() {
 #[test]
 fn a_mildly_skewed_target_is_rotated_and_right() {
     let tails = [(10.0, 1.0 - gamma_above(20, 10.0)), (35.0, gamma_above(20, 35.0))];
-    assert!(all_used(&assert_right(&gamma(20.0), 20.0, 20.0, tails), "rotation"));
+    assert!(all_used(&assert_right(&gamma(20.0), 50_000, 20.0, 20.0, tails), "rotation"));
 }
 
 #[test]
@@ -69,7 +71,7 @@ fn heavy_tails_are_right() {
             * (1.0 - cosine_squared).sqrt()
             * (1.0 + cosine_squared / 2.0 + 0.375 * cosine_squared.powi(2))
     };
-    assert_right(&target, 0.0, 1.5, [(-3.0, above(3.0)), (5.0, above(5.0))]);
+    assert_right(&target, 50_000, 0.0, 1.5, [(-3.0, above(3.0)), (5.0, above(5.0))]);
 }
 
 #[test]
@@ -82,9 +84,11 @@ fn a_normal_core_with_far_heavy_tails_is_right() {
         g[0] = -x[0] * (core + tail / (wide * wide)) / (core + tail);
         (core + tail).ln()
     });
+    // The variance rests on rare excursions, and its standard error needs hundreds of them.
     let beyond_six = share * 0.158_655_254;
     assert_right(
         &target,
+        500_000,
         0.0,
         1.0 - share + share * wide * wide,
         [(-6.0, beyond_six), (6.0, beyond_six)],
@@ -98,7 +102,7 @@ fn a_target_piled_against_its_bounds_is_right() {
         -0.5 * (x[0] * (1.0 - x[0])).ln()
     });
     let mass = 0.01_f64.asin() / std::f64::consts::FRAC_PI_2;
-    assert_right(&arcsine, 0.5, 0.125, [(1e-4, mass), (1.0 - 1e-4, mass)]);
+    assert_right(&arcsine, 50_000, 0.5, 0.125, [(1e-4, mass), (1.0 - 1e-4, mass)]);
 }
 
 #[test]
@@ -107,5 +111,5 @@ fn undeclared_walls_are_right() {
         g[1] = -x[1];
         if x[0].abs() < 3.0 { -0.5 * x[1] * x[1] } else { f64::NEG_INFINITY }
     });
-    assert_right(&slab, 0.0, 3.0, [(-2.97, 0.005), (2.4, 0.1)]);
+    assert_right(&slab, 250_000, 0.0, 3.0, [(-2.97, 0.005), (2.4, 0.1)]);
 }

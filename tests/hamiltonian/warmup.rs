@@ -28,7 +28,11 @@ fn independent_normals_get_a_diagonal_metric_and_about_one_gradient_a_draw() {
             "{:?}",
             chain.tuning()
         );
-        assert!(evaluations_per_draw(&chain) < 3.0);
+        assert!(
+            evaluations_per_draw(&chain) < 3.0,
+            "{dimension}: {:?}",
+            (chain.warmup_counts(), chain.counts())
+        );
         assert_mean(&chain, "the variance", 1.0, |x| {
             x.iter().map(|x| x * x).sum::<f64>() / dimension as f64
         });
@@ -124,4 +128,16 @@ fn warm_up_is_short_where_it_settles_and_longer_where_it_does_not() {
     let lengths = |run: ergodic::run::Run| run.draws(1).seed(1).run().unwrap().warmup_per_chain();
     assert!(lengths(sample(&normal)).iter().all(|&length| length < 100));
     assert!(lengths(sample(&banana)).iter().all(|&length| length > 100));
+}
+
+#[test]
+fn an_endless_ridge_is_called_improper() {
+    let ridge = density_with_gradient(2, |x, g| {
+        g.fill(-x[0] - x[1]);
+        -0.5 * (x[0] + x[1]).powi(2)
+    });
+    for seed in 0..5 {
+        let message = sample(&ridge).seed(seed).run().unwrap_err().to_string();
+        assert!(message.contains("improper"), "{message}");
+    }
 }

@@ -6,6 +6,9 @@ use crate::sampler::Target;
 use crate::sampler::adapt::{LARGEST_SCALE, SMALLEST_SCALE};
 use crate::{Error, Generator, Result};
 
+/// This far out, rounding error is what stops a chain that is sliding along an endless ridge.
+const RUNAWAY: f64 = 1e12;
+
 impl Dynamics {
     /// Doubles or halves `step` until single steps from the current point change from likely
     /// to unlikely to be accepted, or back, and returns the last likely one.
@@ -36,8 +39,11 @@ impl Dynamics {
             }
         }
         let point = target.describe();
+        let position = target.point().position();
         Err(if step > LARGEST_SCALE {
             Error::Improper { symptom: format!("steps of any size are accepted from {point}") }
+        } else if position.iter().any(|x| x.abs() > RUNAWAY) {
+            Error::Improper { symptom: format!("the chain has run off to {point}") }
         } else {
             Error::StepSizeCollapsed { point }
         })
