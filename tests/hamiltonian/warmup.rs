@@ -28,11 +28,8 @@ fn independent_normals_get_a_diagonal_metric_and_about_one_gradient_a_draw() {
             "{:?}",
             chain.tuning()
         );
-        assert!(
-            evaluations_per_draw(&chain) < 3.0,
-            "{dimension}: {:?}",
-            (chain.warmup_counts(), chain.counts())
-        );
+        assert!(chain.counts().evaluations < 2 * chain.total_draws() as u64);
+        assert!(chain.warmup_counts().evaluations < 2000);
         assert_mean(&chain, "the variance", 1.0, |x| {
             x.iter().map(|x| x * x).sum::<f64>() / dimension as f64
         });
