@@ -1,5 +1,8 @@
 //! The eight schools (Rubin 1981): a hierarchical model, from its definition to a summary.
 
+// The data are borrowed, as they would be from a `Vec`.
+#![allow(clippy::needless_borrows_for_generic_args)]
+
 use ergodic::prelude::*;
 
 fn main() -> ergodic::Result<()> {

@@ -23,6 +23,10 @@ impl From<f64> for Dual {
     }
 }
 
+fn combined(a: f64, x: [f64; 3], b: f64, y: [f64; 3]) -> [f64; 3] {
+    from_fn(|k| a * x[k] + b * y[k])
+}
+
 macro_rules! operator {
     ($name:ident, $method:ident, |$a:ident, $b:ident| $value:expr, $by_a:expr, $by_b:expr) => {
         impl<T: Into<Dual>> $name<T> for Dual {
@@ -30,7 +34,7 @@ macro_rules! operator {
             fn $method(self, other: T) -> Dual {
                 let other = other.into();
                 let ($a, $b) = (self.0, other.0);
-                Dual($value, from_fn(|k| $by_a * self.1[k] + $by_b * other.1[k]))
+                Dual($value, combined($by_a, self.1, $by_b, other.1))
             }
         }
     };

@@ -24,6 +24,7 @@ const ELEMENTWISE: &[(&str, Traced, Plain)] = &[
     ("ln", |x, y| x.ln_1p() * y.ln(), |x, y| x.ln_1p() * y.ln()),
     ("roots", |x, y| x.square() * y.sqrt(), |x, y| x * x * y.sqrt()),
     ("square of a root", |x, y| (x.abs() + y.square()).sqrt().square(), |x, y| x.abs() + y * y),
+    ("squared difference", |x, y| (x - y).square() * x, |x, y| (x - y).powi(2) * x),
     ("pow", |x, y| y.pow(x) + x.pow(3.0), |x, y| y.powf(x) + x.powi(3)),
     ("abs", |x, y| x.abs() * y.floor(), |x, y| x.abs() * y.floor()),
     ("sin", |x, y| x.tan() + x.sin() * y.cos(), |x, y| x.tan() + x.sin() * y.cos()),
@@ -215,7 +216,7 @@ fn data_of_any_number_type_work_on_either_side() {
     let (integers, singles, flags) = (vec![1_i64, 2], [0.5_f32, 4.0], [true, false]);
     let mut model = build(|m| {
         let x = m.param("x", flat());
-        let mut total = &integers * x + &integers[..] / x - (singles - x) * &flags;
+        let mut total = &integers * x + &integers[..] / x - (singles - x) * flags;
         total *= 2;
         m.derived("total", total);
     });

@@ -101,7 +101,8 @@ fn restricting_adds_nothing_and_truncating_renormalises() {
 
 #[test]
 fn a_prior_that_is_not_normalised_says_so_and_refuses_draws() {
-    let defective: [(fn(&Builder), &str); 5] = [
+    type Define = fn(&Builder);
+    let defective: [(Define, &str); 5] = [
         (|m| _ = m.param("x", flat()), "flat"),
         (|m| _ = m.param("x", half_flat().restricted(0.0, 2.0)), "flat"),
         (|m| _ = m.param("x", normal(0.0, 1.0).restricted(0.0, INFINITY)), "truncated"),

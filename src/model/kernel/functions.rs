@@ -22,6 +22,10 @@ vectorised!(MULTIPLY: Multiply, |a, b| (a * b, [b, a]));
 vectorised!(MULTIPLY_ADD: MultiplyAdd, |a, b, c| (a.times_plus(b, c), [b, a, a.constant(1.0)]));
 vectorised!(DIVIDE: Divide, |a, b| (a / b, [b.reciprocal(), -(a / b) * b.reciprocal()]));
 vectorised!(SQUARE: Square, |x| (x * x, [x + x]));
+vectorised!(SQUARED_DIFFERENCE: SquaredDifference, |a, b| {
+    let gap = a - b;
+    (gap * gap, [gap * 2.0, gap * -2.0])
+});
 vectorised!(SQRT: Sqrt, |x| (x.root(), [x.constant(0.5) / x.root()]));
 vectorised!(ABS: Abs, |x| {
     let (one, zero) = truth_values(x);

@@ -4,8 +4,6 @@
 //! past the end are masked. A lane whose adjoint is zero passes nothing back, whatever its slope:
 //! that keeps a NaN in the branch that `select` did not take out of the gradient.
 
-#![expect(clippy::needless_range_loop, reason = "short loops by index unroll in SIMD code")]
-
 use fearless_simd::{Level, f64x8, prelude::*};
 
 use super::{ARITY, Kernel};
@@ -57,8 +55,10 @@ pub(in crate::model) struct Call {
 /// Each returns `None`, having done nothing, where the processor has no SIMD worth using.
 pub(in crate::model) struct Loops {
     forward: fn(&Call, &[f64], &mut [f64]) -> Option<()>,
-    backward: fn(&Call, &[f64], &mut [f64], Option<f64>) -> Option<f64>,
+    backward: Backward,
 }
+
+type Backward = fn(&Call, &[f64], &mut [f64], Option<f64>) -> Option<f64>;
 
 /// Like `with_simd!`, but only for instruction sets with a fused multiply-add. Without one the
 /// polynomials gain little, and those sets would take most of the time to compile.
@@ -133,7 +133,8 @@ impl Call {
         if seed == 0.0 {
             return (self.kernel.value)(arguments);
         }
-        let (value, slopes) = (self.kernel.value_and_slopes)(arguments);
+        let mut slopes = [0.0; ARITY];
+        let value = (self.kernel.value_and_slopes)(arguments, &mut slopes);
         for (operand, slope) in self.operands.iter().zip(slopes).filter(|(x, _)| x.active) {
             adjoints[operand.slot + index.min(operand.len - 1)] += seed * slope;
         }

@@ -18,7 +18,8 @@ pub(super) type Arguments = [f64; ARITY];
 pub(super) struct Kernel {
     pub code: Code,
     pub value: fn(Arguments) -> f64,
-    pub value_and_slopes: fn(Arguments) -> (f64, Arguments),
+    /// Returns the value, and writes a slope for each argument that it uses.
+    pub value_and_slopes: fn(Arguments, &mut [f64]) -> f64,
     /// `None` where a vector is worked one element at a time.
     pub loops: Option<Loops>,
 }
@@ -32,6 +33,7 @@ pub(super) enum Code {
     MultiplyAdd,
     Divide,
     Square,
+    SquaredDifference,
     Sqrt,
     Abs,
     Exp,
@@ -73,9 +75,10 @@ impl Kernel {
         Self {
             code,
             value: |x| F::evaluate(resized(x)).0,
-            value_and_slopes: |x| {
+            value_and_slopes: |x, out| {
                 let (value, slopes) = F::evaluate(resized(x));
-                (value, resized(slopes))
+                out[..N].copy_from_slice(&slopes);
+                value
             },
             loops: Some(Loops::of::<F, N>()),
         }
@@ -111,10 +114,12 @@ macro_rules! scalar {
             $crate::model::kernel::Kernel {
                 code: $crate::model::kernel::Code::Other,
                 value: |[$($x),+, ..]| $value,
-                value_and_slopes: |[$($x),+, ..]| {
+                value_and_slopes: |[$($x),+, ..], out| {
                     let value = $value;
                     let $known = value;
-                    (value, $crate::model::kernel::resized($slopes))
+                    let slopes = $slopes;
+                    out[..slopes.len()].copy_from_slice(&slopes);
+                    value
                 },
                 loops: None,
             };

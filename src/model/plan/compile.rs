@@ -35,6 +35,8 @@ impl Plan {
         plan.outputs = outputs.iter().map(|&id| places[id].clone()).collect();
         plan.slots = plan.slots.next_multiple_of(LANES) + LANES;
         plan.size += plan.constants.len() + plan.loads.len() + plan.scalar_terms.len();
+        plan.steps.shrink_to_fit();
+        plan.loads.shrink_to_fit();
         plan
     }
 }
@@ -106,32 +108,36 @@ impl Compiler<'_> {
         }
     }
 
-    /// Which argument of a sum is a product that nothing else reads, if either is.
-    fn product_in(&self, id: Id) -> Option<usize> {
+    /// One kernel for a node and an argument that nothing else reads, and that argument's place.
+    fn fusion(&self, id: Id) -> Option<(&'static Kernel, usize)> {
         let node = &self.graph[id];
-        let is_own_product = |&arg: &Id| {
-            let (product, uses) = (&self.graph[arg], self.uses[arg]);
-            product.code() == Code::Multiply && uses == 1 && product.len() == node.len()
+        let (kernel, inner) = match node.code() {
+            Code::Add => (&kernel::MULTIPLY_ADD, Code::Multiply),
+            Code::Square => (&kernel::SQUARED_DIFFERENCE, Code::Subtract),
+            _ => return None,
         };
-        (node.code() == Code::Add).then(|| node.args.iter().rposition(is_own_product))?
+        let is_own = |&arg: &Id| {
+            self.graph[arg].code() == inner
+                && self.uses[arg] == 1
+                && self.graph[arg].len() == node.len()
+        };
+        Some((kernel, node.args.iter().rposition(is_own)?))
     }
 
     fn place_operations(&mut self) {
         let graph = self.graph;
-        let products: Vec<_> =
-            self.live().into_iter().map(|id| (id, self.product_in(id))).collect();
-        for &(id, product) in &products {
-            product.inspect(|&k| self.uses[graph[id].args[k]] = 0);
+        let fusions: Vec<_> = self.live().into_iter().map(|id| (id, self.fusion(id))).collect();
+        for &(id, fusion) in &fusions {
+            fusion.inspect(|&(_, k)| self.uses[graph[id].args[k]] = 0);
         }
-        for (id, product) in products {
+        for (id, fusion) in fusions {
             let node = &graph[id];
-            match (&node.op, product) {
+            match (&node.op, fusion) {
                 _ if self.uses[id] == 0 => {}
                 (Op::Constant(_) | Op::Input { .. }, _) => {}
-                (_, Some(k)) => {
-                    let factors = &graph[node.args[k]].args;
-                    let args = [factors[0], factors[1], node.args[1 - k]];
-                    self.place_map(id, &kernel::MULTIPLY_ADD, &args);
+                (_, Some((kernel, k))) => {
+                    let args = [&graph[node.args[k]].args, &node.args[..k], &node.args[k + 1..]];
+                    self.place_map(id, kernel, &args.concat());
                 }
                 (Op::Map(kernel), _) => self.place_map(id, kernel, &node.args),
                 (Op::Gather(Indices::From(start)), _) => {
@@ -191,7 +197,7 @@ impl Compiler<'_> {
             }
             let (out, active) = self.allocate(id, args, len);
             let call = Call { kernel, operands: self.operands(args), len, out };
-            return self.push(Step::Map(call), active);
+            return self.push(Step::Map(Box::new(call)), active);
         }
         let (slot, active) = (self.plan.slots, self.is_active(id, args));
         let slots: Vec<usize> = args.iter().map(|&arg| self.places[arg].slot).collect();

@@ -35,7 +35,7 @@ struct Load {
 
 enum Step {
     Tape(Vec<Instruction>),
-    Map(Call),
+    Map(Box<Call>),
     /// Copies these slots to consecutive ones.
     Move {
         from: Box<[u32]>,
@@ -156,14 +156,23 @@ impl Plan {
             adjoints[self.constants.len()..].fill(0.0);
         }
         self.forward(values, inputs, gradient.is_some());
-        let mut totals = self.constant_terms;
-        for &Weighted { term: slot, weight, part } in &self.scalar_terms {
-            totals[part as usize] += weight * values[slot];
-            adjoints[slot] += weight * seeds[part as usize];
+        let (mut total, mut bounds) = (0.0, 0.0);
+        // A part of weight 0 counts for nothing: a likelihood of 0 to the power 0 is 1.
+        let mut add = |part: Part, sum: f64| match weights[part as usize] {
+            _ if part == Part::Bounds => bounds += sum,
+            0.0 => {}
+            weight => total += weight * sum,
+        };
+        for part in [Part::Prior, Part::Likelihood, Part::Jacobian, Part::Bounds] {
+            add(part, self.constant_terms[part as usize]);
         }
         for Weighted { term: call, weight, part } in &self.vector_terms {
             let sum = call.backward(values, adjoints, Some(weight * seeds[*part as usize]));
-            totals[*part as usize] += weight * sum;
+            add(*part, weight * sum);
+        }
+        for &Weighted { term: slot, weight, part } in &self.scalar_terms {
+            add(part, weight * values[slot]);
+            adjoints[slot] += weight * seeds[part as usize];
         }
         if let Some(gradient) = gradient {
             self.backward(values, adjoints);
@@ -171,12 +180,8 @@ impl Plan {
                 gradient[load.from..][..load.len].copy_from_slice(&adjoints[load.to..][..load.len]);
             }
         }
-        // Out of bounds the other parts mean nothing; and a likelihood of 0 to the power 0 is 1.
-        if totals[Part::Bounds as usize] != 0.0 {
-            return totals[Part::Bounds as usize];
-        }
-        let share = |k: usize| if weights[k] == 0.0 { 0.0 } else { weights[k] * totals[k] };
-        share(0) + share(1) + share(2)
+        // Out of bounds the other parts mean nothing.
+        if bounds == 0.0 { total } else { bounds }
     }
 
     #[inline]

@@ -18,8 +18,9 @@ impl Instruction {
     /// The instruction, and the number of slots that it fills from `out` on. A kernel that is
     /// called, not inlined, leaves its slopes after its value.
     pub fn new(kernel: &'static Kernel, slots: &[usize], out: usize) -> (Self, usize) {
-        use Code::{Add, Divide, Exp, Multiply, MultiplyAdd, Other, Sqrt, Square, Subtract};
-        let inlined = [Add, Subtract, Multiply, MultiplyAdd, Divide, Square, Sqrt, Exp];
+        use Code::*;
+        let inlined =
+            [Add, Subtract, Multiply, MultiplyAdd, Divide, Square, SquaredDifference, Sqrt, Exp];
         let code = if inlined.contains(&kernel.code) { kernel.code } else { Other };
         let args = std::array::from_fn(|k| slots[k.min(slots.len() - 1)] as u32);
         let instruction = Self { code, arity: slots.len() as u8, out: out as u32, args, kernel };
@@ -38,13 +39,12 @@ pub(super) fn forward(tape: &[Instruction], values: &mut [f64], with_slopes: boo
             Code::MultiplyAdd => values[a] * values[b] + values[c],
             Code::Divide => values[a] / values[b],
             Code::Square => values[a] * values[a],
+            Code::SquaredDifference => (values[a] - values[b]) * (values[a] - values[b]),
             Code::Sqrt => values[a].sqrt(),
             Code::Exp => values[a].exp(),
             _ if with_slopes => {
                 let x = [values[a], values[b], values[c]];
-                let (value, slopes) = (instruction.kernel.value_and_slopes)(resized(x));
-                values[out + 1..][..ARITY].copy_from_slice(&slopes[..ARITY]);
-                value
+                (instruction.kernel.value_and_slopes)(resized(x), &mut values[out + 1..])
             }
             _ => (instruction.kernel.value)(resized([values[a], values[b], values[c]])),
         };
@@ -85,6 +85,11 @@ pub(super) fn backward(tape: &[Instruction], values: &[f64], adjoints: &mut [f64
                 adjoints[b] -= share * values[out];
             }
             Code::Square => adjoints[a] += seed * (2.0 * values[a]),
+            Code::SquaredDifference => {
+                let share = seed * (2.0 * (values[a] - values[b]));
+                adjoints[a] += share;
+                adjoints[b] -= share;
+            }
             Code::Sqrt => adjoints[a] += seed * (0.5 / values[out]),
             Code::Exp => adjoints[a] += seed * values[out],
             _ => {
