@@ -5,6 +5,7 @@ mod blocks;
 mod checking;
 mod distributions;
 mod edges;
+mod graphs;
 mod multivariate;
 mod operations;
 mod posteriors;
