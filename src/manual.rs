@@ -32,3 +32,14 @@ mod distributions {}
 
 #[doc = include_str!("../docs/model-checking.md")]
 mod model_checking {}
+
+#[doc = include_str!("../docs/runs.md")]
+mod runs {}
+
+#[cfg(feature = "checkpoint")]
+#[doc = include_str!("../docs/checkpoints.md")]
+mod checkpoints {}
+
+#[cfg(feature = "checkpoint")]
+#[doc = include_str!("../docs/clusters.md")]
+mod clusters {}

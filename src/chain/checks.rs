@@ -1,5 +1,7 @@
 //! The checks behind both the warnings and the convergence gate.
 
+use rayon::prelude::*;
+
 use super::{Chain, Kind, Stop, Warning};
 use crate::stats::{self, Halves, Mixing, NormalScores, Ranked};
 
@@ -96,7 +98,7 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn warnings(&self) -> Vec<Warning> {
-        self.warnings_given(&self.health())
+        self.warnings_given(&self.health(1))
     }
 
     pub(super) fn warnings_given(&self, health: &[Health]) -> Vec<Warning> {
@@ -113,7 +115,12 @@ impl Chain {
 
     /// Whether a run may stop here. It does not depend on why the run last stopped.
     pub(crate) fn verdict(&self) -> Verdict {
-        let health = self.health();
+        self.verdict_on(1)
+    }
+
+    /// The same verdict, from up to this many threads.
+    pub(crate) fn verdict_on(&self, threads: usize) -> Verdict {
+        let health = self.health(threads);
         let (causes, severities): (Vec<_>, Vec<_>) = self.findings(&health).into_iter().unzip();
         match severities.into_iter().max() {
             None | Some(Severity::Note) => {
@@ -134,11 +141,20 @@ impl Chain {
         stats::common_length(&self.column(0))
     }
 
-    fn health(&self) -> Vec<Health> {
-        let mut scores = NormalScores::default();
-        (0..self.columns.len())
-            .map(|index| Health::new(self, index, &Ranked::new(&self.column(index), &mut scores)))
-            .collect()
+    /// With one thread, it stays on the calling one.
+    fn health(&self, threads: usize) -> Vec<Health> {
+        let of = |indices: &[usize]| -> Vec<Health> {
+            let mut scores = NormalScores::default();
+            let each = |&index: &usize| {
+                Health::new(self, index, &Ranked::new(&self.column(index), &mut scores))
+            };
+            indices.iter().map(each).collect()
+        };
+        let indices = Vec::from_iter(0..self.columns.len());
+        match indices.len().div_ceil(threads) {
+            share if share == indices.len() => of(&indices),
+            share => indices.par_chunks(share).flat_map_iter(of).collect(),
+        }
     }
 
     fn findings(&self, health: &[Health]) -> Vec<Finding> {

@@ -23,8 +23,8 @@ pub(super) struct Driver<'a> {
     began: Instant,
     pub chain: Chain,
     /// The draws of each chain at the end of the current round.
-    pub plan: Plan,
-    /// Whether turns are long, because each ends with a save.
+    plan: Plan,
+    /// Whether turns are long, because each ends with a save or a message.
     pub saves: bool,
     #[cfg(feature = "checkpoint")]
     checkpoint: Option<Checkpoint>,
@@ -129,6 +129,7 @@ impl<'a> Driver<'a> {
 
     fn rounds(&mut self, team: &mut dyn Team) -> End {
         let watch = Watch::new(&self.run.watchers, self.plan.thin, self.began);
+        let threads = self.run.threads.unwrap_or_else(rayon::current_num_threads);
         let mut lack = "- No check has been made yet.".to_owned();
         // Each round is longer than the last, up to the limit on draws.
         loop {
@@ -141,7 +142,7 @@ impl<'a> Driver<'a> {
                 Ok(Some(stop)) => return End::new(stop, None),
                 Ok(None) => {}
             }
-            match self.run.goal.next(&self.chain, self.plan.draws) {
+            match self.run.goal.next(&self.chain, self.plan.draws, threads) {
                 Next::Finish(stop) => return End::new(stop, None),
                 Next::GiveUp { stop, cause } => return End::new(stop, Some(cause)),
                 Next::Extend { draws, cause } => match self.aim_for(draws) {

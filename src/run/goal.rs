@@ -150,11 +150,11 @@ impl Goal {
     }
 
     /// Judges a chain at the end of a round of this many draws.
-    pub fn next(&self, chain: &Chain, draws: usize) -> Next {
+    pub fn next(&self, chain: &Chain, draws: usize, threads: usize) -> Next {
         if self.draws.is_some() {
             return Next::Finish(Stop::Draws);
         }
-        let (Shortfall { growth, cause }, converged) = match chain.verdict() {
+        let (Shortfall { growth, cause }, converged) = match chain.verdict_on(threads) {
             Verdict::Hopeless { causes } => {
                 return Next::GiveUp { stop: Stop::GaveUp, cause: bullets(&causes) };
             }

@@ -2,7 +2,7 @@
 //!
 //! Between two points a and b, f(b) − f(a) = ½ (∇f(a) + ∇f(b)) · (b − a) up to the third order.
 //! All coordinates move at once, each by as much as makes its term a fixed amount well above
-//! rounding noise, so two evaluations test them all, whatever their scales. Only a failure costs
+//! rounding noise, so one more evaluation tests them all, whatever their scales. Only a failure costs
 //! more: halving finds a suspect, which is then cleared or convicted by itself.
 
 use rand::RngExt;
@@ -20,8 +20,10 @@ const CLEAR: f64 = 0.01;
 const NOISE: f64 = 1000.0 * f64::EPSILON;
 /// The longest step of a coordinate in the joint test, relative to its size.
 const LONGEST_STEP: f64 = 0.05;
-/// The most times that the test is repeated, with more allowance for noise or at a better point.
-const ATTEMPTS: usize = 4;
+/// The random directions that must pass. Along one, two errors cancel about once in a hundred.
+const DIRECTIONS: usize = 2;
+/// The most directions tried, with more allowance for noise or at a better point.
+const ATTEMPTS: usize = 6;
 /// No chain has this random stream.
 const STREAM: usize = usize::MAX;
 
@@ -95,21 +97,26 @@ struct Check<'t> {
 impl Check<'_> {
     fn near(&mut self, start: &[f64]) -> Result<()> {
         let Some(mut base) = self.base(start)? else { return Ok(()) };
-        let mut least_noise: f64 = 0.0;
+        let (mut least_noise, mut passes) = (0.0_f64, 0);
         for _ in 0..ATTEMPTS {
             let noise = least_noise.max(NOISE * base.magnitude(&self.coordinates));
             let steps = self.steps(&base, noise / CLEAR);
-            let Some((other, mismatch)) = self.compare(&base, &steps)? else { break };
+            let Some((other, mismatch)) = self.compare(&base, &steps)? else { continue };
             if mismatch.abs() > noise {
                 let (suspect, mismatch) = self.suspect(&base, &steps, mismatch)?;
                 self.try_alone(&base, suspect)?;
                 least_noise = (10.0 * noise).max(4.0 * mismatch.abs());
-                continue;
+            } else {
+                passes += 1;
             }
             let hidden = |&(i, step): &Step| (base.gradient[i] * step).abs() < 0.5 * noise / CLEAR;
-            match steps.iter().any(hidden).then(|| self.descend(&base, &other)).transpose()? {
-                Some(Some(better)) => (base, least_noise) = (better, 0.0),
-                _ => break,
+            if steps.iter().any(hidden)
+                && let Some(better) = self.descend(&base, &other)?
+            {
+                (base, least_noise, passes) = (better, 0.0, 0);
+            }
+            if passes == DIRECTIONS {
+                break;
             }
         }
         Ok(())
@@ -169,37 +176,20 @@ impl Check<'_> {
         Ok((steps[0], mismatch))
     }
 
-    /// Fails if one derivative is off by the same amount over a wide range of step lengths, and
-    /// no longer step mends that. Noise, kinks and curvature all depend on the length.
+    /// Fails if ever longer steps of one coordinate show a clear error.
     fn try_alone(&mut self, base: &Sample, (index, step): Step) -> Result<()> {
         let mut step = step.abs().min(1e-9 * base.size(index)).max(1e-14 * base.size(index));
-        // The slope by the gradient and by differences, for ever longer steps.
-        let mut slopes: Vec<(f64, f64)> = Vec::new();
-        let mut longest = 0.0;
+        let (mut slopes, mut longest) = (Vec::new(), 0.0);
         while step.abs() <= base.size(index) {
             let Some(other) = self.sample(&base.position, &[(index, step)])? else { break };
             longest = other.position[index] - base.position[index];
             let given = base.prediction(&other, [index].into_iter()) / longest;
-            slopes.push((given, (other.value - base.value) / longest));
+            slopes.push(Slope { given, measured: (other.value - base.value) / longest });
             // Downhill the slope does not pass through zero, where a wrong factor would hide.
             step *= if other.value > base.value { -4.0 } else { 4.0 };
         }
-        let error = |&(given, measured): &(f64, f64)| given - measured;
-        let is_steady = |three: &[(f64, f64)]| {
-            let (given, measured) = three[2];
-            let last = given - measured;
-            last.abs() > CLEAR * given.abs().max(measured.abs())
-                && three.iter().all(|pair| (error(pair) / last - 1.0).abs() < 0.1)
-        };
-        let Some(first) = slopes.windows(3).position(is_steady) else { return Ok(()) };
-        let (given, measured) = slopes[first + 2];
-        let is_mended =
-            slopes[first..].iter().any(|pair| error(pair).abs() < 0.25 * (given - measured).abs());
-        // A density computed in `f32` may show no change at all, even over the longest step.
-        let is_coarse = (given - measured).abs() * longest.abs() < 1e-6 * base.value.abs();
-        if is_mended || is_coarse && measured == 0.0 {
-            return Ok(());
-        }
+        let grain = f64::from(f32::EPSILON) * (base.value / longest).abs();
+        let Some(Slope { given, measured }) = clear_error(&slopes, grain) else { return Ok(()) };
         let values = self.target.values_at(&base.position);
         let parameters = self.target.parameters();
         Err(Error::WrongGradient {
@@ -217,7 +207,7 @@ impl Check<'_> {
             let curvature =
                 (base.gradient[i] - other.gradient[i]) / (other.position[i] - base.position[i]);
             let (to_mode, width) = (base.gradient[i] / curvature, curvature.sqrt().recip());
-            let is_far = to_mode.abs() > 100.0 * width && to_mode.abs() < 10.0 * base.size(i);
+            let is_far = to_mode.abs() > 5.0 * width && to_mode.abs() < 10.0 * base.size(i);
             is_far.then_some((i, to_mode - width.copysign(to_mode)))
         };
         let steps: Vec<Step> = self.coordinates.iter().filter_map(step).collect();
@@ -228,6 +218,42 @@ impl Check<'_> {
         let before = base.magnitude(&self.coordinates);
         Ok(sample.filter(|sample| sample.magnitude(&self.coordinates) < 0.1 * before))
     }
+}
+
+/// The slope over one step, by the gradient and by the difference of the density.
+#[derive(Clone, Copy)]
+struct Slope {
+    given: f64,
+    measured: f64,
+}
+
+impl Slope {
+    fn error(&self) -> f64 {
+        self.given - self.measured
+    }
+}
+
+/// A slope that is off by the same amount over a wide range of step lengths, and right at no
+/// others. The errors from noise, kinks and curvature all depend on the length. `grain` is what
+/// rounding the density to an `f32` could add to the slope over the longest step.
+fn clear_error(slopes: &[Slope], grain: f64) -> Option<Slope> {
+    let longest = slopes.last()?;
+    let is_flat = slopes.iter().all(|slope| slope.measured == 0.0);
+    let is_steady = |three: &&[Slope]| {
+        let last = three[2];
+        (is_flat || last.measured != 0.0)
+            && last.error().abs() > CLEAR * last.given.abs().max(last.measured.abs())
+            && three.iter().all(|slope| (slope.error() / last.error() - 1.0).abs() < 0.1)
+    };
+    let wrong = slopes.windows(3).rfind(is_steady)?[2];
+    let agrees =
+        |slope: &Slope| slope.measured != 0.0 && slope.error().abs() < 0.25 * wrong.error().abs();
+    // Noise can agree once by chance, except at the longest step, where there is least of it.
+    let is_right_elsewhere = agrees(longest) || slopes.windows(2).any(|two| two.iter().all(agrees));
+    let is_close = longest.error().abs() < 0.3 * longest.measured.abs()
+        && longest.measured.abs() > 0.5 * grain;
+    let is_right_in_f32 = longest.error().abs() < 4.0 * grain && (is_flat || is_close);
+    (!is_right_elsewhere && !is_right_in_f32).then_some(wrong)
 }
 
 /// A number between 1 and 2 of either sign, so that two errors are unlikely to cancel.

@@ -4,6 +4,8 @@
 mod bars;
 #[cfg(feature = "checkpoint")]
 mod checkpoint;
+#[cfg(feature = "mpi")]
+mod cluster;
 mod crew;
 mod driver;
 mod goal;
@@ -17,6 +19,8 @@ mod worker;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+#[cfg(feature = "mpi")]
+pub use self::cluster::{Cluster, Sharded};
 pub use self::watch::{Cancel, Draw, Phase, Progress};
 
 use self::goal::Goal;
@@ -190,7 +194,7 @@ impl<'a> Run<'a> {
     }
 
     /// Whether to compare a hand-written gradient with finite differences before sampling. The
-    /// default is to, which takes about two evaluations and leaves the draws as they are.
+    /// default is to, which takes about three evaluations and leaves the draws as they are.
     pub fn check_gradient(mut self, check: bool) -> Self {
         self.check_gradient = check;
         self

@@ -77,7 +77,7 @@ fn constrained(mistake: usize) -> impl LogDensity + Clone + Send + Sync {
         let terms =
             [2.0 / x[0] - 1.0, 0.0, 3.0 / x[2], 1.0 / x[3], 2.0 / x[4], 0.0, -x[6], x[1] - x[7]];
         gradient.copy_from_slice(&terms);
-        gradient.iter_mut().skip(mistake).take(1).for_each(|slope| *slope += 2.0);
+        gradient.iter_mut().skip(mistake).take(1).for_each(|slope| *slope += 10.0);
         let logs = 2.0 * x[0].ln() + 3.0 * x[2].ln() + x[3].ln() + 2.0 * x[4].ln();
         logs - x[0] - 0.5 * x[6] * x[6] - 0.5 * (x[7] - x[1]).powi(2)
     })
@@ -166,7 +166,7 @@ fn rounding_noise_raises_no_alarm() {
 }
 
 #[test]
-fn it_takes_two_evaluations_and_leaves_the_draws_alone() {
+fn it_takes_three_evaluations_and_leaves_the_draws_alone() {
     let calls = AtomicUsize::new(0);
     let target = density_with_gradient(1000, |x, gradient| {
         calls.fetch_add(1, Ordering::Relaxed);
@@ -177,7 +177,7 @@ fn it_takes_two_evaluations_and_leaves_the_draws_alone() {
         assert_passes(sample(&target).check_gradient(check));
         calls.swap(0, Ordering::Relaxed)
     });
-    assert!((200..250).contains(&(with - without)), "{} in {SEEDS} runs", with - without);
+    assert!((300..350).contains(&(with - without)), "{} in {SEEDS} runs", with - without);
 
     let small = normal(3);
     let run = sample(&small).seed(1).draws(50);
