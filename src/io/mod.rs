@@ -8,3 +8,5 @@ pub(crate) mod atomic;
 mod csv;
 #[cfg(any(feature = "csv", feature = "zarr"))]
 mod names;
+#[cfg(feature = "zarr")]
+mod zarr;

@@ -29,22 +29,27 @@ pub fn view(sorted: &[f64]) -> (f64, f64) {
 
 pub struct Bins {
     pub edges: Vec<f64>,
-    /// Whether each bin holds equally many whole numbers.
+    /// Whether the values are whole numbers, equally many to a bin, or one constant.
     pub is_discrete: bool,
 }
 
 impl Bins {
     /// For a sample of `count` values like the `sorted` ones, in a range that holds some of them.
     pub fn new(sorted: &[f64], count: usize, range: (f64, f64), is_discrete: bool) -> Self {
+        if range.0 == range.1 && range.0.abs() < 1e12 {
+            // A constant has a probability, and no density.
+            let edges = [-1.5, -0.5, 0.5, 1.5].map(|offset| range.0 + offset).to_vec();
+            return Self { edges, is_discrete: true };
+        }
         let (start, width, bins) = if is_discrete {
             let (least, values) = (range.0.ceil(), range.1.floor() - range.0.ceil() + 1.0);
             let width = (values / MOST_BINS).ceil().max(1.0);
             (least - 0.5, width, (values / width).ceil().max(1.0))
         } else {
-            // Freedman and Diaconis's rule.
+            // Freedman and Diaconis's rule, or Rice's where several peaks widen the quartiles.
             let (lower, upper) = workable(range);
             let spread = quantile(sorted, 0.75) - quantile(sorted, 0.25);
-            let bins = (upper - lower) / (2.0 * spread) * (count as f64).cbrt();
+            let bins = ((upper - lower) / (2.0 * spread)).max(2.0) * (count as f64).cbrt();
             let bins = if bins.is_finite() { bins.ceil().clamp(5.0, MOST_BINS) } else { 21.0 };
             (lower, (upper - lower) / bins, bins)
         };

@@ -63,12 +63,15 @@ fn panel(chain: &Chain, index: usize, truth: Option<&dyn Fn(f64) -> f64>) -> Pan
     };
     let range = (near(lower, column.lower), near(upper, column.upper));
     let bins = Bins::new(&sorted, sorted.len(), range, is_discrete);
+    let is_discrete = bins.is_discrete;
     let (x, heights) = (bins.axis(&short(&column.name)), bins.heights(&sorted));
 
     let estimate = DensityEstimate::new(&sorted, bulk.and_then(|bulk| bulk.ess_within()));
     let estimate = estimate.filter(|_| !is_discrete);
     let commonest = || sorted.chunk_by(|a, b| a == b).rev().max_by_key(|ties| ties.len());
     let mode = estimate.as_ref().map(DensityEstimate::mode).or_else(|| Some(commonest()?[0]));
+    // Beside the true density, a second curve would only distract.
+    let estimate = estimate.filter(|_| truth.is_none());
     let curve = estimate.into_iter().flat_map(|e| e.points.into_iter().zip(e.densities));
     let curve: Vec<Point> = curve.filter(|point| x.contains(point.0)).collect();
     let truth = truth.map_or(Vec::new(), |truth| true_curve(&bins, truth));
@@ -85,12 +88,8 @@ fn panel(chain: &Chain, index: usize, truth: Option<&dyn Fn(f64) -> f64>) -> Pan
     let (shape, bars) = bins.bars(&heights);
     panel.add("draws", shape, SKY.mix(0.6), bars);
     panel.add("estimated density", Shape::Line(1.75), BLUE, curve);
-    panel.add(
-        "true density",
-        if is_discrete { Shape::Dots(3.0) } else { Shape::Line(1.75) },
-        VERMILION,
-        truth,
-    );
+    let shape = if is_discrete { Shape::Dots(3.0) } else { Shape::Line(2.0) };
+    panel.add("true density", shape, VERMILION, truth);
     let (eap, median) = (stats::mean(&[&sorted]), stats::quantile(&sorted, 0.5));
     let mode = mode.unwrap_or(f64::NAN);
     panel.add_rule("EAP", Shape::Line(1.25), INK, eap);

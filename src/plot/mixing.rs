@@ -122,46 +122,31 @@ impl<'a> Comparison<'a> {
                 Axis::whole("draw", (0.0, longest.max(1) as f64)),
                 Axis::around(name, range),
             );
-            let mut means = Vec::new();
             for (trace, label, colour) in self.traces() {
-                let stretches = trace.columns[index].chunks(stretch).zip((0..).step_by(stretch));
+                let stretches = stretches(&trace.columns[index], stretch);
                 if stretch < BAND_STRETCH {
-                    panel.add(
-                        &label,
-                        Shape::Line(0.75),
-                        colour.mix(0.7),
-                        stretches.flat_map(extremes),
-                    );
-                    continue;
+                    let line = stretches.flat_map(extremes);
+                    panel.add(&label, Shape::Line(0.75), colour.mix(0.7), line);
+                } else {
+                    let edge = |end: fn(f64, f64) -> f64| {
+                        let end = move |draws: &[f64]| draws.iter().copied().fold(f64::NAN, end);
+                        stretches.clone().map(move |(draws, start)| (start as f64, end(draws)))
+                    };
+                    let outline = edge(f64::min).chain(edge(f64::max).rev());
+                    panel.add("", Shape::Polygon, colour.mix(0.18), outline);
                 }
-                let line = |of: fn(&[f64]) -> f64| {
-                    stretches.clone().map(move |(draws, start)| (start as f64, of(draws)))
-                };
-                let least = line(|draws| draws.iter().copied().fold(f64::NAN, f64::min));
-                let greatest: Vec<Point> =
-                    line(|draws| draws.iter().copied().fold(f64::NAN, f64::max)).collect();
-                panel.add(
-                    "",
-                    Shape::Polygon,
-                    colour.mix(0.18),
-                    least.chain(greatest.into_iter().rev()),
-                );
-                means.push((
-                    label,
-                    colour,
-                    line(|draws| stats::mean(&[draws])).collect::<Vec<_>>(),
-                ));
             }
-            for (label, colour, means) in means {
-                panel.add(&label, Shape::Line(1.0), colour, means);
+            for (trace, label, colour) in self.traces() {
+                let draws = &trace.columns[index];
+                if stretch >= BAND_STRETCH {
+                    let mean = |(draws, start)| (start as f64, stats::mean(&[draws]));
+                    let means = stretches(draws, stretch).map(mean);
+                    panel.add(&label, Shape::Line(1.0), colour, means);
+                }
+                panel.add("", Shape::Segments(2.5), colour, long_stays(draws));
             }
-            let floor = panel.y.lower;
-            panel.add(
-                "divergence",
-                Shape::Triangles,
-                INK,
-                divergent.iter().map(|&draw| (draw as f64, floor)),
-            );
+            let ticks = divergent.iter().map(|&draw| (draw as f64, panel.y.lower));
+            panel.add("divergence", Shape::Triangles, INK, ticks.collect::<Vec<_>>());
             panel
         });
         let note = format!("Lines are the means, and bands the ranges, of every {stretch} draws.");
@@ -202,16 +187,16 @@ impl<'a> Comparison<'a> {
                 stats::autocorrelation(&trace.columns[index], LAGS.1.min(trace.len() / 2))
             };
             let curves: Vec<_> =
-                self.traces().map(|(trace, ..)| of(trace).unwrap_or_default()).collect();
+                self.traces().map(|(trace, ..)| of(trace).unwrap_or(vec![1.0])).collect();
             let fades =
                 |curve: &Vec<f64>| curve.iter().position(|&x| x < 0.05).unwrap_or(curve.len());
-            let longest = curves.iter().map(Vec::len).max().unwrap_or(0).max(2) - 1;
+            let longest = curves.iter().map(Vec::len).fold(2, usize::max) - 1;
             let lags = (2 * curves.iter().map(fades).max().unwrap_or(0)).max(LAGS.0).min(longest);
             let least =
                 extent(curves.iter().flat_map(|curve| curve.iter().take(lags + 1)).copied()).0;
             let y = Axis::around("autocorrelation", (least.min(-0.1), 1.0));
             let mut panel = Panel::new(Axis::whole("lag", (0.0, lags as f64)), y);
-            let undefined = curves.iter().filter(|curve| curve.is_empty()).count();
+            let undefined = curves.iter().filter(|curve| curve.len() < 2).count();
             panel.caption = vec![match undefined {
                 0 => name.to_owned(),
                 _ => format!("{name} (undefined in {undefined} of {})", curves.len()),
@@ -228,6 +213,26 @@ impl<'a> Comparison<'a> {
             panel
         })
     }
+}
+
+/// The draws in stretches of this length, each with the index at which it starts.
+fn stretches(
+    draws: &[f64],
+    length: usize,
+) -> impl DoubleEndedIterator<Item = (&[f64], usize)> + Clone {
+    draws.chunks(length).enumerate().map(move |(index, draws)| (draws, index * length))
+}
+
+/// The ends of each long stay at one value, which other chains must not hide.
+fn long_stays(draws: &[f64]) -> Vec<Point> {
+    let (mut ends, mut start) = (Vec::new(), 0);
+    for stay in draws.chunk_by(|a, b| a == b) {
+        if stay.len() > (draws.len() / 20).max(10) {
+            ends.extend([start, start + stay.len() - 1].map(|draw| (draw as f64, stay[0])));
+        }
+        start += stay.len();
+    }
+    ends
 }
 
 /// The least and the greatest of the draws from `start` on, in the order they came.

@@ -39,6 +39,8 @@ struct Scaled {
     draws: Vec<f64>,
     bins: Bins,
     axis: Axis,
+    /// The width over which equal draws are spread.
+    jitter: f64,
 }
 
 impl Scaled {
@@ -60,13 +62,12 @@ impl Scaled {
         let range = extent(divergent.iter().map(|&draw| draws[draw]).chain([lower, upper]));
         let axis =
             if is_discrete { Axis::whole(&label, range) } else { Axis::around(&label, range) };
-        Self { draws, bins, axis }
+        Self { draws, bins, axis, jitter: if is_discrete { 0.6 } else { 0.0 } }
     }
 
     /// `stride` is an irrational number, whose multiples spread whole numbers evenly.
     fn at(&self, draw: usize, stride: f64) -> f64 {
-        let jitter = 0.6 * ((draw as f64 * stride).fract() - 0.5);
-        self.draws[draw] + if self.bins.is_discrete { jitter } else { 0.0 }
+        self.draws[draw] + self.jitter * ((draw as f64 * stride).fract() - 0.5)
     }
 
     fn histogram(&self) -> Panel {

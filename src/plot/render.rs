@@ -38,6 +38,11 @@ fn width_of(text: &str) -> f64 {
     text.chars().map(|letter| if letter < '\u{2e80}' { LETTER } else { 2.0 * LETTER }).sum()
 }
 
+/// `size`, or less if `text` would then need more than `room`.
+fn fitted(size: f64, text: &str, room: f64) -> f64 {
+    size.min(TEXT * room / width_of(text)).max(5.0)
+}
+
 impl Figure {
     pub fn render(&self) -> Plot {
         let width = self.panel_size.0 * self.columns as f64;
@@ -105,7 +110,7 @@ impl Figure {
             let area = root.clone().shrink(corner, (units(width), units(height)));
             for (line, text) in panel.caption.iter().enumerate() {
                 let at = (width - 14.0, LINE * (line as f64 + 0.6));
-                write(&area, text, font(TEXT - 0.5, &INK), HPos::Right, at)?;
+                write(&area, text, font(fitted(TEXT - 0.5, text, width), &INK), HPos::Right, at)?;
             }
             draw_panel(
                 &area.margin(units(above + 5.0), units(7.0), units(6.0), units(14.0)),
@@ -125,6 +130,9 @@ fn draw_panel(area: &Area, panel: &Panel, left: f64) -> Drawn {
     let step = (longest * x.ticks.len() as f64 / room.max(1.0)).ceil().max(1.0);
     x.ticks = x.ticks.into_iter().step_by(step as usize).collect();
 
+    let height = f64::from(area.dim_in_pixel().1) / UNITS_PER_PIXEL;
+    let size = fitted(fitted(TEXT + 1.0, &x.label, room + 30.0), &panel.y.label, height);
+
     let mut chart = ChartBuilder::on(area)
         .x_label_area_size(units(35.0))
         .y_label_area_size(units(left))
@@ -135,7 +143,7 @@ fn draw_panel(area: &Area, panel: &Panel, left: f64) -> Drawn {
         .axis_style(GREY.stroke_width(units(1.0) as u32))
         .set_all_tick_mark_size(units(3.0))
         .label_style(font(TEXT - 0.5, &RGBColor(68, 68, 68)))
-        .axis_desc_style(font(TEXT + 1.0, &INK))
+        .axis_desc_style(font(size, &INK))
         .x_desc(&panel.x.label)
         .y_desc(&panel.y.label)
         .x_label_formatter(&|&x| panel.x.tick_text(x))
@@ -144,7 +152,7 @@ fn draw_panel(area: &Area, panel: &Panel, left: f64) -> Drawn {
     let (x0, y0) = area.get_base_pixel();
     panel.marks.iter().try_for_each(|mark| {
         let places = mark.points.iter().map(|point| chart.backend_coord(point));
-        draw_mark(area, mark, places.map(|(x, y)| (x - x0, y - y0)).collect())
+        draw_mark(area, mark.shape, mark.colour, places.map(|(x, y)| (x - x0, y - y0)).collect())
     })
 }
 
@@ -156,14 +164,23 @@ fn draw_entry(root: &Area, mark: &Mark, (x, y): (f64, f64)) -> Drawn {
         Shape::Boxes => vec![(x, y - 5.0), (end, y + 5.0)],
         Shape::Dots(_) | Shape::Triangles => vec![(end - 5.0, y)],
     };
-    draw_mark(root, mark, sample.into_iter().map(|(x, y)| (units(x), units(y))).collect())?;
+    // A thin line is too faint to show its colour.
+    let shape = match mark.shape {
+        Shape::Line(width) => Shape::Line(width.max(2.0)),
+        shape => shape,
+    };
+    draw_mark(
+        root,
+        shape,
+        mark.colour,
+        sample.into_iter().map(|(x, y)| (units(x), units(y))).collect(),
+    )?;
     write(root, &mark.label, font(TEXT, &INK), HPos::Left, (x + SWATCH, y))
 }
 
-fn draw_mark(area: &Area, mark: &Mark, mut places: Vec<(i32, i32)>) -> Drawn {
-    let (stroke, fill) =
-        (|width| mark.colour.stroke_width(units(width) as u32), mark.colour.filled());
-    match mark.shape {
+fn draw_mark(area: &Area, shape: Shape, colour: RGBAColor, mut places: Vec<(i32, i32)>) -> Drawn {
+    let (stroke, fill) = (|width| colour.stroke_width(units(width) as u32), colour.filled());
+    match shape {
         Shape::Line(width) => {
             places.dedup();
             area.draw(&PathElement::new(places, stroke(width)))

@@ -66,7 +66,7 @@ impl Chain {
             ),
             (
                 if_several(&|| pairs::figure(&choose(MOST_PAIRED)).render()),
-                "Where divergences gather, the sampler cannot go, and the estimates are biased.",
+                "Ridges and funnels slow a sampler. Divergences, if any, gather where it cannot go.",
             ),
             (
                 self.plot_energy().ok(),

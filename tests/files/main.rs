@@ -1,9 +1,13 @@
 //! Reading and writing draws.
 #![cfg(feature = "csv")]
 
+#[cfg(feature = "ndarray")]
+mod arrays;
 mod broken;
 mod csv;
 mod stan;
+#[cfg(feature = "zarr")]
+mod zarr;
 
 use std::path::{Path, PathBuf};
 

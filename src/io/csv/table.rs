@@ -106,7 +106,8 @@ impl<'a> Table<'a> {
                 }
                 None => {
                     return fault(format!(
-                        "{} is not a number; give plain numbers, without units or thousands marks",
+                        "{} is not a number; give plain numbers without units or thousands marks, or \
+                         remove the column",
                         place()
                     ));
                 }

@@ -1,0 +1,43 @@
+//! Eight schools in every format that other programs read, in the folder given as an argument.
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::{env, fs};
+
+use ergodic::prelude::*;
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let folder = env::args_os().nth(1).map_or(env::temp_dir().join("schools"), PathBuf::from);
+    fs::create_dir_all(&folder)?;
+
+    let y = [28.0, 8.0, -3.0, 7.0, -1.0, 1.0, 18.0, 12.0];
+    let sigma = [15.0, 10.0, 16.0, 11.0, 9.0, 11.0, 10.0, 18.0];
+    let model = Model::build(|m| {
+        let mu = m.param("mu", normal(0.0, 5.0));
+        let tau = m.param("tau", half_cauchy(5.0));
+        let z = m.params("z", 8, normal(0.0, 1.0));
+        let theta = m.derived("theta", mu + tau * z);
+        m.observe("y", y, normal(theta, sigma));
+    })?;
+    let mut chain =
+        sample(&model).seed(1).run()?.derive("tau/mu, squared", |x| (x[1] / x[0]).powi(2))?;
+    // Names with subscripts make an array: here, two schools' effects less those of three others.
+    for (row, column) in (0..2).flat_map(|row| (0..3).map(move |column| (row, column))) {
+        chain = chain.derive(&format!("gap[{row},{column}]"), |x| x[10 + row] - x[12 + column])?;
+    }
+
+    chain.write_csv(folder.join("draws.csv"))?;
+    chain.write_stan_csv(folder.join("stan.csv"))?;
+    chain.write_zarr_with_model(folder.join("fit.zarr"), &model)?;
+    let loo = chain.loo(&model)?;
+    let results = serde_json::json!({
+        "summary": chain.summary(),
+        "divergences": chain.counts().divergences,
+        "e_bfmi": chain.e_bfmi(),
+        "elpd": loo.pointwise.values(),
+        "pareto_k": loo.pareto_k.values(),
+    });
+    fs::write(folder.join("results.json"), results.to_string())?;
+    println!("The files are in {}", folder.display());
+    Ok(())
+}

@@ -1,0 +1,215 @@
+//! Groups of arrays with named dimensions, as xarray reads them.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+use zarrs::array::{ArrayBuilder, FillValue, data_type};
+use zarrs::filesystem::FilesystemStore;
+use zarrs::group::GroupBuilder;
+use zarrs::metadata_ext::group::consolidated_metadata::ConsolidatedMetadata;
+use zarrs::node::Node;
+
+use crate::chain::Chain;
+use crate::io::names::{escape, variables};
+
+type Written = Result<(), Box<dyn std::error::Error + Send + Sync>>;
+
+/// The version of the layout, which goes up if a group or an array changes its meaning.
+const FORMAT_VERSION: u32 = 1;
+/// A chunk holds draws of one chain, and about this many values.
+const CHUNK_VALUES: usize = 1 << 20;
+
+/// An array takes the last type that any of its elements has.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Type {
+    Flag,
+    Integer,
+    Real,
+}
+
+pub struct Element<'a> {
+    pub name: &'a str,
+    pub kind: Type,
+    chains: Vec<&'a [f64]>,
+}
+
+impl<'a> Element<'a> {
+    /// The element is real after all unless integers hold all its values and it needs no padding.
+    pub fn new(name: &'a str, kind: Type, chains: Vec<&'a [f64]>) -> Self {
+        let is_whole = |x: &f64| *x == (*x as i64) as f64 && x.abs() < 9e15;
+        let fits = |chain: &&[f64]| chain.len() == chains[0].len() && chain.iter().all(is_whole);
+        let is_real = kind == Type::Integer && !chains.iter().all(fits);
+        Self { name, kind: if is_real { Type::Real } else { kind }, chains }
+    }
+}
+
+pub struct Group<'a> {
+    pub name: &'static str,
+    /// Whether its arrays start with the dimensions chain and draw.
+    pub is_drawn: bool,
+    pub elements: Vec<Element<'a>>,
+}
+
+struct Dimension {
+    name: String,
+    coordinates: Vec<usize>,
+}
+
+struct Store<'a> {
+    folder: &'a Path,
+    files: Arc<FilesystemStore>,
+}
+
+/// Writes a store into an empty folder.
+pub fn write(folder: &Path, chain: &Chain, groups: &[Group]) -> Written {
+    let store = Store { folder, files: Arc::new(FilesystemStore::new(folder)?) };
+    let mut attributes = Map::from_iter([
+        ("inference_library".to_owned(), Value::from("ergodic")),
+        ("inference_library_version".to_owned(), env!("CARGO_PKG_VERSION").into()),
+        ("ergodic_format_version".to_owned(), FORMAT_VERSION.into()),
+    ]);
+    if let Some(run) = &chain.provenance {
+        // As text, since JSON readers round large numbers.
+        attributes.insert("seed".to_owned(), run.seed.to_string().into());
+        attributes.insert("sampler".to_owned(), run.sampler.as_str().into());
+    }
+    let node = |path: &str| {
+        GroupBuilder::new().attributes(attributes.clone()).build(store.files.clone(), path)
+    };
+    let longest = chain.draws_per_chain().into_iter().max().unwrap_or(0);
+    let drawn = [
+        Dimension {
+            name: "chain".to_owned(),
+            coordinates: chain.traces.iter().map(|trace| trace.number).collect(),
+        },
+        Dimension { name: "draw".to_owned(), coordinates: (0..longest).collect() },
+    ];
+    let mut root = node("/")?;
+    root.store_metadata()?;
+    for group in groups {
+        node(&format!("/{}", group.name))?.store_metadata()?;
+        store.write_group(group, if group.is_drawn { &drawn } else { &[] })?;
+    }
+    let metadata = Node::open(&store.files, "/")?.consolidate_metadata().unwrap_or_default();
+    root.set_consolidated_metadata(Some(ConsolidatedMetadata { metadata, ..Default::default() }));
+    Ok(root.store_metadata()?)
+}
+
+/// A name that is one harmless part of a path on any system. If it is `taken`, its first letter
+/// is escaped.
+fn file_name(name: &str, is_taken: bool) -> String {
+    let stem = name.split('.').next().unwrap_or_default().to_ascii_lowercase();
+    let is_device = matches!(stem.as_str(), "con" | "prn" | "aux" | "nul")
+        || matches!(
+            stem.as_bytes(),
+            [b'c', b'o', b'm', b'0'..=b'9'] | [b'l', b'p', b't', b'0'..=b'9']
+        );
+    let is_reserved = is_taken
+        || is_device
+        || name.starts_with("__")
+        || name.starts_with('.')
+        || name == "zarr.json";
+    escape(name, |offset, character| {
+        r#"/\:*?"<>|"#.contains(character)
+            || offset == 0 && is_reserved
+            || offset + 1 == name.len() && matches!(character, '.' | ' ')
+    })
+}
+
+impl Store<'_> {
+    fn write_group(&self, group: &Group, drawn: &[Dimension]) -> Written {
+        let names: Vec<&str> = group.elements.iter().map(|element| element.name).collect();
+        let variables = variables(&names);
+        let axis_name = |name: &str, axis: usize| format!("{name}_dim_{axis}");
+        let taken: HashSet<String> = (variables.iter())
+            .flat_map(|array| (0..array.axes.len()).map(|axis| axis_name(array.name, axis)))
+            .collect();
+        let is_counter =
+            |name: &str| matches!(name.to_ascii_lowercase().as_str(), "chain" | "draw");
+
+        drawn.iter().try_for_each(|dimension| self.write_coordinates(group, dimension))?;
+        for variable in variables {
+            let name = file_name(
+                variable.name,
+                taken.contains(variable.name) || is_counter(variable.name),
+            );
+            let own = variable.axes.into_iter().enumerate();
+            let own: Vec<Dimension> = own
+                .map(|(axis, coordinates)| Dimension { name: axis_name(&name, axis), coordinates })
+                .collect();
+            own.iter().try_for_each(|dimension| self.write_coordinates(group, dimension))?;
+            let elements: Vec<&Element> =
+                variable.elements.iter().map(|&at| &group.elements[at]).collect();
+            let kind = elements.iter().map(|element| element.kind).max().unwrap_or(Type::Real);
+            let value = |chain: usize, draw: usize, at: usize| {
+                elements[at].chains[chain].get(draw).copied().unwrap_or(f64::NAN)
+            };
+            self.write_array(&format!("{}/{name}", group.name), kind, drawn, &own, &value)?;
+        }
+        Ok(())
+    }
+
+    fn write_coordinates(&self, group: &Group, dimension: &Dimension) -> Written {
+        let (path, own) =
+            (format!("{}/{}", group.name, dimension.name), std::slice::from_ref(dimension));
+        self.write_array(&path, Type::Integer, &[], own, &|_, _, at| {
+            dimension.coordinates[at] as f64
+        })
+    }
+
+    /// `value` takes a chain, a draw and a place along the array's `own` dimensions, row by row.
+    fn write_array(
+        &self,
+        path: &str,
+        kind: Type,
+        drawn: &[Dimension],
+        own: &[Dimension],
+        value: &dyn Fn(usize, usize, usize) -> f64,
+    ) -> Written {
+        if self.folder.join(path).exists() {
+            return Err(
+                format!("two names are both `{path}` on this file system; rename one").into()
+            );
+        }
+        let length = |dimension: &Dimension| dimension.coordinates.len();
+        let width: usize = own.iter().map(length).product();
+        let [chains, draws] = [0, 1].map(|axis| drawn.get(axis).map_or(1, length));
+        let chunks = (draws * width).div_ceil(CHUNK_VALUES).min(draws);
+        let chunk_draws = draws.div_ceil(chunks);
+
+        let dimensions = || drawn.iter().chain(own);
+        let shape: Vec<u64> = dimensions().map(|dimension| length(dimension) as u64).collect();
+        let mut chunk_shape = shape.clone();
+        chunk_shape[..drawn.len()].copy_from_slice(&[1, chunk_draws as u64][..drawn.len()]);
+        let (data_type, fill) = match kind {
+            Type::Flag => (data_type::bool(), FillValue::from(false)),
+            Type::Integer => (data_type::int64(), FillValue::from(0_i64)),
+            Type::Real => (data_type::float64(), FillValue::from(f64::NAN)),
+        };
+        let array = ArrayBuilder::new(shape, chunk_shape, data_type, fill)
+            .dimension_names(Some(dimensions().map(|dimension| dimension.name.as_str())))
+            .build(self.files.clone(), &format!("/{path}"))?;
+        array.store_metadata()?;
+
+        let mut index = vec![0; drawn.len() + own.len()];
+        for chain in 0..chains {
+            for (chunk, start) in (0..draws).step_by(chunk_draws).enumerate() {
+                index[..drawn.len()].copy_from_slice(&[chain as u64, chunk as u64][..drawn.len()]);
+                let row = |draw| (0..width).map(move |at| value(chain, draw, at));
+                let values = (start..start + chunk_draws).flat_map(row);
+                match kind {
+                    Type::Flag => {
+                        array.store_chunk(&index, values.map(|x| x > 0.0).collect::<Vec<_>>())
+                    }
+                    Type::Integer => {
+                        array.store_chunk(&index, values.map(|x| x as i64).collect::<Vec<_>>())
+                    }
+                    Type::Real => array.store_chunk(&index, values.collect::<Vec<_>>()),
+                }?;
+            }
+        }
+        Ok(())
+    }
+}
