@@ -18,7 +18,7 @@ const MOST_DIVERGENCES: usize = 250;
 impl Chain {
     /// A scatter plot for each pair of up to 5 quantities, with divergent draws marked.
     ///
-    /// A positive quantity that spans orders of magnitude is drawn by its logarithm, which opens
+    /// A positive quantity that is wide and skewed is drawn by its logarithm, which opens
     /// up the neck of a funnel. Whole numbers are jittered.
     ///
     /// ```
@@ -50,8 +50,7 @@ impl Scaled {
         let mut sorted = finite_sorted(&[&draws]);
         let is_discrete = is_discrete(&[&sorted]);
         let [least, low, middle, high] = [0.0, 0.025, 0.5, 0.975].map(|p| quantile(&sorted, p));
-        if !is_discrete && least > 0.0 && high > 10.0 * low && high - middle > 2.0 * (middle - low)
-        {
+        if !is_discrete && least > 0.0 && high > 5.0 * low && high - middle > 2.0 * (middle - low) {
             draws.iter_mut().chain(&mut sorted).for_each(|x| *x = x.log10());
             label = format!("log10 {label}");
         }

@@ -40,7 +40,7 @@ fn width_of(text: &str) -> f64 {
 
 /// `size`, or less if `text` would then need more than `room`.
 fn fitted(size: f64, text: &str, room: f64) -> f64 {
-    size.min(TEXT * room / width_of(text)).max(5.0)
+    size.min(TEXT * room / width_of(text).max(1.0)).max(5.0)
 }
 
 impl Figure {

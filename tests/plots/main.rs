@@ -62,6 +62,13 @@ fn funnel() -> (Model, Chain) {
         m.observe("y", EFFECTS, normal(theta, ERRORS));
     })
     .unwrap();
-    let chain = Nuts::new().step_halving(false).on(&model).seed(1).draws(1000).run().unwrap();
+    let chain = Nuts::new()
+        .step_halving(false)
+        .target_acceptance(0.6)
+        .on(&model)
+        .seed(1)
+        .draws(1000)
+        .run()
+        .unwrap();
     (model, chain)
 }
