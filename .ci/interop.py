@@ -54,11 +54,12 @@ def check_arviz():
     assert_allclose(np.ravel(az.bfmi(fit)["energy"]), results["e_bfmi"], rtol=2 / draws)
 
     # ArviZ sizes the Pareto tail by one efficiency for the run, and we by one for each
-    # observation. So its default is near our result, and with our efficiencies it is the same.
+    # observation; it rounds the length down, and we up. Given our lengths, it must agree exactly.
     assert_allclose(az.loo(fit, pointwise=True).elpd_i, results["elpd"], atol=0.01)
     efficiencies = az.ess(np.exp(fit.log_likelihood.dataset), method="mean", relative=True)
     for index, efficiency in enumerate(efficiencies["y"].values):
-        loo = az.loo(fit, pointwise=True, reff=efficiency)
+        length = np.ceil(3 * np.sqrt(chains * draws / efficiency))
+        loo = az.loo(fit, pointwise=True, reff=9 * chains * draws / (length + 0.5) ** 2)
         assert_allclose(loo.elpd_i[index], results["elpd"][index], atol=1e-8)
         assert_allclose(loo.pareto_k[index], results["pareto_k"][index], atol=1e-6)
 
