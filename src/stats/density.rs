@@ -16,6 +16,8 @@ const POINTS_PER_BANDWIDTH: f64 = 8.0;
 const REACH: f64 = 5.0;
 /// The middle half of a peak holds at least this share of the draws, and this many effective ones.
 const LEAST_PEAK: (f64, f64) = (0.005, 25.0);
+/// The log likelihood ratio that a peak needs, since thousands of stretches are tried.
+const LEAST_EVIDENCE: f64 = 15.0;
 /// The width of the middle half of a standard normal distribution.
 const NORMAL_MIDDLE: f64 = 1.349;
 
@@ -86,7 +88,10 @@ fn peaks(sorted: &[f64], efficiency: f64) -> Vec<Peak> {
         centre,
         bandwidth: 1.2 * spread * (efficiency * draws as f64).max(1.0).powf(-0.2),
     };
-    let mut peaks = vec![peak(quantile(sorted, 0.5), sd(&[sorted]), count)];
+    // A long tail inflates the standard deviation, and would flatten a peak beside a bound.
+    let middle = (quantile(sorted, 0.75) - quantile(sorted, 0.25)) / NORMAL_MIDDLE;
+    let spread = if middle > 0.0 { middle.min(sd(&[sorted])) } else { sd(&[sorted]) };
+    let mut peaks = vec![peak(quantile(sorted, 0.5), spread, count)];
     let fewest = (LEAST_PEAK.0 * count as f64).max(LEAST_PEAK.1 / efficiency) as usize;
     let sizes = std::iter::successors(Some(count / 2), |size| Some(size * 3 / 4));
     for size in sizes.take_while(|&size| size >= fewest) {
@@ -96,12 +101,30 @@ fn peaks(sorted: &[f64], efficiency: f64) -> Vec<Peak> {
             let (from, to) = ((start - 2.0 * width).max(least), (end + 2.0 * width).min(greatest));
             let around =
                 sorted.partition_point(|&x| x <= to) - sorted.partition_point(|&x| x < from);
-            if width > 0.0 && size as f64 / around as f64 > 2.0 * width / (to - from) {
+            let (share, even) = (size as f64 / around as f64, width / (to - from));
+            if width > 0.0
+                && share > 2.0 * even
+                && around as f64 * efficiency.min(novelty(stretch)) * surprise(share, even)
+                    > LEAST_EVIDENCE
+            {
                 peaks.push(peak(start.midpoint(end), width / NORMAL_MIDDLE, 2 * size));
             }
         }
     }
     peaks
+}
+
+/// What one of these sorted draws is worth, given that a repeated draw is no new evidence.
+fn novelty(sorted: &[f64]) -> f64 {
+    let squares = sorted.chunk_by(|a, b| a == b).map(|ties| (ties.len() as f64).powi(2));
+    sorted.len() as f64 / squares.sum::<f64>()
+}
+
+/// The log likelihood ratio, for each draw, of a `share` of them falling where the share `even`
+/// was expected.
+fn surprise(share: f64, even: f64) -> f64 {
+    let term = |seen: f64, due: f64| if seen > 0.0 { seen * (seen / due).ln() } else { 0.0 };
+    term(share, even) + term(1.0 - share, 1.0 - even)
 }
 
 /// Shares each draw between the grid points on either side of it.

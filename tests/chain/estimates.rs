@@ -72,6 +72,16 @@ fn the_mode_survives_skew_heavy_tails_and_repeated_draws() {
 }
 
 #[test]
+fn a_chance_cluster_or_a_short_stay_is_no_mode() {
+    for seed in 0..50 {
+        let mut draws = normals(4000, seed);
+        draws[100..120].fill(-1.0);
+        // The mode of so many normal draws has a standard error near 0.12.
+        assert_abs_diff_eq!(chain_of([draws]).marginal_mode()["x"], 0.0, epsilon = 0.5);
+    }
+}
+
+#[test]
 fn the_mode_of_whole_numbers_is_the_most_frequent() {
     assert_eq!(chain_of([[1.0, 2.0, 3.0, 9.0, 9.0]]).marginal_mode()["x"], 9.0);
 }
