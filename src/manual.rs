@@ -43,3 +43,11 @@ mod checkpoints {}
 #[cfg(feature = "checkpoint")]
 #[doc = include_str!("../docs/clusters.md")]
 mod clusters {}
+
+#[cfg(feature = "csv")]
+#[doc = include_str!("../docs/files.md")]
+mod files {}
+
+#[cfg(feature = "plot")]
+#[doc = include_str!("../docs/plots.md")]
+mod plots {}
