@@ -117,6 +117,30 @@ pub enum Error {
         cause: String,
     },
 
+    /// [`Tempering`](crate::sampler::Tempering) has no distribution to start from.
+    #[error(
+        "tempering needs a reference distribution, and {cause}, or supply one, as in \
+         `.reference(Reference::normal(0.0, 10.0))`"
+    )]
+    NoReference {
+        /// Why neither a prior nor the uniform distribution will do.
+        cause: String,
+    },
+
+    /// A [`Reference`](crate::sampler::Reference) is improper or does not fit the target.
+    #[error("the reference distribution cannot be used: {cause}")]
+    InvalidReference {
+        /// What is wrong with it, and the remedy.
+        cause: String,
+    },
+
+    /// An estimate of the evidence would be wrong here.
+    #[error("the evidence cannot be estimated, as {reason}")]
+    NoEvidence {
+        /// The condition that does not hold, and the remedy.
+        reason: String,
+    },
+
     /// A [`Check`](crate::check::Check) found that the sampler changes the distribution.
     #[error(
         "the sampler does not keep its target: {statistic} changed by {z_score:+.1} standard \

@@ -163,7 +163,7 @@ pub mod prelude {
 
     pub use crate::sampler::{
         Gibbs, Hmc, Independence, Metric, MetropolisHastings, Multiplicative, Nuts, Proposal,
-        RandomWalk, Sampler, Slice, TruncatedNormal,
+        RandomWalk, Reference, Sampler, Slice, Tempering, TruncatedNormal,
     };
 
     pub use crate::run::{Runnable, sample};

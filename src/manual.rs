@@ -51,3 +51,9 @@ mod files {}
 #[cfg(feature = "plot")]
 #[doc = include_str!("../docs/plots.md")]
 mod plots {}
+
+#[doc = include_str!("../docs/tempering.md")]
+mod tempering {}
+
+#[doc = include_str!("../docs/evidence.md")]
+mod evidence {}

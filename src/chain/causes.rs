@@ -85,7 +85,9 @@ impl Chain {
 
     fn separate_modes(&self, poor: &[&Health]) -> Option<Finding> {
         // Chains that diverge stop at different depths of a funnel, and only look like modes.
-        if self.counts().divergences as f64 > 0.001 * self.transitions() as f64 {
+        // Tempered ones may yet meet, and are judged by their round trips.
+        let diverges = self.counts().divergences as f64 > 0.001 * self.transitions() as f64;
+        if diverges || self.round_trips().is_some() {
             return None;
         }
         let (mut scores, mut own_scores) = (NormalScores::default(), NormalScores::default());

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::round_trips::LEAST_ROUND_TRIPS;
 use super::{Chain, Kind, Stop, Warning};
 use crate::stats::{self, Halves, Mixing, NormalScores, Ranked};
 
@@ -104,12 +105,19 @@ impl Chain {
     pub(super) fn warnings_given(&self, health: &[Health]) -> Vec<Warning> {
         // Each quantity has two R-hats, the bulk and the folded.
         let significant = FALSE_ALARM / (2 * health.len()) as f64;
-        let strict = matches!(self.stop(), Some(Stop::DrawLimit | Stop::GaveUp))
+        let has_failed = matches!(self.stop(), Some(Stop::DrawLimit | Stop::GaveUp));
+        let strict = has_failed
             || health.iter().any(|column| column.chance < significant || column.ess < LEAST_ESS);
         let incomplete = self.stop().filter(|_| !self.is_complete());
         let found = self.findings(health).into_iter().map(|(warning, _)| warning);
         (incomplete.map(|stop| Warning::Incomplete { stop }).into_iter())
-            .chain(found.filter(|warning| strict || !matches!(warning, Warning::HighRHat { .. })))
+            .chain(found.filter(|warning| match warning {
+                Warning::HighRHat { .. } => strict,
+                Warning::FewRoundTrips { count } => {
+                    has_failed || (*count as f64) < LEAST_ROUND_TRIPS
+                }
+                _ => true,
+            }))
             .collect()
     }
 
@@ -130,7 +138,10 @@ impl Chain {
             }
             Some(Severity::Hopeless) => Verdict::Hopeless { causes },
             Some(Severity::Failing) => {
-                let shortfall = health.iter().map(Health::shortfall).fold(0.0, f64::max);
+                let shortfall = health
+                    .iter()
+                    .map(Health::shortfall)
+                    .fold(self.round_trip_shortfall(&health), f64::max);
                 Verdict::NeedsMoreDraws { causes, growth: shortfall.clamp(1.01, LEAST_ESS) }
             }
         }
@@ -171,6 +182,7 @@ impl Chain {
             findings.push((Warning::TooFewDraws { draws }, Severity::Failing));
             return findings;
         }
+        findings.extend(self.few_round_trips(health));
         let mut poor = finite;
         poor.retain(|column| column.ess < LEAST_ESS || column.r_hat() > MOST_R_HAT);
         poor.sort_by(|a, b| b.shortfall().total_cmp(&a.shortfall()));

@@ -48,6 +48,11 @@ pub enum Warning {
         /// The quantities on which they disagree.
         names: Vec<String>,
     },
+    /// Too few points of a tempered run went from the reference to the target and back.
+    FewRoundTrips {
+        /// How many did, in all chains.
+        count: u64,
+    },
     /// The chains wander without settling, as they do where the density is improper.
     Drifting {
         /// The parameters that wander.
@@ -175,6 +180,12 @@ impl fmt::Display for Warning {
                  not meet, so the weights of the modes are unknown. Use `Tempering`, or break a \
                  symmetry such as label switching with an ordered constraint.",
                 quoted(names)
+            ),
+            Self::FewRoundTrips { count } => write!(
+                out,
+                "Tempering made only {count} round trips between the reference and the target, so \
+                 modes may be missing or their weights imprecise. Take more draws or `thin` them, temper \
+                 a sampler that mixes faster, or give a reference closer to the target."
             ),
             Self::Drifting { names } => write!(
                 out,

@@ -13,6 +13,8 @@ pub use constraint::Constraint;
 pub use parameters::Parameters;
 pub(crate) use parameters::Variable;
 
+use rand::SeedableRng;
+
 use crate::Generator;
 
 /// What a density returns. An `Err` ends the run; to reject a single point, return `Ok` with −∞.
@@ -139,4 +141,16 @@ pub trait Prior {
 
     /// Makes every later evaluation of the density that of prior × likelihood^`power`.
     fn set_likelihood_power(&mut self, power: f64);
+}
+
+/// Why the density's prior, if it has one, is not a normalised distribution.
+pub(crate) fn prior_defect(density: &mut dyn LogDensity) -> Option<String> {
+    const TRIAL_DRAWS: usize = 200;
+    let mut values = vec![0.0; density.parameters().len()];
+    let (prior, mut rng) = (density.prior()?, Generator::seed_from_u64(0));
+    // Only draws show a prior that loses mass to invalid arguments, such as a negative scale.
+    prior.defect().or_else(|| {
+        let failure = (0..TRIAL_DRAWS).find_map(|_| prior.draw(&mut values, &mut rng).err());
+        failure.map(|failure| failure.to_string())
+    })
 }

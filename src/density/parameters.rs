@@ -205,6 +205,23 @@ impl Parameters {
         self.variables.iter().find(|variable| !variable.contains(values))
     }
 
+    /// Whether a continuous element is so near a bound, or so vast, that its position is lost.
+    pub(crate) fn has_rounded(&self, values: &[f64]) -> bool {
+        let mut continuous = self.variables.iter().filter(|variable| !variable.is_integer());
+        continuous.any(|variable| {
+            let (lower, upper) = variable.constraint.bounds();
+            // An element of a simplex may reach 1, as the others keep the digits.
+            let upper =
+                if variable.constraint == Constraint::Simplex { f64::INFINITY } else { upper };
+            variable.values.clone().any(|index| {
+                let x = values[index];
+                let near = (256.0 * f64::EPSILON * x.abs()).max(1e-300);
+                (x.abs() > 1e300 || (x - lower).min(upper - x) < near)
+                    && !variable.is_constant(index)
+            })
+        })
+    }
+
     /// Writes the values at `position` and returns the log Jacobian.
     pub(crate) fn constrain(&self, position: &[f64], values: &mut [f64]) -> f64 {
         let mut log_jacobian = 0.0;

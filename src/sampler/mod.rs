@@ -15,6 +15,7 @@ mod rotation;
 mod slice;
 mod survey;
 mod target;
+pub(crate) mod tempering;
 mod whitening;
 
 use serde::de::DeserializeOwned;
@@ -30,6 +31,7 @@ pub use proposal::{Independence, Multiplicative, Proposal, TruncatedNormal};
 pub use random_walk::RandomWalk;
 pub use slice::Slice;
 pub use target::{Counts, Event, Point, Target};
+pub use tempering::{Reference, Tempering};
 
 use crate::{Generator, Result};
 

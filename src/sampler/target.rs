@@ -121,13 +121,25 @@ impl Point {
 pub struct Target<'a> {
     pub(crate) density: &'a mut dyn LogDensity,
     pub(crate) point: &'a mut Point,
+    pub(super) nesting: Nesting,
+}
+
+/// What lies between a sampler and the user's density. A sampler that would be wrong there
+/// refuses to start.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Nesting {
+    Outermost,
+    /// The density is a conditional, which changes between transitions.
+    Block,
+    /// The density is tempered, or is a conditional of one that is.
+    Rung,
 }
 
 impl<'a> Target<'a> {
     /// Joins a density with a point that was made for it.
     #[inline]
     pub fn new(density: &'a mut dyn LogDensity, point: &'a mut Point) -> Self {
-        Self { density, point }
+        Self { density, point, nesting: Nesting::Outermost }
     }
 
     /// The density's parameters.

@@ -1,6 +1,7 @@
 //! Statistics of plain slices. `chains` holds one quantity's draws, chain by chain.
 
 mod autocorrelation;
+pub(crate) mod bridge;
 pub(crate) mod controls;
 mod density;
 mod estimate;

@@ -10,8 +10,16 @@ use ergodic::{Generator, Result};
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-pub const NAMES: [&str; 7] =
-    ["random walk", "Metropolis-Hastings", "slice", "HMC", "NUTS", "automatic", "Gibbs"];
+pub const NAMES: [&str; 8] = [
+    "random walk",
+    "Metropolis-Hastings",
+    "slice",
+    "HMC",
+    "NUTS",
+    "automatic",
+    "Gibbs",
+    "tempering",
+];
 
 /// `x` is gamma, with an infinite bound, and `y` is normal about it.
 pub fn target() -> impl LogDensity + Clone + Send + Sync {
@@ -51,6 +59,10 @@ where
         "NUTS" => fused(Nuts::new(), target, transitions),
         "automatic" => fused(Automatic::new(target.parameters()), target, transitions),
         "Gibbs" => fused(gibbs, target, transitions),
+        "tempering" => {
+            let tempering = Tempering::new(Nuts::new()).reference(Reference::normal(0.0, 5.0));
+            fused(tempering, target, transitions)
+        }
         _ => panic!("no sampler is named {name}"),
     }
 }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use self::conditional::Conditional;
 use self::layout::Layout;
 use super::erased::{AnySampler, AnyState, Erased};
+use super::target::Nesting;
 use super::{Point, Sampler, Target, Tuning, Warmup};
 use crate::density::Parameters;
 use crate::{Error, Generator, Result};
@@ -246,9 +247,16 @@ impl Sampler for Gibbs<'_> {
         )?;
         let (mut values, mut scratch) = (target.point().values().to_vec(), Vec::new());
         let mut blocks = Vec::new();
-        for (layout, (_, update)) in layouts.into_iter().zip(&self.blocks) {
+        for (layout, (names, update)) in layouts.into_iter().zip(&self.blocks) {
             let (mut nested, mut strides) = (None, Vec::new());
             match update {
+                Update::Exact(_) if target.nesting == Nesting::Rung => {
+                    let cause = format!(
+                        "the exact conditional of {names:?} is that of the untempered target, so \
+                         `Tempering` cannot use it; give the block a sampler"
+                    );
+                    return Err(Error::InvalidBlocks { cause });
+                }
                 Update::Exact(_) => {}
                 Update::Enumerate => {
                     if let Some(other) =
@@ -266,7 +274,9 @@ impl Sampler for Gibbs<'_> {
                     let mut conditional =
                         Conditional::new(target.density, &layout, &mut values, &mut scratch);
                     let mut point = Point::unplaced(&mut conditional);
-                    let state = sampler.start(&mut conditional.target(&mut point)?, rng)?;
+                    let mut block = conditional.target(&mut point)?;
+                    block.nesting = target.nesting.max(Nesting::Block);
+                    let state = sampler.start(&mut block, rng)?;
                     conditional.set(point.values());
                     nested =
                         Some(Nested { point, statistics: sampler.statistics(&state).len(), state });

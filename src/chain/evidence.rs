@@ -1,0 +1,208 @@
+//! The evidence: the integral of the target, which for a model is the probability of its data.
+
+use rand::SeedableRng;
+
+use super::checks::Severity;
+use super::{Chain, Warning};
+use crate::density::{LogDensity, prior_defect};
+use crate::sampler::tempering::{LOG_EVIDENCE, SCANS};
+use crate::sampler::{Point, Target};
+use crate::stats::{self, bridge};
+use crate::{Error, Estimate, Generator, Result};
+
+/// With fewer round trips than this, the rungs have not been shown to agree on anything.
+const FEWEST_ROUND_TRIPS: u64 = 10;
+/// A standard error needs this many draws of a chain.
+const FEWEST_DRAWS: usize = 20;
+/// Bridge sampling's standard error allows for chains that mix no worse than this.
+const MOST_R_HAT: f64 = 1.05;
+const LEAST_ESS: f64 = 100.0;
+/// The share of draws that may have rounded to a bound.
+const MOST_ROUNDED: f64 = 0.002;
+/// The random stream of the proposals, which no chain has.
+const STREAM: u64 = u64::MAX - 7;
+
+fn refuse<T>(reason: impl Into<String>) -> Result<T> {
+    Err(Error::NoEvidence { reason: reason.into() })
+}
+
+fn slices(chains: &[Vec<f64>]) -> Vec<&[f64]> {
+    chains.iter().map(Vec::as_slice).collect()
+}
+
+impl Chain {
+    /// The log evidence of a [tempered](crate::sampler::Tempering) run, by stepping stones.
+    ///
+    /// For a `Model` that is the log marginal likelihood, and for any other target the logarithm
+    /// of its integral, constants and all. The difference between two is a log Bayes factor.
+    ///
+    /// It is an [`Error::NoEvidence`] if the run was not tempered, if it made under 10 round trips,
+    /// or if the model's prior is not normalised.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// let coin = Model::build(|m| {
+    ///     let p = m.param("p", beta(1.0, 1.0));
+    ///     m.observe("heads", &[7.0], binomial(9.0, p));
+    /// })?;
+    /// let chain = Tempering::new(Nuts::new()).on(&coin).seed(1).run()?;
+    /// // Under a uniform prior, each of the ten counts is equally likely.
+    /// assert!((chain.log_evidence()?.value - 0.1f64.ln()).abs() < 0.1);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn log_evidence(&self) -> Result<Estimate> {
+        let (Some(trips), Ok(scans)) = (self.round_trips(), self.statistic(SCANS)) else {
+            return refuse("the run was not tempered; use `Tempering`, or `bridge_log_evidence`");
+        };
+        let Ok(running) = self.statistic(LOG_EVIDENCE) else {
+            return refuse(
+                "the model's prior is improper or not normalised; give each parameter a proper \
+                 one, with `truncated` for `restricted`, `sorted` for `ordered` and no \
+                 `add_log_prior`",
+            );
+        };
+        if trips < FEWEST_ROUND_TRIPS {
+            return refuse(format!(
+                "the run made only {trips} round trips, of the {FEWEST_ROUND_TRIPS} that it \
+                 needs; take more draws, or give a reference that is closer to the target"
+            ));
+        }
+        let terms: Vec<_> =
+            running.iter().zip(scans).map(|(r, scans)| increments(r, scans)).collect();
+        let terms = slices(&terms);
+        if stats::common_length(&terms) < FEWEST_DRAWS {
+            return refuse(format!("a chain has under {FEWEST_DRAWS} draws; take more"));
+        }
+        // Terms that do not vary have no error.
+        let standard_error = stats::mcse_mean(&terms).unwrap_or(0.0);
+        Ok(Estimate { value: stats::mean(&terms), standard_error })
+    }
+
+    /// The log evidence of `target` by bridge sampling, from converged draws of any sampler.
+    ///
+    /// The first half of each chain fits a normal distribution on the unconstrained scale, and the
+    /// second half is bridged to as many draws from that as the chains hold. Modes that no chain
+    /// found are left out.
+    ///
+    /// It is an [`Error::NoEvidence`] for integer parameters, for a `Model` whose prior is not
+    /// normalised, for chains that have not converged, and for a target too unlike any normal.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// let gamma = density(Parameters::new().positive("x"), |x| 3.0 * x[0].ln() - x[0]);
+    /// let evidence = sample(&gamma).seed(1).run()?.bridge_log_evidence(&gamma)?;
+    /// assert!((evidence.value - 6f64.ln()).abs() < 0.02);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn bridge_log_evidence(&self, target: &(impl LogDensity + Clone)) -> Result<Estimate> {
+        self.bridge(&mut target.clone())
+    }
+
+    fn bridge(&self, density: &mut dyn LogDensity) -> Result<Estimate> {
+        density.parameters().validate()?;
+        if let Some(defect) = prior_defect(density) {
+            return refuse(defect);
+        }
+        if let Some(integer) = density.parameters().first_integer() {
+            let name = &integer.name;
+            return refuse(format!("`{name}` is an integer; sum it out, or use `Tempering`"));
+        }
+        let columns = self.parameter_columns(density.parameters())?;
+        if let Some(doubt) = self.doubt() {
+            return refuse(format!("the chains have not converged. {doubt}"));
+        }
+        let mut point = Point::unplaced(density);
+        let target = &mut Target::new(density, &mut point);
+        let chains = self.placed(&columns, target)?;
+
+        // A proposal that had seen the draws it is compared with would bias the estimate.
+        let coordinate = |index: usize| -> Vec<f64> {
+            let early = chains.iter().flat_map(|chain| &chain[..chain.len() / 2]);
+            early.map(|(position, _)| position[index]).collect()
+        };
+        let mut position = vec![0.0; target.parameters().dimension()];
+        let Some(proposal) = bridge::Normal::fit((0..position.len()).map(coordinate).collect())
+        else {
+            return refuse("a parameter does not vary in the first half of the draws; take more");
+        };
+        let late = chains.iter().map(|chain| chain[chain.len() / 2..].iter());
+        let at_target: Vec<Vec<f64>> =
+            late.map(|late| late.map(|(u, p)| p - proposal.log_density(u)).collect()).collect();
+
+        let mut rng = Generator::seed_from_u64(self.seed().unwrap_or(0));
+        rng.set_stream(STREAM);
+        let at_proposal = (0..self.total_draws()).map(|_| {
+            let log_density = proposal.draw(&mut position, &mut rng);
+            Ok(target.log_density(&position)? - log_density)
+        });
+        match bridge::log_integral(&slices(&at_target), &at_proposal.collect::<Result<Vec<_>>>()?) {
+            Some(estimate) => Ok(estimate),
+            None => refuse(
+                "the target hardly overlaps the normal distribution fitted to it; take more \
+                 draws, or use `Tempering`",
+            ),
+        }
+    }
+
+    /// The first sign that the draws do not stand for the whole target.
+    fn doubt(&self) -> Option<Warning> {
+        let mut faults = self.sampler_faults(false).into_iter();
+        let fault = faults.find(|(_, severity)| *severity > Severity::Note);
+        let is_grave = |warning: &Warning| match warning {
+            Warning::HighRHat { worst, .. } => worst.is_none_or(|worst| worst > MOST_R_HAT),
+            Warning::LowEss { least, .. } => least.is_none_or(|least| least < LEAST_ESS),
+            Warning::TooFewDraws { .. }
+            | Warning::MassAtBound { .. }
+            | Warning::Stuck { .. }
+            | Warning::SeparateModes { .. }
+            | Warning::Drifting { .. } => true,
+            _ => false,
+        };
+        fault.map(|(warning, _)| warning).or_else(|| self.warnings().into_iter().find(is_grave))
+    }
+
+    /// The position of each draw and its log density, chain by chain.
+    fn placed(&self, columns: &[usize], target: &mut Target) -> Result<Vec<Vec<(Vec<f64>, f64)>>> {
+        // An imported log density may have a Jacobian in it.
+        let recorded = self.statistic("log_density").ok().filter(|_| self.provenance.is_some());
+        let (mut chains, mut shifts, mut rounded) = (Vec::new(), Vec::new(), 0.0);
+        for (index, trace) in self.traces.iter().enumerate() {
+            let mut chain = Vec::with_capacity(trace.len());
+            for draw in 0..trace.len() {
+                let values: Vec<f64> = columns.iter().map(|&c| trace.columns[c][draw]).collect();
+                target.place(&values)?;
+                rounded += f64::from(target.parameters().has_rounded(&values));
+                let point = target.point();
+                shifts.extend(
+                    recorded.iter().map(|r| point.log_density_of_values() - r[index][draw]),
+                );
+                chain.push((point.position().to_vec(), point.log_density()));
+            }
+            chains.push(chain);
+        }
+        if rounded > MOST_ROUNDED * self.total_draws() as f64 {
+            return refuse("many draws have rounded to a bound; use `Tempering`");
+        }
+        if !shifts.is_empty() {
+            let middle = stats::equal_tailed_interval(&stats::sorted(&[&shifts]), 0.9);
+            if middle.upper - middle.lower > 1e-3 + 1e-9 * target.point().log_density().abs() {
+                return refuse("the draws are of another target; pass the one that was sampled");
+            }
+        }
+        Ok(chains)
+    }
+}
+
+/// What each stretch between two draws adds to scans × the `running` estimate, per scan.
+///
+/// Their mean is the estimate from the scans that they span, less its bias of order 1/scans. To
+/// first order each is a sum over the rungs of one scan's weights, so the standard error of that
+/// mean allows for every correlation, in time and between rungs.
+fn increments(running: &[f64], scans: &[f64]) -> Vec<f64> {
+    let pairs = running.windows(2).zip(scans.windows(2));
+    let terms = pairs.map(|(z, n)| z[1] + n[0] * (z[1] - z[0]) / (n[1] - n[0]));
+    // There is no estimate until the reference has made a draw that the target allows.
+    terms.skip_while(|term| !term.is_finite()).collect()
+}

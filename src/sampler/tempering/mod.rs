@@ -1,0 +1,204 @@
+//! Non-reversible parallel tempering.
+
+mod independent;
+mod ladder;
+mod path;
+mod reference;
+mod rungs;
+mod tally;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use self::ladder::{Ladder, Spacing};
+use self::path::{Origin, Path};
+pub use self::reference::Reference;
+use self::rungs::Rungs;
+use super::erased::{AnySampler, Erased};
+use super::target::Nesting;
+use super::{Sampler, Target, Tuning, Warmup};
+use crate::{Error, Generator, Result};
+
+/// The statistics that count from the end of warm-up, or near it, so that thinning loses nothing.
+pub(crate) const SCANS: &str = "scans";
+pub(crate) const ROUND_TRIPS: &str = "round_trips";
+pub(crate) const LOG_EVIDENCE: &str = "log_evidence";
+
+/// Automatic warm-up places the rungs for this many scans.
+const PLACING: usize = 512;
+/// It ends with this many under the final tuning, which give the evidence its first sums.
+const SETTLING: usize = 128;
+
+/// Non-reversible parallel tempering (Syed et al., 2019): for a target with separate modes, and
+/// for its [evidence](crate::chain::Chain::log_evidence).
+///
+/// Each chain keeps a ladder of rungs, from a [`Reference`] that can be drawn from exactly to the
+/// target. The rung of power β has the density reference^(1 − β) × target^β. A transition moves
+/// every rung with the inner sampler, then offers neighbours a swap. Warm-up chooses the number
+/// of rungs and their powers, and tunes the inner sampler for each.
+///
+/// The reference is a `Model`'s prior, or else the uniform distribution if every parameter is
+/// bounded. Any other target needs [`reference`](Self::reference).
+///
+/// ```
+/// use ergodic::prelude::*;
+///
+/// // Three quarters of the mass lie near 5, and the rest near -5.
+/// let peaks = density(Parameters::new().interval("x", -10.0, 10.0), |x| {
+///     -50.0 * (x[0].abs() - 5.0).powi(2) + if x[0] > 0.0 { 3f64.ln() } else { 0.0 }
+/// });
+/// let chain = Tempering::new(Slice::new()).on(&peaks).seed(1).run()?;
+/// let weight = chain.expectation(|x| f64::from(x[0] > 0.0))?;
+/// assert!((weight.value - 0.75).abs() < 0.05);
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Tempering<'a> {
+    inner: Arc<dyn AnySampler + 'a>,
+    reference: Option<Reference>,
+    ladder: Ladder,
+}
+
+/// The state of a [`Tempering`] chain.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct TemperingState {
+    rungs: Rungs,
+    origin: Origin,
+    spacing: Spacing,
+    /// False if the target's prior has an unknown constant.
+    has_evidence: bool,
+    /// The scans of automatic warm-up since the last rung was tuned.
+    settled: usize,
+}
+
+impl<'a> Tempering<'a> {
+    /// Tempers any sampler that moves by the density it is given. That rules out
+    /// [`Gibbs::exact`](super::Gibbs::exact), whose conditionals are the untempered target's.
+    pub fn new(sampler: impl Sampler + 'a) -> Self {
+        Self { inner: Arc::new(Erased(sampler)), reference: None, ladder: Ladder::Tuned }
+    }
+
+    /// Sets the distribution at the hot end of the ladder. It should cover every mode.
+    pub fn reference(mut self, reference: Reference) -> Self {
+        self.reference = Some(reference);
+        self
+    }
+
+    /// Fixes the number of rungs, from 2 to 1000, with the reference and the target among them.
+    /// Warm-up still spaces them.
+    pub fn rungs(mut self, count: usize) -> Self {
+        self.ladder = Ladder::Rungs(count);
+        self
+    }
+
+    /// Fixes the whole ladder, in place of [`rungs`](Self::rungs): powers that rise from 0 to 1.
+    pub fn powers(mut self, powers: impl Into<Vec<f64>>) -> Self {
+        self.ladder = Ladder::Powers(powers.into());
+        self
+    }
+}
+
+impl Sampler for Tempering<'_> {
+    type State = TemperingState;
+
+    fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<TemperingState> {
+        let refuse = |place| {
+            let remedy = "its rungs need a target that stays the same; make one `Tempering` the \
+                          outermost sampler, as in `Tempering::new(gibbs)`";
+            Err(Error::invalid("`Tempering`", place, remedy))
+        };
+        match target.nesting {
+            Nesting::Outermost => self.ladder.validate()?,
+            Nesting::Block => return refuse("a Gibbs block"),
+            Nesting::Rung => return refuse("inside another `Tempering`"),
+        }
+        let defect = crate::density::prior_defect(target.density);
+        let mut origin = Origin::choose(self.reference.as_ref(), target.density, &defect)?;
+        let mut path = Path::new(target.density, &mut origin, self.reference.as_ref())?;
+        let spacing = Spacing::new(path.survey(target.point, rng)?);
+        let powers = self.ladder.first(spacing);
+        let rungs = Rungs::new(&powers, None, &*self.inner, &mut path, target.point, rng)?;
+        drop(path);
+        Ok(TemperingState { rungs, origin, spacing, has_evidence: defect.is_none(), settled: 0 })
+    }
+
+    fn step(
+        &self,
+        state: &mut TemperingState,
+        target: &mut Target,
+        rng: &mut Generator,
+    ) -> Result<()> {
+        let path = &mut Path::new(target.density, &mut state.origin, self.reference.as_ref())?;
+        state.rungs.scan(&*self.inner, path, target.point, None, rng)
+    }
+
+    fn warm_up(
+        &self,
+        state: &mut TemperingState,
+        target: &mut Target,
+        Warmup { iteration, length }: Warmup,
+        rng: &mut Generator,
+    ) -> Result<bool> {
+        let TemperingState { rungs, origin, spacing, settled, .. } = state;
+        let path = &mut Path::new(target.density, origin, self.reference.as_ref())?;
+        let placing = self.ladder.placing(length.map_or(PLACING, |length| length / 2));
+        let round = ladder::round(iteration, placing);
+        // Each new ladder has new targets, so the inner sampler warms up afresh on it.
+        let (start, end) = round.clone().map_or((placing, length), |r| (r.start, Some(r.end)));
+        let inner = Warmup { iteration: iteration - start, length: end.map(|end| end - start) };
+        // What the rungs did on the way to their targets must not enter the sums.
+        let is_arriving = match inner.length {
+            Some(length) => inner.iteration < length / if round.is_some() { 4 } else { 2 },
+            None => !rungs.are_tuned(),
+        };
+        rungs.scan(&*self.inner, path, target.point, Some(inner), rng)?;
+        if is_arriving {
+            rungs.tally.clear();
+        }
+        rungs.round_trips = 0;
+        if round.is_some() && end == Some(iteration + 1) {
+            let powers = self.ladder.refit(*spacing, &rungs.powers(), &rungs.tally.refusals());
+            *rungs = Rungs::new(&powers, Some(rungs), &*self.inner, path, target.point, rng)?;
+        }
+        *settled += usize::from(inner.length.is_none() && !is_arriving);
+        Ok(length.map_or(*settled >= SETTLING, |length| iteration + 1 >= length))
+    }
+
+    fn forget(&self, state: &mut TemperingState) {
+        state.rungs.forget(&*self.inner);
+    }
+
+    fn statistics(&self, state: &TemperingState) -> Vec<String> {
+        let own = ["hot_divergences", ROUND_TRIPS, SCANS, LOG_EVIDENCE];
+        let own = own[..state.own_statistics()].iter().map(|&name| name.into());
+        own.chain(self.inner.statistics(state.rungs.cold_state())).collect()
+    }
+
+    fn record(&self, state: &TemperingState, statistics: &mut [f64]) {
+        let (own, inner) = statistics.split_at_mut(state.own_statistics());
+        let Rungs { hot_divergences, round_trips, tally, .. } = &state.rungs;
+        let counts = [*hot_divergences, *round_trips, tally.scans].map(|count| count as f64);
+        own[..counts.len()].copy_from_slice(&counts);
+        own[counts.len()..].fill(tally.log_evidence());
+        self.inner.record(state.rungs.cold_state(), inner);
+    }
+
+    fn settings(&self) -> String {
+        format!("Tempering({}, {:?}, {:?})", self.inner.settings(), self.reference, self.ladder)
+    }
+
+    fn tuning(&self, state: &TemperingState) -> Tuning {
+        let (powers, trips) = (state.rungs.powers(), state.rungs.round_trips);
+        let mut tuning = self.inner.tuning(state.rungs.cold_state());
+        tuning.method += &format!(", tempered on {} rungs, {trips} round trips", powers.len());
+        let acceptance: Vec<f64> = state.rungs.tally.refusals().iter().map(|r| 1.0 - r).collect();
+        tuning.with("powers", powers).with("swap_acceptance", acceptance)
+    }
+}
+
+impl TemperingState {
+    fn own_statistics(&self) -> usize {
+        3 + usize::from(self.has_evidence)
+    }
+}

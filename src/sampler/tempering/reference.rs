@@ -1,0 +1,201 @@
+//! The distribution at the hot end of a ladder.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::independent::Independent;
+use crate::density::{Constraint, Evaluation, LogDensity, Parameters, prior_defect};
+use crate::error::require_positive;
+use crate::{Error, Generator, Result};
+
+/// A normalised distribution that can be drawn from, as one chain uses it.
+pub(super) trait Source: Send {
+    /// The log density; `None` if a gradient is asked for and there is none.
+    fn evaluate(&mut self, values: &[f64], gradient: Option<&mut [f64]>)
+    -> Evaluation<Option<f64>>;
+
+    fn draw(&mut self, values: &mut [f64], rng: &mut Generator) -> Evaluation<()>;
+}
+
+type Make = dyn Fn(&Parameters) -> Result<Box<dyn Source>> + Send + Sync;
+type Draw<D> = dyn Fn(&mut D, &mut [f64], &mut Generator) -> Evaluation<()> + Send + Sync;
+
+/// A distribution for [`Tempering`](super::Tempering) to start from: normalised, easy to draw
+/// from, and wide enough to cover every mode of the target.
+///
+/// ```
+/// use ergodic::prelude::*;
+///
+/// let peaks = density(1, |x| -50.0 * (x[0].abs() - 5.0).powi(2));
+/// let tempering = Tempering::new(Slice::new()).reference(Reference::normal(0.0, 10.0));
+/// let chain = tempering.on(&peaks).seed(1).run()?;
+/// assert!(chain.eap()["x[0]"].abs() < 0.5);
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Reference {
+    name: String,
+    make: Arc<Make>,
+}
+
+impl Reference {
+    /// Independent normals, all with this mean and standard deviation.
+    ///
+    /// It keeps to the target's constraints: a normal is cut off at a single bound and sorted in
+    /// an ordered vector, and a parameter that is bounded on both sides is uniform.
+    pub fn normal(mean: f64, sd: f64) -> Self {
+        Self::named(format!("normal({mean}, {sd})"), move |parameters| {
+            require_positive("the reference's standard deviation", sd)?;
+            if !mean.is_finite() {
+                return Err(Error::invalid("the reference's mean", mean, "give a finite number"));
+            }
+            Ok(Box::new(Independent::new(parameters, mean, sd)?))
+        })
+    }
+
+    /// The prior of a `Model` that declares the target's elements in the target's order. Anything
+    /// that it observes is ignored.
+    ///
+    /// ```
+    /// # use ergodic::prelude::*;
+    /// let wide = Model::build(|m| {
+    ///     m.param("location", student_t(3.0, 100.0, 20.0));
+    ///     m.param("scale", exponential(0.1));
+    /// })?;
+    /// Tempering::new(Nuts::new()).reference(Reference::prior_of(&wide));
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn prior_of(model: &(impl LogDensity + Clone + Send + Sync + 'static)) -> Self {
+        let mut model = model.clone();
+        let defect = prior_defect(&mut model);
+        match (model.prior(), defect) {
+            (Some(prior), None) => prior.set_likelihood_power(0.0),
+            (_, defect) => {
+                let cause = defect.unwrap_or("it has no prior; use `Reference::new`".into());
+                let refuse = move |_: &_| Err(Error::InvalidReference { cause: cause.clone() });
+                return Self::named("invalid".into(), refuse);
+            }
+        }
+        Self::given(
+            "a prior",
+            model,
+            Arc::new(|model, values, rng| model.prior().map_or(Ok(()), |p| p.draw(values, rng))),
+        )
+    }
+
+    /// Any distribution, by its log density with all constants and a function that writes an
+    /// exact draw. It needs a gradient if the inner sampler does.
+    ///
+    /// Nothing in a run can tell whether the two agree, so test them with
+    /// [`Check::invariance`](crate::check::Check::invariance).
+    ///
+    /// ```
+    /// # use ergodic::prelude::*;
+    /// use rand::RngExt;
+    ///
+    /// let exponential = density(Parameters::new().positive("x"), |x| -x[0]);
+    /// Reference::new(exponential, |x, rng| x[0] = rng.sample(rand_distr::Exp1));
+    /// ```
+    pub fn new(
+        density: impl LogDensity + Clone + Send + Sync + 'static,
+        draw: impl Fn(&mut [f64], &mut Generator) + Send + Sync + 'static,
+    ) -> Self {
+        let draw = move |_: &mut _, values: &mut [f64], rng: &mut Generator| {
+            draw(values, rng);
+            Ok(())
+        };
+        Self::given("a density", density, Arc::new(draw))
+    }
+
+    /// For parameters that are all bounded, on which no normal comes into play.
+    pub(super) fn uniform() -> Self {
+        Self::normal(0.0, 1.0)
+    }
+
+    /// A copy for one chain on a target with these parameters.
+    pub(super) fn source(&self, parameters: &Parameters) -> Result<Box<dyn Source>> {
+        (self.make)(parameters)
+    }
+
+    fn given<D>(name: &str, density: D, draw: Arc<Draw<D>>) -> Self
+    where
+        D: LogDensity + Clone + Send + Sync + 'static,
+    {
+        Self::named(name.into(), move |parameters| {
+            require_alike(density.parameters(), parameters)?;
+            Ok(Box::new(Given { density: density.clone(), draw: Arc::clone(&draw) }))
+        })
+    }
+
+    fn named(
+        name: String,
+        make: impl Fn(&Parameters) -> Result<Box<dyn Source>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { name, make: Arc::new(make) }
+    }
+}
+
+impl fmt::Debug for Reference {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Reference({})", self.name)
+    }
+}
+
+/// Checks that two densities are over the same kind of space, so that their ratio has a meaning.
+fn require_alike(reference: &Parameters, target: &Parameters) -> Result<()> {
+    reference.validate()?;
+    let kinds = |parameters: &Parameters| -> Vec<(&str, usize)> {
+        let each = parameters.variables().iter().map(|variable| {
+            let kind = match variable.constraint {
+                Constraint::Integer(..) => ("an integer", 1),
+                Constraint::Simplex => ("in a simplex", variable.width()),
+                Constraint::CorrelationCholesky => ("in a Cholesky factor", variable.width()),
+                _ => ("continuous", 1),
+            };
+            std::iter::repeat_n(kind, variable.values.len())
+        });
+        each.flatten().collect()
+    };
+    let (given, needed) = (kinds(reference), kinds(target));
+    let cause = match given.iter().zip(&needed).position(|(given, needed)| given != needed) {
+        _ if given.len() != needed.len() => {
+            format!("it has {} elements, and the target {}", given.len(), needed.len())
+        }
+        Some(index) => {
+            format!(
+                "`{}` is {} in the target, and differs in it",
+                target.names()[index],
+                needed[index].0
+            )
+        }
+        None => return Ok(()),
+    };
+    Err(Error::InvalidReference {
+        cause: cause + "; declare the same parameters in the same order",
+    })
+}
+
+struct Given<D> {
+    density: D,
+    draw: Arc<Draw<D>>,
+}
+
+impl<D: LogDensity + Send> Source for Given<D> {
+    fn evaluate(
+        &mut self,
+        values: &[f64],
+        gradient: Option<&mut [f64]>,
+    ) -> Evaluation<Option<f64>> {
+        match gradient {
+            _ if self.density.parameters().violated(values).is_some() => {
+                Ok(Some(f64::NEG_INFINITY))
+            }
+            Some(gradient) => self.density.log_density_with_gradient(values, gradient),
+            None => self.density.log_density(values).map(Some),
+        }
+    }
+
+    fn draw(&mut self, values: &mut [f64], rng: &mut Generator) -> Evaluation<()> {
+        (self.draw)(&mut self.density, values, rng)
+    }
+}

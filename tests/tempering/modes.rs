@@ -1,0 +1,120 @@
+//! The weights of separate modes.
+
+use ergodic::Error;
+use ergodic::chain::Warning;
+use ergodic::check::Check;
+use ergodic::prelude::*;
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
+use crate::assert_near;
+use crate::targets::{WEIGHTS, centre, mode_of, normal_precision, three_modes};
+
+/// Checks a run with default settings.
+fn assert_finds_three_modes(sampler: impl Sampler, dimension: usize) {
+    let target = three_modes(dimension);
+    let chain = Tempering::new(sampler).on(&target).seed(1).run().unwrap();
+    println!("{}{:?}", chain.summary(), chain.counts());
+    for (mode, weight) in WEIGHTS.into_iter().enumerate() {
+        let estimate = chain.expectation(|x| f64::from(mode_of(x) == mode)).unwrap();
+        assert_near(estimate, weight, 0.012);
+        assert!((estimate.value - weight).abs() < 0.03, "{estimate} for {weight}");
+    }
+    assert_near(chain.log_evidence().unwrap(), 0.0, 0.06);
+    let map = chain.map_estimate(&target).unwrap();
+    for element in 0..dimension {
+        assert!((map[&format!("x[{element}]")] - centre(0, element)).abs() < 1e-4, "{map}");
+    }
+}
+
+#[test]
+fn three_modes_in_two_dimensions_by_nuts() {
+    assert_finds_three_modes(Nuts::new(), 2);
+}
+
+#[test]
+fn three_modes_in_two_dimensions_without_a_gradient() {
+    assert_finds_three_modes(Slice::new(), 2);
+    assert_finds_three_modes(RandomWalk::new(), 2);
+}
+
+#[test]
+#[ignore = "takes several seconds"]
+fn every_labelling_of_a_mixture_is_visited_equally() {
+    let y: Vec<f64> =
+        (0..18).map(|i| f64::from(i % 3 - 1) * 4.0 + 0.5 * f64::from(i).sin()).collect();
+    let model = Model::build(|m| {
+        let means = m.params("mean", 3, normal(0.0, 5.0));
+        let weights = m.param("weight", dirichlet(&[2.0; 3]));
+        m.observe("y", &y, mixture(weights, [0, 1, 2].map(|k| normal(means.at(k), 0.5))));
+    })
+    .unwrap();
+    let chain = Tempering::new(Nuts::new()).on(&model).seed(1).run().unwrap();
+    println!("{}{:?}", chain.summary(), chain.counts());
+    for [a, b, c] in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
+        let share = chain.expectation(|x| f64::from(x[a] < x[b] && x[b] < x[c])).unwrap();
+        assert_near(share, 1.0 / 6.0, 0.012);
+    }
+}
+
+#[test]
+fn an_untempered_run_in_separate_modes_suggests_tempering() {
+    let starts = (0..3).map(|mode| vec![centre(mode, 0), centre(mode, 1)]).collect();
+    let target = three_modes(2);
+    let error = sample(&target).starts(starts).seed(1).run().unwrap_err();
+    assert!(error.to_string().contains("Use `Tempering`"), "{error}");
+    let evidence = error.into_chain().unwrap().bridge_log_evidence(&target);
+    assert!(matches!(evidence, Err(Error::NoEvidence { reason }) if reason.contains("separate")));
+}
+
+#[test]
+fn chains_that_agree_on_one_mode_fail_for_lack_of_round_trips() {
+    let target = three_modes(6);
+    let start = (0..6).map(|element| centre(2, element)).collect::<Vec<_>>();
+    let tempering = Tempering::new(Nuts::new()).powers([0.0, 1.0]);
+    let error = tempering.on(&target).start("x", start).seed(1).run().unwrap_err();
+    assert!(matches!(error, Error::NotConverged { .. }), "{error}");
+    let chain = error.into_chain().unwrap();
+    assert_eq!(chain.warnings(), [Warning::FewRoundTrips { count: 0 }]);
+    assert!(matches!(chain.log_evidence(), Err(Error::NoEvidence { .. })));
+}
+
+#[test]
+fn round_trips_take_two_scans_a_rung_where_no_swap_is_refused() {
+    let flat = density(Parameters::new().interval("x", 0.0, 2.0), |_| 1.0);
+    let chain =
+        Tempering::new(Slice::new()).rungs(5).on(&flat).chains(1).draws(1001).run().unwrap();
+    // Five points each go round in ten scans.
+    assert_eq!(chain.round_trips(), Some(500));
+    assert!(chain.summary().to_string().contains("tempered on 5 rungs"));
+    assert_near(chain.log_evidence().unwrap(), 1.0 + 2f64.ln(), 1e-9);
+}
+
+#[test]
+fn the_ladder_makes_swaps_equally_likely_however_vague_the_prior() {
+    let (model, evidence) = crate::targets::normal_means(4, 1e6, 1e-3);
+    let chain = Tempering::new(Nuts::new()).on(&model).chains(1).draws(8000).seed(1).run().unwrap();
+    let acceptance = chain.tuning()[0].get("swap_acceptance").unwrap();
+    assert!(acceptance.iter().all(|rate| (0.35..0.7).contains(rate)), "{acceptance:?}");
+    assert_near(chain.log_evidence().unwrap(), evidence, 0.3);
+}
+
+#[test]
+fn tempering_keeps_its_target_invariant() {
+    let check = Check::new().steps(6).restarts(10_000);
+    let peaks = density_with_gradient(1, |x, gradient| {
+        let (mean, sd, weight) = if x[0] > 0.0 { (4.0, 0.2, 0.25f64) } else { (-4.0, 0.5, 0.75) };
+        gradient[0] = (mean - x[0]) / (sd * sd);
+        (weight / sd).ln() - 0.5 * ((x[0] - mean) / sd).powi(2)
+    });
+    let tempering = Tempering::new(Nuts::new()).reference(Reference::normal(1.0, 4.0));
+    let passed = check.invariance(&tempering, &peaks, |x, rng| {
+        let z: f64 = rng.sample(StandardNormal);
+        x[0] = if rng.random_bool(0.25) { 4.0 + 0.2 * z } else { -4.0 + 0.5 * z };
+    });
+    passed.unwrap();
+
+    let posterior = rand_distr::Gamma::new(2.0 + 2.5, 1.0 / (0.1 + 5.23)).unwrap();
+    let (model, tempering) = (normal_precision(2.0, 0.1).0, Tempering::new(RandomWalk::new()));
+    check.invariance(&tempering, &model, |x, rng| x[0] = rng.sample(posterior)).unwrap();
+}

@@ -1,0 +1,83 @@
+//! Each kind of reference is normalised, and is drawn from as its density says.
+
+use std::f64::consts::{PI, TAU};
+
+use ergodic::prelude::*;
+use ergodic::sampler::Automatic;
+use rand::RngExt;
+
+use crate::assert_near;
+use crate::targets::normal_means;
+
+/// Runs with this reference, if any, and checks the evidence and the mean of the last element.
+#[track_caller]
+fn assert_right<T>(target: &T, reference: Option<Reference>, evidence: f64, mean: f64)
+where
+    T: LogDensity + Clone + Send + Sync,
+{
+    let tempering = Tempering::new(Automatic::new(target.parameters()));
+    let tempering = reference.into_iter().fold(tempering, Tempering::reference);
+    let chain = tempering.on(target).chains(2).warmup(400).draws(3000).seed(1).run().unwrap();
+    assert_near(chain.log_evidence().unwrap(), evidence, 0.06);
+    assert_near(chain.expectation(|x| x[x.len() - 1]).unwrap(), mean, 0.05);
+}
+
+#[test]
+fn the_uniform_on_intervals_integers_and_simplexes() {
+    let parameters = Parameters::new().interval("x", 1.0, 4.0).integer("k", 1, 4).matrix(
+        "w",
+        2,
+        4,
+        Constraint::Simplex,
+    );
+    let target = density(parameters, |v| (v[0] * v[1] * v[9] * v[9]).ln());
+    assert_right(&target, None, (7.5f64 * 10.0 / 6.0 / 60.0).ln(), 0.5);
+}
+
+#[test]
+fn the_uniform_on_a_cholesky_factor() {
+    let parameters = Parameters::new().matrix("l", 3, 3, Constraint::CorrelationCholesky);
+    // The last diagonal is the height of a hemisphere over the disc of its row.
+    assert_right(&density(parameters, |l| l[8].ln()), None, (2.0 * 2.0 * PI / 3.0).ln(), 0.75);
+}
+
+#[test]
+fn normals_that_are_cut_off_or_sorted() {
+    let parameters = Parameters::new()
+        .vector("o", 3, Constraint::Ordered)
+        .vector("p", 2, Constraint::PositiveOrdered)
+        .interval("below", f64::NEG_INFINITY, 0.0);
+    let target = density_with_gradient(parameters, |x, gradient| {
+        gradient.iter_mut().zip(x).for_each(|(slope, x)| *slope = -x);
+        -0.5 * x.iter().map(|x| x * x).sum::<f64>()
+    });
+    let evidence = 3.0 * TAU.ln() - (6.0f64 * 8.0 * 2.0).ln();
+    assert_right(&target, Some(Reference::normal(1.0, 2.0)), evidence, -(2.0 / PI).sqrt());
+}
+
+#[test]
+fn a_model_from_the_prior_of_another() {
+    let (model, evidence) = normal_means(1, 3.0, 1.0);
+    let other = Model::build(|m| {
+        let mean = m.param("mean", cauchy(-2.0, 5.0));
+        m.observe("ignored", &[40.0], normal(mean, 0.1));
+    });
+    assert_right(&model, Some(Reference::prior_of(&other.unwrap())), evidence, 1.8 * 1f64.sin());
+}
+
+#[test]
+fn a_reference_that_is_partly_outside_the_target_and_misses_part_of_it() {
+    let target = density(Parameters::new().positive("x"), |x| -x[0]);
+    let uniform = density(Parameters::new().interval("x", -1.0, 2.0), |_| -(3f64.ln()));
+    let reference = Reference::new(uniform, |x, rng| x[0] = rng.random_range(-1.0..2.0));
+    assert_right(&target, Some(reference), 0.0, 1.0);
+}
+
+#[test]
+fn a_reference_that_misses_the_start() {
+    let target = density(1, |x| -50.0 * (x[0] - 15.0).powi(2));
+    let far = Model::build(|m| {
+        m.param("x", uniform(10.0, 20.0));
+    });
+    assert_right(&target, Some(Reference::prior_of(&far.unwrap())), 0.5 * (0.01 * TAU).ln(), 15.0);
+}
