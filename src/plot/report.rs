@@ -181,7 +181,7 @@ fn estimates(summary: &Summary) -> String {
     shown.sort_unstable();
     let rows = shown.iter().map(|&index| &summary.rows[index]);
     let rows = rows.map(|row| {
-        ([&[row.name.clone()], &row.cells()[..]].concat(), suspects.contains(&row.name))
+        ([std::slice::from_ref(&row.name), &row.cells()].concat(), suspects.contains(&row.name))
     });
     let mut hint =
         "mean is the EAP, mcse its Monte Carlo error, and ess an effective sample size.".to_owned();
