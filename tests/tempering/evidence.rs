@@ -27,7 +27,7 @@ fn small_conjugate_models() {
 }
 
 #[test]
-#[ignore = "takes a quarter of a minute"]
+#[ignore = "takes several seconds"]
 fn conjugate_models_with_fifty_parameters() {
     assert_both_within_a_tenth(normal_means(50, 2.0, 1.0));
     assert_both_within_a_tenth(regression(49, 60));

@@ -10,10 +10,10 @@ use rand_distr::StandardNormal;
 use crate::assert_near;
 use crate::targets::{WEIGHTS, centre, mode_of, normal_precision, three_modes};
 
-/// Checks a run with default settings.
-fn assert_finds_three_modes(sampler: impl Sampler, dimension: usize) {
+/// Checks a run that chooses its own length.
+fn assert_finds_three_modes(tempering: Tempering, dimension: usize) {
     let target = three_modes(dimension);
-    let chain = Tempering::new(sampler).on(&target).seed(1).run().unwrap();
+    let chain = tempering.on(&target).seed(1).run().unwrap();
     println!("{}{:?}", chain.summary(), chain.counts());
     for (mode, weight) in WEIGHTS.into_iter().enumerate() {
         let estimate = chain.expectation(|x| f64::from(mode_of(x) == mode)).unwrap();
@@ -28,18 +28,48 @@ fn assert_finds_three_modes(sampler: impl Sampler, dimension: usize) {
 }
 
 #[test]
-fn three_modes_in_two_dimensions_by_nuts() {
-    assert_finds_three_modes(Nuts::new(), 2);
+fn three_modes_in_two_dimensions() {
+    assert_finds_three_modes(Tempering::new(Nuts::new()), 2);
+    assert_finds_three_modes(Tempering::new(Slice::new()), 2);
+    assert_finds_three_modes(Tempering::new(RandomWalk::new()), 2);
 }
 
 #[test]
-fn three_modes_in_two_dimensions_without_a_gradient() {
-    assert_finds_three_modes(Slice::new(), 2);
-    assert_finds_three_modes(RandomWalk::new(), 2);
+fn three_modes_by_swaps_alone() {
+    assert_finds_three_modes(Tempering::new(Slice::new()).leaps(false), 2);
 }
 
 #[test]
 #[ignore = "takes several seconds"]
+fn three_modes_in_ten_dimensions() {
+    assert_finds_three_modes(Tempering::new(Nuts::new()), 10);
+}
+
+#[test]
+fn leaps_between_skewed_modes_that_lean_different_ways_are_exact() {
+    // Each mode is a log-gamma variate with a normal one sheared along it.
+    const MODES: [(f64, f64, f64); 2] = [(-2.0, 0.6, 1.5), (2.0, -0.3, -2.0)];
+    let target = density(2, |x| {
+        let each = MODES.map(|(centre, scale, shear)| {
+            let u = (x[0] - centre) / scale;
+            (2.0 * u - u.exp() - 0.5 * (x[1] - shear * u).powi(2)).exp() / scale.abs()
+        });
+        (each[0] + 3.0 * each[1]).ln()
+    });
+    let tempering =
+        Tempering::new(RandomWalk::new()).reference(Reference::normal(0.0, 30.0)).rungs(2);
+    let chain = tempering.on(&target).chains(1).draws(1).seed(1).run().unwrap();
+    assert_eq!(chain.tuning()[0].get("peaks"), Some(&[2.0][..]));
+    let gamma = rand_distr::Gamma::new(2.0, 1.0).unwrap();
+    let passed = Check::new().invariance(&tempering, &target, |x, rng| {
+        let (centre, scale, shear) = MODES[usize::from(rng.random_bool(0.75))];
+        let u = f64::ln(rng.sample(gamma));
+        x.copy_from_slice(&[centre + scale * u, shear * u + rng.sample::<f64, _>(StandardNormal)]);
+    });
+    passed.unwrap();
+}
+
+#[test]
 fn every_labelling_of_a_mixture_is_visited_equally() {
     let y: Vec<f64> =
         (0..18).map(|i| f64::from(i % 3 - 1) * 4.0 + 0.5 * f64::from(i).sin()).collect();
@@ -53,7 +83,7 @@ fn every_labelling_of_a_mixture_is_visited_equally() {
     println!("{}{:?}", chain.summary(), chain.counts());
     for [a, b, c] in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
         let share = chain.expectation(|x| f64::from(x[a] < x[b] && x[b] < x[c])).unwrap();
-        assert_near(share, 1.0 / 6.0, 0.012);
+        assert_near(share, 1.0 / 6.0, 0.01);
     }
 }
 
@@ -71,7 +101,7 @@ fn an_untempered_run_in_separate_modes_suggests_tempering() {
 fn chains_that_agree_on_one_mode_fail_for_lack_of_round_trips() {
     let target = three_modes(6);
     let start = (0..6).map(|element| centre(2, element)).collect::<Vec<_>>();
-    let tempering = Tempering::new(Nuts::new()).powers([0.0, 1.0]);
+    let tempering = Tempering::new(Nuts::new()).powers([0.0, 1.0]).leaps(false);
     let error = tempering.on(&target).start("x", start).seed(1).run().unwrap_err();
     assert!(matches!(error, Error::NotConverged { .. }), "{error}");
     let chain = error.into_chain().unwrap();
@@ -107,7 +137,7 @@ fn tempering_keeps_its_target_invariant() {
         gradient[0] = (mean - x[0]) / (sd * sd);
         (weight / sd).ln() - 0.5 * ((x[0] - mean) / sd).powi(2)
     });
-    let tempering = Tempering::new(Nuts::new()).reference(Reference::normal(1.0, 4.0));
+    let tempering = Tempering::new(Nuts::new()).reference(Reference::normal(1.0, 4.0)).leaps(false);
     let passed = check.invariance(&tempering, &peaks, |x, rng| {
         let z: f64 = rng.sample(StandardNormal);
         x[0] = if rng.random_bool(0.25) { 4.0 + 0.2 * z } else { -4.0 + 0.5 * z };

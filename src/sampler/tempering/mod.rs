@@ -2,9 +2,11 @@
 
 mod independent;
 mod ladder;
+mod leap;
 mod path;
 mod reference;
 mod rungs;
+mod search;
 mod tally;
 
 use std::sync::Arc;
@@ -36,7 +38,8 @@ const SETTLING: usize = 128;
 /// Each chain keeps a ladder of rungs, from a [`Reference`] that can be drawn from exactly to the
 /// target. The rung of power β has the density reference^(1 − β) × target^β. A transition moves
 /// every rung with the inner sampler, then offers neighbours a swap. Warm-up chooses the number
-/// of rungs and their powers, and tunes the inner sampler for each.
+/// of rungs and their powers, and tunes the inner sampler for each. It also searches for peaks, and
+/// if it finds several, every rung tries to [leap](Self::leaps) between them.
 ///
 /// The reference is a `Model`'s prior, or else the uniform distribution if every parameter is
 /// bounded. Any other target needs [`reference`](Self::reference).
@@ -58,6 +61,7 @@ pub struct Tempering<'a> {
     inner: Arc<dyn AnySampler + 'a>,
     reference: Option<Reference>,
     ladder: Ladder,
+    leaps: bool,
 }
 
 /// The state of a [`Tempering`] chain.
@@ -76,7 +80,12 @@ impl<'a> Tempering<'a> {
     /// Tempers any sampler that moves by the density it is given. That rules out
     /// [`Gibbs::exact`](super::Gibbs::exact), whose conditionals are the untempered target's.
     pub fn new(sampler: impl Sampler + 'a) -> Self {
-        Self { inner: Arc::new(Erased(sampler)), reference: None, ladder: Ladder::Tuned }
+        Self {
+            inner: Arc::new(Erased(sampler)),
+            reference: None,
+            ladder: Ladder::Tuned,
+            leaps: true,
+        }
     }
 
     /// Sets the distribution at the hot end of the ladder. It should cover every mode.
@@ -95,6 +104,13 @@ impl<'a> Tempering<'a> {
     /// Fixes the whole ladder, in place of [`rungs`](Self::rungs): powers that rise from 0 to 1.
     pub fn powers(mut self, powers: impl Into<Vec<f64>>) -> Self {
         self.ladder = Ladder::Powers(powers.into());
+        self
+    }
+
+    /// Whether to search for peaks and leap between them, which reaches modes that are much
+    /// narrower than the others. It is on by default, for up to 100 dimensions and no integers.
+    pub fn leaps(mut self, leaps: bool) -> Self {
+        self.leaps = leaps;
         self
     }
 }
@@ -142,7 +158,12 @@ impl Sampler for Tempering<'_> {
     ) -> Result<bool> {
         let TemperingState { rungs, origin, spacing, settled, .. } = state;
         let path = &mut Path::new(target.density, origin, self.reference.as_ref())?;
-        let placing = self.ladder.placing(length.map_or(PLACING, |length| length / 2));
+        let room = length.map_or(PLACING, |length| length / 2);
+        // The last round of placing then sees every mode that was found.
+        if self.leaps && iteration == room / 2 {
+            rungs.peaks = search::find_peaks(path, target.point, rng)?;
+        }
+        let placing = self.ladder.placing(room);
         let round = ladder::round(iteration, placing);
         // Each new ladder has new targets, so the inner sampler warms up afresh on it.
         let (start, end) = round.clone().map_or((placing, length), |r| (r.start, Some(r.end)));
@@ -150,7 +171,7 @@ impl Sampler for Tempering<'_> {
         // What the rungs did on the way to their targets must not enter the sums.
         let is_arriving = match inner.length {
             Some(length) => inner.iteration < length / if round.is_some() { 4 } else { 2 },
-            None => !rungs.are_tuned(),
+            None => !rungs.are_tuned() || iteration < room / 2,
         };
         rungs.scan(&*self.inner, path, target.point, Some(inner), rng)?;
         if is_arriving {
@@ -185,7 +206,8 @@ impl Sampler for Tempering<'_> {
     }
 
     fn settings(&self) -> String {
-        format!("Tempering({}, {:?}, {:?})", self.inner.settings(), self.reference, self.ladder)
+        let Self { inner, reference, ladder, leaps } = self;
+        format!("Tempering({}, {reference:?}, {ladder:?}, leaps: {leaps})", inner.settings())
     }
 
     fn tuning(&self, state: &TemperingState) -> Tuning {
@@ -193,7 +215,10 @@ impl Sampler for Tempering<'_> {
         let mut tuning = self.inner.tuning(state.rungs.cold_state());
         tuning.method += &format!(", tempered on {} rungs, {trips} round trips", powers.len());
         let acceptance: Vec<f64> = state.rungs.tally.refusals().iter().map(|r| 1.0 - r).collect();
-        tuning.with("powers", powers).with("swap_acceptance", acceptance)
+        tuning
+            .with("powers", powers)
+            .with("swap_acceptance", acceptance)
+            .with("peaks", [state.rungs.peaks.len() as f64])
     }
 }
 

@@ -4,6 +4,7 @@ use rand::RngExt;
 use rand_distr::Exp1;
 use serde::{Deserialize, Serialize};
 
+use super::leap::{Peak, leap};
 use super::path::{Path, Place};
 use super::tally::Tally;
 use crate::sampler::erased::{AnySampler, AnyState};
@@ -21,6 +22,7 @@ pub(super) struct Rungs {
     is_odd: bool,
     /// Whether the density may have changed under the points.
     is_stale: bool,
+    pub peaks: Vec<Peak>,
     pub tally: Tally,
     pub round_trips: u64,
     /// In the last scan.
@@ -92,6 +94,7 @@ impl Rungs {
         rng: &mut Generator,
     ) -> Result<Self> {
         let state = sampler.start(&mut path.at(1.0, cold), rng)?;
+        let peaks = earlier.map(|earlier| earlier.peaks.clone()).unwrap_or_default();
         let earlier = earlier.map_or(&[][..], |earlier| &earlier.rungs);
         let mut rungs = Vec::with_capacity(powers.len() - 1);
         for &power in &powers[1..powers.len() - 1] {
@@ -103,6 +106,7 @@ impl Rungs {
         Ok(Self {
             tally: Tally::new(rungs.len()),
             rungs,
+            peaks,
             is_odd: false,
             is_stale: false,
             round_trips: 0,
@@ -175,7 +179,7 @@ impl Rungs {
         Ok(())
     }
 
-    /// Makes one transition on each rung.
+    /// Makes one transition on each rung, and tries one leap.
     fn explore(
         &mut self,
         sampler: &dyn AnySampler,
@@ -185,13 +189,13 @@ impl Rungs {
         rng: &mut Generator,
     ) -> Result<()> {
         let is_stale = std::mem::take(&mut self.is_stale);
-        let scratch = &mut self.scratch[0];
+        let scratch = &mut self.scratch;
         for Rung { power, point, state, is_tuned, log_ratio, .. } in &mut self.rungs {
             let must_refresh = is_stale && point.is_some();
             let point = point.as_mut().unwrap_or(&mut *cold);
             let mut target = path.at(*power, point);
             if must_refresh {
-                let place = Place::position(target.point(), scratch);
+                let place = Place::position(target.point(), &mut scratch[0]);
                 let log_density = place.log_density(&mut target)?;
                 place.receive(&mut target, log_density);
             }
@@ -202,7 +206,10 @@ impl Rungs {
                 }
                 None => sampler.step(state, &mut target, rng)?,
             }
-            *log_ratio = path.log_ratio(*power, point, scratch)?;
+            if leap(&self.peaks, &mut target, scratch, rng)? {
+                sampler.forget(state);
+            }
+            *log_ratio = path.log_ratio(*power, point, &mut scratch[0])?;
         }
         Ok(())
     }
