@@ -17,7 +17,7 @@ fn polynomial(terms: usize) -> ergodic::Result<Model> {
         // A Bayes factor depends on the width of this prior, however much data there is.
         let beta = m.params("beta", terms, normal(0.0, 2.0));
         let sigma = m.param("sigma", half_normal(1.0));
-        m.observe("y", &Y, normal(m.matrix(&rows).dot(beta), sigma));
+        m.observe("y", Y, normal(m.matrix(&rows).dot(beta), sigma));
     })
 }
 

@@ -22,6 +22,9 @@ const MOST_ROUNDED: f64 = 0.002;
 /// The random stream of the proposals, which no chain has.
 const STREAM: u64 = u64::MAX - 7;
 
+/// A draw's unconstrained position, and the log density there.
+type Placed = (Vec<f64>, f64);
+
 fn refuse<T>(reason: impl Into<String>) -> Result<T> {
     Err(Error::NoEvidence { reason: reason.into() })
 }
@@ -163,8 +166,8 @@ impl Chain {
         fault.map(|(warning, _)| warning).or_else(|| self.warnings().into_iter().find(is_grave))
     }
 
-    /// The position of each draw and its log density, chain by chain.
-    fn placed(&self, columns: &[usize], target: &mut Target) -> Result<Vec<Vec<(Vec<f64>, f64)>>> {
+    /// The draws, chain by chain, once it is clear that they are the target's.
+    fn placed(&self, columns: &[usize], target: &mut Target) -> Result<Vec<Vec<Placed>>> {
         // An imported log density may have a Jacobian in it.
         let recorded = self.statistic("log_density").ok().filter(|_| self.provenance.is_some());
         let (mut chains, mut shifts, mut rounded) = (Vec::new(), Vec::new(), 0.0);

@@ -63,7 +63,7 @@ fn a_prior_whose_draws_underflow() {
 fn a_likelihood_that_is_zero_on_most_of_the_prior() {
     let model = Model::build(|m| {
         let most = m.param("most", uniform(0.0, 10.0));
-        m.observe("y", &[9.0, 2.0], uniform(0.0, most));
+        m.observe("y", [9.0, 2.0], uniform(0.0, most));
     })
     .unwrap();
     let chain = Tempering::new(Slice::new()).on(&model).draws(4000).seed(1).run().unwrap();
@@ -75,7 +75,7 @@ fn a_model_with_an_integer_parameter() {
     let model = Model::build(|m| {
         let k = m.param("k", discrete_uniform(0.0, 3.0));
         let mean = m.param("mean", normal(5.0 * k, 0.3));
-        m.observe("y", &[7.4], normal(mean, 0.4));
+        m.observe("y", [7.4], normal(mean, 0.4));
     })
     .unwrap();
     let tempering = Tempering::new(Automatic::new(model.parameters()));

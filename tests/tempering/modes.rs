@@ -75,7 +75,7 @@ fn every_labelling_of_a_mixture_is_visited_equally() {
         (0..18).map(|i| f64::from(i % 3 - 1) * 4.0 + 0.5 * f64::from(i).sin()).collect();
     let model = Model::build(|m| {
         let means = m.params("mean", 3, normal(0.0, 5.0));
-        let weights = m.param("weight", dirichlet(&[2.0; 3]));
+        let weights = m.param("weight", dirichlet([2.0; 3]));
         m.observe("y", &y, mixture(weights, [0, 1, 2].map(|k| normal(means.at(k), 0.5))));
     })
     .unwrap();

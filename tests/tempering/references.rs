@@ -60,7 +60,7 @@ fn a_model_from_the_prior_of_another() {
     let (model, evidence) = normal_means(1, 3.0, 1.0);
     let other = Model::build(|m| {
         let mean = m.param("mean", cauchy(-2.0, 5.0));
-        m.observe("ignored", &[40.0], normal(mean, 0.1));
+        m.observe("ignored", [40.0], normal(mean, 0.1));
     });
     assert_right(&model, Some(Reference::prior_of(&other.unwrap())), evidence, 1.8 * 1f64.sin());
 }

@@ -32,7 +32,7 @@ fn defective() -> [Model; 5] {
             if kind == 4 {
                 m.add_log_prior("penalty", -x * x);
             }
-            m.observe("y", &[1.0, 2.0], normal(x, 0.5));
+            m.observe("y", [1.0, 2.0], normal(x, 0.5));
         });
         model.unwrap()
     })

@@ -39,7 +39,7 @@ fn divergences_on_hot_rungs_do_not_fail_a_run() {
     let model = Model::build(|m| {
         let scale = m.param("scale", log_normal(0.0, 3.0));
         let x = m.params("x", 3, normal(0.0, scale));
-        m.observe("y", &[-3.0, 2.0, 4.0], normal(x, 0.3));
+        m.observe("y", [-3.0, 2.0, 4.0], normal(x, 0.3));
     })
     .unwrap();
     let tempering = Tempering::new(Nuts::new().step_halving(false));

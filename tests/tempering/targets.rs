@@ -60,7 +60,7 @@ pub fn normal_precision(shape: f64, rate: f64) -> (Model, f64) {
     let y = [0.6, -1.9, 0.3, 2.4, -0.8];
     let model = Model::build(|m| {
         let precision = m.param("precision", gamma(shape, rate));
-        m.observe("y", &y, normal(0.0, 1.0 / precision.sqrt()));
+        m.observe("y", y, normal(0.0, 1.0 / precision.sqrt()));
     });
     let constant = |shape: f64, rate: f64| shape * rate.ln() - libm::lgamma(shape);
     let squares: f64 = y.iter().map(|y| y * y).sum();
