@@ -21,12 +21,6 @@ fn assert_invariant(sampler: impl Sampler, target: Known) {
     assert_passes(Check::new(), &sampler, &target);
 }
 
-/// For kernels whose every step goes far, and costs much.
-#[track_caller]
-fn assert_invariant_in_few_steps(sampler: impl Sampler, target: Known) {
-    assert_passes(Check::new().steps(4), &sampler, &target);
-}
-
 #[test]
 fn metropolis_hastings_with_each_proposal() {
     assert_invariant(MetropolisHastings::new(Multiplicative), gammas(2, 1.5));
@@ -54,9 +48,9 @@ fn random_walk_diagonal_and_dense() {
 
 #[test]
 fn slice_stepping_out_and_doubling() {
-    assert_invariant_in_few_steps(Slice::new(), skewed_and_correlated());
+    assert_invariant(Slice::new(), skewed_and_correlated());
     // Narrow brackets across two modes make both procedures, and doubling's test, do real work.
-    assert_invariant_in_few_steps(Slice::new().width(0.7), two_modes());
+    assert_invariant(Slice::new().width(0.7), two_modes());
     assert_invariant(Slice::new().width(0.3).doubling(), two_modes());
 }
 
@@ -68,13 +62,13 @@ fn slice_whose_stepping_out_reaches_its_limit() {
 
 #[test]
 fn hmc() {
-    assert_invariant_in_few_steps(Hmc::new(), skewed_and_correlated());
+    assert_invariant(Hmc::new(), skewed_and_correlated());
 }
 
 #[test]
 fn nuts_with_and_without_step_halving() {
-    assert_invariant_in_few_steps(Nuts::new(), skewed_and_correlated());
-    assert_invariant_in_few_steps(Nuts::new().step_halving(false), gammas(2, 1.5));
+    assert_invariant(Nuts::new(), skewed_and_correlated());
+    assert_invariant(Nuts::new().step_halving(false), gammas(2, 1.5));
 }
 
 #[test]
@@ -85,7 +79,7 @@ fn nuts_where_most_steps_are_halved() {
         run.warmup(0).draws(1).seed(1).run().unwrap().counts().evaluations
     };
     assert!(evaluations(sampler.clone()) > 2 * evaluations(sampler.clone().step_halving(false)));
-    assert_invariant_in_few_steps(sampler, target);
+    assert_invariant(sampler, target);
 }
 
 #[test]
@@ -113,14 +107,14 @@ fn gibbs_with_exact_blocks_in_fixed_and_random_order() {
 fn gibbs_with_nuts_and_random_walk_blocks() {
     let gibbs =
         Gibbs::new().block(["x[2]", "x[0]"], Nuts::new()).block(["x[1]"], RandomWalk::new());
-    assert_invariant_in_few_steps(gibbs.random_order(), skewed_and_correlated());
+    assert_invariant(gibbs.random_order(), skewed_and_correlated());
 }
 
 #[test]
 fn gibbs_that_splits_an_ordered_vector() {
     let gibbs = Gibbs::new().block(["x[0]", "x[2]"], Slice::new()).block(["x[1]"], normal_step());
-    assert_invariant_in_few_steps(gibbs.clone(), ordered(Constraint::Ordered));
-    assert_invariant_in_few_steps(gibbs, ordered(Constraint::PositiveOrdered));
+    assert_invariant(gibbs.clone(), ordered(Constraint::Ordered));
+    assert_invariant(gibbs, ordered(Constraint::PositiveOrdered));
 }
 
 /// k from 0 to 2 with weights 1, 2 and 3, and x ~ N(k, 1).
@@ -139,7 +133,7 @@ fn mixture() -> Known {
 fn gibbs_with_an_enumerated_block() {
     let gibbs = Gibbs::new().enumerate(["k"]).block(["x"], RandomWalk::new());
     assert_invariant(gibbs, mixture());
-    assert_invariant_in_few_steps(Automatic::new(mixture().parameters()), mixture());
+    assert_invariant(Automatic::new(mixture().parameters()), mixture());
 }
 
 #[test]
@@ -150,12 +144,12 @@ fn enumeration_of_a_long_range() {
             k[0] = rand_distr::Distribution::sample(&Poisson::new(rate).unwrap(), rng);
         };
         let count = Known::new(Parameters::new().integer("k", 0, 1 << 40), function, draw);
-        assert_invariant_in_few_steps(Gibbs::new().enumerate(["k"]), count);
+        assert_invariant(Gibbs::new().enumerate(["k"]), count);
     }
 }
 
 #[test]
-#[ignore = "takes half a minute"]
+#[ignore = "takes a minute"]
 fn every_sampler_on_every_kind_of_target() {
     let targets = [
         stretched_beta(0.7, 3.0, -2.0, 8.0),
@@ -167,10 +161,9 @@ fn every_sampler_on_every_kind_of_target() {
         lkj(),
     ];
     for target in &targets {
-        let check =
-            || Check::new().seed(1).steps(if target.parameters().len() > 1 { 6 } else { 20 });
-        assert_passes(check().steps(20), &normal_step(), target);
-        assert_passes(check().steps(20), &RandomWalk::new(), target);
+        let check = || Check::new().seed(1);
+        assert_passes(check(), &normal_step(), target);
+        assert_passes(check(), &RandomWalk::new(), target);
         assert_passes(check(), &Slice::new(), target);
         assert_passes(check(), &Slice::new().doubling(), target);
         assert_passes(check(), &Hmc::new(), target);
