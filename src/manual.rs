@@ -57,3 +57,9 @@ mod tempering {}
 
 #[doc = include_str!("../docs/evidence.md")]
 mod evidence {}
+
+#[doc = include_str!("../docs/hamiltonian.md")]
+mod hamiltonian {}
+
+#[doc = include_str!("../README.md")]
+mod readme {}

@@ -18,8 +18,8 @@ const MOST_NOT_FINITE: f64 = 0.001;
 const MOST_AT_BOUND: f64 = 0.002;
 /// The square of a number not much greater overflows.
 const VAST: f64 = 1e150;
-/// E-BFMI is too noisy to judge in a shorter chain.
-const FEWEST_ENERGIES: usize = 100;
+/// E-BFMI, or an integer that stays put, says too little in a shorter chain.
+const SHORTEST_JUDGED: usize = 100;
 
 impl Chain {
     /// The number of transitions after warm-up, in all chains.
@@ -34,6 +34,7 @@ impl Chain {
         let notes = [
             exceeds(counts.limit_hits, MOST_LIMIT_HITS)
                 .then_some(Warning::LimitHits { count: counts.limit_hits, transitions }),
+            self.frozen_integers(),
             self.low_e_bfmi(),
             exceeds(counts.not_finite, MOST_NOT_FINITE)
                 .then_some(Warning::NonFiniteDensity { count: counts.not_finite }),
@@ -97,9 +98,28 @@ impl Chain {
             .min_by(|a, b| a.share.total_cmp(&b.share))
     }
 
+    /// Some labels of a mixture are rightly certain, so only a whole parameter counts.
+    fn frozen_integers(&self) -> Option<Warning> {
+        self.provenance.as_ref().filter(|_| self.common_length() >= SHORTEST_JUDGED)?;
+        let parameter =
+            |index: &usize| self.columns[*index].name.split('[').next().unwrap_or_default();
+        let is_constant = |&index: &usize| {
+            let mut draws = self.column(index).into_iter().flatten();
+            draws.next().is_some_and(|first| draws.all(|draw| draw == first))
+        };
+        let integers = Vec::from_iter(
+            (0..self.columns.len()).filter(|&i| self.columns[i].kind == Kind::Integer),
+        );
+        let names: Vec<String> = (integers.chunk_by(|a, b| parameter(a) == parameter(b)))
+            .filter(|elements| elements.iter().all(is_constant))
+            .map(|elements| parameter(&elements[0]).to_owned())
+            .collect();
+        (!names.is_empty()).then_some(Warning::Frozen { names })
+    }
+
     fn low_e_bfmi(&self) -> Option<Warning> {
         let (chains, values): (Vec<usize>, Vec<f64>) = (self.traces.iter().zip(self.e_bfmi()))
-            .filter(|(trace, _)| trace.len() >= FEWEST_ENERGIES)
+            .filter(|(trace, _)| trace.len() >= SHORTEST_JUDGED)
             .filter_map(|(trace, value)| Some((trace.number, value?)))
             .filter(|&(_, value)| value < LEAST_E_BFMI)
             .unzip();

@@ -87,11 +87,13 @@ impl Chain {
             let is_at_rest = maximise(&mut surface, &axes, &mut best)?;
             ends.push((best, is_at_rest));
         }
-        let highest = ends.into_iter().max_by(|a, b| a.0.value.total_cmp(&b.0.value));
-        let (best, is_at_rest) = highest.expect("a survey has a start");
+        ends.sort_by(|a, b| a.0.value.total_cmp(&b.0.value));
+        let (best, is_at_rest) = ends.pop().expect("a survey has a start");
         let spreads: Vec<f64> =
             (0..parameters.len()).map(|index| centre_and_spread(&values, index).1).collect();
-        let on_boundary = Summit::new(&mut surface, &axes, &spreads, &best).examine(is_at_rest)?;
+        let others: Vec<&Candidate> = ends.iter().map(|(end, _)| end).collect();
+        let on_boundary =
+            Summit::new(&mut surface, &axes, &spreads, &best).examine(is_at_rest, &others)?;
 
         let values = surface.values_at(&best.position);
         let derived_names = surface.density.derived_names();

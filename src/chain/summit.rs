@@ -36,8 +36,9 @@ impl<'a, 'b> Summit<'a, 'b> {
         Self { surface, axes, spreads, best, values, columns }
     }
 
-    /// The parameters that lie on the boundary, or the error if this is no maximum.
-    pub fn examine(mut self, is_at_rest: bool) -> Result<Vec<String>> {
+    /// The parameters that lie on the boundary, or the error if this is no maximum. `others` are
+    /// where the other searches ended.
+    pub fn examine(mut self, is_at_rest: bool, others: &[&Candidate]) -> Result<Vec<String>> {
         let distance = |&index: &usize| self.axes[index].distance(self.best.position[index]);
         let mut free: Vec<usize> =
             (0..self.axes.len()).filter(|&i| !self.axes[i].is_whole).collect();
@@ -54,6 +55,11 @@ impl<'a, 'b> Summit<'a, 'b> {
                 return Err(self.no_mode("rises as far as numbers can follow it", farthest));
             }
             on_boundary.extend(self.boundary(index)?);
+        }
+        if self.has_stalled(others) {
+            return Err(
+                self.no_mode("has a slanting wall or kink that stalls the search", farthest)
+            );
         }
         on_boundary.sort_unstable();
         on_boundary.dedup();
@@ -123,6 +129,20 @@ impl<'a, 'b> Summit<'a, 'b> {
     /// How much lower the log density is after this change of one coordinate.
     fn fall(&mut self, index: usize, change: f64) -> Result<f64> {
         Ok(self.best.value - self.surface.value(&self.shifted(index, change))?)
+    }
+
+    /// Searches that stall end side by side at different heights, and none confirms the best.
+    fn has_stalled(&self, others: &[&Candidate]) -> bool {
+        let is_beside = |other: &&Candidate| {
+            let mut pairs = self.axes.iter().zip(other.position.iter().zip(&self.best.position));
+            pairs.all(
+                |(axis, (a, b))| {
+                    if axis.is_whole { a == b } else { (a - b).abs() < 3.0 * axis.scale }
+                },
+            )
+        };
+        others.iter().all(|other| self.best.value - other.value > 1e-4)
+            && others.iter().any(is_beside)
     }
 
     fn no_mode(&self, symptom: &str, coordinate: usize) -> Error {

@@ -43,6 +43,11 @@ pub enum Warning {
         /// The chains in which they do not.
         chains: Vec<usize>,
     },
+    /// Integer parameters that have one value in every draw of every chain.
+    Frozen {
+        /// The parameters, each with all its elements.
+        names: Vec<String>,
+    },
     /// Each chain mixes well by itself, but they are in different places.
     SeparateModes {
         /// The quantities on which they disagree.
@@ -165,6 +170,12 @@ impl fmt::Display for Warning {
                  rounds to the bound and is lost, which biases the estimates. Write the density \
                  as a `Model`, or in terms of the logit or logarithm of `{name}`, and check \
                  that it is proper."
+            ),
+            Self::Frozen { names } => write!(
+                out,
+                "{} never changed. Either the value is certain, or the sampler cannot move it, \
+                 and then every estimate is wrong. Try other starts, or sum it out.",
+                quoted(names)
             ),
             Self::Stuck { names, chains } => write!(
                 out,

@@ -317,6 +317,14 @@ impl Variable {
         })
     }
 
+    /// Whether an element has rounded to an open bound, and none lies beyond one.
+    pub fn is_saturated(&self, values: &[f64]) -> bool {
+        let ((lower, upper), values) = (self.constraint.bounds(), &values[self.values.clone()]);
+        !self.is_integer()
+            && values.iter().all(|x| (lower..=upper).contains(x))
+            && values.iter().any(|&x| x == lower || x == upper)
+    }
+
     /// Says how this variable's share of all the `values` breaks its constraint.
     pub fn violation(&self, values: &[f64]) -> String {
         let given = list(values[self.values.clone()].iter().map(|x| format!("{x:?}")));

@@ -68,6 +68,7 @@ pub fn blamed(warning: &Warning) -> &[String] {
     match warning {
         Warning::NonFiniteDraws { names }
         | Warning::Stuck { names, .. }
+        | Warning::Frozen { names }
         | Warning::SeparateModes { names, .. }
         | Warning::Drifting { names, .. }
         | Warning::HighRHat { names, .. }

@@ -72,15 +72,30 @@ impl Starts {
         for (name, values) in &self.named {
             fill(&format!("the start of `{name}`"), parameters.indices(name)?, values)?;
         }
+        // The other elements are random, and would seldom fit these.
+        let is_partial =
+            |given: &[Option<f64>]| given.contains(&None) && given.iter().any(Option::is_some);
+        let mut linked = parameters.variables().iter().filter(|v| !v.constraint.is_elementwise());
+        if let Some(variable) = linked.find(|v| v.rows().any(|(row, _)| is_partial(&given[row]))) {
+            let cause = format!(
+                "the elements of `{}` constrain each other, so give all of them a start",
+                variable.name
+            );
+            return Err(Error::InvalidStart { chain: number, cause });
+        }
         Ok(given)
     }
 }
 
-/// Values at random coordinates or, in the later attempts, from the prior.
+/// Values at random coordinates, or from the prior if it can be drawn from.
+///
+/// A vague prior starts a chain far out, so it is the second choice. With integers it is the
+/// first: they often pick between modes, and R-hat sees only those that chains start in.
 fn random_values(attempt: u32, target: &mut Target, rng: &mut Generator) -> Result<Vec<f64>> {
     let mut values = vec![0.0; target.parameters().len()];
+    let from_prior = (2 * attempt < TRIES) == target.parameters().first_integer().is_some();
     if let Some(prior) =
-        target.density.prior().filter(|prior| 2 * attempt >= TRIES && prior.defect().is_none())
+        target.density.prior().filter(|prior| from_prior && prior.defect().is_none())
     {
         let drawn = prior.draw(&mut values, rng);
         drawn.map_err(|source| Error::Density { point: "a draw from the prior".into(), source })?;

@@ -193,9 +193,7 @@ impl<'a> Target<'a> {
     /// The log density of values on the user's scale; −∞ if they break a constraint.
     pub fn log_density_of_values(&mut self, values: &[f64]) -> Result<f64> {
         if let Some(variable) = self.parameters().violated(values) {
-            let (lower, upper) = variable.constraint.bounds();
-            let on_bound =
-                values[variable.values.clone()].iter().any(|&x| x == lower || x == upper);
+            let on_bound = variable.is_saturated(values);
             let counts = &mut self.point.counts;
             *(if on_bound { &mut counts.saturated } else { &mut counts.outside_support }) += 1;
             return Ok(f64::NEG_INFINITY);
@@ -262,6 +260,20 @@ impl<'a> Target<'a> {
             return invalid(format!("{} lies on a bound", self.parameters().describe(values)));
         }
         Ok(())
+    }
+
+    /// Evaluates the density afresh at the chain's position.
+    pub(crate) fn reevaluate(&mut self) -> Result<()> {
+        let position = std::mem::take(&mut self.point.position);
+        let log_density = self.log_density(&position);
+        self.point.log_jacobian = constrain(self.density, &position, &mut self.point.values);
+        self.point.position = position;
+        self.point.log_density = log_density?;
+        if self.point.log_density.is_finite() {
+            return Ok(());
+        }
+        let values = self.point.values.clone();
+        Err(Error::InvalidPoint { cause: self.explain(&values) })
     }
 
     /// Says why the density is not finite at `values`.

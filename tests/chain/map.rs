@@ -280,3 +280,13 @@ fn a_target_that_does_not_fit_the_chain_is_refused() {
     assert_refused(chain.map_estimate(&named("x")), "not finite at the draws");
     assert_refused(chain_of([[]]).map_estimate(&named("x")), "draws is 0");
 }
+
+#[test]
+fn a_search_that_stalls_on_a_slanting_wall_is_an_error() {
+    let target = density(10, |x| match x.iter().sum::<f64>() < 1.0 {
+        true => -0.5 * x.iter().map(|x| (x - 2.0).powi(2)).sum::<f64>(),
+        false => f64::NEG_INFINITY,
+    });
+    let chain = Slice::new().on(&target).draws(200).seed(1).run().unwrap();
+    assert_refused(chain.map_estimate(&target), "stalls");
+}

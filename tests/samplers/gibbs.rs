@@ -72,3 +72,50 @@ fn enumeration_finds_a_distant_mode_of_a_long_range() {
     let chain = Gibbs::new().enumerate(["k"]).on(&target).seed(1).run().unwrap();
     assert_mean("mean", &chain, 3e9, |k| k[0]);
 }
+
+#[test]
+fn an_exact_draw_that_rounds_to_a_bound_is_a_rejection() {
+    // About 0.1% of Beta(20, 0.2) rounds to 1.
+    let (a, b) = (20.0, 0.2);
+    let unit = Parameters::new().interval("q", 0.0, 1.0);
+    let target = density(unit, |q| (a - 1.0) * q[0].ln() + (b - 1.0) * (-q[0]).ln_1p());
+    let exact = rand_distr::Beta::new(a, b).unwrap();
+    let gibbs = Gibbs::new().exact(["q"], |_, new, rng| new[0] = rand::RngExt::sample(rng, exact));
+    let chain = gibbs.on(&target).draws(5000).seed(1).run().unwrap();
+    assert!(chain.counts().saturated > 0);
+    assert_mean("q", &chain, a / (a + b), |q| q[0]);
+}
+
+#[test]
+fn an_integer_that_cannot_move_is_reported() {
+    let parameters = Parameters::new().integer("a", 0, 10).integer("b", 0, 10);
+    let target = density(parameters, |x| if x[0] + x[1] == 10.0 { 0.0 } else { f64::NEG_INFINITY });
+    let chain = sample(&target).start("a", [3.0]).start("b", [7.0]).seed(1).run().unwrap();
+    let names = vec!["a".to_owned(), "b".to_owned()];
+    assert_eq!(chain.warnings(), [ergodic::chain::Warning::Frozen { names }]);
+}
+
+#[test]
+fn a_long_range_crosses_the_gap_to_an_inflated_zero() {
+    let model = Model::build(|m| {
+        m.param("n", poisson(40.0).zero_inflated(0.5));
+    });
+    assert_mean("n", &sample(&model.unwrap()).draws(20_000).seed(1).run().unwrap(), 20.0, |n| n[0]);
+}
+
+#[test]
+fn a_model_keeps_its_own_transform_beside_an_integer() {
+    let model = Model::build(|m| {
+        let k = m.param("k", bernoulli(0.3));
+        m.param("p", ergodic::prelude::beta(0.05, 0.05));
+        let a = m.param("a", normal(0.0, 10.0));
+        m.param("x", uniform(a, a + 1.0));
+        m.param("y", uniform(0.0, 1.0 + k));
+    });
+    let chain = sample(&model.unwrap()).until_ess(2000.0).seed(1).run().unwrap();
+    assert_mean("k", &chain, 0.3, |v| v[0]);
+    assert_mean("p", &chain, 0.5, |v| v[1]);
+    assert_mean("a²", &chain, 100.0, |v| v[2] * v[2]);
+    assert_mean("x - a", &chain, 0.5, |v| v[3] - v[2]);
+    assert_mean("y", &chain, 0.65, |v| v[4]);
+}

@@ -65,5 +65,6 @@ fn named_starts_fix_some_elements_and_leave_the_rest_dispersed() {
     assert!(chain.sd()["beta[0]"] > 0.1);
     assert_refused(run.clone().start("sgima", [1.0]), "`sigma`");
     assert_refused(run.clone().start("beta", [1.0]), "length 1");
+    assert_refused(run.clone().start("p[0]", [0.5]), "give all of them");
     assert_refused(run.start("p", [0.5, 0.6]), "sum of 1");
 }

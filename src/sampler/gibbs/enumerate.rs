@@ -3,7 +3,7 @@
 use rand::RngExt;
 
 use super::layout::Layout;
-use crate::sampler::Target;
+use crate::sampler::{Target, Warmup};
 use crate::{Error, Generator, Result};
 
 /// The longest range that is evaluated in full.
@@ -15,7 +15,7 @@ const WINDOW: u32 = 16;
 pub(super) fn update(
     layout: &Layout,
     strides: &mut [f64],
-    tune: bool,
+    warmup: Option<Warmup>,
     values: &mut [f64],
     weights: &mut Vec<f64>,
     target: &mut Target,
@@ -29,14 +29,18 @@ pub(super) fn update(
             element.draw((0..=(most - least) as u32).map(|k| least + f64::from(k)), rng)?;
             continue;
         }
-        let jump = element.draw_nearby(*stride, (least, most), rng)?;
-        if *stride > 1.0 {
+        let jump = element.draw_nearby(stride.round(), (least, most), rng)?;
+        // A wider window of random reach can cross a gap, such as that to an inflated zero.
+        let leap = *stride * rng.random_range(0.0..8.0_f64).exp2();
+        element.draw_nearby(leap.round(), (least, most), rng)?;
+        if stride.round() > 1.0 {
             element.draw_nearby(1.0, (least, most), rng)?;
         }
-        if tune {
-            let factor = (0.3 * (jump - 3.0)).exp().min(2.0);
-            *stride =
-                (*stride * factor).round().clamp(1.0, (most - least) / f64::from(WINDOW)).floor();
+        if let Some(Warmup { iteration, length }) = warmup {
+            // The gain falls through the second half, so that the stride settles.
+            let late = iteration.saturating_sub(length.unwrap_or(0) / 2);
+            let factor = (0.3 / (1.0 + 0.1 * late as f64) * (jump - 3.0)).exp().min(2.0);
+            *stride = (*stride * factor).clamp(1.0, (most - least) / f64::from(WINDOW));
         }
     }
     Ok(())

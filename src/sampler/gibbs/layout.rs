@@ -14,6 +14,8 @@ pub(super) struct Layout {
     pub sorted: Vec<usize>,
     /// The block as parameters of its own, in the order of `sorted`.
     pub parameters: Parameters,
+    /// Whether the block holds every continuous element and no integer.
+    pub is_all_that_is_continuous: bool,
     /// The target's variables that the block has elements of.
     touched: Vec<usize>,
     /// Those that are ordered and partly outside the block, so `parameters` cannot express it.
@@ -66,7 +68,10 @@ impl Layout {
             }
             touched.extend((!held.is_empty()).then_some(number));
         }
-        Ok(Self { named, sorted, parameters, touched, split })
+        let continuous = all.variables().iter().filter(|variable| !variable.is_integer());
+        let is_all_that_is_continuous =
+            continuous.flat_map(|v| v.values.clone()).eq(sorted.iter().copied());
+        Ok(Self { named, sorted, parameters, is_all_that_is_continuous, touched, split })
     }
 
     /// Whether `values` keep the orderings that reach beyond the block.
@@ -74,12 +79,22 @@ impl Layout {
         self.split.iter().all(|&number| all.variables()[number].contains(values))
     }
 
-    /// Checks that an exact conditional kept to the constraints.
-    pub fn check_draw(&self, all: &Parameters, values: &[f64]) -> Result<()> {
+    /// Whether the draw of an exact conditional can stand. One that has rounded to a bound cannot,
+    /// and one that is out of bounds is an error.
+    pub fn admits(&self, all: &Parameters, values: &[f64]) -> Result<bool> {
         let mut touched = self.touched.iter().map(|&number| &all.variables()[number]);
-        touched.find(|variable| !variable.contains(values)).map_or(Ok(()), |variable| {
-            invalid(format!("after an exact conditional, {}", variable.violation(values)))
-        })
+        match touched.find(|variable| !variable.contains(values)) {
+            None => Ok(true),
+            Some(variable)
+                if variable.constraint != Constraint::CorrelationCholesky
+                    && variable.is_saturated(values) =>
+            {
+                Ok(false)
+            }
+            Some(variable) => {
+                invalid(format!("after an exact conditional, {}", variable.violation(values)))
+            }
+        }
     }
 }
 

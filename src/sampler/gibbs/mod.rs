@@ -4,13 +4,14 @@ mod conditional;
 mod enumerate;
 mod layout;
 
+use std::mem::swap;
 use std::ops::Index;
 use std::sync::Arc;
 
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use self::conditional::Conditional;
+use self::conditional::{Buffers, Conditional};
 use self::layout::Layout;
 use super::erased::{AnySampler, AnyState, Erased};
 use super::target::Nesting;
@@ -88,8 +89,8 @@ impl<'a> Gibbs<'a> {
 
     /// Adds a block of integers, each drawn in turn by evaluating the density at all its values.
     ///
-    /// A range of more than 1024 values is covered by windows around the current one, with a
-    /// spacing tuned in warm-up. That is exact too.
+    /// A range of more than 1024 values is covered by windows around the current one, with
+    /// tuned and random spacings. That is exact too, but may take long to cross a wide gap.
     pub fn enumerate(self, names: impl IntoIterator<Item: AsRef<str>>) -> Self {
         self.add(names, Update::Enumerate)
     }
@@ -128,7 +129,7 @@ impl<'a> Gibbs<'a> {
         warmup: Option<Warmup>,
         rng: &mut Generator,
     ) -> Result<()> {
-        let GibbsState { blocks, order, values, scratch, divergent } = state;
+        let GibbsState { blocks, order, values, buffers, divergent } = state;
         values.copy_from_slice(target.point().values());
         let divergences = target.point.counts.divergences;
         if self.random_order {
@@ -138,18 +139,26 @@ impl<'a> Gibbs<'a> {
             let BlockState { layout, nested, strides } = &mut blocks[number];
             match (&self.blocks[number].1, nested) {
                 (Update::Exact(draw), _) => {
+                    let scratch = &mut buffers.block;
                     scratch.clear();
                     scratch.extend(layout.named.iter().map(|&index| values[index]));
                     draw(&Values { parameters: target.parameters(), values }, scratch, rng);
-                    layout
-                        .named
-                        .iter()
-                        .zip(&*scratch)
-                        .for_each(|(&index, &new)| values[index] = new);
-                    layout.check_draw(target.parameters(), values)?;
+                    let mut exchange = |values: &mut [f64]| {
+                        layout
+                            .named
+                            .iter()
+                            .zip(&mut *scratch)
+                            .for_each(|(&index, other)| swap(&mut values[index], other));
+                    };
+                    exchange(values);
+                    // Keeping the old values is a Metropolis rejection, so it is exact.
+                    if !layout.admits(target.parameters(), values)? {
+                        exchange(values);
+                        target.point.counts.saturated += 1;
+                    }
                 }
                 (Update::Sampler(sampler), Some(Nested { point, state, .. })) => {
-                    let mut conditional = Conditional::new(target.density, layout, values, scratch);
+                    let mut conditional = Conditional::new(target.density, layout, values, buffers);
                     let mut block = conditional.target(point)?;
                     sampler.forget(state);
                     match warmup {
@@ -162,9 +171,9 @@ impl<'a> Gibbs<'a> {
                 _ => enumerate::update(
                     layout,
                     strides,
-                    warmup.is_some(),
+                    warmup,
                     values,
-                    scratch,
+                    &mut buffers.block,
                     target,
                     rng,
                 )?,
@@ -210,7 +219,7 @@ pub struct GibbsState {
     values: Vec<f64>,
     divergent: bool,
     #[serde(skip)]
-    scratch: Vec<f64>,
+    buffers: Buffers,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -245,7 +254,7 @@ impl Sampler for Gibbs<'_> {
             self.blocks.iter().map(|(names, _)| &names[..]),
             target.parameters(),
         )?;
-        let (mut values, mut scratch) = (target.point().values().to_vec(), Vec::new());
+        let (mut values, mut buffers) = (target.point().values().to_vec(), Buffers::default());
         let mut blocks = Vec::new();
         for (layout, (names, update)) in layouts.into_iter().zip(&self.blocks) {
             let (mut nested, mut strides) = (None, Vec::new());
@@ -272,7 +281,7 @@ impl Sampler for Gibbs<'_> {
                 }
                 Update::Sampler(sampler) => {
                     let mut conditional =
-                        Conditional::new(target.density, &layout, &mut values, &mut scratch);
+                        Conditional::new(target.density, &layout, &mut values, &mut buffers);
                     let mut point = Point::unplaced(&mut conditional);
                     let mut block = conditional.target(&mut point)?;
                     block.nesting = target.nesting.max(Nesting::Block);
@@ -289,7 +298,7 @@ impl Sampler for Gibbs<'_> {
             blocks,
             values,
             divergent: false,
-            scratch,
+            buffers,
         })
     }
 
