@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use nalgebra::DMatrix;
 
+use super::jumps::has_jump;
 use super::{Chain, Named, Verdict};
 use crate::density::LogDensity;
 use crate::sampler::{Point, Target};
@@ -15,6 +16,8 @@ const LARGEST_DIMENSION: usize = 1000;
 const FOLDS: usize = 4;
 /// About this many draws are pushed outwards, to look for a wall that no draw has met.
 const PROBES: usize = 200;
+/// The most segments across the draws that are searched for a jump.
+const SEGMENTS: usize = 32;
 
 fn refuse<T>(reason: impl Into<String>) -> Result<T> {
     Err(Error::NoControlVariates { reason: reason.into() })
@@ -144,22 +147,7 @@ impl Chain {
         }
         let [positions, scores] =
             [positions, scores].map(|all| DMatrix::from_vec(dimension, count, all));
-
-        // A wall just beyond the draws would bias the result by more than its small error.
-        let mean = positions.column_mean();
-        let extremes =
-            positions.row_iter().flat_map(|row| [row.transpose().imin(), row.transpose().imax()]);
-        for draw in (0..count).step_by(count.div_ceil(PROBES)).chain(extremes) {
-            let beyond = &mean + (positions.column(draw) - &mean) * 1.5;
-            let saturated = target.point.counts.saturated;
-            if !target.log_density(beyond.as_slice())?.is_finite()
-                && target.point.counts.saturated == saturated
-            {
-                return refuse(
-                    "the density has a hard wall just beyond the draws; declare it as a constraint",
-                );
-            }
-        }
+        require_continuous(&positions, &mut target)?;
         Ok((positions, scores))
     }
 
@@ -177,4 +165,31 @@ impl Chain {
             standard_error: stats::mcse_mean(&chains).unwrap_or(0.0),
         }
     }
+}
+
+/// Looks for a wall just beyond the draws or a jump among them. Either can be too slight for the
+/// draws to show, and still bias the result by far more than its small error.
+fn require_continuous(positions: &DMatrix<f64>, target: &mut Target) -> Result<()> {
+    let (count, mean) = (positions.ncols(), positions.column_mean());
+    let extremes = Vec::from_iter(
+        positions.row_iter().map(|row| row.transpose()).map(|row| [row.imin(), row.imax()]),
+    );
+    for draw in (0..count).step_by(count.div_ceil(PROBES)).chain(extremes.concat()) {
+        let beyond = &mean + (positions.column(draw) - &mean) * 1.5;
+        let saturated = target.point.counts.saturated;
+        if !target.log_density(beyond.as_slice())?.is_finite()
+            && target.point.counts.saturated == saturated
+        {
+            return refuse(
+                "the density has a hard wall just beyond the draws; declare it as a constraint",
+            );
+        }
+    }
+    for ends in extremes.iter().step_by(extremes.len().div_ceil(SEGMENTS)) {
+        let [from, to] = ends.map(|draw| positions.column(draw).into_owned());
+        if has_jump(from, to, target)? {
+            return refuse("the density jumps among the draws");
+        }
+    }
+    Ok(())
 }

@@ -9,6 +9,7 @@ mod estimates;
 mod evidence;
 mod faults;
 mod import;
+mod jumps;
 mod loo;
 mod map;
 mod named;

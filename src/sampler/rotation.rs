@@ -2,11 +2,13 @@
 //!
 //! For a standard normal, a quarter period of the exact flow gives an independent draw for one
 //! gradient. For a target that whitens to nearly that, the Metropolis test corrects the rest.
-//! Such long steps can stick in a tail, so a fixed share of the transitions are NUTS.
+//! Such long steps can stick in a tail, so a fixed share of the transitions are NUTS. If a tail
+//! is found to be heavy, each transition ends with a leap along it.
 
 use std::f64::consts::FRAC_PI_2;
 
 use rand::RngExt;
+use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
 use super::adapt::schedule::HamiltonianState;
@@ -33,6 +35,8 @@ pub(super) struct Rotation {
 pub(super) struct RotationState {
     shared: HamiltonianState,
     choice: Choice,
+    /// The axes with a heavy tail, once the metric is final.
+    heavy_axes: Option<Vec<usize>>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -65,7 +69,7 @@ impl Sampler for Rotation {
 
     fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<RotationState> {
         let choice = Choice::Trying { steps: 1, transitions: 0, rejections: 0.0 };
-        Ok(RotationState { shared: self.nuts.start(target, rng)?, choice })
+        Ok(RotationState { shared: self.nuts.start(target, rng)?, choice, heavy_axes: None })
     }
 
     fn step(
@@ -79,6 +83,10 @@ impl Sampler for Rotation {
                 state.rotate(steps, target, rng)
             }
             _ => self.nuts.step(&mut state.shared, target, rng),
+        }?;
+        match state.heavy_axes.as_ref().and_then(|axes| axes.choose(rng)) {
+            Some(&axis) => state.shared.dynamics.leap(axis, target, rng),
+            None => Ok(()),
         }
     }
 
@@ -89,6 +97,9 @@ impl Sampler for Rotation {
         warmup: Warmup,
         rng: &mut Generator,
     ) -> Result<bool> {
+        if state.heavy_axes.is_none() && state.shared.metric_is_final() {
+            state.heavy_axes = Some(state.shared.dynamics.heavy_axes(target)?);
+        }
         let dimension = state.shared.dynamics.whitening.dimension as f64;
         let promising =
             state.shared.metric_is_final() && state.shared.divergence < NEARLY_GAUSSIAN * dimension;
@@ -127,13 +138,13 @@ impl Sampler for Rotation {
     }
 
     fn tuning(&self, state: &RotationState) -> Tuning {
-        let Choice::Rotate { steps, nuts_share } = state.choice else {
-            return self.nuts.tuning(&state.shared);
-        };
-        let tuning = state.shared.dynamics.whitening.tuning("rotation HMC with NUTS");
-        tuning
-            .with("step_size", state.shared.step_size.as_slice())
-            .with("rotation_steps", [f64::from(steps)])
-            .with("nuts_share", [nuts_share])
+        let mut tuning = self.nuts.tuning(&state.shared);
+        if let Choice::Rotate { steps, nuts_share } = state.choice {
+            tuning.method.insert_str(0, "rotation HMC with ");
+            tuning =
+                tuning.with("rotation_steps", [f64::from(steps)]).with("nuts_share", [nuts_share]);
+        }
+        let axes = state.heavy_axes.iter().flatten().map(|&axis| axis as f64);
+        tuning.with("heavy_axes", axes.collect::<Vec<_>>())
     }
 }

@@ -130,3 +130,21 @@ fn integers_short_runs_and_missing_or_wrong_gradients_are_refused() {
     let die = density(Parameters::new().integer("k", 1, 6), |_| 0.0);
     assert!(refusal(&sample(&die).seed(1).run().unwrap(), &die).contains("`k` is an integer"));
 }
+
+#[test]
+fn a_slight_jump_is_refused_but_a_kink_is_not() {
+    for (place, drop) in [(2.0, 1.0), (0.0, 0.1), (-1.0, 0.001)] {
+        let target = density_with_gradient(1, move |x, g| {
+            g[0] = -x[0];
+            -0.5 * x[0] * x[0] - if x[0] > place { drop } else { 0.0 }
+        });
+        assert!(refusal(&sample(&target).seed(1).run().unwrap(), &target).contains("jump"));
+    }
+    let laplace = density_with_gradient(1, |x, g| {
+        g[0] = -(x[0] - 3.0).signum();
+        -(x[0] - 3.0).abs()
+    });
+    let estimate =
+        sample(&laplace).seed(1).run().unwrap().variance_reduced_eap(&laplace).unwrap()["x[0]"];
+    assert!((estimate.value - 3.0).abs() < 4.0 * estimate.standard_error);
+}

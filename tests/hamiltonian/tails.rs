@@ -74,25 +74,44 @@ fn heavy_tails_are_right() {
     assert_right(&target, 50_000, 0.0, 1.5, [(-3.0, above(3.0)), (5.0, above(5.0))]);
 }
 
+/// A standard normal, mixed with a share of a wider one.
+fn core_and_tail(share: f64, centre: f64, scale: f64) -> impl LogDensity + Clone + Send + Sync {
+    density_with_gradient(1, move |x, g| {
+        let z = (x[0] - centre) / scale;
+        let (core, tail) =
+            ((1.0 - share) * (-0.5 * x[0] * x[0]).exp(), share / scale * (-0.5 * z * z).exp());
+        g[0] = -(core * x[0] + tail * z / scale) / (core + tail);
+        (core + tail).ln()
+    })
+}
+
 #[test]
 fn a_normal_core_with_far_heavy_tails_is_right() {
-    // Warm-up mostly sees the core, and takes it for a Gaussian.
-    let (wide, share) = (6.0_f64, 0.01);
-    let target = density_with_gradient(1, move |x, g| {
-        let core = (1.0 - share) * (-0.5 * x[0] * x[0]).exp();
-        let tail = share / wide * (-0.5 * (x[0] / wide).powi(2)).exp();
-        g[0] = -x[0] * (core + tail / (wide * wide)) / (core + tail);
-        (core + tail).ln()
-    });
     // The variance rests on rare excursions, and its standard error needs hundreds of them.
-    let beyond_six = share * 0.158_655_254;
+    let beyond_six = 0.01 * 0.158_655_254;
     assert_right(
-        &target,
+        &core_and_tail(0.01, 0.0, 6.0),
         500_000,
         0.0,
-        1.0 - share + share * wide * wide,
+        1.35,
         [(-6.0, beyond_six), (6.0, beyond_six)],
     );
+}
+
+#[test]
+fn a_default_run_finds_a_wide_tail_that_warm_up_may_never_visit() {
+    for (share, centre, scale) in [(0.05, 5.0, 4.0), (0.02, 0.0, 10.0), (0.05, 0.0, 10.0)] {
+        let target = core_and_tail(share, centre, scale);
+        let square = 1.0 - share + share * (centre * centre + scale * scale);
+        let is_off = |&seed: &u64| {
+            let chain = sample(&target).seed(seed).run().unwrap();
+            let estimate = chain.expectation(|x| x[0] * x[0]).unwrap();
+            (estimate.value - square).abs() > 4.0 * estimate.standard_error
+        };
+        // The estimate is skewed, so four standard errors are passed about once in a hundred.
+        let off = (0..40).filter(is_off).count();
+        assert!(off <= 2, "{off} of 40 for {share} of N({centre}, {scale})");
+    }
 }
 
 #[test]

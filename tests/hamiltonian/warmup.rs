@@ -138,3 +138,17 @@ fn an_endless_ridge_is_called_improper() {
         assert!(message.contains("improper"), "{message}");
     }
 }
+
+#[test]
+fn warm_up_goes_all_the_way_round_a_ring() {
+    let ring = density_with_gradient(2, |x, g| {
+        let radius = x[0].hypot(x[1]);
+        g.iter_mut().zip(x).for_each(|(g, x)| *g = (5.0 - radius) / 0.01 * x / radius);
+        -0.5 * (radius - 5.0).powi(2) / 0.01
+    });
+    for seed in 0..4 {
+        let chain = sample(&ring).max_draws(20_000).seed(seed).run().unwrap();
+        let cost = chain.counts().evaluations as f64 / least_ess(&chain);
+        assert!(cost < 1000.0, "{cost} evaluations for each effective draw");
+    }
+}

@@ -90,6 +90,14 @@ fn rotation_hmc() {
     assert_invariant(Automatic::new(target.parameters()), target);
 }
 
+#[test]
+fn leaps_along_heavy_tails() {
+    let target = students(2, 3.0);
+    let chain = sample(&target).seed(1).draws(1).run().unwrap();
+    assert!(chain.tuning().iter().all(|tuning| tuning.get("heavy_axes") == Some(&[0.0, 1.0])));
+    assert_invariant(Automatic::new(target.parameters()), target);
+}
+
 /// The exact conditional of one of two standard normals with correlation 0.9.
 fn with_exact<'a>(gibbs: Gibbs<'a>, name: &str, other: &'a str) -> Gibbs<'a> {
     gibbs

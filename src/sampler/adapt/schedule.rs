@@ -260,16 +260,18 @@ impl HamiltonianState {
                 (self.stage, self.goal) = (Stage::Learn, FIRST_WINDOW);
             }
         } else {
-            (self.divergence, self.steps) =
-                (divergence, round.steps as f64 / round.transitions as f64);
+            let steps = round.steps as f64 / round.transitions as f64;
             let climbing = rise > 3.0 + 3.0 / (dimension as f64).sqrt();
-            let settled = match self.goal / FIRST_WINDOW {
-                _ if divergence < (0.04 * dimension as f64).min(0.25) => !climbing,
-                ..4 => false,
-                4..64 => !climbing && change < 2.0,
-                64..256 => !climbing && change < 10.0,
-                256.. => true,
-            };
+            let is_gaussian = divergence < (0.04 * dimension as f64).min(0.25);
+            // A short window sees only part of a strongly curved target, and fits that part well.
+            let shortest = if divergence < 0.6 * dimension as f64 { 4 } else { 16 } * FIRST_WINDOW;
+            let is_steady = self.goal >= shortest && change < 2.0;
+            // A metric that keeps changing without making trajectories shorter is as good as any.
+            let is_futile = self.goal >= 32 * FIRST_WINDOW
+                && (0.8 * self.steps..f64::from(1 << settings.max_depth) / 2.0).contains(&steps);
+            let settled = !climbing && (is_gaussian || is_steady || is_futile)
+                || self.goal >= 256 * FIRST_WINDOW;
+            (self.divergence, self.steps) = (divergence, steps);
             self.goal *= 2;
             self.forget_points(if climbing { 1.0 } else { 0.25 });
             if settled && left.is_none() {

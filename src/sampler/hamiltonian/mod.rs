@@ -2,6 +2,7 @@
 
 mod halving;
 mod integrator;
+mod leap;
 mod path;
 mod search;
 mod tree;

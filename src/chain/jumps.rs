@@ -1,0 +1,50 @@
+//! Finding a jump in a density, where its change is not the integral of its gradient.
+
+use nalgebra::DVector;
+
+use crate::Result;
+use crate::sampler::Target;
+
+/// A segment is cut into this many pieces, and the worst is then halved at most so many times.
+const PIECES: u32 = 16;
+const HALVINGS: u32 = 36;
+
+/// The log density at some share of the way along a segment, and its slope by that share.
+#[derive(Clone, Copy)]
+struct Station {
+    share: f64,
+    value: f64,
+    slope: f64,
+}
+
+/// What the gradient fails to explain between two stations. For a smooth density, or across a
+/// kink, it shrinks with the distance between them; across a jump it does not.
+fn mismatch([a, middle, b]: [Station; 3]) -> f64 {
+    let simpson = (b.share - a.share) / 6.0 * (a.slope + 4.0 * middle.slope + b.slope);
+    let mismatch = (b.value - a.value - simpson).abs();
+    if mismatch.is_nan() { f64::INFINITY } else { mismatch }
+}
+
+/// Whether the density jumps somewhere between two unconstrained positions.
+pub(super) fn has_jump(from: DVector<f64>, to: DVector<f64>, target: &mut Target) -> Result<bool> {
+    let (direction, mut gradient) = (&to - &from, to);
+    let mut station = |share: f64| -> Result<Station> {
+        let position = &from + &direction * share;
+        let value =
+            target.log_density_with_gradient(position.as_slice(), gradient.as_mut_slice())?;
+        Ok(Station { share, value, slope: gradient.dot(&direction) })
+    };
+    let shares = (0..=2 * PIECES).map(|k| f64::from(k) / f64::from(2 * PIECES));
+    let mut stations = shares.map(&mut station).collect::<Result<Vec<_>>>()?;
+    let tolerance = 1e-6 + 1e-11 * stations[0].value.abs();
+    for _ in 0..HALVINGS {
+        let pieces = stations.array_windows().step_by(2).copied();
+        let worst = pieces.max_by(|&a, &b| mismatch(a).total_cmp(&mismatch(b)));
+        let Some([a, middle, b]) = worst.filter(|&piece| mismatch(piece) > tolerance) else {
+            return Ok(false);
+        };
+        let quarters = [a, b].map(|end| 0.5 * (end.share + middle.share));
+        stations = vec![a, station(quarters[0])?, middle, station(quarters[1])?, b];
+    }
+    Ok(true)
+}
