@@ -56,7 +56,7 @@ impl<'a, 'b> Summit<'a, 'b> {
             }
             on_boundary.extend(self.boundary(index)?);
         }
-        if self.has_stalled(others) {
+        if self.has_stalled(others)? {
             return Err(
                 self.no_mode("has a slanting wall or kink that stalls the search", farthest)
             );
@@ -131,18 +131,22 @@ impl<'a, 'b> Summit<'a, 'b> {
         Ok(self.best.value - self.surface.value(&self.shifted(index, change))?)
     }
 
-    /// Searches that stall end side by side at different heights, and none confirms the best.
-    fn has_stalled(&self, others: &[&Candidate]) -> bool {
-        let is_beside = |other: &&Candidate| {
-            let mut pairs = self.axes.iter().zip(other.position.iter().zip(&self.best.position));
-            pairs.all(
-                |(axis, (a, b))| {
-                    if axis.is_whole { a == b } else { (a - b).abs() < 3.0 * axis.scale }
-                },
-            )
-        };
-        others.iter().all(|other| self.best.value - other.value > 1e-4)
-            && others.iter().any(is_beside)
+    /// Searches that stall end at different heights with no valley between them, and none
+    /// confirms the best.
+    fn has_stalled(&mut self, others: &[&Candidate]) -> Result<bool> {
+        if others.iter().any(|other| self.best.value - other.value < 1e-4) {
+            return Ok(false);
+        }
+        for other in others {
+            let ends = other.position.iter().zip(&self.best.position);
+            let middle: Vec<f64> = ends.clone().map(|(a, b)| 0.5 * (a + b)).collect();
+            let share_integers =
+                self.axes.iter().zip(ends).all(|(axis, (a, b))| !axis.is_whole || a == b);
+            if share_integers && self.surface.value(&middle)? > other.value {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn no_mode(&self, symptom: &str, coordinate: usize) -> Error {
