@@ -22,7 +22,7 @@ impl StepTuner {
         self.was_high = high;
         // Acceptance changes with the log step at a rate near 2 · target · (1 − target).
         let gain = 0.3 / (target * (1.0 - target)) / f64::from(self.crossings + 1);
-        let change = (gain * (acceptance - target)).max(-1.0).min(1.0);
+        let change = (gain * (acceptance - target)).clamp(-1.0, 1.0);
         *step = (*step * change.exp()).clamp(SMALLEST_SCALE, 2.0 * LARGEST_SCALE);
     }
 
