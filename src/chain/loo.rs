@@ -46,8 +46,8 @@ pub struct Elpd {
     /// 2,200 draws) and, for WAIC, also those whose log likelihood has a variance above 0.4.
     pub unreliable: Vec<String>,
     method: Method,
-    /// The data, if each observation is known to be one of these numbers.
-    observed: Option<Vec<f64>>,
+    /// The data of each observation, as far as they are known.
+    observed: Vec<Option<Vec<f64>>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -58,6 +58,8 @@ enum Method {
 
 impl Chain {
     /// Leave-one-out cross-validation, by Pareto smoothed importance sampling of the draws.
+    ///
+    /// Discrete labels are summed out, or refused, as by [`log_likelihood`](Self::log_likelihood).
     pub fn loo(&self, model: &Model) -> Result<Elpd> {
         Ok(Elpd::loo(&self.log_likelihood(model)?)?.of(model))
     }
@@ -132,22 +134,30 @@ impl Elpd {
             pareto_k,
             unreliable,
             method,
-            observed: None,
+            observed: vec![None; log_likelihood.columns.len()],
         })
     }
 
     fn of(self, model: &Model) -> Self {
-        let observed: Vec<f64> = model.observed().into_iter().map(|(_, value)| value).collect();
-        Self {
-            observed: (observed.len() == self.pointwise.values().len()).then_some(observed),
-            ..self
-        }
+        Self { observed: model.pointwise_data(), ..self }
+    }
+
+    fn has_data_of(&self, other: &Self) -> bool {
+        let mut pairs = self.observed.iter().zip(&other.observed);
+        self.observed.len() == other.observed.len()
+            && pairs.all(|(own, other)| own.is_none() || other.is_none() || own == other)
+    }
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(if *self == Self::Loo { "PSIS-LOO" } else { "WAIC" })
     }
 }
 
 impl fmt::Display for Elpd {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let method = if self.method == Method::Loo { "PSIS-LOO" } else { "WAIC" };
+        let method = self.method;
         let largest = self.pareto_k.values().iter().copied().fold(f64::NEG_INFINITY, f64::max);
         write!(
             formatter,
@@ -183,7 +193,7 @@ pub struct Comparison {
 
 impl Comparison {
     /// Ranks named models. They must have the same observations, in the same order and on the
-    /// same scale: a model of y and one of ln y cannot be compared.
+    /// same scale: a model of y and one of ln y cannot be compared. Nor can LOO with WAIC.
     pub fn new<'a>(models: impl IntoIterator<Item = (&'a str, Elpd)>) -> Result<Self> {
         let mut models: Vec<_> = models.into_iter().collect();
         super::import::check_names(models.iter().map(|(name, _)| *name))?;
@@ -192,13 +202,20 @@ impl Comparison {
             return Err(Error::invalid("the number of models", 0, "give at least one"));
         };
         let mut differences = Vec::new();
-        for (name, model) in &models {
+        for (rank, (name, model)) in models.iter().enumerate() {
             let (own, top) = (model.pointwise.values(), best.pointwise.values());
-            let data = model.observed.as_ref().zip(best.observed.as_ref());
-            if own.len() != top.len() || data.is_some_and(|(own, top)| own != top) {
+            if model.method != best.method {
                 return Err(Error::invalid(
                     format!("the model `{name}`"),
-                    format!("of other observations than `{best_name}`"),
+                    format!("scored by {}, but `{best_name}` by {}", model.method, best.method),
+                    "use `loo` for all, or `waic` for all",
+                ));
+            }
+            // Against each, since the best one's data may be unknown.
+            if let Some((other, _)) = models[..rank].iter().find(|x| !model.has_data_of(&x.1)) {
+                return Err(Error::invalid(
+                    format!("the model `{name}`"),
+                    format!("of other observations than `{other}`"),
                     "fit both to the same data, in the same order and on the same scale",
                 ));
             }

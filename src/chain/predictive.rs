@@ -1,5 +1,8 @@
 //! What a model makes of each draw: new outcomes, and the likelihood of each observation.
 
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
 use rand::SeedableRng;
 
 use super::{Chain, Column, Kind, Trace};
@@ -42,7 +45,8 @@ impl Chain {
     /// Parameters are matched by name. So to predict at new predictors, build the model again on
     /// them, with [`predict`](crate::model::Builder::predict) in place of `observe`. The result
     /// follows from the chain's seed, and may hold up to 500 million numbers. An outcome whose
-    /// distribution has an invalid argument in some draw is NaN there.
+    /// distribution has an invalid argument in some draw is NaN there. For new groups and derived
+    /// quantities, use [`predict`](Self::predict).
     ///
     /// ```
     /// use ergodic::prelude::*;
@@ -59,9 +63,45 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn posterior_predictive(&self, model: &Model) -> Result<Self> {
-        let seed = self.seed().unwrap_or(0);
-        self.map_model(model, model.outcome_names(), Model::draw_outcomes, |trace| {
-            generator(seed, POSTERIOR_STREAMS | trace.number as u64)
+        self.map_model(model, &[], model.outcome_names(), |model, values, out, rng| {
+            model.draw_outcomes(values, out, rng);
+            Ok(())
+        })
+    }
+
+    /// The parameters named in `new`, the derived quantities and the outcomes, for each draw.
+    ///
+    /// The new parameters, such as the effect of a group without data, are drawn from their prior
+    /// given the others, which come from the chain as in
+    /// [`posterior_predictive`](Self::posterior_predictive). It is an error if such a prior is not
+    /// normalised, or if the prior of a parameter that is kept depends on a new one.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// let chain = Chain::from_draws(["mean"], vec![vec![vec![1.0], vec![1.2]]])?;
+    /// let elsewhere = Model::build(|m| {
+    ///     let level = m.param("level", normal(m.param("mean", flat()), 0.5));
+    ///     m.predict("y", 1, poisson(m.derived("rate", level.exp())));
+    /// })?;
+    /// assert_eq!(chain.predict(&elsewhere, &["level"])?.names(), ["level", "rate", "y[0]"]);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn predict(&self, model: &Model, new: &[&str]) -> Result<Self> {
+        let (new, parameters) = (model.drawable(new)?, model.parameters());
+        let variables = parameters.variables();
+        let drawn: Vec<usize> = new.iter().flat_map(|&k| variables[k].values.clone()).collect();
+        let (all, derived) = (parameters.names(), model.derived_names());
+        let count = derived.len();
+        let names = drawn.iter().map(|&index| all[index].clone());
+        let names = names.chain(derived).chain(model.outcome_names()).collect();
+        self.map_model(model, &drawn, names, |model, values, out, rng| {
+            new.iter().for_each(|&index| model.draw_parameter(index, values, rng));
+            let (own, rest) = out.split_at_mut(drawn.len());
+            own.iter_mut().zip(&drawn).for_each(|(out, &index)| *out = values[index]);
+            model.derive(values, &mut rest[..count]);
+            model.draw_outcomes(values, &mut rest[count..], rng);
+            Ok(())
         })
     }
 
@@ -70,11 +110,15 @@ impl Chain {
     /// An observation is one draw of an `observe` statement, which is a row where draws are
     /// vectors, or one element of an `add_log_likelihood` term. The result may hold up to 500
     /// million numbers.
+    ///
+    /// A discrete parameter that bears on one observation or a few, such as a mixture's label, is
+    /// summed out given everything else, since cross-validation would otherwise be wrong. Where
+    /// that cannot be done, the result is an [`InvalidModel`](Error::InvalidModel) error.
     pub fn log_likelihood(&self, model: &Model) -> Result<Self> {
-        let pointwise = |model: &mut Model, values: &[f64], out: &mut [f64], _: &mut ()| {
-            model.pointwise(values, out);
-        };
-        self.map_model(model, model.pointwise_names(), pointwise, |_| ())
+        let pointwise = model.pointwise()?;
+        self.map_model(model, &[], model.pointwise_names(), |model, values, out, _| {
+            pointwise.write(model, values, out)
+        })
     }
 
     /// Independent draws of a model's parameters from their prior, with the derived quantities
@@ -118,15 +162,22 @@ impl Chain {
     }
 
     /// The same chains and draws, with the quantities that `write` makes of each draw's
-    /// parameters and of what `start` gives for its chain.
-    fn map_model<State>(
+    /// parameters. The elements in the sorted list `absent` are not looked for in the chain.
+    fn map_model(
         &self,
         model: &Model,
+        absent: &[usize],
         names: Vec<String>,
-        write: impl Fn(&mut Model, &[f64], &mut [f64], &mut State),
-        start: impl Fn(&Trace) -> State,
+        write: impl Fn(&mut Model, &mut [f64], &mut [f64], &mut Generator) -> Result<()>,
     ) -> Result<Self> {
-        let (places, width) = (self.parameter_columns(model.parameters())?, names.len());
+        let known: HashMap<&str, usize> = self.names().into_iter().zip(0..).collect();
+        let (mut places, width) = (Vec::new(), names.len());
+        for (index, name) in model.parameters().names().iter().enumerate() {
+            if absent.binary_search(&index).is_err() {
+                let place = known.get(name.as_str());
+                places.push((index, *place.ok_or_else(|| Error::unknown(name, self.names()))?));
+            }
+        }
         if width == 0 {
             return Err(Error::invalid("the number of outcomes", 0, "`observe` one in the model"));
         }
@@ -134,14 +185,21 @@ impl Chain {
             let remedy = format!("for {width} outcomes, thin it to at most {}", MAX_VALUES / width);
             return Err(Error::invalid("the chain's number of draws", self.total_draws(), remedy));
         }
-        Ok(self.rebuilt(derived_columns(names).collect(), |trace| {
-            let (mut model, mut state, mut values) = (model.clone(), start(trace), Vec::new());
+        let failure = OnceLock::new();
+        let mapped = self.rebuilt(derived_columns(names).collect(), |trace| {
+            let (mut values, mut model) = (vec![0.0; model.parameters().len()], model.clone());
+            let stream = POSTERIOR_STREAMS | trace.number as u64;
+            let mut rng = generator(self.seed().unwrap_or(0), stream);
             let columns = tabulate(trace.len(), width, |draw, row| {
-                values.clear();
-                values.extend(places.iter().map(|&place| trace.columns[place][draw]));
-                write(&mut model, &values, row, &mut state);
+                places.iter().for_each(|&(to, from)| values[to] = trace.columns[from][draw]);
+                if failure.get().is_none()
+                    && let Err(error) = write(&mut model, &mut values, row, &mut rng)
+                {
+                    failure.get_or_init(|| error);
+                }
             });
             (columns, trace.statistics.clone())
-        }))
+        });
+        failure.into_inner().map_or(Ok(mapped), Err)
     }
 }

@@ -41,6 +41,8 @@ struct Readers {
 enum Link {
     /// Element k affects element k + this.
     Shifted(usize),
+    /// Each row of the first length affects the same row, of the second.
+    Rows(usize, usize),
     Mixed,
 }
 
@@ -76,6 +78,19 @@ fn is_aligned(graph: &Graph, node: &Node, argument: usize) -> bool {
     }
 }
 
+/// How a node follows from an argument that it does not read element by element.
+fn array_link(graph: &Graph, node: &Node, argument: usize) -> Link {
+    let Op::Array(op) = &node.op else { return Link::Mixed };
+    match (op, argument) {
+        (&(ArrayOp::Sum { width } | ArrayOp::LogSumExp { width }), _) => Link::Rows(width, 1),
+        (&(ArrayOp::CumulativeSum { width } | ArrayOp::LogSoftmax { width }), _)
+        | (&ArrayOp::SolveLower { size: width }, 1) => Link::Rows(width, width),
+        (&ArrayOp::Product { inner }, 0) => Link::Rows(inner, graph[node.args[1]].len() / inner),
+        (ArrayOp::Map(_), _) => Link::Shifted(0),
+        _ => Link::Mixed,
+    }
+}
+
 fn readers(model: &Definition) -> Vec<Readers> {
     let graph = &model.graph;
     let mut readers = vec![Readers::default(); graph.len()];
@@ -90,7 +105,7 @@ fn readers(model: &Definition) -> Vec<Readers> {
                 }
                 Op::Join => readers[arg].whole.push((id, Link::Shifted(offset))),
                 _ if is_aligned(graph, node, k) => readers[arg].whole.push((id, Link::Shifted(0))),
-                _ => readers[arg].whole.push((id, Link::Mixed)),
+                _ => readers[arg].whole.push((id, array_link(graph, node, k))),
             }
             offset += graph[arg].len();
         }
@@ -121,6 +136,11 @@ fn touched(model: &Definition, block: &[usize]) -> Vec<(usize, Elements)> {
             let affected = changed.entry(reader).or_default();
             match link {
                 Link::Shifted(offset) => affected.extend(elements.list.iter().map(|k| k + offset)),
+                Link::Rows(from, to) => {
+                    let rows = elements.list.chunk_by(|a, b| a / from == b / from);
+                    let starts = rows.map(|row| row[0] / from * to);
+                    affected.extend(starts.flat_map(|start| start..start + to));
+                }
                 Link::Mixed => affected.all = true,
             }
         }
@@ -274,7 +294,15 @@ impl Definition {
         plan
     }
 
-    fn variable_of(&self, index: usize) -> usize {
+    /// Each term that depends on the block, with its elements that do.
+    pub(super) fn touched_elements(
+        &self,
+        block: &[usize],
+    ) -> impl Iterator<Item = (usize, Vec<usize>)> + use<> {
+        touched(self, block).into_iter().map(|(term, elements)| (term, elements.list))
+    }
+
+    pub(super) fn variable_of(&self, index: usize) -> usize {
         self.parameters.variables().partition_point(|variable| variable.values.end <= index)
     }
 

@@ -242,21 +242,21 @@ impl Builder {
             let continuous = !matches!(constraint, Constraint::Integer(..));
             graph.input(start, law.shape, Range::new(least, most), continuous)
         });
+        self.tracer.names.borrow_mut().insert(x.id, name.to_owned());
 
         let mut density = law.log_density(x);
-        if !law.family.is_proper() {
-            self.note_defect(format!(
-                "the flat prior of `{name}` is not normalised: give it a proper one"
-            ));
+        let defect = if !law.family.is_proper() {
+            Some(format!("the flat prior of `{name}` is not normalised: give it a proper one"))
         } else if (lower.id, upper.id) != (law.lower.id, law.upper.id) {
-            self.note_defect(format!(
+            Some(format!(
                 "the prior of `{name}` is restricted and so not normalised: use `truncated`"
-            ));
+            ))
         } else if order == Order::Ordered {
-            self.note_defect(format!(
-                "the prior of `{name}` is ordered and so not normalised: use `sorted`"
-            ));
-        }
+            Some(format!("the prior of `{name}` is ordered and so not normalised: use `sorted`"))
+        } else {
+            None
+        };
+        defect.iter().for_each(|defect| self.note_defect(defect.clone()));
         if order == Order::Sorted {
             if law.set != Set::Real || !law.is_identical() {
                 return Err("`sorted` needs one scalar distribution for all elements: use \
@@ -276,7 +276,7 @@ impl Builder {
         let parameters = std::mem::take(&mut definition.parameters);
         definition.parameters = parameters.add(name, &law.shape.extents(), constraint);
         let (recipe, sorted) = (law.recipe(), order == Order::Sorted);
-        definition.latents.push(Latent { node: x.id, region, recipe, sorted });
+        definition.latents.push(Latent { node: x.id, region, recipe, sorted, defect });
         Ok(if density.is_valid() { x } else { density })
     }
 }

@@ -18,6 +18,8 @@ pub(super) struct Latent {
     pub recipe: Recipe,
     /// Whether a prior draw has each row put in order.
     pub sorted: bool,
+    /// Why its prior cannot be drawn from, if so.
+    pub defect: Option<String>,
 }
 
 /// A variable that is observed or predicted.
@@ -51,7 +53,6 @@ pub(super) struct Definition {
     pub blocks: Blocks,
     density_plan: OnceLock<Plan>,
     derived_plan: OnceLock<Plan>,
-    pointwise_plan: OnceLock<Plan>,
 }
 
 impl Definition {
@@ -114,10 +115,5 @@ impl Definition {
 
     pub fn likelihood_terms(&self) -> impl Iterator<Item = &Term> {
         self.terms.iter().filter(|term| term.part == Part::Likelihood)
-    }
-
-    pub fn pointwise_plan(&self) -> &Plan {
-        let nodes = || self.likelihood_terms().map(|term| term.node).collect::<Vec<_>>();
-        self.pointwise_plan.get_or_init(|| self.compile(&[], &nodes()))
     }
 }

@@ -15,6 +15,7 @@ mod expr;
 mod graph;
 mod kernel;
 mod plan;
+mod pointwise;
 mod simulate;
 mod transform;
 

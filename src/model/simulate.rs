@@ -1,11 +1,11 @@
-//! Draws from the prior and of the outcomes, and the likelihood of each observation.
+//! Draws from the prior and of the outcomes.
 
 use super::definition::Definition;
 use super::distribution::Recipe;
-use super::plan::Workspace;
+use super::plan::{Part, Workspace};
 use super::{Model, transform};
-use crate::Generator;
 use crate::density::{Evaluation, Prior};
+use crate::{Error, Generator, Result};
 
 impl Definition {
     /// Draws a variable given the parameters' `values`. A draw whose arguments are invalid is NaN.
@@ -28,20 +28,14 @@ impl Prior for Model {
     }
 
     fn draw(&mut self, values: &mut [f64], rng: &mut Generator) -> Evaluation<()> {
-        let model = &*self.definition;
-        if let Some(defect) = &model.defect {
+        if let Some(defect) = &self.definition.defect {
             return Err(defect.as_str().into());
         }
-        super::check_length(values.len(), model.parameters.len())?;
-        let mut drawn = Vec::new();
-        for (variable, latent) in model.parameters.variables().iter().zip(&model.latents) {
-            drawn.resize(variable.values.len(), 0.0);
-            model.draw(&latent.recipe, &mut self.workspace, values, &mut drawn, rng);
-            if latent.sorted {
-                let rows = drawn.chunks_mut(latent.recipe.shape.width());
-                rows.for_each(|row| row.sort_by(f64::total_cmp));
-            }
-            if drawn.iter().any(|x| x.is_nan()) {
+        super::check_length(values.len(), self.definition.parameters.len())?;
+        for index in 0..self.definition.latents.len() {
+            self.draw_parameter(index, values, rng);
+            let variable = &self.definition.parameters.variables()[index];
+            if values[variable.values.clone()].iter().any(|x| x.is_nan()) {
                 return Err(format!(
                     "the prior of `{}` got an invalid argument from the parameters drawn before \
                      it: give those priors that keep it valid",
@@ -49,8 +43,6 @@ impl Prior for Model {
                 )
                 .into());
             }
-            values[variable.values.clone()].copy_from_slice(&drawn);
-            transform::keep_inside(variable, values);
         }
         Ok(())
     }
@@ -95,15 +87,42 @@ impl Model {
         }
     }
 
-    /// The names of the observations that [`pointwise`](Self::pointwise) writes.
-    pub(crate) fn pointwise_names(&self) -> Vec<String> {
+    /// Draws one parameter from its prior, given the earlier ones in `values`.
+    pub(crate) fn draw_parameter(&mut self, index: usize, values: &mut [f64], rng: &mut Generator) {
         let model = &*self.definition;
-        let terms = model.likelihood_terms();
-        terms.flat_map(|term| model.graph[term.node].shape.element_names(&term.name)).collect()
+        let (variable, latent) = (&model.parameters.variables()[index], &model.latents[index]);
+        let mut drawn = vec![0.0; variable.values.len()];
+        model.draw(&latent.recipe, &mut self.workspace, values, &mut drawn, rng);
+        if latent.sorted {
+            let rows = drawn.chunks_mut(latent.recipe.shape.width());
+            rows.for_each(|row| row.sort_by(f64::total_cmp));
+        }
+        values[variable.values.clone()].copy_from_slice(&drawn);
+        if drawn.iter().all(|x| !x.is_nan()) {
+            transform::keep_inside(variable, values);
+        }
     }
 
-    /// Writes the log likelihood of each observation.
-    pub(crate) fn pointwise(&mut self, values: &[f64], out: &mut [f64]) {
-        self.definition.pointwise_plan().write_outputs(&mut self.workspace, values, out);
+    /// The places of the named parameters in order, if they can be drawn given all the others.
+    pub(crate) fn drawable(&self, names: &[&str]) -> Result<Vec<usize>> {
+        let (model, mut places) = (&*self.definition, std::collections::BTreeSet::new());
+        let variables = model.parameters.variables();
+        for &name in names {
+            let index = variables.iter().position(|variable| variable.name == name);
+            let index =
+                index.ok_or_else(|| Error::unknown(name, variables.iter().map(|x| &x.name)))?;
+            let block: Vec<usize> = variables[index].values.clone().collect();
+            let mut terms = model.touched_elements(&block).map(|(term, _)| &model.terms[term]);
+            let kept = terms.find(|x| x.part != Part::Likelihood && !names.contains(&&*x.name));
+            let kept = kept.map(|term| {
+                format!("`{}` depends on it: make that new too, or leave it out", term.name)
+            });
+            if let Some(cause) = model.latents[index].defect.clone().or(kept) {
+                let name = format!("the new parameter `{name}`");
+                return Err(Error::invalid(name, "not one to draw from its prior", cause));
+            }
+            places.insert(index);
+        }
+        Ok(places.into_iter().collect())
     }
 }

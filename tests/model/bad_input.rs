@@ -34,6 +34,13 @@ const MISTAKES: &[(Mistake, &str)] = &[
     (|m, _, v| _ = m.derived("bad", v.slice(1..4)), "index 1..4"),
     (|m, _, v| _ = m.derived("bad", v.gather([1, 2, 3])), "index 3"),
     (|m, _, v| _ = m.derived("bad", v.gather([-1])), "index -1"),
+    (|m, x, v| _ = m.derived("bad", v.gather(x)), "continuous parameter `x`"),
+    (|m, _, v| _ = m.derived("bad", v.gather(2.0 * v.logistic())), "continuous parameter `v`"),
+    (|m, x, _| m.observe("bad", 3, binomial(x.exp(), 0.5)), "continuous parameter `x`"),
+    (|m, x, _| m.predict("bad", 1, beta_binomial(x, 1.0, 1.0)), "continuous parameter `x`"),
+    (|m, x, _| m.observe("bad", [1, 1], multinomial(x, [0.5; 2])), "continuous parameter `x`"),
+    (|m, x, _| _ = m.param("bad", discrete_uniform(0, x)), "continuous parameter `x`"),
+    (|m, x, _| _ = m.derived("bad", m.log_density(x, poisson(1.0))), "continuous parameter `x`"),
     (|m, _, v| _ = m.derived("bad", v.gather([0.5])), "index 0.5"),
     (|m, _, v| _ = m.derived("bad", v.gather(m.param("k", discrete_uniform(1, 3)))), "index"),
     (
@@ -168,4 +175,16 @@ fn a_run_that_cannot_start_names_the_term_at_fault() {
         message.contains("likelihood of `y[1]` is NaN under normal(mean = 0.0, scale = -"),
         "{message}"
     );
+}
+
+#[test]
+fn steps_of_a_continuous_parameter_are_whole_but_half_a_count_is_not() {
+    let mut model = build(|m| {
+        let (x, k) = (m.param("x", flat()), m.param("k", discrete_uniform(0, 9)));
+        let trials = x.floor() + m.data([0, 1]).gather(x.gt(0.0)) + x.lt(0.0).select(5, k / 2);
+        m.observe("y", 0, binomial(trials, 0.5));
+    });
+    let exact = (0.1 / 32.0_f64).ln();
+    assert_close("five trials", model.log_density(&[2.5, 4.0]).unwrap(), exact, 1e-12);
+    assert!(!model.log_density(&[2.5, 3.0]).unwrap().is_finite());
 }

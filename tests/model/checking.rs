@@ -137,3 +137,52 @@ fn loo_and_waic_match_the_r_package() {
     assert_eq!(loo.unreliable, ["y[11]"]);
     assert!(loo.to_string().contains("unreliable for 1 of them (y[11])"));
 }
+
+#[test]
+fn a_comparison_refuses_other_rows_and_other_methods() {
+    let chain = Chain::from_draws(["x"], vec![(0..50).map(|k| vec![k as f64 / 50.0]).collect()]);
+    let chain = chain.unwrap();
+    let rows = |y: [[f64; 2]; 2]| {
+        build(|m| {
+            let x = m.param("x", flat());
+            m.observe("y", y, multivariate_normal(m.stack(&[x, x]), [[1.0, 0.0], [0.0, 1.0]]));
+        })
+    };
+    let y = [[1.0, 2.0], [3.0, 0.5]];
+    let (plain, logged) = (rows(y), rows(y.map(|row| row.map(f64::ln))));
+    let own = build(|m| m.add_log_likelihood("y", m.param("x", flat()) * [1.0, 2.0]));
+    let [loo, logged, own] = [&plain, &logged, &own].map(|model| chain.loo(model).unwrap());
+    assert!(Comparison::new([("a", loo.clone()), ("b", loo.clone()), ("c", own.clone())]).is_ok());
+    let error = Comparison::new([("y", loo.clone()), ("ln y", logged), ("best", own)]).unwrap_err();
+    assert!(error.to_string().contains("other observations"), "{error}");
+    let error = Comparison::new([("a", loo), ("b", chain.waic(&plain).unwrap())]).unwrap_err();
+    assert!(error.to_string().contains("`loo` for all"), "{error}");
+}
+
+#[test]
+fn a_new_group_and_the_mean_curve_have_the_exact_moments() {
+    let (chain, (mean, variance)) = (fit(&line(&X, Some(&Y))), posterior(None));
+    let model = build(|m| {
+        let curve = m.derived("curve", 3.0 * m.param("slope", flat()));
+        m.predict("y", 1, normal(m.param("level", normal(curve, 2.0)), 1.0));
+    });
+    let predicted = chain.predict(&model, &["level"]).unwrap();
+    assert_eq!(predicted.names(), ["level", "curve", "y[0]"]);
+    for (k, noise) in [4.0, 0.0, 5.0].into_iter().enumerate() {
+        assert_mean(&predicted, predicted.names()[k], 3.0 * mean);
+        let spread = predicted.derive("spread", |x| (x[k] - 3.0 * mean).powi(2)).unwrap();
+        assert_mean(&spread, "spread", noise + 9.0 * variance);
+    }
+    let refusal = |new: &[&str]| chain.predict(&model, new).unwrap_err().to_string();
+    assert!(refusal(&[]).contains("nothing is named `level`"));
+    assert!(refusal(&["levle"]).contains("nothing is named `levle`"));
+    assert!(refusal(&["level", "slope"]).contains("flat prior of `slope`"));
+
+    let model = build(|m| {
+        let slope = m.param("slope", normal(m.param("centre", normal(0.0, 1.0)), 1.0));
+        m.predict("y", 1, normal(m.derived("curve", 3.0 * slope), 1.0));
+    });
+    let error = chain.predict(&model, &["centre"]).unwrap_err();
+    assert!(error.to_string().contains("`slope` depends on it"), "{error}");
+    assert!(chain.posterior_predictive(&model).is_err());
+}

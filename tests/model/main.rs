@@ -6,6 +6,7 @@ mod checking;
 mod distributions;
 mod edges;
 mod graphs;
+mod labels;
 mod multivariate;
 mod operations;
 mod posteriors;

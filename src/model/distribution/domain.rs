@@ -90,7 +90,9 @@ impl Domain {
     /// domain. It folds to 0 where the argument's range settles the matter.
     pub fn violations(self, x: Expr<'_>) -> Expr<'_> {
         match self {
-            Self::Positive | Self::NonNegative | Self::Count => x.lt(0.0),
+            Self::Positive | Self::NonNegative => x.lt(0.0),
+            Self::Integer => x.floor().lt(x),
+            Self::Count => x.lt(0.0) + x.floor().lt(x),
             Self::Probability => x.lt(0.0) + x.gt(1.0),
             Self::PositiveVector => x.lt(0.0).row_sums(),
             Self::Simplex => x.lt(0.0).row_sums() + (x.row_sums() - 1.0).abs().gt(SUM_TOLERANCE),
@@ -101,9 +103,7 @@ impl Domain {
                 x.pick(above.len().into(), |k| above[k]).abs().sum()
             }
             // The density itself comes out as NaN.
-            Self::Real | Self::RealVector | Self::Integer | Self::Bound | Self::Covariance => {
-                x.lift(0.0)
-            }
+            Self::Real | Self::RealVector | Self::Bound | Self::Covariance => x.lift(0.0),
         }
     }
 }

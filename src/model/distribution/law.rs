@@ -56,6 +56,9 @@ impl<'m> Law<'m> {
             let own = draws_in(x, draw)?;
             Ok(own.broadcast(natural).unwrap_or(own))
         })?;
+        if matches!(law.set, Set::Integer | Set::Counts(_)) {
+            x.tracer.require_whole(x, format_args!("a value of {}", law.name()))?;
+        }
         let x = x.stretch(law.shape);
         Ok((law, x))
     }
@@ -81,6 +84,9 @@ impl<'m> Law<'m> {
             {
                 let place = batch.element_name(if batch.rank() > 0 { " at " } else { "" }, index);
                 return Err(refuse(format!("is {}{place}", in_words(value))));
+            }
+            if matches!(domain, Domain::Integer | Domain::Count) {
+                tracer.require_whole(arg, format_args!("the {argument} of {name}"))?;
             }
             batches.push(batch);
         }

@@ -33,6 +33,9 @@ impl<'m> Expr<'m> {
         let Some(shape) = indices.shape().of(item) else {
             return self.fail("`gather` picks a matrix's rows by a matrix: pass it a vector");
         };
+        if let Err(fault) = self.tracer.require_whole(indices, "an index of `gather`") {
+            return self.fail(fault);
+        }
         let valid = |x: f64| x.fract() == 0.0 && x >= 0.0 && x < count as f64;
         if let Some(&index) =
             indices.constant().as_ref().and_then(|x| x.iter().find(|&&x| !valid(x)))

@@ -1,6 +1,7 @@
 //! A graph under construction, with the first mistake made on it.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 
 use super::{Expr, Operand, operand::Form};
 use crate::model::graph::{Graph, Id, Indices, Op, Shape};
@@ -14,6 +15,8 @@ pub(in crate::model) type Fault = String;
 pub(in crate::model) struct Tracer {
     pub graph: RefCell<Graph>,
     pub fault: RefCell<Option<Fault>>,
+    /// The name of each parameter's node.
+    pub names: RefCell<HashMap<Id, String>>,
     elements: Cell<usize>,
 }
 
@@ -25,7 +28,8 @@ impl Tracer {
         let mut graph = Graph::default();
         // A NaN that no arithmetic yields, so that nothing else is taken for it.
         graph.number(f64::from_bits(u64::MAX));
-        Self { graph: RefCell::new(graph), fault: RefCell::new(None), elements: Cell::new(0) }
+        let (fault, names, elements) = Default::default();
+        Self { graph: RefCell::new(graph), fault, names, elements }
     }
 
     pub fn expr(&self, id: Id) -> Expr<'_> {
@@ -35,6 +39,17 @@ impl Tracer {
     pub fn fail(&self, fault: impl Into<Fault>) -> Expr<'_> {
         self.fault.borrow_mut().get_or_insert(fault.into());
         self.expr(INVALID)
+    }
+
+    /// Refuses a value that varies with a continuous parameter where a whole number is needed.
+    pub fn require_whole(&self, value: Expr, role: impl std::fmt::Display) -> Result<(), Fault> {
+        let (source, names) = (self.graph.borrow()[value.id].continuous, self.names.borrow());
+        source.and_then(|id| names.get(&id)).map_or(Ok(()), |name| {
+            Err(format!(
+                "{role} must be whole, but varies with the continuous parameter `{name}`: give \
+                 that a discrete prior, or round with `floor`"
+            ))
+        })
     }
 
     /// Any number, NaN too.

@@ -99,6 +99,8 @@ pub(super) struct Node {
     pub args: Box<[Id]>,
     pub shape: Shape,
     pub range: Range,
+    /// A continuous input that it varies with, so that it cannot stand for a whole number.
+    pub continuous: Option<Id>,
 }
 
 impl Node {
@@ -196,8 +198,9 @@ impl Graph {
             return id;
         }
         let range = self.range_of(&op, args);
+        let continuous = self.continuous_source(&op, args);
         self.known.insert(hash, self.len());
-        self.nodes.push(Node { op, args: args.into(), shape, range });
+        self.nodes.push(Node { op, args: args.into(), shape, range, continuous });
         self.len() - 1
     }
 

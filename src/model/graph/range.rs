@@ -4,7 +4,7 @@
 use super::{Graph, Id, Op};
 use crate::math::special::logistic;
 use crate::model::array::ArrayOp;
-use crate::model::kernel::Code;
+use crate::model::kernel::{self, Code};
 
 /// A closed interval that holds every element that is not NaN.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,6 +45,24 @@ impl Range {
 }
 
 impl Graph {
+    /// A continuous input that the next node varies with, other than in steps.
+    pub(super) fn continuous_source(&self, op: &Op, args: &[Id]) -> Option<Id> {
+        let passed = match op {
+            Op::Input { active, .. } => return active.then_some(self.len()),
+            Op::Map(function) if **function == kernel::FLOOR => &[],
+            Op::Map(function) => match function.code {
+                Code::Less | Code::Equal => &[],
+                Code::Select => &args[1..],
+                _ => args,
+            },
+            // A user's function may round.
+            Op::Array(ArrayOp::Map(_) | ArrayOp::Reduce(_)) => &[],
+            Op::Array(ArrayOp::Take) => &args[..1],
+            _ => args,
+        };
+        passed.iter().find_map(|&arg| self[arg].continuous)
+    }
+
     pub(super) fn range_of(&self, op: &Op, args: &[Id]) -> Range {
         let arg = |k: usize| args.get(k).map_or(Range::ALL, |&id| self[id].range);
         let hull = |ids: &[Id]| Range::around(ids.iter().flat_map(|&id| self[id].range.ends()));

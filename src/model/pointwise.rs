@@ -1,0 +1,290 @@
+//! The likelihood of each observation, with discrete labels summed out.
+//!
+//! Leaving an observation out frees its label to take values that the posterior never visits, so
+//! no weighting of the draws can stand for that, and no diagnostic of the weights can notice. The
+//! label is therefore summed out, given the other parameters θ and the other observations:
+//!
+//! p(yᵢ | y₋ᵢ, θ) = Σ p(z | θ) Πⱼ p(yⱼ | z, θ) / Σ p(z | θ) Πⱼ≠ᵢ p(yⱼ | z, θ).
+
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
+
+use super::Model;
+use super::definition::Definition;
+use super::plan::{Part, Plan, Workspace};
+use crate::math::special::log_sum_exp;
+use crate::{Error, Result};
+
+/// A discrete element that bears on more observations than this, or on most of them, is no label:
+/// the others hold it in place, as they do a continuous parameter.
+const MAX_SHARED: usize = 100;
+
+/// The most evaluations of the model that the sums may take for one draw.
+const MAX_EVALUATIONS: usize = 2048;
+
+/// Writes the log likelihood of each observation.
+pub(crate) struct Pointwise<'d> {
+    model: &'d Definition,
+    /// Gives the observations and then, if there are labels, the elements of the other terms.
+    /// Their place among these outputs is what they are known by.
+    plan: Plan,
+    /// The groups of one round touch nothing in common, so one evaluation serves them all.
+    rounds: Vec<Vec<Group>>,
+}
+
+/// Labels that share observations, and so are summed out together.
+#[derive(Default)]
+struct Group {
+    labels: Vec<Label>,
+    observations: Vec<usize>,
+    priors: Vec<usize>,
+    /// Whether the prior of something outside the group depends on it.
+    is_linked: bool,
+}
+
+struct Label {
+    index: usize,
+    least: f64,
+    count: usize,
+}
+
+/// What some elements of the parameters enter directly.
+#[derive(Default)]
+struct Reach {
+    observations: Vec<usize>,
+    priors: Vec<usize>,
+    /// The elements of the parameters whose priors those are.
+    parameters: BTreeSet<usize>,
+}
+
+/// The place of each term's elements, and the elements of the parameter whose prior it is.
+struct Layout<'d> {
+    model: &'d Definition,
+    terms: Vec<(usize, Option<Range<usize>>)>,
+    observations: usize,
+}
+
+impl<'d> Layout<'d> {
+    fn new(model: &'d Definition) -> Self {
+        let variables = model.parameters.variables().iter();
+        let variables: HashMap<_, _> = variables.map(|x| (&x.name, &x.values)).collect();
+        let observations = model.likelihood_terms().map(|x| model.graph[x.node].len()).sum();
+        let mut ends = [observations, 0];
+        let terms = model.terms.iter().map(|term| {
+            let end = &mut ends[usize::from(term.part == Part::Likelihood)];
+            let start = std::mem::replace(end, *end + model.graph[term.node].len());
+            (start, variables.get(&term.name).map(|&values| values.clone()))
+        });
+        Self { model, terms: terms.collect(), observations }
+    }
+
+    fn reach(&self, block: &[usize]) -> Reach {
+        let mut reach = Reach::default();
+        for (index, elements) in self.model.touched_elements(block) {
+            let (term, (start, values)) = (&self.model.terms[index], &self.terms[index]);
+            let is_data = term.part == Part::Likelihood;
+            let places = if is_data { &mut reach.observations } else { &mut reach.priors };
+            places.extend(elements.iter().map(|k| start + k));
+            if let Some(values) = values {
+                let width = values.len() / self.model.graph[term.node].len();
+                let rows = elements.iter().flat_map(|k| k * width..(k + 1) * width);
+                reach.parameters.extend(rows.map(|k| values.start + k));
+            }
+        }
+        reach
+    }
+
+    fn are_few(&self, observations: usize) -> bool {
+        (1..=MAX_SHARED.min(self.observations / 2).max(1)).contains(&observations)
+    }
+
+    /// The number of observations that an element first meets through the priors of others.
+    fn observations_beyond(&self, index: usize) -> usize {
+        let (mut seen, mut front) = (BTreeSet::from([index]), vec![index]);
+        while !front.is_empty() {
+            let reach = self.reach(&front);
+            if !reach.observations.is_empty() {
+                return reach.observations.len();
+            }
+            front = reach.parameters.into_iter().filter(|&k| seen.insert(k)).collect();
+        }
+        0
+    }
+
+    /// Each label, with its observations.
+    fn labels(&self) -> Result<Vec<(Label, Vec<usize>)>> {
+        let (mut labels, mut shared) = (Vec::new(), 0);
+        for variable in self.model.parameters.variables().iter().filter(|x| x.is_integer()) {
+            let (least, most) = variable.constraint.bounds();
+            for index in variable.values.clone() {
+                let own = self.reach(&[index]).observations;
+                if self.are_few(own.len()) {
+                    let count = (most - least + 1.0) as usize;
+                    labels.push((Label { index, least, count }, own));
+                } else if !own.is_empty() {
+                    // So many may be labels that pass through an operation on whole arrays.
+                    shared += 1;
+                    if shared >= own.len() {
+                        let reason = "has elements that cannot be told apart by observation";
+                        return Err(refusal(self.model, index, reason));
+                    }
+                } else if self.are_few(self.observations_beyond(index)) {
+                    let reason = "acts on its observations through another parameter";
+                    return Err(refusal(self.model, index, reason));
+                }
+            }
+        }
+        Ok(labels)
+    }
+
+    fn groups(&self) -> Result<Vec<Group>> {
+        let (mut groups, mut owners) = (Vec::<Group>::new(), HashMap::<usize, usize>::new());
+        for (label, observations) in self.labels()? {
+            let index = label.index;
+            let mut group = Group { labels: vec![label], ..Group::default() };
+            for &owner in observations.iter().filter_map(|place| owners.get(place)) {
+                group.labels.extend(std::mem::take(&mut groups[owner]).labels);
+            }
+            if group.states() > MAX_EVALUATIONS {
+                let reason =
+                    format!("gives an observation over {MAX_EVALUATIONS} cases to sum over");
+                return Err(refusal(self.model, index, &reason));
+            }
+            let block: Vec<usize> = group.labels.iter().map(|label| label.index).collect();
+            let Reach { observations, priors, parameters } = self.reach(&block);
+            owners.extend(observations.iter().map(|&place| (place, groups.len())));
+            let is_linked = parameters.iter().any(|index| !block.contains(index));
+            groups.push(Group { observations, priors, is_linked, ..group });
+        }
+        groups.retain(|group| !group.labels.is_empty());
+        Ok(groups)
+    }
+
+    /// Puts each group in the first round that has none of its priors yet.
+    fn rounds(&self) -> Result<Vec<Vec<Group>>> {
+        let mut rounds = Vec::<(Vec<Group>, BTreeSet<usize>, usize)>::new();
+        for group in self.groups()? {
+            let is_free = |taken: &BTreeSet<usize>| group.priors.iter().all(|k| !taken.contains(k));
+            let free = rounds.iter().position(|round| is_free(&round.1)).unwrap_or(rounds.len());
+            rounds.resize_with(rounds.len().max(free + 1), Default::default);
+            let ((groups, taken, states), index) = (&mut rounds[free], group.labels[0].index);
+            taken.extend(&group.priors);
+            *states = group.states().max(*states);
+            groups.push(group);
+            if rounds.iter().map(|round| round.2).sum::<usize>() > MAX_EVALUATIONS {
+                return Err(refusal(self.model, index, "is tied to too many other labels"));
+            }
+        }
+        Ok(rounds.into_iter().map(|round| round.0).collect())
+    }
+}
+
+fn refusal(model: &Definition, index: usize, reason: &str) -> Error {
+    Error::InvalidModel {
+        variable: Some(model.parameters.variables()[model.variable_of(index)].name.clone()),
+        cause: format!(
+            "the likelihood of each observation cannot be found, as this discrete parameter \
+             {reason}: sum the labels out in the model, with `mixture` or `log_sum_exp`"
+        ),
+    }
+}
+
+impl Group {
+    /// The number of ways to set the labels.
+    fn states(&self) -> usize {
+        self.labels.iter().fold(1, |states, label| states.saturating_mul(label.count))
+    }
+
+    fn set(&self, mut state: usize, values: &mut [f64]) {
+        for label in &self.labels {
+            values[label.index] = label.least + (state % label.count) as f64;
+            state /= label.count;
+        }
+    }
+
+    /// Adds one state's density to each observation's two sums: with it, and without it.
+    fn accumulate(&self, prior: f64, terms: &[f64], sums: &mut [[f64; 3]]) {
+        // From both ends, since a likelihood of 0 could not be divided out again.
+        let mut all = prior;
+        for &place in &self.observations {
+            sums[place][2] = all;
+            all += terms[place];
+        }
+        let mut after = 0.0;
+        for &place in self.observations.iter().rev() {
+            let [with, without, before] = &mut sums[place];
+            *with = log_sum_exp(&[*with, all]);
+            *without = log_sum_exp(&[*without, *before + after]);
+            after += terms[place];
+        }
+    }
+}
+
+impl Pointwise<'_> {
+    pub fn write(&self, model: &mut Model, values: &[f64], out: &mut [f64]) -> Result<()> {
+        let mut terms = Vec::new();
+        self.evaluate(&mut model.workspace, values, &mut terms);
+        out.copy_from_slice(&terms[..out.len()]);
+        for round in &self.rounds {
+            let (mut values, mut sums) = (values.to_vec(), vec![[f64::NEG_INFINITY; 3]; out.len()]);
+            for state in 0..round.iter().map(Group::states).max().unwrap_or(0) {
+                let groups = || round.iter().filter(|group| state < group.states());
+                groups().for_each(|group| group.set(state, &mut values));
+                self.evaluate(&mut model.workspace, &values, &mut terms);
+                // A state with an invalid argument is rejected, as it is by the sampler.
+                terms.iter_mut().filter(|x| x.is_nan()).for_each(|x| *x = f64::NEG_INFINITY);
+                for group in groups() {
+                    let prior: f64 = group.priors.iter().map(|&place| terms[place]).sum();
+                    // An observation can then pin its neighbours' labels as well as its own.
+                    if group.is_linked && prior == f64::NEG_INFINITY {
+                        let reason = "has values that other parameters rule out";
+                        return Err(refusal(self.model, group.labels[0].index, reason));
+                    }
+                    group.accumulate(prior, &terms, &mut sums);
+                }
+            }
+            for &place in round.iter().flat_map(|group| &group.observations) {
+                out[place] = sums[place][0] - sums[place][1];
+            }
+        }
+        Ok(())
+    }
+
+    fn evaluate(&self, workspace: &mut Workspace, values: &[f64], terms: &mut Vec<f64>) {
+        terms.clear();
+        self.plan.outputs(workspace, values).for_each(|output| terms.extend_from_slice(output));
+    }
+}
+
+impl Model {
+    /// The names of the observations that [`pointwise`](Self::pointwise) writes.
+    pub(crate) fn pointwise_names(&self) -> Vec<String> {
+        let model = &*self.definition;
+        let terms = model.likelihood_terms();
+        terms.flat_map(|term| model.graph[term.node].shape.element_names(&term.name)).collect()
+    }
+
+    /// The data of each observation, unless it is an element of a term of the user's own.
+    pub(crate) fn pointwise_data(&self) -> Vec<Option<Vec<f64>>> {
+        let model = &*self.definition;
+        let data: HashMap<_, _> = model.outcomes.iter().map(|x| (&x.name, x.data)).collect();
+        let rows = model.likelihood_terms().flat_map(|term| {
+            let values = data.get(&term.name).and_then(|&id| model.graph[id?].constant());
+            let count = model.graph[term.node].len();
+            (0..count).map(move |k| {
+                values.map(|x| x[k * (x.len() / count)..][..x.len() / count].to_vec())
+            })
+        });
+        rows.collect()
+    }
+
+    /// It is an error if there are labels that cannot be summed out.
+    pub(crate) fn pointwise(&self) -> Result<Pointwise<'_>> {
+        let model = &*self.definition;
+        let rounds = Layout::new(model).rounds()?;
+        let others =
+            model.terms.iter().filter(|x| x.part != Part::Likelihood && !rounds.is_empty());
+        let nodes: Vec<_> = model.likelihood_terms().chain(others).map(|term| term.node).collect();
+        Ok(Pointwise { model, plan: model.compile(&[], &nodes), rounds })
+    }
+}
