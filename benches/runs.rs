@@ -1,10 +1,10 @@
 //! What a run adds to its transitions: `cargo bench --bench runs`.
 
 use std::hint::black_box;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use ergodic::prelude::*;
-use ergodic::run::Run;
+use ergodic::run::{Phase, Run};
 use ergodic::sampler::{Point, Target};
 use ergodic::{Generator, Result};
 use rand::{RngExt, SeedableRng};
@@ -58,16 +58,32 @@ fn checks(count: usize, size: usize) -> Result<()> {
         m.observe("y", &y, bernoulli_logit(m.matrix(&rows).dot(beta)));
     })?;
     for (threads, ess) in [(1, 400.0), (1, 10_000.0), (2, 400.0), (2, 10_000.0)] {
-        let run = sample(&model).seed(1).threads(threads);
-        let until = run.clone().until_ess(ess);
-        let fixed = run.draws(until.run()?.draws_per_chain()[0]);
-        let [until, fixed] = race(15, [&|| until.run().map(drop), &|| fixed.run().map(drop)])?;
-        let share = 100.0 * (1.0 - fixed / until);
+        let run = sample(&model).threads(threads).until_ess(ess);
+        let shares = (0..21).map(|seed| share_of_checks(run.clone().seed(seed)));
+        let mut shares = shares.collect::<Result<Vec<_>>>()?;
+        shares.sort_by(f64::total_cmp);
         println!(
-            "logistic regression, {count} × {size}, to an ESS of {ess}, {threads} thread(s): checks take {share:.1}% of {until:.3} s"
+            "logistic regression, {count} × {size}, to an ESS of {ess} on {threads} thread(s): \
+             checks take {:.1}% (median of 21 seeds)",
+            100.0 * shares[10]
         );
     }
     Ok(())
+}
+
+/// The share of a run's time that passes between its rounds and after the last.
+fn share_of_checks(run: Run) -> Result<f64> {
+    let mut reports = Vec::new();
+    let began = Instant::now();
+    run.on_progress(|now| {
+        reports.extend((now.phase == Phase::Sampling).then_some((now.total, now.elapsed)))
+    })
+    .run()?;
+    let total = began.elapsed();
+    let between =
+        reports.windows(2).filter(|two| two[0].0 != two[1].0).map(|two| two[1].1 - two[0].1);
+    let after = reports.last().map(|last| total - last.1);
+    Ok(between.chain(after).sum::<Duration>().div_duration_f64(total))
 }
 
 fn checkpoints() -> Result<()> {
@@ -77,10 +93,10 @@ fn checkpoints() -> Result<()> {
             -0.5 * x.iter().map(|x| x * x).sum::<f64>()
         })
     };
-    let (small, large) = (normal(25), normal(2000));
+    let (small, large) = (normal(25), normal(5000));
     let cases: [(&str, Run); 2] = [
-        ("25 parameters, many draws", Nuts::new().on(&small).thin(100).draws(20_000)),
-        ("2000 parameters, in warm-up", Nuts::new().on(&large).warmup(12_000).draws(1)),
+        ("25 parameters, many draws", Nuts::new().on(&small).thin(100).draws(30_000)),
+        ("5000 parameters, in warm-up", Nuts::new().on(&large).warmup(15_000).draws(1)),
     ];
     for (name, run) in cases {
         let (run, folder) = (run.chains(1).seed(1), tempfile::tempdir().expect("a scratch folder"));
