@@ -30,7 +30,11 @@ fn main() -> ergodic::Result<()> {
     // A slip in a conditional would go unseen in a run, so test them on simulated data first.
     let passed = Check::new().steps(5).joint(
         |rng| vec![rng.sample(normal(0.0, 0.01)), rng.sample(gamma(2.0, 1.0))],
-        |x, rng| model(std::array::from_fn(|_| rng.sample(normal(x[0], x[1])))),
+        |x, rng| {
+            let y = std::array::from_fn(|_| rng.sample(normal(x[0], x[1])));
+            let (gibbs, posterior) = model(y);
+            (gibbs, posterior, y.to_vec())
+        },
     )?;
     println!("The joint test {passed}.\n");
 

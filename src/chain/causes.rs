@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::checks::{Finding, Health, Severity};
-use super::{Chain, Kind, Warning};
+use super::{Chain, Column, Kind, Warning};
 use crate::stats::{self, Halves, NormalScores, Ranked};
 
 /// Shorter chains show any of these patterns by chance.
@@ -33,13 +33,11 @@ impl Chain {
         if let Some(finding) = self.stuck(poor).or_else(|| self.separate_modes(poor)) {
             return vec![finding];
         }
-        let unbounded: Vec<&Health> = (poor.iter().copied())
-            .filter(|health| {
-                let column = &self.columns[health.index];
-                column.kind == Kind::Continuous && (column.upper - column.lower).is_infinite()
-            })
-            .collect();
-        self.ridge(&unbounded).into_iter().chain(self.drift(&unbounded)).collect()
+        let mut continuous = poor.to_vec();
+        continuous.retain(|health| self.columns[health.index].kind == Kind::Continuous);
+        let mut unbounded = continuous.clone();
+        unbounded.retain(|health| !is_bounded(&self.columns[health.index]));
+        self.ridge(&continuous).into_iter().chain(self.drift(&unbounded)).collect()
     }
 
     fn stuck(&self, poor: &[&Health]) -> Option<Finding> {
@@ -121,25 +119,52 @@ impl Chain {
         (!names.is_empty()).then_some((Warning::Drifting { names }, severity))
     }
 
-    fn ridge(&self, unbounded: &[&Health]) -> Option<Finding> {
+    fn ridge(&self, continuous: &[&Health]) -> Option<Finding> {
         let mut scores = NormalScores::default();
-        let slow = unbounded.iter().filter(|health| health.ess < OWN_ESS.1).take(RIDGE_CANDIDATES);
-        let series: Vec<(&String, Halves)> = slow
+        let slow = continuous.iter().filter(|health| health.ess < OWN_ESS.1).take(RIDGE_CANDIDATES);
+        let series: Vec<(&Column, Halves, Vec<f64>)> = slow
             .filter_map(|health| {
-                let bulk = Ranked::new(&self.column(health.index), &mut scores).bulk?;
-                Some((&self.columns[health.index].name, bulk))
+                let draws = self.column(health.index);
+                let bulk = Ranked::new(&draws, &mut scores).bulk?;
+                Some((&self.columns[health.index], bulk, pooled_ranks(&draws)))
             })
             .collect();
-        let (correlation, names) = (series.iter().enumerate())
+        let (correlation, pair) = (series.iter().enumerate())
             .flat_map(|(index, first)| {
                 series[index + 1..].iter().map(move |second| (first, second))
             })
-            .map(|(first, second)| (first.1.correlation(&second.1), [first.0, second.0]))
+            .map(|(first, second)| {
+                // Chains that each cover a short stretch of a ridge show it only together.
+                let products = first.2.iter().zip(&second.2).map(|(a, b)| a * b);
+                let pooled = products.sum::<f64>() / (first.2.len() - 1) as f64;
+                let within = first.1.correlation(&second.1);
+                (if pooled.abs() > within.abs() { pooled } else { within }, [first.0, second.0])
+            })
             .filter(|(correlation, _)| correlation.abs() > RIDGE_CORRELATION)
+            .filter(|&(correlation, pair)| !are_tied(pair, correlation))
             .max_by(|a, b| a.0.abs().total_cmp(&b.0.abs()))?;
         Some((
-            Warning::Unidentified { names: names.map(String::clone), correlation },
+            Warning::Unidentified { names: pair.map(|column| column.name.clone()), correlation },
             Severity::Failing,
         ))
     }
+}
+
+/// The rank of each draw among those of all chains, standardised. Ties share their middle rank.
+fn pooled_ranks(chains: &[&[f64]]) -> Vec<f64> {
+    let sorted = stats::sorted(chains);
+    let rank = |x: &f64| sorted.partition_point(|y| y < x) + sorted.partition_point(|y| y <= x);
+    let ranks: Vec<f64> = chains.iter().copied().flatten().map(|x| rank(x) as f64).collect();
+    stats::standardised(&[&ranks])
+}
+
+fn is_bounded(column: &Column) -> bool {
+    (column.upper - column.lower).is_finite()
+}
+
+/// Whether a constraint makes one element a function of the other, as in a simplex of two or a
+/// correlation matrix. That is no fault of the density.
+fn are_tied([first, second]: [&Column; 2], correlation: f64) -> bool {
+    let same_array = first.name.split('[').next() == second.name.split('[').next();
+    same_array && is_bounded(first) && correlation.abs() > 1.0 - 1e-9
 }

@@ -179,7 +179,13 @@ impl Chain {
         let draws = self.common_length();
         if draws < FEWEST_DRAWS {
             findings.extend(self.sampler_faults(true));
-            findings.push((Warning::TooFewDraws { draws }, Severity::Failing));
+            let thin = self.provenance.as_ref().map_or(u64::MAX, |run| run.thin as u64);
+            let were_made = self.traces.iter().any(|trace| trace.transitions >= thin);
+            let warning = match draws {
+                0 if were_made => Warning::DrawsNotKept,
+                _ => Warning::TooFewDraws { draws },
+            };
+            findings.push((warning, Severity::Failing));
             return findings;
         }
         findings.extend(self.few_round_trips(health));

@@ -157,6 +157,7 @@ impl Chain {
             Warning::HighRHat { worst, .. } => worst.is_none_or(|worst| worst > MOST_R_HAT),
             Warning::LowEss { least, .. } => least.is_none_or(|least| least < LEAST_ESS),
             Warning::TooFewDraws { .. }
+            | Warning::DrawsNotKept
             | Warning::MassAtBound { .. }
             | Warning::Stuck { .. }
             | Warning::SeparateModes { .. }

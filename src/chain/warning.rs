@@ -24,6 +24,8 @@ pub enum Warning {
         /// The length of the shortest chain that has any draws.
         draws: usize,
     },
+    /// The run was told not to keep its draws, so nothing can be estimated or judged from them.
+    DrawsNotKept,
     /// Some draws are NaN or infinite.
     NonFiniteDraws {
         /// The quantities that have such draws.
@@ -67,7 +69,7 @@ pub enum Warning {
     Unidentified {
         /// The two parameters.
         names: [String; 2],
-        /// Their rank correlation within chains.
+        /// Their rank correlation, within chains or over all of them, whichever is stronger.
         correlation: f64,
     },
     /// The integrator could not follow some trajectories.
@@ -157,6 +159,10 @@ impl fmt::Display for Warning {
             Self::TooFewDraws { draws } => write!(
                 out,
                 "A chain of length {draws} is too short to judge convergence. Take more draws."
+            ),
+            Self::DrawsNotKept => out.write_str(
+                "The draws were not kept, so there are no estimates and convergence cannot be \
+                 judged. To have both, run without `keep_draws(false)`, and `thin` to save memory.",
             ),
             Self::NonFiniteDraws { names } => write!(
                 out,

@@ -20,6 +20,8 @@ use crate::{Error, Generator, Result};
 /// The exact draws that each quantity is ranked against.
 const REFERENCE_DRAWS: usize = 1000;
 const MOST_ELEMENTS: usize = 10_000;
+/// The most pairs of an element and a datum.
+const MOST_LINKS: usize = 100_000;
 const MOST_REPEATS: usize = 10_000_000;
 
 /// The settings of the [invariance](Self::invariance) check and of Geweke's
@@ -106,8 +108,8 @@ impl Check {
         self
     }
 
-    /// Checks that `sampler` leaves `target` invariant. `exact` writes an exact draw from the
-    /// target, which may have up to 10,000 elements.
+    /// Checks that `sampler` leaves `target` invariant. `exact` writes every element of an exact
+    /// draw from the target, which may have up to 10,000.
     ///
     /// It fails with [`Error::NotInvariant`], which names the statistic that changed most, or
     /// with [`Error::NotMoving`].
@@ -120,11 +122,19 @@ impl Check {
         let mut rng = self.begin(target.parameters())?;
         let mut density = target.clone();
         let mut values = vec![0.0; target.parameters().len()];
-        exact(&mut values, &mut rng);
+        let mut draw = |values: &mut [f64], rng: &mut Generator| {
+            // An element left as the last chain had it would hide any bias in it.
+            values.fill(f64::NAN);
+            exact(values, rng);
+            let Some(index) = values.iter().position(|value| value.is_nan()) else { return Ok(()) };
+            let what = format!("the exact draw of `{}`", target.parameters().names()[index]);
+            Err(Error::invalid(what, "unwritten or NaN", "write every element in every call"))
+        };
+        draw(&mut values, &mut rng)?;
         let (mut point, mut state) = self.tune(sampler, &mut density, &values, &mut rng)?;
-        self.compare(target.parameters(), &mut rng, &mut |steps, [before, after], rng| {
+        self.compare(target.parameters(), 0, &mut rng, &mut |steps, [before, after], rng| {
             let target = &mut Target::new(&mut density, &mut point);
-            exact(&mut values, rng);
+            draw(&mut values, rng)?;
             observe(target, &values, before)?;
             sampler.forget(&mut state);
             (0..steps).try_for_each(|_| sampler.step(&mut state, target, rng))?;
@@ -136,10 +146,13 @@ impl Check {
     /// Geweke's (2004) joint test, for a posterior that you cannot draw from exactly.
     ///
     /// `prior` returns a draw of all the parameters from the prior. `simulate` draws data given
-    /// the parameters, and returns the sampler and the posterior for those data. Simulating data
-    /// and making a transition, in turn, must leave the parameters distributed as the prior.
-    /// So this also finds a density that does not fit the simulation. It fails as
+    /// the parameters, and returns the sampler and the posterior for those data, and the data
+    /// themselves or numbers that summarise them. Simulating data and making a transition, in turn,
+    /// must keep the joint distribution of parameters and data. So this also finds a density that
+    /// does not fit the simulation, or that leaves out an observation. It fails as
     /// [`invariance`](Self::invariance) does.
+    ///
+    /// Every datum is paired with every element, in up to 100,000 pairs.
     ///
     /// ```
     /// use ergodic::check::Check;
@@ -151,7 +164,8 @@ impl Check {
     ///     |rng| vec![rng.sample(StandardNormal)],
     ///     |mu, rng| {
     ///         let y = mu[0] + rng.sample::<f64, _>(StandardNormal);
-    ///         (Slice::new(), density(1, move |mu| -0.5 * (mu[0].powi(2) + (y - mu[0]).powi(2))))
+    ///         let posterior = density(1, move |mu| -0.5 * (mu[0].powi(2) + (y - mu[0]).powi(2)));
+    ///         (Slice::new(), posterior, vec![y])
     ///     },
     /// )?;
     /// # Ok::<(), ergodic::Error>(())
@@ -159,25 +173,40 @@ impl Check {
     pub fn joint<S: Sampler, T: LogDensity>(
         &self,
         mut prior: impl FnMut(&mut Generator) -> Vec<f64>,
-        mut simulate: impl FnMut(&[f64], &mut Generator) -> (S, T),
+        mut simulate: impl FnMut(&[f64], &mut Generator) -> (S, T, Vec<f64>),
     ) -> Result<Passed> {
         let mut first = Generator::seed_from_u64(self.seed);
         first.set_stream(1);
         let values = prior(&mut first);
-        let (sampler, mut density) = simulate(&values, &mut first);
+        let (sampler, mut density, data) = simulate(&values, &mut first);
         let parameters = density.parameters().clone();
         let mut rng = self.begin(&parameters)?;
+        let (count, most) = (data.len(), MOST_ELEMENTS.min(MOST_LINKS / parameters.len()));
+        if !(1..=most).contains(&count) {
+            let remedy = format!("return from 1 to {most} data, or numbers that summarise them");
+            return Err(Error::invalid("the number of simulated data", count, remedy));
+        }
         let (mut point, mut state) = self.tune(&sampler, &mut density, &values, &mut rng)?;
         let settings = sampler.settings();
-        self.compare(&parameters, &mut rng, &mut |steps, [before, after], rng| {
+        self.compare(&parameters, count, &mut rng, &mut |steps, [before, after], rng| {
             let mut values = prior(rng);
             for step in 0..steps.max(1) {
-                let (sampler, mut density) = simulate(&values, rng);
+                let (sampler, mut density, data) = simulate(&values, rng);
                 if *density.parameters() != parameters
+                    || data.len() != count
                     || (step == 0 && sampler.settings() != settings)
                 {
-                    let remedy = "return the same parameters and sampler settings for all data";
+                    let remedy = "return the same parameters, sampler settings and number of data";
                     return Err(Error::invalid("the simulated model", "changing", remedy));
+                }
+                if let Some(index) = data.iter().position(|datum| datum.is_nan()) {
+                    let what = format!("the simulated `data[{index}]`");
+                    return Err(Error::invalid(what, f64::NAN, "return a number for every datum"));
+                }
+                // The parameters are compared with the same data before and after their update.
+                after[parameters.len() + 1..].copy_from_slice(&data);
+                if step == 0 {
+                    before.copy_from_slice(after);
                 }
                 let target = &mut Target::new(&mut density, &mut point);
                 observe(target, &values, if step == 0 { before } else { after })?;
@@ -225,17 +254,18 @@ impl Check {
     fn compare(
         &self,
         parameters: &Parameters,
+        data: usize,
         rng: &mut Generator,
         restart: &mut Restart,
     ) -> Result<Passed> {
-        let mut before = vec![0.0; parameters.len() + 1];
+        let mut before = vec![0.0; parameters.len() + 1 + data];
         let mut after = before.clone();
         let mut reference = vec![Vec::new(); before.len()];
         for _ in 0..REFERENCE_DRAWS {
             restart(0, [&mut before, &mut after], rng)?;
             reference.iter_mut().zip(&before).for_each(|(column, &value)| column.push(value));
         }
-        let mut tally = Tally::new(reference);
+        let mut tally = Tally::new(reference, parameters.len());
         for _ in 0..self.restarts {
             restart(self.steps, [&mut before, &mut after], rng)?;
             tally.add(&mut before, &mut after);

@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// A feature of a distribution that a [`Check`](super::Check) compares, with the name of its
-/// quantity: an element of the parameters, or `log_density`.
+/// quantity: an element of the parameters, `log_density`, or in the joint test `data[0]` and so on.
 ///
 /// Moments are those of normal scores (ranks among exact draws, mapped to a standard normal), so
 /// they exist however heavy the tails are.
@@ -18,7 +18,8 @@ pub enum Statistic {
     LowerTail(String),
     /// The share of draws among the highest 2.5%.
     UpperTail(String),
-    /// The mean product of two elements that are at most ten places apart.
+    /// The mean product of two elements that are at most ten places apart, or of the
+    /// location or spread of an element and of a datum.
     Dependence(String, String),
 }
 

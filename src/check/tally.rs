@@ -13,7 +13,8 @@ const PARTNERS: usize = 10;
 /// Each element must move by this share of the squared distance between independent draws.
 const LEAST_MOVEMENT: f64 = 0.005;
 
-/// The changes in every statistic so far. The quantities are the elements, then the log density.
+/// The changes in every statistic so far. The quantities are the elements, the log density, then
+/// any data.
 pub(super) struct Tally {
     /// Sorted exact draws of each quantity.
     reference: Vec<Vec<f64>>,
@@ -22,6 +23,9 @@ pub(super) struct Tally {
     /// Location, spread and both tails of each quantity.
     marginals: Vec<[Change; 4]>,
     pairs: Vec<(usize, usize, Change)>,
+    /// An element and a datum, with the products of their locations and spreads. A scale shows
+    /// only in the spread of its data.
+    links: Vec<(usize, usize, [Change; 4])>,
     restarts: f64,
 }
 
@@ -44,15 +48,19 @@ impl Change {
 }
 
 impl Tally {
-    pub fn new(mut reference: Vec<Vec<f64>>) -> Self {
+    pub fn new(mut reference: Vec<Vec<f64>>, elements: usize) -> Self {
         reference.iter_mut().for_each(|column| column.sort_by(f64::total_cmp));
         let ranks = 2 * reference[0].len() + 1;
         let score = |rank: usize| normal_quantile((rank + 1) as f64 / (ranks + 1) as f64);
-        let pairs = (0..reference.len() - 1).flat_map(|second| {
+        let pairs = (0..elements).flat_map(|second| {
             (second.saturating_sub(PARTNERS)..second)
                 .map(move |first| (first, second, Change::default()))
         });
+        let links = (elements + 1..reference.len()).flat_map(|datum| {
+            (0..elements).map(move |element| (element, datum, Default::default()))
+        });
         Self {
+            links: links.collect(),
             scores: (0..ranks).map(score).collect(),
             marginals: vec![Default::default(); reference.len()],
             pairs: pairs.collect(),
@@ -83,6 +91,15 @@ impl Tally {
         for (first, second, change) in &mut self.pairs {
             change.add(after[*first] * after[*second] - before[*first] * before[*second]);
         }
+        let products = |a: f64, b: f64| {
+            let (spread_a, spread_b) = (a * a - 1.0, b * b - 1.0);
+            [a * b, a * spread_b, spread_a * b, spread_a * spread_b]
+        };
+        for (element, datum, changes) in &mut self.links {
+            let old = products(before[*element], before[*datum]);
+            let new = products(after[*element], after[*datum]);
+            (0..4).for_each(|kind| changes[kind].add(new[kind] - old[kind]));
+        }
         self.restarts += 1.0;
     }
 
@@ -90,15 +107,19 @@ impl Tally {
     pub fn verdict(&self, mut names: Vec<String>) -> Result<Passed> {
         let stuck = (0..names.len()).find(|&element| !self.has_moved(element));
         names.push("log_density".into());
+        let data = self.reference.len() - names.len();
+        names.extend((0..data).map(|index| format!("data[{index}]")));
         let kinds =
             [Statistic::Location, Statistic::Spread, Statistic::LowerTail, Statistic::UpperTail];
         let marginals = self.marginals.iter().zip(&names).flat_map(|(changes, name)| {
             kinds.iter().zip(changes).map(|(kind, change)| (kind(name.clone()), change.z_score()))
         });
-        let pairs = self.pairs.iter().map(|&(first, second, change)| {
+        let links = (self.links.iter())
+            .flat_map(|&(element, datum, changes)| changes.map(|change| (element, datum, change)));
+        let pairs = self.pairs.iter().copied().chain(links).map(|(first, second, change)| {
             (Statistic::Dependence(names[first].clone(), names[second].clone()), change.z_score())
         });
-        let count = kinds.len() * self.marginals.len() + self.pairs.len();
+        let count = kinds.len() * self.marginals.len() + self.pairs.len() + 4 * self.links.len();
         let limit = -normal_quantile(0.5 * FALSE_ALARM / count as f64);
         let largest = marginals.chain(pairs).max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()));
         let (statistic, z_score) = largest.expect("the log density is always compared");

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 #[cfg(feature = "checkpoint")]
 use super::checkpoint::Checkpoint;
-use super::goal::{Next, numbers_per_draw};
+use super::goal::{Next, lack_at_time_limit, numbers_per_draw};
 use super::prepare::{self, MOST_VALUES, Prepared};
 use super::round::{Fault, Round, Team};
 use super::watch::Watch;
@@ -130,14 +130,13 @@ impl<'a> Driver<'a> {
     fn rounds(&mut self, team: &mut dyn Team) -> End {
         let watch = Watch::new(&self.run.watchers, self.plan.thin, self.began);
         let threads = self.run.threads.unwrap_or_else(rayon::current_num_threads);
-        let mut lack = "- No check has been made yet.".to_owned();
+        let mut precision = None;
         // Each round is longer than the last, up to the limit on draws.
         loop {
             match self.round(team, &watch) {
                 Err(fault) => return fault.into(),
                 Ok(Some(stop @ Stop::TimeLimit)) if self.run.goal.draws.is_none() => {
-                    let lack = format!("{lack}\nThe time limit came first. To go on, `resume`.");
-                    return End::new(stop, Some(lack));
+                    return End::new(stop, Some(lack_at_time_limit(&self.chain, precision)));
                 }
                 Ok(Some(stop)) => return End::new(stop, None),
                 Ok(None) => {}
@@ -145,8 +144,8 @@ impl<'a> Driver<'a> {
             match self.run.goal.next(&self.chain, self.plan.draws, threads) {
                 Next::Finish(stop) => return End::new(stop, None),
                 Next::GiveUp { stop, cause } => return End::new(stop, Some(cause)),
-                Next::Extend { draws, cause } => match self.aim_for(draws) {
-                    Ok(()) => lack = cause,
+                Next::Extend { draws, cause, converged } => match self.aim_for(draws) {
+                    Ok(()) => precision = converged.then_some(cause),
                     Err(error) => {
                         return End::new(Stop::DrawLimit, Some(format!("{cause}\n{error}")));
                     }
@@ -178,6 +177,10 @@ impl<'a> Driver<'a> {
             save: save.as_ref().map(|save| save as _),
             ..Round::new(plan, turn, &self.run.watchers.cancel)
         };
+        // A chain may wait long for its first turn, and is part of the work that is left.
+        for trace in &mut self.chain.traces {
+            round.blame(trace.number, watch.look(trace, trace.len(), Some(&plan)));
+        }
         team.advance(&mut self.chain.traces, &round);
         let halted = round.halted.get().copied().filter(|_| !is_met(&self.chain.traces));
         lock(&round.fault).take().map_or(Ok(halted), Err)

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Run;
 use super::prepare::MOST_VALUES;
-use crate::chain::{Chain, Stop, Verdict, Warning};
+use crate::chain::{Chain, Kind, Stop, Verdict, Warning};
 use crate::error::{require_count, require_positive};
 use crate::{Error, Result, stats};
 
@@ -21,6 +21,8 @@ const GROWTH: [(f64, f64); 2] = [(1.25, 3.0), (1.2, 16.0)];
 const MARGIN: f64 = 1.05;
 /// A precision that needs this many times the default limit is given up at once.
 const OUT_OF_REACH: f64 = 10.0;
+/// An event that so many effective draws should show is missed one time in twenty.
+const UNSEEN: f64 = 3.0;
 
 /// The settings of this file.
 #[derive(Clone, Default)]
@@ -59,6 +61,10 @@ impl Run<'_> {
     /// Goes on until the run has converged and the Monte Carlo standard error of this quantity's
     /// mean is at most `mcse`. The name of an array stands for all its elements. Call it again
     /// for other quantities.
+    ///
+    /// The draws understate the error of a rare event. So a quantity that mostly has one value is
+    /// allowed three more departures from it, each as large as the largest so far, or 1 if there
+    /// has been none. An event that is never seen thus needs an ESS of 3 / `mcse`.
     ///
     /// ```
     /// use ergodic::prelude::*;
@@ -99,6 +105,8 @@ pub(super) enum Next {
     Extend {
         draws: usize,
         cause: String,
+        /// Whether only precision is lacking.
+        converged: bool,
     },
     GiveUp {
         stop: Stop,
@@ -182,7 +190,7 @@ impl Goal {
         }
         let (least, most) = GROWTH[usize::from(converged)];
         let more = (draws as f64 * growth.max(least).min(most)).ceil() as usize;
-        Next::Extend { draws: more.min(limit), cause }
+        Next::Extend { draws: more.min(limit), cause, converged }
     }
 
     /// The precision that a converged chain is farthest from, if it lacks any.
@@ -212,27 +220,63 @@ impl Goal {
         for (name, wanted) in &self.mcse {
             // The names were checked before the first round.
             for index in chain.indices_of([name]).unwrap_or_default() {
-                let draws = chain.column(index);
-                match stats::mcse_mean(&draws) {
-                    Some(mcse) if mcse > *wanted => {
-                        let figure =
-                            format!("an MCSE of {mcse:.2e}, above the {wanted:e} asked for");
-                        lacks((mcse / wanted).powi(2), index, figure);
-                    }
-                    None if !stats::all_finite(&draws) => {
-                        lacks(
-                            f64::INFINITY,
-                            index,
-                            "draws that are not finite, and so no MCSE".into(),
-                        );
-                    }
-                    // A constant has no MCSE either, but is known exactly.
-                    _ => {}
+                if let Some((growth, figure)) = imprecision(chain, index, *wanted, ess) {
+                    lacks(growth, index, figure);
                 }
             }
         }
         worst
     }
+}
+
+/// If the mean of a column is less precise than `wanted`, the factor by which the draws must grow
+/// and what it has. `ess` is that of the slowest quantity, as a rare event cannot tell its own.
+fn imprecision(chain: &Chain, index: usize, wanted: f64, ess: f64) -> Option<(f64, String)> {
+    let draws = chain.column(index);
+    if chain.columns[index].kind == Kind::Constant {
+        return None;
+    }
+    if !stats::all_finite(&draws) {
+        return Some((f64::INFINITY, "draws that are not finite, and so no MCSE".into()));
+    }
+    let sorted = stats::sorted(&draws);
+    let (count, usual) = (sorted.len(), sorted[sorted.len() / 2]);
+    let others = sorted.iter().filter(|&&value| value != usual).count();
+    let departure = match others {
+        0 => 1.0,
+        _ if 2 * others < count => (usual - sorted[0]).max(sorted[count - 1] - usual),
+        _ => 0.0,
+    };
+    let seen = stats::mcse_mean(&draws).unwrap_or(0.0);
+    let unseen = UNSEEN * departure / ess.min(count as f64);
+    let mcse = seen.hypot(unseen);
+    (mcse > wanted).then(|| {
+        // The first error falls with the root of the draws, and the second with the draws.
+        let half = 0.5 * (seen / wanted).powi(2);
+        let growth = half + half.hypot(unseen / wanted);
+        let figure = match others {
+            0 => {
+                format!("had one value, {usual}, in every draw, so an unseen event leaves an MCSE")
+            }
+            _ if unseen > seen => format!("left {usual} in only {others} draws, for an MCSE"),
+            _ => "an MCSE".to_owned(),
+        };
+        (growth, format!("{figure} of {mcse:.2e}, above the {wanted:e} asked for"))
+    })
+}
+
+/// What a run lacks that its time limit has cut short, given the `precision` that it lacked at its
+/// last check. The draws since then, or before any check, may well show a cause.
+pub(super) fn lack_at_time_limit(chain: &Chain, precision: Option<String>) -> String {
+    let mut warnings = chain.warnings();
+    warnings.retain(|warning| !matches!(warning, Warning::Incomplete { .. }));
+    let mut lines = Vec::from_iter((!warnings.is_empty()).then(|| bullets(&warnings)));
+    lines.extend(precision);
+    if lines.is_empty() {
+        lines.push("- The draws so far show no fault, but the next check was not reached.".into());
+    }
+    let lack = lines.join("\n");
+    format!("{lack}\nThe time limit came first. Unless a cause is named, `resume` to go on.")
 }
 
 /// The numbers that one more draw of every chain adds.

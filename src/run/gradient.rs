@@ -8,8 +8,7 @@
 use rand::RngExt;
 
 use super::Run;
-use super::stand_in::StandIn;
-use super::worker::{generator, guard};
+use super::worker::generator;
 use crate::density::Parameters;
 use crate::sampler::{Point, Target};
 use crate::{Error, Generator, Result};
@@ -27,13 +26,13 @@ const ATTEMPTS: usize = 6;
 /// No chain has this random stream.
 const STREAM: usize = usize::MAX;
 
-/// Checks the derivatives that the run's sampler uses, near a point where a chain starts.
-pub(super) fn check(run: &Run, start: &Point, seed: u64) -> Result<()> {
+/// Checks the derivatives by the `differentiated` elements, near a point where a chain starts.
+pub(super) fn check(run: &Run, start: &Point, differentiated: &[bool], seed: u64) -> Result<()> {
     let (mut density, mut point) = (run.target.copy(), start.clone());
     if density.transform().is_some() {
         return Ok(());
     }
-    let coordinates = used_coordinates(run, density.parameters());
+    let coordinates = coordinates_of(differentiated, density.parameters());
     if coordinates.is_empty() {
         return Ok(());
     }
@@ -44,16 +43,11 @@ pub(super) fn check(run: &Run, start: &Point, seed: u64) -> Result<()> {
     }
 }
 
-/// The coordinates by which the sampler asks for derivatives as it starts; all, if it cannot
-/// start on a stand-in.
-fn used_coordinates(run: &Run, parameters: &Parameters) -> Vec<usize> {
-    let mut stand_in = StandIn::new(parameters);
-    if guard(|| stand_in.start(&*run.sampler)).is_err() {
-        stand_in.differentiated.fill(true);
-    }
+/// The continuous coordinates of the elements that are marked.
+fn coordinates_of(marked: &[bool], parameters: &Parameters) -> Vec<usize> {
     let continuous = parameters.variables().iter().filter(|variable| !variable.is_integer());
     let pairs = continuous.flat_map(|v| v.rows()).flat_map(|(values, free)| values.zip(free));
-    pairs.filter(|&(value, _)| stand_in.differentiated[value]).map(|(_, free)| free).collect()
+    pairs.filter(|&(value, _)| marked[value]).map(|(_, free)| free).collect()
 }
 
 /// The density at one unconstrained position.

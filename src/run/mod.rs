@@ -12,7 +12,7 @@ mod goal;
 mod gradient;
 mod prepare;
 mod round;
-mod stand_in;
+mod spy;
 mod start;
 mod watch;
 mod worker;

@@ -100,9 +100,9 @@ pub(super) fn start<'a>(run: &'a Run) -> Result<Prepared<'a>> {
         (run.columns(), run.numbers()?, run.provenance(rand::random()));
     let workers = numbers.iter().map(|&number| {
         let started = guard(|| {
-            let worker = Worker::start(run, provenance.seed, number)?;
+            let (worker, differentiated) = Worker::start(run, provenance.seed, number)?;
             if run.check_gradient && number == numbers[0] {
-                gradient::check(run, worker.point(), provenance.seed)?;
+                gradient::check(run, worker.point(), &differentiated, provenance.seed)?;
             }
             Ok(worker)
         });

@@ -142,7 +142,8 @@ impl<'a> Run<'a> {
         self
     }
 
-    /// Calls `observer` as a chain begins, several times a second while it works, and as it ends.
+    /// Calls `observer` for every chain at the outset and after each failed check, several times a
+    /// second while the chain works, and as it ends.
     pub fn on_progress(mut self, observer: impl FnMut(Progress) + Send + 'a) -> Self {
         self.watchers.add_on_progress(observer);
         self

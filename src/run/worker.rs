@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use rand::SeedableRng;
 use serde::{Deserialize, Serialize};
 
+use super::spy::Spy;
 use super::{Cancel, Run};
 use crate::chain::Trace;
 use crate::density::LogDensity;
@@ -83,10 +84,14 @@ pub(super) fn generator(seed: u64, number: usize) -> Generator {
 }
 
 impl<'a> Worker<'a> {
-    pub fn start(run: &'a Run, seed: u64, number: usize) -> Result<Self> {
+    /// A new chain, and the elements by which its sampler asked for derivatives as it started.
+    pub fn start(run: &'a Run, seed: u64, number: usize) -> Result<(Self, Vec<bool>)> {
         let (mut density, mut rng) = (run.target.copy(), generator(seed, number));
-        let (point, state) = run.starts.find(number, &mut *density, &*run.sampler, &mut rng)?;
-        Ok(Self::new(run, density, rng, Standing { point, state, warm: false, evaluations: 0 }))
+        let mut spy = Spy::new(&mut *density);
+        let (point, state) = run.starts.find(number, &mut spy, &*run.sampler, &mut rng)?;
+        let differentiated = spy.differentiated;
+        let standing = Standing { point, state, warm: false, evaluations: 0 };
+        Ok((Self::new(run, density, rng, standing), differentiated))
     }
 
     /// The worker that left `trace`, if this build's kernels are the ones that it ran.

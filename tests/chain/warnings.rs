@@ -64,6 +64,25 @@ fn an_unidentified_sum_names_both_terms() {
 }
 
 #[test]
+fn an_unidentified_product_of_probabilities_names_both_factors() {
+    let parameters = Parameters::new().interval("p", 0.0, 1.0).interval("q", 0.0, 1.0);
+    let target = density(parameters, |x| 3e5 * (x[0] * x[1]).ln() + 7e5 * (-x[0] * x[1]).ln_1p());
+    for seed in 1..=3 {
+        let error = sample(&target).seed(seed).max_draws(10_000).run().unwrap_err().to_string();
+        assert!(error.contains("unidentified"), "{error}");
+    }
+}
+
+#[test]
+fn the_two_weights_of_a_simplex_are_no_ridge() {
+    let target = density(Parameters::new().vector("w", 2, Constraint::Simplex), |_| 0.0);
+    let run = RandomWalk::new().step_size(0.1).on(&target).warmup(0).draws(500).seed(1);
+    let warnings = run.run().unwrap().warnings();
+    assert!(matches!(warnings.last(), Some(Warning::LowEss { least: Some(..100.0), .. })));
+    assert!(!warnings.iter().any(|w| matches!(w, Warning::Unidentified { .. })), "{warnings:?}");
+}
+
+#[test]
 fn an_improper_density_does_not_pass_by_mixing_up_to_overflow() {
     let target = density(Parameters::new().interval("x", 1.0, f64::INFINITY), |x| -x[0].ln());
     let result = Slice::new().width(50.0).on(&target).warmup(0).seed(1).run();

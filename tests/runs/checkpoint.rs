@@ -122,7 +122,7 @@ impl Sampler for Secretive {
 #[test]
 fn a_sampler_whose_transitions_have_changed_is_refused() {
     let ((_folder, path), target) = (scratch(), normal(1));
-    Secretive(2.0, 0).on(&target).draws(10).checkpoint(&path).run().unwrap();
+    Secretive(2.0, 0).on(&target).seed(1).draws(10).checkpoint(&path).run().unwrap();
     assert_refused(Secretive(2.001, 0).on(&target), &path, "other transitions");
 }
 
@@ -184,6 +184,67 @@ fn a_chain_in_memory_can_be_carried_into_a_new_checkpoint() {
     let run = sample(&target).resume(&short).draws(30);
     let longer = run.clone().checkpoint(&path).run().unwrap();
     assert!(longer == run.run().unwrap() && longer == run.checkpoint(&path).run().unwrap());
+}
+
+#[test]
+fn a_file_that_lacks_the_chain_to_resume_is_refused() {
+    let ((_folder, path), target) = (scratch(), normal(2));
+    let run = sample(&target).seed(1);
+    run.clone().draws(10).checkpoint(&path).run().unwrap();
+    let longer = run.clone().draws(30).run().unwrap();
+    let other = run.clone().start("x", [3.0, 3.0]).draws(5).run().unwrap();
+    for chain in [&longer, &other] {
+        assert_refused(run.clone().resume(chain).draws(50), &path, "given to `resume`");
+    }
+}
+
+/// Counts the times that a sampler starts or steps from under 20.
+#[derive(Clone)]
+struct Wary<'a>(&'a AtomicUsize);
+
+impl Sampler for Wary<'_> {
+    type State = ();
+
+    fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<()> {
+        self.step(&mut (), target, rng)
+    }
+
+    fn step(&self, _: &mut (), target: &mut Target, rng: &mut Generator) -> Result<()> {
+        self.0.fetch_add(usize::from(target.point().values()[0] < 20.0), Ordering::Relaxed);
+        Secretive(2.0, 0).step(&mut Vec::new(), target, rng)
+    }
+}
+
+#[test]
+fn samplers_and_conditionals_see_only_points_of_the_support() {
+    let ((_folder, path), outside) = (scratch(), AtomicUsize::new(0));
+    let target = density(2, |x| match x[0] >= 20.0 {
+        true => -x[0] - 0.5 * x[1] * x[1],
+        false => f64::NEG_INFINITY,
+    });
+    let gibbs = Gibbs::new()
+        .exact(["x[1]"], |now, new, rng| {
+            outside.fetch_add(usize::from(now["x[0]"] < 20.0), Ordering::Relaxed);
+            new[0] = rng.sample(rand_distr::StandardNormal);
+        })
+        .block(["x[0]"], Wary(&outside));
+    for draws in [10, 20] {
+        let run = gibbs.on(&target).start("x", [21.0, 0.0]).warmup(0).draws(draws);
+        run.checkpoint(&path).run().unwrap();
+    }
+    assert_eq!(outside.load(Ordering::Relaxed), 0);
+}
+
+#[test]
+fn a_gradient_that_rounds_differently_each_time_is_not_refused() {
+    let ((_folder, path), calls) = (scratch(), AtomicUsize::new(0));
+    let target = density_with_gradient(1, |x, gradient| {
+        gradient[0] = 1e-4 * (calls.fetch_add(1, Ordering::Relaxed) as f64).sin() - x[0];
+        -0.5 * x[0] * x[0]
+    });
+    for draws in 1..10 {
+        sample(&target).warmup(10).seed(1).draws(draws).checkpoint(&path).run().unwrap();
+    }
 }
 
 fn fixture_run<T: LogDensity + Clone + Send + Sync>(target: &T) -> Run<'_> {

@@ -202,3 +202,9 @@ fn only_derivatives_that_the_sampler_uses_are_checked() {
         "check_gradient(false)"
     );
 }
+
+#[test]
+fn a_derivative_that_is_always_nan_is_blamed() {
+    let target = normals(vec![1.0; 2], 1, f64::NAN);
+    assert_error!(sample(&target).run(), Error::InvalidStart { .. }, "check how that derivative");
+}

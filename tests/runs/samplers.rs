@@ -26,12 +26,9 @@ pub fn target() -> impl LogDensity + Clone + Send + Sync {
     let parameters = Parameters::new().interval("x", 0.0, f64::INFINITY).real("y");
     density_with_gradient(parameters, |v, gradient| {
         gradient.copy_from_slice(&[2.0 / v[0] - 1.0 + v[1] - v[0], v[0] - v[1]]);
-        OFFSET + 2.0 * v[0].ln() - v[0] - 0.5 * (v[1] - v[0]).powi(2)
+        1e4 + 2.0 * v[0].ln() - v[0] - 0.5 * (v[1] - v[0]).powi(2)
     })
 }
-
-/// Tells [`target`] from the stand-in on which a checkpoint tries the sampler.
-const OFFSET: f64 = 1e4;
 
 /// A run of the sampler with this name that is cancelled after so many transitions in all.
 pub fn run<'a, T>(name: &str, target: &'a T, transitions: usize) -> Run<'a>
@@ -75,8 +72,9 @@ struct Fused<S> {
 }
 
 impl<S> Fused<S> {
-    fn burn(&self, target: &Target) {
-        let is_real = target.point().log_density() > 0.5 * OFFSET;
+    fn burn(&self, rng: &Generator) {
+        // A checkpoint tries the sampler on a random stream that no chain has.
+        let is_real = rng.get_stream() < 10_000;
         if is_real && self.left.fetch_sub(1, Ordering::Relaxed) == 1 {
             self.cancel.cancel();
         }
@@ -91,7 +89,7 @@ impl<S: Sampler> Sampler for Fused<S> {
     }
 
     fn step(&self, state: &mut S::State, target: &mut Target, rng: &mut Generator) -> Result<()> {
-        self.burn(target);
+        self.burn(rng);
         self.inner.step(state, target, rng)
     }
 
@@ -102,7 +100,7 @@ impl<S: Sampler> Sampler for Fused<S> {
         warmup: Warmup,
         rng: &mut Generator,
     ) -> Result<bool> {
-        self.burn(target);
+        self.burn(rng);
         self.inner.warm_up(state, target, warmup, rng)
     }
 

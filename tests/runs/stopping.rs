@@ -1,5 +1,6 @@
 //! Running until precise, and the limits on that.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use ergodic::Error;
@@ -59,6 +60,56 @@ fn a_precision_far_out_of_reach_is_given_up_at_once() {
     let result = sample(&target).seed(5).until_mcse("x", 1e-9).run();
     let error = assert_error!(result, Error::NotConverged { .. }, "`x[0]` has an MCSE");
     assert!(error.into_chain().unwrap().total_draws() < 20_000);
+}
+
+fn beyond(edge: f64) -> Model {
+    let model = Model::build(|m| {
+        let x = m.param("x", ergodic::prelude::normal(0.0, 1.0));
+        m.derived("rare", x.gt(edge));
+    });
+    model.unwrap()
+}
+
+#[test]
+fn an_event_that_was_never_seen_is_not_known_exactly() {
+    let model = beyond(9.0);
+    let run = sample(&model).seed(1).until_mcse("rare", 1e-4);
+    let result = run.clone().max_draws(2000).run();
+    assert_error!(result, Error::NotConverged { .. }, "`rare` has had one value, 0, in every draw");
+    assert!(run.run().unwrap().total_draws() >= 30_000);
+}
+
+#[test]
+fn a_rare_event_is_as_precise_as_was_asked() {
+    let (model, truth, mcse) = (beyond(3.5), 2.326e-4, 5e-5);
+    let squares = (0..20).map(|seed| {
+        let chain = sample(&model).seed(seed).until_mcse("rare", mcse).run().unwrap();
+        ((chain.eap()["rare"] - truth) / mcse).powi(2)
+    });
+    // Chi-squared with 20 degrees of freedom passes this once in a thousand.
+    let sum: f64 = squares.sum();
+    assert!(sum < 45.3, "{sum}");
+}
+
+#[test]
+fn an_element_that_its_constraint_fixes_is_known_exactly() {
+    let target = density(Parameters::new().real("x").integer("k", 2, 2), |x| -0.5 * x[0] * x[0]);
+    let run = sample(&target).seed(1);
+    assert!(run.clone().until_mcse("k", 1e-9).run().unwrap() == run.run().unwrap());
+}
+
+#[test]
+fn a_time_limit_before_the_first_check_names_the_cause() {
+    let (limit, calls) = (Duration::from_secs(1), AtomicUsize::new(0));
+    let spike = density(1, |x| {
+        if calls.fetch_add(1, Ordering::Relaxed) == 500 {
+            std::thread::sleep(limit);
+        }
+        if x[0] == 0.0 { 0.0 } else { f64::NEG_INFINITY }
+    });
+    let run = RandomWalk::new().on(&spike).starts(vec![vec![0.0]]).warmup(0).time_limit(limit);
+    let error = assert_error!(run.run(), Error::NotConverged { .. }, "stuck");
+    assert_eq!(error.into_chain().unwrap().stop(), Some(Stop::TimeLimit));
 }
 
 #[test]

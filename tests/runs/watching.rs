@@ -21,7 +21,7 @@ fn a_cancelled_run_is_an_exact_prefix_marked_incomplete() {
             -0.5 * x[0] * x[0]
         });
         fuse.store(calls.load(Ordering::Relaxed) + after, Ordering::Relaxed);
-        let run = RandomWalk::new().on(&target).warmup(500).seed(1);
+        let run = RandomWalk::new().on(&target).warmup(500).threads(1).seed(1);
         let part = run.clone().draws(1_000_000).cancel_with(&cancel).run().unwrap();
 
         assert_eq!((part.stop(), part.total_draws() > 0), (Some(Stop::Cancelled), has_draws));
@@ -82,10 +82,18 @@ fn an_observer_gets_each_draw_once_and_in_order_whether_or_not_it_is_kept() {
 fn progress_goes_from_warmup_to_the_last_draw() {
     let (target, mut reports) = (normal(2), Vec::new());
     sample(&target).warmup(100).draws(200).on_progress(|now| reports.push(now)).run().unwrap();
+    assert!(reports[..4].iter().map(|now| now.chain).eq(0..4), "all are reported at the outset");
     for chain in 0..4 {
         let own = reports.iter().filter(|now| now.chain == chain);
         let stages: Vec<_> = own.map(|now| (now.phase, now.done, now.total)).collect();
-        assert_eq!(stages[0], (Phase::Warmup, 1, Some(100)));
+        assert_eq!(stages[0], (Phase::Warmup, 0, Some(100)));
         assert_eq!(stages.last(), Some(&(Phase::Sampling, 200, Some(200))));
     }
+}
+
+#[test]
+fn a_run_that_keeps_no_draws_says_so() {
+    let chain = sample(&normal(1)).keep_draws(false).draws(2000).seed(1).run().unwrap();
+    assert_eq!(chain.warnings(), [Warning::DrawsNotKept]);
+    assert!(chain.summary().to_string().contains("not kept"));
 }

@@ -138,7 +138,7 @@ fn precision_test(shape: f64, share: f64) -> Result<Passed> {
             let gibbs =
                 Gibbs::new().exact(["tau"], move |_, new, rng| new[0] = rng.sample(conditional));
             let posterior = move |x: &[f64]| 2.5 * x[0].ln() - x[0] * (1.0 + 0.5 * squares);
-            (gibbs, density(Parameters::new().positive("tau"), posterior))
+            (gibbs, density(Parameters::new().positive("tau"), posterior), vec![squares])
         },
     )
 }
@@ -159,12 +159,70 @@ fn the_joint_test_finds_a_density_that_does_not_fit_the_simulation() {
             |mu, rng| {
                 let y = mu[0] + 2.0 * gauss(rng);
                 let posterior = move |x: &[f64]| -0.5 * (x[0] * x[0] + ((y - x[0]) / sd).powi(2));
-                (Slice::new(), density(1, posterior))
+                (Slice::new(), density(1, posterior), vec![y])
             },
         )
     };
     test(2.0).unwrap();
     failure(test(2f64.sqrt()));
+}
+
+/// The joint test of a standard normal parameter and three observations from `observe`, of which
+/// the density has only the first `used`.
+fn observations_test(
+    used: usize,
+    observe: fn(f64, f64) -> f64,
+    log_likelihood: fn(f64, f64) -> f64,
+) -> Result<Passed> {
+    Check::new().steps(3).joint(
+        |rng| vec![gauss(rng)],
+        |x, rng| {
+            let y = [(); 3].map(|()| observe(x[0], gauss(rng)));
+            let posterior = density(1, move |x| {
+                y[..used].iter().map(|&y| log_likelihood(x[0], y)).sum::<f64>() - 0.5 * x[0] * x[0]
+            });
+            (Slice::new(), posterior, y.to_vec())
+        },
+    )
+}
+
+#[test]
+fn the_joint_test_names_an_observation_that_the_density_drops() {
+    let location = |used| observations_test(used, |x, z| x + z, |x, y| -0.5 * (y - x).powi(2));
+    let scale =
+        |used| observations_test(used, |x, z| x.exp() * z, |x, y| -x - 0.5 * (y / x.exp()).powi(2));
+    for test in [location, scale] as [fn(usize) -> Result<Passed>; 2] {
+        test(3).unwrap();
+        assert_eq!(failure(test(2)).0, Statistic::Dependence("x[0]".into(), "data[2]".into()));
+        assert!(matches!(failure(test(0)).0, Statistic::Dependence(..)));
+    }
+}
+
+#[test]
+fn the_joint_test_refuses_data_that_are_missing_or_change_in_number() {
+    let refusal = |data: fn(f64) -> Vec<f64>| {
+        let simulate = |x: &[f64], _: &mut Generator| {
+            (Slice::new(), density(1, |x| -0.5 * x[0] * x[0]), data(x[0]))
+        };
+        Check::new().joint(|rng| vec![gauss(rng)], simulate).unwrap_err().to_string()
+    };
+    assert!(refusal(|_| Vec::new()).contains("number of simulated data"));
+    assert!(refusal(|x| vec![x, x.sqrt()]).contains("`data[1]`"));
+    assert!(refusal(|x| vec![x; 1 + usize::from(x > 0.0)]).contains("changing"));
+}
+
+#[test]
+fn an_exact_draw_that_leaves_an_element_unwritten_is_refused() {
+    let target = density(2, |x| -0.5 * (x[0] * x[0] + x[1] * x[1]));
+    for written in [0, 5] {
+        let mut calls = 0;
+        let result = Check::new().invariance(&Slice::new(), &target, |x, rng| {
+            calls += 1;
+            x[..if calls > written { 1 } else { 2 }].fill_with(|| gauss(rng));
+        });
+        let message = result.unwrap_err().to_string();
+        assert!(message.contains("`x[1]`") && message.contains("unwritten"), "{message}");
+    }
 }
 
 #[test]

@@ -33,7 +33,8 @@ impl Run<'_> {
     /// A kill at any moment loses at most five seconds of work, or the transition under way. The
     /// resumed run draws what an unbroken one would have, with the stored seed if none is given.
     /// Asking for more draws or more precision extends a finished run. A file that is damaged, in
-    /// use, or from another target, sampler or settings is refused and left as it is.
+    /// use, or from another target, sampler or settings is refused and left as it is. So is one
+    /// that lacks any draw of a chain given to [`resume`](Self::resume).
     ///
     /// ```
     /// use ergodic::prelude::*;
@@ -79,6 +80,14 @@ impl Checkpoint {
         let mut contents = None;
         let log = Log::lock(path, &mut |payload| Contents::add(&mut contents, payload))?;
         let Some(contents) = whole(path, contents)? else { return Ok(None) };
+        if run.resumed.is_some_and(|chain| !continues(&contents.chain, chain)) {
+            let cause = format!(
+                "{} holds a run that does not continue the chain given to `resume`; drop `resume` \
+                 to go on from the file, or name a new file to go on from the chain",
+                path.display()
+            );
+            return Err(Error::CannotResume { cause });
+        }
         let writer = Writer::new(log, &contents.chain.traces, &contents.provenance, Trace::len);
         let witness = contents.witness.clone();
         let prepared = prepare::restore(run, contents.into_chain())?;
@@ -94,7 +103,7 @@ impl Checkpoint {
         let witness = match run.chain_numbers {
             Some(_) => Witness::new(
                 run,
-                guard(|| Worker::start(run, provenance.seed, 0))?.point().values(),
+                guard(|| Worker::start(run, provenance.seed, 0))?.0.point().values(),
             )?,
             None => Witness::new(run, workers[0].point().values())?,
         };
@@ -183,6 +192,19 @@ impl Writer {
         self.committed_at = Instant::now();
         Ok(())
     }
+}
+
+/// Whether `later` has all the work of `earlier`, as the file that it was carried into does.
+fn continues(later: &Chain, earlier: &Chain) -> bool {
+    let agree =
+        |(a, b): (&Vec<f64>, &Vec<f64>)| a.iter().zip(b).all(|(a, b)| a.total_cmp(b).is_eq());
+    later.traces.len() == earlier.traces.len()
+        && later.traces.iter().zip(&earlier.traces).all(|(later, earlier)| {
+            later.number == earlier.number
+                && later.warmup >= earlier.warmup
+                && later.transitions >= earlier.transitions
+                && later.columns.iter().zip(&earlier.columns).all(agree)
+        })
 }
 
 /// Refuses contents whose records do not add up.

@@ -68,7 +68,7 @@ pub(super) struct Witness {
     pub kernels: String,
     /// A checksum of the starts that the user gave.
     pub starts: u32,
-    /// Where the sampler gets to on a stand-in for the target.
+    /// Where the sampler gets to in a few transitions from `values`.
     pub probe: Vec<f64>,
     /// A point, and the target's log density there.
     pub values: Vec<f64>,

@@ -2,14 +2,17 @@
 
 use super::schema::Witness;
 use crate::run::Run;
-use crate::run::stand_in::StandIn;
-use crate::run::worker::{KERNELS, guard};
+use crate::run::worker::{KERNELS, generator, guard};
 use crate::sampler::erased::encode;
-use crate::sampler::{Target, Warmup};
+use crate::sampler::{Point, Target, Warmup};
 use crate::{Error, Result};
 
 /// The warm-up transitions and the plain ones of the probe.
-const PROBE: (usize, usize) = (12, 8);
+const PROBE: (usize, usize) = (4, 4);
+/// No chain has this random stream.
+const STREAM: usize = usize::MAX - 1;
+/// A change in the start, relative to its size, that stands for another processor's rounding.
+const NUDGE: f64 = 1e-14;
 /// Other processors round the probe differently, but by far less than this share.
 const PROBE_TOLERANCE: f64 = 1e-7;
 /// The share by which a log density may differ: a few hundred times its last bit, which allows
@@ -24,8 +27,8 @@ impl Witness {
         Ok(Self {
             kernels: KERNELS.into(),
             starts: crc32fast::hash(&encode(&run.starts)?),
-            // A sampler that needs more of a target than a stand-in has goes without.
-            probe: guard(|| probe(run)).unwrap_or_default(),
+            // The run itself reports a fault of the sampler or the target, with its draws.
+            probe: guard(|| steady_probe(run, values)).unwrap_or_default(),
             values: values.to_vec(),
             log_density: log_density(run, values)?,
         })
@@ -49,9 +52,9 @@ impl Witness {
 
     /// What differs between the runs of two witnesses, if anything.
     pub fn difference(&self, now: &Self) -> Option<String> {
-        let all_close = |a: &[f64], b: &[f64]| {
-            a.len() == b.len() && a.iter().zip(b).all(|(&a, &b)| is_close(a, b, PROBE_TOLERANCE))
-        };
+        // Two probes can be steady for different numbers of transitions.
+        let all_close =
+            |a: &[f64], b: &[f64]| a.iter().zip(b).all(|(&a, &b)| is_close(a, b, PROBE_TOLERANCE));
         if self.kernels != now.kernels {
             Some(format!("ergodic was {} and is now {}", self.kernels, now.kernels))
         } else if self.starts != now.starts {
@@ -87,21 +90,38 @@ fn log_density(run: &Run, values: &[f64]) -> Result<f64> {
     })
 }
 
-/// The log density after each transition of a short chain on a stand-in. It notices changes that
-/// the digest of the kernels cannot: in a user's sampler, proposal or conditional, or in another
-/// crate.
-fn probe(run: &Run) -> Result<Vec<f64>> {
-    let mut density = StandIn::new(run.target.copy().parameters());
-    let (mut point, mut state, mut rng) = density.start(&*run.sampler)?;
+/// The probe, up to where it depends on rounding: a stiff target magnifies that, and a parallel
+/// sum changes it from call to call.
+fn steady_probe(run: &Run, values: &[f64]) -> Result<Vec<f64>> {
+    let pairs = probe(run, values, 0.0)?.into_iter().zip(probe(run, values, NUDGE)?);
+    Ok(pairs.map_while(|(a, b)| is_close(a, b, 0.1 * PROBE_TOLERANCE).then_some(a)).collect())
+}
+
+/// A weighted sum of the position after each transition of a short chain from `values`. It notices
+/// changes that the digest of the kernels cannot: in a user's sampler, proposal or conditional, or
+/// in another crate. Those may rely on the support, so the chain runs on the target itself.
+fn probe(run: &Run, values: &[f64], nudge: f64) -> Result<Vec<f64>> {
+    let (mut density, mut rng) = (run.target.copy(), generator(0, STREAM));
+    let mut point = Point::new(&mut *density, values)?;
+    let target = &mut Target::new(&mut *density, &mut point);
+    let mut position = target.point().position().to_vec();
+    let continuous = target.parameters().variables().iter().filter(|v| !v.is_integer());
+    for index in continuous.flat_map(|variable| variable.coordinates.clone()) {
+        position[index] += nudge * position[index].abs().max(1.0);
+    }
+    let log_density = target.log_density(&position)?;
+    if log_density.is_finite() {
+        target.move_to(&position, log_density);
+    }
+    let mut state = run.sampler.start(target, &mut rng)?;
     let transition = |iteration| {
-        let target = &mut Target::new(&mut density, &mut point);
         if iteration < PROBE.0 {
             let warmup = Warmup { iteration, length: Some(PROBE.0) };
             run.sampler.warm_up(&mut state, target, warmup, &mut rng)?;
         } else {
             run.sampler.step(&mut state, target, &mut rng)?;
         }
-        Ok(point.log_density())
+        Ok(target.point().position().iter().zip(1..).map(|(x, place)| x / f64::from(place)).sum())
     };
     (0..PROBE.0 + PROBE.1).map(transition).collect()
 }

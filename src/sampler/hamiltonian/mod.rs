@@ -107,7 +107,10 @@ impl Dynamics {
         })?;
         if let Some(index) = dynamics.current.score.iter().position(|g| !g.is_finite()) {
             let (name, point) = (target.parameters().coordinate_name(index), target.describe());
-            let cause = format!("the gradient by `{name}` is not finite at {point}");
+            let cause = format!(
+                "the gradient by `{name}` is not finite at {point}, though the log density is, so \
+                 first check how that derivative is computed"
+            );
             return Err(Error::InvalidPoint { cause });
         }
         Ok(dynamics)

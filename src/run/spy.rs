@@ -1,0 +1,67 @@
+//! Finding out which derivatives a sampler uses, by watching it start.
+
+use crate::density::{Evaluation, LogDensity, Parameters, Prior, Transform};
+
+/// A density that notes what it is asked for, and otherwise is the one inside it.
+pub(super) struct Spy<'d> {
+    density: &'d mut dyn LogDensity,
+    /// Which elements a derivative has been asked for.
+    pub differentiated: Vec<bool>,
+}
+
+impl<'d> Spy<'d> {
+    pub fn new(density: &'d mut dyn LogDensity) -> Self {
+        Self { differentiated: vec![false; density.parameters().len()], density }
+    }
+}
+
+impl LogDensity for Spy<'_> {
+    fn parameters(&self) -> &Parameters {
+        self.density.parameters()
+    }
+
+    fn log_density(&mut self, values: &[f64]) -> Evaluation {
+        self.density.log_density(values)
+    }
+
+    fn log_density_with_gradient(
+        &mut self,
+        values: &[f64],
+        gradient: &mut [f64],
+    ) -> Evaluation<Option<f64>> {
+        self.differentiated.fill(true);
+        self.density.log_density_with_gradient(values, gradient)
+    }
+
+    fn block_log_density(
+        &mut self,
+        block: &[usize],
+        values: &[f64],
+        gradient: Option<&mut [f64]>,
+    ) -> Evaluation<Option<f64>> {
+        if gradient.is_some() {
+            block.iter().for_each(|&index| self.differentiated[index] = true);
+        }
+        self.density.block_log_density(block, values, gradient)
+    }
+
+    fn transform(&mut self) -> Option<&mut dyn Transform> {
+        self.density.transform()
+    }
+
+    fn prior(&mut self) -> Option<&mut dyn Prior> {
+        self.density.prior()
+    }
+
+    fn derived_names(&self) -> Vec<String> {
+        self.density.derived_names()
+    }
+
+    fn derive(&mut self, values: &[f64], derived: &mut [f64]) {
+        self.density.derive(values, derived);
+    }
+
+    fn explain(&mut self, values: &[f64]) -> Option<String> {
+        self.density.explain(values)
+    }
+}
