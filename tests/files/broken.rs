@@ -18,6 +18,17 @@ fn a_fault_is_named_with_its_line_and_column() {
         ("a,b,c\n,,(s)\n3,4,5\n", 2, 3, "line 1 looks like the header"),
         ("a,b\n1,2\n#N/A,4\n", 3, 1, "`#N/A`"),
         ("a,b\n1,2\n#DIV/0!,4\n", 3, 1, "`#DIV/0!`"),
+        ("a,b\n1,2\n########,400\n3,4\n", 3, 1, "`########`"),
+        ("a,b\n########,400\n3,4\n", 2, 1, "`########`"),
+        ("a;b\n1,5;2\n#N/B;#N/B\n", 3, 1, "`#N/B`"),
+        ("a;b;\n1,5;2;\n#Н/Д;400;\n", 3, 1, "`#Н/Д`"),
+        ("a\n1\n#N/B\n", 3, 1, "`#N/B`"),
+        ("a\n1.5\n\"\"\n2.5\n", 3, 1, "`a` is empty"),
+        ("a\n\"\"\n2.5\n", 2, 1, "`a` is empty"),
+        ("a,b\n\n#N/A,#VALUE!\n1,2\n", 3, 1, "line 1 looks like the header"),
+        ("#N/A,#VALUE!\n1,2\n", 1, 1, "error value"),
+        ("a,b\r\r\nm,kg\r\r\n1,2\r\r\n", 2, 1, "line 1 looks like the header"),
+        (",a\n0,1\n1,1.1\n0,9\n1,9.1\n", 4, 1, "named `chain`"),
         ("a,b\n1,2\n3,\n", 3, 2, "`b` is empty"),
         ("a,b\n1,5,2,5\n", 2, 3, "decimal comma"),
         ("a,b\n1,5,2\n", 2, 3, "decimal comma"),
@@ -43,6 +54,7 @@ fn a_file_without_a_table_is_refused() {
     assert_fault(read("1,2\n3,4\n"), (Some(1), None), "no header");
     assert_fault(read("chain,draw\n1,1\n"), (Some(1), None), "no column holds a quantity");
     assert_fault(read(b"\xff\xfex\0\n\x001\0"), (Some(1), None), "UTF-8");
+    assert_fault(read(b"a;b\n1;2\n#\xcd/\xc4;4\n"), (Some(3), Some(1)), "not a number");
     assert!(matches!(Chain::read_csv(fixture("missing.csv")), Err(Error::Io { .. })));
 }
 

@@ -112,7 +112,7 @@ fn divergences_and_depth_limits_are_counted() {
 #[test]
 fn files_that_are_no_chains_of_one_model_are_refused() {
     assert_fault(read_stan("# method = variational\nlp__,x\n0,1\n"), (None, None), "`variational`");
-    assert_fault(read_stan("# num_samples = 5\nlp__,x\n0,1\n0,1.2"), (Some(4), None), "cut short");
+    assert_fault(read_stan("# num_samples = 5\nlp__,x\n0,1\n0,1.2"), (None, None), "cut short");
     let pair = |first: &str, second: &str| {
         with_file(first, |a| with_file(second, |b| Chain::read_stan_csv([a, b])))
     };
@@ -131,4 +131,57 @@ fn no_file_is_replaced_unless_all_can_be() {
         assert_eq!(fs::read_to_string(path.with_file_name("draws_1.csv")).unwrap(), "old");
         assert_eq!(fs::read_dir(path.parent().unwrap()).unwrap().count(), 3);
     });
+}
+
+#[test]
+fn a_table_of_several_chains_is_left_to_the_other_reader() {
+    for text in [
+        "chain,draw,a\n0,0,1\n1,0,2\n",
+        "chain__,iter__,draw__,lp__,a\n1,1,1,0,1\n2,1,2,0,2\n",
+        "# save_warmup = 0\nchain,lp__,a\n1,0,1\n2,0,2\n",
+    ] {
+        assert_fault(read_stan(text), (Some(text.lines().count() - 2), Some(1)), "read_csv");
+        assert_eq!(read(text).unwrap().draws("a").unwrap(), [[1.0], [2.0]]);
+    }
+}
+
+#[test]
+fn both_readers_refuse_what_is_not_one_whole_chain() {
+    for (text, words) in [
+        ("# num_samples = 1000\nlp__,a\n0,1\n0,2\n", "2 draws where its settings say 1000"),
+        ("# iter=10\n# warmup=5\n# thin=2\nlp__,a\n0,1\n0,2\n", "say 3, so it was cut short"),
+        ("# num_samples = 1\nlp__,a\n0,1\n0,2\n", "several chains"),
+        ("lp__,a\n# Adaptation terminated\n0,1\n# Adaptation terminated\n0,2\n", "`chain`"),
+        ("# save_warmup = 0\n# method = laplace\nlog_p__,a\n0,1\n", "`laplace`"),
+        ("# method = log_prob\nlp__,g_a\n0,1\n", "`log_prob`"),
+        ("lp__,log_p__,log_g__,a\n0,0,0,1\n", "`variational`"),
+    ] {
+        assert_fault(read_stan(text), (None, None), words);
+        assert_fault(read(text), (None, None), words);
+    }
+}
+
+#[test]
+fn a_file_given_twice_is_refused_unless_it_never_moves() {
+    let twice = |text: &str| with_file(text, |path| Chain::read_stan_csv([path, path]));
+    assert_fault(twice("a,b\n1,NaN\n2,NaN\n"), (None, None), "file 1 in the list");
+    assert_eq!(twice("a\n1\n1\n").unwrap().chain_count(), 2);
+}
+
+#[test]
+fn a_file_without_comments_is_known_by_its_first_column() {
+    assert_eq!(read("lp__,v.1,v.2\n-1,1,2\n").unwrap().names(), ["v[0]", "v[1]"]);
+}
+
+#[test]
+fn hits_of_the_depth_limit_return() {
+    let target = density_with_gradient(1, |x, gradient| {
+        gradient[0] = -x[0];
+        -0.5 * x[0] * x[0]
+    });
+    let sampler = Nuts::new().step_size(0.001).max_depth(2);
+    let chain = sampler.on(&target).seed(1).chains(1).warmup(0).draws(50).run().unwrap();
+    let back = with_file("", |path| Chain::read_stan_csv(chain.write_stan_csv(path)?)).unwrap();
+    assert!(back.counts().limit_hits >= chain.counts().limit_hits);
+    assert!(back.warnings().iter().any(|w| matches!(w, ergodic::chain::Warning::LimitHits { .. })));
 }

@@ -44,13 +44,19 @@ pub fn is_blank(line: &str) -> bool {
     line.chars().all(|c| c.is_whitespace() || c == '"' || SEPARATORS.contains(&c))
 }
 
-/// The text of a comment. A row that starts with a spreadsheet's error, like `#N/A`, is none.
+/// Whether a cell is one of a spreadsheet's errors, like `#N/A`.
+pub fn is_error(cell: &str) -> bool {
+    cell.strip_prefix('#').is_some_and(|word| {
+        matches!(word, "N/A" | "N/D" | "NV")
+            || word.ends_with(['!', '?']) && !word.contains(char::is_lowercase)
+    })
+}
+
+/// The text of a comment. A row that starts with a spreadsheet's error is none.
 pub fn comment(line: &str) -> Option<&str> {
-    let text = line.trim_start().trim_start_matches('"').strip_prefix('#')?;
-    let word = text.split(SEPARATORS).next().unwrap_or_default().trim_end_matches('"');
-    let is_error = matches!(word, "N/A" | "N/D" | "NV")
-        || word.ends_with(['!', '?']) && !word.contains(char::is_lowercase);
-    (!is_error).then_some(text.trim())
+    let line = line.trim_start().trim_start_matches('"');
+    let word = line.split(SEPARATORS).next().unwrap_or_default().trim_end_matches('"');
+    Some(line.strip_prefix('#')?.trim()).filter(|_| !is_error(word))
 }
 
 /// Finds out whether a file's points or commas are decimal marks, as `1,234` alone cannot say.

@@ -1,6 +1,7 @@
 //! Finds the header among the lines above the numbers, and the separator.
 
-use super::cells::{SEPARATORS, content, number, shown, split};
+use super::cells::{SEPARATORS, content, is_error, number, shown, split};
+use super::headings::Role;
 use super::lines::Lines;
 use crate::Result;
 
@@ -53,7 +54,8 @@ impl Header {
         let mut headings = cells(&last.text);
 
         // Units, or a first row with a slip in it, must not pass for the names.
-        let is_stray = headings.iter().any(|heading| number(heading).is_some());
+        let is_value = |cell: &String| number(cell).is_some() || is_error(cell);
+        let is_stray = headings.iter().any(is_value);
         let rival = titles.last().filter(|title| is_stray || title.number + 1 == last.number);
         if let Some(rival) = rival.filter(|rival| !rival.text.starts_with("sep=")) {
             let names = cells(&rival.text);
@@ -70,8 +72,9 @@ impl Header {
                 return Err(lines.fault_at(Some(last.number), column, cause));
             }
         }
-        if let Some(column) = headings.iter().position(|heading| number(heading).is_some()) {
-            let cause = "this name is a number; put a line of names above the numbers";
+        if let Some(column) = headings.iter().position(is_value) {
+            let cause =
+                "this name is a number or an error value; put a line of names above the numbers";
             return Err(lines.fault_at(Some(last.number), Some(column), cause));
         }
         if last.text.matches('"').count() % 2 == 1 {
@@ -90,5 +93,36 @@ impl Header {
             headings[0].clear();
         }
         Ok(Self { line: last.number, separator, headings })
+    }
+
+    /// The headings of the columns that number chains or draws, each after its index.
+    pub fn counters(&self) -> impl Iterator<Item = (usize, &String)> {
+        let all = self.headings.iter().enumerate();
+        all.filter(|(_, heading)| matches!(Role::of(heading), Role::Chain | Role::Draw))
+    }
+
+    /// Refuses a line below the header that passes for a comment or a blank, but is a row.
+    pub fn check_skipped(&self, line: &Line, lines: &Lines) -> Result<()> {
+        let mut cells = split(&line.text, self.separator).map(content);
+        let first = cells.next().unwrap_or_default();
+        // Spreadsheets have errors in every language, and fill a narrow cell with `#`.
+        let is_word = first.len() > 1 && first.starts_with('#') && !first.contains(' ');
+        let fits = |heading: &String| match cells.next() {
+            Some("") => heading.is_empty() || heading.ends_with("__"),
+            Some(cell) => number(cell).is_some() || cell.starts_with('#'),
+            None => heading.is_empty(),
+        };
+        let cause = if is_word && self.headings[1..].iter().all(fits) && cells.all(str::is_empty) {
+            format!(
+                "{} is not a number; give one, or put a space after `#` if this is a comment",
+                shown(first)
+            )
+        } else if let ([heading], "\"\"") = (&self.headings[..], line.text.trim()) {
+            // That is how pandas writes NaN in a single column.
+            format!("{} is empty; give a number or NaN, or drop the row", shown(heading))
+        } else {
+            return Ok(());
+        };
+        Err(lines.fault_at(Some(line.number), Some(0), cause))
     }
 }

@@ -18,7 +18,7 @@ pub struct Lines<'a> {
     /// Its number, from 1.
     pub number: usize,
     /// The byte that ended it; `None` if the file did.
-    pub end: Option<u8>,
+    end: Option<u8>,
 }
 
 impl<'a> Lines<'a> {
@@ -37,10 +37,12 @@ impl<'a> Lines<'a> {
         let mut bytes = std::mem::take(&mut self.text).into_bytes();
         bytes.clear();
         let mut follows_return = self.end == Some(b'\r');
+        let mut follows_feed = false;
         let end = loop {
             let buffer = self.reader.fill_buf().map_err(|e| Error::io("read", self.path, e))?;
             let Some(&first) = buffer.first() else { break None };
             let start = usize::from(std::mem::take(&mut follows_return) && first == b'\n');
+            follows_feed |= start == 1;
             let rest = &buffer[start..];
             let length = rest.iter().position(|&byte| byte == b'\n' || byte == b'\r');
             bytes.extend_from_slice(&rest[..length.unwrap_or(rest.len())]);
@@ -56,10 +58,19 @@ impl<'a> Lines<'a> {
         if end.is_none() && bytes.is_empty() {
             return Ok(false);
         }
+        // Text mode on Windows turns CRLF into CR CR LF, which is still one line end.
+        if bytes.is_empty() && [self.end, end] == [Some(b'\r'); 2] && !follows_feed {
+            let buffer = self.reader.fill_buf().map_err(|e| Error::io("read", self.path, e))?;
+            if buffer.starts_with(b"\n") {
+                return self.advance();
+            }
+        }
         (self.number, self.end) = (self.number + 1, end);
         self.text = match String::from_utf8(bytes) {
             Ok(text) => text,
-            Err(error) if error.as_bytes().starts_with(b"#") => "#".to_owned(),
+            Err(error) if error.as_bytes().starts_with(b"#") => {
+                String::from_utf8_lossy(error.as_bytes()).into_owned()
+            }
             Err(_) => return Err(self.fault(None, "this is not UTF-8 text; save it as UTF-8 CSV")),
         };
         if self.text.starts_with('\u{feff}') {

@@ -59,9 +59,11 @@ impl Chain {
     /// Columns named `chain` and `draw` sort the rows; without them the rows are one chain, in
     /// order. Other separators, decimal commas, comments, blank rows, a title and row names are
     /// understood, and whatever is ambiguous is an error that names line and column. A file that
-    /// Stan wrote is read as by [`read_stan_csv`](Self::read_stan_csv).
+    /// Stan wrote, known by its comments or a leading `lp__`, is read as by
+    /// [`read_stan_csv`](Self::read_stan_csv).
     ///
-    /// A table holds neither bounds nor how the run was made. A file may have 16 GiB.
+    /// A table holds neither bounds nor how the run was made, so the warning of a depth limit is
+    /// lost. A file may have 16 GiB.
     ///
     /// ```
     /// # use ergodic::prelude::*;
@@ -73,7 +75,7 @@ impl Chain {
     /// ```
     pub fn read_csv(path: impl AsRef<Path>) -> Result<Self> {
         let mut table = Table::open(path.as_ref())?;
-        if stan::has_settings(&table) {
+        if stan::is_output(&table) {
             return stan::read([Ok(table)].into_iter());
         }
         let roles: Vec<Role> = table.header.headings.iter().map(|text| Role::of(text)).collect();

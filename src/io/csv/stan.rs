@@ -19,6 +19,8 @@ impl Chain {
     /// `m.1.2` becomes `m[0,1]`, and statistics get our names: `lp__` becomes `log_density`, though
     /// Stan's includes the Jacobian. Saved warm-up is left out. A file may have 16 GiB.
     ///
+    /// A file that is cut short, repeats another or holds several chains is an error.
+    ///
     /// ```
     /// # use ergodic::prelude::*;
     /// # let folder = tempfile::tempdir().unwrap();
@@ -77,9 +79,10 @@ impl Chain {
             out,
             "# stan_version_major = 2\n# stan_version_minor = 39\n# stan_version_patch = 0\n\
              # model = ergodic\n# method = sample\n#   sample\n#     num_samples = {}\n\
-             #     num_warmup = {}\n#     save_warmup = false\n#     thin = 1\n# id = {}\n{}",
+             #     num_warmup = {}\n#     save_warmup = false\n#     thin = 1\n{}# id = {}\n{}",
             trace.len(),
             trace.warmup,
+            layout.max_depth.map_or(String::new(), |depth| format!("#     max_depth = {depth}\n")),
             trace.number + 1,
             layout.headings.join(",")
         )?;
@@ -101,6 +104,7 @@ struct Layout {
     /// `None` for an `lp__` that the chain lacks.
     statistics: Vec<Option<usize>>,
     quantities: Vec<usize>,
+    max_depth: Option<f64>,
 }
 
 impl Layout {
@@ -136,8 +140,19 @@ impl Layout {
             }
         }
         let statistics = statistics.into_iter().map(|(_, index)| index).collect();
-        Self { headings, statistics, quantities }
+        Self { headings, statistics, quantities, max_depth: max_depth(chain) }
     }
+}
+
+/// The limit on the depth of trees, which is the greatest depth if a kept draw has hit it.
+fn max_depth(chain: &Chain) -> Option<f64> {
+    // Thinning all but never drops every hit where this many are expected among the draws.
+    const SURE: f64 = 10.0;
+    let transitions = chain.traces.iter().map(|trace| trace.transitions).sum::<u64>() as f64;
+    let (hits, kept) = (chain.counts().limit_hits as f64, chain.total_draws() as f64);
+    let is_kept = hits > transitions - kept || hits * kept > SURE * transitions;
+    let depths = chain.statistic("depth").ok().filter(|_| hits > 0.0 && is_kept)?;
+    depths.into_iter().flatten().copied().reduce(f64::max)
 }
 
 /// A name in letters, digits and underscores, which before `suffix` means nothing else.
@@ -181,14 +196,35 @@ fn count(table: &Table, key: &str) -> Option<usize> {
     setting(table, key)?.parse().ok()
 }
 
-pub fn has_settings(table: &Table) -> bool {
+fn has_settings(table: &Table) -> bool {
     ["stan_version_major", "save_warmup"].into_iter().any(|key| setting(table, key).is_some())
+}
+
+fn starts_with_lp(table: &Table) -> bool {
+    table.header.headings.iter().find(|text| !text.is_empty()).is_some_and(|text| text == "lp__")
+}
+
+/// A column that numbers chains or draws. Stan writes none, but a model may have a `chain`.
+fn counter(table: &Table) -> Option<usize> {
+    let is_untouched = has_settings(table) && starts_with_lp(table);
+    let is_quantity = |heading: &str| is_untouched && heading.chars().all(char::is_alphabetic);
+    table.header.counters().find(|(_, heading)| !is_quantity(heading)).map(|(index, _)| index)
+}
+
+/// Whether the table is one chain as Stan writes it, with or without its comments.
+pub fn is_output(table: &Table) -> bool {
+    (has_settings(table) || starts_with_lp(table)) && counter(table).is_none()
 }
 
 pub fn read<'a>(tables: impl Iterator<Item = Result<Table<'a>>>) -> Result<Chain> {
     let (mut first, mut traces): (Option<Columns>, Vec<Trace>) = (None, Vec::new());
     for table in tables {
         let mut table = table?;
+        if let Some(index) = counter(&table) {
+            let cause = "this column numbers chains or draws, which Stan's own files do not; use \
+                         `Chain::read_csv`";
+            return Err(table.header_fault(Some(index), cause));
+        }
         let mut columns =
             Columns::new(&table, table.header.headings.iter().map(|text| role(text)))?;
         match &first {
@@ -203,12 +239,30 @@ pub fn read<'a>(tables: impl Iterator<Item = Result<Table<'a>>>) -> Result<Chain
                 arrange(&mut columns.quantities, &order, &table)?;
             }
         }
-        traces.push(read_trace(&mut table, &columns, traces.len())?);
+        let trace = read_trace(&mut table, &columns, traces.len())?;
+        if let Some(earlier) = traces.iter().position(|earlier| is_copy(&trace, earlier)) {
+            let cause = format!(
+                "these are the draws of file {} in the list again; give each file once, and each \
+                 chain its own seed or id",
+                earlier + 1
+            );
+            return Err(table.lines.fault_at(None, None, cause));
+        }
+        traces.push(trace);
         first.get_or_insert(columns);
     }
     let columns =
         first.ok_or_else(|| Error::invalid("the number of files", 0, "give at least one"))?;
     Chain::imported(columns.quantities.0, columns.statistics.0, traces)
+}
+
+/// Chains that never move can be equal without being copies.
+fn is_copy(trace: &Trace, other: &Trace) -> bool {
+    let same = |a: &f64, b: &f64| a.to_bits() == b.to_bits();
+    let mut pairs = trace.series().flatten().zip(other.series().flatten());
+    trace.len() == other.len()
+        && pairs.all(|(a, b)| same(a, b))
+        && trace.columns.iter().any(|draws| !draws.is_sorted_by(same))
 }
 
 /// Puts columns in the `order` of these names, which must be the same as theirs.
@@ -231,16 +285,18 @@ fn arrange(columns: &mut (Vec<String>, Vec<usize>), order: &[String], table: &Ta
 }
 
 fn read_trace(table: &mut Table, columns: &Columns, number: usize) -> Result<Trace> {
-    let method = setting(table, "method").unwrap_or("sample");
-    if ["optim", "variational", "pathfinder", "diagnose"].iter().any(|m| method.starts_with(m)) {
+    // Without comments, an approximation is known by its columns.
+    let has = |heading: &str| table.header.headings.iter().any(|text| text == heading);
+    let marks = [("log_g__", "variational"), ("log_q__", "laplace"), ("lp_approx__", "pathfinder")];
+    let marked = marks.into_iter().find(|(heading, _)| has(heading)).map(|(_, method)| method);
+    let method = setting(table, "method").or(marked).unwrap_or("sample");
+    if !["sample", "sampling", "generate_quantities"].contains(&method) {
         let cause = format!("the method {} makes no chain; use Stan's `sample`", shown(method));
         return Err(table.lines.fault_at(None, None, cause));
     }
     let mut trace = columns.empty_trace(number);
-    let mut open_line = None;
-    table.read(|row, table| {
+    table.read(|row, _| {
         columns.push(row, &mut trace);
-        open_line = table.lines.end.is_none().then_some(table.lines.number);
         Ok(())
     })?;
 
@@ -250,7 +306,16 @@ fn read_trace(table: &mut Table, columns: &Columns, number: usize) -> Result<Tra
     let saves_warmup = setting(table, "save_warmup")
         .is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"))
         && setting(table, "algorithm") != Some("fixed_param");
-    let adapted = table.comments.iter().find(|(_, text)| text.starts_with("Adaptation terminated"));
+    let mut ends =
+        table.comments.iter().filter(|(_, text)| text.starts_with("Adaptation terminated"));
+    let adapted = ends.next();
+    if let Some((rows, _)) = ends.next() {
+        let cause = format!(
+            "adaptation ends again after row {rows}, as if chains were stacked; give each its own \
+             file, or tell them apart by a first column named `chain` and use `Chain::read_csv`"
+        );
+        return Err(table.lines.fault_at(None, None, cause));
+    }
     let saved = match adapted {
         Some(&(rows, _)) => Some(rows),
         None if saves_warmup => warmup.map(|warmup| warmup.div_ceil(thin)),
@@ -264,10 +329,19 @@ fn read_trace(table: &mut Table, columns: &Columns, number: usize) -> Result<Tra
     series(&mut trace).for_each(|series| drop(series.drain(..saved)));
     trace.warmup = warmup.unwrap_or(saved);
 
-    let promised = count(table, "num_samples").map_or(0, |draws| draws.div_ceil(thin));
-    if open_line.is_some() && trace.len() < promised {
-        let cause = "the file was cut short, perhaps within a number; remove this line";
-        return Err(table.lines.fault_at(open_line, None, cause));
+    // RStan's `iter` includes warm-up.
+    let length = count(table, "num_samples").or_else(|| count(table, "iter")?.checked_sub(warmup?));
+    let found = trace.len();
+    if let Some(promised) = length.map(|length| length.div_ceil(thin)).filter(|&n| n != found) {
+        let advice = match found < promised {
+            true => "it was cut short; let Stan finish, or remove the last row and the comment",
+            false => "it may hold warm-up or several chains; if not, remove the comment",
+        };
+        let cause = format!(
+            "the file has {found} draws where its settings say {promised}, so {advice} that gives \
+             `num_samples` or `iter`"
+        );
+        return Err(table.lines.fault_at(None, None, cause));
     }
     let depth = columns.statistics.0.iter().position(|name| name == "depth");
     if let (Some(depth), Some(most)) = (depth, count(table, "max_depth")) {

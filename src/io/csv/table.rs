@@ -22,9 +22,18 @@ impl<'a> Table<'a> {
     /// Reads as far as the first row.
     pub fn open(path: &'a Path) -> Result<Self> {
         let (mut lines, mut comments, mut above) = (Lines::open(path)?, Vec::new(), Vec::new());
-        while above.len() <= MOST_TITLE_LINES && next_line(&mut lines, &mut comments, 0)? {
+        while above.len() <= MOST_TITLE_LINES {
+            let mut skipped = Vec::new();
+            let keep = |line, _: &Lines| {
+                skipped.push(line);
+                Ok(())
+            };
+            if !next_line(&mut lines, &mut comments, 0, keep)? {
+                break;
+            }
             if is_row(&lines.text, above.last()) {
                 let header = Header::find(&above, &lines)?;
+                skipped.iter().try_for_each(|line| header.check_skipped(line, &lines))?;
                 return Ok(Self { lines, header, comments, rows: 0 });
             }
             above.push(Line { number: lines.number, text: lines.text.clone() });
@@ -43,7 +52,8 @@ impl<'a> Table<'a> {
     /// Hands each row to `take`, with a value for each heading.
     pub fn read(&mut self, mut take: impl FnMut(&[f64], &Self) -> Result<()>) -> Result<()> {
         let (mut values, mut mark) = (Vec::new(), DecimalMark::new(self.header.separator));
-        let mut has_row_numbers = false;
+        let (mut has_row_numbers, mut previous) = (false, f64::NAN);
+        let has_counters = self.header.counters().next().is_some();
         loop {
             self.parse(&mut values, &mut mark)?;
             if self.header.headings[0].is_empty() {
@@ -53,10 +63,17 @@ impl<'a> Table<'a> {
                     let cause = "this is no row number; remove the row, or give the column a name";
                     return Err(self.lines.fault(Some(0), cause));
                 }
+                if has_row_numbers && !has_counters && values[0] <= previous {
+                    let cause = "the row numbers go back here, as if chains were stacked; tell \
+                                 them apart by a column named `chain`";
+                    return Err(self.lines.fault(Some(0), cause));
+                }
+                previous = values[0];
             }
             take(&values, self)?;
             self.rows += 1;
-            if !next_line(&mut self.lines, &mut self.comments, self.rows)? {
+            let check = |line, lines: &Lines| self.header.check_skipped(&line, lines);
+            if !next_line(&mut self.lines, &mut self.comments, self.rows, check)? {
                 break;
             }
         }
@@ -144,13 +161,22 @@ impl<'a> Table<'a> {
     }
 }
 
-/// Moves to the next line that is neither blank nor a comment, if there is one.
-fn next_line(lines: &mut Lines, comments: &mut Vec<(usize, String)>, rows: usize) -> Result<bool> {
+/// Moves to the next line that is neither blank nor a comment, if there is one. `skip` gets the
+/// lines on the way that could be rows after all.
+fn next_line(
+    lines: &mut Lines,
+    comments: &mut Vec<(usize, String)>,
+    rows: usize,
+    mut skip: impl FnMut(Line, &Lines) -> Result<()>,
+) -> Result<bool> {
     while lines.advance()? {
         match comment(&lines.text) {
             Some(text) => comments.push((rows, text.to_owned())),
             None if is_blank(&lines.text) => {}
             None => return Ok(true),
+        }
+        if lines.text.contains(['#', '"']) {
+            skip(Line { number: lines.number, text: lines.text.clone() }, lines)?;
         }
     }
     Ok(false)
