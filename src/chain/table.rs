@@ -23,7 +23,9 @@ pub(crate) fn rounded(value: f64, scale: f64) -> String {
     // An `f64` holds 15 digits.
     let last = (exponent(if scale.is_normal() { scale } else { value }) - 2).max(leading - 14);
     if (-7..=3).contains(&last) {
-        format!("{value:.*}", (-last).max(0) as usize)
+        let text = format!("{value:.*}", (-last).max(0) as usize);
+        // What rounds to zero has no sign.
+        if text.parse() == Ok(0.0) { text.replace('-', "") } else { text }
     } else if value == 0.0 {
         "0".to_owned()
     } else {

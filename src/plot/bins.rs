@@ -29,7 +29,7 @@ pub fn view(sorted: &[f64]) -> (f64, f64) {
 
 pub struct Bins {
     pub edges: Vec<f64>,
-    /// Whether the values are whole numbers, equally many to a bin, or one constant.
+    /// Whether the values are whole numbers, equally many to each bin but the last, or one constant.
     pub is_discrete: bool,
 }
 
@@ -55,9 +55,10 @@ impl Bins {
         };
         let mut edges: Vec<f64> =
             (0..=bins as usize).map(|bin| start + bin as f64 * width).collect();
-        if let (false, Some(last)) = (is_discrete, edges.last_mut()) {
-            *last = workable(range).1;
-        }
+        edges[bins as usize] = match is_discrete {
+            true => range.1.floor().max(range.0.ceil()) + 0.5,
+            false => workable(range).1,
+        };
         Self { edges, is_discrete }
     }
 
@@ -82,10 +83,10 @@ impl Bins {
         let ((lower, upper), bins) = (self.range(), self.edges.len() - 1);
         let mut counts = vec![0.0; bins];
         for x in values.iter().filter(|&x| (lower..=upper).contains(x)) {
-            counts[(((x - lower) / (upper - lower) * bins as f64) as usize).min(bins - 1)] += 1.0;
+            counts[self.edges[1..bins].partition_point(|edge| edge <= x)] += 1.0;
         }
-        let width = (upper - lower) / bins as f64;
-        counts.into_iter().map(|count| count / values.len().max(1) as f64 / width).collect()
+        let shares = counts.into_iter().map(|count| count / values.len().max(1) as f64);
+        shares.zip(self.edges.windows(2)).map(|(share, ends)| share / (ends[1] - ends[0])).collect()
     }
 
     /// A line along the top of each bin.
@@ -97,10 +98,11 @@ impl Bins {
     /// Separate bars for whole numbers, and otherwise one outline.
     pub fn bars(&self, heights: &[f64]) -> (Shape, Vec<Point>) {
         if self.is_discrete {
-            let gap = 0.1 * (self.edges[1] - self.edges[0]);
             let bars = self.edges.windows(2).zip(heights).filter(|(_, height)| **height > 0.0);
-            let corners =
-                bars.flat_map(|(edges, &top)| [(edges[0] + gap, top), (edges[1] - gap, 0.0)]);
+            let corners = bars.flat_map(|(edges, &top)| {
+                let gap = 0.1 * (edges[1] - edges[0]);
+                [(edges[0] + gap, top), (edges[1] - gap, 0.0)]
+            });
             return (Shape::Boxes, corners.collect());
         }
         let (lower, upper) = self.range();
@@ -118,6 +120,17 @@ mod tests {
         let sorted: Vec<f64> = (0..1000).map(|i| (f64::from(i) + 0.5) / 250.0).collect();
         for height in Bins::new(&sorted, 1000, (0.0, 2.0), false).heights(&sorted) {
             assert_abs_diff_eq!(height, 0.25, epsilon = 0.003);
+        }
+    }
+
+    #[test]
+    fn equally_likely_whole_numbers_have_level_bars() {
+        for count in [61, 121, 130, 1001] {
+            let sorted: Vec<f64> = (0..count).map(f64::from).collect();
+            let bins = Bins::new(&sorted, sorted.len(), (0.0, f64::from(count - 1)), true);
+            for height in bins.heights(&sorted) {
+                assert_abs_diff_eq!(height, 1.0 / f64::from(count), epsilon = 1e-12);
+            }
         }
     }
 

@@ -1,4 +1,4 @@
-//! The intervals of many quantities on one axis.
+//! The intervals of many quantities, on one axis for each scale.
 
 use super::Plot;
 use super::axis::{Axis, extent};
@@ -11,10 +11,13 @@ use crate::stats::quantile;
 pub const MOST_ROWS: usize = 2000;
 /// The height of a row that has its own label, and the most of all rows together, in pixels.
 const HEIGHT: (f64, f64) = (20.0, 1000.0);
+/// Quantities share an axis if their sizes are within this factor.
+const SCALE: f64 = 30.0;
+const MOST_PANELS: usize = 6;
 
 impl Chain {
     /// The median and the equal-tailed 50% and 95% intervals of up to 2000 quantities, one above
-    /// the other on a common axis.
+    /// the other. Quantities of very different size get panels of their own.
     ///
     /// ```
     /// # use ergodic::prelude::*;
@@ -56,18 +59,50 @@ pub fn add_intervals(
     );
 }
 
+/// The indices of the rows in each panel, ascending.
+fn by_scale(rows: &[[f64; 5]]) -> Vec<Vec<usize>> {
+    let sizes: Vec<f64> = rows.iter().map(|row| extent(row.map(f64::abs)).1).collect();
+    let mut ascending: Vec<f64> = sizes.iter().copied().filter(|&size| size > 0.0).collect();
+    ascending.sort_unstable_by(f64::total_cmp);
+    // The least size in each panel. Squaring the factor soon leaves one.
+    let (mut floors, mut factor) = (ascending, SCALE);
+    loop {
+        floors.dedup_by(|size, floor| *size <= factor * *floor);
+        if floors.len() <= MOST_PANELS {
+            break;
+        }
+        factor *= factor;
+    }
+    let mut groups = vec![Vec::new(); floors.len().max(1)];
+    for (index, size) in sizes.iter().enumerate() {
+        groups[floors.partition_point(|floor| floor <= size).saturating_sub(1)].push(index);
+    }
+    groups.sort_unstable();
+    groups
+}
+
+fn panel(names: &[&str], rows: &[[f64; 5]], height: f64) -> Panel {
+    let room = height / rows.len() as f64;
+    let x = Axis::around("value", extent(rows.iter().flatten().copied()));
+    let mut panel = Panel::new(x, Axis::rows("", names, (13.0 / room).ceil() as usize));
+    panel.add_rule("", Shape::Line(0.75), GREY, 0.0);
+    add_intervals(&mut panel, rows, room, |index, value| (value, -index));
+    let medians = rows.iter().enumerate().map(|(index, row)| (row[2], -(index as f64)));
+    panel.add("median", Shape::Dots((0.5 * room).clamp(1.0, 3.5)), INK, medians);
+    panel
+}
+
 pub fn figure(choice: &Choice) -> Figure {
     let chain = choice.chain;
     let rows = choice.map(|index| quantiles(&chain.column(index)));
     let names = choice.map(|index| chain.columns[index].name.as_str());
-    let height = (HEIGHT.0 * rows.len() as f64).min(HEIGHT.1);
-    let room = height / rows.len() as f64;
-    let x = Axis::around("value", extent(rows.iter().flatten().copied()));
-    let mut panel = Panel::new(x, Axis::rows("", &names, (13.0 / room).ceil() as usize));
-    panel.add_rule("", Shape::Line(0.75), GREY, 0.0);
-    add_intervals(&mut panel, &rows, room, |index, value| (value, -index));
-    let medians = rows.iter().enumerate().map(|(index, row)| (row[2], -(index as f64)));
-    panel.add("median", Shape::Dots((0.5 * room).clamp(1.0, 3.5)), INK, medians);
-    Figure { panel_size: (960.0, height + 60.0), ..Figure::grid("Intervals", vec![panel], 1) }
-        .note(choice.note())
+    let groups = by_scale(&rows);
+    let longest = groups.iter().map(Vec::len).max().unwrap_or(1);
+    let height = (HEIGHT.0 * longest as f64).min(HEIGHT.1);
+    let panels = groups.iter().map(|group| {
+        let (names, rows): (Vec<_>, Vec<_>) = group.iter().map(|&at| (names[at], rows[at])).unzip();
+        panel(&names, &rows, height)
+    });
+    let grid = Figure::grid("Intervals", panels.collect(), 2);
+    Figure { panel_size: (960.0 / grid.columns as f64, height + 60.0), ..grid }.note(choice.note())
 }

@@ -108,8 +108,15 @@ fn panel(chain: &Chain, index: usize, truth: Option<&dyn Fn(f64) -> f64>) -> Pan
 }
 
 fn true_curve(bins: &Bins, truth: &dyn Fn(f64) -> f64) -> Vec<Point> {
+    let point = |x: f64| (x, truth(x));
+    if bins.is_discrete {
+        return bins
+            .edges
+            .windows(2)
+            .map(|ends| point(ends[0].midpoint(ends[1]).round()))
+            .collect();
+    }
     let (lower, upper) = bins.range();
-    let count = if bins.is_discrete { bins.edges.len() - 1 } else { CURVE_POINTS };
-    let middles = (0..count).map(|at| lower + (upper - lower) * ((at as f64 + 0.5) / count as f64));
-    middles.map(|x| if bins.is_discrete { x.round() } else { x }).map(|x| (x, truth(x))).collect()
+    let shares = (0..CURVE_POINTS).map(|at| (at as f64 + 0.5) / CURVE_POINTS as f64);
+    shares.map(|share| point(lower + (upper - lower) * share)).collect()
 }

@@ -56,3 +56,24 @@ fn names_and_captions_stay_text() {
     assert!(["<img", "<b>", "<i>"].iter().all(|tag| !html.contains(tag)));
     assert!(html.contains("<td>`&lt;b&gt;&amp;amp;") && html.contains("<code>&lt;img src=x&gt;"));
 }
+
+#[test]
+fn the_forest_has_an_axis_for_each_scale() {
+    let axes = |means: &[f64]| {
+        let names: Vec<String> = (0..means.len()).map(|at| format!("x[{at}]")).collect();
+        let texts = texts(&simulate(&names, 50, |at, _, z| means[at] + z).plot_forest());
+        assert!(names.iter().all(|name| texts.contains(name)));
+        texts.iter().filter(|text| text.starts_with("value")).count()
+    };
+    assert_eq!(axes(&[0.0, 5.0, -20.0]), 1);
+    assert_eq!(axes(&[0.0, 1000.0, 1.0, -900.0]), 2);
+    assert!((2..=6).contains(&axes(&[0.0, 1e3, 1e6, 1e9, 1e12, 1e15, 1e18, 1e21])));
+}
+
+#[test]
+fn what_rounds_to_zero_has_no_sign() {
+    let draws = [-50.0, -0.001, 50.0].map(|x| vec![x]).to_vec();
+    let chain = Chain::from_draws(["x"], vec![draws]).unwrap();
+    let table = chain.summary().to_string();
+    assert!(table.contains(" 0.0 ") && !table.contains("-0.0"), "{table}");
+}
