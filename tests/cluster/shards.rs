@@ -116,3 +116,34 @@ fn an_error_on_any_rank_reaches_all_with_its_message() {
         }
     });
 }
+
+#[test]
+fn a_sharded_model_keeps_its_prior_for_tempering_and_the_evidence() {
+    let model_of = |y: Vec<f64>, is_proper: bool| {
+        let model = Model::build(|m| {
+            let mu = m.param("mu", if is_proper { normal(0.0, 3.0) } else { flat() });
+            m.observe("y", &y, normal(mu, 1.0));
+        });
+        model.unwrap()
+    };
+    on_every_rank(|cluster, _| {
+        let own = model_of(own_data(&cluster), true);
+        let stones = cluster.sharded(&own, &own, |posterior| {
+            let run = Tempering::new(Nuts::new()).leaps(false).on(posterior);
+            run.chains(2).warmup(100).draws(400).seed(1).run()?.log_evidence()
+        });
+        if let Some(stones) = stones.unwrap() {
+            // The data are normal, with the covariance I + 9 in every entry.
+            let (sum, squares) = data().iter().fold((0.0, 0.0), |(s, q), y| (s + y, q + y * y));
+            let constant = 12.0 * std::f64::consts::TAU.ln() + 109f64.ln();
+            let truth = -0.5 * (squares - 9.0 * sum * sum / 109.0 + constant);
+            assert!(stones.standard_error < 0.15, "{stones}");
+            assert_abs_diff_eq!(stones.value, truth, epsilon = 4.0 * stones.standard_error);
+        }
+        let own = model_of(own_data(&cluster), false);
+        let bridge = cluster.sharded(&own, &own, |posterior| {
+            sample(posterior).draws(300).seed(1).run()?.bridge_log_evidence(posterior)
+        });
+        assert_fails(bridge, "flat prior");
+    });
+}

@@ -7,10 +7,13 @@ use std::sync::{Arc, Mutex};
 
 use super::Cluster;
 use super::link::{LEADER, Link, Message, ended, out_of_step};
-use crate::density::{Evaluation, LogDensity, Parameters};
+use crate::density::{Evaluation, LogDensity, Parameters, Prior};
 use crate::run::lock;
 use crate::run::worker::guard;
-use crate::{Error, Result};
+use crate::{Error, Generator, Result};
+
+const NO_PRIOR: &str =
+    "the sharded density's prior cannot be drawn from; give a `Model` as the prior";
 
 impl Cluster {
     /// Calls `work` on rank 0 with the density that is `prior` plus every rank's `shard` of the
@@ -53,7 +56,8 @@ impl Cluster {
             shard.require(parameters)?;
             link.send(link.peers(), &Message::Serve(parameters.clone()));
             let prior = prior_alone(prior).unwrap_or_else(|| Box::new(prior.clone()));
-            work(&Sharded { parameters, parts: Arc::new(Mutex::new(Parts { link, prior, shard })) })
+            let parts = Arc::new(Mutex::new(Parts { link, prior, shard }));
+            work(&Sharded { parameters, parts, likelihood_power: 1.0 })
         }))
     }
 }
@@ -61,10 +65,13 @@ impl Cluster {
 /// The sum of a prior and all ranks' shards, as [`Cluster::sharded`] offers it.
 ///
 /// Its evaluations take all ranks, so they happen one at a time, however many threads ask.
+/// It has the [`Prior`] of the density given as the prior, but not its own transform.
 #[derive(Clone)]
 pub struct Sharded<'c> {
     parameters: &'c Parameters,
     parts: Arc<Mutex<Parts<'c>>>,
+    /// Outside the shared parts, as each chain tempers its own clone.
+    likelihood_power: f64,
 }
 
 type Density<'c> = Box<dyn LogDensity + Send + 'c>;
@@ -81,11 +88,27 @@ impl Sharded<'_> {
         values: &[f64],
         mut gradient: Option<&mut [f64]>,
     ) -> Evaluation<Option<f64>> {
-        let Parts { link, prior, shard } = &mut *lock(&self.parts);
-        let mut sum = evaluate(&mut **prior, values, gradient.as_deref_mut())?;
-        if !sum.is_some_and(f64::is_finite) {
-            return Ok(sum);
+        let parts = &mut *lock(&self.parts);
+        match evaluate(&mut *parts.prior, values, gradient.as_deref_mut())? {
+            Some(prior) if prior.is_finite() && self.likelihood_power != 0.0 => {
+                parts.add_shards(prior, self.likelihood_power, values, gradient)
+            }
+            prior => Ok(prior),
         }
+    }
+}
+
+impl Parts<'_> {
+    /// Adds `power` times every rank's log likelihood to `start`, and its slopes to `gradient`.
+    fn add_shards(
+        &mut self,
+        start: f64,
+        power: f64,
+        values: &[f64],
+        mut gradient: Option<&mut [f64]>,
+    ) -> Evaluation<Option<f64>> {
+        let Self { link, shard, .. } = self;
+        let mut sum = Some(start);
         let with_gradient = gradient.is_some();
         link.send(link.peers(), &Message::Evaluate { values: values.to_vec(), with_gradient });
         // Every answer is collected before any error returns, so that the ranks stay in step.
@@ -94,9 +117,9 @@ impl Sharded<'_> {
         for (rank, answer) in answers.into_iter().enumerate() {
             match answer? {
                 Message::Evaluated(value, slopes) => {
-                    sum = sum.zip(value).map(|(sum, value)| sum + value);
+                    sum = sum.zip(value).map(|(sum, value)| sum + power * value);
                     let sums = gradient.iter_mut().flat_map(|gradient| gradient.iter_mut());
-                    sums.zip(slopes).for_each(|(sum, slope)| *sum += slope);
+                    sums.zip(slopes).for_each(|(sum, slope)| *sum += power * slope);
                 }
                 Message::Failed { message, .. } => return Err(Error::Rank { rank, message }.into()),
                 _ => return Err(out_of_step(rank).into()),
@@ -123,12 +146,35 @@ impl LogDensity for Sharded<'_> {
         self.evaluate(values, Some(gradient))
     }
 
+    fn prior(&mut self) -> Option<&mut dyn Prior> {
+        lock(&self.parts).prior.prior()?;
+        Some(self)
+    }
+
     fn derived_names(&self) -> Vec<String> {
         lock(&self.parts).prior.derived_names()
     }
 
     fn derive(&mut self, values: &[f64], derived: &mut [f64]) {
         lock(&self.parts).prior.derive(values, derived);
+    }
+}
+
+impl Prior for Sharded<'_> {
+    fn defect(&self) -> Option<String> {
+        lock(&self.parts).prior.prior().map_or(Some(NO_PRIOR.into()), |prior| prior.defect())
+    }
+
+    fn draw(&mut self, values: &mut [f64], rng: &mut Generator) -> Evaluation<()> {
+        lock(&self.parts).prior.prior().ok_or(NO_PRIOR)?.draw(values, rng)
+    }
+
+    fn log_likelihood(&mut self, values: &[f64]) -> Evaluation {
+        Ok(lock(&self.parts).add_shards(0.0, 1.0, values, None)?.unwrap_or(f64::NAN))
+    }
+
+    fn set_likelihood_power(&mut self, power: f64) {
+        self.likelihood_power = power;
     }
 }
 
