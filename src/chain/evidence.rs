@@ -14,7 +14,9 @@ use crate::{Error, Estimate, Generator, Result};
 const FEWEST_ROUND_TRIPS: u64 = 10;
 /// A standard error needs this many draws of a chain.
 const FEWEST_DRAWS: usize = 20;
-/// Bridge sampling's standard error allows for chains that mix no worse than this.
+/// A greater standard error of a log evidence means that a few weights rule, and understates it.
+const MOST_ERROR: f64 = 1.0;
+/// The standard errors allow for chains that mix no worse than this.
 const MOST_R_HAT: f64 = 1.05;
 const LEAST_ESS: f64 = 100.0;
 /// The share of draws that may have rounded to a bound.
@@ -33,14 +35,28 @@ fn slices(chains: &[Vec<f64>]) -> Vec<&[f64]> {
     chains.iter().map(Vec::as_slice).collect()
 }
 
+fn refuse_unconverged<T>(doubt: &Warning) -> Result<T> {
+    refuse(format!("the chains have not converged. {doubt}"))
+}
+
+/// Whether a warning shows that the chains, or their halves, are not of one distribution.
+fn shows_disagreement(warning: &Warning) -> bool {
+    match warning {
+        Warning::HighRHat { worst, .. } => worst.is_none_or(|worst| worst > MOST_R_HAT),
+        Warning::Stuck { .. } | Warning::SeparateModes { .. } | Warning::Drifting { .. } => true,
+        _ => false,
+    }
+}
+
 impl Chain {
     /// The log evidence of a [tempered](crate::sampler::Tempering) run, by stepping stones.
     ///
     /// For a `Model` that is the log marginal likelihood, and for any other target the logarithm
     /// of its integral, constants and all. The difference between two is a log Bayes factor.
     ///
-    /// It is an [`Error::NoEvidence`] if the run was not tempered, if it made under 10 round trips,
-    /// or if the model's prior is not normalised.
+    /// It is an [`Error::NoEvidence`] if the run was not tempered, if the model's prior is not
+    /// normalised, if the run made under 10 round trips or a chain next to none, if the chains
+    /// disagree, or if the standard error is above 1.
     ///
     /// ```
     /// use ergodic::prelude::*;
@@ -65,6 +81,11 @@ impl Chain {
                  `add_log_prior`",
             );
         };
+        if running.iter().any(|chain| chain.last() == Some(&f64::INFINITY)) {
+            return refuse(
+                "a chain stayed where the reference is zero; give one that covers the target",
+            );
+        }
         if trips < FEWEST_ROUND_TRIPS {
             return refuse(format!(
                 "the run made only {trips} round trips, of the {FEWEST_ROUND_TRIPS} that it \
@@ -74,11 +95,23 @@ impl Chain {
         let terms: Vec<_> =
             running.iter().zip(scans).map(|(r, scans)| increments(r, scans)).collect();
         let terms = slices(&terms);
-        if stats::common_length(&terms) < FEWEST_DRAWS {
-            return refuse(format!("a chain has under {FEWEST_DRAWS} draws; take more"));
+        if terms.iter().any(|chain| chain.len() < FEWEST_DRAWS) {
+            return refuse(format!(
+                "a chain has under {FEWEST_DRAWS} draws since its first round trip; take more \
+                 draws, or give a reference that is closer to the target"
+            ));
+        }
+        if let Some(doubt) = self.warnings().into_iter().find(shows_disagreement) {
+            return refuse_unconverged(&doubt);
         }
         // Terms that do not vary have no error.
         let standard_error = stats::mcse_mean(&terms).unwrap_or(0.0);
+        if standard_error > MOST_ERROR {
+            return refuse(format!(
+                "its standard error of {standard_error:.1} is too large to be trusted; give the \
+                 run a longer warm-up, more rungs or more draws"
+            ));
+        }
         Ok(Estimate { value: stats::mean(&terms), standard_error })
     }
 
@@ -114,7 +147,7 @@ impl Chain {
         }
         let columns = self.parameter_columns(density.parameters())?;
         if let Some(doubt) = self.doubt() {
-            return refuse(format!("the chains have not converged. {doubt}"));
+            return refuse_unconverged(&doubt);
         }
         let mut point = Point::unplaced(density);
         let target = &mut Target::new(density, &mut point);
@@ -154,15 +187,11 @@ impl Chain {
         let mut faults = self.sampler_faults(false).into_iter();
         let fault = faults.find(|(_, severity)| *severity > Severity::Note);
         let is_grave = |warning: &Warning| match warning {
-            Warning::HighRHat { worst, .. } => worst.is_none_or(|worst| worst > MOST_R_HAT),
             Warning::LowEss { least, .. } => least.is_none_or(|least| least < LEAST_ESS),
-            Warning::TooFewDraws { .. }
-            | Warning::DrawsNotKept
-            | Warning::MassAtBound { .. }
-            | Warning::Stuck { .. }
-            | Warning::SeparateModes { .. }
-            | Warning::Drifting { .. } => true,
-            _ => false,
+            Warning::TooFewDraws { .. } | Warning::DrawsNotKept | Warning::MassAtBound { .. } => {
+                true
+            }
+            _ => shows_disagreement(warning),
         };
         fault.map(|(warning, _)| warning).or_else(|| self.warnings().into_iter().find(is_grave))
     }
@@ -205,7 +234,8 @@ impl Chain {
 /// first order each is a sum over the rungs of one scan's weights, so the standard error of that
 /// mean allows for every correlation, in time and between rungs.
 fn increments(running: &[f64], scans: &[f64]) -> Vec<f64> {
-    let pairs = running.windows(2).zip(scans.windows(2));
+    // Until the chain's first round trip, each scan replaces the sums of the one before.
+    let pairs = running.windows(2).zip(scans.windows(2)).skip_while(|(_, n)| n[0] <= 1.0);
     let terms = pairs.map(|(z, n)| z[1] + n[0] * (z[1] - z[0]) / (n[1] - n[0]));
     // There is no estimate until the reference has made a draw that the target allows.
     terms.skip_while(|term| !term.is_finite()).collect()

@@ -95,3 +95,14 @@ fn bridge_sampling_keeps_the_constants_of_the_target_it_is_given() {
     let estimate = chain.bridge_log_evidence(&shifted(-1e4)).unwrap();
     assert_near(estimate, (2.0f64 / 120.0).ln() - 1e4, 0.01);
 }
+
+#[test]
+fn the_start_does_not_weigh_on_a_run_with_next_to_no_warmup() {
+    let (model, truth) = normal_means(5, 10.0, 0.1);
+    for (seed, warmup) in [(1, 0), (2, 0), (3, 2), (4, 10)] {
+        let run = Tempering::new(Slice::new()).on(&model).warmup(warmup).draws(2000);
+        let chain = run.seed(seed).run().unwrap();
+        assert_near(chain.log_evidence().unwrap(), truth, 0.3);
+        assert_near(chain.thin(10).unwrap().log_evidence().unwrap(), truth, 0.3);
+    }
+}

@@ -70,6 +70,19 @@ fn leaps_between_skewed_modes_that_lean_different_ways_are_exact() {
 }
 
 #[test]
+fn a_narrow_peak_that_is_found_inside_a_wide_one_gets_its_weight() {
+    let squares = |x: &[f64], centre: f64| x.iter().map(|x| (x - centre).powi(2)).sum::<f64>();
+    let target = density(6, |x| {
+        let spike = 9.0 * (-0.5 * squares(x, 0.3) / 0.02f64.powi(2)).exp() / 0.02f64.powi(6);
+        ((-0.5 * squares(x, 0.0)).exp() + spike).ln()
+    });
+    let tempering = Tempering::new(Slice::new()).reference(Reference::normal(0.0, 1.5)).rungs(2);
+    let chain = tempering.on(&target).start("x", [0.3; 6]).draws(4000).seed(1).run().unwrap();
+    assert_near(chain.expectation(|x| f64::from(squares(x, 0.3) < 0.02)).unwrap(), 0.9, 0.01);
+    assert_near(chain.log_evidence().unwrap(), 10f64.ln() + 3.0 * std::f64::consts::TAU.ln(), 0.1);
+}
+
+#[test]
 fn every_labelling_of_a_mixture_is_visited_equally() {
     let y: Vec<f64> =
         (0..18).map(|i| f64::from(i % 3 - 1) * 4.0 + 0.5 * f64::from(i).sin()).collect();

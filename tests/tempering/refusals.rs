@@ -1,5 +1,7 @@
 //! What would be silently wrong is an error.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use ergodic::density::{Evaluation, Prior};
 use ergodic::prelude::*;
 use ergodic::sampler::{Point, Target};
@@ -131,6 +133,47 @@ fn evidence_from_the_wrong_kind_of_chain() {
     let die = density(Parameters::new().integer("k", 1, 6), |_| 0.0);
     let chain = sample(&die).seed(1).run().unwrap();
     assert_refused!(chain.bridge_log_evidence(&die), NoEvidence, "integer");
+}
+
+#[test]
+fn stepping_stones_with_a_chain_that_the_reference_does_not_reach() {
+    let peaks = density(1, |x| -50.0 * (x[0].abs() - 5.0).powi(2));
+    let positive = Model::build(|m| {
+        m.param("x", exponential(0.2));
+    });
+    let evidence = |reference| {
+        let tempering = Tempering::new(RandomWalk::new().step_size(0.2)).reference(reference);
+        let tempering = tempering.rungs(2).leaps(false);
+        let run = tempering.on(&peaks).chains(2).starts(vec![vec![5.0], vec![-5.0]]);
+        run.warmup(0).draws(2000).seed(1).run().unwrap().log_evidence()
+    };
+    assert_refused!(evidence(Reference::prior_of(&positive.unwrap())), NoEvidence, "covers");
+    assert_refused!(evidence(Reference::normal(5.0, 0.5)), NoEvidence, "first round trip");
+}
+
+#[test]
+fn stepping_stones_from_chains_that_disagree() {
+    // The target moves during the run, which changes neither its integral nor the round trips.
+    let calls = AtomicUsize::new(0);
+    let moving = density(Parameters::new().interval("x", -3.0, 3.0), |x| {
+        let centre = if calls.fetch_add(1, Ordering::Relaxed) < 5000 { -1.0 } else { 1.0 };
+        -2.0 * (x[0] - centre).powi(2)
+    });
+    let tempering = Tempering::new(RandomWalk::new()).rungs(2).leaps(false);
+    let chain = tempering.on(&moving).threads(1).warmup(0).draws(1000).seed(1).run().unwrap();
+    assert_refused!(chain.log_evidence(), NoEvidence, "not converged");
+}
+
+#[test]
+fn stepping_stones_that_a_single_weight_rules() {
+    // A few evaluations in mid-run are far off, as at a point that a rung should hardly ever hold.
+    let calls = AtomicUsize::new(0);
+    let flat = density(Parameters::new().interval("x", 0.0, 1.0), |_| {
+        if (1000..1010).contains(&calls.fetch_add(1, Ordering::Relaxed)) { -60.0 } else { 0.0 }
+    });
+    let tempering = Tempering::new(RandomWalk::new()).rungs(2).leaps(false);
+    let chain = tempering.on(&flat).chains(1).warmup(0).draws(1000).seed(1).run().unwrap();
+    assert_refused!(chain.log_evidence(), NoEvidence, "standard error");
 }
 
 #[test]

@@ -43,9 +43,11 @@ impl Peak {
     }
 }
 
+/// The peak whose normal distribution is densest at `position`. By distance alone, a wide peak
+/// would claim the points of a narrow one inside it.
 fn nearest(peaks: &[Peak], position: &[f64], scratch: &mut Vec<f64>) -> usize {
-    let distances = peaks.iter().map(|peak| peak.whiten(position, scratch)).enumerate();
-    distances.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(index, _)| index)
+    let ranks = peaks.iter().map(|peak| peak.whiten(position, scratch) + 2.0 * peak.log_volume());
+    ranks.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(index, _)| index)
 }
 
 /// Proposes the point that lies to another peak as the target's does to its nearest one, and says

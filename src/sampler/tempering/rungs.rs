@@ -22,6 +22,8 @@ pub(super) struct Rungs {
     is_odd: bool,
     /// Whether the density may have changed under the points.
     is_stale: bool,
+    /// Whether a draw of the reference has been to the cold rung of this ladder and back.
+    has_toured: bool,
     pub peaks: Vec<Peak>,
     pub tally: Tally,
     pub round_trips: u64,
@@ -42,11 +44,21 @@ struct Rung {
     log_ratio: f64,
     /// Whether the point has been on the cold rung since it was drawn from the reference.
     has_arrived: bool,
+    /// Whether the point stems from a draw of the reference, and not from the ladder's start.
+    was_drawn: bool,
 }
 
 impl Rung {
     fn new(power: f64, point: Option<Point>, state: AnyState) -> Self {
-        Self { power, point, state, is_tuned: false, log_ratio: 0.0, has_arrived: false }
+        Self {
+            power,
+            point,
+            state,
+            is_tuned: false,
+            log_ratio: 0.0,
+            has_arrived: false,
+            was_drawn: false,
+        }
     }
 
     /// A hot rung, which starts from `values` if it can.
@@ -109,6 +121,7 @@ impl Rungs {
             peaks,
             is_odd: false,
             is_stale: false,
+            has_toured: false,
             round_trips: 0,
             hot_divergences: 0,
             scratch: Default::default(),
@@ -147,6 +160,10 @@ impl Rungs {
         self.explore(sampler, path, cold, warmup, rng)?;
         let drawn = path.draw(&mut self.scratch[0], rng)?;
         cold.counts.evaluations += 1;
+        // The weight of a point that is still on its way from the start can outweigh all others.
+        if !self.has_toured {
+            self.tally.clear_weights();
+        }
         let (mut lower_power, mut below) = (0.0, drawn);
         for gap in 0..self.rungs.len() {
             let rung = &mut self.rungs[gap];
@@ -227,6 +244,8 @@ impl Rungs {
         if log_density.is_finite() {
             place.receive(target, log_density);
             sampler.forget(&mut rung.state);
+            self.has_toured |= rung.was_drawn && rung.has_arrived;
+            rung.was_drawn = true;
             self.round_trips += u64::from(std::mem::take(&mut rung.has_arrived));
         }
         Ok(())
@@ -248,6 +267,7 @@ impl Rungs {
         let above = up.log_density(&mut path.at(upper.power, upper.point(cold)))?;
         if below.is_finite() && above.is_finite() {
             std::mem::swap(&mut lower.has_arrived, &mut upper.has_arrived);
+            std::mem::swap(&mut lower.was_drawn, &mut upper.was_drawn);
             for (rung, place, log_density) in [(lower, down, below), (upper, up, above)] {
                 place.receive(&mut path.at(rung.power, rung.point(cold)), log_density);
                 sampler.forget(&mut rung.state);

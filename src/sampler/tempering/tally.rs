@@ -40,6 +40,14 @@ impl Tally {
         self.scans = 0;
     }
 
+    /// Begins the evidence afresh, and keeps the rates of refusal.
+    pub fn clear_weights(&mut self) {
+        for gap in &mut self.gaps {
+            (gap.from_below, gap.from_above) = (EMPTY.from_below, EMPTY.from_above);
+        }
+        self.scans = 0;
+    }
+
     /// Adds ln(target / reference) at the points `below` and `above` a gap that is `width` wide.
     /// Returns the logarithm of the acceptance ratio of their swap.
     pub fn add(&mut self, gap: usize, width: f64, below: f64, above: f64) -> f64 {
