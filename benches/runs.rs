@@ -105,7 +105,7 @@ fn checkpoints() -> Result<()> {
             std::fs::remove_file(&path).ok();
             run.clone().checkpoint(&path).run().map(drop)
         };
-        let [plain, saved] = race(2, [&|| run.run().map(drop), &saved])?;
+        let [plain, saved] = race(7, [&|| run.run().map(drop), &saved])?;
         let megabytes = std::fs::metadata(&path).map_or(0, |file| file.len()) as f64 / 1e6;
         let share = 100.0 * (saved / plain - 1.0);
         println!("{name}: a checkpoint of {megabytes:.1} MB adds {share:.1}% to {plain:.1} s");

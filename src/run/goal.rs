@@ -18,7 +18,7 @@ const ROOM: usize = 125_000_000;
 /// converged and after, when its estimate of what is needed can be trusted.
 const GROWTH: [(f64, f64); 2] = [(1.25, 3.0), (1.2, 16.0)];
 /// Aiming this far beyond the estimate mostly saves another check.
-const MARGIN: f64 = 1.05;
+const MARGIN: f64 = 1.15;
 /// A precision that needs this many times the default limit is given up at once.
 const OUT_OF_REACH: f64 = 10.0;
 /// An event that so many effective draws should show is missed one time in twenty.
