@@ -111,6 +111,7 @@
 //! | `ndarray` | no | Draws to and from arrays. |
 //! | `mpi` | no | Chains or data spread over a cluster. It needs an MPI library and libclang. |
 
+// Each module imports only from those above it; docs/architecture.md says more.
 mod error;
 
 mod math;
@@ -119,9 +120,9 @@ pub mod density;
 
 pub mod model;
 
-pub mod sampler;
-
 mod stats;
+
+pub mod sampler;
 
 pub mod check;
 

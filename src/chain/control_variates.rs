@@ -28,12 +28,11 @@ impl Chain {
     /// has, and its standard error. It costs one more gradient for each draw.
     ///
     /// Functions of the gradient whose mean is known to be zero are fitted to each quantity and
-    /// subtracted from it. The closer the posterior is to Gaussian, the more is gained: the
-    /// variance for a regression often falls a thousandfold.
+    /// subtracted from it. The closer the posterior is to Gaussian, the more is gained.
     ///
     /// It returns [`Error::NoControlVariates`] where the estimate would be wrong: if a parameter
     /// is an integer, the run has not converged, the density has a hard wall or a jump that is
-    /// not a declared constraint, or the gradient does not fit the draws. It also needs ten draws
+    /// not a declared constraint, or the gradient does not fit the draws. It also needs 14 draws
     /// for each of at most 1000 parameters.
     ///
     /// ```

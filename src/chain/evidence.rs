@@ -1,14 +1,13 @@
 //! The evidence: the integral of the target, which for a model is the probability of its data.
 
-use rand::SeedableRng;
-
 use super::checks::Severity;
 use super::{Chain, Warning};
 use crate::density::{LogDensity, prior_defect};
+use crate::math::stream::{BRIDGE_PROPOSALS, generator};
 use crate::sampler::tempering::{LOG_EVIDENCE, SCANS};
 use crate::sampler::{Point, Target};
 use crate::stats::{self, bridge};
-use crate::{Error, Estimate, Generator, Result};
+use crate::{Error, Estimate, Result};
 
 /// With fewer round trips than this, the rungs have not been shown to agree on anything.
 const FEWEST_ROUND_TRIPS: u64 = 10;
@@ -21,8 +20,6 @@ const MOST_R_HAT: f64 = 1.05;
 const LEAST_ESS: f64 = 100.0;
 /// The share of draws that may have rounded to a bound.
 const MOST_ROUNDED: f64 = 0.002;
-/// The random stream of the proposals, which no chain has.
-const STREAM: u64 = u64::MAX - 7;
 
 /// A draw's unconstrained position, and the log density there.
 type Placed = (Vec<f64>, f64);
@@ -167,8 +164,7 @@ impl Chain {
         let at_target: Vec<Vec<f64>> =
             late.map(|late| late.map(|(u, p)| p - proposal.log_density(u)).collect()).collect();
 
-        let mut rng = Generator::seed_from_u64(self.seed().unwrap_or(0));
-        rng.set_stream(STREAM);
+        let mut rng = generator(self.seed().unwrap_or(0), BRIDGE_PROPOSALS);
         let at_proposal = (0..self.total_draws()).map(|_| {
             let log_density = proposal.draw(&mut position, &mut rng);
             Ok(target.log_density(&position)? - log_density)

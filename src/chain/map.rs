@@ -52,10 +52,11 @@ impl Chain {
     /// The maximum a posteriori estimate: the highest point of `target` on the parameters' own
     /// scale, with no Jacobian.
     ///
-    /// An optimiser climbs from the best draw of each chain, by the gradient if there is one and
-    /// by finite differences if not. It finds the highest of the peaks that the chains visited.
-    /// A peak at the edge of the support is marked as such. A density that rises without limit,
-    /// as that of a centred hierarchical model does, gives [`Error::NoMode`].
+    /// An optimiser climbs from the best draw of each chain (of the eight best, if there are more),
+    /// by the gradient if there is one and by finite differences if not. It finds the highest of
+    /// the peaks that those chains visited. A peak at the edge of the support is marked as such. A
+    /// density that rises without limit, as that of a centred hierarchical model does, gives
+    /// [`Error::NoMode`].
     ///
     /// ```
     /// # use ergodic::prelude::*;

@@ -3,26 +3,15 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
-use rand::SeedableRng;
-
 use super::{Chain, Column, Kind, Trace};
 use crate::density::{LogDensity, Prior};
 use crate::error::require_count;
+use crate::math::stream::{POSTERIOR_PREDICTIVE, PRIOR_PREDICTIVE, generator};
 use crate::model::Model;
 use crate::{Error, Generator, Result};
 
 /// The most numbers that a result may hold: 4 GB.
 const MAX_VALUES: usize = 500_000_000;
-
-/// Predictions take streams of the seed that no chain of a run uses.
-const POSTERIOR_STREAMS: u64 = 1 << 62;
-const PRIOR_STREAM: u64 = 1 << 61;
-
-fn generator(seed: u64, stream: u64) -> Generator {
-    let mut rng = Generator::seed_from_u64(seed);
-    rng.set_stream(stream);
-    rng
-}
 
 fn derived_columns(names: Vec<String>) -> impl Iterator<Item = Column> {
     names.into_iter().map(|name| Column::new(name, Kind::Derived))
@@ -138,7 +127,7 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn prior_predictive(model: &Model, draws: usize, seed: u64) -> Result<Self> {
-        let (mut model, mut rng) = (model.clone(), generator(seed, PRIOR_STREAM));
+        let (mut model, mut rng) = (model.clone(), generator(seed, PRIOR_PREDICTIVE));
         let mut columns = Column::of(model.parameters());
         let parameters = columns.len();
         columns.extend(derived_columns(model.derived_names()));
@@ -188,7 +177,7 @@ impl Chain {
         let failure = OnceLock::new();
         let mapped = self.rebuilt(derived_columns(names).collect(), |trace| {
             let (mut values, mut model) = (vec![0.0; model.parameters().len()], model.clone());
-            let stream = POSTERIOR_STREAMS | trace.number as u64;
+            let stream = POSTERIOR_PREDICTIVE | trace.number as u64;
             let mut rng = generator(self.seed().unwrap_or(0), stream);
             let columns = tabulate(trace.len(), width, |draw, row| {
                 places.iter().for_each(|&(to, from)| values[to] = trace.columns[from][draw]);

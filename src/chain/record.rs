@@ -1,5 +1,7 @@
 //! The plain data that a [`Chain`](super::Chain) is made of.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::density::{Constraint, Parameters};
@@ -120,4 +122,19 @@ pub enum Stop {
     Cancelled,
     /// It was killed, or is still going, so the draws in its checkpoint are incomplete.
     Unfinished,
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Draws => "it made the draws that were asked for",
+            Self::Converged => "it converged",
+            Self::DrawLimit => "it reached its limit on draws",
+            Self::GaveUp => "more draws would not have helped",
+            Self::Failed => "it ended with an error",
+            Self::TimeLimit => "it reached its time limit",
+            Self::Cancelled => "it was cancelled",
+            Self::Unfinished => "it was killed, or is still going",
+        })
+    }
 }

@@ -11,7 +11,7 @@ mod transform;
 pub use closure::{density, density_with_gradient};
 pub use constraint::Constraint;
 pub use parameters::Parameters;
-pub(crate) use parameters::Variable;
+pub(crate) use parameters::{MAX_ELEMENTS, MAX_INTEGER, Variable};
 
 use rand::SeedableRng;
 

@@ -9,9 +9,9 @@ use super::Constraint;
 use crate::error::{Error, Result, list};
 
 /// The most elements that the parameters of one density may have.
-const MAX_ELEMENTS: usize = 10_000_000;
+pub(crate) const MAX_ELEMENTS: usize = 10_000_000;
 /// Beyond this an `f64` no longer holds every whole number.
-const MAX_INTEGER: u64 = 1 << 53;
+pub(crate) const MAX_INTEGER: u64 = 1 << 53;
 
 /// The names, shapes and constraints of a density's parameters.
 ///

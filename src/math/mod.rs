@@ -1,19 +1,12 @@
 //! Numerical building blocks that know nothing of sampling.
 
 pub(crate) mod aligned;
-
 pub(crate) mod eigen;
-
 pub(crate) mod elementary;
-
 pub(crate) mod incomplete;
-
 pub(crate) mod optimise;
-
 pub(crate) mod special;
-
+pub(crate) mod stream;
 pub(crate) mod triangular;
-
 pub(crate) mod variates;
-
 pub(crate) mod vector;

@@ -14,6 +14,37 @@ macro_rules! with_simd {
 }
 pub(crate) use with_simd;
 
+/// Like `with_simd!`, but only for instruction sets with a fused multiply-add. Without one the
+/// polynomials gain little, and those sets would take most of the time to compile.
+///
+/// It must be the whole body of a function, which then returns `None` on any other processor.
+macro_rules! with_fused_simd {
+    ($simd:ident => $body:expr) => {{
+        let _level = fearless_simd::Level::new();
+        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
+        if let Some($simd) = _level.as_avx512() {
+            return Some($simd.vectorize(
+                #[inline(always)]
+                || $body,
+            ));
+        } else if let Some($simd) = _level.as_avx2() {
+            return Some($simd.vectorize(
+                #[inline(always)]
+                || $body,
+            ));
+        }
+        #[cfg(target_arch = "aarch64")]
+        if let Some($simd) = _level.as_neon() {
+            return Some($simd.vectorize(
+                #[inline(always)]
+                || $body,
+            ));
+        }
+        None
+    }};
+}
+pub(crate) use with_fused_simd;
+
 /// Σ aᵢbᵢ.
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     with_simd!(simd => dot_with(simd, a, b))

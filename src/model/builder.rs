@@ -9,11 +9,8 @@ use super::expr::{Data, Expr, Fault, Operand, Tracer};
 use super::graph::{Range, Shape};
 use super::plan::Part;
 use super::transform::{self, Region};
-use crate::density::Constraint;
+use crate::density::{Constraint, MAX_ELEMENTS};
 use crate::{Error, Result};
-
-/// The most elements that the parameters may have, as for any density.
-const MAX_PARAMETERS: usize = 10_000_000;
 
 /// Collects the statements of a [`Model`](super::Model): the `m` of `Model::build(|m| ...)`.
 ///
@@ -226,9 +223,9 @@ impl Builder {
         let (prior, restriction, order) = prior.into_prior();
         let law = Law::new(&self.tracer, prior, count)?;
         let start = self.definition.borrow().parameters.len();
-        if !(1..=MAX_PARAMETERS - start).contains(&law.shape.len()) {
+        if !(1..=MAX_ELEMENTS - start).contains(&law.shape.len()) {
             return Err(format!(
-                "it is {}: declare at least one element, and at most {MAX_PARAMETERS} in all",
+                "it is {}: declare at least one element, and at most {MAX_ELEMENTS} in all",
                 law.shape
             ));
         }

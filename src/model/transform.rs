@@ -14,10 +14,7 @@ use super::distribution::Set;
 use super::expr::{Expr, Fault, Tracer};
 use super::graph::{Id, Range, Shape};
 use super::plan::{Part, Plan};
-use crate::density::{Constraint, Evaluation, Parameters, Transform, Variable};
-
-/// The bound of a whole number that has none: past it an `f64` skips some.
-const MAX_INTEGER: f64 = (1_u64 << 53) as f64;
+use crate::density::{Constraint, Evaluation, MAX_INTEGER, Parameters, Transform, Variable};
 
 /// The bounds of a parameter's elements, which may depend on earlier parameters.
 pub(super) struct Region {
@@ -74,8 +71,8 @@ impl Region {
                 _ => Constraint::Interval(least, most),
             },
             Set::Integer => Constraint::Integer(
-                least.ceil().max(-MAX_INTEGER) as i64,
-                most.floor().min(MAX_INTEGER) as i64,
+                least.ceil().max(-(MAX_INTEGER as f64)) as i64,
+                most.floor().min(MAX_INTEGER as f64) as i64,
             ),
             Set::Simplex(_) => Constraint::Simplex,
             Set::Correlation(_) => Constraint::CorrelationCholesky,

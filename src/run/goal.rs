@@ -24,7 +24,7 @@ const OUT_OF_REACH: f64 = 10.0;
 /// An event that so many effective draws should show is missed one time in twenty.
 const UNSEEN: f64 = 3.0;
 
-/// The settings of this file.
+/// What a run is to reach, and the limits at which it gives up.
 #[derive(Clone, Default)]
 pub(super) struct Goal {
     pub draws: Option<usize>,

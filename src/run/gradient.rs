@@ -8,8 +8,8 @@
 use rand::RngExt;
 
 use super::Run;
-use super::worker::generator;
 use crate::density::Parameters;
+use crate::math::stream::{GRADIENT_CHECK, generator};
 use crate::sampler::{Point, Target};
 use crate::{Error, Generator, Result};
 
@@ -23,8 +23,6 @@ const LONGEST_STEP: f64 = 0.05;
 const DIRECTIONS: usize = 2;
 /// The most directions tried, with more allowance for noise or at a better point.
 const ATTEMPTS: usize = 6;
-/// No chain has this random stream.
-const STREAM: usize = usize::MAX;
 
 /// Checks the derivatives by the `differentiated` elements, near a point where a chain starts.
 pub(super) fn check(run: &Run, start: &Point, differentiated: &[bool], seed: u64) -> Result<()> {
@@ -37,7 +35,8 @@ pub(super) fn check(run: &Run, start: &Point, differentiated: &[bool], seed: u64
         return Ok(());
     }
     let target = Target::new(&mut *density, &mut point);
-    match (Check { target, coordinates, rng: generator(seed, STREAM) }).near(start.position()) {
+    let rng = generator(seed, GRADIENT_CHECK);
+    match (Check { target, coordinates, rng }).near(start.position()) {
         Err(Error::NoGradient { .. }) => Ok(()),
         result => result,
     }

@@ -180,7 +180,8 @@ impl<'a> Run<'a> {
     }
 
     /// Starts each chain at its own values, given in the order of the parameters. By default
-    /// each unconstrained coordinate starts at random between −1 and 1.
+    /// each unconstrained coordinate starts at random between −1 and 1, or further out or from the
+    /// prior if such starts are not valid. A `Model` with integers tries its prior first.
     pub fn starts(mut self, starts: Vec<Vec<f64>>) -> Self {
         self.starts.points = Some(starts);
         self

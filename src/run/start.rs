@@ -7,7 +7,7 @@ use crate::sampler::erased::{AnySampler, AnyState};
 use crate::sampler::{Point, Target};
 use crate::{Error, Generator, Result};
 
-/// Random starts tried for one chain. The later half are drawn from the prior, if there is one.
+/// Random starts tried for one chain. Half are drawn from the prior, if there is one.
 const TRIES: u32 = 100;
 
 /// The starting values that the user gave.

@@ -2,13 +2,13 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use rand::SeedableRng;
 use serde::{Deserialize, Serialize};
 
 use super::spy::Spy;
 use super::{Cancel, Run};
 use crate::chain::Trace;
 use crate::density::LogDensity;
+use crate::math::stream::generator;
 use crate::sampler::erased::{AnySampler, AnyState, decode, encode};
 use crate::sampler::{Point, Target, Warmup};
 use crate::{Error, Generator, Result};
@@ -76,17 +76,10 @@ pub(super) fn guard<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     })
 }
 
-/// The random stream of a chain. Streams of one seed never overlap.
-pub(super) fn generator(seed: u64, number: usize) -> Generator {
-    let mut rng = Generator::seed_from_u64(seed);
-    rng.set_stream(number as u64);
-    rng
-}
-
 impl<'a> Worker<'a> {
     /// A new chain, and the elements by which its sampler asked for derivatives as it started.
     pub fn start(run: &'a Run, seed: u64, number: usize) -> Result<(Self, Vec<bool>)> {
-        let (mut density, mut rng) = (run.target.copy(), generator(seed, number));
+        let (mut density, mut rng) = (run.target.copy(), generator(seed, number as u64));
         let mut spy = Spy::new(&mut *density);
         let (point, state) = run.starts.find(number, &mut spy, &*run.sampler, &mut rng)?;
         let differentiated = spy.differentiated;
@@ -102,7 +95,7 @@ impl<'a> Worker<'a> {
             return Err(Error::CannotResume { cause });
         }
         let (_, offset, standing): (String, u128, Standing) = decode(&trace.continuation)?;
-        let mut rng = generator(seed, trace.number);
+        let mut rng = generator(seed, trace.number as u64);
         rng.set_word_pos(offset);
         Ok(Self::new(run, run.target.copy(), rng, standing))
     }

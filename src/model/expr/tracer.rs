@@ -7,7 +7,7 @@ use super::{Expr, Operand, operand::Form};
 use crate::model::graph::{Graph, Id, Indices, Op, Shape};
 
 /// The most numbers that the expressions of one model may compute. Slots are 32-bit.
-pub(in crate::model) const MAX_ELEMENTS: usize = 500_000_000;
+pub(in crate::model) const MAX_COMPUTED: usize = 500_000_000;
 
 /// What went wrong and how to put it right. The variable is named later, when it is known.
 pub(in crate::model) type Fault = String;
@@ -78,9 +78,9 @@ impl Tracer {
         if args.iter().any(|arg| !arg.is_valid()) {
             return self.expr(INVALID);
         }
-        if self.elements.get().saturating_add(shape.len()) > MAX_ELEMENTS {
+        if self.elements.get().saturating_add(shape.len()) > MAX_COMPUTED {
             return self.fail(format!(
-                "with {shape} the model would compute over {MAX_ELEMENTS} numbers: make it smaller"
+                "with {shape} the model would compute over {MAX_COMPUTED} numbers: make it smaller"
             ));
         }
         let mut graph = self.graph.borrow_mut();

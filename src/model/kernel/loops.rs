@@ -4,11 +4,11 @@
 //! past the end are masked. A lane whose adjoint is zero passes nothing back, whatever its slope:
 //! that keeps a NaN in the branch that `select` did not take out of the gradient.
 
-use fearless_simd::{Level, f64x8, prelude::*};
+use fearless_simd::{f64x8, prelude::*};
 
 use super::{ARITY, Kernel};
 use crate::math::elementary::Real;
-use crate::math::vector::LANES;
+use crate::math::vector::{LANES, with_fused_simd};
 use crate::model::graph::Values;
 
 /// A function of `N` numbers.
@@ -59,34 +59,6 @@ pub(in crate::model) struct Loops {
 }
 
 type Backward = fn(&Call, &[f64], &mut [f64], Option<f64>) -> Option<f64>;
-
-/// Like `with_simd!`, but only for instruction sets with a fused multiply-add. Without one the
-/// polynomials gain little, and those sets would take most of the time to compile.
-macro_rules! with_fused_simd {
-    ($simd:ident => $body:expr) => {{
-        let _level = Level::new();
-        #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
-        if let Some($simd) = _level.as_avx512() {
-            return Some($simd.vectorize(
-                #[inline(always)]
-                || $body,
-            ));
-        } else if let Some($simd) = _level.as_avx2() {
-            return Some($simd.vectorize(
-                #[inline(always)]
-                || $body,
-            ));
-        }
-        #[cfg(target_arch = "aarch64")]
-        if let Some($simd) = _level.as_neon() {
-            return Some($simd.vectorize(
-                #[inline(always)]
-                || $body,
-            ));
-        }
-        None
-    }};
-}
 
 impl Loops {
     pub const fn of<F: Formula<N>, const N: usize>() -> Self {

@@ -146,6 +146,9 @@ impl Log {
 
     /// Replaces the file with a copy that lacks the superseded records. They are the greater
     /// part, so all compactions together write less than was appended.
+    ///
+    /// Unlike an exported file, the copy is locked before it takes the name and stays open after.
+    /// Its own name is fixed, so that what a kill leaves behind is reused.
     fn compact(&mut self) -> io::Result<()> {
         let temporary = self.path.with_added_extension("compacting");
         let mut copy = Self::new(&self.path, options().open(&temporary)?);

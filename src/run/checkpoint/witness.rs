@@ -1,16 +1,15 @@
 //! Telling whether a checkpoint was made by the same starts, sampler and target.
 
 use super::schema::Witness;
+use crate::math::stream::{CHECKPOINT_PROBE, generator};
 use crate::run::Run;
-use crate::run::worker::{KERNELS, generator, guard};
+use crate::run::worker::{KERNELS, guard};
 use crate::sampler::erased::encode;
 use crate::sampler::{Point, Target, Warmup};
 use crate::{Error, Result};
 
 /// The warm-up transitions and the plain ones of the probe.
 const PROBE: (usize, usize) = (4, 4);
-/// No chain has this random stream.
-const STREAM: usize = usize::MAX - 1;
 /// A change in the start, relative to its size, that stands for another processor's rounding.
 const NUDGE: f64 = 1e-14;
 /// Other processors round the probe differently, but by far less than this share.
@@ -101,7 +100,7 @@ fn steady_probe(run: &Run, values: &[f64]) -> Result<Vec<f64>> {
 /// changes that the digest of the kernels cannot: in a user's sampler, proposal or conditional, or
 /// in another crate. Those may rely on the support, so the chain runs on the target itself.
 fn probe(run: &Run, values: &[f64], nudge: f64) -> Result<Vec<f64>> {
-    let (mut density, mut rng) = (run.target.copy(), generator(0, STREAM));
+    let (mut density, mut rng) = (run.target.copy(), generator(0, CHECKPOINT_PROBE));
     let mut point = Point::new(&mut *density, values)?;
     let target = &mut Target::new(&mut *density, &mut point);
     let mut position = target.point().position().to_vec();

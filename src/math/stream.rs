@@ -1,0 +1,23 @@
+//! The random streams of one seed, which never overlap.
+//!
+//! A chain's stream is its number. All others that a run's seed feeds are listed here, so that no
+//! two uses share one.
+
+use rand::SeedableRng;
+
+use crate::Generator;
+
+pub const PRIOR_PREDICTIVE: u64 = 1 << 61;
+/// The first of a range, with one for each chain.
+pub const POSTERIOR_PREDICTIVE: u64 = 1 << 62;
+pub const BRIDGE_PROPOSALS: u64 = u64::MAX - 7;
+#[cfg(feature = "checkpoint")]
+pub const CHECKPOINT_PROBE: u64 = u64::MAX - 1;
+pub const GRADIENT_CHECK: u64 = u64::MAX;
+
+/// The generator at the start of one stream.
+pub fn generator(seed: u64, stream: u64) -> Generator {
+    let mut rng = Generator::seed_from_u64(seed);
+    rng.set_stream(stream);
+    rng
+}
