@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use num_traits::AsPrimitive;
 
 use super::{Chain, Column, Kind, Trace};
+use crate::density::MAX_INTEGER;
 use crate::{Error, Result};
 
 impl Chain {
@@ -71,8 +72,8 @@ impl Chain {
 
 /// Whether the draws take several values, all of them whole numbers.
 pub(crate) fn is_discrete(chains: &[&[f64]]) -> bool {
-    // From 2^53 on, every number is whole.
-    let is_whole = |x: &f64| x.fract() == 0.0 && x.abs() < (1_u64 << 53) as f64;
+    // A vast number is whole only for lack of digits.
+    let is_whole = |x: &f64| x.fract() == 0.0 && x.abs() < MAX_INTEGER as f64;
     let mut draws = chains.iter().copied().flatten();
     draws.clone().all(is_whole) && draws.next().is_some_and(|first| draws.any(|x| x != first))
 }

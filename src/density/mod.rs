@@ -55,7 +55,8 @@ pub trait LogDensity {
     /// The log density at `values`.
     fn log_density(&mut self, values: &[f64]) -> Evaluation;
 
-    /// The log density, with its derivative by each of `values` written to `gradient`.
+    /// The log density, with its derivative by each of `values` written to `gradient`. Write
+    /// every entry, as the buffer is reused and does not start as zeros.
     ///
     /// The default returns `None`: this density has no gradient.
     fn log_density_with_gradient(

@@ -92,7 +92,7 @@ pub struct Progress {
 type OnDraws<'a> = Arc<dyn Fn(&Trace, usize, usize) + Send + Sync + 'a>;
 type OnProgress<'a> = Arc<dyn Fn(Progress) + Send + Sync + 'a>;
 
-/// The settings of this file.
+/// Who follows a run, and what can cancel it.
 #[derive(Clone, Default)]
 pub(super) struct Watchers<'a> {
     pub cancel: Cancel,
