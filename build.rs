@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::{env, fs, io};
 
-const KERNELS: [&str; 4] = ["src/math", "src/density", "src/sampler", "src/run/worker.rs"];
+const KERNELS: [&str; 6] =
+    ["src/math", "src/density", "src/model", "src/stats", "src/sampler", "src/run/worker.rs"];
 
 fn main() -> io::Result<()> {
     let mut digest = 0xcbf2_9ce4_8422_2325;

@@ -1,6 +1,8 @@
 //! Autocovariance and autocorrelation.
 
-use realfft::RealFftPlanner;
+use rustfft::algorithm::Radix4;
+use rustfft::num_complex::Complex64;
+use rustfft::{Fft, FftDirection};
 
 use super::standardised;
 
@@ -8,21 +10,23 @@ use super::standardised;
 pub(super) fn lagged_products(centred: &[f64], length: usize) -> Vec<f64> {
     // Padding to twice the length keeps the end of a row from wrapping round to its start.
     let size = (2 * length).next_power_of_two();
-    let mut planner = RealFftPlanner::new();
-    let (forward, inverse) = (planner.plan_fft_forward(size), planner.plan_fft_inverse(size));
-    let (mut signal, mut spectrum) = (forward.make_input_vec(), forward.make_output_vec());
-    let mut power = inverse.make_input_vec();
-    for row in centred.chunks_exact(length) {
-        signal[..length].copy_from_slice(row);
-        signal[length..].fill(0.0);
-        forward.process(&mut signal, &mut spectrum).expect("the plan made the buffers");
-        for (power, value) in power.iter_mut().zip(&spectrum) {
+    // A planner would compile every algorithm, and this one serves all powers of two.
+    let fft = Radix4::new(size, FftDirection::Forward);
+    let [mut signal, mut power] = [size; 2].map(|size| vec![Complex64::ZERO; size]);
+    // With one row as the real part and the next as the imaginary, the real part of the lagged
+    // products is the sum of theirs.
+    for pair in centred.chunks(2 * length) {
+        signal.fill(Complex64::ZERO);
+        signal.iter_mut().zip(&pair[..length]).for_each(|(value, &x)| value.re = x);
+        signal.iter_mut().zip(&pair[length..]).for_each(|(value, &x)| value.im = x);
+        fft.process(&mut signal);
+        for (power, value) in power.iter_mut().zip(&signal) {
             power.re += value.norm_sqr() / size as f64;
         }
     }
-    inverse.process(&mut power, &mut signal).expect("a power spectrum is real");
-    signal.truncate(length);
-    signal
+    // Of a real spectrum, the forward transform has the same real part as the inverse.
+    fft.process(&mut power);
+    power[..length].iter().map(|value| value.re).collect()
 }
 
 /// The autocorrelation of one chain at lags 0 to `max_lag`, or as far as its length allows.

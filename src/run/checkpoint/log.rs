@@ -148,10 +148,12 @@ impl Log {
     /// part, so all compactions together write less than was appended.
     ///
     /// Unlike an exported file, the copy is locked before it takes the name and stays open after.
-    /// Its own name is fixed, so that what a kill leaves behind is reused.
+    /// Its own name is fixed, so that what a kill leaves behind is replaced.
     fn compact(&mut self) -> io::Result<()> {
         let temporary = self.path.with_added_extension("compacting");
-        let mut copy = Self::new(&self.path, options().open(&temporary)?);
+        // Making it anew never writes through a link of that name.
+        drop(fs::remove_file(&temporary));
+        let mut copy = Self::new(&self.path, options().create_new(true).open(&temporary)?);
         let result = self.copy_to(&mut copy).and_then(|()| fs::rename(&temporary, &self.path));
         match result {
             Ok(()) => *self = copy,
@@ -162,7 +164,7 @@ impl Log {
 
     fn copy_to(&mut self, copy: &mut Self) -> io::Result<()> {
         copy.file.try_lock()?;
-        copy.file.set_len(0)?;
+
         copy.file.set_permissions(self.file.metadata()?.permissions())?;
         let (mut input, mut out) =
             (BufReader::new(&self.file), BufWriter::new(copy.file.try_clone()?));
