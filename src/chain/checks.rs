@@ -9,6 +9,8 @@ use crate::stats::{self, Halves, Mixing, NormalScores, Ranked};
 pub(super) const MOST_R_HAT: f64 = 1.01;
 pub(super) const LEAST_ESS: f64 = 400.0;
 pub(super) const LEAST_E_BFMI: f64 = 0.3;
+/// The ESS that a run with a low E-BFMI aims at, and the draws of each chain that may stand in.
+const SLOW_TAILS: (f64, f64) = (2000.0, 60_000.0);
 /// The chance that a healthy run gets a warning about R-hat, however many quantities it has.
 const FALSE_ALARM: f64 = 1e-3;
 /// Half chains need three draws for an effective sample size.
@@ -138,13 +140,24 @@ impl Chain {
             }
             Some(Severity::Hopeless) => Verdict::Hopeless { causes },
             Some(Severity::Failing) => {
-                let shortfall = health
-                    .iter()
-                    .map(Health::shortfall)
-                    .fold(self.round_trip_shortfall(&health), f64::max);
+                let shortfall = health.iter().map(Health::shortfall).fold(
+                    self.round_trip_shortfall(&health).max(self.tail_shortfall(&health)),
+                    f64::max,
+                );
                 Verdict::NeedsMoreDraws { causes, growth: shortfall.clamp(1.01, LEAST_ESS) }
             }
         }
+    }
+
+    /// With a low E-BFMI, the factor of draws that reaches the stricter aim; else 0.
+    ///
+    /// Such a run visits its tails seldom and for long. One that has not been there yet looks
+    /// better mixed than it is, and at the usual limit it is just those that would stop first.
+    fn tail_shortfall(&self, health: &[Health]) -> f64 {
+        let (wanted, patience) = SLOW_TAILS;
+        let ess = health.iter().map(|column| column.ess).fold(f64::INFINITY, f64::min);
+        self.low_e_bfmi()
+            .map_or(0.0, |_| (wanted / ess).min(patience / self.common_length() as f64))
     }
 
     /// The length of the shortest chain that has any draws.
@@ -196,6 +209,11 @@ impl Chain {
             findings.extend(self.causes_of_poor_mixing(&poor));
         }
         findings.extend(self.sampler_faults(!poor.is_empty()));
+        for (warning, severity) in &mut findings {
+            if matches!(warning, Warning::LowEBfmi { .. }) && self.tail_shortfall(health) > 1.0 {
+                *severity = Severity::Failing;
+            }
+        }
 
         let names =
             self.names_of(poor.iter().copied().filter(|column| column.r_hat() > MOST_R_HAT));

@@ -117,7 +117,7 @@ impl Chain {
         (!names.is_empty()).then_some(Warning::Frozen { names })
     }
 
-    fn low_e_bfmi(&self) -> Option<Warning> {
+    pub(super) fn low_e_bfmi(&self) -> Option<Warning> {
         let (chains, values): (Vec<usize>, Vec<f64>) = (self.traces.iter().zip(self.e_bfmi()))
             .filter(|(trace, _)| trace.len() >= SHORTEST_JUDGED)
             .filter_map(|(trace, value)| Some((trace.number, value?)))

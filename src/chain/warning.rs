@@ -238,7 +238,7 @@ impl fmt::Display for Warning {
             Self::LowEBfmi { chains, least } => write!(
                 out,
                 "E-BFMI is under {LEAST_E_BFMI} in {} (down to {least:.2}), so the tails are \
-                 explored slowly. Funnels and heavy tails cause this: non-centre hierarchical \
+                 explored slowly and a run needs many more draws. Funnels and heavy tails cause this: non-centre hierarchical \
                  parameters, or use priors with lighter tails.",
                 numbered(chains)
             ),

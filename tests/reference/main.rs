@@ -52,19 +52,31 @@ fn default_runs_match_the_reference_summaries() {
             }
         };
         let summary = chain.summary();
-        let errors = [0.025, 0.5, 0.975].map(|p| chain.mcse_quantile(p).unwrap());
         assert_eq!(summary.rows.len(), reference.as_object().unwrap().len(), "{posterior}");
-        for row in &summary.rows {
+        for (index, row) in summary.rows.iter().enumerate() {
             let (name, known) = (row.name.as_str(), &reference[reference_name(&row.name)]);
-            for (statistic, found, error) in [
-                ("mean", row.mean, row.mcse_mean),
-                ("sd", row.sd, row.mcse_sd),
-                ("q2.5", row.lower, errors[0][name]),
-                ("q50", row.median, errors[1][name]),
-                ("q97.5", row.upper, errors[2][name]),
-            ] {
+            let moment = |statistic: &str, found: f64, error: Option<f64>| {
                 let error = error.unwrap().hypot(number(&known[format!("mcse_{statistic}")]));
-                let z = (found - number(&known[statistic])) / error;
+                (found - number(&known[statistic])) / error
+            };
+            // A quantile's own MCSE is small when the quantile comes out too near the centre, so
+            // its errors are far from normal. The share of draws below the reference's is not.
+            let quantile = |statistic: &str, share: f64| {
+                let cut = number(&known[statistic]);
+                let below = chain.probability(|draw| draw[index] <= cut).unwrap();
+                let ess = below.value * (1.0 - below.value) / below.standard_error.powi(2);
+                let reference_ess =
+                    number(&known[if share == 0.5 { "ess_bulk" } else { "ess_tail" }]);
+                (below.value - share)
+                    / (share * (1.0 - share) * (1.0 / ess + 1.0 / reference_ess)).sqrt()
+            };
+            for (statistic, z) in [
+                ("mean", moment("mean", row.mean, row.mcse_mean)),
+                ("sd", moment("sd", row.sd, row.mcse_sd)),
+                ("q2.5", quantile("q2.5", 0.025)),
+                ("q50", quantile("q50", 0.5)),
+                ("q97.5", quantile("q97.5", 0.975)),
+            ] {
                 if z.is_nan() || z.abs() > STANDARD_ERRORS {
                     failures.push(format!(
                         "{posterior}: {statistic} of {name} is off by {z:.1} errors"
