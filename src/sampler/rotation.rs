@@ -3,7 +3,7 @@
 //! For a standard normal, a quarter period of the exact flow gives an independent draw for one
 //! gradient. For a target that whitens to nearly that, the Metropolis test corrects the rest.
 //! Such long steps can stick in a tail, so a fixed share of the transitions are NUTS. If a tail
-//! is found to be heavy, each transition ends with a leap along it.
+//! is found to be heavy, or a funnel, each transition ends with a leap along it.
 
 use std::f64::consts::FRAC_PI_2;
 
@@ -11,13 +11,11 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
-use super::adapt::schedule::HamiltonianState;
+use super::adapt::schedule::{HamiltonianState, NEARLY_GAUSSIAN, Settings};
 use super::hamiltonian::{Flow, Transition};
 use super::{Nuts, Sampler, Target, Tuning, Warmup};
 use crate::{Generator, Result};
 
-/// Rotation is tried only below this Fisher divergence per dimension.
-const NEARLY_GAUSSIAN: f64 = 0.25;
 /// Transitions in the trial of one number of steps.
 const TRIAL: u32 = 30;
 const MOST_STEPS: u32 = 8;
@@ -26,9 +24,15 @@ const MOST_STEPS: u32 = 8;
 const NUTS_COST: f64 = 0.35;
 
 /// Rotation HMC where warm-up finds that it works, and NUTS alone where not.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(super) struct Rotation {
     nuts: Nuts,
+}
+
+impl Default for Rotation {
+    fn default() -> Self {
+        Self { nuts: Nuts { settings: Settings { seek_funnels: true, ..Settings::default() } } }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -84,6 +88,9 @@ impl Sampler for Rotation {
             }
             _ => self.nuts.step(&mut state.shared, target, rng),
         }?;
+        if let Some(funnel) = state.shared.funnels.choose(rng) {
+            state.shared.dynamics.rescale(funnel, target, rng)?;
+        }
         match state.heavy_axes.as_ref().and_then(|axes| axes.choose(rng)) {
             Some(&axis) => state.shared.dynamics.leap(axis, target, rng),
             None => Ok(()),
@@ -145,6 +152,7 @@ impl Sampler for Rotation {
                 tuning.with("rotation_steps", [f64::from(steps)]).with("nuts_share", [nuts_share]);
         }
         let axes = state.heavy_axes.iter().flatten().map(|&axis| axis as f64);
-        tuning.with("heavy_axes", axes.collect::<Vec<_>>())
+        let hubs = state.shared.funnels.iter().map(|funnel| funnel.hub as f64);
+        tuning.with("heavy_axes", Vec::from_iter(axes)).with("funnel_hubs", Vec::from_iter(hubs))
     }
 }

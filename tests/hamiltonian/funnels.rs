@@ -110,13 +110,11 @@ fn the_schools_marginal_has_the_known_moments() {
 }
 
 #[test]
-#[ignore = "takes two minutes"]
 fn neals_funnel_is_right_or_refused_over_twenty_seeds() {
     assert_right_or_refused(&funnel(), |v| -v * v / 18.0, -4.93, 20);
 }
 
 #[test]
-#[ignore = "takes two minutes"]
 fn centred_schools_are_right_or_refused_over_twenty_seeds() {
     assert_right_or_refused(&centred_schools(), schools_marginal, -1.4, 20);
 }

@@ -98,6 +98,14 @@ fn leaps_along_heavy_tails() {
     assert_invariant(Automatic::new(target.parameters()), target);
 }
 
+#[test]
+fn rescaling_of_a_funnel() {
+    let target = funnel(4, 2.0);
+    let chain = sample(&target).seed(1).draws(1).run().unwrap();
+    assert!(chain.tuning().iter().all(|tuning| !tuning.get("funnel_hubs").unwrap().is_empty()));
+    assert_invariant(Automatic::new(target.parameters()), target);
+}
+
 /// The exact conditional of one of two standard normals with correlation 0.9.
 fn with_exact<'a>(gibbs: Gibbs<'a>, name: &str, other: &'a str) -> Gibbs<'a> {
     gibbs

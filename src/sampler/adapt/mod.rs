@@ -2,6 +2,7 @@
 
 mod directions;
 mod fisher;
+mod funnels;
 pub(crate) mod schedule;
 pub(crate) mod step_size;
 pub(crate) mod window;

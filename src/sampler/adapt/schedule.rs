@@ -8,9 +8,9 @@ use super::directions::LARGEST_DENSE;
 use super::fisher::{Fit, NEGLIGIBLE};
 use super::step_size::StepTuner;
 use super::window::Window;
-use super::{LARGEST_SCALE, require_proper};
+use super::{LARGEST_SCALE, funnels, require_proper};
 use crate::error::{require_fraction, require_positive};
-use crate::sampler::hamiltonian::{Dynamics, Phase, Transition, TreeRule};
+use crate::sampler::hamiltonian::{Dynamics, Funnel, Phase, Transition, TreeRule};
 use crate::sampler::whitening::Whitening;
 use crate::sampler::{Metric, Target, Warmup};
 use crate::{Generator, Result};
@@ -24,6 +24,9 @@ const FIRST_WINDOW: usize = 10;
 /// Transitions that tune only the step size, at the end of automatic warm-up.
 const LAST_WINDOW: usize = 30;
 
+/// Below this Fisher divergence for each dimension, a target is close to Gaussian.
+pub(crate) const NEARLY_GAUSSIAN: f64 = 0.25;
+
 /// The settings that all Hamiltonian samplers have.
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
@@ -32,11 +35,20 @@ pub(crate) struct Settings {
     pub metric: Option<Metric>,
     pub max_depth: u32,
     pub halving: bool,
+    /// Whether to look for funnels once the metric is final.
+    pub seek_funnels: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { step_size: None, target_acceptance: 0.8, metric: None, max_depth: 10, halving: true }
+        Self {
+            step_size: None,
+            target_acceptance: 0.8,
+            metric: None,
+            max_depth: 10,
+            halving: true,
+            seek_funnels: false,
+        }
     }
 }
 
@@ -86,6 +98,7 @@ pub struct HamiltonianState {
     pub(crate) divergence: f64,
     /// The mean number of steps in that round's trajectories.
     pub(crate) steps: f64,
+    pub(crate) funnels: Vec<Funnel>,
     stage: Stage,
     /// The points (when searching) or transitions that end the round.
     goal: usize,
@@ -113,6 +126,7 @@ impl HamiltonianState {
             round: Round::default(),
             divergence: f64::INFINITY,
             steps: 1.0,
+            funnels: Vec::new(),
             stage: Stage::Search,
             goal: 6,
             level_rounds: 0,
@@ -280,6 +294,9 @@ impl HamiltonianState {
         }
         if left == Some(0) || self.stage == Stage::Finish {
             (self.stage, self.goal) = (Stage::Finish, LAST_WINDOW.max(done / 10));
+            if settings.seek_funnels && self.divergence > NEARLY_GAUSSIAN * dimension as f64 {
+                self.funnels = funnels::find(&self.window, dimension);
+            }
             self.window.release();
         }
         Ok(())

@@ -10,6 +10,7 @@ mod tree;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use integrator::{Flow, Phase};
+pub(crate) use leap::Funnel;
 pub(crate) use tree::TreeRule;
 
 use super::whitening::Whitening;
