@@ -24,7 +24,9 @@ def agree(theirs, columns, tolerance):
     assert sorted(theirs.index) == sorted(ours.index), theirs.index
     for their_name, our_name in columns.items():
         values = theirs.loc[ours.index, their_name].astype(float)
-        assert_allclose(values, ours[our_name], rtol=tolerance, err_msg=their_name)
+        # The last bit of the median decides whether the two middle draws tie in the folded R-hat.
+        allowed = 1e-4 if our_name == "r_hat" else tolerance
+        assert_allclose(values, ours[our_name], rtol=allowed, err_msg=their_name)
 
 
 def check_pandas():
