@@ -9,14 +9,13 @@ use ergodic::sampler::{Point, Target};
 use nuts_rs::{Chain as _, CpuLogpFunc, CpuMath, CpuMathError, HasDims, LogpError, Settings};
 use rand::{RngExt, SeedableRng};
 
+use crate::answers::Answers;
 use crate::subject::Subject;
 
 const CHAINS: usize = 4;
 const DRAWS: usize = 1000;
-/// A run of the peer is abandoned after this long.
-pub const TIME_LIMIT: Duration = Duration::from_secs(20);
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Contender {
     Sample,
     Nuts,
@@ -26,37 +25,43 @@ pub enum Contender {
 
 /// What a run cost, warm-up included, and what it gave.
 pub struct Outcome {
-    /// The least bulk or tail ESS of any parameter.
+    /// The least bulk or tail ESS of any parameter; NaN without draws.
     pub ess: f64,
     pub gradients: f64,
     pub seconds: f64,
+    pub r_hat: f64,
+    pub answers: Answers,
+    /// `None` if it could not be checked.
+    pub is_wrong: Option<bool>,
 }
 
 impl Contender {
     pub const ALL: [Self; 4] = [Self::Sample, Self::Nuts, Self::PeerDiagonal, Self::PeerLowRank];
 
-    /// `None` if the run passes the time limit.
-    pub fn run(self, subject: &Subject, seed: u64) -> Option<Outcome> {
+    pub fn run(self, subject: &Subject, seed: u64, cap: Duration) -> Outcome {
         let ours = |run: ergodic::run::Run| {
             let started = Instant::now();
-            let chain = run.chains(CHAINS).draws(DRAWS).threads(1).seed(seed).run();
-            Some((started.elapsed(), chain.expect("the target is sound")))
+            let chain = run.chains(CHAINS).draws(DRAWS).threads(1).seed(seed).time_limit(cap).run();
+            (started.elapsed(), chain.expect("the target is sound"))
         };
         subject.take_evaluations();
         let (time, chain) = match self {
             Self::Sample => ours(sample(subject)),
             Self::Nuts => ours(Nuts::new().on(subject)),
-            Self::PeerDiagonal => peer(nuts_rs::DiagNutsSettings::default(), subject, seed),
-            Self::PeerLowRank => peer(nuts_rs::LowRankNutsSettings::default(), subject, seed),
-        }?;
+            Self::PeerDiagonal => peer(nuts_rs::DiagNutsSettings::default(), subject, seed, cap),
+            Self::PeerLowRank => peer(nuts_rs::LowRankNutsSettings::default(), subject, seed, cap),
+        };
         let summary = chain.summary();
-        let rows = chain.names().into_iter().map(|name| &summary[name]);
-        let ess = rows.flat_map(|row| [row.ess_bulk, row.ess_tail]).map(|ess| ess.unwrap_or(0.0));
-        Some(Outcome {
-            ess: ess.fold(f64::INFINITY, f64::min),
+        let ess = summary.rows.iter().flat_map(|row| [row.ess_bulk, row.ess_tail]);
+        let least = ess.map(|ess| ess.unwrap_or(0.0)).fold(f64::INFINITY, f64::min);
+        Outcome {
+            ess: if least > 0.0 { least } else { f64::NAN },
             gradients: subject.take_evaluations() as f64,
             seconds: time.as_secs_f64(),
-        })
+            r_hat: summary.rows.iter().filter_map(|row| row.r_hat).fold(f64::NAN, f64::max),
+            answers: Answers::of(&summary),
+            is_wrong: None,
+        }
     }
 }
 
@@ -124,7 +129,8 @@ impl CpuLogpFunc for Unconstrained {
 }
 
 /// The peer is timed on unconstrained draws alone: mapping them back and storing them is free.
-fn peer(settings: impl Settings, subject: &Subject, seed: u64) -> Option<(Duration, Chain)> {
+/// Each chain gets an equal share of the cap.
+fn peer(settings: impl Settings, subject: &Subject, seed: u64, cap: Duration) -> (Duration, Chain) {
     let mut density = Unconstrained::new(subject);
     let rng = &mut Generator::seed_from_u64(seed);
     let started = Instant::now();
@@ -141,8 +147,10 @@ fn peer(settings: impl Settings, subject: &Subject, seed: u64) -> Option<(Durati
             if !progress.tuning {
                 draws.push(draw);
             }
-            if progress.draw % 16 == 0 && started.elapsed() > TIME_LIMIT {
-                return None;
+            if progress.draw % 16 == 0
+                && started.elapsed() > cap * (number as u32 + 1) / CHAINS as u32
+            {
+                break;
             }
         }
         chains.push(draws);
@@ -155,5 +163,5 @@ fn peer(settings: impl Settings, subject: &Subject, seed: u64) -> Option<(Durati
     };
     let chains =
         chains.iter().map(|draws| draws.iter().map(|draw| values(draw)).collect()).collect();
-    Some((time, Chain::from_draws(subject.parameters().names(), chains).expect("equal shapes")))
+    (time, Chain::from_draws(subject.parameters().names(), chains).expect("equal shapes"))
 }

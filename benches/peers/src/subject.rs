@@ -3,8 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use ergodic::density::{Evaluation, Transform};
+use ergodic::density::{Evaluation, Prior, Transform};
 use ergodic::prelude::*;
+
+use crate::answers::Answers;
 
 trait Inner: LogDensity + Send + Sync {
     fn copy(&self) -> Box<dyn Inner>;
@@ -18,13 +20,23 @@ impl<T: LogDensity + Clone + Send + Sync + 'static> Inner for T {
 
 pub struct Subject {
     pub name: String,
+    pub reference: Option<Answers>,
     inner: Box<dyn Inner>,
     evaluations: Arc<AtomicU64>,
 }
 
 impl Subject {
     pub fn new(name: &str, density: impl LogDensity + Clone + Send + Sync + 'static) -> Self {
-        Self { name: name.into(), inner: Box::new(density), evaluations: Arc::default() }
+        Self {
+            name: name.into(),
+            reference: None,
+            inner: Box::new(density),
+            evaluations: Arc::default(),
+        }
+    }
+
+    pub fn with_reference(self, reference: Option<Answers>) -> Self {
+        Self { reference, ..self }
     }
 
     /// The evaluations of all clones since this was last called.
@@ -46,6 +58,7 @@ impl Clone for Subject {
     fn clone(&self) -> Self {
         Self {
             name: self.name.clone(),
+            reference: None,
             inner: (*self.inner).copy(),
             evaluations: self.evaluations.clone(),
         }
@@ -73,6 +86,10 @@ impl LogDensity for Subject {
 
     fn transform(&mut self) -> Option<&mut dyn Transform> {
         self.inner.transform().is_some().then_some(self)
+    }
+
+    fn prior(&mut self) -> Option<&mut dyn Prior> {
+        self.inner.prior()
     }
 }
 
