@@ -122,11 +122,17 @@ pub mod model;
 
 mod stats;
 
+mod geometry;
+
 pub mod sampler;
 
-pub mod check;
+mod diagnostics;
 
 pub mod chain;
+
+mod compare;
+
+pub mod check;
 
 pub mod integrate;
 

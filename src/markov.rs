@@ -14,12 +14,12 @@
 mod classes;
 mod stationary;
 
-use nalgebra::{DMatrix, DVector};
 use rand::Rng;
 use rand::distr::Distribution;
 use rand::distr::weighted::WeightedIndex;
 
 use crate::error::{Error, Result, require_count};
+use crate::math::matrix::Matrix;
 use classes::ClosedClass;
 
 /// Time grows as the cube of the number of states.
@@ -36,8 +36,8 @@ const ROUNDING: f64 = 1e-12;
 /// Distributions over the states are slices of probabilities, checked as rows are.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TransitionMatrix {
-    /// Entry (to, from): a column, which nalgebra stores contiguously, holds one state's moves.
-    moves: DMatrix<f64>,
+    /// A row holds one state's moves.
+    moves: Matrix,
 }
 
 impl TransitionMatrix {
@@ -49,13 +49,14 @@ impl TransitionMatrix {
         require_count("the number of states", rows.len(), 1, MOST_STATES)?;
         let row =
             |state: usize| checked(&format!("rows[{state}]"), rows[state].as_ref(), rows.len());
-        let columns: Vec<_> = (0..rows.len()).map(row).collect::<Result<_>>()?;
-        Ok(Self { moves: DMatrix::from_columns(&columns) })
+        let rows =
+            (0..rows.len()).map(|state| Ok(row(state)?.entries)).collect::<Result<Vec<_>>>()?;
+        Ok(Self { moves: Matrix { columns: rows.len(), entries: rows.concat() } })
     }
 
     /// The number of states.
     pub fn states(&self) -> usize {
-        self.moves.nrows()
+        self.moves.columns
     }
 
     /// The distribution after `steps` steps from `initial`. The cost grows as log(`steps`).
@@ -71,15 +72,15 @@ impl TransitionMatrix {
         // Squaring halves the steps left, at about the cost of one step for each state.
         while steps > self.states() as u64 {
             if steps % 2 == 1 {
-                distribution = &power * distribution;
+                distribution = distribution.times(&power);
             }
             power = squared(&power);
             steps /= 2;
         }
         for _ in 0..steps {
-            distribution = &power * distribution;
+            distribution = distribution.times(&power);
         }
-        Ok(distribution.data.into())
+        Ok(distribution.entries)
     }
 
     /// A random path: `start`, then the state after each of `steps` steps, 10⁸ at most.
@@ -99,7 +100,7 @@ impl TransitionMatrix {
     ) -> Result<Vec<usize>> {
         require_count("start", start, 0, self.states() - 1)?;
         require_count("steps", steps, 0, LONGEST_PATH)?;
-        let next: Vec<WeightedIndex<f64>> = (self.moves.column_iter())
+        let next: Vec<WeightedIndex<f64>> = (self.moves.rows())
             .map(|moves| WeightedIndex::new(moves.iter()).expect("the rows were checked"))
             .collect();
         let mut path = vec![start; steps + 1];
@@ -121,7 +122,7 @@ impl TransitionMatrix {
     /// to a relative 10⁻⁹. If so, `distribution` is stationary and the chain is reversible.
     pub fn satisfies_detailed_balance(&self, distribution: &[f64]) -> Result<bool> {
         let distribution = checked("distribution", distribution, self.states())?;
-        let flow = |from: usize, to: usize| distribution[from] * self.moves[(to, from)];
+        let flow = |from: usize, to: usize| distribution.entries[from] * self.moves[(from, to)];
         let balanced = |a: f64, b: f64| (a - b).abs() <= TOLERANCE * a.max(b) + f64::MIN_POSITIVE;
         Ok((0..self.states()).all(|i| (0..i).all(|j| balanced(flow(i, j), flow(j, i)))))
     }
@@ -134,7 +135,7 @@ impl TransitionMatrix {
     /// to have several stationary distributions, or to need more than 2⁶³ steps.
     pub fn steps_to_stationarity(&self, initial: &[f64], distance: f64) -> Result<u64> {
         let initial = checked("initial", initial, self.states())?;
-        self.steps_to_settle(DMatrix::from_columns(&[initial]), distance)
+        self.steps_to_settle(initial, distance)
     }
 
     /// [`steps_to_stationarity`](Self::steps_to_stationarity) from the worst start.
@@ -145,11 +146,11 @@ impl TransitionMatrix {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn mixing_time(&self, distance: f64) -> Result<u64> {
-        self.steps_to_settle(DMatrix::identity(self.states(), self.states()), distance)
+        self.steps_to_settle(Matrix::identity(self.states()), distance)
     }
 
-    /// The fewest steps that bring every column of `starts` within `distance` of stationarity.
-    fn steps_to_settle(&self, mut starts: DMatrix<f64>, distance: f64) -> Result<u64> {
+    /// The fewest steps that bring every row of `starts` within `distance` of stationarity.
+    fn steps_to_settle(&self, mut starts: Matrix, distance: f64) -> Result<u64> {
         let invalid = |remedy| Error::invalid("distance", format!("{distance:?}"), remedy);
         if !(ROUNDING..1.0).contains(&distance) {
             return Err(invalid("give a number of at least 1e-12 and below 1"));
@@ -158,10 +159,11 @@ impl TransitionMatrix {
         if class.period > 1 {
             return Err(Error::Periodic { period: class.period });
         }
-        let stationary = DVector::from(stationary::solve(&self.moves, &class.states));
-        let settled = |distributions: &DMatrix<f64>| {
-            distributions.column_iter().all(|p| 0.5 * (p - &stationary).lp_norm(1) <= distance)
+        let stationary = stationary::solve(&self.moves, &class.states);
+        let gap = |row: &[f64]| {
+            row.iter().zip(&stationary).map(|(p, q)| 0.5 * (p - q).abs()).sum::<f64>()
         };
+        let settled = |distributions: &Matrix| distributions.rows().all(|row| gap(row) <= distance);
         if settled(&starts) {
             return Ok(0);
         }
@@ -169,7 +171,7 @@ impl TransitionMatrix {
         // The distance never grows, so double the steps until they are enough, then bisect.
         let mut powers = Vec::new();
         let mut power = self.moves.clone();
-        while !settled(&(&power * &starts)) {
+        while !settled(&starts.times(&power)) {
             if powers.len() == 63 {
                 return Err(invalid(
                     "it takes over 2^63 steps to reach; connect the states better",
@@ -180,7 +182,7 @@ impl TransitionMatrix {
         }
         let mut too_few = 0;
         for (doublings, power) in powers.iter().enumerate().rev() {
-            let later = power * &starts;
+            let later = starts.times(power);
             if !settled(&later) {
                 starts = later;
                 too_few += 1 << doublings;
@@ -191,7 +193,7 @@ impl TransitionMatrix {
 }
 
 /// Checks a distribution over the states and takes the rounding error out of its sum.
-fn checked(name: &str, probabilities: &[f64], states: usize) -> Result<DVector<f64>> {
+fn checked(name: &str, probabilities: &[f64], states: usize) -> Result<Matrix> {
     if probabilities.len() != states {
         let remedy = format!("give one probability for each of the {states} states");
         return Err(Error::invalid(format!("the length of {name}"), probabilities.len(), remedy));
@@ -202,21 +204,21 @@ fn checked(name: &str, probabilities: &[f64], states: usize) -> Result<DVector<f
         let remedy = "give a probability from 0 to 1";
         return Err(Error::invalid(format!("{name}[{state}]"), probabilities[state], remedy));
     }
-    let distribution = DVector::from_iterator(states, probabilities.iter().map(|p| p.max(0.0)));
-    let sum = distribution.sum();
+    let sum: f64 = probabilities.iter().map(|p| p.max(0.0)).sum();
     if (sum - 1.0).abs() > TOLERANCE {
         let remedy = "give probabilities that sum to 1, with one row for each state moved from";
         return Err(Error::invalid(format!("the sum of {name}"), sum, remedy));
     }
-    Ok(distribution / sum)
+    Ok(Matrix::from_fn(1, states, &|_, state| probabilities[state].max(0.0) / sum))
 }
 
 /// The moves of twice as many steps. Without rescaling, each squaring would double the rounding
 /// error in the sums.
-fn squared(moves: &DMatrix<f64>) -> DMatrix<f64> {
-    let mut square = moves * moves;
-    for mut column in square.column_iter_mut() {
-        column /= column.sum();
+fn squared(moves: &Matrix) -> Matrix {
+    let mut square = moves.times(moves);
+    for row in square.rows_mut() {
+        let sum: f64 = row.iter().sum();
+        row.iter_mut().for_each(|p| *p /= sum);
     }
     square
 }

@@ -1,12 +1,10 @@
 //! The posterior mean with less Monte Carlo error, from the gradient at each draw.
 
-use std::ops::Range;
-
-use nalgebra::DMatrix;
-
 use super::jumps::has_jump;
-use super::{Chain, Named, Verdict};
+use super::{Chain, Named};
 use crate::density::LogDensity;
+use crate::diagnostics::Verdict;
+use crate::math::matrix::Matrix;
 use crate::sampler::{Point, Target};
 use crate::stats::{self, controls};
 use crate::{Error, Estimate, Result};
@@ -64,8 +62,8 @@ impl Chain {
         let degenerate =
             || Error::NoControlVariates { reason: "the draws do not span every direction".into() };
         let controls = controls::controls(positions, &scores, training).ok_or_else(degenerate)?;
-        for control in controls.row_iter().skip(1) {
-            let Estimate { value, standard_error } = self.mean_of(control.iter().copied());
+        for control in controls.transpose().rows().skip(1) {
+            let Estimate { value, standard_error } = self.mean_of(control);
             if value.abs() > 7.0 * standard_error {
                 return refuse(
                     "the gradient does not average to zero over the draws, so it is wrong, the \
@@ -79,14 +77,12 @@ impl Chain {
         let centred = self.map_draws(|draw| {
             draw.iter().zip(means.values()).map(|(x, mean)| x - mean).collect::<Vec<_>>()
         });
-        let mut series = DMatrix::from_iterator(
-            self.columns.len(),
-            count,
-            centred.into_iter().flatten().flatten(),
-        );
+        let mut series =
+            Matrix { columns: self.quantities.len(), entries: centred.concat().concat() };
         controls::subtract(&controls, &mut series, &folds).ok_or_else(degenerate)?;
-        let estimates = means.iter().zip(series.row_iter()).map(|((name, mean), series)| {
-            let shift = self.mean_of(series.iter().copied());
+        let series = series.transpose();
+        let estimates = means.iter().zip(series.rows()).map(|((name, mean), series)| {
+            let shift = self.mean_of(series);
             let rounding = 4.0 * f64::EPSILON * (mean.abs() + shift.value.abs());
             let standard_error = shift.standard_error.hypot(rounding);
             (name.to_owned(), Estimate { value: mean + shift.value, standard_error })
@@ -108,7 +104,7 @@ impl Chain {
             refuse(
                 "the sampler met a hard wall, where the density is not finite; declare it as a constraint",
             )
-        } else if !matches!(self.verdict(), Verdict::Converged { .. }) {
+        } else if !matches!(self.view().verdict(1), Verdict::Converged { .. }) {
             refuse("the run has not converged; take more draws")
         } else if training < controls::DRAWS_PER_CONTROL.0 * dimension {
             let needed =
@@ -119,8 +115,8 @@ impl Chain {
         }
     }
 
-    /// The unconstrained position and the gradient there, with a column for each draw.
-    fn gradients(&self, density: &mut dyn LogDensity) -> Result<(DMatrix<f64>, DMatrix<f64>)> {
+    /// The unconstrained position and the gradient there, with a row for each draw.
+    fn gradients(&self, density: &mut dyn LogDensity) -> Result<(Matrix, Matrix)> {
         let columns = self.parameter_columns(density.parameters())?;
         let (dimension, count) = (density.parameters().dimension(), self.total_draws());
         let mut point = Point::unplaced(density);
@@ -145,20 +141,15 @@ impl Chain {
             }
         }
         let [positions, scores] =
-            [positions, scores].map(|all| DMatrix::from_vec(dimension, count, all));
+            [positions, scores].map(|all| Matrix { columns: dimension, entries: all });
         require_continuous(&positions, &mut target)?;
         Ok((positions, scores))
     }
 
     /// The mean of a value for each draw, in the order of the chains.
-    fn mean_of(&self, series: impl Iterator<Item = f64>) -> Estimate {
-        let series: Vec<f64> = series.collect();
-        let spans =
-            self.draws_per_chain().into_iter().scan(0, |end, length| -> Option<Range<usize>> {
-                *end += length;
-                Some(*end - length..*end)
-            });
-        let chains: Vec<&[f64]> = spans.map(|span| &series[span]).collect();
+    fn mean_of(&self, mut series: &[f64]) -> Estimate {
+        let lengths = self.draws_per_chain().into_iter();
+        let chains = Vec::from_iter(lengths.filter_map(|length| series.split_off(..length)));
         Estimate {
             value: stats::mean(&chains),
             standard_error: stats::mcse_mean(&chains).unwrap_or(0.0),
@@ -168,24 +159,25 @@ impl Chain {
 
 /// Looks for a wall just beyond the draws or a jump among them. Either can be too slight for the
 /// draws to show, and still bias the result by far more than its small error.
-fn require_continuous(positions: &DMatrix<f64>, target: &mut Target) -> Result<()> {
-    let (count, mean) = (positions.ncols(), positions.column_mean());
-    let extremes = Vec::from_iter(
-        positions.row_iter().map(|row| row.transpose()).map(|row| [row.imin(), row.imax()]),
-    );
+fn require_continuous(positions: &Matrix, target: &mut Target) -> Result<()> {
+    let (count, mean) = (positions.height(), positions.clone().centre());
+    let extreme = |index: usize, sign: f64| {
+        let size = |&draw: &usize| sign * positions[(draw, index)];
+        (0..count).max_by(|a, b| size(a).total_cmp(&size(b))).unwrap_or(0)
+    };
+    let extremes = Vec::from_iter((0..mean.len()).map(|k| [extreme(k, -1.0), extreme(k, 1.0)]));
     for draw in (0..count).step_by(count.div_ceil(PROBES)).chain(extremes.concat()) {
-        let beyond = &mean + (positions.column(draw) - &mean) * 1.5;
+        let beyond =
+            Vec::from_iter(positions.row(draw).iter().zip(&mean).map(|(x, m)| m + 1.5 * (x - m)));
         let saturated = target.point.counts.saturated;
-        if !target.log_density(beyond.as_slice())?.is_finite()
-            && target.point.counts.saturated == saturated
-        {
+        if !target.log_density(&beyond)?.is_finite() && target.point.counts.saturated == saturated {
             return refuse(
                 "the density has a hard wall just beyond the draws; declare it as a constraint",
             );
         }
     }
     for ends in extremes.iter().step_by(extremes.len().div_ceil(SEGMENTS)) {
-        let [from, to] = ends.map(|draw| positions.column(draw).into_owned());
+        let [from, to] = ends.map(|draw| positions.row(draw));
         if has_jump(from, to, target)? {
             return refuse("the density jumps among the draws");
         }

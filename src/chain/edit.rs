@@ -1,12 +1,14 @@
 //! New chains made from part of a chain, or from more.
 
-use std::collections::HashMap;
-
 use num_traits::AsPrimitive;
 
+use super::Chain;
 use super::import::check_names;
-use super::{Chain, Column, Kind, Trace};
+use crate::density::{Measure, Role, Schema, Variable};
+use crate::diagnostics::Trace;
 use crate::{Error, Result};
+
+type Series = Vec<Vec<f64>>;
 
 impl Chain {
     /// The chain without the first `count` draws of each parallel chain, which then count as
@@ -26,7 +28,7 @@ impl Chain {
         }
         let mut chain = self.with_series(|series| series.iter().copied().skip(count).collect());
         let thin = self.provenance.as_ref().map_or(1, |provenance| provenance.thin);
-        let divergent = self.statistic("divergent").unwrap_or_default();
+        let divergent = self.view().measured(Measure::Divergent).unwrap_or_default();
         for (index, trace) in chain.traces.iter_mut().enumerate() {
             let moved = count.min(self.traces[index].len()).saturating_mul(thin);
             trace.warmup = trace.warmup.saturating_add(moved);
@@ -63,10 +65,11 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn select(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
-        let indices = self.indices_of(names)?;
-        check_names(indices.iter().map(|&index| self.columns[index].name.as_str()))?;
-        let columns = indices.iter().map(|&index| self.columns[index].clone()).collect();
-        Ok(self.rebuilt(columns, |trace| {
+        let names = Vec::from_iter(names);
+        let indices = self.quantities.find(&Vec::from_iter(names.iter().map(AsRef::as_ref)))?;
+        let quantities = self.quantities.select(&indices);
+        check_names(&quantities.names)?;
+        Ok(self.rebuilt(quantities, &mut |trace| {
             let columns = indices.iter().map(|&index| trace.columns[index].clone());
             (columns.collect(), trace.statistics.clone())
         }))
@@ -86,46 +89,27 @@ impl Chain {
         name: &str,
         mut function: impl FnMut(&[f64]) -> T,
     ) -> Result<Self> {
-        check_names(self.names().into_iter().chain([name]))?;
         let mut chain = self.with_series(<[f64]>::to_vec);
-        chain.columns.push(Column::new(name, Kind::Derived));
+        chain.quantities.add(Variable::new(name, Vec::new(), Role::Derived));
+        check_names(&chain.quantities.names)?;
         let derived = self.map_draws(|draw| function(draw).as_());
         chain.traces.iter_mut().zip(derived).for_each(|(trace, draws)| trace.columns.push(draws));
         Ok(chain)
     }
 
-    /// The columns with these names, where the name of an array stands for all its elements.
-    pub(crate) fn indices_of(
-        &self,
-        names: impl IntoIterator<Item = impl AsRef<str>>,
-    ) -> Result<Vec<usize>> {
-        let mut known: HashMap<&str, Vec<usize>> = HashMap::new();
-        for (index, name) in self.names().into_iter().enumerate() {
-            let array = name.rsplit_once('[').map(|(array, _)| array);
-            array
-                .into_iter()
-                .chain([name])
-                .for_each(|key| known.entry(key).or_default().push(index));
-        }
-        let mut indices = Vec::new();
-        for name in names {
-            let name = name.as_ref();
-            indices.extend(known.get(name).ok_or_else(|| Error::unknown(name, self.names()))?);
-        }
-        Ok(indices)
-    }
-
     /// A copy with `edit` applied to the draws of each column and each statistic.
     fn with_series(&self, edit: impl Fn(&[f64]) -> Vec<f64>) -> Self {
         let all = |series: &[Vec<f64>]| series.iter().map(|series| edit(series)).collect();
-        self.rebuilt(self.columns.clone(), |trace| (all(&trace.columns), all(&trace.statistics)))
+        self.rebuilt(self.quantities.clone(), &mut |trace| {
+            (all(&trace.columns), all(&trace.statistics))
+        })
     }
 
     /// A copy with other columns and statistics in each trace. No run can continue from it.
     pub(super) fn rebuilt(
         &self,
-        columns: Vec<Column>,
-        series: impl Fn(&Trace) -> (Vec<Vec<f64>>, Vec<Vec<f64>>),
+        quantities: Schema,
+        series: &mut dyn FnMut(&Trace) -> (Series, Series),
     ) -> Self {
         let traces = self.traces.iter().map(|trace| {
             let (columns, statistics) = series(trace);
@@ -133,7 +117,7 @@ impl Chain {
             Trace { columns, statistics, tuning, continuation: Vec::new(), ..*trace }
         });
         Self {
-            columns,
+            quantities,
             statistics: self.statistics.clone(),
             traces: traces.collect(),
             provenance: self.provenance.clone(),

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use num_traits::AsPrimitive;
 
-use super::{Chain, Column, Kind, Trace};
-use crate::density::MAX_INTEGER;
+use super::Chain;
+use crate::density::{Kind, MAX_INTEGER, Measure, Role, Schema};
+use crate::diagnostics::Trace;
 use crate::{Error, Result};
 
 impl Chain {
@@ -50,21 +51,23 @@ impl Chain {
         statistics: Vec<String>,
         mut traces: Vec<Trace>,
     ) -> Result<Self> {
-        check_names(names.iter().map(String::as_str))?;
+        check_names(&names)?;
         if traces.is_empty() {
             return Err(Error::invalid("the number of chains", 0, "give at least one"));
         }
-        let divergent = statistics.iter().position(|name| name == "divergent");
+        let (quantities, statistics) =
+            (Schema::parse(names, Role::Parameter), Schema::statistics(&statistics));
+        let divergent = statistics.measuring(Measure::Divergent).first().copied();
         for trace in &mut traces {
             trace.transitions = trace.len() as u64;
             let flags = divergent.map_or(&[][..], |index| &trace.statistics[index]);
             trace.counts.divergences = flags.iter().filter(|&&flag| flag > 0.0).count() as u64;
         }
-        let mut chain = Self { columns: Vec::new(), statistics, traces, provenance: None };
-        for (index, name) in names.into_iter().enumerate() {
-            let kind =
-                if is_discrete(&chain.column(index)) { Kind::Integer } else { Kind::Continuous };
-            chain.columns.push(Column::new(name, kind));
+        let mut chain = Self { quantities, statistics, traces, provenance: None };
+        for index in 0..chain.quantities.len() {
+            if is_discrete(&chain.column(index)) {
+                chain.quantities.elements[index].kind = Kind::Integer;
+            }
         }
         Ok(chain)
     }
@@ -79,7 +82,7 @@ pub(crate) fn is_discrete(chains: &[&[f64]]) -> bool {
 }
 
 /// Checks that there are names, and that each is its own.
-pub(super) fn check_names<'a>(names: impl Iterator<Item = &'a str>) -> Result<()> {
+pub(crate) fn check_names(names: &[String]) -> Result<()> {
     let mut seen = HashSet::new();
     for name in names {
         if name.is_empty() || !seen.insert(name) {

@@ -1,8 +1,7 @@
 //! Finding a jump in a density, where its change is not the integral of its gradient.
 
-use nalgebra::DVector;
-
 use crate::Result;
+use crate::math::vector::dot;
 use crate::sampler::Target;
 
 /// A segment is cut into this many pieces, and the worst is then halved at most so many times.
@@ -26,13 +25,14 @@ fn mismatch([a, middle, b]: [Station; 3]) -> f64 {
 }
 
 /// Whether the density jumps somewhere between two unconstrained positions.
-pub(super) fn has_jump(from: DVector<f64>, to: DVector<f64>, target: &mut Target) -> Result<bool> {
-    let (direction, mut gradient) = (&to - &from, to);
+pub(super) fn has_jump(from: &[f64], to: &[f64], target: &mut Target) -> Result<bool> {
+    let (direction, mut gradient) =
+        (Vec::from_iter(to.iter().zip(from).map(|(b, a)| b - a)), to.to_vec());
     let mut station = |share: f64| -> Result<Station> {
-        let position = &from + &direction * share;
-        let value =
-            target.log_density_with_gradient(position.as_slice(), gradient.as_mut_slice())?;
-        Ok(Station { share, value, slope: gradient.dot(&direction) })
+        let position =
+            Vec::from_iter(from.iter().zip(&direction).map(|(x, step)| x + share * step));
+        let value = target.log_density_with_gradient(&position, &mut gradient)?;
+        Ok(Station { share, value, slope: dot(&gradient, &direction) })
     };
     let shares = (0..=2 * PIECES).map(|k| f64::from(k) / f64::from(2 * PIECES));
     let mut stations = shares.map(&mut station).collect::<Result<Vec<_>>>()?;

@@ -1,44 +1,33 @@
 //! The draws of a run, and what can be estimated from them.
 
-mod causes;
-mod checks;
 mod control_variates;
 mod diagnostics;
 mod edit;
 mod estimates;
-mod evidence;
-mod faults;
 mod import;
 mod jumps;
-mod loo;
 mod map;
 mod named;
 mod predictive;
-mod record;
-mod round_trips;
 mod summary;
-mod summit;
-mod surface;
 mod table;
-mod warning;
 
 use std::collections::HashMap;
 use std::fmt;
 
 pub use crate::stats::Interval;
-pub(crate) use checks::Verdict;
-pub(crate) use import::is_discrete;
-pub use loo::{Comparison, Elpd};
+pub(crate) use import::{check_names, is_discrete};
 pub use map::MapEstimate;
 pub use named::Named;
-pub use record::Stop;
-pub(crate) use record::{Column, Kind, Provenance, Trace};
 pub use summary::{Row, Summary};
 #[cfg(feature = "plot")]
-pub(crate) use table::{HEADINGS, rounded};
-pub use warning::{Region, Warning};
+pub(crate) use table::HEADINGS;
+// Users find everything that a chain's methods return here, wherever it is computed.
+pub use crate::compare::{Comparison, Elpd};
+pub use crate::diagnostics::{Region, Stop, Warning};
 
-use crate::density::Parameters;
+use crate::density::{Parameters, Schema, Variable};
+use crate::diagnostics::{Draws, Provenance, Trace};
 use crate::error::list;
 use crate::sampler::{Counts, Tuning};
 use crate::{Error, Result};
@@ -61,9 +50,8 @@ use crate::{Error, Result};
 #[derive(Clone, PartialEq)]
 pub struct Chain {
     /// The sampled parameters first, in the density's order, then derived quantities.
-    pub(crate) columns: Vec<Column>,
-    /// The names of the per-draw statistics.
-    pub(crate) statistics: Vec<String>,
+    pub(crate) quantities: Schema,
+    pub(crate) statistics: Schema,
     pub(crate) traces: Vec<Trace>,
     /// `None` for draws that were imported.
     pub(crate) provenance: Option<Provenance>,
@@ -72,7 +60,12 @@ pub struct Chain {
 impl Chain {
     /// The name of each quantity, in the order in which a draw holds them.
     pub fn names(&self) -> Vec<&str> {
-        self.columns.iter().map(|column| column.name.as_str()).collect()
+        self.quantities.names.iter().map(String::as_str).collect()
+    }
+
+    /// The variables that those quantities are elements of.
+    pub fn variables(&self) -> &[Variable] {
+        &self.quantities.variables
     }
 
     /// The number of parallel chains.
@@ -87,17 +80,17 @@ impl Chain {
 
     /// The number of draws in all chains together.
     pub fn total_draws(&self) -> usize {
-        self.traces.iter().map(Trace::len).sum()
+        self.view().total_draws()
     }
 
     /// The draws of one quantity, chain by chain.
     pub fn draws(&self, name: &str) -> Result<Vec<&[f64]>> {
-        self.index_of(name).map(|index| self.column(index))
+        Ok(self.column(position(&self.quantities, name)?))
     }
 
     /// The names of the statistics that were recorded with each draw.
     pub fn statistic_names(&self) -> &[String] {
-        &self.statistics
+        &self.statistics.names
     }
 
     /// A statistic of each draw, chain by chain.
@@ -106,9 +99,7 @@ impl Chain {
     /// `acceptance`. Hamiltonian ones add `divergent`, `energy`, `step_size` and `steps`, and NUTS
     /// `depth`.
     pub fn statistic(&self, name: &str) -> Result<Vec<&[f64]>> {
-        let index = self.statistics.iter().position(|known| known == name);
-        let index = index.ok_or_else(|| Error::unknown(name, &self.statistics))?;
-        Ok(self.traces.iter().map(|trace| trace.statistics[index].as_slice()).collect())
+        Ok(self.view().statistic(position(&self.statistics, name)?))
     }
 
     /// The seed that repeats the run; `None` for imported draws.
@@ -118,25 +109,22 @@ impl Chain {
 
     /// Why the run stopped; `None` for imported draws.
     pub fn stop(&self) -> Option<Stop> {
-        self.provenance.as_ref().map(|provenance| provenance.stop)
+        self.view().stop()
     }
 
     /// False if a cancel, a time limit, a failure or a kill cut the run short.
     pub fn is_complete(&self) -> bool {
-        !matches!(
-            self.stop(),
-            Some(Stop::Failed | Stop::TimeLimit | Stop::Cancelled | Stop::Unfinished)
-        )
+        self.view().interruption().is_none()
     }
 
     /// What happened after warm-up in all chains together, thinned-out transitions included.
     pub fn counts(&self) -> Counts {
-        self.total(|trace| trace.counts)
+        self.view().counts()
     }
 
     /// What happened during warm-up in all chains together.
     pub fn warmup_counts(&self) -> Counts {
-        self.total(|trace| trace.warmup_counts)
+        self.traces.iter().map(|trace| trace.warmup_counts).sum()
     }
 
     /// The number of warm-up transitions that each chain made.
@@ -149,9 +137,9 @@ impl Chain {
         self.traces.iter().map(|trace| &trace.tuning).collect()
     }
 
-    pub(crate) fn index_of(&self, name: &str) -> Result<usize> {
-        let index = self.columns.iter().position(|column| column.name == name);
-        index.ok_or_else(|| Error::unknown(name, self.names()))
+    pub(crate) fn view(&self) -> Draws<'_> {
+        let Self { quantities, statistics, traces, provenance } = self;
+        Draws { quantities, statistics, traces, provenance: provenance.as_ref() }
     }
 
     /// The column of each element of a density's parameters, matched by name.
@@ -165,12 +153,12 @@ impl Chain {
 
     /// The draws of the column at this index, chain by chain.
     pub(crate) fn column(&self, index: usize) -> Vec<&[f64]> {
-        self.traces.iter().map(|trace| trace.columns[index].as_slice()).collect()
+        self.view().column(index)
     }
 
     /// Applies `function` to each draw of all the quantities, chain by chain.
     pub(crate) fn map_draws<T>(&self, mut function: impl FnMut(&[f64]) -> T) -> Vec<Vec<T>> {
-        let mut row = Vec::with_capacity(self.columns.len());
+        let mut row = Vec::with_capacity(self.quantities.len());
         let mut apply = |trace: &Trace, draw: usize| {
             row.clear();
             row.extend(trace.columns.iter().map(|column| column[draw]));
@@ -182,21 +170,23 @@ impl Chain {
 
     /// Applies `function` to the draws of each quantity.
     pub(crate) fn map_columns<T>(&self, mut function: impl FnMut(&[&[f64]]) -> T) -> Named<T> {
-        let each = self.columns.iter().enumerate();
-        Named::new(each.map(|(index, column)| (column.name.clone(), function(&self.column(index)))))
+        let each = self.quantities.names.iter().enumerate();
+        Named::new(each.map(|(index, name)| (name.clone(), function(&self.column(index)))))
     }
+}
 
-    fn total(&self, counts: impl Fn(&Trace) -> Counts) -> Counts {
-        let mut total = Counts::default();
-        self.traces.iter().for_each(|trace| total += counts(trace));
-        total
-    }
+pub(crate) fn position(schema: &Schema, name: &str) -> Result<usize> {
+    schema
+        .names
+        .iter()
+        .position(|known| known == name)
+        .ok_or_else(|| Error::unknown(name, &schema.names))
 }
 
 /// The shape only, since the draws can run to millions.
 impl fmt::Debug for Chain {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names = list(self.columns.iter().map(|column| column.name.clone()));
+        let names = list(self.quantities.names.iter().cloned());
         let (chains, draws) = (self.chain_count(), self.total_draws());
         write!(formatter, "Chain {{ names: [{names}], chains: {chains}, total_draws: {draws} }}")
     }

@@ -1,10 +1,10 @@
 //! What a model makes of each draw: new outcomes, and the likelihood of each observation.
 
 use std::collections::HashMap;
-use std::sync::OnceLock;
 
-use super::{Chain, Column, Kind, Trace};
-use crate::density::{LogDensity, Prior};
+use super::Chain;
+use crate::density::{LogDensity, Prior, Schema};
+use crate::diagnostics::Trace;
 use crate::error::require_count;
 use crate::math::stream::{POSTERIOR_PREDICTIVE, PRIOR_PREDICTIVE, generator};
 use crate::model::Model;
@@ -13,12 +13,8 @@ use crate::{Error, Generator, Result};
 /// The most numbers that a result may hold: 4 GB.
 const MAX_VALUES: usize = 500_000_000;
 
-fn derived_columns(names: Vec<String>) -> impl Iterator<Item = Column> {
-    names.into_iter().map(|name| Column::new(name, Kind::Derived))
-}
-
 /// The columns of the rows that `fill` writes, given each row's number.
-fn tabulate(rows: usize, width: usize, mut fill: impl FnMut(usize, &mut [f64])) -> Vec<Vec<f64>> {
+fn tabulate(rows: usize, width: usize, fill: &mut dyn FnMut(usize, &mut [f64])) -> Vec<Vec<f64>> {
     let mut columns: Vec<_> = (0..width).map(|_| Vec::with_capacity(rows)).collect();
     let mut row = vec![0.0; width];
     for index in 0..rows {
@@ -27,6 +23,9 @@ fn tabulate(rows: usize, width: usize, mut fill: impl FnMut(usize, &mut [f64])) 
     }
     columns
 }
+
+/// Writes a row from one draw's parameters.
+type Write<'w> = dyn Fn(&mut Model, &mut [f64], &mut [f64], &mut Generator) -> Result<()> + 'w;
 
 impl Chain {
     /// New values of the model's observed and predicted variables, one set for each draw.
@@ -52,7 +51,7 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn posterior_predictive(&self, model: &Model) -> Result<Self> {
-        self.map_model(model, &[], model.outcome_names(), |model, values, out, rng| {
+        self.map_model(model, &[], model.outcomes(), &|model, values, out, rng| {
             model.draw_outcomes(values, out, rng);
             Ok(())
         })
@@ -80,11 +79,10 @@ impl Chain {
         let (new, parameters) = (model.drawable(new)?, model.parameters());
         let variables = parameters.variables();
         let drawn: Vec<usize> = new.iter().flat_map(|&k| variables[k].values.clone()).collect();
-        let (all, derived) = (parameters.names(), model.derived_names());
-        let count = derived.len();
-        let names = drawn.iter().map(|&index| all[index].clone());
-        let names = names.chain(derived).chain(model.outcome_names()).collect();
-        self.map_model(model, &drawn, names, |model, values, out, rng| {
+        let own = Schema::of(new.iter().map(|&k| variables[k].clone()));
+        let (count, schema) =
+            (model.derived().len(), own.and(model.derived()).and(model.outcomes()));
+        self.map_model(model, &drawn, schema, &|model, values, out, rng| {
             new.iter().for_each(|&index| model.draw_parameter(index, values, rng));
             let (own, rest) = out.split_at_mut(drawn.len());
             own.iter_mut().zip(&drawn).for_each(|(out, &index)| *out = values[index]);
@@ -105,7 +103,7 @@ impl Chain {
     /// that cannot be done, the result is an [`InvalidModel`](Error::InvalidModel) error.
     pub fn log_likelihood(&self, model: &Model) -> Result<Self> {
         let pointwise = model.pointwise()?;
-        self.map_model(model, &[], model.pointwise_names(), |model, values, out, _| {
+        self.map_model(model, &[], model.observations(), &|model, values, out, _| {
             pointwise.write(model, values, out)
         })
     }
@@ -128,14 +126,11 @@ impl Chain {
     /// ```
     pub fn prior_predictive(model: &Model, draws: usize, seed: u64) -> Result<Self> {
         let (mut model, mut rng) = (model.clone(), generator(seed, PRIOR_PREDICTIVE));
-        let mut columns = Column::of(model.parameters());
-        let parameters = columns.len();
-        columns.extend(derived_columns(model.derived_names()));
-        let derived = columns.len() - parameters;
-        columns.extend(derived_columns(model.outcome_names()));
-        require_count("the number of prior draws", draws, 1, MAX_VALUES / columns.len())?;
+        let (parameters, derived) = (model.parameters().len(), model.derived().len());
+        let quantities = Schema::of_draws(&model).and(model.outcomes());
+        require_count("the number of prior draws", draws, 1, MAX_VALUES / quantities.len())?;
         let mut outcome = Ok(());
-        let drawn = tabulate(draws, columns.len(), |_, row| {
+        let drawn = tabulate(draws, quantities.len(), &mut |_, row| {
             let (values, rest) = row.split_at_mut(parameters);
             if outcome.is_ok() {
                 outcome = model.draw(values, &mut rng);
@@ -147,7 +142,12 @@ impl Chain {
         });
         outcome.map_err(|cause| Error::invalid("the prior", "not one to draw from", cause))?;
         let trace = Trace { columns: drawn, transitions: draws as u64, ..Trace::default() };
-        Ok(Self { columns, statistics: Vec::new(), traces: vec![trace], provenance: None })
+        Ok(Self {
+            quantities,
+            statistics: Schema::default(),
+            traces: vec![trace],
+            provenance: None,
+        })
     }
 
     /// The same chains and draws, with the quantities that `write` makes of each draw's
@@ -156,11 +156,11 @@ impl Chain {
         &self,
         model: &Model,
         absent: &[usize],
-        names: Vec<String>,
-        write: impl Fn(&mut Model, &mut [f64], &mut [f64], &mut Generator) -> Result<()>,
+        schema: Schema,
+        write: &Write,
     ) -> Result<Self> {
         let known: HashMap<&str, usize> = self.names().into_iter().zip(0..).collect();
-        let (mut places, width) = (Vec::new(), names.len());
+        let (mut places, width) = (Vec::new(), schema.len());
         for (index, name) in model.parameters().names().iter().enumerate() {
             if absent.binary_search(&index).is_err() {
                 let place = known.get(name.as_str());
@@ -174,21 +174,19 @@ impl Chain {
             let remedy = format!("for {width} outcomes, thin it to at most {}", MAX_VALUES / width);
             return Err(Error::invalid("the chain's number of draws", self.total_draws(), remedy));
         }
-        let failure = OnceLock::new();
-        let mapped = self.rebuilt(derived_columns(names).collect(), |trace| {
+        let mut outcome = Ok(());
+        let mapped = self.rebuilt(schema, &mut |trace| {
             let (mut values, mut model) = (vec![0.0; model.parameters().len()], model.clone());
             let stream = POSTERIOR_PREDICTIVE | trace.number as u64;
             let mut rng = generator(self.seed().unwrap_or(0), stream);
-            let columns = tabulate(trace.len(), width, |draw, row| {
+            let columns = tabulate(trace.len(), width, &mut |draw, row| {
                 places.iter().for_each(|&(to, from)| values[to] = trace.columns[from][draw]);
-                if failure.get().is_none()
-                    && let Err(error) = write(&mut model, &mut values, row, &mut rng)
-                {
-                    failure.get_or_init(|| error);
+                if outcome.is_ok() {
+                    outcome = write(&mut model, &mut values, row, &mut rng);
                 }
             });
             (columns, trace.statistics.clone())
         });
-        failure.into_inner().map_or(Ok(mapped), Err)
+        outcome.map(|()| mapped)
     }
 }

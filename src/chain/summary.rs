@@ -4,9 +4,9 @@ use std::ops::Index;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::checks::Health;
 use super::{Chain, Stop, Warning, is_discrete};
 use crate::Error;
+use crate::diagnostics::Health;
 use crate::stats::{self, NormalScores, Ranked};
 
 const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -34,6 +34,9 @@ pub struct Summary {
     pub seed: Option<u64>,
     /// Why the run stopped.
     pub stop: Option<Stop>,
+    /// For each row, how many elements of its variable come before it.
+    #[serde(default)]
+    pub(crate) places: Vec<usize>,
 }
 
 /// The estimates and diagnostics of one quantity. What is undefined is NaN or `None`.
@@ -118,9 +121,9 @@ impl Chain {
         let describe = |index: usize| {
             let chains = self.column(index);
             let ranked = Ranked::new(&chains, &mut scores);
-            let health = Health::new(self, index, &ranked);
+            let health = Health::new(self.view(), index, &ranked);
             let row = Row {
-                name: self.columns[index].name.clone(),
+                name: self.quantities.names[index].clone(),
                 mean: stats::mean(&chains),
                 sd: stats::sd(&chains),
                 lower: stats::quantile(&ranked.sorted, 0.025),
@@ -135,16 +138,17 @@ impl Chain {
             };
             (row, health)
         };
-        let (rows, health): (_, Vec<_>) = (0..self.columns.len()).map(describe).unzip();
+        let (rows, health): (_, Vec<_>) = (0..self.quantities.len()).map(describe).unzip();
         Summary {
             rows,
-            warnings: self.warnings_given(&health),
+            warnings: self.view().warnings_given(&health),
             methods: self.traces.iter().map(|trace| trace.tuning.method.clone()).collect(),
             draws: self.draws_per_chain(),
             warmup: self.warmup_per_chain(),
             thin: self.provenance.as_ref().map_or(1, |provenance| provenance.thin),
             seed: self.seed(),
             stop: self.stop(),
+            places: self.quantities.places(),
         }
     }
 }

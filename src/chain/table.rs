@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::{Row, Summary};
 use crate::error::list;
+use crate::math::digits::{UNDEFINED, rounded};
 
 pub(crate) const HEADINGS: [&str; 9] =
     ["mean", "mcse", "sd", "2.5%", "median", "97.5%", "ess_bulk", "ess_tail", "r_hat"];
@@ -11,27 +12,6 @@ pub(crate) const HEADINGS: [&str; 9] =
 const MOST_ROWS: usize = 40;
 /// How many elements of each array a shortened table shows.
 const ELEMENTS_SHOWN: usize = 4;
-const UNDEFINED: &str = "-";
-
-/// `value` to the decimal place of the third significant digit of `scale`.
-pub(crate) fn rounded(value: f64, scale: f64) -> String {
-    if !value.is_finite() {
-        return if value.is_nan() { UNDEFINED.to_owned() } else { value.to_string() };
-    }
-    let exponent = |x: f64| if x.is_normal() { x.abs().log10().floor() as i32 } else { 0 };
-    let leading = exponent(value);
-    // An `f64` holds 15 digits.
-    let last = (exponent(if scale.is_normal() { scale } else { value }) - 2).max(leading - 14);
-    if (-7..=3).contains(&last) {
-        let text = format!("{value:.*}", (-last).max(0) as usize);
-        // What rounds to zero has no sign.
-        if text.parse() == Ok(0.0) { text.replace('-', "") } else { text }
-    } else if value == 0.0 {
-        "0".to_owned()
-    } else {
-        format!("{value:.*e}", (leading - last).max(0) as usize)
-    }
-}
 
 impl Row {
     /// The numbers under [`HEADINGS`], as text.
@@ -67,9 +47,10 @@ fn span(counts: &[usize]) -> String {
 
 impl Summary {
     fn write_heading(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut methods: Vec<&String> = self.methods.iter().filter(|m| !m.is_empty()).collect();
-        methods.sort();
-        methods.dedup();
+        let mut methods: Vec<&String> = Vec::new();
+        for method in self.methods.iter().filter(|method| !method.is_empty()) {
+            methods.extend((!methods.contains(&method)).then_some(method));
+        }
         for &method in &methods {
             let users = (0..self.methods.len()).filter(|&chain| self.methods[chain] == *method);
             match methods.len() {
@@ -93,9 +74,7 @@ impl Summary {
     /// The indices of the rows of a shortened table: the start of each array, and the worst.
     fn chosen_rows(&self) -> Vec<usize> {
         let all: Vec<usize> = (0..self.rows.len()).collect();
-        let array = |&index: &usize| self.rows[index].name.split('[').next();
-        let arrays = all.chunk_by(|a, b| array(a) == array(b));
-        let starts = arrays.flat_map(|elements| elements.iter().take(ELEMENTS_SHOWN));
+        let starts = all.iter().filter(|&&index| self.places.get(index) < Some(&ELEMENTS_SHOWN));
         let mut chosen: Vec<usize> = starts.copied().take(MOST_ROWS - 3).collect();
         let faults: [fn(&Row) -> Option<f64>; 3] =
             [|row| row.r_hat, |row| Some(-row.ess_bulk?), |row| Some(-row.ess_tail?)];

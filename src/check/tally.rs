@@ -49,7 +49,7 @@ impl Change {
 
 impl Tally {
     pub fn new(mut reference: Vec<Vec<f64>>, elements: usize) -> Self {
-        reference.iter_mut().for_each(|column| column.sort_by(f64::total_cmp));
+        reference.iter_mut().for_each(|column| column.sort_unstable_by(f64::total_cmp));
         let ranks = 2 * reference[0].len() + 1;
         let score = |rank: usize| normal_quantile((rank + 1) as f64 / (ranks + 1) as f64);
         let pairs = (0..elements).flat_map(|second| {

@@ -6,12 +6,21 @@
 mod closure;
 mod constraint;
 mod parameters;
+mod schema;
+mod target;
 mod transform;
+mod variable;
 
 pub use closure::{density, density_with_gradient};
 pub use constraint::Constraint;
+pub(crate) use parameters::MAX_ELEMENTS;
 pub use parameters::Parameters;
-pub(crate) use parameters::{MAX_ELEMENTS, MAX_INTEGER, Variable};
+pub use schema::Schema;
+pub(crate) use schema::{Kind, Measure};
+pub(crate) use target::Nesting;
+pub use target::{Counts, Event, Point, Target};
+pub(crate) use variable::{Axis, MAX_INTEGER};
+pub use variable::{Role, Variable};
 
 use rand::SeedableRng;
 
@@ -96,6 +105,12 @@ pub trait LogDensity {
     /// The names of the quantities that [`derive`](Self::derive) adds to every draw.
     fn derived_names(&self) -> Vec<String> {
         Vec::new()
+    }
+
+    /// The variables that those quantities make up. The default takes `b[0]` and `b[1]` for a
+    /// vector `b`. A density that wraps another should pass this on.
+    fn derived(&self) -> Schema {
+        Schema::parse(self.derived_names(), Role::Derived)
     }
 
     /// Computes the derived quantities at `values`.

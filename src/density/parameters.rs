@@ -5,13 +5,11 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::Constraint;
+use super::{Axis, Constraint, Role, Variable};
 use crate::error::{Error, Result, list};
 
 /// The most elements that the parameters of one density may have.
 pub(crate) const MAX_ELEMENTS: usize = 10_000_000;
-/// Beyond this an `f64` no longer holds every whole number.
-pub(crate) const MAX_INTEGER: u64 = 1 << 53;
 
 /// The names, shapes and constraints of a density's parameters.
 ///
@@ -33,19 +31,6 @@ pub(crate) const MAX_INTEGER: u64 = 1 << 53;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Parameters {
     variables: Vec<Variable>,
-}
-
-/// One declared parameter.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Variable {
-    pub name: String,
-    /// Empty for a scalar, the length of a vector, or the rows and columns of a matrix.
-    pub shape: Vec<usize>,
-    pub constraint: Constraint,
-    /// Its place among the values.
-    pub values: Range<usize>,
-    /// Its place among the unconstrained coordinates.
-    pub coordinates: Range<usize>,
 }
 
 impl Parameters {
@@ -84,22 +69,21 @@ impl Parameters {
         self.add(name, &[rows, columns], constraint)
     }
 
-    pub(crate) fn add(mut self, name: &str, shape: &[usize], constraint: Constraint) -> Self {
-        let count = shape.iter().fold(1, |count: usize, &n| count.saturating_mul(n));
-        let width = shape.last().map_or(1, |&width| width.max(1));
+    fn add(self, name: &str, shape: &[usize], constraint: Constraint) -> Self {
+        self.with(name, Axis::numbered(shape), constraint)
+    }
+
+    pub(crate) fn with(mut self, name: &str, axes: Vec<Axis>, constraint: Constraint) -> Self {
+        let variable = Variable::new(name, axes, Role::Parameter);
+        let (count, width) = (variable.values.len(), variable.width().max(1));
         let free = match constraint {
             Constraint::Simplex => count - count / width,
             Constraint::CorrelationCholesky => count.saturating_sub(width) / 2,
             _ => count,
         };
-        let (value, coordinate) = (self.len(), self.dimension());
-        self.variables.push(Variable {
-            name: name.to_owned(),
-            shape: shape.to_vec(),
-            constraint,
-            values: value..value.saturating_add(count),
-            coordinates: coordinate..coordinate.saturating_add(free),
-        });
+        let span = |start: usize, len| start..start.saturating_add(len);
+        let (values, coordinates) = (span(self.len(), count), span(self.dimension(), free));
+        self.variables.push(Variable { constraint, values, coordinates, ..variable });
         self
     }
 
@@ -131,7 +115,8 @@ impl Parameters {
         })
     }
 
-    pub(crate) fn variables(&self) -> &[Variable] {
+    /// The parameters, in the order of declaration.
+    pub fn variables(&self) -> &[Variable] {
         &self.variables
     }
 
@@ -140,11 +125,20 @@ impl Parameters {
         self.variables.iter().find(|variable| variable.is_integer())
     }
 
+    /// The unconstrained coordinates of the parameters that are not integers.
+    pub(crate) fn continuous_coordinates(&self) -> impl Iterator<Item = usize> {
+        self.variables.iter().filter(|v| !v.is_integer()).flat_map(|v| v.coordinates.clone())
+    }
+
+    /// The parameter that the element at this index belongs to, by its place among them.
+    pub(crate) fn variable_of(&self, index: usize) -> usize {
+        self.variables.partition_point(|variable| variable.values.end <= index)
+    }
+
     /// The name of the element that an unconstrained coordinate belongs to.
     pub(crate) fn coordinate_name(&self, coordinate: usize) -> String {
         let index = self.coordinate_element(coordinate);
-        let variable = self.variables.iter().find(|variable| variable.values.contains(&index));
-        variable.map(|variable| variable.element_name(index)).unwrap_or_default()
+        self.variables[self.variable_of(index)].element_name(index)
     }
 
     /// The index of that element among the values.
@@ -188,7 +182,7 @@ impl Parameters {
             return Err(Error::invalid("the number of parameter elements", self.len(), remedy));
         }
         self.variables.iter().try_for_each(Variable::validate)?;
-        let arrays = self.variables.iter().filter(|variable| !variable.shape.is_empty());
+        let arrays = self.variables.iter().filter(|variable| !variable.axes.is_empty());
         let mut seen = HashSet::new();
         for name in arrays.map(|variable| variable.name.clone()).chain(self.names()) {
             if let Some(name) = seen.replace(name) {
@@ -273,134 +267,5 @@ impl Parameters {
 impl From<usize> for Parameters {
     fn from(count: usize) -> Self {
         Self::new().vector("x", count, Constraint::Real)
-    }
-}
-
-impl Variable {
-    pub fn is_integer(&self) -> bool {
-        matches!(self.constraint, Constraint::Integer(..))
-    }
-
-    /// The length of a row.
-    pub fn width(&self) -> usize {
-        self.shape.last().map_or(1, |&width| width)
-    }
-
-    /// The values and coordinates of each stretch that the constraint treats as one.
-    #[inline]
-    pub fn rows(&self) -> impl Iterator<Item = (Range<usize>, Range<usize>)> + use<> {
-        let (count, width) = match self.shape[..] {
-            [rows, columns] if !self.constraint.is_elementwise() => (rows, columns),
-            _ => (1, self.values.len()),
-        };
-        let (constraint, first, mut coordinate) =
-            (self.constraint, self.values.start, self.coordinates.start);
-        (0..count).map(move |row| {
-            let (used, free) = match constraint {
-                Constraint::Simplex => (width, width - 1),
-                Constraint::CorrelationCholesky => (row + 1, row),
-                _ => (width, width),
-            };
-            let start = first + row * width;
-            coordinate += free;
-            (start..start + used, coordinate - free..coordinate)
-        })
-    }
-
-    /// Whether this variable's share of all the `values` satisfies its constraint.
-    #[inline]
-    pub fn contains(&self, values: &[f64]) -> bool {
-        self.rows().all(|(row, _)| {
-            let above_diagonal = row.end..row.end.max(row.start + self.width());
-            values[above_diagonal].iter().all(|&x| x == 0.0)
-                && self.constraint.contains(&values[row])
-        })
-    }
-
-    /// Whether an element has rounded to an open bound, and none lies beyond one.
-    pub fn is_saturated(&self, values: &[f64]) -> bool {
-        let ((lower, upper), values) = (self.constraint.bounds(), &values[self.values.clone()]);
-        !self.is_integer()
-            && values.iter().all(|x| (lower..=upper).contains(x))
-            && values.iter().any(|&x| x == lower || x == upper)
-    }
-
-    /// Says how this variable's share of all the `values` breaks its constraint.
-    pub fn violation(&self, values: &[f64]) -> String {
-        let given = list(values[self.values.clone()].iter().map(|x| format!("{x:?}")));
-        format!("`{}` is {given}, but must be {}", self.name, self.constraint)
-    }
-
-    /// Whether the constraint alone fixes the element at this index of all the values.
-    pub fn is_constant(&self, index: usize) -> bool {
-        let offset = index - self.values.start;
-        match self.constraint {
-            Constraint::Simplex => self.width() == 1,
-            Constraint::CorrelationCholesky => {
-                offset == 0 || offset % self.width() > offset / self.width()
-            }
-            Constraint::Integer(least, most) => least == most,
-            _ => false,
-        }
-    }
-
-    /// The name of the element at this index of all the values.
-    pub fn element_name(&self, index: usize) -> String {
-        let offset = index - self.values.start;
-        match self.shape[..] {
-            [] => self.name.clone(),
-            [_] => format!("{}[{offset}]", self.name),
-            _ => format!("{}[{},{}]", self.name, offset / self.width(), offset % self.width()),
-        }
-    }
-
-    pub fn element_names(&self) -> impl Iterator<Item = String> {
-        self.values.clone().map(|index| self.element_name(index))
-    }
-
-    fn indices(&self, name: &str) -> Option<Range<usize>> {
-        let subscripts = name.strip_prefix(&self.name)?;
-        if subscripts.is_empty() {
-            return Some(self.values.clone());
-        }
-        let mut subscripts = subscripts.strip_prefix('[')?.strip_suffix(']')?.split(',');
-        let mut offset: usize = 0;
-        for &extent in &self.shape {
-            let subscript = subscripts.next()?.trim().parse().ok().filter(|&i| i < extent)?;
-            offset = offset.checked_mul(extent)?.checked_add(subscript)?;
-        }
-        let index = self.values.start.checked_add(offset)?;
-        subscripts.next().is_none().then_some(index..index.checked_add(1)?)
-    }
-
-    fn validate(&self) -> Result<()> {
-        let refuse = |part: &str, value: String, remedy: &str| {
-            Err(Error::invalid(format!("the {part} of `{}`", self.name), value, remedy))
-        };
-        let shape = || format!("{:?}", self.shape);
-        match self.constraint {
-            _ if self.name.is_empty() => refuse("name", "empty".into(), "give it a name"),
-            _ if self.values.is_empty() => refuse("shape", shape(), "give it at least one element"),
-            Constraint::Interval(lower, upper)
-                if !(lower < upper && lower.next_up() < upper)
-                    || (lower.is_finite()
-                        && upper.is_finite()
-                        && (upper - lower).is_infinite()) =>
-            {
-                let remedy = "put the lower bound below the upper, a finite distance apart \
-                              unless one is infinite";
-                refuse("interval", format!("({lower:?}, {upper:?})"), remedy)
-            }
-            Constraint::Integer(least, most)
-                if least > most || least.unsigned_abs().max(most.unsigned_abs()) > MAX_INTEGER =>
-            {
-                let remedy = "put the least value first, and keep both within ±2^53";
-                refuse("range", format!("{least} to {most}"), remedy)
-            }
-            Constraint::CorrelationCholesky if self.shape != [self.width(); 2] => {
-                refuse("shape", shape(), "declare a Cholesky factor as a square matrix")
-            }
-            _ => Ok(()),
-        }
     }
 }

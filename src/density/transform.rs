@@ -199,11 +199,12 @@ fn scalar_slopes(u: f64, x: f64, (lower, upper): (f64, f64)) -> (f64, f64) {
 #[cfg(test)]
 mod tests {
     use approx::assert_abs_diff_eq;
-    use nalgebra::DMatrix;
+
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
     use super::Constraint::{self, *};
+    use crate::math::matrix::Matrix;
 
     const STEP: f64 = 1e-6;
 
@@ -257,10 +258,10 @@ mod tests {
             constraint in constraints(),
             position in prop::collection::vec(-2.0..2.0, 1..5),
         ) {
-            let jacobian = DMatrix::from_fn(position.len(), position.len(), |row, column| {
+            let jacobian = Matrix::from_fn(position.len(), position.len(), &|row, column| {
                 slope(&position, column, |u| values_at(constraint, u).0[row])
             });
-            let expected = jacobian.determinant().abs().ln();
+            let expected: f64 = jacobian.gram().cholesky().unwrap().diagonal().iter().map(|x| x.ln()).sum();
             assert_abs_diff_eq!(values_at(constraint, &position).1, expected, epsilon = 1e-5);
         }
 

@@ -3,7 +3,8 @@
 use ndarray::{Array3, ArrayView3, Axis};
 use num_traits::AsPrimitive;
 
-use crate::chain::{Chain, Trace};
+use crate::chain::Chain;
+use crate::diagnostics::Trace;
 use crate::{Error, Result};
 
 impl Chain {
@@ -23,7 +24,7 @@ impl Chain {
             let remedy = "an array needs equally many, so take each chain's from `draws`";
             return Err(Error::invalid("the number of draws", value, remedy));
         }
-        let shape = (lengths.len(), lengths.first().copied().unwrap_or(0), self.columns.len());
+        let shape = (lengths.len(), lengths.first().copied().unwrap_or(0), self.quantities.len());
         Ok(Array3::from_shape_fn(shape, |(chain, draw, at)| self.traces[chain].columns[at][draw]))
     }
 

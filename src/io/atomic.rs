@@ -1,66 +1,48 @@
 //! Writes that replace the old file whole, or not at all.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io;
+#[cfg(any(feature = "csv", feature = "plot"))]
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use crate::{Error, Result};
-
-/// A new file or folder beside the one it is to replace. Dropping it removes what is left of it.
-pub struct Staged {
-    pub temporary: PathBuf,
-    pub target: PathBuf,
+/// The folder and the file that a write to `path` goes to. A link must go on pointing at its
+/// file, so that is what is replaced.
+pub fn destination(path: &Path) -> io::Result<(PathBuf, PathBuf)> {
+    let target: PathBuf =
+        path.canonicalize().or_else(|_| std::path::absolute(path))?.components().collect();
+    Ok((target.parent().unwrap_or(&target).to_owned(), target))
 }
 
-impl Staged {
-    /// Chooses a name and creates nothing.
-    pub fn beside(path: &Path) -> Self {
-        // A link must go on pointing at the file, so it is the file that is replaced.
-        let target = path.canonicalize().unwrap_or_else(|_| path.components().collect());
-        let name = format!(".ergodic-{:016x}.tmp", rand::random::<u64>());
-        Self { temporary: target.with_file_name(name), target }
+/// Writes a temporary file beside `path`, with the old one's permissions. The result puts it in
+/// place when it is called, and removes it if it is dropped.
+#[cfg(any(feature = "csv", feature = "plot"))]
+pub fn stage(
+    path: &Path,
+    fill: &dyn Fn(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<impl FnOnce() -> io::Result<()> + use<>> {
+    let (old, (folder, target)) = (path.metadata().ok(), destination(path)?);
+    if old.as_ref().is_some_and(|old| !old.is_file() || old.permissions().readonly()) {
+        return Err(io::Error::other("it is read-only or no plain file; choose another path"));
     }
-
-    /// Stages a file with the old one's permissions.
-    pub fn file(
-        path: &Path,
-        fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-    ) -> io::Result<Self> {
-        let staged = Self::beside(path);
-        let old = fs::metadata(path).ok();
-        if old.as_ref().is_some_and(|old| !old.is_file() || old.permissions().readonly()) {
-            return Err(io::Error::other("it is read-only or no plain file; choose another path"));
-        }
-        let file = File::create_new(&staged.temporary)?;
-        if let Some(old) = old {
-            file.set_permissions(old.permissions())?;
-        }
-        let mut out = BufWriter::with_capacity(1 << 16, file);
-        fill(&mut out)?;
-        out.into_inner()?.sync_all()?;
-        Ok(staged)
-    }
-
-    pub fn commit(self) -> io::Result<()> {
-        fs::rename(&self.temporary, &self.target)
-    }
-}
-
-impl Drop for Staged {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.temporary).or_else(|_| fs::remove_dir_all(&self.temporary));
-    }
+    // Made as any other file is, so that a new one is not private to its owner.
+    let file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+    old.map_or(Ok(()), |old| file.as_file().set_permissions(old.permissions()))?;
+    let mut out = BufWriter::with_capacity(1 << 16, file.as_file());
+    fill(&mut out)?;
+    out.into_inner().map_err(io::IntoInnerError::into_error)?.sync_all()?;
+    let temporary = file.into_temp_path();
+    Ok(move || Ok(temporary.persist(target)?))
 }
 
 /// Writes one file.
 #[cfg(any(feature = "csv", feature = "plot"))]
-pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    Staged::file(path, fill)
-        .and_then(Staged::commit)
-        .map_err(|error| Error::io("write", path, error))
+pub fn write(path: &Path, fill: impl Fn(&mut dyn Write) -> io::Result<()>) -> crate::Result<()> {
+    stage(path, &fill)
+        .and_then(|commit| commit())
+        .map_err(|error| crate::Error::io("write", path, error))
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "csv"))]
 mod tests {
     use super::*;
 
@@ -68,13 +50,13 @@ mod tests {
     fn a_write_that_fails_halfway_leaves_only_the_old_file() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("draws.csv");
-        fs::write(&path, "old").unwrap();
-        let staged = Staged::file(&path, |out| {
+        std::fs::write(&path, "old").unwrap();
+        let written = write(&path, |out| {
             out.write_all(&[b'x'; 100_000])?;
             Err(io::ErrorKind::StorageFull.into())
         });
-        assert!(staged.is_err());
-        assert_eq!(fs::read_to_string(&path).unwrap(), "old");
-        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+        assert!(written.is_err());
+        assert_eq!(std::fs::read_to_string(&path).unwrap(), "old");
+        assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 1);
     }
 }

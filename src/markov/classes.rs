@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use nalgebra::DMatrix;
+use crate::math::matrix::Matrix;
 
 use crate::error::{Error, Result};
 
@@ -15,9 +15,9 @@ pub struct ClosedClass {
 
 impl ClosedClass {
     /// The chain's one closed class. Each has its own stationary distribution, so two are an error.
-    pub fn only(moves: &DMatrix<f64>) -> Result<Self> {
-        let count = moves.nrows();
-        let forwards = |from: usize, to: usize| moves[(to, from)] > 0.0;
+    pub fn only(moves: &Matrix) -> Result<Self> {
+        let count = moves.columns;
+        let forwards = |from: usize, to: usize| moves[(from, to)] > 0.0;
         let backwards = |to: usize, from: usize| forwards(from, to);
 
         // Strike out a state and all that lead to it, until none is left. The last one chosen leads

@@ -5,11 +5,11 @@
 use std::iter::Sum;
 use std::ops::{Add, Div, Mul};
 
-use nalgebra::DMatrix;
+use crate::math::matrix::Matrix;
 
 /// The stationary distribution that lives on the closed class `states`.
-pub fn solve(moves: &DMatrix<f64>, states: &[usize]) -> Vec<f64> {
-    let row = |&from: &usize| states.iter().map(|&to| Wide::new(moves[(to, from)], 0)).collect();
+pub fn solve(moves: &Matrix, states: &[usize]) -> Vec<f64> {
+    let row = |&from: &usize| states.iter().map(|&to| Wide::new(moves[(from, to)], 0)).collect();
     let mut rows: Vec<Vec<Wide>> = states.iter().map(row).collect();
 
     // Remove the last state, turning each route through it into a direct move.
@@ -30,7 +30,7 @@ pub fn solve(moves: &DMatrix<f64>, states: &[usize]) -> Vec<f64> {
         weights.push(weights.iter().zip(&rows).map(|(&weight, row)| weight * row[state]).sum());
     }
     let total: Wide = weights.iter().copied().sum();
-    let mut distribution = vec![0.0; moves.nrows()];
+    let mut distribution = vec![0.0; moves.columns];
     for (&state, weight) in states.iter().zip(weights) {
         let Wide { digits, scale } = weight / total;
         distribution[state] = libm::scalbn(digits, BITS * scale);

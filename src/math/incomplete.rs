@@ -156,3 +156,18 @@ fn ln_beta_near_tail(a: Dual, b: Dual, t: Dual) -> Dual {
     };
     powers + rising - small.ln_gamma() - a.ln() - continued_fraction(1.0.into(), term).ln()
 }
+
+/// A quantile of the beta distribution. Its log distribution function is concave in the log odds,
+/// so Newton's method converges from anywhere.
+pub fn beta_quantile(a: f64, b: f64, probability: f64) -> f64 {
+    let mut log_odds = (a / b).ln();
+    for _ in 0..50 {
+        let Dual(value, [.., slope]) = ln_beta_cdf(a, b, log_odds);
+        let step = (probability.ln() - value) / slope;
+        log_odds += step;
+        if step.abs() < 1e-11 {
+            break;
+        }
+    }
+    logistic(log_odds)
+}

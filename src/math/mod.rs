@@ -1,10 +1,14 @@
 //! Numerical building blocks that know nothing of sampling.
 
 pub(crate) mod aligned;
+pub(crate) mod digits;
 pub(crate) mod eigen;
 pub(crate) mod elementary;
 pub(crate) mod incomplete;
+pub(crate) mod matrix;
 pub(crate) mod optimise;
+pub(crate) mod order;
+pub(crate) mod product;
 pub(crate) mod special;
 pub(crate) mod stream;
 pub(crate) mod triangular;

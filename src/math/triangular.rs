@@ -1,7 +1,12 @@
-//! Triangular factors of small matrices stored row by row, with no allocation.
+//! Triangular factors of matrices stored row by row, with no allocation.
 
-/// Σ aᵢbᵢ over rows too short to repay a SIMD dispatch.
+use super::vector::dot;
+
+/// Σ aᵢbᵢ. Short rows do not repay a SIMD dispatch.
 fn inner(a: &[f64], b: &[f64]) -> f64 {
+    if a.len() >= 24 {
+        return dot(a, &b[..a.len()]);
+    }
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 

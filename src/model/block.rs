@@ -8,9 +8,12 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
-use super::array::ArrayOp;
+use super::Shape;
+use super::arrays::{
+    CumulativeSum, LogSoftmax, LogSumExp, Product, SolveLower, Sum, Take, UserMap,
+};
 use super::definition::Definition;
-use super::graph::{Graph, Id, Node, Op, Shape};
+use super::graph::{Graph, Id, Node, Op};
 use super::plan::Plan;
 
 /// A block's plan may take this many times its share of the room that the whole
@@ -73,20 +76,21 @@ impl Elements {
 fn is_aligned(graph: &Graph, node: &Node, argument: usize) -> bool {
     match node.op {
         Op::Map(_) => graph[node.args[argument]].len() == node.len(),
-        Op::Array(ArrayOp::Take) => argument == 1,
-        _ => false,
+        _ => node.op.is::<Take>() && argument == 1,
     }
 }
 
 /// How a node follows from an argument that it does not read element by element.
 fn array_link(graph: &Graph, node: &Node, argument: usize) -> Link {
-    let Op::Array(op) = &node.op else { return Link::Mixed };
-    match (op, argument) {
-        (&(ArrayOp::Sum { width } | ArrayOp::LogSumExp { width }), _) => Link::Rows(width, 1),
-        (&(ArrayOp::CumulativeSum { width } | ArrayOp::LogSoftmax { width }), _)
-        | (&ArrayOp::SolveLower { size: width }, 1) => Link::Rows(width, width),
-        (&ArrayOp::Product { inner }, 0) => Link::Rows(inner, graph[node.args[1]].len() / inner),
-        (ArrayOp::Map(_), _) => Link::Shifted(0),
+    let (op, input) = (&node.op, &graph[node.args[argument]]);
+    let by_rows = op.is::<CumulativeSum>()
+        || op.is::<LogSoftmax>()
+        || op.is::<SolveLower>() && argument == 1
+        || op.is::<Product>() && argument == 0;
+    match input.shape {
+        _ if op.is::<Sum>() || op.is::<LogSumExp>() => Link::Rows(input.len() / node.len(), 1),
+        shape if by_rows => Link::Rows(shape.width(), node.len() / shape.rows()),
+        _ if op.is::<UserMap>() => Link::Shifted(0),
         _ => Link::Mixed,
     }
 }
@@ -116,14 +120,14 @@ fn readers(model: &Definition) -> Vec<Readers> {
 }
 
 /// The terms that depend on the block, each with its elements that do.
-fn touched(model: &Definition, block: &[usize]) -> Vec<(usize, Elements)> {
-    let readers = model.blocks.readers.get_or_init(|| readers(model));
+fn touched(blocks: &Blocks, model: &Definition, block: &[usize]) -> Vec<(usize, Elements)> {
+    let readers = blocks.readers.get_or_init(|| readers(model));
     let variables = model.parameters.variables();
     let mut changed = BTreeMap::<Id, Elements>::new();
     for &index in block {
-        let k = model.variable_of(index);
+        let k = model.parameters.variable_of(index);
         let element = index - variables[k].values.start;
-        changed.entry(model.latents[k].node).or_default().extend([element]);
+        changed.entry(model.sites[model.priors[k]].value).or_default().extend([element]);
     }
     let mut terms = Vec::new();
     while let Some((id, elements)) = changed.pop_first() {
@@ -176,8 +180,8 @@ fn sources(graph: &Graph, node: &Node, elements: &[usize]) -> Vec<(Id, usize)> {
 
 /// The matrix, if the node is a vector times a matrix of data.
 fn data_factor<'g>(graph: &'g Graph, node: &Node) -> Option<&'g [f64]> {
-    let Op::Array(ArrayOp::Product { inner }) = node.op else { return None };
-    graph[node.args[1]].constant().filter(|_| graph[node.args[0]].len() == inner).map(|x| &**x)
+    node.op.is::<Product>().then_some(())?;
+    graph[node.args[1]].constant().filter(|_| graph[node.args[0]].shape.rows() == 1).map(|x| &**x)
 }
 
 /// The elements of every node that the wanted ones are computed from, in the graph's order.
@@ -200,7 +204,7 @@ fn needs(graph: &Graph, mut wanted: BTreeMap<Id, Elements>) -> Vec<(Id, Elements
                 wanted.entry(node.args[0]).or_default().all = true;
             }
             _ => {
-                elements.all |= matches!(&node.op, Op::Array(op) if *op != ArrayOp::Take);
+                elements.all |= matches!(node.op, Op::Array(_)) && !node.op.is::<Take>();
                 for (k, &arg) in node.args.iter().enumerate() {
                     let of_arg = wanted.entry(arg).or_default();
                     of_arg.all |= elements.all || !is_aligned(graph, node, k);
@@ -273,20 +277,20 @@ impl Excerpt {
     }
 }
 
-impl Definition {
+impl Blocks {
     /// The choice depends on the block alone, not on which chain asked first, so that threads
     /// cannot change the rounding of a draw.
-    pub(super) fn block_plan(&self, block: &[usize]) -> BlockPlan {
-        let plans = &self.blocks.plans;
+    pub fn plan(&self, model: &Definition, block: &[usize]) -> BlockPlan {
+        let plans = &self.plans;
         if let Some(plan) = plans.read().unwrap_or_else(PoisonError::into_inner).get(block) {
             return plan.clone();
         }
-        let (plan, whole) = (self.compile_block(block), self.density_plan());
+        let (plan, whole) = (self.compile(model, block), model.density_plan());
         // Each element has an equal share, and so has each parameter.
-        let variables = self.parameters.variables();
+        let variables = model.parameters.variables();
         let share = |&index: &usize| {
-            let siblings = variables[self.variable_of(index)].values.len();
-            1.0 / self.parameters.len() as f64 + 1.0 / (variables.len() * siblings) as f64
+            let siblings = variables[model.parameters.variable_of(index)].values.len();
+            1.0 / model.parameters.len() as f64 + 1.0 / (variables.len() * siblings) as f64
         };
         let room = (whole.size() + whole.slots()) as f64 * block.iter().map(share).sum::<f64>();
         let plan = (plan.size() as f64 <= ROOM_FACTOR * room).then(|| Arc::new(plan));
@@ -295,29 +299,26 @@ impl Definition {
     }
 
     /// Each term that depends on the block, with its elements that do.
-    pub(super) fn touched_elements(
+    pub fn touched_elements(
         &self,
+        model: &Definition,
         block: &[usize],
     ) -> impl Iterator<Item = (usize, Vec<usize>)> + use<> {
-        touched(self, block).into_iter().map(|(term, elements)| (term, elements.list))
+        touched(self, model, block).into_iter().map(|(term, elements)| (term, elements.list))
     }
 
-    pub(super) fn variable_of(&self, index: usize) -> usize {
-        self.parameters.variables().partition_point(|variable| variable.values.end <= index)
-    }
-
-    fn compile_block(&self, block: &[usize]) -> Plan {
-        let touched = touched(self, block);
+    fn compile(&self, model: &Definition, block: &[usize]) -> Plan {
+        let touched = touched(self, model, block);
         let mut wanted = BTreeMap::<Id, Elements>::new();
         for (term, elements) in &touched {
-            wanted.insert(self.terms[*term].node, elements.clone());
+            wanted.insert(model.terms[*term].node, elements.clone());
         }
         let mut excerpt = Excerpt::default();
-        for (id, elements) in needs(&self.graph, wanted) {
-            excerpt.add(&self.graph, id, elements);
+        for (id, elements) in needs(&model.graph, wanted) {
+            excerpt.add(&model.graph, id, elements);
         }
         let select = |(term, elements): &(usize, Elements)| {
-            let term = &self.terms[*term];
+            let term = &model.terms[*term];
             (excerpt.select(term.node, &elements.list), term.part)
         };
         let terms: Vec<_> = touched.iter().map(select).collect();

@@ -3,13 +3,15 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
-use super::definition::{Definition, Latent, Outcome, Term};
-use super::distribution::{Distribution, Law, Order, Set};
+use super::Operation;
+use super::Shape;
+use super::definition::Definition;
+use super::distribution::{BoundDistribution, Distribution, Order, Set};
 use super::expr::{Data, Expr, Fault, Operand, Tracer};
-use super::graph::{Range, Shape};
+use super::graph::{Id, Range};
 use super::plan::Part;
-use super::transform::{self, Region};
-use crate::density::{Constraint, MAX_ELEMENTS};
+use super::site::{Region, Site, SiteKind};
+use crate::density::{Axis, Constraint, MAX_ELEMENTS, Parameters};
 use crate::{Error, Result};
 
 /// Collects the statements of a [`Model`](super::Model): the `m` of `Model::build(|m| ...)`.
@@ -17,7 +19,9 @@ use crate::{Error, Result};
 /// No method returns an error. The first mistake is remembered, and `build` returns it.
 pub struct Builder {
     tracer: Tracer,
-    definition: RefCell<Definition>,
+    parameters: RefCell<Parameters>,
+    sites: RefCell<Vec<Site>>,
+    derived: RefCell<Vec<(String, Id)>>,
     names: RefCell<HashSet<String>>,
     error: RefCell<Option<Error>>,
 }
@@ -52,12 +56,9 @@ impl Builder {
     ) {
         self.statement(name, || {
             let data = self.tracer.lift(data);
-            let law = Law::of(data, distribution)?;
-            law.check_data(name, data)?;
-            let density = law.guarded_log_density(data);
-            self.add_term(name, law.name(), density, Part::Likelihood);
-            self.add_outcome(name, &law, Some(data))?;
-            Ok(density)
+            let distribution = BoundDistribution::of(data, distribution)?;
+            distribution.check_data(name, data)?;
+            self.add_site(name, SiteKind::Observed, data, Some(distribution))
         });
     }
 
@@ -70,10 +71,9 @@ impl Builder {
         distribution: Distribution<'m>,
     ) {
         self.statement(name, || {
-            let law = Law::new(&self.tracer, distribution.plain()?, Some(count.into()))?;
-            self.add_outcome(name, &law, None)?;
-            // The density checks the arguments against each other.
-            Ok(law.log_density(law.placeholder()))
+            let bound =
+                BoundDistribution::new(&self.tracer, distribution.plain()?, Some(count.into()))?;
+            self.add_site(name, SiteKind::Predicted, bound.placeholder(&self.tracer), Some(bound))
         });
     }
 
@@ -81,7 +81,7 @@ impl Builder {
     pub fn derived<'m>(&'m self, name: &str, value: impl Into<Operand<'m>>) -> Expr<'m> {
         self.statement(name, || {
             let value = self.tracer.lift(value);
-            self.definition.borrow_mut().derived.push((name.to_owned(), value.id));
+            self.derived.borrow_mut().push((name.to_owned(), value.id));
             Ok(value)
         })
     }
@@ -89,17 +89,17 @@ impl Builder {
     /// Adds every element of `term` to the log likelihood. Cross-validation takes each element
     /// for one observation, and evidence is right only if the term has all its constants.
     pub fn add_log_likelihood<'m>(&'m self, name: &str, term: impl Into<Operand<'m>>) {
-        self.statement(name, || Ok(self.add_term(name, None, term, Part::Likelihood)));
+        self.statement(name, || {
+            self.add_site(name, SiteKind::Term(Part::Likelihood), self.tracer.lift(term), None)
+        });
     }
 
     /// Adds every element of `term` to the log prior: a penalty, a soft constraint or a Jacobian.
     /// The prior then has an unknown constant, so prior draws and evidence are refused.
     pub fn add_log_prior<'m>(&'m self, name: &str, term: impl Into<Operand<'m>>) {
-        self.note_defect(format!(
-            "the term `{name}` leaves the prior with an unknown constant: state it as a \
-             parameter's distribution instead"
-        ));
-        self.statement(name, || Ok(self.add_term(name, None, term, Part::Prior)));
+        self.statement(name, || {
+            self.add_site(name, SiteKind::Term(Part::Prior), self.tracer.lift(term), None)
+        });
     }
 
     /// The log density of each draw in `x`, to build a term from. It adds nothing by itself.
@@ -109,9 +109,24 @@ impl Builder {
         distribution: Distribution<'m>,
     ) -> Expr<'m> {
         let x = self.tracer.lift(x);
-        match Law::broadcast(x, distribution) {
-            Ok((law, x)) => law.guarded_log_density(x),
+        match BoundDistribution::broadcast(x, distribution) {
+            Ok((bound, x)) => bound.guarded_log_density(x),
             Err(fault) => x.fail(fault),
+        }
+    }
+
+    /// The result of an [`Operation`] on one or more inputs, which has this shape.
+    pub fn apply<'m>(
+        &'m self,
+        operation: impl Operation,
+        inputs: &[Expr<'m>],
+        shape: impl Into<Shape>,
+    ) -> Expr<'m> {
+        match Vec::from_iter(inputs.iter().map(|&input| self.tracer.lift(input))) {
+            inputs if inputs.is_empty() => {
+                self.tracer.fail("an operation has no input: give it one")
+            }
+            inputs => Expr::array(operation, &inputs, shape.into()),
         }
     }
 
@@ -149,18 +164,18 @@ impl Builder {
 
 impl Builder {
     pub(super) fn new() -> Self {
-        let (definition, names, error) = Default::default();
-        Self { tracer: Tracer::new(), definition, names, error }
+        let (parameters, sites, derived, names, error) = Default::default();
+        Self { tracer: Tracer::new(), parameters, sites, derived, names, error }
     }
 
     pub(super) fn finish(self) -> Result<Definition> {
         if let Some(error) = self.error.into_inner() {
             return Err(error);
         }
-        if let Some(cause) = self.tracer.fault.into_inner() {
+        if let Some(cause) = self.tracer.fault.take() {
             return Err(Error::InvalidModel { variable: None, cause });
         }
-        self.definition.into_inner().finish(self.tracer.graph.into_inner())
+        Definition::new(self.tracer, self.parameters.take(), self.sites.take(), self.derived.take())
     }
 
     /// Runs a statement, and puts its name to a mistake in it or in the expressions that it uses.
@@ -188,30 +203,21 @@ impl Builder {
         result
     }
 
-    fn add_term<'m>(
-        &'m self,
+    fn add_site<'m>(
+        &self,
         name: &str,
-        family: impl Into<Option<String>>,
-        term: impl Into<Operand<'m>>,
-        part: Part,
-    ) -> Expr<'m> {
-        let term = self.tracer.lift(term);
-        let statement = Term { name: name.to_owned(), family: family.into(), node: term.id, part };
-        self.definition.borrow_mut().terms.push(statement);
-        term
-    }
-
-    fn add_outcome(&self, name: &str, law: &Law, data: Option<Expr>) -> Result<(), Fault> {
-        if !law.family.is_proper() {
-            return Err(format!("{} is improper: use it only as a prior", law.name()));
+        kind: SiteKind,
+        value: Expr<'m>,
+        distribution: Option<BoundDistribution>,
+    ) -> Result<Expr<'m>, Fault> {
+        let site = Site { name: name.to_owned(), kind, value: value.id, distribution };
+        if let Some(flat) =
+            site.distribution.as_ref().filter(|x| site.is_outcome() && !x.family.is_proper())
+        {
+            return Err(format!("{} is improper: use it only as a prior", flat.name()));
         }
-        let (name, data) = (name.to_owned(), data.map(|data| data.id));
-        self.definition.borrow_mut().outcomes.push(Outcome { name, recipe: law.recipe(), data });
-        Ok(())
-    }
-
-    fn note_defect(&self, defect: String) {
-        self.definition.borrow_mut().defect.get_or_insert(defect);
+        self.sites.borrow_mut().push(site);
+        Ok(value)
     }
 
     fn declare<'m>(
@@ -221,59 +227,38 @@ impl Builder {
         prior: Distribution<'m>,
     ) -> Result<Expr<'m>, Fault> {
         let (prior, restriction, order) = prior.into_prior();
-        let law = Law::new(&self.tracer, prior, count)?;
-        let start = self.definition.borrow().parameters.len();
-        if !(1..=MAX_ELEMENTS - start).contains(&law.shape.len()) {
+        let prior = BoundDistribution::new(&self.tracer, prior, count)?;
+        let start = self.parameters.borrow().len();
+        if !(1..=MAX_ELEMENTS - start).contains(&prior.shape.len()) {
             return Err(format!(
                 "it is {}: declare at least one element, and at most {MAX_ELEMENTS} in all",
-                law.shape
+                prior.shape
             ));
         }
-        let (lower, upper) = match restriction {
-            Some(bounds) => law.narrowed(bounds)?,
-            None => (law.lower, law.upper),
+        let bounds = match restriction {
+            Some(bounds) => prior.narrowed(&self.tracer, bounds)?,
+            None => prior.bounds.map(|id| self.tracer.expr(id)),
         };
-        let (constraint, region) = Region::new(law.set, order != Order::Any, lower, upper)?;
+        let (constraint, region) = Region::new(prior.set, order, bounds)?;
         let (least, most) = constraint.bounds();
-        let x = self.tracer.make(&[lower, upper], law.shape, |graph| {
+        let x = self.tracer.make(&bounds, prior.shape, |graph| {
             let continuous = !matches!(constraint, Constraint::Integer(..));
-            graph.input(start, law.shape, Range::new(least, most), continuous)
+            graph.input(start, prior.shape, Range::new(least, most), continuous)
         });
         self.tracer.names.borrow_mut().insert(x.id, name.to_owned());
 
-        let mut density = law.log_density(x);
-        let defect = if !law.family.is_proper() {
-            Some(format!("the flat prior of `{name}` is not normalised: give it a proper one"))
-        } else if (lower.id, upper.id) != (law.lower.id, law.upper.id) {
-            Some(format!(
-                "the prior of `{name}` is restricted and so not normalised: use `truncated`"
-            ))
-        } else if order == Order::Ordered {
-            Some(format!("the prior of `{name}` is ordered and so not normalised: use `sorted`"))
-        } else {
-            None
-        };
-        defect.iter().for_each(|defect| self.note_defect(defect.clone()));
-        if order == Order::Sorted {
-            if law.set != Set::Real || !law.is_identical() {
-                return Err("`sorted` needs one scalar distribution for all elements: use \
-                            `ordered` where they differ"
-                    .into());
-            }
-            let width = law.shape.width() as f64;
-            density += libm::lgamma(width + 1.0) / width;
+        if order == Order::Sorted && (prior.set != Set::Real || !prior.is_identical(&self.tracer)) {
+            return Err("`sorted` needs one scalar distribution for all elements: use `ordered` \
+                        where they differ"
+                .into());
         }
-        self.add_term(name, law.name(), density, Part::Prior);
-        let bounds = transform::bounds_term(x, lower, upper);
-        if !bounds.is(0.0) {
-            self.add_term(name, None, bounds, Part::Bounds);
-        }
-
-        let mut definition = self.definition.borrow_mut();
-        let parameters = std::mem::take(&mut definition.parameters);
-        definition.parameters = parameters.add(name, &law.shape.extents(), constraint);
-        let (recipe, sorted) = (law.recipe(), order == Order::Sorted);
-        definition.latents.push(Latent { node: x.id, region, recipe, sorted, defect });
-        Ok(if density.is_valid() { x } else { density })
+        let parameters = self.parameters.take();
+        let kind = SiteKind::Parameter(parameters.variables().len(), region);
+        self.parameters.replace(parameters.with(
+            name,
+            Axis::numbered(&prior.shape.extents()),
+            constraint,
+        ));
+        self.add_site(name, kind, x, Some(prior))
     }
 }

@@ -1,92 +1,84 @@
-//! A finished model: its graph, what the nodes mean, and the plans compiled from them.
+//! A finished model: its sites, the graph that they were lowered to, and plans compiled from that.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
 
-use super::block::Blocks;
-use super::distribution::Recipe;
+use super::distribution::BoundDistribution;
+use super::expr::Tracer;
 use super::graph::{Graph, Id};
+use super::lower::{Term, lower};
 use super::plan::{Part, Plan};
-use super::transform::{Region, Unconstrained};
-use crate::density::Parameters;
+use super::site::Site;
+use crate::density::{Axis, Parameters, Role, Schema, Variable};
 use crate::{Error, Result};
 
-/// A parameter. Its name and layout are those of the same place in [`Parameters`].
-pub(super) struct Latent {
-    pub node: Id,
-    pub region: Region,
-    pub recipe: Recipe,
-    /// Whether a prior draw has each row put in order.
-    pub sorted: bool,
-    /// Why its prior cannot be drawn from, if so.
-    pub defect: Option<String>,
-}
-
-/// A variable that is observed or predicted.
-pub(super) struct Outcome {
-    pub name: String,
-    pub recipe: Recipe,
-    pub data: Option<Id>,
-}
-
-/// A node all of whose elements are added to the log density.
-pub(super) struct Term {
-    pub name: String,
-    /// The distribution, if it comes from one.
-    pub family: Option<String>,
-    pub node: Id,
-    pub part: Part,
-}
-
 /// What all clones of a model share. Each plan is compiled when it is first needed.
-#[derive(Default)]
 pub(super) struct Definition {
     pub graph: Graph,
     pub parameters: Parameters,
-    pub latents: Vec<Latent>,
-    pub outcomes: Vec<Outcome>,
+    pub sites: Vec<Site>,
+    /// The site of each parameter.
+    pub priors: Vec<usize>,
     pub terms: Vec<Term>,
     pub derived: Vec<(String, Id)>,
-    /// Why the prior is not normalised, if so.
-    pub defect: Option<String>,
-    pub unconstrained: Unconstrained,
-    pub blocks: Blocks,
     density_plan: OnceLock<Plan>,
     derived_plan: OnceLock<Plan>,
+    argument_plans: Vec<OnceLock<Box<Plan>>>,
 }
 
 impl Definition {
-    pub fn finish(mut self, mut graph: Graph) -> Result<Self> {
-        let latents = self.latents.iter().flat_map(|latent| {
-            [latent.node, latent.region.lower, latent.region.upper]
-                .into_iter()
-                .chain(latent.recipe.args.iter().copied())
-        });
-        let outcomes = self.outcomes.iter().flat_map(|x| x.recipe.args.iter().chain(&x.data));
-        let others = self.terms.iter().map(|x| x.node).chain(self.derived.iter().map(|x| x.1));
-        graph.finish(latents.chain(outcomes.copied()).chain(others));
-        self.graph = graph;
-        self.parameters.validate()?;
-        self.check_element_names()?;
-        Ok(self)
+    pub fn new(
+        tracer: Tracer,
+        parameters: Parameters,
+        sites: Vec<Site>,
+        derived: Vec<(String, Id)>,
+    ) -> Result<Self> {
+        let terms = lower(&sites, &tracer)?;
+        parameters.validate()?;
+        let mut graph = tracer.graph.into_inner();
+        let others = terms.iter().map(|term| term.node).chain(derived.iter().map(|x| x.1));
+        graph.finish(sites.iter().flat_map(Site::nodes).chain(others));
+        let priors = (0..sites.len()).filter(|&site| sites[site].region().is_some()).collect();
+        let argument_plans = sites.iter().map(|_| OnceLock::new()).collect();
+        let (density_plan, derived_plan) = Default::default();
+        let model = Self {
+            graph,
+            parameters,
+            sites,
+            priors,
+            terms,
+            derived,
+            density_plan,
+            derived_plan,
+            argument_plans,
+        };
+        model.check_element_names().map(|()| model)
     }
 
     /// Statements have distinct names, but one may be named like an element of another.
     fn check_element_names(&self) -> Result<()> {
-        let terms = self.terms.iter().map(|term| (&term.name, self.graph[term.node].shape));
-        let derived = self.derived.iter().map(|(name, node)| (name, self.graph[*node].shape));
-        let outcomes = self.outcomes.iter().map(|x| (&x.name, x.recipe.shape));
-        let variables = self.parameters.variables().iter().zip(&self.latents);
-        let parameters = variables.map(|(variable, latent)| (&variable.name, latent.recipe.shape));
-        let all = terms.chain(derived).chain(outcomes).chain(parameters);
+        let sites = self.sites.iter().map(|site| (&site.name, site.value));
+        let all = sites.chain(self.derived.iter().map(|(name, node)| (name, *node)));
         let taken: HashSet<&String> =
             all.clone().map(|x| x.0).filter(|x| x.ends_with(']')).collect();
-        let arrays = all.filter(|(_, shape)| !taken.is_empty() && shape.rank() > 0);
-        let mut elements = arrays.flat_map(|(name, shape)| shape.element_names(name));
-        elements.find(|name| taken.contains(name)).map_or(Ok(()), |name| {
+        let arrays =
+            all.filter(|&(_, node)| !taken.is_empty() && self.graph[node].shape.rank() > 0);
+        let elements =
+            Schema::of(arrays.map(|(name, node)| self.variable(name, node, Role::Derived)));
+        elements.names.into_iter().find(|name| taken.contains(name)).map_or(Ok(()), |name| {
             let cause = "the name is also that of an array's element: choose another".into();
             Err(Error::InvalidModel { variable: Some(name), cause })
         })
+    }
+
+    /// A node as a variable with this name.
+    pub fn variable(&self, name: &str, node: Id, role: Role) -> Variable {
+        Variable::new(name, Axis::numbered(&self.graph[node].shape.extents()), role)
+    }
+
+    /// Why the prior is not normalised, if so.
+    pub fn defect(&self) -> Option<String> {
+        self.sites.iter().find_map(Site::defect)
     }
 
     /// A plan over the parameters' own values.
@@ -111,6 +103,13 @@ impl Definition {
     pub fn derived_plan(&self) -> &Plan {
         let nodes = || self.derived.iter().map(|(_, node)| *node).collect::<Vec<_>>();
         self.derived_plan.get_or_init(|| self.compile(&[], &nodes()))
+    }
+
+    /// A site's distribution, if it has one, and the plan that gives its arguments.
+    pub fn distribution(&self, site: usize) -> Option<(&BoundDistribution, &Plan)> {
+        let distribution = self.sites[site].distribution.as_ref()?;
+        let compile = || Box::new(self.compile(&[], &distribution.args));
+        Some((distribution, self.argument_plans[site].get_or_init(compile)))
     }
 
     pub fn likelihood_terms(&self) -> impl Iterator<Item = &Term> {

@@ -1,7 +1,6 @@
 //! Finds the term that keeps a density from being finite.
 
-use super::definition::{Definition, Term};
-use super::distribution::Recipe;
+use super::definition::Definition;
 use super::plan::{Part, Workspace};
 
 impl Definition {
@@ -17,24 +16,19 @@ impl Definition {
             });
         // Beyond a bound the other terms mean nothing.
         let (term, index, value) = faults.min_by_key(|(term, ..)| term.part != Part::Bounds)?;
-        let element = self.graph[term.node].shape.element_name(&term.name, index);
-        let (Some(family), Some(recipe)) = (&term.family, self.recipe(term)) else {
+        let element = self.graph[term.node].shape.element_name(&self.sites[term.site].name, index);
+        let Some((distribution, plan)) =
+            self.distribution(term.site).filter(|_| term.part != Part::Bounds)
+        else {
             return Some(match term.part {
                 Part::Bounds => format!("`{element}` is outside its bounds"),
                 _ => format!("the term `{element}` is {value}"),
             });
         };
-        let plan = self.compile(&[], &recipe.args);
+        let family = distribution.name();
         let arguments =
-            recipe.describe(&plan.outputs(workspace, values).collect::<Vec<_>>(), index);
+            distribution.describe(&plan.outputs(workspace, values).collect::<Vec<_>>(), index);
         let role = if term.part == Part::Prior { "prior" } else { "likelihood" };
         Some(format!("the log {role} of `{element}` is {value} under {family}({arguments})"))
-    }
-
-    fn recipe(&self, term: &Term) -> Option<&Recipe> {
-        let names = self.parameters.variables().iter().map(|variable| &variable.name);
-        let priors = names.zip(self.latents.iter().map(|latent| &latent.recipe));
-        let outcomes = self.outcomes.iter().map(|outcome| (&outcome.name, &outcome.recipe));
-        priors.chain(outcomes).find(|(name, _)| **name == term.name).map(|(_, recipe)| recipe)
     }
 }

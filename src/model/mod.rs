@@ -1,11 +1,12 @@
 //! Models: priors and likelihoods written as expressions, with an exact gradient.
 //!
-//! [`Model::build`] runs your closure once, to trace it into a graph of array operations. The
-//! graph is simplified and compiled, and then evaluated forwards and backwards in one buffer.
+//! [`Model::build`] runs your closure once, to collect its sites: each value with its
+//! distribution. They are lowered to a graph of array operations, which is compiled and evaluated
+//! forwards and backwards in one buffer.
 //! [`Builder`] has the statements, [`Expr`] the operations, and [`distribution`] the
 //! distributions, which the prelude exports too.
 
-mod array;
+mod arrays;
 mod block;
 mod builder;
 mod definition;
@@ -14,23 +15,30 @@ mod explain;
 mod expr;
 mod graph;
 mod kernel;
+mod lower;
+mod operation;
 mod plan;
 mod pointwise;
+mod shape;
 mod simulate;
+mod site;
 mod transform;
+mod values;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub use builder::Builder;
 pub use expr::{Data, Expr, Operand};
-pub use graph::Shape;
+pub use operation::{Adjoints, Inputs, Operation};
+pub use shape::Shape;
 
 use crate::Result;
-use crate::density::{Evaluation, LogDensity, Parameters, Prior, Transform};
-use block::BlockPlan;
+use crate::density::{Evaluation, LogDensity, Parameters, Prior, Role, Schema, Transform};
+use block::{BlockPlan, Blocks};
 use definition::Definition;
 use plan::{Parts, Plan, Workspace};
+use transform::Unconstrained;
 
 /// A prior and a likelihood, compiled to a [`LogDensity`] with an exact gradient.
 ///
@@ -53,6 +61,8 @@ use plan::{Parts, Plan, Workspace};
 /// ```
 pub struct Model {
     definition: Arc<Definition>,
+    /// Plans that are compiled from it when they are first needed.
+    plans: Arc<(Blocks, Unconstrained)>,
     workspace: Workspace,
     likelihood_power: f64,
     /// The block that was evaluated last, and its plan.
@@ -69,12 +79,16 @@ impl Model {
     pub fn build(define: impl FnOnce(&Builder)) -> Result<Self> {
         let builder = Builder::new();
         define(&builder);
-        Ok(Self::sharing(Arc::new(builder.finish()?), 1.0))
+        Ok(Self::sharing(Arc::new(builder.finish()?), Arc::default(), 1.0))
     }
 
-    fn sharing(definition: Arc<Definition>, likelihood_power: f64) -> Self {
+    fn sharing(
+        definition: Arc<Definition>,
+        plans: Arc<(Blocks, Unconstrained)>,
+        likelihood_power: f64,
+    ) -> Self {
         let (workspace, block) = Default::default();
-        Self { definition, workspace, likelihood_power, block }
+        Self { definition, plans, workspace, likelihood_power, block }
     }
 
     fn weights(&self) -> Parts {
@@ -122,7 +136,7 @@ fn evaluate(
 
 impl Clone for Model {
     fn clone(&self) -> Self {
-        Self::sharing(Arc::clone(&self.definition), self.likelihood_power)
+        Self::sharing(Arc::clone(&self.definition), Arc::clone(&self.plans), self.likelihood_power)
     }
 }
 
@@ -164,7 +178,7 @@ impl LogDensity for Model {
             if let Some(index) = block.iter().find(|&&index| index >= len) {
                 return Err(format!("the block has element {index}, but there are {len}").into());
             }
-            self.block.1 = self.definition.block_plan(block);
+            self.block.1 = self.plans.0.plan(&self.definition, block);
             block.clone_into(&mut self.block.0);
         }
         let Some(plan) = &self.block.1 else {
@@ -186,9 +200,14 @@ impl LogDensity for Model {
     }
 
     fn derived_names(&self) -> Vec<String> {
+        self.derived().names
+    }
+
+    fn derived(&self) -> Schema {
         let model = &*self.definition;
-        let derived = model.derived.iter();
-        derived.flat_map(|(name, node)| model.graph[*node].shape.element_names(name)).collect()
+        Schema::of(
+            model.derived.iter().map(|(name, node)| model.variable(name, *node, Role::Derived)),
+        )
     }
 
     fn derive(&mut self, values: &[f64], derived: &mut [f64]) {

@@ -10,8 +10,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use super::Model;
+use super::block::Blocks;
 use super::definition::Definition;
 use super::plan::{Part, Plan, Workspace};
+use super::site::SiteKind;
+use crate::density::{Role, Schema};
 use crate::math::special::log_sum_exp;
 use crate::{Error, Result};
 
@@ -60,27 +63,29 @@ struct Reach {
 /// The place of each term's elements, and the elements of the parameter whose prior it is.
 struct Layout<'d> {
     model: &'d Definition,
+    blocks: &'d Blocks,
     terms: Vec<(usize, Option<Range<usize>>)>,
     observations: usize,
 }
 
 impl<'d> Layout<'d> {
-    fn new(model: &'d Definition) -> Self {
-        let variables = model.parameters.variables().iter();
-        let variables: HashMap<_, _> = variables.map(|x| (&x.name, &x.values)).collect();
+    fn new(model: &'d Definition, blocks: &'d Blocks) -> Self {
         let observations = model.likelihood_terms().map(|x| model.graph[x.node].len()).sum();
         let mut ends = [observations, 0];
         let terms = model.terms.iter().map(|term| {
             let end = &mut ends[usize::from(term.part == Part::Likelihood)];
             let start = std::mem::replace(end, *end + model.graph[term.node].len());
-            (start, variables.get(&term.name).map(|&values| values.clone()))
+            let SiteKind::Parameter(index, _) = model.sites[term.site].kind else {
+                return (start, None);
+            };
+            (start, Some(model.parameters.variables()[index].values.clone()))
         });
-        Self { model, terms: terms.collect(), observations }
+        Self { model, blocks, terms: terms.collect(), observations }
     }
 
     fn reach(&self, block: &[usize]) -> Reach {
         let mut reach = Reach::default();
-        for (index, elements) in self.model.touched_elements(block) {
+        for (index, elements) in self.blocks.touched_elements(self.model, block) {
             let (term, (start, values)) = (&self.model.terms[index], &self.terms[index]);
             let is_data = term.part == Part::Likelihood;
             let places = if is_data { &mut reach.observations } else { &mut reach.priors };
@@ -181,7 +186,9 @@ impl<'d> Layout<'d> {
 
 fn refusal(model: &Definition, index: usize, reason: &str) -> Error {
     Error::InvalidModel {
-        variable: Some(model.parameters.variables()[model.variable_of(index)].name.clone()),
+        variable: Some(
+            model.parameters.variables()[model.parameters.variable_of(index)].name.clone(),
+        ),
         cause: format!(
             "the likelihood of each observation cannot be found, as this discrete parameter \
              {reason}: sum the labels out in the model, with `mixture` or `log_sum_exp`"
@@ -257,19 +264,23 @@ impl Pointwise<'_> {
 }
 
 impl Model {
-    /// The names of the observations that [`pointwise`](Self::pointwise) writes.
-    pub(crate) fn pointwise_names(&self) -> Vec<String> {
+    /// The observations that [`pointwise`](Self::pointwise) writes.
+    pub(crate) fn observations(&self) -> Schema {
         let model = &*self.definition;
         let terms = model.likelihood_terms();
-        terms.flat_map(|term| model.graph[term.node].shape.element_names(&term.name)).collect()
+        Schema::of(
+            terms
+                .map(|term| model.variable(&model.sites[term.site].name, term.node, Role::Derived)),
+        )
     }
 
     /// The data of each observation, unless it is an element of a term of the user's own.
     pub(crate) fn pointwise_data(&self) -> Vec<Option<Vec<f64>>> {
         let model = &*self.definition;
-        let data: HashMap<_, _> = model.outcomes.iter().map(|x| (&x.name, x.data)).collect();
+
         let rows = model.likelihood_terms().flat_map(|term| {
-            let values = data.get(&term.name).and_then(|&id| model.graph[id?].constant());
+            let site = &model.sites[term.site];
+            let values = model.graph[site.value].constant().filter(|_| site.is_outcome());
             let count = model.graph[term.node].len();
             (0..count).map(move |k| {
                 values.map(|x| x[k * (x.len() / count)..][..x.len() / count].to_vec())
@@ -281,7 +292,7 @@ impl Model {
     /// It is an error if there are labels that cannot be summed out.
     pub(crate) fn pointwise(&self) -> Result<Pointwise<'_>> {
         let model = &*self.definition;
-        let rounds = Layout::new(model).rounds()?;
+        let rounds = Layout::new(model, &self.plans.0).rounds()?;
         let others =
             model.terms.iter().filter(|x| x.part != Part::Likelihood && !rounds.is_empty());
         let nodes: Vec<_> = model.likelihood_terms().chain(others).map(|term| term.node).collect();

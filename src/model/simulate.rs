@@ -1,38 +1,22 @@
 //! Draws from the prior and of the outcomes.
 
-use super::definition::Definition;
-use super::distribution::Recipe;
-use super::plan::{Part, Workspace};
+use super::distribution::Order;
+use super::plan::Part;
 use super::{Model, transform};
-use crate::density::{Evaluation, Prior};
+use crate::density::{Evaluation, Prior, Role, Schema};
 use crate::{Error, Generator, Result};
-
-impl Definition {
-    /// Draws a variable given the parameters' `values`. A draw whose arguments are invalid is NaN.
-    fn draw(
-        &self,
-        recipe: &Recipe,
-        workspace: &mut Workspace,
-        values: &[f64],
-        out: &mut [f64],
-        rng: &mut Generator,
-    ) {
-        let plan = recipe.plan.get_or_init(|| Box::new(self.compile(&[], &recipe.args)));
-        recipe.draw(&plan.outputs(workspace, values).collect::<Vec<_>>(), out, rng);
-    }
-}
 
 impl Prior for Model {
     fn defect(&self) -> Option<String> {
-        self.definition.defect.clone()
+        self.definition.defect()
     }
 
     fn draw(&mut self, values: &mut [f64], rng: &mut Generator) -> Evaluation<()> {
-        if let Some(defect) = &self.definition.defect {
-            return Err(defect.as_str().into());
+        if let Some(defect) = self.defect() {
+            return Err(defect.into());
         }
         super::check_length(values.len(), self.definition.parameters.len())?;
-        for index in 0..self.definition.latents.len() {
+        for index in 0..self.definition.priors.len() {
             self.draw_parameter(index, values, rng);
             let variable = &self.definition.parameters.variables()[index];
             if values[variable.values.clone()].iter().any(|x| x.is_nan()) {
@@ -59,18 +43,34 @@ impl Prior for Model {
 impl Model {
     /// The name and value of each observed element, in the order of the `observe` statements.
     pub fn observed(&self) -> Vec<(String, f64)> {
-        let model = &*self.definition;
-        let observed = model.outcomes.iter().filter_map(|outcome| {
-            let data = model.graph[outcome.data?].constant()?;
-            Some(outcome.recipe.shape.element_names(&outcome.name).zip(data.iter().copied()))
-        });
-        observed.flatten().collect()
+        let (schema, values) = self.observed_data();
+        schema.names.into_iter().zip(values).collect()
     }
 
-    /// The names of the elements that [`draw_outcomes`](Self::draw_outcomes) writes.
-    pub(crate) fn outcome_names(&self) -> Vec<String> {
-        let outcomes = self.definition.outcomes.iter();
-        outcomes.flat_map(|outcome| outcome.recipe.shape.element_names(&outcome.name)).collect()
+    pub(crate) fn observed_data(&self) -> (Schema, Vec<f64>) {
+        let (model, mut schema, mut values) = (&*self.definition, Schema::default(), Vec::new());
+        for site in model.sites.iter().filter(|site| site.is_outcome()) {
+            if let Some(data) = model.graph[site.value].constant() {
+                schema.add(model.variable(&site.name, site.value, Role::Outcome));
+                values.extend_from_slice(data);
+            }
+        }
+        (schema, values)
+    }
+
+    /// What [`draw_outcomes`](Self::draw_outcomes) writes.
+    pub(crate) fn outcomes(&self) -> Schema {
+        let outcomes = self.definition.sites.iter().filter(|site| site.is_outcome());
+        Schema::of(
+            outcomes.map(|site| self.definition.variable(&site.name, site.value, Role::Outcome)),
+        )
+    }
+
+    /// Draws a site's value given the parameters. A draw whose arguments are invalid is NaN.
+    fn draw_site(&mut self, site: usize, values: &[f64], out: &mut [f64], rng: &mut Generator) {
+        if let Some((distribution, plan)) = self.definition.distribution(site) {
+            distribution.draw(&Vec::from_iter(plan.outputs(&mut self.workspace, values)), out, rng);
+        }
     }
 
     /// Draws every observed and predicted variable, given the parameters.
@@ -80,22 +80,25 @@ impl Model {
         mut out: &mut [f64],
         rng: &mut Generator,
     ) {
-        for outcome in &self.definition.outcomes {
-            let (own, rest) = out.split_at_mut(outcome.recipe.shape.len());
-            self.definition.draw(&outcome.recipe, &mut self.workspace, values, own, rng);
-            out = rest;
+        for index in 0..self.definition.sites.len() {
+            let site = &self.definition.sites[index];
+            if site.is_outcome() {
+                let own = out.split_off_mut(..self.definition.graph[site.value].len());
+                self.draw_site(index, values, own.unwrap_or_default(), rng);
+            }
         }
     }
 
     /// Draws one parameter from its prior, given the earlier ones in `values`.
     pub(crate) fn draw_parameter(&mut self, index: usize, values: &mut [f64], rng: &mut Generator) {
-        let model = &*self.definition;
-        let (variable, latent) = (&model.parameters.variables()[index], &model.latents[index]);
-        let mut drawn = vec![0.0; variable.values.len()];
-        model.draw(&latent.recipe, &mut self.workspace, values, &mut drawn, rng);
-        if latent.sorted {
-            let rows = drawn.chunks_mut(latent.recipe.shape.width());
-            rows.for_each(|row| row.sort_by(f64::total_cmp));
+        let site = self.definition.priors[index];
+        let mut drawn = vec![0.0; self.definition.parameters.variables()[index].values.len()];
+        self.draw_site(site, values, &mut drawn, rng);
+        let variable = &self.definition.parameters.variables()[index];
+        if self.definition.sites[site].region().is_some_and(|region| region.order == Order::Sorted)
+        {
+            let rows = drawn.chunks_mut(variable.width());
+            rows.for_each(|row| row.sort_unstable_by(f64::total_cmp));
         }
         values[variable.values.clone()].copy_from_slice(&drawn);
         if drawn.iter().all(|x| !x.is_nan()) {
@@ -112,12 +115,14 @@ impl Model {
             let index =
                 index.ok_or_else(|| Error::unknown(name, variables.iter().map(|x| &x.name)))?;
             let block: Vec<usize> = variables[index].values.clone().collect();
-            let mut terms = model.touched_elements(&block).map(|(term, _)| &model.terms[term]);
-            let kept = terms.find(|x| x.part != Part::Likelihood && !names.contains(&&*x.name));
-            let kept = kept.map(|term| {
-                format!("`{}` depends on it: make that new too, or leave it out", term.name)
-            });
-            if let Some(cause) = model.latents[index].defect.clone().or(kept) {
+            let terms =
+                self.plans.0.touched_elements(model, &block).map(|(term, _)| &model.terms[term]);
+            let mut priors =
+                terms.filter(|x| x.part != Part::Likelihood).map(|x| &*model.sites[x.site].name);
+            let kept = priors
+                .find(|name| !names.contains(name))
+                .map(|name| format!("`{name}` depends on it: make that new too, or leave it out"));
+            if let Some(cause) = model.sites[model.priors[index]].defect().or(kept) {
                 let name = format!("the new parameter `{name}`");
                 return Err(Error::invalid(name, "not one to draw from its prior", cause));
             }

@@ -5,24 +5,17 @@
 //! of the coordinate, which stay exact where x has rounded to its bound.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use super::Model;
-use super::array::{ArrayOp, Unique};
+use super::Shape;
+use super::arrays::Constrain;
 use super::definition::Definition;
-use super::distribution::Set;
-use super::expr::{Expr, Fault, Tracer};
-use super::graph::{Id, Range, Shape};
+use super::expr::{Expr, Tracer};
+use super::graph::{Id, Range};
 use super::plan::{Part, Plan};
-use crate::density::{Constraint, Evaluation, MAX_INTEGER, Parameters, Transform, Variable};
-
-/// The bounds of a parameter's elements, which may depend on earlier parameters.
-pub(super) struct Region {
-    pub lower: Id,
-    pub upper: Id,
-    /// Whether there is a lower bound, and an upper.
-    bounded: [bool; 2],
-}
+use super::site::SiteKind;
+use crate::density::{Axis, Constraint, Evaluation, Parameters, Transform, Variable};
 
 /// The plans that work on, or lead to, the unconstrained scale.
 #[derive(Default)]
@@ -34,70 +27,14 @@ pub(super) struct Unconstrained {
     bounds: OnceLock<Plan>,
 }
 
-impl Region {
-    /// The region, and the tightest constraint that holds whatever the other parameters are.
-    pub fn new(
-        set: Set,
-        ordered: bool,
-        lower: Expr,
-        upper: Expr,
-    ) -> Result<(Constraint, Self), Fault> {
-        let (least, most) = (lower.range().lower, upper.range().upper);
-        let bounded = [!lower.is(f64::NEG_INFINITY), !upper.is(f64::INFINITY)];
-        let apart = if set == Set::Integer { lower.le(upper.floor()) } else { lower.lt(upper) };
-        if !apart.require("its bounds leave no room: put the lower below the upper").is_valid() {
-            return Err(Fault::new());
-        }
-        let partly_infinite = |(bound, bounded): (Expr, bool)| {
-            bounded && bound.constant().is_some_and(|x| x.iter().any(|x| x.is_infinite()))
-        };
-        let constraint = match set {
-            Set::Real | Set::Vector(_)
-                if [lower, upper].into_iter().zip(bounded).any(partly_infinite) =>
-            {
-                return Err("only some elements have a bound: declare the others apart".into());
-            }
-            Set::Real | Set::Vector(_) if ordered && lower.len().max(upper.len()) == 1 => {
-                if least >= 0.0 { Constraint::PositiveOrdered } else { Constraint::Ordered }
-            }
-            _ if ordered => {
-                return Err(
-                    "it cannot be ordered: that takes real numbers with common bounds".into()
-                );
-            }
-            Set::Real | Set::Vector(_) => match (least, most) {
-                (f64::NEG_INFINITY, f64::INFINITY) => Constraint::Real,
-                (0.0, f64::INFINITY) => Constraint::Positive,
-                _ => Constraint::Interval(least, most),
-            },
-            Set::Integer => Constraint::Integer(
-                least.ceil().max(-(MAX_INTEGER as f64)) as i64,
-                most.floor().min(MAX_INTEGER as f64) as i64,
-            ),
-            Set::Simplex(_) => Constraint::Simplex,
-            Set::Correlation(_) => Constraint::CorrelationCholesky,
-            Set::Mixed | Set::Counts(_) => {
-                return Err("this distribution cannot be a prior: use it for data only".into());
-            }
-        };
-        Ok((constraint, Self { lower: lower.id, upper: upper.id, bounded }))
-    }
-}
-
-/// 0 within the bounds and −∞ beyond. It folds away where the declared constraint says as much.
-pub(super) fn bounds_term<'m>(x: Expr<'m>, lower: Expr<'m>, upper: Expr<'m>) -> Expr<'m> {
-    (x.lt(lower) + x.gt(upper)).select(f64::NEG_INFINITY, 0.0)
-}
-
 fn is_ordered(variable: &Variable) -> bool {
     matches!(variable.constraint, Constraint::Ordered | Constraint::PositiveOrdered)
 }
 
 /// Applies a constraint's own map to `u`, and gives the values and the log Jacobian.
 fn constrain_by(constraint: Constraint, u: Expr, shape: Shape) -> [Expr; 2] {
-    let parameter = Parameters::new().add("", &shape.extents(), constraint);
-    let op = ArrayOp::Constrain(Unique(Arc::new(parameter)));
-    let both = Expr::array(op, &[u], Shape::Vector(shape.len() + 1));
+    let parameter = Parameters::new().with("", Axis::numbered(&shape.extents()), constraint);
+    let both = Expr::array(Constrain(parameter), &[u], Shape::Vector(shape.len() + 1));
     [both.part(0, shape), both.at(shape.len())]
 }
 
@@ -208,30 +145,31 @@ impl Definition {
     fn compile_unconstrained(&self, density: bool) -> Plan {
         let tracer = Tracer::new();
         let variables = self.parameters.variables();
-        let latents: HashMap<Id, usize> = self.latents.iter().map(|x| x.node).zip(0..).collect();
+        let priors = || self.priors.iter().map(|&site| &self.sites[site]);
+        let kinds: HashMap<Id, SiteKind> = priors().map(|site| (site.value, site.kind)).collect();
         // The map keeps a continuous parameter within its bounds.
-        let integers = variables.iter().filter(|variable| variable.is_integer());
-        let integers: std::collections::HashSet<_> = integers.map(|x| &x.name).collect();
-        let needed = |part, name| density && (part != Part::Bounds || integers.contains(name));
-        let wanted = || self.terms.iter().filter(|term| needed(term.part, &term.name));
-        let roots = self.latents.iter().flat_map(|x| [x.node, x.region.lower, x.region.upper]);
-
+        let is_integer = |site: usize| self.graph[self.sites[site].value].continuous.is_none();
+        let wanted = || {
+            self.terms.iter().filter(|x| density && (x.part != Part::Bounds || is_integer(x.site)))
+        };
+        let roots = priors()
+            .flat_map(|site| site.region().into_iter().flat_map(|x| x.bounds).chain([site.value]));
         let (mut copies, mut terms) = (HashMap::new(), Vec::new());
         let mut log_jacobian = tracer.number(0.0);
         for id in self.graph.ancestors(roots.chain(wanted().map(|term| term.node))) {
             let node = &self.graph[id];
-            let Some(&index) = latents.get(&id) else {
+            let Some(&SiteKind::Parameter(index, region)) = kinds.get(&id) else {
                 let args: Vec<Id> = node.args.iter().map(|arg| copies[arg]).collect();
                 copies.insert(id, tracer.graph.borrow_mut().copy(node, &args));
                 continue;
             };
-            let (variable, region) = (&variables[index], &self.latents[index].region);
+            let variable = &variables[index];
             let (free, continuous) = (&variable.coordinates, !variable.is_integer());
             let range = if continuous { Range::ALL } else { node.range };
             let u =
                 tracer.graph.borrow_mut().input(free.start, free.len().into(), range, continuous);
-            let bound = |k: usize, id| region.bounded[k].then(|| tracer.expr(copies[id]));
-            let bounds = [bound(0, &region.lower), bound(1, &region.upper)];
+            let bounds =
+                [0, 1].map(|k| region.bounded[k].then(|| tracer.expr(copies[&region.bounds[k]])));
             if let [Some(lower), Some(upper)] = bounds {
                 terms.push((upper.lt(lower).select(f64::NEG_INFINITY, 0.0).id, Part::Bounds));
             }
@@ -246,7 +184,7 @@ impl Definition {
             terms.extend(wanted().map(|term| (copies[&term.node], term.part)));
             return Plan::new(graph, &terms, &[]);
         }
-        let values = self.latents.iter().map(|latent| copies[&latent.node]);
+        let values = priors().map(|site| copies[&site.value]);
         Plan::new(graph, &[], &[log_jacobian].into_iter().chain(values).collect::<Vec<_>>())
     }
 }
@@ -254,7 +192,7 @@ impl Definition {
 impl Transform for Model {
     fn constrain(&mut self, position: &[f64], values: &mut [f64]) -> f64 {
         let model = &*self.definition;
-        let plan = model.unconstrained.values.get_or_init(|| model.compile_unconstrained(false));
+        let plan = self.plans.1.values.get_or_init(|| model.compile_unconstrained(false));
         let mut outputs = plan.outputs(&mut self.workspace, position);
         let log_jacobian = outputs.next().map_or(0.0, |output| output[0]);
         for (variable, output) in model.parameters.variables().iter().zip(outputs) {
@@ -266,8 +204,12 @@ impl Transform for Model {
 
     fn unconstrain(&mut self, values: &[f64], position: &mut [f64]) {
         let model = &*self.definition;
-        let plan = model.unconstrained.bounds.get_or_init(|| {
-            let bounds = model.latents.iter().flat_map(|x| [x.region.lower, x.region.upper]);
+        let plan = self.plans.1.bounds.get_or_init(|| {
+            let bounds = model
+                .sites
+                .iter()
+                .filter_map(|site| site.region())
+                .flat_map(|region| region.bounds);
             model.compile(&[], &bounds.collect::<Vec<_>>())
         });
         let mut outputs = plan.outputs(&mut self.workspace, values);
@@ -298,7 +240,7 @@ impl Transform for Model {
         gradient: Option<&mut [f64]>,
     ) -> Evaluation {
         let model = &*self.definition;
-        let plan = model.unconstrained.density.get_or_init(|| model.compile_unconstrained(true));
+        let plan = self.plans.1.density.get_or_init(|| model.compile_unconstrained(true));
         let weights = [1.0, self.likelihood_power, f64::from(jacobian), 0.0];
         let len = model.parameters.dimension();
         super::evaluate(plan, &mut self.workspace, position, len, weights, gradient)

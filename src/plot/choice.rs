@@ -1,8 +1,10 @@
 //! Which quantities a plot shows when there are too many.
 
+use crate::math::order::sorted_by;
 use std::collections::{HashMap, HashSet};
 
-use crate::chain::{Chain, Kind, Warning};
+use crate::chain::{Chain, Warning};
+use crate::density::Kind;
 
 /// Some of a chain's quantities.
 pub struct Choice<'a> {
@@ -13,28 +15,22 @@ pub struct Choice<'a> {
 
 impl<'a> Choice<'a> {
     pub fn new(chain: &'a Chain, most: usize) -> Self {
-        let warnings = if chain.columns.len() > most { chain.warnings() } else { Vec::new() };
+        let warnings = if chain.quantities.len() > most { chain.warnings() } else { Vec::new() };
         Self::given(chain, most, &warnings)
     }
 
     /// Half are those that the warnings blame most, and the rest come from each array in turn.
     pub fn given(chain: &'a Chain, most: usize, warnings: &[Warning]) -> Self {
         let known: HashMap<&str, usize> = chain.names().into_iter().zip(0..).collect();
-        let mut suspects: Vec<(usize, usize)> = (warnings.iter())
+        let suspects = (warnings.iter())
             .flat_map(|warning| blamed(warning).iter().enumerate())
-            .filter_map(|(place, name)| Some((place, *known.get(name.as_str())?)))
-            .collect();
-        suspects.sort_by_key(|&(place, _)| place);
-
-        let mut seen: HashMap<&str, usize> = HashMap::new();
-        let mut others = Vec::with_capacity(known.len());
-        for (index, column) in chain.columns.iter().enumerate() {
-            let is_constant = column.kind == Kind::Constant;
-            let place = seen.entry(column.name.split('[').next().unwrap_or_default()).or_default();
-            others.push((is_constant, *place, index));
-            *place += usize::from(!is_constant);
-        }
-        others.sort_unstable();
+            .filter_map(|(place, name)| Some((place, *known.get(name.as_str())?)));
+        let suspects = sorted_by(suspects, |&(place, _)| place as f64);
+        let places = chain.quantities.places();
+        let others = sorted_by(0..places.len(), |&index| match chain.quantities.kind(index) {
+            Kind::Constant => f64::INFINITY,
+            _ => places[index] as f64,
+        });
 
         let mut chosen = HashSet::new();
         let mut fill = |candidates: &mut dyn Iterator<Item = usize>, count: usize| {
@@ -45,7 +41,7 @@ impl<'a> Choice<'a> {
             }
         };
         fill(&mut suspects.into_iter().map(|(_, index)| index), most / 2);
-        fill(&mut others.into_iter().map(|(.., index)| index), most);
+        fill(&mut others.into_iter(), most);
         let mut indices = Vec::from_iter(chosen);
         indices.sort_unstable();
         Self { chain, indices }
@@ -56,7 +52,7 @@ impl<'a> Choice<'a> {
     }
 
     pub fn note(&self) -> Option<String> {
-        let (shown, count) = (self.indices.len(), self.chain.columns.len());
+        let (shown, count) = (self.indices.len(), self.chain.quantities.len());
         (shown < count).then(|| {
             format!("{shown} of {count} quantities, with any that mixed worst. Use select to see others.")
         })

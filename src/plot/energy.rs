@@ -6,15 +6,15 @@ use super::Plot;
 use super::axis::{Axis, extent};
 use super::bins::{finite_sorted, view};
 use super::figure::{BLUE, Figure, ORANGE, Panel, Point, Shape};
-use crate::Result;
 use crate::chain::Chain;
 use crate::error::list;
 use crate::stats::{self, DensityEstimate};
+use crate::{Error, Result};
 
 impl Chain {
     /// The distribution of the energy against that of its change from draw to draw. If the changes
     /// are much the narrower, the tails are explored slowly. It is an error if the sampler recorded
-    /// no `energy`, as only the Hamiltonian ones do.
+    /// no `energy`, as only the Hamiltonian ones do. Of several blocks, it shows the worst.
     ///
     /// ```
     /// # use ergodic::prelude::*;
@@ -27,7 +27,10 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn plot_energy(&self) -> Result<Plot> {
-        let energies = self.statistic("energy")?;
+        let energies = self
+            .view()
+            .worst_energy()
+            .ok_or_else(|| Error::unknown("energy", self.statistic_names()))?;
         let mut levels = finite_sorted(&energies);
         let mean = stats::mean(&[&levels]);
         levels.iter_mut().for_each(|energy| *energy -= mean);

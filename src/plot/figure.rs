@@ -63,8 +63,11 @@ impl Panel {
         colour: impl Color,
         points: impl IntoIterator<Item = Point>,
     ) {
+        self.add_mark(label, shape, colour.to_rgba(), points.into_iter().collect());
+    }
+
+    fn add_mark(&mut self, label: &str, shape: Shape, colour: RGBAColor, mut points: Vec<Point>) {
         let is_finite = |(x, y): &Point| x.is_finite() && y.is_finite();
-        let mut points: Vec<Point> = points.into_iter().collect();
         if matches!(shape, Shape::Segments(_) | Shape::Boxes) {
             points = points
                 .chunks(2)
@@ -75,12 +78,7 @@ impl Panel {
         }
         points.retain(is_finite);
         if !points.is_empty() {
-            self.marks.push(Mark {
-                shape,
-                colour: colour.to_rgba(),
-                points,
-                label: label.to_owned(),
-            });
+            self.marks.push(Mark { shape, colour, points, label: label.to_owned() });
         }
     }
 

@@ -6,6 +6,7 @@ use super::bins::finite_sorted;
 use super::choice::Choice;
 use super::figure::{BLUE, Figure, GREY, INK, Panel, SKY, Shape};
 use crate::chain::Chain;
+use crate::math::order::sorted_by;
 use crate::stats::quantile;
 
 pub const MOST_ROWS: usize = 2000;
@@ -77,8 +78,7 @@ fn by_scale(rows: &[[f64; 5]]) -> Vec<Vec<usize>> {
     for (index, size) in sizes.iter().enumerate() {
         groups[floors.partition_point(|floor| floor <= size).saturating_sub(1)].push(index);
     }
-    groups.sort_unstable();
-    groups
+    sorted_by(groups, |group| group.first().map_or(-1.0, |&first| first as f64))
 }
 
 fn panel(names: &[&str], rows: &[[f64; 5]], height: f64) -> Panel {
@@ -95,7 +95,7 @@ fn panel(names: &[&str], rows: &[[f64; 5]], height: f64) -> Panel {
 pub fn figure(choice: &Choice) -> Figure {
     let chain = choice.chain;
     let rows = choice.map(|index| quantiles(&chain.column(index)));
-    let names = choice.map(|index| chain.columns[index].name.as_str());
+    let names = choice.map(|index| chain.quantities.names[index].as_str());
     let groups = by_scale(&rows);
     let longest = groups.iter().map(Vec::len).max().unwrap_or(1);
     let height = (HEIGHT.0 * longest as f64).min(HEIGHT.1);

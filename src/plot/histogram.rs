@@ -8,7 +8,9 @@ use super::bins::{Bins, finite_sorted, view};
 use super::choice::Choice;
 use super::figure::{BLUE, Figure, GREEN, GREY, INK, PURPLE, Panel, Point, SKY, Shape, VERMILION};
 use crate::Result;
-use crate::chain::{Chain, is_discrete, rounded};
+use crate::chain::position;
+use crate::chain::{Chain, is_discrete};
+use crate::math::digits::rounded;
 use crate::stats::{self, DensityEstimate, NormalScores, Ranked};
 
 pub const MOST_PANELS: usize = 12;
@@ -40,7 +42,7 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn plot_histogram_against(&self, name: &str, truth: impl Fn(f64) -> f64) -> Result<Plot> {
-        let panel = panel(self, self.index_of(name)?, Some(&truth));
+        let panel = panel(self, position(&self.quantities, name)?, Some(&truth));
         Ok(Figure::grid("Draws against the true density", vec![panel], 1).render())
     }
 }
@@ -51,7 +53,7 @@ pub fn figure(choice: &Choice) -> Figure {
 }
 
 fn panel(chain: &Chain, index: usize, truth: Option<&dyn Fn(f64) -> f64>) -> Panel {
-    let (column, chains) = (&chain.columns[index], chain.column(index));
+    let (bounds, chains) = (chain.quantities.bounds(index), chain.column(index));
     let Ranked { sorted, bulk, .. } = Ranked::new(&chains, &mut NormalScores::default());
     let sorted = if stats::all_finite(&chains) { sorted } else { finite_sorted(&chains) };
     let is_discrete = is_discrete(&[&sorted]);
@@ -61,10 +63,10 @@ fn panel(chain: &Chain, index: usize, truth: Option<&dyn Fn(f64) -> f64>) -> Pan
     let near = |end: f64, bound: f64| {
         if (end - bound).abs() < 0.05 * (upper - lower) { bound } else { end }
     };
-    let range = (near(lower, column.lower), near(upper, column.upper));
+    let range = (near(lower, bounds.0), near(upper, bounds.1));
     let bins = Bins::new(&sorted, sorted.len(), range, is_discrete);
     let is_discrete = bins.is_discrete;
-    let (x, heights) = (bins.axis(&short(&column.name)), bins.heights(&sorted));
+    let (x, heights) = (bins.axis(&short(&chain.quantities.names[index])), bins.heights(&sorted));
 
     let estimate = DensityEstimate::new(&sorted, bulk.and_then(|bulk| bulk.ess_within()));
     let estimate = estimate.filter(|_| !is_discrete);

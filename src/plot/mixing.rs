@@ -8,7 +8,10 @@ use super::bins::finite_sorted;
 use super::choice::Choice;
 use super::figure::{CHAIN_COLOURS, Figure, GREY, INK, Panel, Point, Shape};
 use super::histogram::MOST_PANELS;
-use crate::chain::{Chain, Trace};
+use crate::chain::Chain;
+use crate::density::Measure;
+use crate::diagnostics::Trace;
+use crate::math::order::sorted_by;
 use crate::stats;
 
 const RANK_BINS: usize = 20;
@@ -75,7 +78,7 @@ impl<'a> Comparison<'a> {
             let ranks = choice.map(|index| rank_heights(&choice.chain.column(index)));
             let each = |chain: usize| ranks.iter().flat_map(move |ranks| ranks[chain]);
             let unevenness = |&chain: &usize| each(chain).map(|x| (x - 1.0).powi(2)).sum::<f64>();
-            shown.sort_by_cached_key(|chain| std::cmp::Reverse(unevenness(chain).to_bits()));
+            shown = sorted_by(shown, |chain| -unevenness(chain));
             shown.truncate(CHAIN_COLOURS.len());
             shown.sort_unstable();
         }
@@ -97,7 +100,7 @@ impl<'a> Comparison<'a> {
         panel: impl Fn(usize, &str) -> Panel,
     ) -> Figure {
         let chain = self.choice.chain;
-        let panels = self.choice.map(|index| panel(index, &short(&chain.columns[index].name)));
+        let panels = self.choice.map(|index| panel(index, &short(&chain.quantities.names[index])));
         let (shown, count) = (self.shown.len(), chain.chain_count());
         let note = format!("The {shown} of {count} chains that differ most from the others.");
         Figure::grid(title, panels, columns)
@@ -108,7 +111,7 @@ impl<'a> Comparison<'a> {
     pub fn trace(&self) -> Figure {
         let longest = self.traces().map(|(trace, ..)| trace.len()).max().unwrap_or(0);
         let stretch = longest.div_ceil(STRETCHES).max(1);
-        let flags = self.choice.chain.statistic("divergent").unwrap_or_default();
+        let flags = self.choice.chain.view().measured(Measure::Divergent).unwrap_or_default();
         let mut divergent: Vec<usize> = (self.shown.iter().filter_map(|&index| flags.get(index)))
             .flat_map(|flags| (0..flags.len()).filter(|&draw| flags[draw] > 0.0))
             .collect();
@@ -238,9 +241,8 @@ fn long_stays(draws: &[f64]) -> Vec<Point> {
 /// The least and the greatest of the draws from `start` on, in the order they came.
 fn extremes((draws, start): (&[f64], usize)) -> impl Iterator<Item = Point> {
     let (least, greatest) = extent(draws.iter().copied());
-    let mut places = [least, greatest].map(|end| draws.iter().position(|&x| x == end));
-    places.sort_unstable();
-    places.into_iter().flatten().map(move |at| ((start + at) as f64, draws[at]))
+    let [a, b] = [least, greatest].map(|end| draws.iter().position(|&x| x == end));
+    [a.min(b), a.max(b)].into_iter().flatten().map(move |at| ((start + at) as f64, draws[at]))
 }
 
 /// For each chain, its draws in each bin of ranks over the number expected there. Equal draws

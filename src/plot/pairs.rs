@@ -8,6 +8,7 @@ use super::bins::{Bins, finite_sorted, view};
 use super::choice::Choice;
 use super::figure::{BLUE, Figure, Panel, SKY, Shape, VERMILION};
 use crate::chain::{Chain, is_discrete};
+use crate::density::Measure;
 use crate::stats::quantile;
 
 pub const MOST_QUANTITIES: usize = 5;
@@ -46,7 +47,7 @@ struct Scaled {
 impl Scaled {
     fn new(chain: &Chain, index: usize, divergent: &[usize]) -> Self {
         let (mut draws, mut label) =
-            (chain.column(index).concat(), short(&chain.columns[index].name));
+            (chain.column(index).concat(), short(&chain.quantities.names[index]));
         let mut sorted = finite_sorted(&[&draws]);
         let is_discrete = is_discrete(&[&sorted]);
         let [least, low, middle, high] = [0.0, 0.025, 0.5, 0.975].map(|p| quantile(&sorted, p));
@@ -87,7 +88,7 @@ fn spaced(indices: &[usize], most: usize) -> Vec<usize> {
 
 pub fn figure(choice: &Choice) -> Figure {
     let (chain, count) = (choice.chain, choice.indices.len());
-    let flags = chain.statistic("divergent").unwrap_or_default().concat();
+    let flags = chain.view().measured(Measure::Divergent).unwrap_or_default().concat();
     let (divergent, regular): (Vec<usize>, Vec<usize>) =
         (0..chain.total_draws()).partition(|&draw| flags.get(draw).is_some_and(|&flag| flag > 0.0));
     let pairs = (count * (count - 1) / 2).max(1);

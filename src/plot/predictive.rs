@@ -1,7 +1,5 @@
 //! Observed data against data that the fitted model makes.
 
-use std::collections::HashMap;
-
 use plotters::style::Color;
 
 use super::Plot;
@@ -10,6 +8,7 @@ use super::bins::{Bins, finite_sorted, view};
 use super::figure::{BLUE, Figure, INK, Panel, SKY, Shape};
 use super::forest::{add_intervals, quantiles};
 use crate::chain::{Chain, is_discrete};
+use crate::math::order::sorted_by;
 use crate::model::Model;
 use crate::{Error, Result};
 
@@ -34,26 +33,22 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn plot_predictive_check(&self, model: &Model) -> Result<Plot> {
-        let observed = model.observed();
-        if observed.is_empty() {
+        let (observed, values) = model.observed_data();
+        if values.is_empty() {
             let remedy = "give the model data with `observe`";
             return Err(Error::invalid("the number of observations", 0, remedy));
         }
         let step = self.total_draws().div_ceil(REPLICATES).max(1);
         let replicated = self.thin(step)?.posterior_predictive(model)?;
-        let known: HashMap<&str, usize> = replicated.names().into_iter().zip(0..).collect();
 
-        let variables: Vec<_> =
-            observed.chunk_by(|a, b| variable(&a.0) == variable(&b.0)).collect();
-        let mut panels = Vec::new();
-        for elements in variables.iter().take(MOST_VARIABLES) {
-            let draws = |(name, _): &(String, f64)| match known.get(name.as_str()) {
-                Some(&index) => Ok(replicated.column(index).concat()),
-                None => Err(Error::unknown(name, replicated.names())),
-            };
-            let draws: Vec<Vec<f64>> = elements.iter().map(draws).collect::<Result<_>>()?;
-            let data: Vec<f64> = elements.iter().map(|element| element.1).collect();
-            let name = short(variable(&elements[0].0));
+        let (mut variables, mut panels) = (observed.groups(), Vec::new());
+        variables.retain(|columns| !columns.is_empty());
+        for columns in variables.iter().take(MOST_VARIABLES) {
+            let name = observed.variable(columns[0]).name();
+            let draws = replicated.quantities.find(&[name])?.into_iter();
+            let draws = Vec::from_iter(draws.map(|index| replicated.column(index).concat()));
+            let (data, name) =
+                (Vec::from_iter(columns.iter().map(|&index| values[index])), short(name));
             panels.extend([distribution(&name, &data, &draws), pointwise(&name, &data, &draws)]);
         }
         let count = variables.len();
@@ -61,10 +56,6 @@ impl Chain {
         let figure = Figure::grid("Posterior predictive check", panels, 2);
         Ok(figure.note((count > MOST_VARIABLES).then_some(note)).render())
     }
-}
-
-fn variable(element: &str) -> &str {
-    element.rsplit_once('[').map_or(element, |(array, _)| array)
 }
 
 /// `draws` holds the replicates of each observation.
@@ -99,7 +90,7 @@ fn pointwise(name: &str, data: &[f64], draws: &[Vec<f64>]) -> Panel {
     let (mut shown, mut label): (Vec<usize>, _) =
         ((0..data.len()).collect(), "observation".to_owned());
     if data.len() > MOST_INTERVALS {
-        shown.sort_by(|&a, &b| all[a][2].total_cmp(&all[b][2]));
+        shown = sorted_by(shown, |&index| all[index][2]);
         shown = (0..MOST_INTERVALS)
             .map(|at| shown[at * (data.len() - 1) / (MOST_INTERVALS - 1)])
             .collect();

@@ -8,8 +8,12 @@ use super::choice::{Choice, blamed};
 use super::mixing::Comparison;
 use super::{Plot, forest, histogram, pairs, printable};
 use crate::Result;
-use crate::chain::{Chain, HEADINGS, Summary, Verdict, rounded};
+use crate::chain::{Chain, HEADINGS, Summary};
+use crate::density::Measure;
+use crate::diagnostics::Verdict;
 use crate::io::atomic;
+use crate::math::digits::rounded;
+use crate::math::order::sorted_by;
 
 const MOST_ROWS: usize = 2000;
 const MOST_CHAINS: usize = 64;
@@ -41,7 +45,7 @@ impl Chain {
         let choose = |most| Choice::given(self, most, &summary.warnings);
         let choice = choose(histogram::MOST_PANELS);
         let comparison = Comparison::new(&choice);
-        let if_several = |plot: &dyn Fn() -> Plot| (self.columns.len() > 1).then(plot);
+        let if_several = |plot: &dyn Fn() -> Plot| (self.quantities.len() > 1).then(plot);
         let plots = [
             (
                 Some(histogram::figure(&choice).render()),
@@ -132,7 +136,7 @@ fn prose(text: &str) -> String {
 fn verdict(chain: &Chain, summary: &Summary) -> String {
     let (class, heading) = match summary.warnings.is_empty() {
         true => ("", "No sign of trouble."),
-        false if matches!(chain.verdict(), Verdict::Converged { .. }) => {
+        false if matches!(chain.view().verdict(1), Verdict::Converged { .. }) => {
             (" caution", "The run converged, with warnings.")
         }
         false => (" failed", "Do not rely on these estimates."),
@@ -145,8 +149,8 @@ fn verdict(chain: &Chain, summary: &Summary) -> String {
         r_hat.map(|r_hat| format!("Highest R-hat: {r_hat:.3}.")),
         ess.map(|ess| format!("Lowest effective sample size: {}.", ess.floor())),
         chain
-            .statistic("divergent")
-            .ok()
+            .view()
+            .measured(Measure::Divergent)
             .map(|_| format!("Divergences: {}.", chain.counts().divergences)),
     ];
     let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(" ");
@@ -175,8 +179,7 @@ fn table(headings: &[&str], rows: impl Iterator<Item = (Vec<String>, bool)>) -> 
 fn estimates(summary: &Summary) -> String {
     let suspects: HashSet<&String> = summary.warnings.iter().flat_map(blamed).collect();
     let count = summary.rows.len();
-    let mut shown: Vec<usize> = (0..count).collect();
-    shown.sort_by_key(|&index| !suspects.contains(&summary.rows[index].name));
+    let mut shown = sorted_by(0..count, |&k| f64::from(!suspects.contains(&summary.rows[k].name)));
     shown.truncate(MOST_ROWS);
     shown.sort_unstable();
     let rows = shown.iter().map(|&index| &summary.rows[index]);
@@ -221,9 +224,11 @@ fn method(chain: &Chain) -> String {
     let facts: String =
         facts.iter().map(|(term, text)| format!("<dt>{term}<dd>{}\n", prose(text))).collect();
 
-    let mean = |name: &str, index: usize| {
-        let mean =
-            chain.statistic(name).map_or(f64::NAN, |chains| crate::stats::mean(&[chains[index]]));
+    let mean = |measure, index: usize| {
+        let mean = chain
+            .view()
+            .measured(measure)
+            .map_or(f64::NAN, |chains| crate::stats::mean(&[chains[index]]));
         rounded(mean, mean)
     };
     let rows = chain.traces.iter().take(MOST_CHAINS).enumerate().map(|(index, trace)| {
@@ -232,8 +237,8 @@ fn method(chain: &Chain) -> String {
             trace.tuning.method.clone(),
             trace.warmup.to_string(),
             trace.len().to_string(),
-            mean("acceptance", index),
-            mean("step_size", index),
+            mean(Measure::Acceptance, index),
+            mean(Measure::StepSize, index),
             trace.counts.divergences.to_string(),
         ];
         (cells.to_vec(), false)

@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 use super::checkpoint::Checkpoint;
 use super::goal::{Next, lack_at_time_limit, numbers_per_draw};
 use super::prepare::{self, MOST_VALUES, Prepared};
-use super::round::{Fault, Round, Team};
+use super::round::{Executor, Fault, Round};
 use super::watch::Watch;
 use super::worker::{Plan, Worker};
 use super::{Run, lock};
-use crate::chain::{Chain, Provenance, Stop, Trace};
+use crate::chain::{Chain, Stop};
+use crate::diagnostics::{Provenance, Trace};
 use crate::{Error, Result};
 
 /// Turns this short keep the chains level, so that a run cut short has draws from all of them.
@@ -107,9 +108,9 @@ impl<'a> Driver<'a> {
         Ok((Self { checkpoint, saves: true, ..driver }, workers))
     }
 
-    pub fn run(mut self, team: &mut dyn Team) -> Result<Chain> {
-        let End { stop, mut fault, lack } = self.rounds(team);
-        team.seal(&mut self.chain.traces);
+    pub fn run(mut self, executor: &mut dyn Executor) -> Result<Chain> {
+        let End { stop, mut fault, lack } = self.rounds(executor);
+        executor.seal(&mut self.chain.traces);
         if let Err(error) = self.record(stop) {
             fault.get_or_insert(Fault::Saving(error));
         }
@@ -127,13 +128,13 @@ impl<'a> Driver<'a> {
         }
     }
 
-    fn rounds(&mut self, team: &mut dyn Team) -> End {
+    fn rounds(&mut self, executor: &mut dyn Executor) -> End {
         let watch = Watch::new(&self.run.watchers, self.plan.thin, self.began);
-        let threads = self.run.threads.unwrap_or_else(rayon::current_num_threads);
+        let threads = self.run.threads.unwrap_or_else(rayon_core::current_num_threads);
         let mut precision = None;
         // Each round is longer than the last, up to the limit on draws.
         loop {
-            match self.round(team, &watch) {
+            match self.round(executor, &watch) {
                 Err(fault) => return fault.into(),
                 Ok(Some(stop @ Stop::TimeLimit)) if self.run.goal.draws.is_none() => {
                     return End::new(stop, Some(lack_at_time_limit(&self.chain, precision)));
@@ -155,7 +156,7 @@ impl<'a> Driver<'a> {
     }
 
     /// Takes every chain to the plan, or says why that was cut short.
-    fn round(&mut self, team: &mut dyn Team, watch: &Watch) -> Result<Option<Stop>, Fault> {
+    fn round(&mut self, executor: &mut dyn Executor, watch: &Watch) -> Result<Option<Stop>, Fault> {
         let plan = self.plan;
         let is_met = |traces: &[Trace]| traces.iter().all(|trace| plan.is_met_by(trace));
         if is_met(&self.chain.traces) {
@@ -179,9 +180,9 @@ impl<'a> Driver<'a> {
         };
         // A chain may wait long for its first turn, and is part of the work that is left.
         for trace in &mut self.chain.traces {
-            round.blame(trace.number, watch.look(trace, trace.len(), Some(&plan)));
+            round.fail_on(trace.number, watch.look(trace, trace.len(), Some(&plan)));
         }
-        team.advance(&mut self.chain.traces, &round);
+        executor.advance(&mut self.chain.traces, &round);
         let halted = round.halted.get().copied().filter(|_| !is_met(&self.chain.traces));
         lock(&round.fault).take().map_or(Ok(halted), Err)
     }

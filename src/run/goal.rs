@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use super::Run;
 use super::prepare::MOST_VALUES;
-use crate::chain::{Chain, Kind, Stop, Verdict, Warning};
+use crate::chain::{Chain, Stop, Warning};
+use crate::density::Kind;
+use crate::diagnostics::Verdict;
 use crate::error::{require_count, require_positive};
 use crate::{Error, Result, stats};
 
@@ -142,7 +144,7 @@ impl Goal {
 
     /// The draws of the first round for a chain that is new or resumed, and has `made` so many.
     pub fn first_round(&self, chain: &Chain, made: usize) -> Result<usize> {
-        chain.indices_of(self.mcse.iter().map(|(name, _)| name))?;
+        chain.quantities.find(&Vec::from_iter(self.mcse.iter().map(|(name, _)| &**name)))?;
         match self.draws {
             Some(draws) if draws < made => {
                 let remedy = format!("the run to resume already has {made}; ask for at least that");
@@ -162,7 +164,7 @@ impl Goal {
         if self.draws.is_some() {
             return Next::Finish(Stop::Draws);
         }
-        let (Shortfall { growth, cause }, converged) = match chain.verdict_on(threads) {
+        let (Shortfall { growth, cause }, converged) = match chain.view().verdict(threads) {
             Verdict::Hopeless { causes } => {
                 return Next::GiveUp { stop: Stop::GaveUp, cause: bullets(&causes) };
             }
@@ -199,7 +201,7 @@ impl Goal {
         let mut lacks = |growth: f64, index: usize, figure: String| {
             let growth = MARGIN * growth;
             if worst.as_ref().is_none_or(|worst| growth > worst.growth) {
-                let name = &chain.columns[index].name;
+                let name = &chain.quantities.names[index];
                 let advice = match growth {
                     f64::INFINITY => "More draws will not help".into(),
                     _ => format!("That needs about {growth:.1} times the draws"),
@@ -219,7 +221,7 @@ impl Goal {
         }
         for (name, wanted) in &self.mcse {
             // The names were checked before the first round.
-            for index in chain.indices_of([name]).unwrap_or_default() {
+            for index in chain.quantities.find(&[name]).unwrap_or_default() {
                 if let Some((growth, figure)) = imprecision(chain, index, *wanted, ess) {
                     lacks(growth, index, figure);
                 }
@@ -233,7 +235,7 @@ impl Goal {
 /// and what it has. `ess` is that of the slowest quantity, as a rare event cannot tell its own.
 fn imprecision(chain: &Chain, index: usize, wanted: f64, ess: f64) -> Option<(f64, String)> {
     let draws = chain.column(index);
-    if chain.columns[index].kind == Kind::Constant {
+    if chain.quantities.kind(index) == Kind::Constant {
         return None;
     }
     if !stats::all_finite(&draws) {
@@ -281,7 +283,7 @@ pub(super) fn lack_at_time_limit(chain: &Chain, precision: Option<String>) -> St
 
 /// The numbers that one more draw of every chain adds.
 pub(super) fn numbers_per_draw(chain: &Chain) -> usize {
-    chain.traces.len() * (chain.columns.len() + chain.statistics.len())
+    chain.traces.len() * (chain.quantities.len() + chain.statistics.len())
 }
 
 fn bullets(causes: &[Warning]) -> String {

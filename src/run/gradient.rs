@@ -3,7 +3,7 @@
 //! Between two points a and b, f(b) − f(a) = ½ (∇f(a) + ∇f(b)) · (b − a) up to the third order.
 //! All coordinates move at once, each by as much as makes its term a fixed amount well above
 //! rounding noise, so one more evaluation tests them all, whatever their scales. Only a failure costs
-//! more: halving finds a suspect, which is then cleared or convicted by itself.
+//! more: halving finds a suspect, which is then tested by itself.
 
 use rand::RngExt;
 

@@ -6,18 +6,18 @@ mod bars;
 mod checkpoint;
 #[cfg(feature = "mpi")]
 mod cluster;
-mod crew;
 mod driver;
 mod goal;
 mod gradient;
+mod gradient_use;
 mod prepare;
 mod round;
-mod spy;
 mod start;
+mod thread_pool;
 mod watch;
 mod worker;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 #[cfg(feature = "mpi")]
 pub use self::cluster::{Cluster, Sharded};
@@ -29,8 +29,7 @@ use self::watch::Watchers;
 use crate::Result;
 use crate::chain::Chain;
 use crate::density::LogDensity;
-use crate::sampler::erased::{AnySampler, Erased};
-use crate::sampler::{Automatic, Sampler};
+use crate::sampler::{Automatic, BoxedSampler, Sampler};
 
 /// Samples any target with no choices to make.
 ///
@@ -58,7 +57,7 @@ pub trait Runnable: Sampler {
         Self: 'a,
     {
         Run {
-            sampler: Arc::new(Erased(self.clone())),
+            sampler: BoxedSampler::new(self.clone()),
             target,
             chains: None,
             warmup: None,
@@ -108,7 +107,7 @@ impl<T: LogDensity + Clone + Send + Sync> Shareable for T {
 #[derive(Clone)]
 #[must_use = "nothing is sampled until `run` is called"]
 pub struct Run<'a> {
-    sampler: Arc<dyn AnySampler + 'a>,
+    sampler: BoxedSampler<'a>,
     target: &'a dyn Shareable,
     chains: Option<usize>,
     warmup: Option<usize>,
@@ -216,7 +215,7 @@ impl<'a> Run<'a> {
     /// the cause and carries the draws.
     pub fn run(&self) -> Result<Chain> {
         let (driver, workers) = driver::Driver::new(self)?;
-        driver.run(&mut crew::Crew::new(workers, self.threads)?)
+        driver.run(&mut thread_pool::ThreadPool::new(workers, self.threads)?)
     }
 }
 

@@ -2,9 +2,11 @@
 
 use super::worker::{Worker, guard};
 use super::{Run, gradient};
-use crate::chain::{Chain, Column, Kind, Provenance, Stop, Trace};
+use crate::chain::{Chain, Stop};
+use crate::density::Schema;
+use crate::diagnostics::{Provenance, Trace};
 use crate::error::{list, require_count};
-use crate::sampler::{Point, Target};
+use crate::sampler::{Point, Sampler, Target};
 use crate::{Error, Result};
 
 const DEFAULT_CHAINS: usize = 4;
@@ -46,12 +48,8 @@ impl Run<'_> {
         self.target.copy().parameters().validate()
     }
 
-    pub(super) fn columns(&self) -> Vec<Column> {
-        let density = self.target.copy();
-        let derived = density.derived_names().into_iter();
-        let mut columns = Column::of(density.parameters());
-        columns.extend(derived.map(|name| Column::new(name, Kind::Derived)));
-        columns
+    pub(super) fn quantities(&self) -> Schema {
+        Schema::of_draws(&*self.target.copy())
     }
 
     /// The numbers of the chains to run, in ascending order.
@@ -96,8 +94,8 @@ impl Run<'_> {
 }
 
 pub(super) fn start<'a>(run: &'a Run) -> Result<Prepared<'a>> {
-    let (columns, numbers, provenance) =
-        (run.columns(), run.numbers()?, run.provenance(rand::random()));
+    let (quantities, numbers, provenance) =
+        (run.quantities(), run.numbers()?, run.provenance(rand::random()));
     let workers = numbers.iter().map(|&number| {
         let started = guard(|| {
             let (worker, differentiated) = Worker::start(run, provenance.seed, number)?;
@@ -112,16 +110,16 @@ pub(super) fn start<'a>(run: &'a Run) -> Result<Prepared<'a>> {
         })
     });
     let workers = workers.collect::<Result<Vec<_>>>()?;
-    let statistics = workers[0].statistics();
+    let statistics = Schema::statistics(&workers[0].statistics());
     let trace = |&number| Trace {
         number,
-        columns: vec![Vec::new(); columns.len()],
+        columns: vec![Vec::new(); quantities.len()],
         statistics: vec![Vec::new(); statistics.len()],
         ..Trace::default()
     };
     let traces = numbers.iter().map(trace).collect();
     Ok(Prepared {
-        chain: Chain { columns, statistics, traces, provenance: None },
+        chain: Chain { quantities, statistics, traces, provenance: None },
         provenance,
         workers,
     })
@@ -136,7 +134,8 @@ pub(super) fn restore<'a>(run: &'a Run, mut chain: Chain) -> Result<Prepared<'a>
         refuse("the chain was imported or edited, or one of its chains failed".into())
     })?;
     let (wanted, numbers) = (run.provenance(provenance.seed), run.numbers()?);
-    if let Some(cause) = difference((&chain.columns, &provenance), (&run.columns(), &wanted)) {
+    if let Some(cause) = difference((&chain.quantities, &provenance), (&run.quantities(), &wanted))
+    {
         return Err(refuse(cause));
     }
     if numbers != numbers_of(&chain) {
@@ -162,7 +161,7 @@ pub(super) fn restore_workers<'a>(
 ) -> Result<Vec<Worker<'a>>> {
     let restore = |trace: &Trace| {
         let worker = Worker::restore(run, seed, trace)?;
-        let change = match worker.statistics() == chain.statistics {
+        let change = match worker.statistics() == chain.statistics.names {
             true => changed_density(run, worker.point(), trace.number)?
                 .or_else(|| changed_derivation(run, chain, trace)),
             false => Some("the sampler's state or statistics have changed".into()),
@@ -174,16 +173,17 @@ pub(super) fn restore_workers<'a>(
 
 /// How the quantities or the settings of two runs differ, if they do.
 pub(super) fn difference(
-    (columns, then): (&[Column], &Provenance),
-    (new_columns, now): (&[Column], &Provenance),
+    (columns, then): (&Schema, &Provenance),
+    (new_columns, now): (&Schema, &Provenance),
 ) -> Option<String> {
-    let described = |columns: &[Column], index: usize| match columns.get(index) {
-        Some(Column { name, kind, lower, upper }) => {
-            format!("`{name}` ({kind:?}, {lower} to {upper})")
-        }
-        None => "absent".into(),
+    let described = |columns: &Schema, index: usize| {
+        columns.names.get(index).map_or("absent".into(), |name| {
+            let (lower, upper) = columns.bounds(index);
+            format!("`{name}` ({:?}, {lower} to {upper})", columns.kind(index))
+        })
     };
-    let first = columns.iter().zip(new_columns).take_while(|(a, b)| a == b).count();
+    let is_same = |&index: &usize| described(columns, index) == described(new_columns, index);
+    let first = (0..columns.len()).take_while(is_same).count();
     let warmup = |length: Option<usize>| length.map_or("automatic".into(), |n| n.to_string());
     let pairs = [
         (&*format!("quantity {first}"), described(columns, first), described(new_columns, first)),
@@ -225,7 +225,10 @@ fn changed_derivation(run: &Run, chain: &Chain, trace: &Trace) -> Option<String>
         density.derive(values, &mut now);
     }
     let index = now.iter().zip(then).position(|(&now, &then)| !is_near(now, then))?;
-    Some(format!("`{}` is now derived in another way", chain.columns[values.len() + index].name))
+    Some(format!(
+        "`{}` is now derived in another way",
+        chain.quantities.names[values.len() + index]
+    ))
 }
 
 fn is_near(now: f64, then: f64) -> bool {

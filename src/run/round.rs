@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 use super::watch::Watch;
 use super::worker::Plan;
 use super::{Cancel, lock};
-use crate::chain::{Stop, Trace};
+use crate::chain::Stop;
+use crate::diagnostics::Trace;
 use crate::{Error, Result};
 
 /// Whatever takes chains through a round: threads, or the ranks of a cluster.
-pub(super) trait Team {
+pub(super) trait Executor {
     /// Advances every chain until it has met the round's plan or the round is halted.
     fn advance(&mut self, traces: &mut [Trace], round: &Round);
 
@@ -67,7 +68,7 @@ impl<'r> Round<'r> {
     }
 
     /// Fails the round if `result`, of work on the chain with this number, is an error.
-    pub fn blame(&self, number: usize, result: Result<()>) {
+    pub fn fail_on(&self, number: usize, result: Result<()>) {
         if let Err(source) = result {
             self.fail(Fault::Chain { number, source });
         }

@@ -3,8 +3,8 @@
 use rand::RngExt;
 
 use crate::density::{LogDensity, Parameters};
-use crate::sampler::erased::{AnySampler, AnyState};
-use crate::sampler::{Point, Target};
+use crate::sampler::compose::BoxedState;
+use crate::sampler::{BoxedSampler, Point, Sampler, Target};
 use crate::{Error, Generator, Result};
 
 /// Random starts tried for one chain. Half are drawn from the prior, if there is one.
@@ -25,9 +25,9 @@ impl Starts {
         &self,
         number: usize,
         density: &mut dyn LogDensity,
-        sampler: &dyn AnySampler,
+        sampler: &BoxedSampler,
         rng: &mut Generator,
-    ) -> Result<(Point, AnyState)> {
+    ) -> Result<(Point, BoxedState)> {
         let given = self.given(number, density.parameters())?;
         let tries = if given.contains(&None) { TRIES } else { 1 };
         let mut point = Point::unplaced(density);

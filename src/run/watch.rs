@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::worker::{Plan, guard};
 use super::{Run, lock};
 use crate::Result;
-use crate::chain::Trace;
+use crate::diagnostics::Trace;
 
 /// Stops a run from outside it. Clones share one switch, which stays off once it is thrown.
 ///

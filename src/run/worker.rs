@@ -4,24 +4,25 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::{Deserialize, Serialize};
 
-use super::spy::Spy;
+use super::gradient_use::GradientUse;
 use super::{Cancel, Run};
-use crate::chain::Trace;
-use crate::density::LogDensity;
+use crate::density::{LogDensity, Measure};
+use crate::diagnostics::Trace;
 use crate::math::stream::generator;
-use crate::sampler::erased::{AnySampler, AnyState, decode, encode};
-use crate::sampler::{Point, Target, Warmup};
+use crate::sampler::compose::{BoxedState, decode, encode};
+use crate::sampler::{BoxedSampler, Point, Sampler, Target, Warmup};
 use crate::{Error, Generator, Result};
 
-/// The crate's version and a digest of the code that decides the draws.
-pub(super) const KERNELS: &str = env!("ERGODIC_KERNELS");
+/// Raise this with any release that changes what a sampler's state holds or means. A run is not
+/// resumed from a state of another version.
+pub(super) const STATE_VERSION: &str = "state 2";
 /// Warm-up ends here even if the sampler has not said that it is over.
 const LONGEST_WARMUP: usize = 10_000_000;
 /// Draws are gathered as rows and moved to their columns this many at a time, which touches
 /// each column's memory far less often.
 const BATCH: usize = 32;
 /// The statistics that every draw has, before the sampler's own.
-const STATISTICS: [&str; 2] = ["log_density", "evaluations"];
+const STATISTICS: [Measure; 2] = [Measure::LogDensity, Measure::Evaluations];
 
 /// How far each chain is to get.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -44,9 +45,9 @@ impl Plan {
 
 /// All that decides a chain's future, but for the generator.
 #[derive(Serialize, Deserialize)]
-struct Standing {
+struct ChainState {
     point: Point,
-    state: AnyState,
+    state: BoxedState,
     warm: bool,
     /// The count of evaluations at the last kept draw.
     evaluations: u64,
@@ -55,10 +56,10 @@ struct Standing {
 // Workers lie side by side and are written by different threads, so they share no cache line.
 #[repr(align(128))]
 pub(super) struct Worker<'a> {
-    sampler: &'a dyn AnySampler,
+    sampler: &'a BoxedSampler<'a>,
     density: Box<dyn LogDensity + Send + 'a>,
     rng: Generator,
-    standing: Standing,
+    current: ChainState,
     /// Set while a transition is under way, and so for good if one fails.
     broken: bool,
     /// Draws that are not yet in the trace: values, derived quantities, then statistics.
@@ -80,44 +81,44 @@ impl<'a> Worker<'a> {
     /// A new chain, and the elements by which its sampler asked for derivatives as it started.
     pub fn start(run: &'a Run, seed: u64, number: usize) -> Result<(Self, Vec<bool>)> {
         let (mut density, mut rng) = (run.target.copy(), generator(seed, number as u64));
-        let mut spy = Spy::new(&mut *density);
-        let (point, state) = run.starts.find(number, &mut spy, &*run.sampler, &mut rng)?;
-        let differentiated = spy.differentiated;
-        let standing = Standing { point, state, warm: false, evaluations: 0 };
-        Ok((Self::new(run, density, rng, standing), differentiated))
+        let mut watched = GradientUse::new(&mut *density);
+        let (point, state) = run.starts.find(number, &mut watched, &run.sampler, &mut rng)?;
+        let differentiated = watched.differentiated;
+        let current = ChainState { point, state, warm: false, evaluations: 0 };
+        Ok((Self::new(run, density, rng, current), differentiated))
     }
 
-    /// The worker that left `trace`, if this build's kernels are the ones that it ran.
+    /// The worker that left `trace`, if this build can read its state.
     pub fn restore(run: &'a Run, seed: u64, trace: &Trace) -> Result<Self> {
-        let kernels: String = decode(&trace.continuation).unwrap_or_default();
-        if kernels != KERNELS {
-            let cause = format!("the samplers have changed, from ergodic {kernels} to {KERNELS}");
+        let version: String = decode(&trace.continuation).unwrap_or_default();
+        if version != STATE_VERSION {
+            let cause = format!("the samplers have changed, from {version} to {STATE_VERSION}");
             return Err(Error::CannotResume { cause });
         }
-        let (_, offset, standing): (String, u128, Standing) = decode(&trace.continuation)?;
+        let (_, offset, current): (String, u128, ChainState) = decode(&trace.continuation)?;
         let mut rng = generator(seed, trace.number as u64);
         rng.set_word_pos(offset);
-        Ok(Self::new(run, run.target.copy(), rng, standing))
+        Ok(Self::new(run, run.target.copy(), rng, current))
     }
 
     fn new(
         run: &'a Run,
         density: Box<dyn LogDensity + Send + 'a>,
         rng: Generator,
-        standing: Standing,
+        current: ChainState,
     ) -> Self {
-        let sampler = &*run.sampler;
-        Self { sampler, density, rng, standing, broken: false, rows: Vec::new(), filled: 0 }
+        let sampler = &run.sampler;
+        Self { sampler, density, rng, current, broken: false, rows: Vec::new(), filled: 0 }
     }
 
     pub fn point(&self) -> &Point {
-        &self.standing.point
+        &self.current.point
     }
 
     /// The names of all per-draw statistics.
     pub fn statistics(&self) -> Vec<String> {
-        let own = self.sampler.statistics(&self.standing.state);
-        STATISTICS.map(String::from).into_iter().chain(own).collect()
+        let own = self.sampler.statistics(&self.current.state);
+        STATISTICS.map(Measure::name).into_iter().chain(own).collect()
     }
 
     /// Makes up to `most` transitions. The trace lags behind until [`flush`](Self::flush).
@@ -129,7 +130,7 @@ impl<'a> Worker<'a> {
         cancel: &Cancel,
     ) -> Result<()> {
         self.broken = true;
-        match self.standing.warm {
+        match self.current.warm {
             false => self.warm_up(trace, plan, most, cancel)?,
             true => self.sample(trace, plan, most, cancel)?,
         }
@@ -144,7 +145,7 @@ impl<'a> Worker<'a> {
         for (index, column) in trace.series_mut().enumerate() {
             column.extend(rows.chunks_exact(width).map(|row| row[index]));
         }
-        let Standing { point, warm, .. } = &self.standing;
+        let ChainState { point, warm, .. } = &self.current;
         *(if *warm { &mut trace.counts } else { &mut trace.warmup_counts }) = point.counts;
     }
 
@@ -156,8 +157,8 @@ impl<'a> Worker<'a> {
             return Ok(());
         }
         guard(|| {
-            trace.tuning = self.sampler.tuning(&self.standing.state);
-            trace.continuation = encode(&(KERNELS, self.rng.get_word_pos(), &self.standing))?;
+            trace.tuning = self.sampler.tuning(&self.current.state);
+            trace.continuation = encode(&(STATE_VERSION, self.rng.get_word_pos(), &self.current))?;
             Ok(())
         })
     }
@@ -169,7 +170,7 @@ impl<'a> Worker<'a> {
         most: u64,
         cancel: &Cancel,
     ) -> Result<()> {
-        let Standing { point, state, warm, .. } = &mut self.standing;
+        let ChainState { point, state, warm, .. } = &mut self.current;
         let mut over = plan.warmup == Some(0);
         for _ in 0..most {
             if over || cancel.is_cancelled() {
@@ -199,7 +200,7 @@ impl<'a> Worker<'a> {
             if cancel.is_cancelled() {
                 break;
             }
-            let Standing { point, state, evaluations, .. } = &mut self.standing;
+            let ChainState { point, state, evaluations, .. } = &mut self.current;
             self.sampler.step(state, &mut Target::new(&mut *self.density, point), &mut self.rng)?;
             until_kept -= 1;
             if until_kept > 0 {

@@ -5,9 +5,10 @@ use std::f64::consts::FRAC_PI_2;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use super::adapt::schedule::{HamiltonianState, Settings};
+use super::compose::forward;
 use super::hamiltonian::{Flow, Transition};
-use super::{Metric, Sampler, Target, Tuning, Warmup};
+use super::nuts::NutsState;
+use super::{Gaussian, Metric, Nuts, Sampler, Target, Tuning, Warmup};
 use crate::error::{require_count, require_positive};
 use crate::{Error, Generator, Result};
 
@@ -18,7 +19,7 @@ const SHARE_OF_TURN: f64 = 0.45;
 ///
 /// Each transition follows a leapfrog path and accepts or rejects its end. The path's length is
 /// drawn afresh each time, since a fixed one can return to its start. Warm-up is that of
-/// [`Nuts`](super::Nuts), whose trajectories also show how long a path should be.
+/// [`Nuts`], whose trajectories also show how long a path should be.
 ///
 /// Each draw records `acceptance`, `divergent`, `energy`, `step_size` and `steps`.
 ///
@@ -35,7 +36,8 @@ const SHARE_OF_TURN: f64 = 0.45;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Hmc {
-    settings: Settings,
+    /// It holds the settings, and warms up.
+    nuts: Nuts,
     path_length: Option<f64>,
     jitter: f64,
     max_steps: u32,
@@ -43,8 +45,12 @@ pub struct Hmc {
 
 impl Default for Hmc {
     fn default() -> Self {
-        let settings = Settings { halving: false, ..Settings::default() };
-        Self { settings, path_length: None, jitter: 0.5, max_steps: 1024 }
+        Self {
+            nuts: Nuts::new().step_halving(false),
+            path_length: None,
+            jitter: 0.5,
+            max_steps: 1024,
+        }
     }
 }
 
@@ -56,19 +62,19 @@ impl Hmc {
 
     /// Fixes the step size, as a multiple of the [`Metric`].
     pub fn step_size(mut self, step_size: f64) -> Self {
-        self.settings.step_size = Some(step_size);
+        self.nuts.settings.step_size = Some(step_size);
         self
     }
 
     /// The mean acceptance that the step size is tuned to; 0.8 by default.
     pub fn target_acceptance(mut self, acceptance: f64) -> Self {
-        self.settings.target_acceptance = acceptance;
+        self.nuts.settings.target_acceptance = acceptance;
         self
     }
 
     /// Fixes the metric, or limits what is learnt.
     pub fn metric(mut self, metric: Metric) -> Self {
-        self.settings.metric = Some(metric);
+        self.nuts.settings.metric = Some(metric);
         self
     }
 
@@ -95,7 +101,7 @@ impl Hmc {
 /// The state of an [`Hmc`] chain.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct HmcState {
-    shared: HamiltonianState,
+    inner: NutsState,
     path_length: f64,
 }
 
@@ -109,13 +115,13 @@ impl Sampler for Hmc {
         if !(0.0..=1.0).contains(&self.jitter) {
             return Err(Error::invalid("jitter", self.jitter, "give a share from 0 to 1"));
         }
-        Ok(HmcState { shared: HamiltonianState::new("Hmc", &self.settings, target)?, path_length })
+        Ok(HmcState { inner: NutsState::new("Hmc", &self.nuts.settings, target)?, path_length })
     }
 
     fn step(&self, state: &mut HmcState, target: &mut Target, rng: &mut Generator) -> Result<()> {
-        let mut step = state.shared.step_size(target, rng)?;
+        let mut step = state.inner.dynamics.step_size(target, rng)?;
         let time = state.path_length * (1.0 + self.jitter * rng.random_range(-1.0..1.0));
-        let steps = match self.settings.step_size {
+        let steps = match self.nuts.settings.step_size {
             Some(_) => (time / step).round().max(1.0),
             // Shortening a tuned step to fit varies it too, so that no resonance can last.
             None => {
@@ -126,10 +132,9 @@ impl Sampler for Hmc {
         };
         let (limited, steps) =
             (steps > f64::from(self.max_steps), self.max_steps.min(steps as u32));
-        let transition =
-            state.shared.dynamics.follow_path(Flow::leapfrog(step), steps, target, rng)?;
-        state.shared.last = Transition { limited, ..transition };
-        state.shared.last.report(target);
+        let dynamics = &mut state.inner.dynamics;
+        dynamics.follow_path(Flow::leapfrog(step), steps, target, rng)?;
+        Transition { limited, ..dynamics.last }.report(target);
         Ok(())
     }
 
@@ -140,8 +145,8 @@ impl Sampler for Hmc {
         warmup: Warmup,
         rng: &mut Generator,
     ) -> Result<bool> {
-        let over = state.shared.warm_up(&self.settings, target, warmup, rng)?;
-        let HamiltonianState { round, step_size, .. } = &state.shared;
+        let over = self.nuts.warm_up(&mut state.inner, target, warmup, rng)?;
+        let (round, step_size) = (&state.inner.learner.round, state.inner.dynamics.step_size);
         if let (None, Some(step), 1..) = (self.path_length, step_size, round.transitions) {
             let steps = round.steps as f64 / round.transitions as f64;
             state.path_length = SHARE_OF_TURN * step * (steps + 1.0);
@@ -149,16 +154,14 @@ impl Sampler for Hmc {
         Ok(over)
     }
 
-    fn forget(&self, state: &mut HmcState) {
-        state.shared.dynamics.cached = false;
-    }
+    forward!(self, state => self.nuts, state.inner; forget, approximation);
 
     fn statistics(&self, _state: &HmcState) -> Vec<String> {
-        Transition::STATISTICS[..5].iter().map(|&name| name.into()).collect()
+        Transition::STATISTICS[..5].iter().map(|measure| measure.name()).collect()
     }
 
     fn record(&self, state: &HmcState, statistics: &mut [f64]) {
-        state.shared.last.record(statistics);
+        state.inner.dynamics.last.record(statistics);
     }
 
     fn settings(&self) -> String {
@@ -166,9 +169,6 @@ impl Sampler for Hmc {
     }
 
     fn tuning(&self, state: &HmcState) -> Tuning {
-        let tuning = state.shared.dynamics.whitening.tuning("HMC");
-        tuning
-            .with("step_size", state.shared.step_size.as_slice())
-            .with("path_length", [state.path_length])
+        state.inner.dynamics.tuning("HMC").with("path_length", [state.path_length])
     }
 }

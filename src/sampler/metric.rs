@@ -1,9 +1,11 @@
 //! The user's choice of metric.
 
-use nalgebra::DMatrix;
-
-use super::whitening::Whitening;
+use super::{Gaussian, Tuning};
 use crate::error::{Error, Result, require_positive};
+use crate::math::matrix::Matrix;
+
+/// The largest dimension at which the whole covariance goes into a [`Tuning`].
+const REPORTED_COVARIANCE: usize = 200;
 
 /// The shape that a sampler takes the target to have, in unconstrained space. Step sizes and
 /// slice widths are multiples of it. For Hamiltonian samplers it is the inverse mass matrix.
@@ -49,8 +51,8 @@ impl Metric {
         matches!(self, Self::Learnt | Self::LearntDiagonal)
     }
 
-    /// The whitening to begin with.
-    pub(crate) fn whitening(&self, dimension: usize) -> Result<Whitening> {
+    /// The approximation to begin with.
+    pub(crate) fn gaussian(&self, dimension: usize) -> Result<Gaussian> {
         let require_length = |given: usize, needed: usize| match given == needed {
             true => Ok(()),
             false => Err(Error::invalid(
@@ -61,27 +63,40 @@ impl Metric {
         };
         match self {
             Self::Learnt | Self::LearntDiagonal | Self::Unit => {
-                Ok(Whitening::diagonal(&vec![1.0; dimension]))
+                Ok(Gaussian::diagonal(&vec![1.0; dimension]))
             }
             Self::Scales(scales) => {
                 require_length(scales.len(), dimension)?;
                 scales.iter().try_for_each(|&s| require_positive("a scale of the metric", s))?;
-                Ok(Whitening::diagonal(scales))
+                Ok(Gaussian::diagonal(scales))
             }
             Self::Covariance(entries) => {
                 require_length(entries.len(), dimension.saturating_mul(dimension))?;
-                let matrix = DMatrix::from_row_slice(dimension, dimension, entries);
+                let matrix = Matrix { columns: dimension, entries: entries.clone() };
                 let symmetric = (0..dimension).all(|i| {
                     (0..i).all(|j| {
                         let size = (matrix[(i, i)] * matrix[(j, j)]).sqrt();
                         (matrix[(i, j)] - matrix[(j, i)]).abs() <= 1e-8 * size
                     })
                 });
-                Whitening::from_covariance(matrix).filter(|_| symmetric).ok_or_else(|| {
+                Gaussian::dense(&matrix).filter(|_| symmetric).ok_or_else(|| {
                     let value = "not symmetric and positive definite";
                     Error::invalid("the metric", value, "give a covariance matrix")
                 })
             }
+        }
+    }
+}
+
+impl Tuning {
+    /// The report of a sampler that uses this metric.
+    pub(super) fn of_metric(method: &str, metric: &Gaussian) -> Self {
+        let form = metric.preconditioner().map(|preconditioner| preconditioner.form());
+        let tuning = Self::new(format!("{method}, {} metric", form.unwrap_or("diagonal")));
+        let tuning = tuning.with("scales", metric.spreads());
+        match form.is_some() && metric.dimension <= REPORTED_COVARIANCE {
+            true => tuning.with("covariance", metric.axes().gram().entries),
+            false => tuning,
         }
     }
 }

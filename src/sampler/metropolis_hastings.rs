@@ -4,12 +4,12 @@ use rand::RngExt;
 use rand_distr::Exp1;
 use serde::{Deserialize, Serialize};
 
-use super::adapt::LARGEST_SCALE;
 use super::adapt::step_size::{StepTuner, random_walk_acceptance};
 use super::random_walk::{BEST_STEP, LAST_STEPS};
-use super::survey::{Frame, Survey};
+use super::slice::{SliceBasis, SliceWarmup};
 use super::{Metric, Proposal, Sampler, Target, Tuning, Warmup};
 use crate::error::{require_fraction, require_positive};
+use crate::geometry::LARGEST_SCALE;
 use crate::{Error, Generator, Result};
 
 /// The geometric mean of the jumps that slice sampling makes on a standard normal.
@@ -100,7 +100,7 @@ impl<P: Proposal> MetropolisHastings<P> {
         Ok(log_ratio)
     }
 
-    /// Makes a sweep of the survey, and sets each scale by how far such sweeps move its element.
+    /// Makes a sweep of the slice warm-up, and sets each scale by how far such sweeps move its element.
     fn measure_scales(
         &self,
         state: &mut MetropolisHastingsState,
@@ -109,7 +109,7 @@ impl<P: Proposal> MetropolisHastings<P> {
         rng: &mut Generator,
     ) -> Result<()> {
         state.proposed.copy_from_slice(target.point().values());
-        state.survey.advance(&mut state.frame, target, warmup, rng)?;
+        state.learner.advance(&mut state.basis, target, warmup, rng)?;
         let gain = (2.0 / (warmup.iteration + 1) as f64).min(1.0);
         for (scale, &index) in state.scales.iter_mut().zip(&state.moved) {
             let ends = [state.proposed[index], target.point().values()[index]];
@@ -138,8 +138,8 @@ pub struct MetropolisHastingsState {
     proposed: Vec<f64>,
     accepted: bool,
     tuner: StepTuner,
-    frame: Frame,
-    survey: Survey,
+    basis: SliceBasis,
+    learner: SliceWarmup,
 }
 
 impl MetropolisHastingsState {
@@ -188,8 +188,8 @@ impl<P: Proposal> Sampler for MetropolisHastings<P> {
             proposed: vec![0.0; parameters.len()],
             accepted: false,
             tuner: StepTuner::default(),
-            frame: Frame::new(metric.whitening(dimension)?, false),
-            survey: Survey::new(&metric, dimension),
+            basis: SliceBasis::new(metric.gaussian(dimension)?, false),
+            learner: SliceWarmup::new(&metric, dimension),
         };
         state.set_steps();
         Ok(state)
@@ -211,7 +211,7 @@ impl<P: Proposal> Sampler for MetropolisHastings<P> {
         warmup: Warmup,
         rng: &mut Generator,
     ) -> Result<bool> {
-        if state.survey.is_running(warmup) {
+        if state.learner.is_running(warmup) {
             self.measure_scales(state, target, warmup, rng)?;
         } else {
             let acceptance = self.transition(state, target, rng)?.exp().min(1.0);
@@ -222,7 +222,7 @@ impl<P: Proposal> Sampler for MetropolisHastings<P> {
             }
         }
         state.set_steps();
-        Ok(state.survey.ends_warmup(warmup, LAST_STEPS))
+        Ok(state.learner.ends_warmup(warmup, LAST_STEPS))
     }
 
     fn statistics(&self, _state: &Self::State) -> Vec<String> {

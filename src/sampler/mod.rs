@@ -1,37 +1,47 @@
 //! Samplers: the [`Sampler`] trait and one module for each algorithm.
+//!
+//! Samplers compose. [`Gibbs`], [`Tempering`] and [`Automatic`] are built from [`BoxedSampler`],
+//! [`Cycle`], [`Block`], [`Tempered`] and [`WithMoves`], and yours can be too.
 
 mod adapt;
 mod automatic;
-pub(crate) mod erased;
+pub(crate) mod compose;
+mod enumerate;
+mod exact;
 mod gibbs;
 mod hamiltonian;
 mod hmc;
 mod metric;
 mod metropolis_hastings;
+mod moves;
 mod nuts;
 mod proposal;
 mod random_walk;
 mod rotation;
 mod slice;
-mod survey;
-mod target;
-pub(crate) mod tempering;
-mod whitening;
+mod tempering;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use automatic::Automatic;
-pub use gibbs::{Gibbs, Values};
+pub use compose::{Block, BoxedSampler, Conditional, Cycle, Mixture};
+pub use enumerate::Enumerate;
+pub use exact::{Exact, Values};
+pub use gibbs::Gibbs;
 pub use hmc::Hmc;
 pub use metric::Metric;
 pub use metropolis_hastings::MetropolisHastings;
+pub use moves::{ModeJump, Move, WithMoves};
 pub use nuts::Nuts;
 pub use proposal::{Independence, Multiplicative, Proposal, TruncatedNormal};
 pub use random_walk::RandomWalk;
+pub use rotation::Rotation;
 pub use slice::Slice;
-pub use target::{Counts, Event, Point, Target};
-pub use tempering::{Reference, Tempering};
+pub use tempering::{Origin, Reference, Tempered, Tempering};
+
+pub use crate::density::{Counts, Event, Point, Target};
+pub use crate::geometry::Gaussian;
 
 use crate::{Generator, Result};
 
@@ -63,7 +73,7 @@ pub trait Sampler: Clone + Send + Sync {
         rng: &mut Generator,
     ) -> Result<bool> {
         self.step(state, target, rng)?;
-        Ok(warmup.iteration + 1 >= warmup.length.unwrap_or(Warmup::DEFAULT_LENGTH))
+        Ok(warmup.is_last(warmup.iteration + 1 >= Warmup::DEFAULT_LENGTH))
     }
 
     /// Drops values cached from the point or the density, because something else has changed
@@ -88,6 +98,18 @@ pub trait Sampler: Clone + Send + Sync {
     fn tuning(&self, _state: &Self::State) -> Tuning {
         Tuning::new(self.settings())
     }
+
+    /// The normal approximation that warm-up has fitted, if any. [`WithMoves`] looks for the places
+    /// where the target departs from it.
+    fn approximation<'s>(&self, _state: &'s Self::State) -> Option<&'s Gaussian> {
+        None
+    }
+
+    /// The parameters that the sampler is confined to, if it reaches the density only through a
+    /// [`Conditional`]. A [`Cycle`] then need not evaluate the whole density before it.
+    fn block(&self) -> Option<&[String]> {
+        None
+    }
 }
 
 /// How far a chain is through warm-up.
@@ -101,6 +123,11 @@ pub struct Warmup {
 
 impl Warmup {
     pub(crate) const DEFAULT_LENGTH: usize = 1000;
+
+    /// Whether this transition is the last: by the set length, or else if the tuning `has_settled`.
+    pub fn is_last(self, has_settled: bool) -> bool {
+        self.length.map_or(has_settled, |length| self.iteration + 1 >= length)
+    }
 }
 
 /// The method that one chain used and the values it was tuned to.

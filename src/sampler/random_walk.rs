@@ -1,13 +1,11 @@
 //! Random-walk Metropolis.
 
-use rand::RngExt;
-use rand_distr::Exp1;
 use serde::{Deserialize, Serialize};
 
 use super::adapt::require_proper;
 use super::adapt::step_size::{StepTuner, random_walk_acceptance};
-use super::survey::{Frame, Survey};
-use super::{Metric, Sampler, Target, Tuning, Warmup};
+use super::slice::{SliceBasis, SliceWarmup};
+use super::{Gaussian, Metric, Sampler, Target, Tuning, Warmup};
 use crate::error::{require_fraction, require_positive};
 use crate::math::aligned::Aligned;
 use crate::math::variates::fill_normal;
@@ -69,40 +67,35 @@ impl RandomWalk {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RandomWalkState {
     step_size: f64,
-    frame: Frame,
+    basis: SliceBasis,
     accepted: bool,
     noise: Aligned,
     proposal: Aligned,
     tuner: StepTuner,
-    survey: Survey,
+    learner: SliceWarmup,
 }
 
 impl RandomWalkState {
     /// Makes one transition and returns the log of its acceptance ratio.
     #[inline]
     fn walk(&mut self, target: &mut Target, rng: &mut Generator) -> Result<f64> {
-        let (position, whitening) = (target.point().position(), &self.frame.whitening);
+        let (position, gaussian) = (target.point().position(), &self.basis.gaussian);
         let dimension = position.len();
-        if whitening.is_diagonal() {
+        if gaussian.preconditioner().is_none() {
             let proposal = &mut self.proposal[..dimension];
             fill_normal(proposal, rng);
-            for ((new, old), scale) in proposal.iter_mut().zip(position).zip(&*whitening.scales) {
+            for ((new, old), scale) in proposal.iter_mut().zip(position).zip(&*gaussian.scales) {
                 *new = old + self.step_size * scale * *new;
             }
         } else {
             fill_normal(&mut self.noise[..dimension], rng);
-            whitening.displace(&self.noise, &mut self.proposal);
+            gaussian.displace(&self.noise, &mut self.proposal);
             for (new, old) in self.proposal.iter_mut().zip(position) {
                 *new = old + self.step_size * *new;
             }
         }
-        let proposal = &self.proposal[..dimension];
-        let log_density = target.log_density(proposal)?;
-        let log_ratio = log_density - target.point().log_density();
-        self.accepted = log_ratio > -rng.sample::<f64, _>(Exp1);
-        if self.accepted {
-            target.move_to(proposal, log_density);
-        }
+        let (log_ratio, is_accepted) = target.propose(&self.proposal[..dimension], 0.0, rng)?;
+        self.accepted = is_accepted;
         Ok(log_ratio)
     }
 }
@@ -120,12 +113,12 @@ impl Sampler for RandomWalk {
         let metric = Metric::chosen(&self.metric, self.step_size);
         Ok(RandomWalkState {
             step_size,
-            frame: Frame::new(metric.whitening(dimension)?, false),
+            basis: SliceBasis::new(metric.gaussian(dimension)?, false),
             accepted: false,
             noise: Aligned::zeros(dimension),
             proposal: Aligned::zeros(dimension),
             tuner: StepTuner::default(),
-            survey: Survey::new(metric, dimension),
+            learner: SliceWarmup::new(metric, dimension),
         })
     }
 
@@ -146,19 +139,18 @@ impl Sampler for RandomWalk {
         warmup: Warmup,
         rng: &mut Generator,
     ) -> Result<bool> {
-        if state.survey.is_running(warmup) {
-            state.survey.advance(&mut state.frame, target, warmup, rng)?;
+        if state.learner.is_running(warmup) {
+            state.learner.advance(&mut state.basis, target, warmup, rng)?;
             return Ok(false);
         }
         let acceptance = state.walk(target, rng)?.exp().min(1.0);
-        let whitening = &state.frame.whitening;
+        let gaussian = &state.basis.gaussian;
         if self.step_size.is_none() {
-            let goal =
-                self.target_acceptance.unwrap_or(random_walk_acceptance(whitening.dimension));
+            let goal = self.target_acceptance.unwrap_or(random_walk_acceptance(gaussian.dimension));
             state.tuner.update(&mut state.step_size, acceptance, goal);
-            require_proper(whitening.scales.iter().map(|scale| scale * state.step_size), target)?;
+            require_proper(gaussian.scales.iter().map(|scale| scale * state.step_size), target)?;
         }
-        Ok(state.survey.ends_warmup(warmup, LAST_STEPS))
+        Ok(state.learner.ends_warmup(warmup, LAST_STEPS))
     }
 
     fn statistics(&self, _state: &Self::State) -> Vec<String> {
@@ -174,6 +166,10 @@ impl Sampler for RandomWalk {
     }
 
     fn tuning(&self, state: &Self::State) -> Tuning {
-        state.frame.whitening.tuning("random walk").with("step_size", [state.step_size])
+        Tuning::of_metric("random walk", &state.basis.gaussian).with("step_size", [state.step_size])
+    }
+
+    fn approximation<'s>(&self, state: &'s Self::State) -> Option<&'s Gaussian> {
+        state.learner.approximation(&state.basis)
     }
 }

@@ -2,20 +2,22 @@
 //!
 //! For a standard normal, a quarter period of the exact flow gives an independent draw for one
 //! gradient. For a target that whitens to nearly that, the Metropolis test corrects the rest.
-//! Such long steps can stick in a tail, so a fixed share of the transitions are NUTS. If a tail
-//! is found to be heavy, or a funnel, each transition ends with a leap along it.
+//! Such long steps can stick in a tail, so a fixed share of the transitions are NUTS.
 
 use std::f64::consts::FRAC_PI_2;
 
 use rand::RngExt;
-use rand::seq::IndexedRandom;
+
 use serde::{Deserialize, Serialize};
 
-use super::adapt::schedule::{HamiltonianState, NEARLY_GAUSSIAN, Settings};
-use super::hamiltonian::{Flow, Transition};
-use super::{Nuts, Sampler, Target, Tuning, Warmup};
+use super::compose::forward;
+use super::hamiltonian::Flow;
+use super::nuts::NutsState;
+use super::{Gaussian, Nuts, Sampler, Target, Tuning, Warmup};
 use crate::{Generator, Result};
 
+/// Below this Fisher divergence for each dimension, a target is close to Gaussian.
+pub(super) const NEARLY_GAUSSIAN: f64 = 0.25;
 /// Transitions in the trial of one number of steps.
 const TRIAL: u32 = 30;
 const MOST_STEPS: u32 = 8;
@@ -23,24 +25,36 @@ const MOST_STEPS: u32 = 8;
 /// warm-up never saw.
 const NUTS_COST: f64 = 0.35;
 
-/// Rotation HMC where warm-up finds that it works, and NUTS alone where not.
-#[derive(Clone, Debug)]
-pub(super) struct Rotation {
+/// Rotation HMC where warm-up finds that it works, and NUTS alone where not. It needs a gradient,
+/// and is what [`sample`](crate::sample) runs, [with moves](super::WithMoves), if there is one.
+///
+/// Each draw records what one of [`Nuts`] does. A rotation has `depth` 0.
+///
+/// ```
+/// use ergodic::prelude::*;
+///
+/// let normal = Model::build(|m| _ = m.params("x", 5, normal(1.0, 2.0)))?;
+/// let chain = ergodic::sampler::Rotation::new().on(&normal).seed(1).run()?;
+/// assert_eq!(chain.tuning()[0].get("rotation_steps"), Some(&[1.0][..]));
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Rotation {
     nuts: Nuts,
 }
 
-impl Default for Rotation {
-    fn default() -> Self {
-        Self { nuts: Nuts { settings: Settings { seek_funnels: true, ..Settings::default() } } }
+impl Rotation {
+    /// A sampler that tunes everything itself.
+    pub fn new() -> Self {
+        Self::default()
     }
 }
 
+/// The state of a [`Rotation`] chain.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct RotationState {
-    shared: HamiltonianState,
+pub struct RotationState {
+    inner: NutsState,
     choice: Choice,
-    /// The axes with a heavy tail, once the metric is final.
-    heavy_axes: Option<Vec<usize>>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -61,9 +75,9 @@ enum Choice {
 impl RotationState {
     fn rotate(&mut self, steps: u32, target: &mut Target, rng: &mut Generator) -> Result<()> {
         let flow = Flow::rotation(FRAC_PI_2 * rng.random_range(0.9..1.2) / f64::from(steps));
-        let transition = self.shared.dynamics.follow_path(flow, steps, target, rng)?;
+        self.inner.dynamics.follow_path(flow, steps, target, rng)?;
         // These steps are long on purpose: one that overshoots is a rejection and no divergence.
-        self.shared.last = Transition { divergent: false, ..transition };
+        self.inner.dynamics.last.divergent = false;
         Ok(())
     }
 }
@@ -73,7 +87,7 @@ impl Sampler for Rotation {
 
     fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<RotationState> {
         let choice = Choice::Trying { steps: 1, transitions: 0, rejections: 0.0 };
-        Ok(RotationState { shared: self.nuts.start(target, rng)?, choice, heavy_axes: None })
+        Ok(RotationState { inner: self.nuts.start(target, rng)?, choice })
     }
 
     fn step(
@@ -86,14 +100,7 @@ impl Sampler for Rotation {
             Choice::Rotate { steps, nuts_share } if rng.random::<f64>() >= nuts_share => {
                 state.rotate(steps, target, rng)
             }
-            _ => self.nuts.step(&mut state.shared, target, rng),
-        }?;
-        if let Some(funnel) = state.shared.funnels.choose(rng) {
-            state.shared.dynamics.rescale(funnel, target, rng)?;
-        }
-        match state.heavy_axes.as_ref().and_then(|axes| axes.choose(rng)) {
-            Some(&axis) => state.shared.dynamics.leap(axis, target, rng),
-            None => Ok(()),
+            _ => self.nuts.step(&mut state.inner, target, rng),
         }
     }
 
@@ -104,19 +111,16 @@ impl Sampler for Rotation {
         warmup: Warmup,
         rng: &mut Generator,
     ) -> Result<bool> {
-        if state.heavy_axes.is_none() && state.shared.metric_is_final() {
-            state.heavy_axes = Some(state.shared.dynamics.heavy_axes(target)?);
-        }
-        let dimension = state.shared.dynamics.whitening.dimension as f64;
-        let promising =
-            state.shared.metric_is_final() && state.shared.divergence < NEARLY_GAUSSIAN * dimension;
+        let dimension = state.inner.dynamics.gaussian.dimension as f64;
+        let promising = state.inner.learner.metric_is_final()
+            && state.inner.learner.divergence < NEARLY_GAUSSIAN * dimension;
         let (Choice::Trying { steps, transitions, rejections }, true) = (state.choice, promising)
         else {
-            return self.nuts.warm_up(&mut state.shared, target, warmup, rng);
+            return self.nuts.warm_up(&mut state.inner, target, warmup, rng);
         };
         state.rotate(steps, target, rng)?;
         let (transitions, rejections) =
-            (transitions + 1, rejections + 1.0 - state.shared.last.accuracy);
+            (transitions + 1, rejections + 1.0 - state.inner.dynamics.last.symmetric_acceptance);
         let rate = rejections / f64::from(TRIAL);
         state.choice = match rate > if steps == 1 { 0.15 } else { 0.2 } {
             true if steps == MOST_STEPS => Choice::Nuts,
@@ -124,35 +128,22 @@ impl Sampler for Rotation {
             false if transitions < TRIAL => Choice::Trying { steps, transitions, rejections },
             false => {
                 let affordable =
-                    (NUTS_COST * f64::from(steps) / state.shared.steps).clamp(0.02, 0.2);
+                    (NUTS_COST * f64::from(steps) / state.inner.learner.steps).clamp(0.02, 0.2);
                 Choice::Rotate { steps, nuts_share: affordable.max(rate) }
             }
         };
-        let chosen = matches!(state.choice, Choice::Rotate { .. });
-        Ok(warmup.length.map_or(chosen, |length| warmup.iteration + 1 >= length))
+        Ok(warmup.is_last(matches!(state.choice, Choice::Rotate { .. })))
     }
 
-    fn forget(&self, state: &mut RotationState) {
-        self.nuts.forget(&mut state.shared);
-    }
-
-    fn statistics(&self, state: &RotationState) -> Vec<String> {
-        self.nuts.statistics(&state.shared)
-    }
-
-    fn record(&self, state: &RotationState, statistics: &mut [f64]) {
-        self.nuts.record(&state.shared, statistics);
-    }
+    forward!(self, state => self.nuts, state.inner; forget, statistics, approximation);
 
     fn tuning(&self, state: &RotationState) -> Tuning {
-        let mut tuning = self.nuts.tuning(&state.shared);
+        let mut tuning = self.nuts.tuning(&state.inner);
         if let Choice::Rotate { steps, nuts_share } = state.choice {
             tuning.method.insert_str(0, "rotation HMC with ");
             tuning =
                 tuning.with("rotation_steps", [f64::from(steps)]).with("nuts_share", [nuts_share]);
         }
-        let axes = state.heavy_axes.iter().flatten().map(|&axis| axis as f64);
-        let hubs = state.shared.funnels.iter().map(|funnel| funnel.hub as f64);
-        tuning.with("heavy_axes", Vec::from_iter(axes)).with("funnel_hubs", Vec::from_iter(hubs))
+        tuning
     }
 }

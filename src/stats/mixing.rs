@@ -1,7 +1,7 @@
 //! The diagnostics that rest on ranks, all from one sort.
 
-use super::halves::{Halves, half_length, places};
 use super::precision::ess_quantile;
+use super::split_chains::{SplitChains, half_length, places};
 use super::{all_finite, quantile, sorted};
 use crate::math::special::normal_quantile;
 
@@ -39,9 +39,9 @@ pub struct Ranked {
     /// As from [`sorted`].
     pub sorted: Vec<f64>,
     /// The normal scores of the draws.
-    pub bulk: Option<Halves>,
+    pub bulk: Option<SplitChains>,
     /// The normal scores of their distances from the median.
-    pub folded: Option<Halves>,
+    pub folded: Option<SplitChains>,
 }
 
 /// How well the chains of one quantity have mixed. What is undefined is `None`.
@@ -63,8 +63,9 @@ impl Ranked {
         let places = places(chains);
         let ascending: Vec<(f64, usize)> =
             sorted.iter().zip(order).filter_map(|(&x, index)| Some((x, places[index]?))).collect();
-        let mut normalise =
-            |ascending: &[(f64, usize)]| Halves::new(scores.assign(ascending), half_length(chains));
+        let mut normalise = |ascending: &[(f64, usize)]| {
+            SplitChains::new(scores.assign(ascending), half_length(chains))
+        };
         Self {
             bulk: normalise(&ascending),
             folded: normalise(&fold(&ascending, quantile(&sorted, 0.5))),
@@ -73,7 +74,7 @@ impl Ranked {
     }
 
     /// The bulk and the folded series, where they are defined.
-    pub fn series(&self) -> impl Iterator<Item = &Halves> {
+    pub fn series(&self) -> impl Iterator<Item = &SplitChains> {
         self.bulk.iter().chain(&self.folded)
     }
 
@@ -82,7 +83,7 @@ impl Ranked {
         let Some(bulk) = &self.bulk else { return Mixing::default() };
         let tail = |probability| ess_quantile(chains, &self.sorted, probability);
         Mixing {
-            r_hat: self.series().map(Halves::r_hat).reduce(f64::max),
+            r_hat: self.series().map(SplitChains::r_hat).reduce(f64::max),
             ess_bulk: bulk.ess(),
             ess_tail: tail(0.05).zip(tail(0.95)).map(|(lower, upper)| lower.min(upper)),
         }
@@ -92,7 +93,7 @@ impl Ranked {
     /// 95% quantile. The upper tail is then that value itself.
     pub fn ess_tail_with_ties(&self, chains: &[&[f64]]) -> Option<f64> {
         let greatest = *self.sorted.last()?;
-        let upper = Halves::of(chains, |x| f64::from(x < greatest))?.ess()?;
+        let upper = SplitChains::of(chains, |x| f64::from(x < greatest))?.ess()?;
         Some(ess_quantile(chains, &self.sorted, 0.05).map_or(upper, |lower| lower.min(upper)))
     }
 }

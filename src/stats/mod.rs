@@ -5,20 +5,20 @@ pub(crate) mod bridge;
 pub(crate) mod controls;
 mod density;
 mod estimate;
-mod halves;
 mod mixing;
 mod moments;
 mod precision;
 pub(crate) mod psis;
 mod quantile;
+mod split_chains;
 
 pub use estimate::Estimate;
 pub use quantile::Interval;
 
 pub(crate) use autocorrelation::autocorrelation;
 pub(crate) use density::DensityEstimate;
-pub(crate) use halves::{Halves, common_length};
 pub(crate) use mixing::{Mixing, NormalScores, Ranked};
 pub(crate) use moments::{all_finite, count, mean, sd, standardised};
 pub(crate) use precision::{e_bfmi, mcse_mean, mcse_quantile, mcse_sd};
 pub(crate) use quantile::{equal_tailed_interval, highest_density_interval, quantile, sorted};
+pub(crate) use split_chains::{SplitChains, common_length};

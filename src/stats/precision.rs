@@ -1,17 +1,16 @@
 //! Monte Carlo standard errors, and the effective sample sizes behind them.
 
-use special::Beta;
-
-use super::halves::Halves;
 use super::moments::{all_finite, centre_and_unit, mean_by, sd};
 use super::quantile;
+use super::split_chains::SplitChains;
+use crate::math::incomplete::beta_quantile;
 use crate::math::special::normal_cdf;
 
 /// The effective sample size of the mean.
 pub fn ess_mean(chains: &[&[f64]]) -> Option<f64> {
     let (centre, unit) = centre_and_unit(chains);
     let inverse = unit.recip();
-    Halves::of(chains, |x| (x - centre) * inverse)?.ess()
+    SplitChains::of(chains, |x| (x - centre) * inverse)?.ess()
 }
 
 /// The standard error of the mean, allowing for autocorrelation.
@@ -24,7 +23,7 @@ pub fn mcse_sd(chains: &[&[f64]]) -> Option<f64> {
     let (centre, unit) = centre_and_unit(chains);
     let inverse = unit.recip();
     let square = |x: f64| ((x - centre) * inverse).powi(2);
-    let ess = Halves::of(chains, square)?.ess()?;
+    let ess = SplitChains::of(chains, square)?.ess()?;
     let variance = mean_by(chains, square);
     let spread = mean_by(chains, |x| (square(x) - variance).powi(2));
     Some(unit * (spread / (4.0 * variance * ess)).sqrt())
@@ -33,7 +32,7 @@ pub fn mcse_sd(chains: &[&[f64]]) -> Option<f64> {
 /// The effective sample size of the event that a draw is at most this quantile.
 pub(super) fn ess_quantile(chains: &[&[f64]], sorted: &[f64], probability: f64) -> Option<f64> {
     let cut = quantile(sorted, probability);
-    Halves::of(chains, |x| f64::from(x <= cut))?.ess()
+    SplitChains::of(chains, |x| f64::from(x <= cut))?.ess()
 }
 
 /// The standard error of a quantile: half the distance between the draws that lie one standard
@@ -41,8 +40,7 @@ pub(super) fn ess_quantile(chains: &[&[f64]], sorted: &[f64], probability: f64) 
 pub fn mcse_quantile(chains: &[&[f64]], sorted: &[f64], probability: f64) -> Option<f64> {
     let ess = ess_quantile(chains, sorted, probability).filter(|_| all_finite(chains))?;
     let (below, above) = (ess * probability + 1.0, ess * (1.0 - probability) + 1.0);
-    let rank =
-        |z| normal_cdf(z).inv_inc_beta(below, above, below.ln_beta(above)) * sorted.len() as f64;
+    let rank = |z| beta_quantile(below, above, normal_cdf(z)) * sorted.len() as f64;
     let draw = |rank: f64| sorted[(rank as usize).clamp(1, sorted.len()) - 1];
     Some(0.5 * (draw(rank(1.0).ceil()) - draw(rank(-1.0).floor())))
 }

@@ -3,6 +3,7 @@
 //! The method is that of Vehtari, Simpson, Gelman, Yao and Gabry (2024), with the generalised
 //! Pareto fit of Zhang and Stephens (2009).
 
+use crate::math::order::sorted_by;
 use crate::math::special::log_sum_exp;
 
 /// The fewest ratios that a tail is fitted to.
@@ -58,7 +59,7 @@ fn smooth_tail(log_ratios: &mut [f64], r_eff: f64) -> f64 {
     if log_cutoff > -ROUNDING {
         return f64::NEG_INFINITY;
     }
-    tail.sort_unstable_by(ascending);
+    let tail = sorted_by(sorted_by(tail.to_vec(), |x| x.1 as f64), |x| x.0);
     // Ratios tied with the cutoff do not exceed it.
     let tail = &tail[tail.partition_point(|&(ratio, _)| ratio <= log_cutoff + ROUNDING)..];
     if tail.len() < SHORTEST_TAIL {

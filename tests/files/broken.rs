@@ -110,13 +110,18 @@ proptest! {
     }
 
     #[test]
-    fn a_cut_stan_file_never_gives_a_wrong_draw(length in 1200..4000_usize) {
+    fn a_cut_stan_file_is_refused_and_reads_up_to_the_cut_without_its_count(rows in 1..100_usize) {
         let path = fixture("cmdstan/shapes_1.csv");
-        let whole = Chain::read_stan_csv([&path]).unwrap();
-        if let Ok(part) = read(&std::fs::read(path).unwrap()[..length]) {
-            for name in whole.names() {
-                prop_assert!(whole.draws(name).unwrap()[0].starts_with(part.draws(name).unwrap()[0]));
-            }
+        let (whole, text) = (Chain::read_stan_csv([&path]).unwrap(), std::fs::read_to_string(path).unwrap());
+        let ends = text.match_indices('\n').map(|(at, _)| at + 1);
+        let mut starts = ends.filter(|&at| text[at..].starts_with(|c: char| c == '-' || c.is_ascii_digit()));
+        let cut = &text[..starts.nth(rows).unwrap()];
+        prop_assert!(read(cut).unwrap_err().to_string().contains("cut short"));
+        let part = read(cut.replace("num_samples", "unknown")).unwrap();
+        for name in whole.names() {
+            prop_assert_eq!(&whole.draws(name).unwrap()[0][..rows], part.draws(name).unwrap()[0]);
         }
+        // A row that has lost its last cell is never a draw.
+        prop_assert!(read(&cut.replace("num_samples", "unknown")[..cut.rfind(',').unwrap() - 4]).is_err());
     }
 }

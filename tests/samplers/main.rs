@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod broken;
+mod composed;
 mod constraints;
 mod distribution;
 mod gibbs;

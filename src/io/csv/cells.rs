@@ -1,27 +1,70 @@
 //! A line as cells, and a cell as a number.
 
+use std::io::{Cursor, SeekFrom};
+
+use csv::{Position, Reader, ReaderBuilder, StringRecord};
+
 /// In the order of trial: a comma can also be a decimal mark, and a space mere padding.
 pub const SEPARATORS: [char; 5] = ['\t', ';', '|', ',', ' '];
 
-/// The trimmed cells of a line, still in their quotes. A separator in quotes does not count, nor
-/// one in brackets, since many programs write `m[0,1]` bare.
-pub fn split(line: &str, separator: char) -> impl Iterator<Item = &str> {
-    let (mut in_quotes, mut in_brackets) = (false, false);
-    let cells = line.split(move |character| {
-        match character {
-            '"' => in_quotes = !in_quotes,
-            '[' | ']' if !in_quotes => in_brackets = character == '[',
-            _ => {}
-        }
-        character == separator && !in_quotes && !in_brackets
-    });
-    // A run of spaces is one separator.
-    cells.map(str::trim).filter(move |cell| separator != ' ' || !cell.is_empty())
+/// Splits one line at a time, so that a stray quote in a comment or a title stays in its line.
+pub struct Splitter {
+    reader: Reader<Cursor<Vec<u8>>>,
+    record: StringRecord,
+    separator: char,
 }
 
-/// A cell without its quotes.
-pub fn content(cell: &str) -> &str {
+impl Splitter {
+    pub fn new(separator: char) -> Self {
+        let mut builder = ReaderBuilder::new();
+        builder.delimiter(separator as u8).has_headers(false).flexible(true);
+        Self {
+            reader: builder.from_reader(Cursor::default()),
+            record: StringRecord::new(),
+            separator,
+        }
+    }
+
+    /// The cells of a line, trimmed. A run of spaces is one separator.
+    pub fn cells(&mut self, line: &str) -> impl Iterator<Item = &str> {
+        line.as_bytes().clone_into(self.reader.get_mut().get_mut());
+        let rewound = self.reader.seek_raw(SeekFrom::Start(0), Position::new());
+        rewound
+            .and_then(|()| self.reader.read_record(&mut self.record))
+            .expect("it reads text in memory");
+        // Quotes after a space are still there.
+        let cells = self.record.iter().map(str::trim);
+        cells.map(unquoted).filter(|cell| self.separator != ' ' || !cell.is_empty())
+    }
+}
+
+fn unquoted(cell: &str) -> &str {
     cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"')).map_or(cell, str::trim)
+}
+
+/// Whether a name has a bracket that is not closed.
+pub fn is_open(name: &str) -> bool {
+    name.rfind('[') > name.rfind(']')
+}
+
+/// The cells of a line that may hold names. Many programs write `m[0,1]` without quotes.
+pub fn split(line: &str, separator: char) -> Vec<String> {
+    let (mut cells, has_quotes) = (Vec::<String>::new(), line.contains('"'));
+    let is_quoted =
+        |cell: &str| has_quotes && line.contains(&format!("\"{}\"", cell.replace('"', "\"\"")));
+    let mut is_unfinished = false;
+    for cell in Splitter::new(separator).cells(line) {
+        match cells.last_mut().filter(|_| is_unfinished) {
+            Some(last) => last.extend([separator].into_iter().chain(cell.chars())),
+            None => cells.push(cell.to_owned()),
+        }
+        is_unfinished = if is_unfinished {
+            !cell.contains(']') || is_open(cell)
+        } else {
+            is_open(cell) && !is_quoted(cell)
+        };
+    }
+    cells.iter().map(|cell| unquoted(cell).to_owned()).collect()
 }
 
 /// The start of a cell, fit for a message.

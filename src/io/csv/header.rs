@@ -1,6 +1,6 @@
 //! Finds the header among the lines above the numbers, and the separator.
 
-use super::cells::{SEPARATORS, content, is_error, number, shown, split};
+use super::cells::{SEPARATORS, is_error, number, shown, split};
 use super::headings::Role;
 use super::lines::Lines;
 use crate::Result;
@@ -24,10 +24,10 @@ pub fn is_row(line: &str, above: Option<&Line>) -> bool {
         // A title can hold a date or a count, so between spaces every cell must be a number.
         let weight = if separator == ' ' { usize::MAX } else { 1 };
         let has_row_name = above.is_some_and(|above| {
-            split(&above.text, separator).next().is_some_and(|first| content(first).is_empty())
+            split(&above.text, separator).first().is_some_and(String::is_empty)
         });
         let (mut numbers, mut words) = (0, 0_usize);
-        for cell in split(line, separator).skip(usize::from(has_row_name)).map(content) {
+        for cell in split(line, separator).iter().skip(usize::from(has_row_name)) {
             numbers += usize::from(number(cell).is_some());
             words += usize::from(number(cell).is_none() && !cell.is_empty());
         }
@@ -42,15 +42,13 @@ impl Header {
             return Err(lines.fault(None, "there is no header; put a line of names above this one"));
         };
         let row = lines.text.as_str();
-        let splits = |line: &str, separator| split(line, separator).nth(1).is_some();
+        let splits = |line: &str, separator| split(line, separator).len() > 1;
         let in_header = || SEPARATORS.into_iter().filter(|&mark| splits(&last.text, mark));
         let separator = (in_header().find(|&mark| splits(row, mark)))
             .or_else(|| in_header().find(|&mark| mark != ' '))
             .or_else(|| SEPARATORS.into_iter().find(|&m| row.starts_with(&format!("\"1\"{m}"))))
             .unwrap_or('\t');
-        let cells = |line: &str| -> Vec<String> {
-            split(line, separator).map(|cell| content(cell).replace("\"\"", "\"")).collect()
-        };
+        let cells = |line: &str| split(line, separator);
         let mut headings = cells(&last.text);
 
         // Units, or a first row with a slip in it, must not pass for the names.
@@ -103,7 +101,8 @@ impl Header {
 
     /// Refuses a line below the header that passes for a comment or a blank, but is a row.
     pub fn check_skipped(&self, line: &Line, lines: &Lines) -> Result<()> {
-        let mut cells = split(&line.text, self.separator).map(content);
+        let cells = split(&line.text, self.separator);
+        let mut cells = cells.iter().map(String::as_str);
         let first = cells.next().unwrap_or_default();
         // Spreadsheets have errors in every language, and fill a narrow cell with `#`.
         let is_word = first.len() > 1 && first.starts_with('#') && !first.contains(' ');

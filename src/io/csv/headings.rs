@@ -1,17 +1,18 @@
 //! What a column's heading says about it.
 
-use super::cells::number;
+use super::cells::{is_open, number};
+use crate::density::Measure;
 use crate::io::names::{escape, unescape};
 
-/// Stan's statistics, in its order, each with our name for it.
-pub const STAN_STATISTICS: [(&str, &str); 7] = [
-    ("lp", "log_density"),
-    ("accept_stat", "acceptance"),
-    ("stepsize", "step_size"),
-    ("treedepth", "depth"),
-    ("n_leapfrog", "steps"),
-    ("divergent", "divergent"),
-    ("energy", "energy"),
+/// Stan's statistics, in its order, each with what it measures.
+pub const STAN_STATISTICS: [(&str, Measure); 7] = [
+    ("lp", Measure::LogDensity),
+    ("accept_stat", Measure::Acceptance),
+    ("stepsize", Measure::StepSize),
+    ("treedepth", Measure::Depth),
+    ("n_leapfrog", Measure::Steps),
+    ("divergent", Measure::Divergent),
+    ("energy", Measure::Energy),
 ];
 
 #[derive(Clone, Debug, PartialEq)]
@@ -37,8 +38,8 @@ impl Role {
                 Some(name) => {
                     let mut known = STAN_STATISTICS.iter();
                     let known = known.find(|(stan, _)| Some(*stan) == lower.strip_suffix("__"));
-                    let plain = known.map_or(name, |(_, ours)| ours);
-                    Self::Statistic(guarded(name).unwrap_or_else(|| plain.to_owned()))
+                    let plain = known.map_or(name.to_owned(), |(_, measure)| measure.name());
+                    Self::Statistic(guarded(name).unwrap_or(plain))
                 }
                 None => Self::Quantity(guarded(heading).unwrap_or_else(|| heading.to_owned())),
             },
@@ -53,18 +54,17 @@ pub fn heading(name: &str, is_statistic: bool) -> String {
         true => (Role::Statistic(name.to_owned()), "__"),
         false => (Role::Quantity(name.to_owned()), ""),
     };
-    let mut text = format!("{name}{suffix}");
+    let text = format!("{name}{suffix}");
     let is_plain = name.starts_with(|first: char| first.is_alphabetic() || first == '_')
         && name == name.trim()
+        && !is_open(name)
         && !name.contains(|c: char| c.is_control() || c == ';')
         && number(name).is_none()
         && Role::of(&text) == role;
-    if !is_plain {
-        // Where cells are split at semicolons, a formula could start after one.
-        text = format!("'{}'{suffix}", escape(name, |_, character| character == ';'));
-    }
-    match text.contains([',', '"', '|', ' ']) || text.rfind('[') > text.rfind(']') {
-        true => format!("\"{}\"", text.replace('"', "\"\"")),
-        false => text,
+    // Where cells are split at semicolons, a formula could start after one.
+    if is_plain {
+        text
+    } else {
+        format!("'{}'{suffix}", escape(name, |_, c| c == ';' || c == '[' && is_open(name)))
     }
 }

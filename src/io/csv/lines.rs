@@ -1,7 +1,7 @@
 //! The lines of a text file, whatever ends them, and errors that point at one.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use crate::{Error, Result};
@@ -13,12 +13,12 @@ pub struct Lines<'a> {
     path: &'a Path,
     reader: BufReader<File>,
     bytes_read: u64,
+    /// The text up to the next line feed, of which old Macs make many lines, and how much is used.
+    chunk: (Vec<u8>, usize),
     /// The last line read, without its end.
     pub text: String,
     /// Its number, from 1.
     pub number: usize,
-    /// The byte that ended it; `None` if the file did.
-    end: Option<u8>,
 }
 
 impl<'a> Lines<'a> {
@@ -27,45 +27,40 @@ impl<'a> Lines<'a> {
         let file = File::open(path).map_err(failed)?;
         let size = file.metadata().map_err(failed)?.len();
         let reader = BufReader::with_capacity(1 << 16, file);
-        let lines = Self { path, reader, bytes_read: 0, text: String::new(), number: 0, end: None };
+        let lines = Self {
+            path,
+            reader,
+            bytes_read: 0,
+            chunk: (Vec::new(), 1),
+            text: String::new(),
+            number: 0,
+        };
         lines.check_size(size, 0)?;
         Ok(lines)
     }
 
     /// Reads the next line, if there is one.
     pub fn advance(&mut self) -> Result<bool> {
-        let mut bytes = std::mem::take(&mut self.text).into_bytes();
-        bytes.clear();
-        let mut follows_return = self.end == Some(b'\r');
-        let mut follows_feed = false;
-        let end = loop {
-            let buffer = self.reader.fill_buf().map_err(|e| Error::io("read", self.path, e))?;
-            let Some(&first) = buffer.first() else { break None };
-            let start = usize::from(std::mem::take(&mut follows_return) && first == b'\n');
-            follows_feed |= start == 1;
-            let rest = &buffer[start..];
-            let length = rest.iter().position(|&byte| byte == b'\n' || byte == b'\r');
-            bytes.extend_from_slice(&rest[..length.unwrap_or(rest.len())]);
-            let end = length.map(|length| rest[length]);
-            let used = length.map_or(buffer.len(), |length| start + length + 1);
-            self.reader.consume(used);
-            self.bytes_read += used as u64;
-            self.check_size(self.bytes_read, bytes.len())?;
-            if end.is_some() {
-                break end;
-            }
-        };
-        if end.is_none() && bytes.is_empty() {
-            return Ok(false);
-        }
-        // Text mode on Windows turns CRLF into CR CR LF, which is still one line end.
-        if bytes.is_empty() && [self.end, end] == [Some(b'\r'); 2] && !follows_feed {
-            let buffer = self.reader.fill_buf().map_err(|e| Error::io("read", self.path, e))?;
-            if buffer.starts_with(b"\n") {
-                return self.advance();
+        if self.chunk.1 > self.chunk.0.len() {
+            let (bytes, mut rest) =
+                (&mut self.chunk.0, self.reader.by_ref().take(MOST_LINE_BYTES as u64 + 1));
+            bytes.clear();
+            let length =
+                rest.read_until(b'\n', bytes).map_err(|e| Error::io("read", self.path, e))?;
+            // Text mode on Windows turns CRLF into CR CR LF, which is still one line end.
+            while bytes.pop_if(|byte| b"\r\n".contains(byte)).is_some() {}
+            (self.chunk.1, self.bytes_read) = (0, self.bytes_read + length as u64);
+            self.check_size(self.bytes_read, length)?;
+            if length == 0 {
+                return Ok(false);
             }
         }
-        (self.number, self.end) = (self.number + 1, end);
+        let bytes = self.chunk.0[self.chunk.1..]
+            .split(|&byte| byte == b'\r')
+            .next()
+            .unwrap_or_default()
+            .to_vec();
+        (self.chunk.1, self.number) = (self.chunk.1 + bytes.len() + 1, self.number + 1);
         self.text = match String::from_utf8(bytes) {
             Ok(text) => text,
             Err(error) if error.as_bytes().starts_with(b"#") => {

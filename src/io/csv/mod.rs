@@ -13,10 +13,12 @@ use std::path::Path;
 
 use super::atomic;
 use crate::Result;
-use crate::chain::{Chain, Trace};
+use crate::chain::Chain;
+use crate::diagnostics::Trace;
+use crate::math::order::sorted_by;
 use cells::shown;
 use headings::{Role, heading};
-use rows::{Columns, series, write_row};
+use rows::{Columns, write_table};
 use table::Table;
 
 const VERSION: f64 = 1.0;
@@ -39,18 +41,19 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn write_csv(&self, path: impl AsRef<Path>) -> Result<()> {
-        let quantities = self.columns.iter().map(|column| heading(&column.name, false));
-        let statistics = self.statistics.iter().map(|name| heading(name, true));
-        let headings = quantities.chain(statistics).collect::<Vec<_>>().join(",");
+        let mut headings = vec!["chain".to_owned(), "draw".to_owned()];
+        headings.extend(self.quantities.names.iter().map(|name| heading(name, false)));
+        headings.extend(self.statistics.names.iter().map(|name| heading(name, true)));
+        let row = |trace: &Trace, draw: usize| {
+            [trace.number as f64, draw as f64]
+                .into_iter()
+                .chain(trace.series().map(|x| x[draw]))
+                .collect()
+        };
         atomic::write(path.as_ref(), |out| {
-            writeln!(out, "chain,draw,{headings}")?;
-            for trace in &self.traces {
-                for draw in 0..trace.len() {
-                    let values = trace.columns.iter().chain(&trace.statistics).map(|s| s[draw]);
-                    write_row(out, [trace.number as f64, draw as f64].into_iter().chain(values))?;
-                }
-            }
-            Ok(())
+            let mut rows =
+                self.traces.iter().flat_map(|x| (0..x.len()).map(move |draw| row(x, draw)));
+            write_table(out, &headings, &mut rows)
         })
     }
 
@@ -135,11 +138,10 @@ fn sort_draws(trace: &mut Trace, order: &[(usize, usize)]) -> Result<(), [(usize
     if order.is_sorted_by(|a, b| a.0 < b.0) {
         return Ok(());
     }
-    let mut rows: Vec<usize> = (0..order.len()).collect();
-    rows.sort_unstable_by_key(|&row| order[row]);
+    let rows = sorted_by(0..order.len(), |&row| order[row].0 as f64);
     if let Some(pair) = rows.windows(2).find(|pair| order[pair[0]].0 == order[pair[1]].0) {
         return Err([order[pair[0]], order[pair[1]]]);
     }
-    series(trace).for_each(|series| *series = rows.iter().map(|&row| series[row]).collect());
+    trace.series_mut().for_each(|series| *series = rows.iter().map(|&row| series[row]).collect());
     Ok(())
 }

@@ -5,21 +5,27 @@ use std::io::{self, Write};
 use super::headings::Role;
 use super::table::Table;
 use crate::Result;
-use crate::chain::Trace;
+use crate::diagnostics::Trace;
 
-/// Writes the cells of a row, each in the fewest digits that read back as the same number.
-pub fn write_row(out: &mut dyn Write, values: impl Iterator<Item = f64>) -> io::Result<()> {
-    let mut buffer = ryu::Buffer::new();
-    for (index, value) in values.enumerate() {
-        if index > 0 {
-            out.write_all(b",")?;
+/// Writes the headings, then rows whose numbers have the fewest digits that read back the same.
+pub fn write_table(
+    out: &mut dyn Write,
+    headings: &[String],
+    rows: &mut dyn Iterator<Item = Vec<f64>>,
+) -> io::Result<()> {
+    let (mut writer, mut buffer) = (csv::Writer::from_writer(out), ryu::Buffer::new());
+    writer.write_record(headings)?;
+    for row in rows {
+        for value in row {
+            let text = buffer.format(value);
+            // Readers take `-0` for the integer 0.
+            writer.write_field(
+                text.strip_suffix(".0").filter(|&whole| whole != "-0").unwrap_or(text),
+            )?;
         }
-        let text = buffer.format(value);
-        // Readers take `-0` for the integer 0.
-        let whole = text.strip_suffix(".0").filter(|&whole| whole != "-0");
-        out.write_all(whole.unwrap_or(text).as_bytes())?;
+        writer.write_record(None::<&[u8]>)?;
     }
-    out.write_all(b"\n")
+    writer.flush()
 }
 
 /// The names of the quantities and the statistics of a table, and the index of each one's column.
@@ -55,10 +61,6 @@ impl Columns {
 
     pub fn push(&self, row: &[f64], trace: &mut Trace) {
         let indices = self.quantities.1.iter().chain(&self.statistics.1);
-        series(trace).zip(indices).for_each(|(series, &index)| series.push(row[index]));
+        trace.series_mut().zip(indices).for_each(|(series, &index)| series.push(row[index]));
     }
-}
-
-pub fn series(trace: &mut Trace) -> impl Iterator<Item = &mut Vec<f64>> {
-    trace.columns.iter_mut().chain(&mut trace.statistics)
 }

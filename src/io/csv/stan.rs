@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 
 use super::cells::shown;
 use super::headings::{Role, STAN_STATISTICS};
-use super::rows::{Columns, series, write_row};
+use super::rows::{Columns, write_table};
 use super::table::Table;
-use crate::chain::{Chain, Trace};
-use crate::io::atomic::Staged;
-use crate::io::names::{escape, subscripts, unescape, variables};
+use crate::chain::Chain;
+use crate::density::{self, Measure, Schema};
+use crate::diagnostics::Trace;
+use crate::io::atomic::stage;
+use crate::io::names::{escape, unescape};
+use crate::math::order::sorted_by;
 use crate::{Error, Result};
 
 impl Chain {
@@ -58,12 +61,12 @@ impl Chain {
             name.push(format!("_{}.", index + 1));
             name.push(path.extension().unwrap_or("csv".as_ref()));
             let path = path.with_file_name(name);
-            let file = Staged::file(&path, |out| self.write_stan_trace(trace, &layout, out));
+            let file = stage(&path, &|out| self.write_stan_trace(trace, &layout, out));
             staged.push(file.map_err(|error| Error::io("write", &path, error))?);
             paths.push(path);
         }
-        for (file, path) in staged.into_iter().zip(&paths) {
-            file.commit().map_err(|error| Error::io("write", path, error))?;
+        for (commit, path) in staged.into_iter().zip(&paths) {
+            commit().map_err(|error| Error::io("write", path, error))?;
         }
         Ok(paths)
     }
@@ -79,22 +82,21 @@ impl Chain {
             out,
             "# stan_version_major = 2\n# stan_version_minor = 39\n# stan_version_patch = 0\n\
              # model = ergodic\n# method = sample\n#   sample\n#     num_samples = {}\n\
-             #     num_warmup = {}\n#     save_warmup = false\n#     thin = 1\n{}# id = {}\n{}",
+             #     num_warmup = {}\n#     save_warmup = false\n#     thin = 1\n{}# id = {}",
             trace.len(),
             trace.warmup,
             layout.max_depth.map_or(String::new(), |depth| format!("#     max_depth = {depth}\n")),
             trace.number + 1,
-            layout.headings.join(",")
         )?;
-        for draw in 0..trace.len() {
+        let row = |draw: usize| {
             let statistics = layout.statistics.iter().map(|&index| {
                 // As Stan does for methods that have no log density.
                 index.map_or(0.0, |index| trace.statistics[index][draw])
             });
             let quantities = layout.quantities.iter().map(|&index| trace.columns[index][draw]);
-            write_row(out, statistics.chain(quantities))?;
-        }
-        Ok(())
+            statistics.chain(quantities).collect()
+        };
+        write_table(out, &layout.headings, &mut (0..trace.len()).map(row))
     }
 }
 
@@ -109,49 +111,49 @@ struct Layout {
 
 impl Layout {
     fn of(chain: &Chain) -> Self {
-        let place = |name: &str| STAN_STATISTICS.iter().position(|&(_, ours)| ours == name);
-        let mut statistics: Vec<(&str, Option<usize>)> =
-            chain.statistics.iter().map(String::as_str).zip((0..).map(Some)).collect();
-        if chain.statistic("log_density").is_err() {
-            statistics.push(("log_density", None));
-        }
-        statistics.sort_by_key(|(name, _)| place(name).unwrap_or(usize::MAX));
-        let mut headings: Vec<String> = (statistics.iter())
-            .map(|(name, _)| match place(name) {
-                Some(place) => format!("{}__", STAN_STATISTICS[place].0),
-                None => identifier(name, "__") + "__",
-            })
-            .collect();
-
-        let (names, mut quantities) = (chain.names(), Vec::new());
-        for variable in variables(&names) {
-            // Stan's tools take an array's shape from its last element, so it must have no gaps.
-            let is_whole = variable.axes.iter().all(|axis| axis.last() == Some(&(axis.len() - 1)));
-            let place = |index: usize| match subscripts(names[index]) {
-                Some((_, place)) if is_whole && !variable.axes.is_empty() => (variable.name, place),
-                _ => (names[index], Vec::new()),
-            };
-            let mut elements: Vec<_> = variable.elements.iter().map(|&i| (place(i), i)).collect();
-            elements.sort_by(|((_, a), _), ((_, b), _)| a.iter().rev().cmp(b.iter().rev()));
-            for ((name, place), index) in elements {
-                let suffix: String = place.iter().map(|index| format!(".{}", index + 1)).collect();
-                headings.push(identifier(name, &suffix) + &suffix);
-                quantities.push(index);
+        let (mut headings, mut statistics, mut quantities) = (Vec::new(), Vec::new(), Vec::new());
+        for (name, measure) in STAN_STATISTICS {
+            let index = chain.statistics.measuring(measure).first().copied();
+            if index.is_some() || measure == Measure::LogDensity {
+                headings.push(format!("{name}__"));
+                statistics.push(index);
             }
         }
-        let statistics = statistics.into_iter().map(|(_, index)| index).collect();
+        for (index, name) in chain.statistics.names.iter().enumerate() {
+            if !statistics.contains(&Some(index)) {
+                headings.push(identifier(name, "__") + "__");
+                statistics.push(Some(index));
+            }
+        }
+        // Stan's tools take an array's shape from its last element, so it must have no gaps.
+        for array in chain.quantities.arrays(&is_numbered) {
+            // There the first subscript changes fastest.
+            for place in 0..array.columns.len() {
+                let (mut rest, mut index, mut suffix) = (place, 0, String::new());
+                for len in array.axes.iter().map(Vec::len) {
+                    suffix += &format!(".{}", rest % len + 1);
+                    (index, rest) = (index * len + rest % len, rest / len);
+                }
+                headings.push(identifier(array.name, &suffix) + &suffix);
+                quantities.push(array.columns[index]);
+            }
+        }
         Self { headings, statistics, quantities, max_depth: max_depth(chain) }
     }
+}
+
+fn is_numbered(labels: &[String]) -> bool {
+    labels.iter().enumerate().all(|(place, label)| place.to_string() == *label)
 }
 
 /// The limit on the depth of trees, which is the greatest depth if a kept draw has hit it.
 fn max_depth(chain: &Chain) -> Option<f64> {
     // Thinning all but never drops every hit where this many are expected among the draws.
     const SURE: f64 = 10.0;
-    let transitions = chain.traces.iter().map(|trace| trace.transitions).sum::<u64>() as f64;
+    let transitions = chain.view().transitions() as f64;
     let (hits, kept) = (chain.counts().limit_hits as f64, chain.total_draws() as f64);
     let is_kept = hits > transitions - kept || hits * kept > SURE * transitions;
-    let depths = chain.statistic("depth").ok().filter(|_| hits > 0.0 && is_kept)?;
+    let depths = chain.view().measured(Measure::Depth).filter(|_| hits > 0.0 && is_kept)?;
     depths.into_iter().flatten().copied().reduce(f64::max)
 }
 
@@ -233,9 +235,11 @@ pub fn read<'a>(tables: impl Iterator<Item = Result<Table<'a>>>) -> Result<Chain
                 arrange(&mut columns.statistics, &first.statistics.0, &table)?;
             }
             None => {
-                let names: Vec<&str> = columns.quantities.0.iter().map(String::as_str).collect();
-                let by_rows = variables(&names).into_iter().flat_map(|array| array.elements);
-                let order: Vec<String> = by_rows.map(|index| names[index].to_owned()).collect();
+                let Schema { names, elements, .. } =
+                    Schema::parse(columns.quantities.0.clone(), density::Role::Parameter);
+                let by_index = sorted_by(elements.iter().zip(names), |(x, _)| x.index as f64);
+                let by_rows = sorted_by(by_index, |(x, _)| x.variable as f64);
+                let order = Vec::from_iter(by_rows.into_iter().map(|(_, name)| name));
                 arrange(&mut columns.quantities, &order, &table)?;
             }
         }
@@ -326,7 +330,7 @@ fn read_trace(table: &mut Table, columns: &Columns, number: usize) -> Result<Tra
                      Stan finish, or run it without `save_warmup`";
         return Err(table.lines.fault_at(None, None, cause));
     };
-    series(&mut trace).for_each(|series| drop(series.drain(..saved)));
+    trace.series_mut().for_each(|series| drop(series.drain(..saved)));
     trace.warmup = warmup.unwrap_or(saved);
 
     // RStan's `iter` includes warm-up.

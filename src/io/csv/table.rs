@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::cells::{DecimalMark, comment, content, is_blank, number, shown, split};
+use super::cells::{DecimalMark, Splitter, comment, is_blank, number, shown};
 use super::header::{Header, Line, is_row};
 use super::lines::Lines;
 use crate::{Error, Result};
@@ -43,7 +43,12 @@ impl<'a> Table<'a> {
             (lines.number, lines.text) = (row.number, std::mem::take(&mut row.text));
             let header = Header::find(std::slice::from_ref(header), &lines)?;
             let table = Self { lines, header, comments, rows: 0 };
-            table.parse(&mut Vec::new(), &mut DecimalMark::new(table.header.separator))?;
+            let separator = table.header.separator;
+            table.parse(
+                &mut Splitter::new(separator),
+                &mut Vec::new(),
+                &mut DecimalMark::new(separator),
+            )?;
             lines = table.lines;
         }
         Err(lines.fault_at(None, None, "there are no draws; give a line of names, then numbers"))
@@ -53,9 +58,10 @@ impl<'a> Table<'a> {
     pub fn read(&mut self, mut take: impl FnMut(&[f64], &Self) -> Result<()>) -> Result<()> {
         let (mut values, mut mark) = (Vec::new(), DecimalMark::new(self.header.separator));
         let (mut has_row_numbers, mut previous) = (false, f64::NAN);
+        let mut splitter = Splitter::new(self.header.separator);
         let has_counters = self.header.counters().next().is_some();
         loop {
-            self.parse(&mut values, &mut mark)?;
+            self.parse(&mut splitter, &mut values, &mut mark)?;
             if self.header.headings[0].is_empty() {
                 // A total or a mean under the draws gives itself away by its name.
                 has_row_numbers |= self.rows == 0 && !values[0].is_nan();
@@ -87,10 +93,15 @@ impl<'a> Table<'a> {
         })
     }
 
-    fn parse(&self, values: &mut Vec<f64>, mark: &mut DecimalMark) -> Result<()> {
-        let Header { separator, headings, line } = &self.header;
+    fn parse(
+        &self,
+        splitter: &mut Splitter,
+        values: &mut Vec<f64>,
+        mark: &mut DecimalMark,
+    ) -> Result<()> {
+        let Header { headings, line, .. } = &self.header;
         values.clear();
-        for (index, cell) in split(&self.lines.text, *separator).map(content).enumerate() {
+        for (index, cell) in splitter.cells(&self.lines.text).enumerate() {
             let fault = |cause: String| Err(self.lines.fault(Some(index), cause));
             let heading = headings.get(index).map_or("", String::as_str);
             let place = || format!("{} under {}", shown(cell), shown(heading));

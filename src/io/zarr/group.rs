@@ -12,7 +12,8 @@ use zarrs::metadata_ext::group::consolidated_metadata::ConsolidatedMetadata;
 use zarrs::node::Node;
 
 use crate::chain::Chain;
-use crate::io::names::{escape, variables};
+use crate::density::Schema;
+use crate::io::names::escape;
 
 type Written = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
@@ -30,18 +31,17 @@ pub enum Type {
 }
 
 pub struct Element<'a> {
-    pub name: &'a str,
     pub kind: Type,
     chains: Vec<&'a [f64]>,
 }
 
 impl<'a> Element<'a> {
     /// The element is real after all unless integers hold all its values and it needs no padding.
-    pub fn new(name: &'a str, kind: Type, chains: Vec<&'a [f64]>) -> Self {
+    pub fn new(kind: Type, chains: Vec<&'a [f64]>) -> Self {
         let is_whole = |x: &f64| *x == (*x as i64) as f64 && x.abs() < 9e15;
         let fits = |chain: &&[f64]| chain.len() == chains[0].len() && chain.iter().all(is_whole);
         let is_real = kind == Type::Integer && !chains.iter().all(fits);
-        Self { name, kind: if is_real { Type::Real } else { kind }, chains }
+        Self { kind: if is_real { Type::Real } else { kind }, chains }
     }
 }
 
@@ -49,6 +49,8 @@ pub struct Group<'a> {
     pub name: &'static str,
     /// Whether its arrays start with the dimensions chain and draw.
     pub is_drawn: bool,
+    pub schema: Schema,
+    /// One for each column of the schema.
     pub elements: Vec<Element<'a>>,
 }
 
@@ -120,8 +122,9 @@ fn file_name(name: &str, is_taken: bool) -> String {
 
 impl Store<'_> {
     fn write_group(&self, group: &Group, drawn: &[Dimension]) -> Written {
-        let names: Vec<&str> = group.elements.iter().map(|element| element.name).collect();
-        let variables = variables(&names);
+        let number =
+            |label: &String| label.parse::<usize>().ok().filter(|x| x.to_string() == *label);
+        let variables = group.schema.arrays(&|labels| labels.iter().all(|x| number(x).is_some()));
         let axis_name = |name: &str, axis: usize| format!("{name}_dim_{axis}");
         let taken: HashSet<String> = (variables.iter())
             .flat_map(|array| (0..array.axes.len()).map(|axis| axis_name(array.name, axis)))
@@ -137,11 +140,14 @@ impl Store<'_> {
             );
             let own = variable.axes.into_iter().enumerate();
             let own: Vec<Dimension> = own
-                .map(|(axis, coordinates)| Dimension { name: axis_name(&name, axis), coordinates })
+                .map(|(axis, labels)| Dimension {
+                    name: axis_name(&name, axis),
+                    coordinates: labels.iter().filter_map(number).collect(),
+                })
                 .collect();
             own.iter().try_for_each(|dimension| self.write_coordinates(group, dimension))?;
             let elements: Vec<&Element> =
-                variable.elements.iter().map(|&at| &group.elements[at]).collect();
+                variable.columns.iter().map(|&at| &group.elements[at]).collect();
             let kind = elements.iter().map(|element| element.kind).max().unwrap_or(Type::Real);
             let value = |chain: usize, draw: usize, at: usize| {
                 elements[at].chains[chain].get(draw).copied().unwrap_or(f64::NAN)

@@ -3,21 +3,25 @@
 mod group;
 mod replace;
 
+use std::collections::HashMap;
 use std::path::Path;
 
-use crate::chain::{Chain, Kind, is_discrete};
+use crate::chain::{Chain, is_discrete};
+use crate::density::{Kind, Measure, Schema};
 use crate::model::Model;
 use crate::{Error, Result};
 use group::{Element, Group, Type};
 
-/// Our statistics that ArviZ knows by another name or type.
-const STATISTICS: [(&str, &str, Type); 6] = [
-    ("log_density", "lp", Type::Real),
-    ("acceptance", "acceptance_rate", Type::Real),
-    ("divergent", "diverging", Type::Flag),
-    ("steps", "n_steps", Type::Integer),
-    ("depth", "tree_depth", Type::Integer),
-    ("evaluations", "evaluations", Type::Integer),
+/// Our statistics that ArviZ knows, with its name and type for each.
+const STATISTICS: [(Measure, &str, Type); 8] = [
+    (Measure::LogDensity, "lp", Type::Real),
+    (Measure::Acceptance, "acceptance_rate", Type::Real),
+    (Measure::Divergent, "diverging", Type::Flag),
+    (Measure::Energy, "energy", Type::Real),
+    (Measure::StepSize, "step_size", Type::Real),
+    (Measure::Steps, "n_steps", Type::Integer),
+    (Measure::Depth, "tree_depth", Type::Integer),
+    (Measure::Evaluations, "evaluations", Type::Integer),
 ];
 
 impl Chain {
@@ -57,58 +61,66 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn write_zarr_with_model(&self, path: impl AsRef<Path>, model: &Model) -> Result<()> {
-        let (has_terms, has_outcomes) =
-            (!model.pointwise_names().is_empty(), !model.outcome_names().is_empty());
-        let likelihood = has_terms.then(|| self.log_likelihood(model)).transpose()?;
-        let predictive = has_outcomes.then(|| self.posterior_predictive(model)).transpose()?;
+        let (observed, values) = model.observed_data();
         let likelihood =
-            likelihood.as_ref().map_or(Vec::new(), |chain| chain.elements(|_, _| false));
-        // Outcomes are counts if their draws are, even where an element never varies.
+            (model.observations().len() > 0).then(|| self.log_likelihood(model)).transpose()?;
         let predictive =
-            predictive.as_ref().map_or(Vec::new(), |chain| chain.elements(|_, _| true));
-
-        let counts = predictive.iter().filter(|element| element.kind == Type::Integer);
-        let counts: std::collections::HashSet<&str> = counts.map(|element| element.name).collect();
-        let observed = model.observed();
-        let observed = observed.iter().map(|(name, value)| {
-            let kind = if counts.contains(name.as_str()) { Type::Integer } else { Type::Real };
-            Element::new(name, kind, vec![std::slice::from_ref(value)])
-        });
-        let groups = vec![
-            Group { name: "log_likelihood", is_drawn: true, elements: likelihood },
-            Group { name: "posterior_predictive", is_drawn: true, elements: predictive },
-            Group { name: "observed_data", is_drawn: false, elements: observed.collect() },
-        ];
+            (model.outcomes().len() > 0).then(|| self.posterior_predictive(model)).transpose()?;
+        // Outcomes are counts if their draws are, even where an element never varies.
+        let predictive = predictive.as_ref().map(|x| x.group("posterior_predictive", &|_| true));
+        let drawn =
+            predictive.iter().flat_map(|group| group.schema.names.iter().zip(&group.elements));
+        let kinds: HashMap<&String, Type> =
+            drawn.map(|(name, element)| (name, element.kind)).collect();
+        let elements = observed
+            .names
+            .iter()
+            .zip(values.chunks(1))
+            .map(|(name, value)| Element::new(kinds[name], vec![value]))
+            .collect();
+        let mut groups =
+            vec![Group { name: "observed_data", is_drawn: false, schema: observed, elements }];
+        groups.extend(likelihood.as_ref().map(|x| x.group("log_likelihood", &|_| false)));
+        groups.extend(predictive);
         self.write_groups(path.as_ref(), groups)
     }
 
-    fn elements(&self, may_be_integer: impl Fn(Kind, &[&[f64]]) -> bool) -> Vec<Element<'_>> {
-        let element = |index: usize| {
-            let (column, chains) = (&self.columns[index], self.column(index));
-            let kind =
-                if may_be_integer(column.kind, &chains) { Type::Integer } else { Type::Real };
-            Element::new(&column.name, kind, chains)
+    fn group(&self, name: &'static str, may_be_integer: &dyn Fn(usize) -> bool) -> Group<'_> {
+        let element = |index| {
+            Element::new(
+                if may_be_integer(index) { Type::Integer } else { Type::Real },
+                self.column(index),
+            )
         };
-        (0..self.columns.len()).map(element).collect()
+        let elements = (0..self.quantities.len()).map(element).collect();
+        Group { name, is_drawn: true, schema: self.quantities.clone(), elements }
     }
 
     fn write_groups<'a>(&'a self, path: &Path, mut groups: Vec<Group<'a>>) -> Result<()> {
         if self.total_draws() == 0 {
             return Err(Error::invalid("the number of draws", 0, "a store needs at least one"));
         }
-        let statistics = self.statistics.iter().enumerate().map(|(index, name)| {
-            let known = STATISTICS.iter().find(|known| known.0 == name);
-            let (name, kind) =
-                known.map_or((name.as_str(), Type::Real), |known| (known.1, known.2));
-            Element::new(
-                name,
-                kind,
-                self.traces.iter().map(|trace| &trace.statistics[index][..]).collect(),
-            )
+        let (mut names, mut kinds) =
+            (self.statistics.names.clone(), vec![Type::Real; self.statistics.len()]);
+        for (measure, name, kind) in STATISTICS {
+            if let Some(&index) = self.statistics.measuring(measure).first() {
+                (names[index], kinds[index]) = (name.to_owned(), kind);
+            }
+        }
+        let elements = kinds
+            .into_iter()
+            .enumerate()
+            .map(|(k, kind)| Element::new(kind, self.view().statistic(k)))
+            .collect();
+        let is_integer =
+            |k| self.quantities.kind(k) == Kind::Integer || is_discrete(&self.column(k));
+        groups.push(self.group("posterior", &is_integer));
+        groups.push(Group {
+            name: "sample_stats",
+            is_drawn: true,
+            schema: Schema::statistics(&names),
+            elements,
         });
-        let posterior = self.elements(|kind, chains| kind == Kind::Integer || is_discrete(chains));
-        groups.push(Group { name: "posterior", is_drawn: true, elements: posterior });
-        groups.push(Group { name: "sample_stats", is_drawn: true, elements: statistics.collect() });
         groups.retain(|group| !group.elements.is_empty());
         replace::store(path, |folder| {
             group::write(folder, self, &groups).map_err(std::io::Error::other)

@@ -4,32 +4,29 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use crate::io::atomic::Staged;
+use crate::io::atomic::destination;
 
 /// No store of draws nests deeper.
 const MOST_DEPTH: usize = 40;
 
 /// Has `fill` write into an empty folder, which then takes the place of `path`.
 pub fn store(path: &Path, fill: impl FnOnce(&Path) -> io::Result<()>) -> io::Result<()> {
-    let (new, old) = (Staged::beside(path), Staged::beside(path));
-    let exists = fs::symlink_metadata(&new.target).is_ok();
-    if exists && !is_replaceable(&new.target)? {
+    let (folder, target) = destination(path)?;
+    let exists = fs::symlink_metadata(&target).is_ok();
+    if exists && !is_replaceable(&target)? {
         let cause = "something there is no part of a Zarr store; move it, or choose another path";
         return Err(io::Error::new(ErrorKind::AlreadyExists, cause));
     }
-    fs::create_dir(&new.temporary)?;
-    fill(&new.temporary)?;
-    if !exists {
-        return new.commit();
-    }
+    let mut staging = tempfile::tempdir_in(folder)?;
+    let [new, old] = ["new", "old"].map(|name| staging.path().join(name));
+    fs::create_dir(&new)?;
+    fill(&new)?;
     // A folder cannot be renamed over another, so the old one steps aside until that has worked.
-    fs::rename(&old.target, &old.temporary)?;
-    new.commit().inspect_err(|_| {
-        if fs::rename(&old.temporary, &old.target).is_err() {
-            // It must not be removed now.
-            std::mem::forget(old);
-        }
-    })
+    if exists {
+        fs::rename(&target, &old)?;
+    }
+    fs::rename(&new, &target)
+        .inspect_err(|_| staging.disable_cleanup(exists && fs::rename(&old, &target).is_err()))
 }
 
 fn is_replaceable(path: &Path) -> io::Result<bool> {

@@ -1,5 +1,8 @@
 //! The binomial and Bernoulli distributions, by probability or by log odds.
 
+use std::any::Any;
+use std::sync::Arc;
+
 use super::beta;
 use super::family::*;
 use super::variates;
@@ -113,4 +116,11 @@ impl Family for Binomial {
         let probability = if self.by_logit { special::logistic(chance) } else { chance };
         out[0] = variates::binomial(trials, probability, rng);
     }
+}
+
+/// The same family by its log odds, if this is the binomial by its probability.
+pub(in crate::model) fn by_log_odds(family: &dyn Family) -> Option<Arc<dyn Family>> {
+    let plain =
+        (family as &dyn Any).downcast_ref::<Binomial>().filter(|family| !family.by_logit)?;
+    Some(Arc::new(Binomial { by_logit: true, ..*plain }))
 }

@@ -8,29 +8,42 @@ use crate::model::{Expr, Shape};
 /// How far probabilities may sum from 1. Data in single precision come no closer.
 const SUM_TOLERANCE: f64 = 1e-6;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::model) enum Domain {
+/// The values that an argument of a [`Family`](super::Family) may take. A constant outside them is
+/// an error, and a parameter outside them is rejected.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Domain {
+    /// A finite number.
     Real,
+    /// A number above 0.
     Positive,
+    /// A number, 0 or more.
     NonNegative,
+    /// A number from 0 to 1.
     Probability,
+    /// A whole number.
     Integer,
+    /// A whole number, 0 or more.
     Count,
     /// Any number, infinite too.
     Bound,
-    // One vector for all draws, or a matrix with a row for each.
+    /// A vector: one for all draws, or a matrix with a row for each. So are the next two.
     RealVector,
+    /// A vector of numbers above 0.
     PositiveVector,
+    /// A vector of probabilities that sum to 1.
     Simplex,
-    // One for all draws.
+    /// An increasing vector: one for all draws, as are the next two.
     Increasing,
+    /// A lower triangular matrix with a positive diagonal.
     CholeskyFactor,
+    /// A symmetric, positive definite matrix.
     Covariance,
 }
 
 impl Domain {
     /// The number of axes that one value has.
-    pub fn rank(self) -> usize {
+    pub(super) fn rank(self) -> usize {
         match self {
             Self::RealVector | Self::PositiveVector | Self::Simplex | Self::Increasing => 1,
             Self::CholeskyFactor | Self::Covariance => 2,
@@ -39,7 +52,7 @@ impl Domain {
     }
 
     /// The shape of the array of values that an argument holds, if its own shape fits.
-    pub fn batch(self, shape: Shape) -> Option<Shape> {
+    pub(super) fn batch(self, shape: Shape) -> Option<Shape> {
         let fits = match self.rank() {
             0 => true,
             1 => shape.width() > 0 && (self != Self::Increasing || shape.rank() == 1),
@@ -49,11 +62,11 @@ impl Domain {
     }
 
     /// The length of one value, in an argument of this shape.
-    pub fn width(self, shape: Shape) -> usize {
+    pub(super) fn width(self, shape: Shape) -> usize {
         [1, shape.width(), shape.len()][self.rank()]
     }
 
-    pub fn contains(self, value: &[f64]) -> bool {
+    pub(super) fn contains(self, value: &[f64]) -> bool {
         let all = |test: fn(f64) -> bool| value.iter().all(|&x| x.is_finite() && test(x));
         let size = value.len().isqrt();
         let cells = || (0..size).flat_map(|i| (0..=i).map(move |j| (i * size + j, j * size + i)));
@@ -88,7 +101,7 @@ impl Domain {
 
     /// For an argument that depends on parameters: how often each of its values breaks the
     /// domain. It folds to 0 where the argument's range settles the matter.
-    pub fn violations(self, x: Expr<'_>) -> Expr<'_> {
+    pub(super) fn violations(self, x: Expr<'_>) -> Expr<'_> {
         match self {
             Self::Positive | Self::NonNegative => x.lt(0.0),
             Self::Integer => x.floor().lt(x),

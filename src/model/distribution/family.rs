@@ -1,5 +1,7 @@
 //! What a distribution must say about itself. To add one, implement [`Family`] in a new file.
 
+use std::any::Any;
+
 pub(super) use super::Distribution;
 pub(super) use super::domain::Domain;
 pub(super) use crate::Generator;
@@ -10,19 +12,52 @@ pub(super) use crate::model::{Expr, Operand};
 ///
 /// The density is written as an expression. Compilation then works out once whatever depends on
 /// data alone or is shared by all elements, and sums the rest in SIMD loops that also apply the
-/// derivatives. A formula that deserves one loop for itself is a kernel in the family's file.
-pub(in crate::model) trait Family: Send + Sync {
-    /// The name of the function that makes it.
+/// derivatives. Every built-in distribution is one of these, and yours can do all that they can.
+///
+/// ```
+/// use ergodic::model::distribution::{Distribution, Domain, Family, Support};
+/// use ergodic::prelude::*;
+/// use rand::RngExt;
+///
+/// struct Rayleigh;
+///
+/// impl Family for Rayleigh {
+///     fn name(&self) -> String {
+///         "rayleigh".into()
+///     }
+///     fn arguments(&self) -> Vec<(&'static str, Domain)> {
+///         vec![("scale", Domain::Positive)]
+///     }
+///     fn support<'m>(&self, _: &[Expr<'m>]) -> Support<'m> {
+///         Support::positive(false)
+///     }
+///     fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
+///         x.ln() - 2.0 * args[0].ln() - 0.5 * (x / args[0]).square()
+///     }
+///     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut ergodic::Generator) {
+///         out[0] = args[0][0] * (2.0 * rng.sample::<f64, _>(rand_distr::Exp1)).sqrt();
+///     }
+/// }
+///
+/// let wind = Model::build(|m| _ = m.param("speed", Distribution::new(Rayleigh, [2.0.into()])))?;
+/// assert!((sample(&wind).seed(1).run()?.eap()["speed"] - 2.507).abs() < 0.15);
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+pub trait Family: Any + Send + Sync {
+    /// The name of the function that makes it, for messages.
     fn name(&self) -> String;
 
+    /// The name of each argument, and the values that it may take.
     fn arguments(&self) -> Vec<(&'static str, Domain)>;
 
+    /// Where the draws lie. For a prior, that is the parameter's constraint.
     fn support<'m>(&self, args: &[Expr<'m>]) -> Support<'m>;
 
-    /// The log density of each draw in `x`, which lies in the support.
+    /// The log density of each draw in `x`, which lies in the support, with all constants.
     fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m>;
 
     /// ln P(X ≤ x) and ln P(X > x) for x in the support, if there is a distribution function.
+    /// Truncation and censoring need them.
     fn log_tails<'m>(&self, _x: Expr<'m>, _args: &[Expr<'m>]) -> Option<[Expr<'m>; 2]> {
         None
     }
@@ -48,20 +83,26 @@ pub(super) fn numbers<const N: usize>(args: &[&[f64]]) -> [f64; N] {
 
 /// The kind of thing that one draw is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::model) enum Set {
+#[non_exhaustive]
+pub enum Set {
+    /// A real number.
     Real,
+    /// A whole number.
     Integer,
     /// A real number, of which some values have a probability of their own.
     Mixed,
+    /// So many real numbers.
     Vector(usize),
+    /// So many probabilities that sum to 1.
     Simplex(usize),
+    /// So many whole numbers.
     Counts(usize),
     /// The Cholesky factor of a correlation matrix.
     Correlation(usize),
 }
 
 impl Set {
-    pub fn shape(self) -> Shape {
+    pub(super) fn shape(self) -> Shape {
         match self {
             Self::Real | Self::Integer | Self::Mixed => Shape::Scalar,
             Self::Vector(len) | Self::Simplex(len) | Self::Counts(len) => Shape::Vector(len),
@@ -71,38 +112,42 @@ impl Set {
 }
 
 /// Where the draws lie. The bounds hold for each element.
-pub(in crate::model) struct Support<'m> {
-    pub set: Set,
-    pub lower: Operand<'m>,
-    pub upper: Operand<'m>,
+pub struct Support<'m> {
+    pub(super) set: Set,
+    pub(super) lower: Operand<'m>,
+    pub(super) upper: Operand<'m>,
     /// Whether the density is finite at the lower bound, and at the upper, so data may lie there.
-    pub closed: [bool; 2],
+    pub(super) closed: [bool; 2],
 }
 
 impl<'m> Support<'m> {
+    /// Between two bounds, which may be infinite or depend on the arguments.
     pub fn new(set: Set, lower: impl Into<Operand<'m>>, upper: impl Into<Operand<'m>>) -> Self {
         Self { set, lower: lower.into(), upper: upper.into(), closed: [true; 2] }
     }
 
+    /// All real numbers.
     pub fn real() -> Self {
         Self::new(Set::Real, f64::NEG_INFINITY, f64::INFINITY)
     }
 
+    /// The numbers above zero, and zero itself if the density is finite there.
     pub fn positive(with_zero: bool) -> Self {
         Self { closed: [with_zero, true], ..Self::new(Set::Real, 0.0, f64::INFINITY) }
     }
 
+    /// The whole numbers from 0 to `most`.
     pub fn counts_to(most: impl Into<Operand<'m>>) -> Self {
         Self::new(Set::Integer, 0.0, most)
     }
 
-    pub fn bounds(&self, like: Expr<'m>) -> [Expr<'m>; 2] {
+    pub(super) fn bounds(&self, like: Expr<'m>) -> [Expr<'m>; 2] {
         [like.lift(self.lower.clone()), like.lift(self.upper.clone())]
     }
 
     /// Where x is below the support, and where above. A parameter may have rounded to an open
     /// bound while its logarithm is still exact, so only data count as outside there.
-    pub fn excludes(&self, x: Expr<'m>) -> [Expr<'m>; 2] {
+    pub(super) fn excludes(&self, x: Expr<'m>) -> [Expr<'m>; 2] {
         let [lower, upper] = self.bounds(x);
         let [low, high] = self.closed.map(|closed| closed || x.constant().is_none());
         [if low { x.lt(lower) } else { x.le(lower) }, if high { x.gt(upper) } else { x.ge(upper) }]
@@ -111,7 +156,7 @@ impl<'m> Support<'m> {
 
 impl dyn Family {
     /// The log density at any x: −∞ outside the support.
-    pub fn guarded_log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
+    pub(super) fn guarded_log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
         let (support, density) = (self.support(args), self.log_density(x, args));
         let [below, above] = support.excludes(x);
         let mut outside = below + above;
@@ -127,7 +172,7 @@ impl dyn Family {
     }
 
     /// ln P(X ≤ x) and ln P(X > x) at any x.
-    pub fn guarded_log_tails<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> [Expr<'m>; 2] {
+    pub(super) fn guarded_log_tails<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> [Expr<'m>; 2] {
         let support = self.support(args);
         let [lower, upper] = support.bounds(x);
         let x = if support.set == Set::Integer { x.floor() } else { x };
@@ -145,7 +190,7 @@ impl dyn Family {
     }
 
     /// The greatest value that lies below `x`, as far as probabilities go.
-    pub fn just_below<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
+    pub(super) fn just_below<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
         if self.support(args).set == Set::Integer { -(-x).floor() - 1.0 } else { x }
     }
 }

@@ -32,7 +32,7 @@ impl Mixture {
     fn blend<'m>(
         &self,
         args: &[Expr<'m>],
-        term: impl Fn(&(dyn Family + 'static), &[Expr<'m>]) -> Expr<'m>,
+        term: impl Fn(&dyn Family, &[Expr<'m>]) -> Expr<'m>,
     ) -> Expr<'m> {
         let (weights, count) = (args[0], self.0.len());
         if weights.shape().width() != count {

@@ -5,9 +5,9 @@
 //! argument that is invalid is an error when the model is built; one that depends on parameters
 //! rejects the points where it is invalid.
 
+mod bound;
 mod domain;
 mod family;
-mod law;
 mod variates;
 
 mod beta;
@@ -67,12 +67,12 @@ pub use student_t::{cauchy, student_t};
 pub use uniform::uniform;
 pub use weibull::weibull;
 
-pub(super) use family::Set;
-pub(super) use law::{Law, Recipe};
+pub(super) use binomial::by_log_odds;
+pub(super) use bound::BoundDistribution;
+pub use domain::Domain;
+pub use family::{Family, Set, Support};
 
 use super::expr::{Fault, Operand};
-use family::Family;
-
 /// A distribution with its arguments, to give to a statement of a model.
 ///
 /// ```
@@ -134,13 +134,14 @@ impl<'m> Distribution<'m> {
         Self { order: Order::Sorted, ..self }
     }
 
-    fn new(family: impl Family + 'static, args: impl Into<Vec<Operand<'m>>>) -> Self {
+    /// The distribution of a [`Family`] with these arguments, in the order that it names them.
+    pub fn new(family: impl Family, args: impl Into<Vec<Operand<'m>>>) -> Self {
         let (family, args) = (Arc::new(family), args.into());
         Self { family, args, restriction: None, order: Order::Any, fault: None }
     }
 
     /// A distribution that is built on others. Its own arguments come before theirs.
-    fn compound<F: Family + 'static>(
+    fn compound<F: Family>(
         mut args: Vec<Operand<'m>>,
         parts: impl IntoIterator<Item = Self>,
         family: impl FnOnce(Vec<Arc<dyn Family>>) -> F,

@@ -5,8 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use super::family::*;
 use super::variates;
+use crate::model::Shape;
 use crate::model::expr::Tracer;
-use crate::model::graph::{Range, Shape};
+use crate::model::graph::Range;
 use crate::model::plan::{Plan, Workspace};
 
 /// Plain draws are tried this often before the distribution function is inverted.
@@ -55,7 +56,7 @@ fn log_difference<'m>(a: Expr<'m>, b: Expr<'m>) -> Expr<'m> {
 
 /// ln P(`after` < X ≤ `upper`), from whichever tail keeps more digits.
 fn log_between<'m>(
-    inner: &(dyn Family + 'static),
+    inner: &dyn Family,
     after: Expr<'m>,
     upper: Expr<'m>,
     args: &[Expr<'m>],
@@ -69,7 +70,7 @@ fn log_between<'m>(
 }
 
 /// The log probability of the range that `args` start with.
-fn log_mass<'m>(inner: &(dyn Family + 'static), args: &[Expr<'m>]) -> Expr<'m> {
+fn log_mass<'m>(inner: &dyn Family, args: &[Expr<'m>]) -> Expr<'m> {
     log_between(inner, inner.just_below(args[0], &args[2..]), args[1], &args[2..])
 }
 

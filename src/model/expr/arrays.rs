@@ -1,9 +1,12 @@
 //! Indexing, sums and linear algebra on expressions.
 
 use super::{Expr, Operand};
-use crate::model::array::ArrayOp;
+use crate::model::Operation;
+use crate::model::Shape::{self, Matrix, Scalar, Vector};
+use crate::model::arrays::{
+    Cholesky, CumulativeSum, LogSoftmax, LogSumExp, Product, SolveLower, Sum, Take,
+};
 use crate::model::graph::Op;
-use crate::model::graph::Shape::{self, Matrix, Scalar, Vector};
 
 impl<'m> Expr<'m> {
     /// An element of a vector, or a row of a matrix, counted from 0.
@@ -105,22 +108,22 @@ impl<'m> Expr<'m> {
 
     /// The sum of each row of a matrix; that of a vector is a scalar.
     pub fn row_sums(self) -> Self {
-        self.by_row(|width| ArrayOp::Sum { width }, self.shape().outer(1))
+        self.by_row(Sum, self.shape().outer(1))
     }
 
     /// The running sums along a vector, or along each row of a matrix.
     pub fn cumulative_sum(self) -> Self {
-        self.by_row(|width| ArrayOp::CumulativeSum { width }, Some(self.shape()))
+        self.by_row(CumulativeSum, Some(self.shape()))
     }
 
     /// ln Σ exp over a vector, or over each row of a matrix, without overflow.
     pub fn log_sum_exp(self) -> Self {
-        self.by_row(|width| ArrayOp::LogSumExp { width }, self.shape().outer(1))
+        self.by_row(LogSumExp, self.shape().outer(1))
     }
 
     /// exp(x) scaled to sum to 1, over a vector or over each row of a matrix.
     pub fn softmax(self) -> Self {
-        self.by_row(|width| ArrayOp::LogSoftmax { width }, Some(self.shape())).exp()
+        self.by_row(LogSoftmax, Some(self.shape())).exp()
     }
 
     /// The inner product of vectors, or the product of a matrix with a vector or a matrix.
@@ -144,15 +147,13 @@ impl<'m> Expr<'m> {
         if inner == 0 {
             return self.lift(0.0).stretch(shape);
         }
-        Self::array(ArrayOp::Product { inner }, &[self, other], shape)
+        Self::array(Product, &[self, other], shape)
     }
 
     /// The lower Cholesky factor of a symmetric matrix, of which only the lower triangle is read.
     /// A point where the matrix is not positive definite is rejected.
     pub fn cholesky(self) -> Self {
-        self.on_square("cholesky", |size| {
-            Self::array(ArrayOp::Cholesky { size }, &[self], self.shape())
-        })
+        self.on_square("cholesky", |_| Self::array(Cholesky, &[self], self.shape()))
     }
 
     /// L⁻¹b, for the lower triangle L of this matrix and a vector or matrix b.
@@ -175,7 +176,7 @@ impl<'m> Expr<'m> {
     pub(in crate::model) fn solve_rows(self, rows: Self) -> Self {
         self.on_square("a triangular solve", |size| match rows.shape() {
             shape if shape.rank() > 0 && shape.width() == size => {
-                Self::array(ArrayOp::SolveLower { size }, &[self, rows], shape)
+                Self::array(SolveLower, &[self, rows], shape)
             }
             shape => self.fail(format!(
                 "a triangular system of size {size} has a right side of length {}: make them equal",
@@ -204,7 +205,7 @@ impl<'m> Expr<'m> {
 
     /// The elements at `places`, counted row by row.
     pub(in crate::model) fn take(self, places: Self) -> Self {
-        Self::array(ArrayOp::Take, &[self, places], places.shape())
+        Self::array(Take, &[self, places], places.shape())
     }
 
     /// Consecutive elements from `start` on, counted row by row.
@@ -228,10 +229,10 @@ impl<'m> Expr<'m> {
         ))
     }
 
-    fn by_row(self, op: impl Fn(usize) -> ArrayOp, result: Option<Shape>) -> Self {
+    fn by_row(self, op: impl Operation, result: Option<Shape>) -> Self {
         match (self.shape().width(), result.unwrap_or(Scalar)) {
             (0, result) if result.len() > 0 => self.fail("a row is empty: give it an element"),
-            (width, result) => Self::array(op(width), &[self], result),
+            (_, result) => Self::array(op, &[self], result),
         }
     }
 

@@ -5,14 +5,16 @@ mod operand;
 mod tracer;
 
 use std::fmt;
-use std::sync::Arc;
 
 pub use operand::{Data, Operand};
 pub(super) use tracer::{Fault, Tracer};
 
-use super::array::{ArrayOp, Unique};
-use super::graph::{Id, Op, Range, Shape, Values};
+use super::Operation;
+use super::Shape;
+use super::arrays::{UserMap, UserReduction};
+use super::graph::{Id, Op, Range};
 use super::kernel::{self, ARITY, Kernel};
+use super::values::Values;
 
 /// A scalar, vector or matrix that is computed from a model's parameters and data.
 ///
@@ -188,7 +190,7 @@ impl<'m> Expr<'m> {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn map(self, function: impl Fn(f64) -> (f64, f64) + Send + Sync + 'static) -> Self {
-        Self::array(ArrayOp::Map(Unique(Arc::new(function))), &[self], self.shape())
+        Self::array(UserMap(Box::new(function)), &[self], self.shape())
     }
 
     /// A function of your own, from all the elements to one number. It returns its value and
@@ -197,7 +199,7 @@ impl<'m> Expr<'m> {
         self,
         function: impl Fn(&[f64], &mut [f64]) -> f64 + Send + Sync + 'static,
     ) -> Self {
-        Self::array(ArrayOp::Reduce(Unique(Arc::new(function))), &[self], Shape::Scalar)
+        Self::array(UserReduction(Box::new(function)), &[self], Shape::Scalar)
     }
 
     /// Whether this is a scalar, a vector or a matrix, and how large.
@@ -263,9 +265,13 @@ impl<'m> Expr<'m> {
         args[0].tracer.make(&stretched, shape, add)
     }
 
-    pub(super) fn array(op: ArrayOp, args: &[Self], shape: Shape) -> Self {
+    pub(super) fn array(operation: impl Operation, args: &[Self], shape: Shape) -> Self {
+        Self::node(Op::array(operation), args, shape)
+    }
+
+    fn node(op: Op, args: &[Self], shape: Shape) -> Self {
         let ids: Vec<Id> = args.iter().map(|arg| arg.id).collect();
-        args[0].tracer.make(args, shape, |graph| graph.add(Op::Array(op), &ids, shape))
+        args[0].tracer.make(args, shape, |graph| graph.add(op, &ids, shape))
     }
 
     pub(super) fn ln_one_minus(self) -> Self {

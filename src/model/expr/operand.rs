@@ -5,7 +5,7 @@ use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssi
 use num_traits::AsPrimitive;
 
 use super::{Expr, Fault};
-use crate::model::graph::Shape;
+use crate::model::Shape;
 use crate::model::kernel;
 
 /// A number, a vector of numbers, or a matrix as a list of rows.

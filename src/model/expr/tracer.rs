@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 use super::{Expr, Operand, operand::Form};
-use crate::model::graph::{Graph, Id, Indices, Op, Shape};
+use crate::model::Shape;
+use crate::model::graph::{Graph, Id, Indices, Op};
 
 /// The most numbers that the expressions of one model may compute. Slots are 32-bit.
 pub(in crate::model) const MAX_COMPUTED: usize = 500_000_000;

@@ -4,62 +4,25 @@
 //! added, and an operation that is already there is used again.
 
 mod range;
-mod shape;
+
 mod simplify;
 
+use std::any::TypeId;
 use std::collections::{BinaryHeap, HashMap};
-use std::hash::{BuildHasher, Hash, Hasher};
-use std::ops::{Deref, Index};
+use std::hash::{BuildHasher, Hash};
+use std::ops::Index;
 use std::sync::Arc;
 
 pub(super) use range::Range;
-pub use shape::Shape;
 
-use super::array::ArrayOp;
+use super::Shape;
+use super::arrays::Sum;
 use super::kernel::{Code, Kernel};
-use crate::math::vector::LANES;
+use super::operation::{Applied, Operation};
+use super::values::Values;
 
 /// A node's place in its graph.
 pub(super) type Id = usize;
-
-/// The numbers of a constant, shared by all that use it, and followed by slack for SIMD loads.
-#[derive(Clone)]
-pub(super) struct Values(Arc<[f64]>);
-
-impl Values {
-    const SLACK: usize = LANES - 1;
-
-    #[inline(always)]
-    pub fn padded(&self) -> &[f64] {
-        &self.0
-    }
-}
-
-impl FromIterator<f64> for Values {
-    fn from_iter<I: IntoIterator<Item = f64>>(values: I) -> Self {
-        Self(values.into_iter().chain([1.0; Self::SLACK]).collect())
-    }
-}
-
-impl Deref for Values {
-    type Target = [f64];
-
-    fn deref(&self) -> &[f64] {
-        &self.0[..self.0.len() - Self::SLACK]
-    }
-}
-
-impl PartialEq for Values {
-    fn eq(&self, other: &Self) -> bool {
-        self.iter().map(|x| x.to_bits()).eq(other.iter().map(|x| x.to_bits()))
-    }
-}
-
-impl Hash for Values {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.iter().for_each(|x| state.write_u64(x.to_bits()));
-    }
-}
 
 /// Places in an array.
 #[derive(Clone, PartialEq, Hash)]
@@ -91,7 +54,18 @@ pub(super) enum Op {
     Gather(Indices),
     /// The arguments, one after another.
     Join,
-    Array(ArrayOp),
+    Array(Applied),
+}
+
+impl Op {
+    pub fn array(operation: impl Operation) -> Self {
+        Self::Array(Applied(Arc::new(operation)))
+    }
+
+    /// Whether it is this array operation.
+    pub fn is<T: Operation>(&self) -> bool {
+        matches!(self, Self::Array(applied) if applied.kind() == TypeId::of::<T>())
+    }
 }
 
 pub(super) struct Node {
@@ -182,7 +156,7 @@ impl Graph {
         match self[of].len() {
             0 => self.number(0.0),
             1 => self.slice(of, 0, Shape::Scalar),
-            width => self.add(Op::Array(ArrayOp::Sum { width }), &[of], Shape::Scalar),
+            _ => self.add(Op::array(Sum), &[of], Shape::Scalar),
         }
     }
 
@@ -197,7 +171,7 @@ impl Graph {
         if let Some(&id) = self.known.get(&hash).filter(|&&id| same(&self[id])) {
             return id;
         }
-        let range = self.range_of(&op, args);
+        let range = self.range_of(&op, args, shape);
         let continuous = self.continuous_source(&op, args);
         self.known.insert(hash, self.len());
         self.nodes.push(Node { op, args: args.into(), shape, range, continuous });

@@ -3,7 +3,8 @@
 
 use super::{Graph, Id, Op};
 use crate::math::special::logistic;
-use crate::model::array::ArrayOp;
+use crate::model::Shape;
+use crate::model::arrays::{LogSoftmax, Sum, Take, UserMap, UserReduction};
 use crate::model::kernel::{self, Code};
 
 /// A closed interval that holds every element that is not NaN.
@@ -56,23 +57,24 @@ impl Graph {
                 _ => args,
             },
             // A user's function may round.
-            Op::Array(ArrayOp::Map(_) | ArrayOp::Reduce(_)) => &[],
-            Op::Array(ArrayOp::Take) => &args[..1],
+            _ if op.is::<UserMap>() || op.is::<UserReduction>() => &[],
+            _ if op.is::<Take>() => &args[..1],
             _ => args,
         };
         passed.iter().find_map(|&arg| self[arg].continuous)
     }
 
-    pub(super) fn range_of(&self, op: &Op, args: &[Id]) -> Range {
+    pub(super) fn range_of(&self, op: &Op, args: &[Id], shape: Shape) -> Range {
         let arg = |k: usize| args.get(k).map_or(Range::ALL, |&id| self[id].range);
         let hull = |ids: &[Id]| Range::around(ids.iter().flat_map(|&id| self[id].range.ends()));
         let (a, b) = (arg(0), arg(1));
         let range = match op {
             Op::Constant(values) => Range::around(values.iter().copied()),
-            Op::Gather(_) | Op::Array(ArrayOp::Take) => a,
+            Op::Gather(_) => a,
+            _ if op.is::<Take>() => a,
             Op::Join => hull(args),
-            Op::Array(ArrayOp::Sum { width }) => a.increasing(|x| x * *width as f64),
-            Op::Array(ArrayOp::LogSoftmax { .. }) => Range::new(f64::NEG_INFINITY, 0.0),
+            _ if op.is::<Sum>() => a.increasing(|x| x * (self[args[0]].len() / shape.len()) as f64),
+            _ if op.is::<LogSoftmax>() => Range::new(f64::NEG_INFINITY, 0.0),
             Op::Map(kernel) => match kernel.code {
                 Code::Add => Range::new(a.lower + b.lower, a.upper + b.upper),
                 Code::Subtract => Range::new(a.lower - b.upper, a.upper - b.lower),

@@ -1,8 +1,10 @@
 //! Rewrites applied as a node is added. Each looks a fixed number of steps back.
 
 use super::{Graph, Id, Indices, Op, Shape};
-use crate::model::array::ArrayOp;
+use crate::model::Inputs;
+use crate::model::arrays::Take;
 use crate::model::kernel::{self, Arguments, Code, Kernel};
+use crate::model::values::Place;
 
 impl Graph {
     pub(super) fn simplify(&mut self, op: &Op, args: &[Id], shape: Shape) -> Option<Id> {
@@ -24,7 +26,7 @@ impl Graph {
                 let parts: Vec<_> = args.iter().copied().filter(|&a| self[a].len() > 0).collect();
                 Some(self.add(Op::Join, &parts, shape))
             }
-            Op::Array(ArrayOp::Take) => {
+            _ if op.is::<Take>() => {
                 let (places, len) = (self[args[1]].constant()?.clone(), self[args[0]].len());
                 let valid = places.iter().all(|&x| x.fract() == 0.0 && x >= 0.0 && x < len as f64);
                 valid.then(|| self.gather(args[0], places.iter().map(|&x| x as usize), shape))
@@ -42,9 +44,9 @@ impl Graph {
         self.add(Op::Map(&kernel::ADD), &[id, zeros], shape)
     }
 
-    fn fold(&self, op: &Op, args: &[Id], len: usize) -> Vec<f64> {
+    fn fold(&self, op: &Op, ids: &[Id], len: usize) -> Vec<f64> {
         let args: Vec<&[f64]> =
-            args.iter().flat_map(|&a| self[a].constant()).map(|x| &**x).collect();
+            ids.iter().flat_map(|&a| self[a].constant()).map(|x| &**x).collect();
         match op {
             Op::Map(kernel) => (0..len)
                 .map(|index| {
@@ -55,8 +57,19 @@ impl Graph {
                 .collect(),
             Op::Gather(indices) => (0..len).map(|index| args[0][indices.get(index)]).collect(),
             Op::Array(op) => {
-                let mut out = vec![0.0; len + op.scratch(args[0].len())];
-                op.forward(args[0], args.get(1).copied().unwrap_or_default(), &mut out);
+                let place = |&id: &Id| {
+                    (
+                        Place {
+                            data: self[id].constant().cloned(),
+                            len: self[id].len(),
+                            ..Place::default()
+                        },
+                        self[id].shape,
+                    )
+                };
+                let inputs = Inputs { places: &Vec::from_iter(ids.iter().map(place)), values: &[] };
+                let mut out = vec![0.0; len + op.0.room(&inputs)];
+                op.0.forward(&inputs, &mut out);
                 out.truncate(len);
                 out
             }
@@ -113,7 +126,7 @@ impl Graph {
         let is_link = |id: Id| matches!(self[id].code(), Code::Exp | Code::Logistic);
         let (node, of_complement) = (&self[x], function.code == Code::LnOneMinus);
         let (a, b) = (*node.args.first()?, *node.args.last()?);
-        if let Op::Gather(_) | Op::Array(ArrayOp::Take) = node.op {
+        if matches!(node.op, Op::Gather(_)) || node.op.is::<Take>() {
             // A parameter that is spread over many places is cheaper to work on beforehand.
             let spread = self[a].args.is_empty() && self[a].len() < node.len();
             if !(is_link(a) || spread) {

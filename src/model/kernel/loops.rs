@@ -9,7 +9,7 @@ use fearless_simd::{f64x8, prelude::*};
 use super::{ARITY, Kernel};
 use crate::math::elementary::Real;
 use crate::math::vector::{LANES, with_fused_simd};
-use crate::model::graph::Values;
+use crate::model::values::Place;
 
 /// A function of `N` numbers.
 pub(in crate::model) trait Formula<const N: usize> {
@@ -17,36 +17,10 @@ pub(in crate::model) trait Formula<const N: usize> {
     fn evaluate<R: Real>(x: [R; N]) -> (R, [R; N]);
 }
 
-/// Where an array is: in shared data, or else in the workspace.
-#[derive(Clone, Default)]
-pub(in crate::model) struct Operand {
-    pub data: Option<Values>,
-    pub slot: usize,
-    pub len: usize,
-    /// Whether the gradient flows through it.
-    pub active: bool,
-}
-
-impl Operand {
-    /// The elements and whatever follows them.
-    #[inline(always)]
-    fn padded<'a>(&'a self, values: &'a [f64]) -> &'a [f64] {
-        match &self.data {
-            Some(data) => data.padded(),
-            None => &values[self.slot..],
-        }
-    }
-
-    #[inline]
-    pub fn read<'a>(&'a self, values: &'a [f64]) -> &'a [f64] {
-        &self.padded(values)[..self.len]
-    }
-}
-
 /// A kernel applied to arrays. An operand of one element is broadcast.
 pub(in crate::model) struct Call {
     pub kernel: &'static Kernel,
-    pub operands: [Operand; ARITY],
+    pub operands: [Place; ARITY],
     pub len: usize,
     /// The slot of the result, which lies after all operands. A term stores none.
     pub out: usize,
@@ -127,7 +101,7 @@ impl<'a, S: Simd, const N: usize> Reader<'a, S, N> {
         let mut reader = Self { sources: [None; N], x: [f64x8::splat(simd, 0.0); N] };
         for k in 0..N {
             match &call.operands[k] {
-                Operand { len: 1, slot, .. } => reader.x[k] = f64x8::splat(simd, values[*slot]),
+                Place { len: 1, slot, .. } => reader.x[k] = f64x8::splat(simd, values[*slot]),
                 operand => reader.sources[k] = Some(operand.padded(values)),
             }
         }

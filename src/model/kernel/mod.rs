@@ -7,7 +7,7 @@ mod loops;
 use std::hash::{Hash, Hasher};
 
 pub(super) use functions::*;
-pub(super) use loops::{Call, Formula, Loops, Operand};
+pub(super) use loops::{Call, Formula, Loops};
 
 /// The most arguments that a kernel has. Those it does not use are ignored.
 pub(super) const ARITY: usize = 5;

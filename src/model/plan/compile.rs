@@ -4,15 +4,18 @@ use std::sync::Arc;
 
 use super::tape::Instruction;
 use super::{Load, Part, Plan, Step, Weighted, terms};
+use crate::math::order::sorted_by;
 use crate::math::vector::LANES;
+use crate::model::Inputs;
 use crate::model::graph::{Graph, Id, Indices, Op};
-use crate::model::kernel::{self, Call, Code, Kernel, Operand};
+use crate::model::kernel::{self, Call, Code, Kernel};
+use crate::model::values::Place;
 
 struct Compiler<'g> {
     graph: &'g Graph,
     /// How many live nodes, terms and outputs read each node. One with none is not computed.
     uses: Vec<u32>,
-    places: Vec<Operand>,
+    places: Vec<Place>,
     plan: Plan,
 }
 
@@ -24,7 +27,7 @@ impl Plan {
         let mut compiler = Compiler {
             graph: &graph,
             uses: vec![0; graph.len()],
-            places: vec![Operand::default(); graph.len()],
+            places: vec![Place::default(); graph.len()],
             plan: Self::default(),
         };
         compiler.count_uses(&terms, outputs, one);
@@ -93,10 +96,9 @@ impl Compiler<'_> {
         constants.resize(constants.len().next_multiple_of(LANES), 0.0);
         self.plan.slots = constants.len();
         self.plan.constants = Arc::new(constants);
-        inputs.sort_unstable();
-        for (from, id, active) in inputs {
+        for (from, id, active) in sorted_by(inputs, |&(from, ..)| from as f64) {
             let (to, len) = (self.plan.slots, graph[id].len());
-            self.places[id] = Operand { data: None, slot: to, len, active };
+            self.places[id] = Place { data: None, slot: to, len, active };
             self.plan.slots += len;
             self.plan.active_inputs += if active { len } else { 0 };
             match self.plan.loads.last_mut() {
@@ -143,7 +145,7 @@ impl Compiler<'_> {
                 (Op::Gather(Indices::From(start)), _) => {
                     let source = &self.places[node.args[0]];
                     let (slot, active) = (source.slot + start, source.active);
-                    self.places[id] = Operand { data: None, slot, len: node.len(), active };
+                    self.places[id] = Place { data: None, slot, len: node.len(), active };
                 }
                 (Op::Gather(Indices::List(list)), _) => {
                     let first = self.places[node.args[0]].slot as u32;
@@ -155,16 +157,23 @@ impl Compiler<'_> {
                     self.place_move(id, slots.map(|slot| slot as u32).collect());
                 }
                 (Op::Array(op), _) => {
-                    let operands = self.operands(&node.args);
-                    let len = node.len() + op.scratch(operands[0].len);
+                    let places: Box<[_]> = node
+                        .args
+                        .iter()
+                        .map(|&id| (self.places[id].clone(), graph[id].shape))
+                        .collect();
+                    let len = node.len() + op.0.room(&Inputs { places: &places, values: &[] });
                     let (out, active) = self.allocate(id, &node.args, len);
-                    self.push(Step::Array { op: op.clone(), operands, out, len }, active);
+                    self.push(
+                        Step::Array { operation: Arc::clone(&op.0), places, out, len },
+                        active,
+                    );
                 }
             }
         }
     }
 
-    fn operands<const N: usize>(&self, args: &[Id]) -> [Operand; N] {
+    fn operands<const N: usize>(&self, args: &[Id]) -> [Place; N] {
         std::array::from_fn(|k| args.get(k).map(|&id| self.places[id].clone()).unwrap_or_default())
     }
 
@@ -177,7 +186,7 @@ impl Compiler<'_> {
     fn allocate(&mut self, id: Id, args: &[Id], room: usize) -> (usize, bool) {
         let (slot, active) = (self.plan.slots.next_multiple_of(LANES), self.is_active(id, args));
         self.plan.slots = slot + room.next_multiple_of(LANES);
-        self.places[id] = Operand { data: None, slot, len: self.graph[id].len(), active };
+        self.places[id] = Place { data: None, slot, len: self.graph[id].len(), active };
         (slot, active)
     }
 
@@ -204,7 +213,7 @@ impl Compiler<'_> {
         let (instruction, room) = Instruction::new(kernel, &slots, slot);
         self.plan.slots += room;
         self.plan.size += size_of::<Instruction>() / size_of::<f64>();
-        self.places[id] = Operand { data: None, slot, len, active };
+        self.places[id] = Place { data: None, slot, len, active };
         match self.plan.steps.last_mut() {
             Some((Step::Tape(tape), any_active)) => {
                 tape.push(instruction);
@@ -218,7 +227,7 @@ impl Compiler<'_> {
         let (args, len) = (&self.graph[id].args, from.len());
         if from.windows(2).all(|pair| pair[1] == pair[0] + 1) {
             let active = self.is_active(id, args);
-            self.places[id] = Operand { data: None, slot: from[0] as usize, len, active };
+            self.places[id] = Place { data: None, slot: from[0] as usize, len, active };
             return;
         }
         let (out, active) = self.allocate(id, args, len);

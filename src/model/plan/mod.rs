@@ -7,8 +7,9 @@ mod terms;
 
 use std::sync::Arc;
 
-use super::array::ArrayOp;
-use super::kernel::{Call, Operand};
+use super::kernel::Call;
+use super::values::Place;
+use super::{Adjoints, Inputs, Operation, Shape};
 use crate::math::vector::LANES;
 use tape::Instruction;
 
@@ -41,10 +42,10 @@ enum Step {
         from: Box<[u32]>,
         out: usize,
     },
-    /// `len` includes the operation's scratch room.
+    /// `len` includes the operation's room.
     Array {
-        op: ArrayOp,
-        operands: [Operand; 2],
+        operation: Arc<dyn Operation>,
+        places: Box<[(Place, Shape)]>,
         out: usize,
         len: usize,
     },
@@ -67,7 +68,7 @@ pub(super) struct Plan {
     constant_terms: Parts,
     scalar_terms: Vec<Weighted<usize>>,
     vector_terms: Vec<Weighted<Call>>,
-    outputs: Vec<Operand>,
+    outputs: Vec<Place>,
     slots: usize,
     /// The number of inputs that get a derivative.
     active_inputs: usize,
@@ -197,9 +198,9 @@ impl Plan {
                     let (earlier, out) = values.split_at_mut(*out);
                     out.iter_mut().zip(from).for_each(|(out, &slot)| *out = earlier[slot as usize]);
                 }
-                Step::Array { op, operands: [a, b], out, len } => {
-                    let (earlier, out) = values.split_at_mut(*out);
-                    op.forward(a.read(earlier), b.read(earlier), &mut out[..*len]);
+                Step::Array { operation, places, out, len } => {
+                    let (values, out) = values.split_at_mut(*out);
+                    operation.forward(&Inputs { places, values }, &mut out[..*len]);
                 }
             }
         }
@@ -217,11 +218,18 @@ impl Plan {
                         .zip(seeds)
                         .for_each(|(&slot, seed)| earlier[slot as usize] += *seed);
                 }
-                Step::Array { op, operands, out, len } => {
-                    let (earlier, seeds) = adjoints.split_at_mut(*out);
-                    let [a, b] = operands.each_ref().map(|operand| operand.read(values));
-                    let to = operands.each_ref().map(|x| x.active.then_some(x.slot));
-                    op.backward([a, b, &values[*out..][..*len]], &mut seeds[..*len], earlier, to);
+                Step::Array { operation, places, out, len } => {
+                    let (adjoints, seeds) = adjoints.split_at_mut(*out);
+                    let (result, seed) = (&values[*out..][..*len], &mut seeds[..*len]);
+                    if seed.iter().any(|&seed| seed != 0.0) {
+                        let inputs = Inputs { places, values };
+                        operation.pull_back(
+                            &inputs,
+                            result,
+                            seed,
+                            &mut Adjoints { places, adjoints },
+                        );
+                    }
                 }
             }
         }

@@ -4,9 +4,11 @@
 //! the k + 1 rows of R can stand in for the data. Unlike XᵀX, R loses no digits to the squaring.
 
 use crate::math::triangular::rotate_into;
-use crate::model::array::ArrayOp;
-use crate::model::graph::{Graph, Id, Op, Shape, Values};
+use crate::model::Shape;
+use crate::model::arrays::Product;
+use crate::model::graph::{Graph, Id, Op};
 use crate::model::kernel::{self, Code};
+use crate::model::values::Values;
 
 /// R costs as much as about this many gradients, which any run repays.
 const MAX_COLUMNS: usize = 500;
@@ -66,9 +68,9 @@ fn design(graph: &Graph, root: Id, column: Column) -> Option<Design> {
                 let k = (0..2).find(|&k| data(k).is_some())?;
                 waiting.push((node.args[1 - k], column.times(data(k)?, 0)));
             }
-            (&Op::Array(ArrayOp::Product { inner }), _)
-                if inner == graph[node.args[0]].len() && inner <= MAX_COLUMNS =>
-            {
+            (op, _) if op.is::<Product>() && graph[node.args[0]].shape.rows() == 1 => {
+                let inner =
+                    Some(graph[node.args[0]].len()).filter(|&inner| inner <= MAX_COLUMNS)?;
                 let matrix = data(1)?;
                 design.coefficients.push(node.args[0]);
                 design.columns.extend((0..inner).map(|k| column.times(matrix, k * node.len())));
@@ -115,7 +117,7 @@ pub(super) fn compress(graph: &mut Graph, term: Id) -> Option<Id> {
     } else {
         let x = graph.constant((0..count * size).map(transposed), Shape::Matrix(count, size));
         let coefficients = graph.join(&coefficients);
-        graph.add(Op::Array(ArrayOp::Product { inner: count }), &[coefficients, x], size.into())
+        graph.add(Op::array(Product), &[coefficients, x], size.into())
     };
     Some(graph.map(&kernel::GAUSSIAN, &[y, mean, inverse_scale]))
 }

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{Part, Weighted, regression};
-use crate::model::array::ArrayOp;
+use crate::model::arrays::Sum;
 use crate::model::graph::{Graph, Id, Op};
 use crate::model::kernel::{self, Code};
 
@@ -47,7 +47,7 @@ fn summands(graph: &Graph, id: Id) -> Option<Vec<(Id, f64)>> {
     };
     let factor = |k: usize| graph[node.args[k]].number().filter(|x| x.is_normal());
     match (&node.op, node.code()) {
-        (Op::Join | Op::Array(ArrayOp::Sum { .. }), _) => {
+        (op, _) if *op == Op::Join || op.is::<Sum>() => {
             Some(node.args.iter().map(|&arg| (arg, 1.0)).collect())
         }
         (_, Code::Add) => Some(vec![share(0, 1.0), share(1, 1.0)]),

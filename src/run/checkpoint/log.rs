@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use crate::{Error, Result};
 
 const MAGIC: &[u8; 8] = b"ergodic\0";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// The magic, the version, the last two end marks and a checksum.
 const PREAMBLE: u64 = 32;
 /// What a record has beside its payload: a length and a slot before it, a checksum after.
@@ -233,7 +233,7 @@ fn committed_end(preamble: &[u8], length: u64) -> Result<u64, String> {
         return Err(damaged("its preamble fails its checksum"));
     }
     let version = number(&preamble[8..12]);
-    if version != u64::from(VERSION) {
+    if !(1..=u64::from(VERSION)).contains(&version) {
         return Err(format!("its format {version} is from a later release; upgrade ergodic"));
     }
     // A file that ends within its last commit still holds the one before.

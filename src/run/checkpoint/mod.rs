@@ -1,21 +1,22 @@
 //! Saving a run as it goes, and taking it up again.
 
+mod fingerprint;
 mod log;
 mod open;
-mod schema;
-mod witness;
+mod records;
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use self::log::{Log, PERMANENT, damaged};
-use self::schema::{Bytes, Contents, Record, Witness};
+use self::records::{Bytes, Contents, Fingerprint, Record};
 use super::prepare::{self, Prepared};
 use super::worker::{Worker, guard};
 use super::{Run, lock};
-use crate::chain::{Chain, Provenance, Stop, Trace};
-use crate::sampler::erased::encode;
+use crate::chain::{Chain, Stop};
+use crate::diagnostics::{Provenance, Trace};
+use crate::sampler::compose::encode;
 use crate::{Error, Result};
 
 /// The slot of the run's status. Those of the chains follow it.
@@ -25,7 +26,7 @@ const RECORD_VALUES: usize = 1 << 15;
 /// A save within this time of a commit waits for the next, as syncing a disk is slow...
 const COMMIT_PAUSE: Duration = Duration::from_millis(500);
 /// ...unless it holds this much work, which with the next turn would be over five seconds.
-const PRECIOUS: Duration = Duration::from_millis(2500);
+const LONG_WORK: Duration = Duration::from_millis(2500);
 
 impl Run<'_> {
     /// Saves the run to this file as it goes, and resumes from the file if it is there.
@@ -89,9 +90,9 @@ impl Checkpoint {
             return Err(Error::CannotResume { cause });
         }
         let writer = Writer::new(log, &contents.chain.traces, &contents.provenance, Trace::len);
-        let witness = contents.witness.clone();
+        let fingerprint = contents.fingerprint.clone();
         let prepared = prepare::restore(run, contents.into_chain())?;
-        witness.confirm(run)?;
+        fingerprint.confirm(run)?;
         Ok(Some((Self(Mutex::new(writer)), prepared)))
     }
 
@@ -100,12 +101,12 @@ impl Checkpoint {
         workers.iter().zip(&mut chain.traces).try_for_each(|(worker, trace)| worker.seal(trace))?;
         let provenance = chain.provenance.as_ref().expect("a run has its provenance");
         // All jobs of an array take the start of chain 0, so that they can be compared.
-        let witness = match run.chain_numbers {
-            Some(_) => Witness::new(
+        let fingerprint = match run.chain_numbers {
+            Some(_) => Fingerprint::new(
                 run,
                 guard(|| Worker::start(run, provenance.seed, 0))?.0.point().values(),
             )?,
-            None => Witness::new(run, workers[0].point().values())?,
+            None => Fingerprint::new(run, workers[0].point().values())?,
         };
         let mut is_taken = false;
         let log = Log::lock(path, &mut |_| {
@@ -116,7 +117,8 @@ impl Checkpoint {
             return Err(Error::CheckpointInUse { path: path.to_owned() });
         }
         let mut writer = Writer::new(log, &chain.traces, provenance, |_| 0);
-        writer.append(PERMANENT, &Record::header(chain, provenance, witness))?;
+        writer.append(PERMANENT, &Record::header(chain, provenance, fingerprint))?;
+        writer.append(PERMANENT, &Record::variables(&chain.quantities))?;
         chain.traces.iter().try_for_each(|trace| writer.append_trace(trace))?;
         writer.append(STATUS, &Record::status(provenance))?;
         writer.commit()?;
@@ -130,7 +132,7 @@ impl Checkpoint {
             if !trace.continuation.is_empty() {
                 writer.append_trace(trace)?;
             }
-            let is_due = writer.committed_at.elapsed() >= COMMIT_PAUSE || turn >= PRECIOUS;
+            let is_due = writer.committed_at.elapsed() >= COMMIT_PAUSE || turn >= LONG_WORK;
             if is_due { writer.commit() } else { Ok(()) }
         })
     }
@@ -184,7 +186,7 @@ impl Writer {
             self.append(PERMANENT, &Record::Draws { chain, values: Bytes(values.as_flattened()) })?;
         }
         self.saved[index].1 = trace.len();
-        self.append(STATUS + 1 + chain, &Record::standing(chain, trace))
+        self.append(STATUS + 1 + chain, &Record::chain_state(chain, trace))
     }
 
     fn commit(&mut self) -> Result<()> {

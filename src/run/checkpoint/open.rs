@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use super::log::Log;
-use super::schema::Contents;
+use super::records::Contents;
 use super::whole;
 use crate::chain::{Chain, Stop};
+use crate::math::order::sorted_by;
 use crate::run::prepare::difference;
 use crate::{Error, Result};
 
@@ -46,7 +47,7 @@ impl Chain {
         }
         let mut merged = merged
             .ok_or_else(|| Error::invalid("the number of checkpoints", 0, "give at least one"))?;
-        merged.chain.traces.sort_by_key(|trace| trace.number);
+        merged.chain.traces = sorted_by(merged.chain.traces, |trace| trace.number as f64);
         Ok(merged.into_chain())
     }
 }
@@ -69,10 +70,10 @@ fn misfit(merged: Option<&Contents>, job: &Contents) -> Option<String> {
     let (merged, traces) = (merged?, &job.chain.traces);
     let (then, now) = (merged.chain.traces[0].len(), traces[0].len());
     let settings = difference(
-        (&merged.chain.columns, &merged.provenance),
-        (&job.chain.columns, &job.provenance),
+        (&merged.chain.quantities, &merged.provenance),
+        (&job.chain.quantities, &job.provenance),
     )
-    .or_else(|| merged.witness.difference(&job.witness))
+    .or_else(|| merged.fingerprint.difference(&job.fingerprint))
     .or_else(|| {
         (merged.chain.statistics != job.chain.statistics)
             .then(|| "the statistics have changed".into())

@@ -11,13 +11,15 @@ use std::{mem, thread};
 
 use super::Cluster;
 use super::link::{LEADER, Link, Message, NAP, ended, out_of_step};
-use crate::chain::{Chain, Stop, Trace};
-use crate::run::crew::Crew;
+use crate::chain::{Chain, Stop};
+use crate::diagnostics::Trace;
 use crate::run::driver::Driver;
 use crate::run::prepare::restore_workers;
-use crate::run::round::{Fault, Round, Team};
+use crate::run::round::{Executor, Fault, Round};
+use crate::run::thread_pool::ThreadPool;
 use crate::run::worker::{Plan, guard};
 use crate::run::{Run, lock};
+use crate::sampler::Sampler;
 use crate::{Error, Result};
 
 impl Run<'_> {
@@ -41,14 +43,14 @@ fn share(rank: usize, size: usize, chains: usize) -> Range<usize> {
 
 fn lead(run: &Run, link: &Link) -> Result<Chain> {
     let (mut driver, mut workers) = Driver::new(run)?;
-    let Chain { columns, statistics, traces, provenance } = &mut driver.chain;
+    let Chain { quantities, statistics, traces, provenance } = &mut driver.chain;
     let provenance = provenance.as_ref().expect("a run has its provenance");
     for rank in link.peers() {
         let lent = share(rank, link.size, workers.len()).map(|index| {
             let trace = &mut traces[index];
             workers[index].seal(trace)?;
             Ok(Trace {
-                columns: vec![Vec::new(); columns.len()],
+                columns: vec![Vec::new(); quantities.len()],
                 statistics: vec![Vec::new(); statistics.len()],
                 tuning: trace.tuning.clone(),
                 continuation: trace.continuation.clone(),
@@ -56,25 +58,25 @@ fn lead(run: &Run, link: &Link) -> Result<Chain> {
             })
         });
         let (seed, sampler) = (provenance.seed, provenance.sampler.clone());
-        let (traces, columns, statistics) =
-            (lent.collect::<Result<_>>()?, columns.clone(), statistics.clone());
-        link.send([rank], &Message::Adopt { seed, sampler, columns, statistics, traces });
+        let (traces, quantities, statistics) =
+            (lent.collect::<Result<_>>()?, quantities.clone(), statistics.clone());
+        link.send([rank], &Message::Adopt { seed, sampler, quantities, statistics, traces });
     }
     workers.truncate(share(LEADER, link.size, workers.len()).end);
     driver.saves = true;
-    driver.run(&mut Ranks { link, crew: Crew::new(workers, run.threads)? })
+    driver.run(&mut Ranks { link, pool: ThreadPool::new(workers, run.threads)? })
 }
 
 /// All ranks, as the leader sees them.
 struct Ranks<'a> {
     link: &'a Link,
     /// The leader's own chains, which come first.
-    crew: Crew<'a>,
+    pool: ThreadPool<'a>,
 }
 
-impl Team for Ranks<'_> {
+impl Executor for Ranks<'_> {
     fn advance(&mut self, traces: &mut [Trace], round: &Round) {
-        let (link, crew) = (self.link, &mut self.crew);
+        let (link, pool) = (self.link, &mut self.pool);
         let chains = traces.len();
         let (own, lent) = traces.split_at_mut(share(LEADER, link.size, chains).end);
         let lent_to = |rank| {
@@ -85,7 +87,7 @@ impl Team for Ranks<'_> {
         link.send(link.peers(), &Message::Advance { plan: round.plan, turn: round.turn });
         // The calling thread keeps listening, so that no rank waits on a long transition here.
         thread::scope(|scope| {
-            scope.spawn(|| crew.advance(own, round));
+            scope.spawn(|| pool.advance(own, round));
             let mut have_been_told = false;
             while !busy.is_empty() {
                 if !have_been_told && round.is_halted(Instant::now()) {
@@ -102,7 +104,7 @@ impl Team for Ranks<'_> {
     }
 
     fn seal(&mut self, traces: &mut [Trace]) {
-        self.crew.seal(traces);
+        self.pool.seal(traces);
     }
 }
 
@@ -119,13 +121,13 @@ fn hear(rank: usize, news: Result<Message>, lent: &mut [Trace], round: &Round) -
                 mem::swap(series, earlier);
             }
             if let Some(watch) = round.watch {
-                round.blame(trace.number, watch.look(trace, seen, Some(&round.plan)));
+                round.fail_on(trace.number, watch.look(trace, seen, Some(&round.plan)));
             }
             round.save(trace, turn);
             true
         }
         Ok(Message::Failed { chain, message }) => {
-            round.blame(chain.unwrap_or(first), Err(Error::Rank { rank, message }));
+            round.fail_on(chain.unwrap_or(first), Err(Error::Rank { rank, message }));
             true
         }
         Ok(Message::Done(stop)) => {
@@ -133,7 +135,7 @@ fn hear(rank: usize, news: Result<Message>, lent: &mut [Trace], round: &Round) -
             false
         }
         other => {
-            round.blame(first, other.and(Err(out_of_step(rank))));
+            round.fail_on(first, other.and(Err(out_of_step(rank))));
             false
         }
     }
@@ -143,10 +145,10 @@ fn follow(run: &Run, link: &Link) -> Result<Option<Chain>> {
     let mut adopted = Err("it was given no chains".to_owned());
     loop {
         match link.wait(LEADER)? {
-            Message::Adopt { seed, sampler, columns, statistics, traces } => {
-                let chain = Chain { columns, statistics, traces, provenance: None };
-                let crew = guard(|| adopt(run, seed, &sampler, &chain));
-                adopted = crew.map(|crew| (crew, chain.traces)).map_err(|error| match error {
+            Message::Adopt { seed, sampler, quantities, statistics, traces } => {
+                let chain = Chain { quantities, statistics, traces, provenance: None };
+                let pool = guard(|| adopt(run, seed, &sampler, &chain));
+                adopted = pool.map(|pool| (pool, chain.traces)).map_err(|error| match error {
                     Error::CannotResume { cause } => {
                         format!("its run is not that of rank 0: {cause}")
                     }
@@ -155,7 +157,7 @@ fn follow(run: &Run, link: &Link) -> Result<Option<Chain>> {
             }
             Message::Advance { plan, turn } => {
                 let stop = match &mut adopted {
-                    Ok((crew, traces)) => work(run, link, crew, traces, plan, turn),
+                    Ok((pool, traces)) => work(run, link, pool, traces, plan, turn),
                     Err(message) => {
                         link.send(
                             [LEADER],
@@ -175,19 +177,19 @@ fn follow(run: &Run, link: &Link) -> Result<Option<Chain>> {
     }
 }
 
-fn adopt<'a>(run: &'a Run, seed: u64, sampler: &str, chain: &Chain) -> Result<Crew<'a>> {
+fn adopt<'a>(run: &'a Run, seed: u64, sampler: &str, chain: &Chain) -> Result<ThreadPool<'a>> {
     run.validate()?;
-    if run.columns() != chain.columns || run.sampler.settings() != sampler {
+    if run.quantities() != chain.quantities || run.sampler.settings() != sampler {
         return Err(Error::CannotResume { cause: "the parameters or the sampler differ".into() });
     }
-    Crew::new(restore_workers(run, seed, chain)?, run.threads)
+    ThreadPool::new(restore_workers(run, seed, chain)?, run.threads)
 }
 
 /// Takes this rank's chains through a round, and says why if that was cut short.
 fn work(
     run: &Run,
     link: &Link,
-    crew: &mut Crew,
+    pool: &mut ThreadPool,
     traces: &mut [Trace],
     plan: Plan,
     turn: Duration,
@@ -204,10 +206,10 @@ fn work(
     thread::scope(|scope| {
         scope.spawn(|| {
             let advance = || {
-                crew.advance(traces, &round);
+                pool.advance(traces, &round);
                 Ok(())
             };
-            round.blame(first, guard(advance));
+            round.fail_on(first, guard(advance));
             outbox.send(None).ok();
         });
         loop {

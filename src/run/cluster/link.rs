@@ -10,8 +10,10 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, Destination, Source};
 use serde::{Deserialize, Serialize};
 
-use crate::chain::{Column, Stop, Trace};
+use crate::chain::Stop;
 use crate::density::Parameters;
+use crate::density::Schema;
+use crate::diagnostics::Trace;
 use crate::run::worker::Plan;
 use crate::sampler::erased::{decode, encode};
 use crate::{Error, Result};
@@ -23,13 +25,7 @@ pub(super) const NAP: Duration = Duration::from_millis(1);
 #[derive(Serialize, Deserialize)]
 pub(super) enum Message {
     /// From the leader: continue these chains, whose traces come without their draws.
-    Adopt {
-        seed: u64,
-        sampler: String,
-        columns: Vec<Column>,
-        statistics: Vec<String>,
-        traces: Vec<Trace>,
-    },
+    Adopt { seed: u64, sampler: String, quantities: Schema, statistics: Schema, traces: Vec<Trace> },
     /// From the leader: take them through a round.
     Advance { plan: Plan, turn: Duration },
     /// From the leader: cut the round short.

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use super::Cluster;
 use super::link::{LEADER, Link, Message, ended, out_of_step};
-use crate::density::{Evaluation, LogDensity, Parameters, Prior};
+use crate::density::{Evaluation, LogDensity, Parameters, Prior, Schema};
 use crate::run::lock;
 use crate::run::worker::guard;
 use crate::{Error, Generator, Result};
@@ -153,6 +153,10 @@ impl LogDensity for Sharded<'_> {
 
     fn derived_names(&self) -> Vec<String> {
         lock(&self.parts).prior.derived_names()
+    }
+
+    fn derived(&self) -> Schema {
+        lock(&self.parts).prior.derived()
     }
 
     fn derive(&mut self, values: &[f64], derived: &mut [f64]) {

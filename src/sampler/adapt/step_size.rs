@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{LARGEST_SCALE, SMALLEST_SCALE};
+use crate::geometry::{LARGEST_SCALE, SMALLEST_SCALE};
 
 /// Stochastic approximation (Robbins and Monro) on the log of a step size.
 ///

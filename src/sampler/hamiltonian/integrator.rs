@@ -3,11 +3,11 @@
 use fearless_simd::{f64x8, prelude::*};
 use serde::{Deserialize, Serialize};
 
+use crate::geometry::{Gaussian, Preconditioner};
 use crate::math::aligned::Aligned;
 use crate::math::variates::fill_normal;
 use crate::math::vector::{LANES, dot, with_simd};
 use crate::sampler::Target;
-use crate::sampler::whitening::Whitening;
 use crate::{Generator, Result};
 
 /// A point of phase space, with all that a step from it needs.
@@ -60,15 +60,11 @@ impl Phase {
     }
 
     /// Recomputes the whitened coordinates and the force.
-    pub(super) fn whiten(&mut self, whitening: &Whitening) {
-        for (z, (x, centre)) in
-            self.whitened.iter_mut().zip(self.position.iter().zip(&*whitening.centre))
-        {
-            *z = x - centre;
-        }
-        whitening.whiten(&mut self.whitened);
+    pub(super) fn whiten(&mut self, gaussian: &Gaussian) {
+        self.whitened.copy_from_slice(&self.position);
+        gaussian.whiten(&mut self.whitened);
         self.force.copy_from_slice(&self.score);
-        whitening.whiten_gradient(&mut self.force);
+        gaussian.multiply_transposed(&mut self.force);
     }
 
     #[inline]
@@ -108,8 +104,8 @@ impl Flow {
 }
 
 /// Takes steps for one trajectory.
-pub(super) struct Integrator<'a, 'target> {
-    pub whitening: &'a Whitening,
+pub(crate) struct Integrator<'a, 'target> {
+    pub gaussian: &'a Gaussian,
     pub stretched: &'a mut Aligned,
     pub target: &'a mut Target<'target>,
 }
@@ -117,17 +113,18 @@ pub(super) struct Integrator<'a, 'target> {
 impl Integrator<'_, '_> {
     /// Writes the point one step after `from` to `to`.
     pub fn step(&mut self, flow: Flow, from: &Phase, to: &mut Phase) -> Result<()> {
-        let (whitening, stretched) = (self.whitening, &mut *self.stretched);
-        with_simd!(simd => drift(simd, flow, whitening, from, to, stretched));
-        to.evaluate(whitening.dimension, self.target)?;
-        let kinetic = with_simd!(simd => kick(simd, flow, whitening, to, stretched));
+        let (gaussian, stretched) = (self.gaussian, &mut *self.stretched);
+        let preconditioner = gaussian.preconditioner();
+        with_simd!(simd => drift(simd, flow, gaussian, preconditioner, from, to, stretched));
+        to.evaluate(gaussian.dimension, self.target)?;
+        let kinetic = with_simd!(simd => kick(simd, flow, gaussian, preconditioner, to, stretched));
         to.energy = if to.is_outside() { f64::INFINITY } else { kinetic - to.log_density };
         Ok(())
     }
 }
 
 #[inline(always)]
-pub(super) fn load<S: Simd>(simd: S, lane: &[f64; LANES]) -> f64x8<S> {
+pub(crate) fn load<S: Simd>(simd: S, lane: &[f64; LANES]) -> f64x8<S> {
     f64x8::load_array_ref(simd, lane)
 }
 
@@ -136,15 +133,16 @@ pub(super) fn load<S: Simd>(simd: S, lane: &[f64; LANES]) -> f64x8<S> {
 fn drift<S: Simd>(
     simd: S,
     flow: Flow,
-    whitening: &Whitening,
+    gaussian: &Gaussian,
+    preconditioner: Option<&dyn Preconditioner>,
     from: &Phase,
     to: &mut Phase,
     stretched: &mut Aligned,
 ) {
-    let scales = whitening.scales.lanes();
+    let scales = gaussian.scales.lanes();
     let count = scales.len();
     let [centre, whitened, force, momentum] =
-        [&whitening.centre, &from.whitened, &from.force, &from.momentum]
+        [&gaussian.centre, &from.whitened, &from.force, &from.momentum]
             .map(|v| &v.lanes()[..count]);
     let new_whitened = &mut to.whitened.lanes_mut()[..count];
     let new_momentum = &mut to.momentum.lanes_mut()[..count];
@@ -158,10 +156,12 @@ fn drift<S: Simd>(
         moved.store_array(&mut new_whitened[i]);
         moved.mul_add(load(simd, &scales[i]), load(simd, &centre[i])).store_array(&mut position[i]);
     }
-    if !whitening.is_diagonal() {
-        whitening.stretch(simd, &to.whitened, stretched);
-        for ((x, extra), scale) in position.iter_mut().zip(stretched.lanes()).zip(scales) {
-            load(simd, extra).mul_add(load(simd, scale), load(simd, x)).store_array(x);
+    if let Some(preconditioner) = preconditioner {
+        preconditioner.apply(false, &to.whitened, stretched);
+        for (i, z) in stretched.lanes()[..count].iter().enumerate() {
+            load(simd, z)
+                .mul_add(load(simd, &scales[i]), load(simd, &centre[i]))
+                .store_array(&mut position[i]);
         }
     }
 }
@@ -171,29 +171,29 @@ fn drift<S: Simd>(
 fn kick<S: Simd>(
     simd: S,
     flow: Flow,
-    whitening: &Whitening,
+    gaussian: &Gaussian,
+    preconditioner: Option<&dyn Preconditioner>,
     phase: &mut Phase,
     stretched: &mut Aligned,
 ) -> f64 {
-    let scales = whitening.scales.lanes();
+    let scales = gaussian.scales.lanes();
     let count = scales.len();
     let (score, whitened) = (&phase.score.lanes()[..count], &phase.whitened.lanes()[..count]);
-    let correlated = !whitening.is_diagonal();
-    if correlated {
+    if let Some(preconditioner) = preconditioner {
         for ((force, score), scale) in phase.force.lanes_mut().iter_mut().zip(score).zip(scales) {
             (load(simd, score) * load(simd, scale)).store_array(force);
         }
-        whitening.stretch(simd, &phase.force, stretched);
+        preconditioner.apply(true, &phase.force, stretched);
     }
     let force = &mut phase.force.lanes_mut()[..count];
     let momentum = &mut phase.momentum.lanes_mut()[..count];
-    let extra = &stretched.lanes()[..count];
+    let stretched = &stretched.lanes()[..count];
     let mut squares = f64x8::splat(simd, 0.0);
     for i in 0..count {
-        let mut g = load(simd, &score[i]) * load(simd, &scales[i]);
-        if correlated {
-            g += load(simd, &extra[i]);
-        }
+        let g = match preconditioner {
+            Some(_) => load(simd, &stretched[i]),
+            None => load(simd, &score[i]) * load(simd, &scales[i]),
+        };
         g.store_array(&mut force[i]);
         let push = load(simd, &whitened[i]).mul_add(flow.spring, g);
         let r = push.mul_add(flow.half_step, load(simd, &momentum[i]));
@@ -206,7 +206,7 @@ fn kick<S: Simd>(
 #[cfg(test)]
 mod tests {
     use approx::assert_abs_diff_eq;
-    use nalgebra::DMatrix;
+
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
     use rand::SeedableRng;
@@ -217,12 +217,12 @@ mod tests {
 
     /// The start, the point one step on, and the point one step back from there.
     fn there_and_back(
-        whitening: &Whitening,
+        gaussian: &Gaussian,
         quartic: f64,
         flows: [Flow; 2],
         seed: u64,
     ) -> [Phase; 3] {
-        let dimension = whitening.dimension;
+        let dimension = gaussian.dimension;
         let mut density = density_with_gradient(dimension, |x, gradient| {
             gradient.iter_mut().zip(x).for_each(|(g, x)| *g = -x - quartic * x.powi(3));
             x.iter().map(|x| -0.5 * x * x - 0.25 * quartic * x.powi(4)).sum()
@@ -233,10 +233,10 @@ mod tests {
         let [mut start, mut there, mut back] = [dimension; 3].map(Phase::new);
         fill_normal(&mut start.position[..dimension], rng);
         start.evaluate(dimension, target).unwrap();
-        start.whiten(whitening);
+        start.whiten(gaussian);
         start.draw_momentum(dimension, rng);
         let stretched = &mut Aligned::zeros(dimension);
-        let mut integrator = Integrator { whitening, stretched, target };
+        let mut integrator = Integrator { gaussian, stretched, target };
         integrator.step(flows[0], &start, &mut there).unwrap();
         integrator.step(flows[1], &there, &mut back).unwrap();
         [start, there, back]
@@ -247,22 +247,19 @@ mod tests {
 
         #[test]
         fn steps_are_reversible_and_third_order(dimension in 1..20_usize, rank in 0..20_usize, seed: u64) {
-            let covariance = DMatrix::from_fn(dimension, dimension, |i, j| 0.5_f64.powi(i.abs_diff(j) as i32));
-            let directions = Whitening::from_covariance(covariance).unwrap().directions;
-            let scales: Vec<f64> = (0..dimension).map(|i| 0.5 + 0.05 * i as f64).collect();
-            let whitening = Whitening::new(&scales, directions.into_iter().take(rank).collect());
-            for flow in [Flow::leapfrog, Flow::rotation] {
-                let [start, _, back] = there_and_back(&whitening, 0.1, [flow(0.3), flow(-0.3)], seed);
+            let flows = [Flow::leapfrog, Flow::rotation];
+            for (gaussian, flow) in Gaussian::examples(dimension, rank).iter().flat_map(|x| flows.map(|flow| (x, flow))) {
+                let [start, _, back] = there_and_back(gaussian, 0.1, [flow(0.3), flow(-0.3)], seed);
                 assert_abs_diff_eq!(start.position[..], back.position[..], epsilon = 1e-10);
                 assert_abs_diff_eq!(start.momentum[..], back.momentum[..], epsilon = 1e-10);
-                let [start, there, _] = there_and_back(&whitening, 0.1, [flow(1e-3); 2], seed);
+                let [start, there, _] = there_and_back(gaussian, 0.1, [flow(1e-3); 2], seed);
                 assert_abs_diff_eq!(start.energy, there.energy, epsilon = 1e-7);
             }
         }
 
         #[test]
         fn rotation_is_exact_for_the_standard_normal(dimension in 1..20_usize, step in 0.0..3.0, seed: u64) {
-            let unit = Whitening::diagonal(&vec![1.0; dimension]);
+            let unit = Gaussian::diagonal(&vec![1.0; dimension]);
             let [start, there, _] = there_and_back(&unit, 0.0, [Flow::rotation(step); 2], seed);
             assert_abs_diff_eq!(start.energy, there.energy, epsilon = 1e-12);
             let expected = start.position[0] * f64::cos(step) + start.momentum[0] * f64::sin(step);

@@ -1,44 +1,60 @@
 //! What HMC, NUTS and rotation HMC share: dynamics in whitened coordinates, and trajectories.
 
-mod halving;
 mod integrator;
-mod leap;
 mod path;
-mod search;
-mod tree;
+mod step_search;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use integrator::{Flow, Phase};
-pub(crate) use leap::Funnel;
-pub(crate) use tree::TreeRule;
+pub(crate) use integrator::{Flow, Integrator, Phase, load};
 
-use super::whitening::Whitening;
-use super::{Event, Target};
+use super::{Event, Metric, Target, Tuning};
+use crate::density::Measure::{self, Acceptance, Depth, Divergent, Energy, StepSize, Steps};
+use crate::error::{require_fraction, require_positive};
+use crate::geometry::Gaussian;
 use crate::math::aligned::Aligned;
 use crate::{Error, Generator, Result};
 
 /// A rise in energy beyond this is a divergence.
-const DIVERGENCE: f64 = 1000.0;
+pub(super) const DIVERGENCE: f64 = 1000.0;
+
+/// The settings that all Hamiltonian samplers have.
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub step_size: Option<f64>,
+    pub target_acceptance: f64,
+    pub metric: Option<Metric>,
+    pub max_depth: u32,
+    pub halving: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { step_size: None, target_acceptance: 0.8, metric: None, max_depth: 10, halving: true }
+    }
+}
+
+impl Settings {
+    pub fn metric(&self) -> &Metric {
+        Metric::chosen(&self.metric, self.step_size)
+    }
+}
 
 /// A chain's Hamiltonian system: its metric, and its point with the gradient there.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Dynamics {
-    pub whitening: Whitening,
+    pub gaussian: Gaussian,
     pub current: Phase,
     /// Whether `current` is the target's point.
     pub cached: bool,
+    /// `None` until the first transition has searched for one.
+    pub step_size: Option<f64>,
+    pub last: Transition,
+    /// Buffers that are allocated once and hold nothing between transitions.
     #[serde(skip)]
-    scratch: Scratch,
-}
-
-/// Buffers that are allocated once and hold nothing between transitions.
-#[derive(Clone, Default)]
-struct Scratch {
-    phases: [Phase; 6],
-    spare: [Phase; 2],
-    spans: Vec<tree::Span>,
-    stretched: Aligned,
+    pub spare: [Phase; 2],
+    #[serde(skip)]
+    pub stretched: Aligned,
 }
 
 /// What happened in one transition.
@@ -48,7 +64,7 @@ pub(crate) struct Transition {
     pub acceptance: f64,
     /// The mean of 2 / (1 + exp|ΔH|), counting 0 for a step that had to be halved. At
     /// equilibrium it estimates the same as `acceptance`, with less noise.
-    pub accuracy: f64,
+    pub symmetric_acceptance: f64,
     pub divergent: bool,
     /// Whether a limit on depth or steps ended the trajectory.
     pub limited: bool,
@@ -59,9 +75,8 @@ pub(crate) struct Transition {
 }
 
 impl Transition {
-    /// The names of the per-draw statistics. A trajectory that is no tree leaves out the last.
-    pub const STATISTICS: [&str; 6] =
-        ["acceptance", "divergent", "energy", "step_size", "steps", "depth"];
+    /// The per-draw statistics. A trajectory that is no tree leaves out the last.
+    pub const STATISTICS: [Measure; 6] = [Acceptance, Divergent, Energy, StepSize, Steps, Depth];
 
     pub fn record(&self, statistics: &mut [f64]) {
         let values = [
@@ -88,20 +103,24 @@ impl Transition {
 
     /// Adds a candidate whose weight is `ratio` times the start's.
     #[inline]
-    fn tally(&mut self, ratio: f64, halved: bool) {
+    pub fn tally(&mut self, ratio: f64, halved: bool) {
         self.acceptance += ratio.min(1.0);
         if !halved {
-            self.accuracy += 2.0 * ratio.min(1.0) / (1.0 + ratio);
+            self.symmetric_acceptance += 2.0 * ratio.min(1.0) / (1.0 + ratio);
         }
     }
 }
 
 impl Dynamics {
     /// The dynamics at the target's point, where the gradient must exist and be finite.
-    pub fn new(sampler: &'static str, whitening: Whitening, target: &mut Target) -> Result<Self> {
+    pub fn new(sampler: &'static str, settings: &Settings, target: &mut Target) -> Result<Self> {
+        let (step_size, dimension) = (settings.step_size, target.parameters().dimension());
+        step_size.map_or(Ok(()), |step| require_positive("step_size", step))?;
+        require_fraction("target_acceptance", settings.target_acceptance)?;
+        let (gaussian, current) = (settings.metric().gaussian(dimension)?, Phase::new(dimension));
         target.require_continuous(sampler)?;
-        let current = Phase::new(whitening.dimension);
-        let mut dynamics = Self { whitening, current, cached: false, scratch: Scratch::default() };
+        let (cached, last, spare, stretched) = Default::default();
+        let mut dynamics = Self { gaussian, current, cached, step_size, last, spare, stretched };
         dynamics.load(target).map_err(|error| match error {
             Error::NoGradient { .. } => Error::NoGradient { sampler },
             other => other,
@@ -117,18 +136,18 @@ impl Dynamics {
         Ok(dynamics)
     }
 
-    pub fn set_whitening(&mut self, whitening: Whitening) {
-        self.whitening = whitening;
-        self.current.whiten(&self.whitening);
+    pub fn set_gaussian(&mut self, gaussian: Gaussian) {
+        self.gaussian = gaussian;
+        self.current.whiten(&self.gaussian);
     }
 
     /// Brings `current` up to date with the target's point.
     pub fn load(&mut self, target: &mut Target) -> Result<()> {
         if !self.cached {
-            let dimension = self.whitening.dimension;
+            let dimension = self.gaussian.dimension;
             self.current.position[..dimension].copy_from_slice(target.point().position());
             self.current.evaluate(dimension, target)?;
-            self.current.whiten(&self.whitening);
+            self.current.whiten(&self.gaussian);
             self.cached = true;
         }
         Ok(())
@@ -136,12 +155,11 @@ impl Dynamics {
 
     /// Starts a trajectory from the target's point with a fresh momentum.
     #[inline]
-    fn begin(&mut self, target: &mut Target, rng: &mut Generator) -> Result<()> {
-        let dimension = self.whitening.dimension;
-        if self.scratch.stretched.is_empty() {
-            self.scratch.phases.fill_with(|| Phase::new(dimension));
-            self.scratch.spare.fill_with(|| Phase::new(dimension));
-            self.scratch.stretched = Aligned::zeros(dimension);
+    pub fn begin(&mut self, target: &mut Target, rng: &mut Generator) -> Result<()> {
+        let dimension = self.gaussian.dimension;
+        if self.stretched.is_empty() {
+            self.spare.fill_with(|| Phase::new(dimension));
+            self.stretched = Aligned::zeros(dimension);
         }
         self.load(target)?;
         self.current.draw_momentum(dimension, rng);
@@ -150,11 +168,23 @@ impl Dynamics {
 
     /// Ends a trajectory at `current`.
     #[inline]
-    fn finish(&self, moved: bool, transition: &mut Transition, target: &mut Target) {
+    pub fn finish(&mut self, moved: bool, transition: Transition, target: &mut Target) {
         if moved {
-            let position = &self.current.position[..self.whitening.dimension];
-            target.move_to(position, self.current.log_density);
+            target.move_to(
+                &self.current.position[..self.gaussian.dimension],
+                self.current.log_density,
+            );
         }
-        transition.energy = self.current.energy;
+        self.last = Transition { energy: self.current.energy, ..transition };
+    }
+
+    /// The step size. Without warm-up, the first transition finds one.
+    #[inline]
+    pub fn step_size(&mut self, target: &mut Target, rng: &mut Generator) -> Result<f64> {
+        self.step_size.map_or_else(|| self.search_step(1.0, target, rng), Ok)
+    }
+
+    pub fn tuning(&self, method: &str) -> Tuning {
+        Tuning::of_metric(method, &self.gaussian).with("step_size", self.step_size.as_slice())
     }
 }

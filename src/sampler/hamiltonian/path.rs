@@ -17,11 +17,11 @@ impl Dynamics {
         steps: u32,
         target: &mut Target,
         rng: &mut Generator,
-    ) -> Result<Transition> {
+    ) -> Result<()> {
         self.begin(target, rng)?;
-        let (whitening, stretched) = (&self.whitening, &mut self.scratch.stretched);
-        let mut integrator = Integrator { whitening, stretched, target };
-        let [end, previous] = &mut self.scratch.spare;
+        let (gaussian, stretched) = (&self.gaussian, &mut self.stretched);
+        let mut integrator = Integrator { gaussian, stretched, target };
+        let [end, previous] = &mut self.spare;
         let is_sound = |energy: f64| energy - self.current.energy <= DIVERGENCE;
         let mut transition =
             Transition { step_size: flow.step_size(), steps: 1, ..Default::default() };
@@ -40,7 +40,7 @@ impl Dynamics {
         if moved {
             swap(&mut self.current, end);
         }
-        self.finish(moved, &mut transition, target);
-        Ok(transition)
+        self.finish(moved, transition, target);
+        Ok(())
     }
 }

@@ -1,17 +1,15 @@
 //! How many rungs there are, and at which powers.
 
-use std::ops::Range;
-
 use serde::{Deserialize, Serialize};
 
 use crate::error::{list, require_count};
-use crate::sampler::adapt::SMALLEST_SCALE;
+use crate::geometry::SMALLEST_SCALE;
 use crate::{Error, Result};
 
 const MOST_RUNGS: usize = 1000;
 /// The first guess has no more gaps than this. Each round can double them.
 const MOST_FIRST_GAPS: f64 = 32.0;
-const SHORTEST_ROUND: usize = 16;
+pub(super) const SHORTEST_ROUND: usize = 16;
 /// Added to each rate of refusal, so that rungs stay apart where no swap is refused.
 const LEAST_REFUSAL: f64 = 1e-3;
 
@@ -102,24 +100,9 @@ impl Spacing {
     }
 }
 
-/// The round that a scan belongs to, among those that double in length and end at `placing`.
-pub(super) fn round(scan: usize, placing: usize) -> Option<Range<usize>> {
-    let earlier = |end: &usize| Some(end / 2).filter(|&half| half >= SHORTEST_ROUND);
-    let end = std::iter::successors(Some(placing), earlier).take_while(|&end| end > scan).last()?;
-    Some(earlier(&end).unwrap_or(0)..end)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn rounds_double_and_fill_their_room() {
-        let mut rounds: Vec<_> = (0..140).map(|scan| round(scan, 135)).collect();
-        rounds.dedup();
-        assert_eq!(rounds, [Some(0..16), Some(16..33), Some(33..67), Some(67..135), None]);
-        assert_eq!(round(0, 0), None);
-    }
 
     #[test]
     fn rungs_gather_where_swaps_are_refused() {

@@ -1,31 +1,22 @@
 //! Non-reversible parallel tempering.
 
-mod independent;
 mod ladder;
-mod leap;
-mod path;
 mod reference;
 mod rungs;
-mod search;
 mod tally;
-
-use std::sync::Arc;
+mod tempered;
 
 use serde::{Deserialize, Serialize};
 
-use self::ladder::{Ladder, Spacing};
-use self::path::{Origin, Path};
+use self::ladder::{Ladder, SHORTEST_ROUND, Spacing};
 pub use self::reference::Reference;
 use self::rungs::Rungs;
-use super::erased::{AnySampler, Erased};
-use super::target::Nesting;
-use super::{Sampler, Target, Tuning, Warmup};
+pub use self::tempered::{Origin, Tempered};
+use super::adapt::schedule::Schedule;
+use super::{BoxedSampler, Point, Sampler, Target, Tuning, Warmup};
+use crate::density::{Measure, Nesting};
+use crate::geometry::modes::{self, Mode};
 use crate::{Error, Generator, Result};
-
-/// The statistics that count from the end of warm-up, or near it, so that thinning loses nothing.
-pub(crate) const SCANS: &str = "scans";
-pub(crate) const ROUND_TRIPS: &str = "round_trips";
-pub(crate) const LOG_EVIDENCE: &str = "log_evidence";
 
 /// Automatic warm-up places the rungs for this many scans.
 const PLACING: usize = 512;
@@ -38,8 +29,8 @@ const SETTLING: usize = 128;
 /// Each chain keeps a ladder of rungs, from a [`Reference`] that can be drawn from exactly to the
 /// target. The rung of power β has the density reference^(1 − β) × target^β. A transition moves
 /// every rung with the inner sampler, then offers neighbours a swap. Warm-up chooses the number
-/// of rungs and their powers, and tunes the inner sampler for each. It also searches for peaks, and
-/// if it finds several, every rung tries to [leap](Self::leaps) between them.
+/// of rungs and their powers, and tunes the inner sampler for each. It also searches for modes, and
+/// if it finds several, every rung tries to [jump](Self::leaps) between them.
 ///
 /// The reference is a `Model`'s prior, or else the uniform distribution if every parameter is
 /// bounded. Any other target needs [`reference`](Self::reference).
@@ -58,7 +49,7 @@ const SETTLING: usize = 128;
 /// ```
 #[derive(Clone)]
 pub struct Tempering<'a> {
-    inner: Arc<dyn AnySampler + 'a>,
+    inner: BoxedSampler<'a>,
     reference: Option<Reference>,
     ladder: Ladder,
     leaps: bool,
@@ -70,8 +61,8 @@ pub struct TemperingState {
     rungs: Rungs,
     origin: Origin,
     spacing: Spacing,
-    /// False if the target's prior has an unknown constant.
-    has_evidence: bool,
+    /// The rounds in which the rungs are placed.
+    schedule: Schedule,
     /// The scans of automatic warm-up since the last rung was tuned.
     settled: usize,
 }
@@ -81,7 +72,7 @@ impl<'a> Tempering<'a> {
     /// [`Gibbs::exact`](super::Gibbs::exact), whose conditionals are the untempered target's.
     pub fn new(sampler: impl Sampler + 'a) -> Self {
         Self {
-            inner: Arc::new(Erased(sampler)),
+            inner: BoxedSampler::new(sampler),
             reference: None,
             ladder: Ladder::Tuned,
             leaps: true,
@@ -107,8 +98,9 @@ impl<'a> Tempering<'a> {
         self
     }
 
-    /// Whether to search for peaks and leap between them, which reaches modes that are much
-    /// narrower than the others. It is on by default, for up to 100 dimensions and no integers.
+    /// Whether every rung carries a [`ModeJump`](super::ModeJump). On a warm rung a mode's weight
+    /// goes with its volume, so only a jump reaches one that is much narrower than the others.
+    /// It is on by default, for up to 100 dimensions and no integers.
     pub fn leaps(mut self, leaps: bool) -> Self {
         self.leaps = leaps;
         self
@@ -129,14 +121,13 @@ impl Sampler for Tempering<'_> {
             Nesting::Block => return refuse("a Gibbs block"),
             Nesting::Rung => return refuse("inside another `Tempering`"),
         }
-        let defect = crate::density::prior_defect(target.density);
-        let mut origin = Origin::choose(self.reference.as_ref(), target.density, &defect)?;
-        let mut path = Path::new(target.density, &mut origin, self.reference.as_ref())?;
-        let spacing = Spacing::new(path.survey(target.point, rng)?);
+        let mut origin = Origin::new(target.density, self.reference.as_ref())?;
+        let mut path = Tempered::new(target.density, &mut origin, self.reference.as_ref())?;
+        let spacing = Spacing::new(path.spread(target.point, rng)?);
         let powers = self.ladder.first(spacing);
-        let rungs = Rungs::new(&powers, None, &*self.inner, &mut path, target.point, rng)?;
+        let rungs = Rungs::new(&powers, None, &self.inner, &mut path, target.point, rng)?;
         drop(path);
-        Ok(TemperingState { rungs, origin, spacing, has_evidence: defect.is_none(), settled: 0 })
+        Ok(TemperingState { rungs, origin, spacing, schedule: Schedule::default(), settled: 0 })
     }
 
     fn step(
@@ -145,8 +136,8 @@ impl Sampler for Tempering<'_> {
         target: &mut Target,
         rng: &mut Generator,
     ) -> Result<()> {
-        let path = &mut Path::new(target.density, &mut state.origin, self.reference.as_ref())?;
-        state.rungs.scan(&*self.inner, path, target.point, None, rng)
+        let path = &mut Tempered::new(target.density, &mut state.origin, self.reference.as_ref())?;
+        state.rungs.scan(&self.inner, path, target.point, None, rng)
     }
 
     fn warm_up(
@@ -156,15 +147,18 @@ impl Sampler for Tempering<'_> {
         Warmup { iteration, length }: Warmup,
         rng: &mut Generator,
     ) -> Result<bool> {
-        let TemperingState { rungs, origin, spacing, settled, .. } = state;
-        let path = &mut Path::new(target.density, origin, self.reference.as_ref())?;
+        let TemperingState { rungs, origin, spacing, schedule, settled } = state;
+        let path = &mut Tempered::new(target.density, origin, self.reference.as_ref())?;
         let room = length.map_or(PLACING, |length| length / 2);
         // The last round of placing then sees every mode that was found.
         if self.leaps && iteration == room / 2 {
-            rungs.peaks = search::find_peaks(path, target.point, rng)?;
+            rungs.mode_jump.modes = find_modes(path, target.point, rng)?;
         }
         let placing = self.ladder.placing(room);
-        let round = ladder::round(iteration, placing);
+        if iteration == 0 {
+            *schedule = Schedule::new(placing, SHORTEST_ROUND);
+        }
+        let round = Some(schedule.window.clone()).filter(|round| !round.is_empty());
         // Each new ladder has new targets, so the inner sampler warms up afresh on it.
         let (start, end) = round.clone().map_or((placing, length), |r| (r.start, Some(r.end)));
         let inner = Warmup { iteration: iteration - start, length: end.map(|end| end - start) };
@@ -173,26 +167,28 @@ impl Sampler for Tempering<'_> {
             Some(length) => inner.iteration < length / if round.is_some() { 4 } else { 2 },
             None => !rungs.are_tuned() || iteration < room / 2,
         };
-        rungs.scan(&*self.inner, path, target.point, Some(inner), rng)?;
+        rungs.scan(&self.inner, path, target.point, Some(inner), rng)?;
         if is_arriving {
             rungs.tally.clear();
         }
         rungs.round_trips = 0;
         if round.is_some() && end == Some(iteration + 1) {
             let powers = self.ladder.refit(*spacing, &rungs.powers(), &rungs.tally.refusals());
-            *rungs = Rungs::new(&powers, Some(rungs), &*self.inner, path, target.point, rng)?;
+            *rungs = Rungs::new(&powers, Some(rungs), &self.inner, path, target.point, rng)?;
+            schedule.double();
         }
         *settled += usize::from(inner.length.is_none() && !is_arriving);
         Ok(length.map_or(*settled >= SETTLING, |length| iteration + 1 >= length))
     }
 
     fn forget(&self, state: &mut TemperingState) {
-        state.rungs.forget(&*self.inner);
+        state.rungs.forget(&self.inner);
     }
 
     fn statistics(&self, state: &TemperingState) -> Vec<String> {
-        let own = ["hot_divergences", ROUND_TRIPS, SCANS, LOG_EVIDENCE];
-        let own = own[..state.own_statistics()].iter().map(|&name| name.into());
+        // These count from the end of warm-up, or near it, so that thinning loses nothing.
+        let counts = [Measure::RoundTrips, Measure::Scans, Measure::LogEvidence].map(Measure::name);
+        let own = ["hot_divergences".into()].into_iter().chain(counts).take(state.own_statistics());
         own.chain(self.inner.statistics(state.rungs.cold_state())).collect()
     }
 
@@ -218,12 +214,22 @@ impl Sampler for Tempering<'_> {
         tuning
             .with("powers", powers)
             .with("swap_acceptance", acceptance)
-            .with("peaks", [state.rungs.peaks.len() as f64])
+            .with("peaks", [state.rungs.mode_jump.modes.len() as f64])
     }
 }
 
 impl TemperingState {
     fn own_statistics(&self) -> usize {
-        3 + usize::from(self.has_evidence)
+        3 + usize::from(self.origin.has_evidence)
     }
+}
+
+/// The modes that climbs from draws of the reference find, for twice the evaluations so far.
+fn find_modes(path: &mut Tempered, cold: &mut Point, rng: &mut Generator) -> Result<Vec<Mode>> {
+    let (budget, mut starts) = (3 * cold.counts.evaluations, vec![Vec::new(); 1000]);
+    starts.iter_mut().try_for_each(|values| path.draw(values, rng).map(drop))?;
+    cold.counts.evaluations += starts.len() as u64;
+    let mut next =
+        |target: &mut Target| Ok(starts.pop().filter(|_| target.point.counts.evaluations < budget));
+    path.at(1.0, cold).quietly(|target| modes::search(target, &mut next))
 }

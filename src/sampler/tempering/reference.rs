@@ -3,22 +3,25 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::independent::Independent;
-use crate::density::{Constraint, Evaluation, LogDensity, Parameters, prior_defect};
+use crate::density::{Constraint, Evaluation, LogDensity, Parameters, Variable, prior_defect};
 use crate::error::require_positive;
+use crate::math::special::normal_cdf;
+use crate::model::distribution::{dirichlet, discrete_uniform, lkj_cholesky, normal, uniform};
+use crate::model::{Builder, Model, Shape};
 use crate::{Error, Generator, Result};
 
-/// A normalised distribution that can be drawn from, as one chain uses it.
-pub(super) trait Source: Send {
-    /// The log density; `None` if a gradient is asked for and there is none.
-    fn evaluate(&mut self, values: &[f64], gradient: Option<&mut [f64]>)
-    -> Evaluation<Option<f64>>;
+/// A normal with less of its mass inside a bound was not meant for that parameter.
+const LEAST_MASS: f64 = 1e-9;
 
-    fn draw(&mut self, values: &mut [f64], rng: &mut Generator) -> Evaluation<()>;
+/// A normalised distribution that can be drawn from, as one chain uses it.
+pub(super) struct Source {
+    density: Box<dyn LogDensity + Send>,
+    /// `None` for the density's prior.
+    draw: Option<Arc<Draw>>,
 }
 
-type Make = dyn Fn(&Parameters) -> Result<Box<dyn Source>> + Send + Sync;
-type Draw<D> = dyn Fn(&mut D, &mut [f64], &mut Generator) -> Evaluation<()> + Send + Sync;
+type Make = dyn Fn(&Parameters) -> Result<Source> + Send + Sync;
+type Draw = dyn Fn(&mut [f64], &mut Generator) + Send + Sync;
 
 /// A distribution for [`Tempering`](super::Tempering) to start from: normalised, easy to draw
 /// from, and wide enough to cover every mode of the target.
@@ -49,7 +52,23 @@ impl Reference {
             if !mean.is_finite() {
                 return Err(Error::invalid("the reference's mean", mean, "give a finite number"));
             }
-            Ok(Box::new(Independent::new(parameters, mean, sd)?))
+            let mass =
+                |(lower, upper): (f64, f64)| normal_cdf((mean - lower).min(upper - mean) / sd);
+            let is_missed =
+                |x: &&Variable| !is_bounded(x) && mass(x.constraint.bounds()) < LEAST_MASS;
+            if let Some(Variable { name, constraint, .. }) =
+                parameters.variables().iter().find(is_missed)
+            {
+                let cause = format!(
+                    "`{name}` must be {constraint}, where normal({mean}, {sd}) has next to no \
+                     mass; move it or widen it"
+                );
+                return Err(Error::InvalidReference { cause });
+            }
+            let model = Model::build(|m| {
+                parameters.variables().iter().for_each(|x| declare(m, x, mean, sd))
+            })?;
+            Ok(Source { density: Box::new(model), draw: None })
         })
     }
 
@@ -76,11 +95,7 @@ impl Reference {
                 return Self::named("invalid".into(), refuse);
             }
         }
-        Self::given(
-            "a prior",
-            model,
-            Arc::new(|model, values, rng| model.prior().map_or(Ok(()), |p| p.draw(values, rng))),
-        )
+        Self::given("a prior", model, None)
     }
 
     /// Any distribution, by its log density with all constants and a function that writes an
@@ -100,11 +115,7 @@ impl Reference {
         density: impl LogDensity + Clone + Send + Sync + 'static,
         draw: impl Fn(&mut [f64], &mut Generator) + Send + Sync + 'static,
     ) -> Self {
-        let draw = move |_: &mut _, values: &mut [f64], rng: &mut Generator| {
-            draw(values, rng);
-            Ok(())
-        };
-        Self::given("a density", density, Arc::new(draw))
+        Self::given("a density", density, Some(Arc::new(draw)))
     }
 
     /// For parameters that are all bounded, on which no normal comes into play.
@@ -113,23 +124,23 @@ impl Reference {
     }
 
     /// A copy for one chain on a target with these parameters.
-    pub(super) fn source(&self, parameters: &Parameters) -> Result<Box<dyn Source>> {
+    pub(super) fn source(&self, parameters: &Parameters) -> Result<Source> {
         (self.make)(parameters)
     }
 
-    fn given<D>(name: &str, density: D, draw: Arc<Draw<D>>) -> Self
+    fn given<D>(name: &str, density: D, draw: Option<Arc<Draw>>) -> Self
     where
         D: LogDensity + Clone + Send + Sync + 'static,
     {
         Self::named(name.into(), move |parameters| {
             require_alike(density.parameters(), parameters)?;
-            Ok(Box::new(Given { density: density.clone(), draw: Arc::clone(&draw) }))
+            Ok(Source { density: Box::new(density.clone()), draw: draw.clone() })
         })
     }
 
     fn named(
         name: String,
-        make: impl Fn(&Parameters) -> Result<Box<dyn Source>> + Send + Sync + 'static,
+        make: impl Fn(&Parameters) -> Result<Source> + Send + Sync + 'static,
     ) -> Self {
         Self { name, make: Arc::new(make) }
     }
@@ -175,13 +186,9 @@ fn require_alike(reference: &Parameters, target: &Parameters) -> Result<()> {
     })
 }
 
-struct Given<D> {
-    density: D,
-    draw: Arc<Draw<D>>,
-}
-
-impl<D: LogDensity + Send> Source for Given<D> {
-    fn evaluate(
+impl Source {
+    /// The log density; `None` if a gradient is asked for and there is none.
+    pub fn evaluate(
         &mut self,
         values: &[f64],
         gradient: Option<&mut [f64]>,
@@ -195,7 +202,34 @@ impl<D: LogDensity + Send> Source for Given<D> {
         }
     }
 
-    fn draw(&mut self, values: &mut [f64], rng: &mut Generator) -> Evaluation<()> {
-        (self.draw)(&mut self.density, values, rng)
+    pub fn draw(&mut self, values: &mut [f64], rng: &mut Generator) -> Evaluation<()> {
+        let Some(draw) = &self.draw else {
+            return self.density.prior().map_or(Ok(()), |prior| prior.draw(values, rng));
+        };
+        draw(values, rng);
+        Ok(())
     }
+}
+
+pub(super) fn is_bounded(variable: &Variable) -> bool {
+    let (lower, upper) = variable.constraint.bounds();
+    lower.is_finite() && upper.is_finite()
+}
+
+/// Gives a parameter a uniform prior if it is bounded, and else a normal one within its constraint.
+fn declare(m: &Builder, variable: &Variable, mean: f64, sd: f64) {
+    let ((lower, upper), width) = (variable.constraint.bounds(), variable.width());
+    let rows = variable.values.len() / width;
+    let elements = Shape::Matrix(rows, width);
+    let (count, prior) = match variable.constraint {
+        Constraint::Real => (elements, normal(mean, sd)),
+        Constraint::Integer(least, most) => (elements, discrete_uniform(least, most)),
+        Constraint::Simplex => (rows.into(), dirichlet(vec![1.0; width])),
+        Constraint::CorrelationCholesky => (Shape::Scalar, lkj_cholesky(width, 1.0)),
+        _ if is_bounded(variable) => (elements, uniform(lower, upper)),
+        other if other.is_elementwise() => (elements, normal(mean, sd).truncated(lower, upper)),
+        _ => (elements, normal(mean, sd).truncated(lower, upper).sorted()),
+    };
+    // Only the order of the elements matters, and a name could be that of another's element.
+    m.params(&variable.values.start.to_string(), count, prior);
 }

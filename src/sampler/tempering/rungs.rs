@@ -4,11 +4,11 @@ use rand::RngExt;
 use rand_distr::Exp1;
 use serde::{Deserialize, Serialize};
 
-use super::leap::{Peak, leap};
-use super::path::{Path, Place};
 use super::tally::Tally;
-use crate::sampler::erased::{AnySampler, AnyState};
-use crate::sampler::{Point, Warmup};
+use super::tempered::{Place, Tempered};
+use crate::sampler::compose::BoxedState;
+use crate::sampler::moves::attempt;
+use crate::sampler::{BoxedSampler, ModeJump, Point, Sampler, Warmup};
 use crate::{Error, Generator, Result};
 
 /// The draws from the reference that are tried as a rung's start, if it cannot take another's.
@@ -24,7 +24,7 @@ pub(super) struct Rungs {
     is_stale: bool,
     /// Whether a draw of the reference has been to the cold rung of this ladder and back.
     has_toured: bool,
-    pub peaks: Vec<Peak>,
+    pub mode_jump: ModeJump,
     pub tally: Tally,
     pub round_trips: u64,
     /// In the last scan.
@@ -38,7 +38,7 @@ struct Rung {
     power: f64,
     /// `None` for the cold rung, which moves the chain's own point.
     point: Option<Point>,
-    state: AnyState,
+    state: BoxedState,
     is_tuned: bool,
     /// ln(target / reference) at the point, before the swaps of this scan.
     log_ratio: f64,
@@ -49,7 +49,7 @@ struct Rung {
 }
 
 impl Rung {
-    fn new(power: f64, point: Option<Point>, state: AnyState) -> Self {
+    fn new(power: f64, point: Option<Point>, state: BoxedState) -> Self {
         Self {
             power,
             point,
@@ -65,15 +65,17 @@ impl Rung {
     fn hot(
         power: f64,
         values: &[f64],
-        sampler: &dyn AnySampler,
-        path: &mut Path,
+        sampler: &BoxedSampler,
+        path: &mut Tempered,
         rng: &mut Generator,
     ) -> Result<Self> {
-        let (mut point, mut values) = (path.unplaced(power), values.to_vec());
+        let mut values = values.to_vec();
         for _ in 0..START_DRAWS {
-            let mut target = path.at(power, &mut point);
-            match target.place(&values).and_then(|()| sampler.start(&mut target, rng)) {
-                Ok(state) => return Ok(Self::new(power, Some(point), state)),
+            let started = path.point(power, &values).and_then(|mut point| {
+                Ok((sampler.start(&mut path.at(power, &mut point), rng)?, point))
+            });
+            match started {
+                Ok((state, point)) => return Ok(Self::new(power, Some(point), state)),
                 Err(Error::InvalidPoint { .. }) => drop(path.draw(&mut values, rng)?),
                 // The cold rung has started, so the target has one.
                 Err(Error::NoGradient { sampler }) => {
@@ -100,13 +102,13 @@ impl Rungs {
     pub fn new(
         powers: &[f64],
         earlier: Option<&Self>,
-        sampler: &dyn AnySampler,
-        path: &mut Path,
+        sampler: &BoxedSampler,
+        path: &mut Tempered,
         cold: &mut Point,
         rng: &mut Generator,
     ) -> Result<Self> {
         let state = sampler.start(&mut path.at(1.0, cold), rng)?;
-        let peaks = earlier.map(|earlier| earlier.peaks.clone()).unwrap_or_default();
+        let mode_jump = earlier.map(|earlier| earlier.mode_jump.clone()).unwrap_or_default();
         let earlier = earlier.map_or(&[][..], |earlier| &earlier.rungs);
         let mut rungs = Vec::with_capacity(powers.len() - 1);
         for &power in &powers[1..powers.len() - 1] {
@@ -118,7 +120,7 @@ impl Rungs {
         Ok(Self {
             tally: Tally::new(rungs.len()),
             rungs,
-            peaks,
+            mode_jump,
             is_odd: false,
             is_stale: false,
             has_toured: false,
@@ -133,7 +135,7 @@ impl Rungs {
         [0.0].into_iter().chain(self.rungs.iter().map(|rung| rung.power)).collect()
     }
 
-    pub fn cold_state(&self) -> &AnyState {
+    pub fn cold_state(&self) -> &BoxedState {
         &self.rungs[self.rungs.len() - 1].state
     }
 
@@ -142,7 +144,7 @@ impl Rungs {
         self.rungs.iter().all(|rung| rung.is_tuned)
     }
 
-    pub fn forget(&mut self, sampler: &dyn AnySampler) {
+    pub fn forget(&mut self, sampler: &BoxedSampler) {
         self.rungs.iter_mut().for_each(|rung| sampler.forget(&mut rung.state));
         self.is_stale = true;
     }
@@ -151,8 +153,8 @@ impl Rungs {
     /// gaps in strict turn keeps a point going the same way until a swap is refused.
     pub fn scan(
         &mut self,
-        sampler: &dyn AnySampler,
-        path: &mut Path,
+        sampler: &BoxedSampler,
+        path: &mut Tempered,
         cold: &mut Point,
         warmup: Option<Warmup>,
         rng: &mut Generator,
@@ -196,11 +198,11 @@ impl Rungs {
         Ok(())
     }
 
-    /// Makes one transition on each rung, and tries one leap.
+    /// Makes one transition on each rung, and tries one jump between modes.
     fn explore(
         &mut self,
-        sampler: &dyn AnySampler,
-        path: &mut Path,
+        sampler: &BoxedSampler,
+        path: &mut Tempered,
         cold: &mut Point,
         warmup: Option<Warmup>,
         rng: &mut Generator,
@@ -216,14 +218,10 @@ impl Rungs {
                 let log_density = place.log_density(&mut target)?;
                 place.receive(&mut target, log_density);
             }
-            match warmup.filter(|_| !*is_tuned) {
-                Some(warmup) => {
-                    let is_over = sampler.warm_up(state, &mut target, warmup, rng)?;
-                    *is_tuned = is_over && warmup.length.is_none();
-                }
-                None => sampler.step(state, &mut target, rng)?,
-            }
-            if leap(&self.peaks, &mut target, scratch, rng)? {
+            let warmup = warmup.filter(|_| !*is_tuned);
+            let is_over = sampler.advance(state, &mut target, warmup, rng)?;
+            *is_tuned |= is_over && warmup.is_some_and(|warmup| warmup.length.is_none());
+            if attempt(&self.mode_jump, &mut target, &mut scratch[0], rng)?.1 {
                 sampler.forget(state);
             }
             *log_ratio = path.log_ratio(*power, point, &mut scratch[0])?;
@@ -234,8 +232,8 @@ impl Rungs {
     /// Gives the hottest rung the reference's draw. Its own point goes to the reference.
     fn take_draw(
         &mut self,
-        sampler: &dyn AnySampler,
-        path: &mut Path,
+        sampler: &BoxedSampler,
+        path: &mut Tempered,
         cold: &mut Point,
     ) -> Result<()> {
         let (rung, place) = (&mut self.rungs[0], Place::Values(&self.scratch[0]));
@@ -255,8 +253,8 @@ impl Rungs {
     fn swap(
         &mut self,
         gap: usize,
-        sampler: &dyn AnySampler,
-        path: &mut Path,
+        sampler: &BoxedSampler,
+        path: &mut Tempered,
         cold: &mut Point,
     ) -> Result<()> {
         let (lower, upper) = self.rungs.split_at_mut(gap);

@@ -1,0 +1,71 @@
+//! The record of a run, as the diagnostics read it.
+
+use super::{Provenance, Stop, Trace};
+use crate::density::{Counts, Measure, Schema};
+use crate::stats;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Draws<'a> {
+    pub quantities: &'a Schema,
+    pub statistics: &'a Schema,
+    pub traces: &'a [Trace],
+    pub provenance: Option<&'a Provenance>,
+}
+
+impl<'a> Draws<'a> {
+    /// The draws of the quantity at this index, chain by chain.
+    pub fn column(self, index: usize) -> Vec<&'a [f64]> {
+        self.traces.iter().map(|trace| trace.columns[index].as_slice()).collect()
+    }
+
+    pub fn statistic(self, index: usize) -> Vec<&'a [f64]> {
+        self.traces.iter().map(|trace| trace.statistics[index].as_slice()).collect()
+    }
+
+    /// The statistic that measures this: that of the whole transition, or else of its first block.
+    pub fn measured(self, measure: Measure) -> Option<Vec<&'a [f64]>> {
+        Some(self.statistic(*self.statistics.measuring(measure).first()?))
+    }
+
+    /// The energy of the block that mixes worst between energy levels.
+    pub fn worst_energy(self) -> Option<Vec<&'a [f64]>> {
+        let least = |chains: &[&[f64]]| {
+            chains.iter().filter_map(|x| stats::e_bfmi(x)).fold(f64::INFINITY, f64::min)
+        };
+        let energies = self.statistics.measuring(Measure::Energy).into_iter();
+        energies.map(|index| self.statistic(index)).min_by(|a, b| least(a).total_cmp(&least(b)))
+    }
+
+    pub fn e_bfmi(self) -> Vec<Option<f64>> {
+        let each = |energies: Vec<&[f64]>| energies.into_iter().map(stats::e_bfmi).collect();
+        self.worst_energy().map_or(vec![None; self.traces.len()], each)
+    }
+
+    pub fn total_draws(self) -> usize {
+        self.traces.iter().map(Trace::len).sum()
+    }
+
+    /// The length of the shortest chain that has any draws.
+    pub fn common_length(self) -> usize {
+        stats::common_length(&self.column(0))
+    }
+
+    /// The number of transitions after warm-up, in all chains.
+    pub fn transitions(self) -> u64 {
+        self.traces.iter().map(|trace| trace.transitions).sum()
+    }
+
+    pub fn counts(self) -> Counts {
+        self.traces.iter().map(|trace| trace.counts).sum()
+    }
+
+    pub fn stop(self) -> Option<Stop> {
+        self.provenance.map(|provenance| provenance.stop)
+    }
+
+    /// What cut the run short, if anything did.
+    pub fn interruption(self) -> Option<Stop> {
+        use Stop::{Cancelled, Failed, TimeLimit, Unfinished};
+        self.stop().filter(|stop| matches!(stop, Failed | TimeLimit | Cancelled | Unfinished))
+    }
+}

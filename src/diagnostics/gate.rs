@@ -1,0 +1,153 @@
+//! The checks behind both the warnings and the convergence gate.
+
+use super::health::{Health, least_ess};
+use super::warning::{Finding, LEAST_ESS, MOST_R_HAT, Severity};
+
+use super::round_trips::LEAST_ROUND_TRIPS;
+use super::{Draws, Stop, Warning};
+use crate::density::Kind;
+use crate::math::order::sorted_by;
+use crate::stats;
+
+/// The ESS that a run with a low E-BFMI aims at, and the draws of each chain that may stand in.
+const SLOW_TAILS: (f64, f64) = (2000.0, 60_000.0);
+/// The chance that a healthy run gets a warning about R-hat, however many quantities it has.
+const FALSE_ALARM: f64 = 1e-3;
+/// Half chains need three draws for an effective sample size.
+const FEWEST_DRAWS: usize = 6;
+
+/// What the convergence gate makes of the draws so far.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Verdict {
+    /// With the column whose ESS, bulk or tail, is the least.
+    Converged {
+        slowest: usize,
+        ess: f64,
+    },
+    /// `growth` is a guess, above 1, at the factor by which the draws must grow.
+    NeedsMoreDraws {
+        causes: Vec<Warning>,
+        growth: f64,
+    },
+    Hopeless {
+        causes: Vec<Warning>,
+    },
+}
+
+impl Draws<'_> {
+    pub fn warnings(&self) -> Vec<Warning> {
+        self.warnings_given(&self.health(1))
+    }
+
+    pub fn warnings_given(&self, health: &[Health]) -> Vec<Warning> {
+        // Each quantity has two R-hats, the bulk and the folded.
+        let significant = FALSE_ALARM / (2 * health.len()) as f64;
+        let has_failed = matches!(self.stop(), Some(Stop::DrawLimit | Stop::GaveUp));
+        let strict = has_failed
+            || health.iter().any(|column| column.chance < significant || column.ess < LEAST_ESS);
+        let incomplete = self.interruption();
+        let found = self.findings(health).into_iter().map(|(warning, _)| warning);
+        (incomplete.map(|stop| Warning::Incomplete { stop }).into_iter())
+            .chain(found.filter(|warning| match warning {
+                Warning::HighRHat { .. } => strict,
+                Warning::FewRoundTrips { count } => {
+                    has_failed || (*count as f64) < LEAST_ROUND_TRIPS
+                }
+                _ => true,
+            }))
+            .collect()
+    }
+
+    /// Whether a run may stop here, judged on up to this many threads. It does not depend on why
+    /// the run last stopped.
+    pub fn verdict(&self, threads: usize) -> Verdict {
+        let health = self.health(threads);
+        let (causes, severities): (Vec<_>, Vec<_>) = self.findings(&health).into_iter().unzip();
+        match severities.into_iter().max() {
+            None | Some(Severity::Note) => {
+                let least = health.iter().min_by(|a, b| a.ess.total_cmp(&b.ess));
+                let (slowest, ess) = least.map_or((0, f64::INFINITY), |h| (h.index, h.ess));
+                Verdict::Converged { slowest, ess }
+            }
+            Some(Severity::Hopeless) => Verdict::Hopeless { causes },
+            Some(Severity::Failing) => {
+                let shortfall = health.iter().map(Health::shortfall).fold(
+                    self.round_trip_shortfall(&health).max(self.tail_shortfall(&health)),
+                    f64::max,
+                );
+                Verdict::NeedsMoreDraws { causes, growth: shortfall.clamp(1.01, LEAST_ESS) }
+            }
+        }
+    }
+
+    /// With a low E-BFMI, the factor of draws that reaches the stricter aim; else 0.
+    ///
+    /// Such a run visits its tails seldom and for long. One that has not been there yet looks
+    /// better mixed than it is, and at the usual limit it is just those that would stop first.
+    fn tail_shortfall(&self, health: &[Health]) -> f64 {
+        let (wanted, patience) = SLOW_TAILS;
+        let ess = least_ess(health);
+        self.low_e_bfmi()
+            .map_or(0.0, |_| (wanted / ess).min(patience / self.common_length() as f64))
+    }
+
+    fn findings(&self, health: &[Health]) -> Vec<Finding> {
+        let (finite, non_finite): (Vec<&Health>, Vec<&Health>) =
+            health.iter().partition(|column| stats::all_finite(&self.column(column.index)));
+        let mut findings = Vec::from_iter(self.non_finite_draws(&non_finite));
+        let out_of_range = self.mass_at_overflow().or_else(|| self.mass_at_bound());
+        let is_explained = out_of_range.is_some();
+        findings.extend(out_of_range);
+
+        let draws = self.common_length();
+        if draws < FEWEST_DRAWS {
+            findings.extend(self.sampler_faults(true));
+            let thin = self.provenance.map_or(u64::MAX, |run| run.thin as u64);
+            let were_made = self.traces.iter().any(|trace| trace.transitions >= thin);
+            let warning = match draws {
+                0 if were_made => Warning::DrawsNotKept,
+                _ => Warning::TooFewDraws { draws },
+            };
+            findings.push((warning, Severity::Failing));
+            return findings;
+        }
+        findings.extend(self.few_round_trips(health));
+        let mut poor = finite;
+        poor.retain(|column| column.ess < LEAST_ESS || column.r_hat() > MOST_R_HAT);
+        let poor = sorted_by(poor, |column| -column.shortfall());
+        if !is_explained {
+            findings.extend(self.causes_of_poor_mixing(&poor));
+        }
+        findings.extend(self.sampler_faults(!poor.is_empty()));
+        for (warning, severity) in &mut findings {
+            if matches!(warning, Warning::LowEBfmi { .. }) && self.tail_shortfall(health) > 1.0 {
+                *severity = Severity::Failing;
+            }
+        }
+
+        let names =
+            self.names_of(poor.iter().copied().filter(|column| column.r_hat() > MOST_R_HAT));
+        if !names.is_empty() {
+            let worst = poor.iter().map(|column| column.r_hat()).fold(0.0, f64::max);
+            let worst = worst.is_finite().then_some(worst);
+            findings.push((Warning::HighRHat { names, worst }, Severity::Failing));
+        }
+        let names = self.names_of(poor.iter().copied().filter(|column| column.ess < LEAST_ESS));
+        if !names.is_empty() {
+            let least = poor.iter().map(|column| column.ess).fold(LEAST_ESS, f64::min);
+            let least = (least > 0.0).then_some(least);
+            findings.push((Warning::LowEss { names, least }, Severity::Failing));
+        }
+        findings
+    }
+
+    fn non_finite_draws(&self, columns: &[&Health]) -> Option<Finding> {
+        // A derived quantity can be undefined at a draw that is perfectly good.
+        let severity = columns.iter().map(|column| match self.quantities.kind(column.index) {
+            Kind::Derived => Severity::Note,
+            _ => Severity::Hopeless,
+        });
+        let names = self.names_of(columns.iter().copied());
+        Some((Warning::NonFiniteDraws { names }, severity.max()?))
+    }
+}

@@ -1,0 +1,18 @@
+//! What a run has recorded, what can be wrong with it, and whether it may stop.
+
+mod causes;
+mod draws;
+mod faults;
+mod gate;
+mod health;
+mod record;
+mod round_trips;
+mod warning;
+
+pub(crate) use draws::Draws;
+pub(crate) use gate::Verdict;
+pub(crate) use health::Health;
+pub use record::Stop;
+pub(crate) use record::{Provenance, Trace};
+pub(crate) use warning::Severity;
+pub use warning::{Region, Warning};

@@ -1,0 +1,100 @@
+//! The plain data that a [`Chain`](crate::chain::Chain) is made of.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::sampler::{Counts, Tuning};
+
+/// One of the parallel chains. After an interruption, traces can differ in length.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Trace {
+    /// With the seed, this fixes the chain's random stream.
+    pub number: usize,
+    /// The draws of each column.
+    pub columns: Vec<Vec<f64>>,
+    /// The draws of each statistic.
+    pub statistics: Vec<Vec<f64>>,
+    /// Transitions made in warm-up.
+    pub warmup: usize,
+    /// Transitions made after warm-up, thinned-out ones included.
+    pub transitions: u64,
+    pub warmup_counts: Counts,
+    /// Events during those `transitions`.
+    pub counts: Counts,
+    pub tuning: Tuning,
+    /// The encoded generator, point and sampler state to continue from. Whatever changes the
+    /// draws or the columns must empty it.
+    pub continuation: Vec<u8>,
+}
+
+impl Trace {
+    pub fn len(&self) -> usize {
+        self.columns.first().map_or(0, Vec::len)
+    }
+
+    /// The values of some columns in one draw.
+    pub fn draw(&self, draw: usize, columns: &[usize]) -> Vec<f64> {
+        columns.iter().map(|&column| self.columns[column][draw]).collect()
+    }
+
+    /// The draws of each column, then of each statistic.
+    pub fn series(&self) -> impl Iterator<Item = &Vec<f64>> {
+        self.columns.iter().chain(&self.statistics)
+    }
+
+    pub fn series_mut(&mut self) -> impl Iterator<Item = &mut Vec<f64>> {
+        self.columns.iter_mut().chain(&mut self.statistics)
+    }
+}
+
+/// How a run was made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Provenance {
+    pub seed: u64,
+    /// The sampler's `settings()`.
+    pub sampler: String,
+    /// The warm-up length that the user set, if any.
+    pub warmup: Option<usize>,
+    pub thin: usize,
+    pub stop: Stop,
+    /// The draws of each chain at which convergence was last judged, or is to be next.
+    pub check_at: Option<usize>,
+}
+
+/// Why a run stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Stop {
+    /// It made the number of draws that was asked for.
+    Draws,
+    /// It passed the convergence checks, and any precision that was asked for.
+    Converged,
+    /// It reached its limit on draws first.
+    DrawLimit,
+    /// It failed a check that more draws would not cure.
+    GaveUp,
+    /// A chain failed, or a checkpoint could not be written, so the draws are incomplete.
+    Failed,
+    /// It reached its time limit, so the draws are incomplete.
+    TimeLimit,
+    /// It was cancelled, so the draws are incomplete.
+    Cancelled,
+    /// It was killed, or is still going, so the draws in its checkpoint are incomplete.
+    Unfinished,
+}
+
+impl fmt::Display for Stop {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::Draws => "it made the draws that were asked for",
+            Self::Converged => "it converged",
+            Self::DrawLimit => "it reached its limit on draws",
+            Self::GaveUp => "more draws would not have helped",
+            Self::Failed => "it ended with an error",
+            Self::TimeLimit => "it reached its time limit",
+            Self::Cancelled => "it was cancelled",
+            Self::Unfinished => "it was killed, or is still going",
+        })
+    }
+}

@@ -1,0 +1,302 @@
+//! What can be wrong with a run, in plain words.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Stop;
+use crate::error::list;
+use crate::math::digits::rounded;
+
+pub(super) const MOST_R_HAT: f64 = 1.01;
+pub(super) const LEAST_ESS: f64 = 400.0;
+pub(super) const LEAST_E_BFMI: f64 = 0.3;
+
+/// What a finding means for the gate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Severity {
+    /// The run can pass.
+    Note,
+    /// The run fails for now.
+    Failing,
+    /// The run fails, and more draws would not help.
+    Hopeless,
+}
+
+pub(crate) type Finding = (Warning, Severity);
+
+/// A reason to doubt a run. It prints the symptom, the likely cause and a remedy.
+///
+/// Lists of `names` start with the quantity that mixed worst. Chains are numbered from 0.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Warning {
+    /// The run was cut short.
+    Incomplete {
+        /// What ended it.
+        stop: Stop,
+    },
+    /// A chain is too short for any diagnostic.
+    TooFewDraws {
+        /// The length of the shortest chain that has any draws.
+        draws: usize,
+    },
+    /// The run was told not to keep its draws, so nothing can be estimated or judged from them.
+    DrawsNotKept,
+    /// Some draws are NaN or infinite.
+    NonFiniteDraws {
+        /// The quantities that have such draws.
+        names: Vec<String>,
+    },
+    /// Part of the distribution is too close to a bound for an `f64` to tell them apart.
+    MassAtBound {
+        /// The parameter.
+        name: String,
+        /// Its bound.
+        bound: f64,
+    },
+    /// Chains stay at one value for most of their draws.
+    Stuck {
+        /// The parameters that do not move.
+        names: Vec<String>,
+        /// The chains in which they do not.
+        chains: Vec<usize>,
+    },
+    /// Integer parameters that have one value in every draw of every chain.
+    Frozen {
+        /// The parameters, each with all its elements.
+        names: Vec<String>,
+    },
+    /// Each chain mixes well by itself, but they are in different places.
+    SeparateModes {
+        /// The quantities on which they disagree.
+        names: Vec<String>,
+    },
+    /// Too few points of a tempered run went from the reference to the target and back.
+    FewRoundTrips {
+        /// How many did, in all chains.
+        count: u64,
+    },
+    /// The chains wander without settling, as they do where the density is improper.
+    Drifting {
+        /// The parameters that wander.
+        names: Vec<String>,
+    },
+    /// Two parameters mix slowly along a ridge: the density fixes only a combination of them.
+    Unidentified {
+        /// The two parameters.
+        names: [String; 2],
+        /// Their rank correlation, within chains or over all of them, whichever is stronger.
+        correlation: f64,
+    },
+    /// The integrator could not follow some trajectories.
+    Divergences {
+        /// How many.
+        count: u64,
+        /// The number of transitions after warm-up.
+        transitions: u64,
+        /// Where they gather, if they do.
+        region: Option<Region>,
+    },
+    /// Many trajectories were cut short by the limit on their depth or steps.
+    LimitHits {
+        /// How many.
+        count: u64,
+        /// The number of transitions after warm-up.
+        transitions: u64,
+    },
+    /// Chains move too slowly between energy levels.
+    LowEBfmi {
+        /// The chains that do.
+        chains: Vec<usize>,
+        /// The least E-BFMI.
+        least: f64,
+    },
+    /// The log density was often NaN or +∞, and those points were rejected.
+    NonFiniteDensity {
+        /// How often.
+        count: u64,
+    },
+    /// The chains, or their halves, disagree.
+    HighRHat {
+        /// The quantities on which they do.
+        names: Vec<String>,
+        /// The greatest R-hat; `None` if it is infinite.
+        worst: Option<f64>,
+    },
+    /// There are too few effective draws.
+    LowEss {
+        /// The quantities that have too few.
+        names: Vec<String>,
+        /// The least bulk or tail effective sample size; `None` if one is undefined.
+        least: Option<f64>,
+    },
+}
+
+/// The tail of one parameter in which half of the divergent draws lie.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Region {
+    /// The parameter.
+    pub name: String,
+    /// Whether this is its lower tail.
+    pub is_lower: bool,
+    /// Where the tail starts.
+    pub edge: f64,
+    /// The share of all draws that lie in the tail.
+    pub share: f64,
+}
+
+fn quoted(names: &[String]) -> String {
+    const SHOWN: usize = 5;
+    let shown = list(names.iter().take(SHOWN).map(|name| format!("`{name}`")));
+    match names.len().saturating_sub(SHOWN) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+fn numbered(chains: &[usize]) -> String {
+    let plural = if chains.len() == 1 { "" } else { "s" };
+    format!("chain{plural} {}", list(chains.iter().map(usize::to_string)))
+}
+
+fn rate(count: u64, transitions: u64) -> String {
+    let percent = 100.0 * count as f64 / transitions as f64;
+    format!("{count} of {transitions} transitions ({percent:.2}%)")
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Incomplete { stop } => write!(
+                out,
+                "The run is incomplete: {stop}. Its chains may be short or of unequal length."
+            ),
+            Self::TooFewDraws { draws } => write!(
+                out,
+                "A chain of length {draws} is too short to judge convergence. Take more draws."
+            ),
+            Self::DrawsNotKept => out.write_str(
+                "The draws were not kept, so there are no estimates and convergence cannot be \
+                 judged. To have both, run without `keep_draws(false)`, and `thin` to save memory.",
+            ),
+            Self::NonFiniteDraws { names } => write!(
+                out,
+                "Some draws of {} are NaN or infinite, so the estimates and diagnostics there are \
+                 undefined. Check how these values are computed.",
+                quoted(names)
+            ),
+            Self::MassAtBound { name, bound } => write!(
+                out,
+                "Part of the distribution of `{name}` is so close to its bound {bound} that it \
+                 rounds to the bound and is lost, which biases the estimates. Write the density \
+                 as a `Model`, or in terms of the logit or logarithm of `{name}`, and check \
+                 that it is proper."
+            ),
+            Self::Frozen { names } => write!(
+                out,
+                "{} never changed. Either the value is certain, or the sampler cannot move it, \
+                 and then every estimate is wrong. Try other starts, or sum it out.",
+                quoted(names)
+            ),
+            Self::Stuck { names, chains } => write!(
+                out,
+                "The sampler is stuck in {}: most draws of {} are the same. Its steps may be too \
+                 large, or the density may have a spike or a jump there. Lengthen warm-up, or try \
+                 other starts or `Slice`.",
+                numbered(chains),
+                quoted(names)
+            ),
+            Self::SeparateModes { names } => write!(
+                out,
+                "The chains are in separate modes of {}: each mixes well by itself, but they do \
+                 not meet, so the weights of the modes are unknown. Use `Tempering`, or break a \
+                 symmetry such as label switching with an ordered constraint.",
+                quoted(names)
+            ),
+            Self::FewRoundTrips { count } => write!(
+                out,
+                "Tempering made only {count} round trips between the reference and the target, so \
+                 modes may be missing or their weights imprecise. Take more draws or `thin` them, temper \
+                 a sampler that mixes faster, or give a reference closer to the target."
+            ),
+            Self::Drifting { names } => write!(
+                out,
+                "The chains wander along {} without settling. The density may be improper or \
+                 unidentified in that direction: give each parameter a proper prior, or bounds. \
+                 If it is proper, the sampler's steps are far too short: lengthen warm-up.",
+                quoted(names)
+            ),
+            Self::Unidentified { names: [first, second], correlation } => write!(
+                out,
+                "`{first}` and `{second}` creep along a ridge (correlation {correlation:.3}): the \
+                 density fixes a combination of them and leaves each all but unidentified. Drop \
+                 one, sample the combination instead, or tighten their priors."
+            ),
+            Self::Divergences { count, transitions, region } => {
+                let rate = rate(*count, *transitions);
+                write!(out, "{rate} diverged, so part of the distribution may be missed. ")?;
+                match region {
+                    Some(region) => region.fmt(out),
+                    None => out.write_str(
+                        "Raise `target_acceptance`, and check the gradient and that the density \
+                         is smooth.",
+                    ),
+                }
+            }
+            Self::LimitHits { count, transitions } => write!(
+                out,
+                "{} reached the limit on depth or steps, which slows the run but does not bias \
+                 it. Look for parameters that are nearly unidentified, lengthen warm-up, or raise \
+                 the limit.",
+                rate(*count, *transitions)
+            ),
+            Self::LowEBfmi { chains, least } => write!(
+                out,
+                "E-BFMI is under {LEAST_E_BFMI} in {} (down to {least:.2}), so the tails are \
+                 explored slowly and a run needs many more draws. Funnels and heavy tails cause this: non-centre hierarchical \
+                 parameters, or use priors with lighter tails.",
+                numbered(chains)
+            ),
+            Self::NonFiniteDensity { count } => write!(
+                out,
+                "The log density was NaN or +inf at {count} points, which were rejected. That is \
+                 right only outside the support: declare its bounds as constraints, or return \
+                 -inf there."
+            ),
+            Self::HighRHat { names, worst } => write!(
+                out,
+                "R-hat is above {MOST_R_HAT} for {} (up to {:.3}): the chains disagree, so the \
+                 estimates cannot be trusted yet. Unless another warning names a cause, take \
+                 more draws.",
+                quoted(names),
+                worst.unwrap_or(f64::INFINITY)
+            ),
+            Self::LowEss { names, least } => write!(
+                out,
+                "The effective sample size is under {LEAST_ESS} for {} ({}), too few for reliable \
+                 estimates. Unless another warning names a cause, take more draws.",
+                quoted(names),
+                least.map_or("or undefined".to_owned(), |ess| format!("down to {}", ess.floor()))
+            ),
+        }
+    }
+}
+
+impl fmt::Display for Region {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, is_lower, edge, share } = self;
+        let (size, side, role) =
+            if *is_lower { ("small", "below", "scale") } else { ("large", "above", "precision") };
+        write!(
+            out,
+            "They gather at {size} values of `{name}`: half are {side} {}, against {:.1}% of all \
+             draws. If it sets the {role} of other parameters, use the non-centred form: sample \
+             standard normal z and compute location + scale * z. Otherwise raise \
+             `target_acceptance`.",
+            rounded(*edge, *edge),
+            100.0 * share
+        )
+    }
+}

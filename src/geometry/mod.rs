@@ -1,0 +1,20 @@
+//! The shape of a target in unconstrained space: normal approximations, curvature and modes.
+
+mod directions;
+pub(crate) mod fisher;
+mod gaussian;
+pub(crate) mod hessian;
+pub(crate) mod maximum;
+mod mode_check;
+pub(crate) mod modes;
+mod objective;
+mod preconditioner;
+mod window;
+
+pub use gaussian::Gaussian;
+pub(crate) use preconditioner::Preconditioner;
+pub(crate) use window::Window;
+
+/// A step or scale outside these limits shows a fault in the density.
+pub(crate) const SMALLEST_SCALE: f64 = 1e-100;
+pub(crate) const LARGEST_SCALE: f64 = 1e50;

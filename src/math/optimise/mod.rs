@@ -1,0 +1,209 @@
+//! The local maximum of a function whose coordinates have known rough scales.
+//!
+//! L-BFGS does the work. Where it ends on a slope, as it does at a kink, at a wall or in the neck
+//! of a funnel, searches that need no gradient take over, and the two alternate.
+
+mod lbfgs;
+mod nelder_mead;
+
+use crate::Result;
+
+const MOST_ROUNDS: usize = 40;
+/// The iterations of one solver in one round, for each coordinate and at most.
+const ITERATIONS: (usize, usize) = (300, 5000);
+/// This many scales from its centre, a coordinate is on its way to infinity.
+const RUNAWAY: f64 = 1e20;
+/// The most trials along one coordinate in one round.
+const MOST_TRIALS: usize = 200;
+/// Nelder-Mead is of no use in more dimensions.
+const MOST_SIMPLEX_DIMENSIONS: usize = 20;
+/// With no more whole-number coordinates than this, the others follow each of their moves.
+const MOST_PROFILED: usize = 8;
+/// The greatest slope, per scale, that counts as level.
+const LEVEL: f64 = 1e-5;
+/// The finest step, relative to the size or the scale of a coordinate.
+const RESOLUTION: f64 = 1e-14;
+
+/// A function to maximise. It is −∞ where it is undefined.
+pub trait Objective {
+    fn value(&mut self, position: &[f64]) -> Result<f64>;
+
+    /// `None` if there is no gradient.
+    fn value_with_gradient(
+        &mut self,
+        position: &[f64],
+        gradient: &mut [f64],
+    ) -> Result<Option<f64>>;
+}
+
+/// Where the maximum is expected along one coordinate.
+#[derive(Clone, Copy, Debug)]
+pub struct Axis {
+    pub centre: f64,
+    pub scale: f64,
+    /// Whether the coordinate takes whole numbers only.
+    pub is_whole: bool,
+}
+
+impl Axis {
+    /// The finest step that the search takes at `coordinate`.
+    pub fn resolution(&self, coordinate: f64) -> f64 {
+        if self.is_whole { 1.0 } else { RESOLUTION * self.scale.max(coordinate.abs()) }
+    }
+
+    /// How many scales `coordinate` is from the centre.
+    pub fn distance(&self, coordinate: f64) -> f64 {
+        (coordinate - self.centre).abs() / self.scale
+    }
+}
+
+/// A position and the function's value there.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub position: Vec<f64>,
+    pub value: f64,
+}
+
+impl Candidate {
+    /// The least difference from this value that is more than rounding.
+    fn tolerance(&self) -> f64 {
+        1e-13 + 4.0 * f64::EPSILON * self.value.abs()
+    }
+}
+
+/// Climbs from `best`, whose value must be finite, and says whether the climb came to rest.
+pub fn maximise(
+    objective: &mut dyn Objective,
+    axes: &[Axis],
+    best: &mut Candidate,
+) -> Result<bool> {
+    let mut search = Search::new(objective, axes);
+    let mut gain = f64::INFINITY;
+    for _ in 0..MOST_ROUNDS {
+        let before = best.value;
+        search.follow_gradient(best, &mut |_| false)?;
+        let after_gradient = best.value;
+        let (_, slopes) = search.slopes(best.position.clone(), f64::NEG_INFINITY)?;
+        let mut is_level = true;
+        for (index, slope) in search.free.clone().into_iter().zip(slopes) {
+            // Far out, a transform flattens the function even where it has further to rise.
+            if slope.abs() > LEVEL
+                || slope.is_nan()
+                || axes[index].distance(best.position[index]) > 3.0
+            {
+                is_level = false;
+                search.follow_axis(index, best)?;
+            }
+        }
+        if !is_level && (2..=MOST_SIMPLEX_DIMENSIONS).contains(&search.free.len()) {
+            search.nelder_mead(best)?;
+        }
+        for index in (0..axes.len()).filter(|&index| axes[index].is_whole) {
+            search.follow_axis(index, best)?;
+        }
+        if axes.iter().zip(&best.position).any(|(axis, &x)| axis.distance(x) > RUNAWAY) {
+            return Ok(false);
+        }
+        gain = best.value - if is_level { after_gradient } else { before };
+        if gain <= 10.0 * best.tolerance() {
+            break;
+        }
+    }
+    Ok(gain < 1e-3)
+}
+
+/// Climbs from `best` by L-BFGS alone, until it comes to rest or `is_over` says so.
+pub fn climb(
+    objective: &mut dyn Objective,
+    axes: &[Axis],
+    best: &mut Candidate,
+    is_over: &mut dyn FnMut(&Candidate) -> bool,
+) -> Result<()> {
+    Search::new(objective, axes).follow_gradient(best, is_over)
+}
+
+/// The solvers move the continuous coordinates, and measure them in scales.
+struct Search<'a> {
+    objective: &'a mut dyn Objective,
+    axes: &'a [Axis],
+    free: Vec<usize>,
+}
+
+impl<'a> Search<'a> {
+    fn new(objective: &'a mut dyn Objective, axes: &'a [Axis]) -> Self {
+        Self { objective, axes, free: (0..axes.len()).filter(|&k| !axes[k].is_whole).collect() }
+    }
+
+    fn evaluate(&mut self, position: Vec<f64>) -> Result<Candidate> {
+        Ok(Candidate { value: self.objective.value(&position)?, position })
+    }
+
+    /// The position `length` times these offsets away from `origin`.
+    fn moved(&self, origin: &[f64], length: f64, offsets: &[f64]) -> Vec<f64> {
+        let mut position = origin.to_vec();
+        for (&index, offset) in self.free.iter().zip(offsets) {
+            position[index] += length * self.axes[index].scale * offset;
+        }
+        position
+    }
+
+    /// The value and its slopes. Finite differences are skipped for a value under `floor`.
+    fn slopes(&mut self, mut position: Vec<f64>, floor: f64) -> Result<(Candidate, Vec<f64>)> {
+        let mut gradient = vec![0.0; position.len()];
+        let known = self.objective.value_with_gradient(&position, &mut gradient)?;
+        let value = known.map_or_else(|| self.objective.value(&position), Ok)?;
+        // For central differences this step balances rounding against truncation.
+        let relative_step = (f64::EPSILON * value.abs().max(1.0)).cbrt();
+        for &index in self.free.iter().filter(|_| known.is_none() && value >= floor) {
+            let (middle, axis) = (position[index], self.axes[index]);
+            let step = (relative_step * axis.scale).max(axis.resolution(middle));
+            let (high, low) = (middle + step, middle - step);
+            let mut value_at = |coordinate| {
+                position[index] = coordinate;
+                self.objective.value(&position)
+            };
+            gradient[index] = (value_at(high)? - value_at(low)?) / (high - low);
+            position[index] = middle;
+        }
+        let slopes = self.free.iter().map(|&k| gradient[k] * self.axes[k].scale).collect();
+        Ok((Candidate { position, value }, slopes))
+    }
+
+    fn iterations(&self) -> usize {
+        (ITERATIONS.0 * self.free.len()).min(ITERATIONS.1)
+    }
+
+    /// Steps along one coordinate, doubling the step after a gain and halving it otherwise.
+    fn follow_axis(&mut self, index: usize, best: &mut Candidate) -> Result<()> {
+        let axis = self.axes[index];
+        let is_profiled = axis.is_whole && self.axes.len() - self.free.len() <= MOST_PROFILED;
+        let mut step = axis.scale.max((best.position[index] - axis.centre).abs());
+        for _ in 0..MOST_TRIALS {
+            if axis.is_whole {
+                step = step.floor();
+            }
+            if step < axis.resolution(best.position[index]) {
+                break;
+            }
+            let (mut has_moved, mut is_flat) = (false, !axis.is_whole);
+            for change in [step, -step] {
+                let mut position = best.position.clone();
+                position[index] += change;
+                let mut trial = self.evaluate(position)?;
+                if is_profiled && trial.value.is_finite() {
+                    self.follow_gradient(&mut trial, &mut |_| false)?;
+                }
+                is_flat &= trial.value >= best.value - best.tolerance();
+                if trial.value > best.value + best.tolerance() {
+                    (*best, has_moved) = (trial, true);
+                    break;
+                }
+            }
+            if is_flat && !has_moved {
+                break;
+            }
+            step *= if has_moved { 2.0 } else { 0.5 };
+        }
+        Ok(())
+    }
+}

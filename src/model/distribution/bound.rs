@@ -1,0 +1,304 @@
+//! A distribution fitted to one variable: its arguments checked, and their shapes matched.
+
+use std::sync::Arc;
+
+use super::Distribution;
+use super::domain::Domain;
+use super::family::{Family, Set};
+use crate::Generator;
+use crate::density::Constraint;
+use crate::error::list;
+use crate::model::Shape;
+use crate::model::expr::{Expr, Fault, Operand, Tracer};
+use crate::model::graph::{Id, Range};
+
+#[derive(Clone)]
+pub(in crate::model) struct BoundDistribution {
+    pub family: Arc<dyn Family>,
+    /// Each holds one value for all draws, or one for each.
+    pub args: Vec<Id>,
+    /// The length of one value of each argument.
+    widths: Vec<usize>,
+    pub set: Set,
+    /// The lower and the upper end of the support.
+    pub bounds: [Id; 2],
+    /// The shape of the array of independent draws.
+    batch: Shape,
+    /// The shape of the variable.
+    pub shape: Shape,
+}
+
+fn in_words(value: &[f64]) -> String {
+    match value {
+        [number] => format!("{number:?}"),
+        _ => format!("[{}]", list(value.iter().map(|x| format!("{x:?}")))),
+    }
+}
+
+impl BoundDistribution {
+    /// The distribution of `count` draws, or of as many as the arguments make.
+    pub fn new<'m>(
+        tracer: &'m Tracer,
+        distribution: Distribution<'m>,
+        count: Option<Shape>,
+    ) -> Result<Self, Fault> {
+        Self::fitted(tracer, distribution, |natural, _| Ok(count.unwrap_or(natural)))
+    }
+
+    /// The distribution of the draws that make up `x`.
+    pub fn of<'m>(x: Expr<'m>, distribution: Distribution<'m>) -> Result<Self, Fault> {
+        Self::fitted(x.tracer, distribution.plain()?, |_, draw| draws_in(x, draw))
+    }
+
+    /// As [`of`](Self::of), but `x` too is stretched where the arguments have more elements.
+    pub fn broadcast<'m>(
+        x: Expr<'m>,
+        distribution: Distribution<'m>,
+    ) -> Result<(Self, Expr<'m>), Fault> {
+        let bound = Self::fitted(x.tracer, distribution.plain()?, |natural, draw| {
+            let own = draws_in(x, draw)?;
+            Ok(own.broadcast(natural).unwrap_or(own))
+        })?;
+        if matches!(bound.set, Set::Integer | Set::Counts(_)) {
+            x.tracer.require_whole(x, format_args!("a value of {}", bound.name()))?;
+        }
+        let x = x.stretch(bound.shape);
+        Ok((bound, x))
+    }
+
+    /// `choose` picks the batch, from that of the arguments and the shape of one draw.
+    fn fitted<'m>(
+        tracer: &'m Tracer,
+        Distribution { family, args, fault, .. }: Distribution<'m>,
+        choose: impl FnOnce(Shape, Shape) -> Result<Shape, Fault>,
+    ) -> Result<Self, Fault> {
+        fault.map_or(Ok(()), Err)?;
+        let mut args: Vec<_> = args.into_iter().map(|arg| tracer.lift(arg)).collect();
+        let (name, arguments) = (family.name(), family.arguments());
+        if args.len() != arguments.len() {
+            let (given, needed) = (args.len(), arguments.len());
+            return Err(format!(
+                "{name} got {given} arguments, but its family names {needed}: make them agree"
+            ));
+        }
+        let mut batches = Vec::new();
+        for (&arg, &(argument, domain)) in args.iter().zip(&arguments) {
+            let refuse = |found: String| format!("the {argument} of {name} {found}: give {domain}");
+            let shape = arg.shape();
+            let batch = domain.batch(shape).filter(|_| arg.is_valid());
+            let batch = batch.ok_or_else(|| refuse(format!("is {shape}")))?;
+            if let Some(values) = arg.constant()
+                && let Some((index, value)) =
+                    values.chunks(domain.width(shape)).enumerate().find(|x| !domain.contains(x.1))
+            {
+                let place = batch.element_name(if batch.rank() > 0 { " at " } else { "" }, index);
+                return Err(refuse(format!("is {}{place}", in_words(value))));
+            }
+            if matches!(domain, Domain::Integer | Domain::Count) {
+                tracer.require_whole(arg, format_args!("the {argument} of {name}"))?;
+            }
+            batches.push(batch);
+        }
+        let natural = batches.iter().fold(Shape::Scalar, |all, &x| all.broadcast(x).unwrap_or(all));
+        let set = family.support(&args).set;
+        let batch = choose(natural, set.shape())?;
+        for ((arg, own), (argument, domain)) in
+            args.iter_mut().zip(batches).zip(arguments.iter().copied())
+        {
+            if own.broadcast(batch) != Some(batch)
+                || (domain.rank() > 0 && own.rank() == 1 && own != batch)
+            {
+                return Err(format!(
+                    "the {argument} of {name} is {}, but the draws make up {batch}: give one \
+                     value, or one for each draw",
+                    arg.shape()
+                ));
+            }
+            if domain.rank() == 0 && own != Shape::Scalar {
+                *arg = arg.stretch(batch);
+            }
+        }
+        let shape = batch.of(set.shape()).ok_or_else(|| {
+            format!("these draws of {name} need more than two axes: declare them in a loop")
+        })?;
+        let bounds = family.support(&args).bounds(tracer.number(0.0)).map(|bound| bound.id);
+        let widths =
+            args.iter().zip(arguments).map(|(x, (_, domain))| domain.width(x.shape())).collect();
+        Ok(Self {
+            family,
+            args: args.iter().map(|arg| arg.id).collect(),
+            widths,
+            set,
+            bounds,
+            batch,
+            shape,
+        })
+    }
+
+    fn args<'m>(&self, tracer: &'m Tracer) -> Vec<Expr<'m>> {
+        self.args.iter().map(|&id| tracer.expr(id)).collect()
+    }
+
+    pub fn name(&self) -> String {
+        self.family.name()
+    }
+
+    /// Whether all draws have the same distribution.
+    pub fn is_identical(&self, tracer: &Tracer) -> bool {
+        self.args(tracer).iter().zip(&self.widths).all(|(arg, &width)| arg.len() == width)
+    }
+
+    /// A variable of this distribution that stands for nothing, to run the density's checks on.
+    pub fn placeholder<'m>(&self, tracer: &'m Tracer) -> Expr<'m> {
+        let input = |graph: &mut crate::model::graph::Graph| {
+            graph.input(usize::MAX, self.shape, Range::ALL, false)
+        };
+        tracer.make(&[], self.shape, input)
+    }
+
+    /// The bounds of the support, narrowed by a restriction.
+    pub fn narrowed<'m>(
+        &self,
+        tracer: &'m Tracer,
+        bounds: [Operand<'m>; 2],
+    ) -> Result<[Expr<'m>; 2], Fault> {
+        if !matches!(self.set, Set::Real | Set::Integer | Set::Vector(_)) {
+            return Err(format!("{} cannot be restricted: leave that out", self.name()));
+        }
+        let [lower, upper] = bounds.map(|bound| {
+            let bound = tracer.lift(bound);
+            match bound.shape() {
+                Shape::Scalar => bound,
+                own if own.broadcast(self.shape) == Some(self.shape) => bound.stretch(self.shape),
+                own => bound.fail(format!("a bound is {own} for {}: make them agree", self.shape)),
+            }
+        });
+        let [least, most] = self.bounds.map(|id| tracer.expr(id));
+        let keeps_lower = lower.lt(least).is(1.0) || lower.le(least).is(1.0);
+        let keeps_upper = upper.gt(most).is(1.0) || upper.ge(most).is(1.0);
+        Ok([
+            if keeps_lower { least } else { lower.max(least) },
+            if keeps_upper { most } else { upper.min(most) },
+        ])
+    }
+
+    /// The log density of each draw in `x`, which is known to lie in the support.
+    pub fn log_density<'m>(&self, x: Expr<'m>) -> Expr<'m> {
+        self.checked(self.family.log_density(x, &self.args(x.tracer)))
+    }
+
+    /// The log density of each draw in any `x`.
+    pub fn guarded_log_density<'m>(&self, x: Expr<'m>) -> Expr<'m> {
+        self.checked(self.family.guarded_log_density(x, &self.args(x.tracer)))
+    }
+
+    /// Makes a density NaN where an argument leaves its domain.
+    fn checked<'m>(&self, mut density: Expr<'m>) -> Expr<'m> {
+        let (shape, batch) = (density.shape(), self.batch);
+        if shape.len() != batch.len() && shape.broadcast(batch) != Some(batch) {
+            return density.fail(format!(
+                "the log density of {} is {shape} for {batch}: give one for each draw",
+                self.name()
+            ));
+        }
+        for (arg, (_, domain)) in self.args(density.tracer).into_iter().zip(self.family.arguments())
+        {
+            let violations = domain.violations(arg);
+            if arg.constant().is_none() && !violations.is(0.0) {
+                density += violations.select(arg.tracer.number(f64::NAN), 0.0);
+            }
+        }
+        density.stretch(self.batch)
+    }
+
+    /// Checks that observed values are data, and could have been drawn.
+    pub fn check_data(&self, name: &str, x: Expr) -> Result<(), Fault> {
+        let values = x.constant().ok_or(
+            "what is observed depends on a parameter: observe data, or add the term with \
+             `add_log_likelihood` and `log_density`",
+        )?;
+        let refuse = |element: String, value: &[f64], remedy: &str| {
+            let (value, family) = (in_words(value), self.name());
+            Err(format!("`{element}` is {value}, outside the support of {family}: give {remedy}"))
+        };
+        let support = self.family.support(&self.args(x.tracer));
+        let outside = support.excludes(x).map(Expr::constant);
+        let domain = match self.set {
+            Set::Integer | Set::Counts(_) => Domain::Integer,
+            _ => Domain::Real,
+        };
+        for (index, value) in values.chunks(1).enumerate() {
+            let element = || self.shape.element_name(name, index);
+            if !domain.contains(value) {
+                return refuse(element(), value, &domain.to_string());
+            }
+            for (side, bound) in self.bounds.map(|id| x.tracer.expr(id)).into_iter().enumerate() {
+                if outside[side].as_ref().is_some_and(|outside| outside[index] != 0.0) {
+                    let range = bound.range();
+                    let at =
+                        |values: crate::model::values::Values| values[index.min(values.len() - 1)];
+                    let bound = bound.constant().map_or([range.lower, range.upper][side], at);
+                    let relation = [["above", "at least"], ["below", "at most"]][side];
+                    let relation = relation[usize::from(support.closed[side])];
+                    return refuse(element(), value, &format!("a value {relation} {bound}"));
+                }
+            }
+        }
+        let rows = values.chunks(self.set.shape().width().max(1)).enumerate();
+        for (index, row) in rows {
+            match self.set {
+                Set::Simplex(_) if !Domain::Simplex.contains(row) => {
+                    let element = self.batch.element_name(name, index);
+                    return refuse(element, row, &Domain::Simplex.to_string());
+                }
+                Set::Correlation(_)
+                    if !Constraint::CorrelationCholesky.contains(&row[..=index])
+                        || !Domain::CholeskyFactor.contains(&values) =>
+                {
+                    return refuse(
+                        name.into(),
+                        &values,
+                        "the Cholesky factor of a correlation matrix",
+                    );
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The arguments of one draw, out of those of all.
+    fn of_draw<'a>(&self, args: &[&'a [f64]], index: usize) -> impl Iterator<Item = &'a [f64]> {
+        args.iter().zip(&self.widths).map(move |(&arg, &width)| {
+            if arg.len() == width { arg } else { &arg[index * width..][..width] }
+        })
+    }
+
+    /// Writes all draws. One whose arguments are invalid is NaN.
+    pub fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
+        let (domains, mut own) = (self.family.arguments(), Vec::new());
+        for (index, out) in out.chunks_mut(self.set.shape().len()).enumerate() {
+            own.clear();
+            own.extend(self.of_draw(args, index));
+            if own.iter().zip(&domains).all(|(value, (_, domain))| domain.contains(value)) {
+                self.family.draw(&own, out, rng);
+            } else {
+                out.fill(f64::NAN);
+            }
+        }
+    }
+
+    /// The arguments of one draw in words.
+    pub fn describe(&self, args: &[&[f64]], index: usize) -> String {
+        let named = self.family.arguments().into_iter().zip(self.of_draw(args, index));
+        list(named.map(|((name, _), value)| format!("{name} = {}", in_words(value))))
+    }
+}
+
+/// The shape of the array of draws that `x` is.
+fn draws_in(x: Expr, draw: Shape) -> Result<Shape, Fault> {
+    let batch = x.shape().outer(draw.rank()).filter(|batch| batch.of(draw) == Some(x.shape()));
+    batch.filter(|_| x.is_valid()).ok_or_else(|| {
+        format!("the values are {}, but one draw is {draw}: make them agree", x.shape())
+    })
+}

@@ -1,0 +1,71 @@
+//! Finding out which derivatives a sampler uses, by watching it start.
+
+use crate::density::{Evaluation, LogDensity, Parameters, Prior, Schema, Transform};
+
+/// A density that notes what it is asked for, and otherwise is the one inside it.
+pub(super) struct GradientUse<'d> {
+    density: &'d mut dyn LogDensity,
+    /// Which elements a derivative has been asked for.
+    pub differentiated: Vec<bool>,
+}
+
+impl<'d> GradientUse<'d> {
+    pub fn new(density: &'d mut dyn LogDensity) -> Self {
+        Self { differentiated: vec![false; density.parameters().len()], density }
+    }
+}
+
+impl LogDensity for GradientUse<'_> {
+    fn parameters(&self) -> &Parameters {
+        self.density.parameters()
+    }
+
+    fn log_density(&mut self, values: &[f64]) -> Evaluation {
+        self.density.log_density(values)
+    }
+
+    fn log_density_with_gradient(
+        &mut self,
+        values: &[f64],
+        gradient: &mut [f64],
+    ) -> Evaluation<Option<f64>> {
+        self.differentiated.fill(true);
+        self.density.log_density_with_gradient(values, gradient)
+    }
+
+    fn block_log_density(
+        &mut self,
+        block: &[usize],
+        values: &[f64],
+        gradient: Option<&mut [f64]>,
+    ) -> Evaluation<Option<f64>> {
+        if gradient.is_some() {
+            block.iter().for_each(|&index| self.differentiated[index] = true);
+        }
+        self.density.block_log_density(block, values, gradient)
+    }
+
+    fn transform(&mut self) -> Option<&mut dyn Transform> {
+        self.density.transform()
+    }
+
+    fn prior(&mut self) -> Option<&mut dyn Prior> {
+        self.density.prior()
+    }
+
+    fn derived_names(&self) -> Vec<String> {
+        self.density.derived_names()
+    }
+
+    fn derived(&self) -> Schema {
+        self.density.derived()
+    }
+
+    fn derive(&mut self, values: &[f64], derived: &mut [f64]) {
+        self.density.derive(values, derived);
+    }
+
+    fn explain(&mut self, values: &[f64]) -> Option<String> {
+        self.density.explain(values)
+    }
+}

@@ -1,0 +1,118 @@
+//! Chains taking turns on the threads of one process.
+//!
+//! The clock decides only which chain runs next, never what a chain draws.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use super::lock;
+use super::round::{Executor, Round};
+use super::worker::{Worker, guard};
+use crate::diagnostics::Trace;
+use crate::{Error, Result};
+
+/// A chain checks the clock after as many transitions as take about this long...
+const CLOCK_INTERVAL: Duration = Duration::from_micros(20);
+/// ...but no more than these, in case they suddenly get slow.
+const LONGEST_STRIDE: u64 = 256;
+/// How often a chain reports its progress within a turn.
+const REPORT: Duration = Duration::from_millis(100);
+
+pub(super) struct ThreadPool<'a> {
+    workers: Vec<Worker<'a>>,
+    /// The threads that work beside the calling one.
+    helpers: usize,
+    /// Where they come from, if not from rayon's current pool.
+    pool: Option<rayon_core::ThreadPool>,
+}
+
+impl<'a> ThreadPool<'a> {
+    pub fn new(workers: Vec<Worker<'a>>, threads: Option<usize>) -> Result<Self> {
+        let helpers = match workers.len() {
+            0 | 1 => 0,
+            chains => threads.unwrap_or_else(rayon_core::current_num_threads).min(chains) - 1,
+        };
+        let pool = threads.filter(|_| helpers > 0).map(|threads| {
+            let pool = rayon_core::ThreadPoolBuilder::new().num_threads(helpers).build();
+            pool.map_err(|error| {
+                Error::invalid("threads", threads, format!("{error}; ask for fewer"))
+            })
+        });
+        Ok(Self { workers, helpers, pool: pool.transpose()? })
+    }
+}
+
+impl Executor for ThreadPool<'_> {
+    fn advance(&mut self, traces: &mut [Trace], round: &Round) {
+        let chains = self.workers.iter_mut().zip(traces);
+        let waiting = chains.filter(|(_, trace)| !round.plan.is_met_by(trace));
+        let queue = Mutex::new(VecDeque::from_iter(waiting));
+        let work = || {
+            while !round.is_halted(Instant::now()) {
+                let Some((worker, trace)) = lock(&queue).pop_front() else { break };
+                take_turn(worker, trace, round);
+                if !round.plan.is_met_by(trace) {
+                    lock(&queue).push_back((worker, trace));
+                }
+            }
+        };
+        match &self.pool {
+            _ if self.helpers == 0 => work(),
+            Some(pool) => pool.in_place_scope(|scope| share(scope, self.helpers, &work)),
+            None => rayon_core::in_place_scope(|scope| share(scope, self.helpers, &work)),
+        }
+    }
+
+    fn seal(&mut self, traces: &mut [Trace]) {
+        for (worker, trace) in self.workers.iter().zip(traces) {
+            // A state that cannot be encoded costs only the chance to resume, never the draws.
+            worker.seal(trace).ok();
+        }
+    }
+}
+
+fn share<'s>(scope: &rayon_core::Scope<'s>, helpers: usize, work: &'s (impl Fn() + Sync)) {
+    (0..helpers).for_each(|_| scope.spawn(|_| work()));
+    work();
+}
+
+/// Advances one chain until its time is up, it has met the plan, or the round is halted.
+fn take_turn(worker: &mut Worker, trace: &mut Trace, round: &Round) {
+    let began = Instant::now();
+    let (mut stride, mut checked, mut report_at) = (1, began, began);
+    let mut is_over = false;
+    while !is_over {
+        let seen = trace.len();
+        round.fail_on(
+            trace.number,
+            guard(|| worker.advance(trace, &round.plan, stride, round.cancel)),
+        );
+        let now = Instant::now();
+        stride = if now - checked < CLOCK_INTERVAL {
+            (2 * stride).min(LONGEST_STRIDE)
+        } else {
+            stride.div_ceil(2)
+        };
+        checked = now;
+        is_over = round.is_halted(now) || round.plan.is_met_by(trace) || now - began >= round.turn;
+
+        let must_report = is_over || now >= report_at;
+        if must_report || round.watch.is_some_and(|watch| watch.needs_each_draw()) {
+            worker.flush(trace);
+            if let Some(watch) = round.watch {
+                round.fail_on(
+                    trace.number,
+                    watch.look(trace, seen, must_report.then_some(&round.plan)),
+                );
+            }
+        }
+        if must_report {
+            report_at = now + REPORT;
+        }
+    }
+    if round.save.is_some() {
+        round.fail_on(trace.number, worker.seal(trace));
+        round.save(trace, checked - began);
+    }
+}
