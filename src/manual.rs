@@ -1,5 +1,14 @@
 //! Compiles and runs the code in the README and the manual as doc tests.
 
+#[doc = include_str!("../docs/start.md")]
+mod start {}
+
+#[doc = include_str!("../docs/extending.md")]
+mod extending {}
+
+#[doc = include_str!("../docs/composing.md")]
+mod composing {}
+
 #[doc = include_str!("../docs/integration.md")]
 mod integration {}
 
