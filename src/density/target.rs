@@ -374,7 +374,7 @@ impl<'a> Target<'a> {
     }
 
     /// Whether the density has a gradient. Finding out costs one evaluation.
-    pub(crate) fn has_gradient(&mut self) -> Result<bool> {
+    pub fn has_gradient(&mut self) -> Result<bool> {
         let position = self.point.position.clone();
         match self.log_density_with_gradient(&position, &mut vec![0.0; position.len()]) {
             Err(Error::NoGradient { .. }) => Ok(false),

@@ -231,8 +231,8 @@ impl fmt::Display for Warning {
             Self::Unidentified { names: [first, second], correlation } => write!(
                 out,
                 "`{first}` and `{second}` creep along a ridge (correlation {correlation:.3}): the \
-                 density fixes a combination of them and leaves each all but unidentified. Drop \
-                 one, sample the combination instead, or tighten their priors."
+                 density fixes a combination of them and leaves each all but unidentified, and may \
+                 be improper. Drop one, sample the combination instead, or tighten their priors."
             ),
             Self::Divergences { count, transitions, region } => {
                 let rate = rate(*count, *transitions);

@@ -45,7 +45,8 @@ use super::values::Place;
 /// # Ok::<(), ergodic::Error>(())
 /// ```
 pub trait Operation: Any + Send + Sync {
-    /// Writes every element of the result. It is followed by the [`room`](Self::room).
+    /// Writes every element of the result. The slice is longer than that by the
+    /// [`room`](Self::room), if you ask for any.
     fn forward(&self, inputs: &Inputs, result: &mut [f64]);
 
     /// Given `seed`, the derivative of the log density by each element of the result, adds its

@@ -1,5 +1,6 @@
 //! Gibbs sampling over named blocks.
 
+use super::compose::layout::Layout;
 use super::compose::{CycleState, forward};
 use super::{Block, Cycle, Enumerate, Exact, Sampler, Target, Tuning, Values, Warmup};
 use crate::error::list;
@@ -78,8 +79,8 @@ impl Sampler for Gibbs<'_> {
     fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<CycleState> {
         let parameters = target.parameters();
         let mut covered = vec![false; parameters.len()];
-        for name in self.0.parts.iter().filter_map(Sampler::block).flatten() {
-            covered[parameters.indices(name)?].fill(true);
+        for names in self.0.parts.iter().filter_map(Sampler::block) {
+            Layout::new(names, parameters)?.sorted.into_iter().for_each(|k| covered[k] = true);
         }
         if covered.contains(&false) {
             let missing = parameters.names().into_iter().zip(covered).filter(|(_, is)| !is);

@@ -12,7 +12,8 @@ pub(super) use crate::model::{Expr, Operand};
 ///
 /// The density is written as an expression. Compilation then works out once whatever depends on
 /// data alone or is shared by all elements, and sums the rest in SIMD loops that also apply the
-/// derivatives. Every built-in distribution is one of these, and yours can do all that they can.
+/// derivatives. Every built-in distribution is one of these, and yours can be truncated,
+/// censored and mixed as they can.
 ///
 /// ```
 /// use ergodic::model::distribution::{Distribution, Domain, Family, Support};

@@ -104,6 +104,21 @@ impl<'m> Expr<'m> {
         (-self).ln_one_minus()
     }
 
+    /// ln(1 − eˣ) for x ≤ 0: the logarithm of the other tail.
+    pub fn ln_one_minus_exp(self) -> Self {
+        Self::apply(&kernel::LN_ONE_MINUS_EXP, &[self])
+    }
+
+    /// ln Γ(x + n) − ln Γ(x), without the cancellation that a large x brings.
+    pub fn ln_rising(self, n: impl Into<Operand<'m>>) -> Self {
+        self.with(&kernel::LN_RISING, n)
+    }
+
+    /// x times a logarithm, which is 0 where x is, even if the logarithm is −∞.
+    pub fn weighting(self, logarithm: Self) -> Self {
+        self.with(&kernel::WEIGHTED, logarithm)
+    }
+
     /// ln(x / (1 − x)).
     pub fn logit(self) -> Self {
         self.ln() - self.ln_one_minus()
@@ -278,22 +293,8 @@ impl<'m> Expr<'m> {
         Self::apply(&kernel::LN_ONE_MINUS, &[self])
     }
 
-    pub(super) fn ln_one_minus_exp(self) -> Self {
-        Self::apply(&kernel::LN_ONE_MINUS_EXP, &[self])
-    }
-
     pub(super) fn ln_logistic(self) -> Self {
         -(-self).softplus()
-    }
-
-    /// ln Γ(x + n) − ln Γ(x).
-    pub(super) fn ln_rising(self, n: impl Into<Operand<'m>>) -> Self {
-        self.with(&kernel::LN_RISING, n)
-    }
-
-    /// x times a logarithm, which is 0 where x is, even if the logarithm is −∞.
-    pub(super) fn weighting(self, logarithm: Self) -> Self {
-        self.with(&kernel::WEIGHTED, logarithm)
     }
 
     /// A term that is 0 where this condition holds and NaN elsewhere. If it is known to fail,

@@ -138,7 +138,16 @@ impl Given<'_> {
             return Ok(Some(f64::NEG_INFINITY));
         }
 
-        self.whole.block_log_density(&self.layout.sorted, self.outer.values(), gradient)
+        // The target's own map gives every term, and the two ways must agree.
+        match (self.transform().is_some(), gradient) {
+            (true, Some(gradient)) => {
+                self.whole.log_density_with_gradient(self.outer.values(), gradient)
+            }
+            (true, None) => self.whole.log_density(self.outer.values()).map(Some),
+            (false, gradient) => {
+                self.whole.block_log_density(&self.layout.sorted, self.outer.values(), gradient)
+            }
+        }
     }
 }
 

@@ -38,11 +38,12 @@ impl Rescaling {
     /// a funnel narrows, the gradients of its members grow.
     pub fn find(mut draws: Matrix, gaussian: &Gaussian, target: &mut Target) -> Result<Vec<Self>> {
         let (count, dimension) = (draws.height(), draws.columns);
+        if count < DRAWS.0 {
+            return Ok(Vec::new());
+        }
         let (mut sizes, mut misfit) = (Matrix::zeros(count, dimension), 0.0);
         for (index, (draw, gradient)) in draws.rows().zip(sizes.rows_mut()).enumerate() {
-            if count < DRAWS.0
-                || index == DRAWS.1 && misfit < NEARLY_GAUSSIAN * (index * dimension) as f64
-            {
+            if index == DRAWS.1 && misfit < NEARLY_GAUSSIAN * (index * dimension) as f64 {
                 return Ok(Vec::new());
             }
             match target.log_density_with_gradient(draw, gradient) {

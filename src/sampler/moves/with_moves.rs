@@ -103,7 +103,8 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
     fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<Self::State> {
         target.require_continuous("WithMoves")?;
         let draws = Some(Window::new(target.parameters().dimension(), 512));
-        let (tail_jumps, rescalings, progress, trials, proposal) = Default::default();
+        let (tail_jumps, rescalings, progress, trials) = Default::default();
+        let proposal = target.point().position().to_vec();
         let found = Found { tail_jumps, rescalings, draws, progress, trials, proposal };
         Ok(WithMovesState { inner: self.sampler.start(target, rng)?, found })
     }
