@@ -147,6 +147,12 @@ struct Marginal {
 }
 
 impl Marginal {
+    fn moments(&self, name: &str, coarse: &Self) -> Truth {
+        let gap = (self.mean - coarse.mean).abs().max((self.sd - coarse.sd).abs()) / self.sd;
+        assert!(gap < 0.01, "the grid is too coarse for `{name}`: it is off by {gap} sd");
+        Truth::new(name, Known { value: self.mean, error: (gap + 1e-3) * self.sd }, self.sd, vec![])
+    }
+
     fn below(&self, x: f64) -> f64 {
         let next = self.steps.partition_point(|step| step.0 < x).min(self.steps.len() - 1);
         let ((x0, p0), (x1, p1)) = (self.steps[next.saturating_sub(1)], self.steps[next]);
@@ -170,11 +176,14 @@ impl<const D: usize> Grid<D> {
         Self { fine, coarse }
     }
 
-    /// The truth about any function of the coordinates.
-    pub fn truth(&self, name: &str, quantity: impl Fn([f64; D]) -> f64) -> Truth {
-        let (fine, coarse) = (self.fine.marginal(&quantity), self.coarse.marginal(&quantity));
-        let gap = (fine.mean - coarse.mean).abs().max((fine.sd - coarse.sd).abs()) / fine.sd;
-        assert!(gap < 0.01, "the grid is too coarse for `{name}`: it is off by {gap} sd");
+    /// The mean and sd of any function of the coordinates.
+    pub fn moments(&self, name: &str, quantity: impl Fn([f64; D]) -> f64) -> Truth {
+        self.fine.marginal(&quantity).moments(name, &self.coarse.marginal(&quantity))
+    }
+
+    /// The truth about one coordinate. Only these have cuts, which must follow the cells' edges.
+    pub fn truth(&self, name: &str, axis: usize) -> Truth {
+        let [fine, coarse] = [&self.fine, &self.coarse].map(|pass| pass.marginal(&|at| at[axis]));
         let mut cuts: Vec<Cut> = Vec::new();
         for level in LEVELS {
             let distance = |step: &&(f64, f64)| (step.1 - level).abs();
@@ -186,12 +195,12 @@ impl<const D: usize> Grid<D> {
                 cuts.push(Cut { at, below: Known { value, error } });
             }
         }
-        Truth::new(name, Known { value: fine.mean, error: (gap + 1e-3) * fine.sd }, fine.sd, cuts)
+        Truth { cuts, ..fine.moments(name, &coarse) }
     }
 
     /// The truth about each coordinate.
     pub fn truths(&self, names: [&str; D]) -> Vec<Truth> {
-        (0..D).map(|d| self.truth(names[d], |at| at[d])).collect()
+        (0..D).map(|d| self.truth(names[d], d)).collect()
     }
 
     /// The truth about a quantity that is normal given the coordinates, with this mean and sd.

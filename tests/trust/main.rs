@@ -4,6 +4,7 @@
 //! `cargo test --test trust` runs `sample` once on each self-contained case. The ignored tests are
 //! the sweeps over seeds in `sweep`, and simulation-based calibration in `calibration`.
 
+mod calibration;
 mod case;
 mod cases;
 mod grid;

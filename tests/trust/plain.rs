@@ -8,6 +8,10 @@ pub fn ln_normal(x: f64, mean: f64, sd: f64) -> f64 {
     -0.5 * ((x - mean) / sd).powi(2) - sd.ln() - 0.5 * TAU.ln()
 }
 
+pub fn ln_log_normal(x: f64, log_mean: f64, log_sd: f64) -> f64 {
+    ln_normal(x.ln(), log_mean, log_sd) - x.ln()
+}
+
 pub fn normal_cdf(z: f64) -> f64 {
     0.5 * libm::erfc(-z / SQRT_2)
 }

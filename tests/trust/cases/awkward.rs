@@ -34,7 +34,7 @@ fn poisson_trend(first: f64, step: f64) -> Case {
         let prior = ln_normal(level - b * middle, 0.0, 1000.0) + ln_normal(b, 0.0, 1.0);
         prior + poisson_fit(&x, &y, |x| level + b * (x - middle))
     });
-    let truths = [grid.truth("a", |[level, b]| level - b * middle), grid.truth("b", |[_, b]| b)];
+    let truths = [grid.moments("a", |[level, b]| level - b * middle), grid.truth("b", 1)];
     Case::model(truths, |m| {
         let (a, b) = (m.param("a", normal(0.0, 1000.0)), m.param("b", normal(0.0, 1.0)));
         m.observe("y", &y, poisson((a + b * &x).exp()));
@@ -83,7 +83,7 @@ fn occupancy() -> Case {
 
 fn scale_that_may_be_negative() -> Case {
     let grid = Grid::new([up_to(10.0, 2000)], |[s]| ln_normal(s, 1.0, 1.0));
-    let (s, x) = (grid.truth("s", |[s]| s), grid.normal_given("x", |[s]| (0.0, s)));
+    let (s, x) = (grid.truth("s", 0), grid.normal_given("x", |[s]| (0.0, s)));
     Case::model([s, x, Truth::indicator("k", 0.5)], |m| {
         m.param("x", normal(0.0, m.param("s", normal(1.0, 1.0))));
         m.param("k", bernoulli(0.5));
@@ -98,9 +98,9 @@ fn robust_timestamps() -> Case {
     let grid =
         Grid::new(axes, |[level, b, sigma]| t4_fit(&t, &y, sigma, |t| level + b * (t - middle)));
     let truths = [
-        grid.truth("a", |[level, b, _]| level - b * middle),
-        grid.truth("b", |[_, b, _]| b),
-        grid.truth("sigma", |[_, _, sigma]| sigma),
+        grid.moments("a", |[level, b, _]| level - b * middle),
+        grid.truth("b", 1),
+        grid.truth("sigma", 2),
     ];
     Case::model(truths, |m| {
         let (a, b) = (m.param("a", flat()), m.param("b", flat()));

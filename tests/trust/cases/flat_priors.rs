@@ -55,7 +55,7 @@ fn flat_log_scale_few_points() -> Case {
         log_sigma + normal_fit(&y, &y, log_sigma.exp(), |_| 2.0 + z * log_sigma.exp())
     });
     let mu = grid.normal_given("mu", |[_, log_sigma]| (2.0, log_sigma.exp() / 2.0));
-    Case::model([mu.cuts_only(), grid.truth("log_sigma", |[_, log_sigma]| log_sigma)], |m| {
+    Case::model([mu.cuts_only(), grid.truth("log_sigma", 1)], |m| {
         m.observe("y", y, normal(m.param("mu", flat()), m.param("log_sigma", flat()).exp()));
     })
 }
@@ -107,7 +107,7 @@ fn flat_timestamps() -> Case {
     let grid = Grid::new([over(19.0, 21.0, 120), over(5e-4, 1.5e-3, 120)], |[level, b]| {
         normal_fit(&t, &y, 0.5, |t| level + b * (t - middle))
     });
-    let truths = [grid.truth("a", |[level, b]| level - b * middle), grid.truth("b", |[_, b]| b)];
+    let truths = [grid.moments("a", |[level, b]| level - b * middle), grid.truth("b", 1)];
     Case::model(truths, |m| {
         m.observe("y", &y, normal(m.param("a", flat()) + m.param("b", flat()) * &t, 0.5));
     })

@@ -21,10 +21,17 @@ macro_rules! cases {
 
 mod awkward;
 mod burn_in;
+mod curves;
 mod flat_priors;
 mod integers;
+mod latent_counts;
+mod mixtures;
 mod modes;
 mod posteriordb;
+mod raw_units;
+mod signals;
+mod symmetries;
+mod thresholds;
 
 /// Every case that can be run here, named as `group::case`.
 pub fn all() -> Vec<(String, fn() -> Case)> {
@@ -34,6 +41,13 @@ pub fn all() -> Vec<(String, fn() -> Case)> {
         ("integers", integers::CASES),
         ("awkward", awkward::CASES),
         ("flat_priors", flat_priors::CASES),
+        ("curves", curves::CASES),
+        ("mixtures", mixtures::CASES),
+        ("signals", signals::CASES),
+        ("latent_counts", latent_counts::CASES),
+        ("raw_units", raw_units::CASES),
+        ("symmetries", symmetries::CASES),
+        ("thresholds", thresholds::CASES),
     ];
     if std::env::var_os("ERGODIC_HARD").is_some() {
         groups.push(("posteriordb", posteriordb::CASES));

@@ -49,7 +49,7 @@ fn glmm_poisson() -> Case {
     let [years, counts] =
         ["year", "C"].map(|key| serde_json::from_value::<Vec<f64>>(data[key].clone()).unwrap());
     let grid = Grid::new([up_to(0.5, 500)], |[sigma]| laplace_evidence(&years, &counts, sigma));
-    let mut truth = grid.truth("sigma", |[sigma]| sigma);
+    let mut truth = grid.truth("sigma", 0);
     // Laplace's method errs by about one over the counts, which are 22 and more.
     truth.mean.as_mut().unwrap().error += 0.03 * truth.sd.unwrap();
     truth.cuts.iter_mut().for_each(|cut| cut.below.error += 0.01);
