@@ -132,3 +132,25 @@ fn a_write_keeps_links_and_permissions() {
         assert_eq!(fs::metadata(path).unwrap().permissions().mode() & 0o777, 0o600);
     });
 }
+
+#[test]
+fn quotes_count_after_padding_and_between_spaces() {
+    for (text, name) in [
+        ("a, \"b,c\"\n1, 2.5\n", "b,c"),
+        ("a, b\n\"1,0\", \"2,5\"\n", "b"),
+        ("a, \"b \"\"c\"\"\"\n1, 2.5\n", "b \"c\""),
+        ("a,\"\"\"b\"\"\"\n1,2.5\n", "\"b\""),
+        ("\"\" \"a\"  \"b\" \n\"first\"  1 2.5 \n", "b"),
+    ] {
+        let chain = read(text).unwrap();
+        assert_eq!(chain.names(), ["a", name]);
+        assert_eq!(chain.eap().values(), [1.0, 2.5]);
+    }
+}
+
+#[test]
+fn a_stray_quote_never_makes_a_number() {
+    for row in ["\"3\"4,5", "3,\"\"4", "3,\"4", "3,\"4,5"] {
+        assert_fault(read(format!("a,b\n1,2\n{row}\n")), (Some(3), None), "quote");
+    }
+}

@@ -27,19 +27,38 @@ impl Splitter {
 
     /// The cells of a line, trimmed. A run of spaces is one separator.
     pub fn cells(&mut self, line: &str) -> impl Iterator<Item = &str> {
-        line.as_bytes().clone_into(self.reader.get_mut().get_mut());
+        let needs_unpadding = self.separator == ' ' || line.contains('"');
+        let unpadded = needs_unpadding.then(|| unpadded(line, self.separator));
+        unpadded.as_deref().unwrap_or(line).as_bytes().clone_into(self.reader.get_mut().get_mut());
         let rewound = self.reader.seek_raw(SeekFrom::Start(0), Position::new());
         rewound
             .and_then(|()| self.reader.read_record(&mut self.record))
             .expect("it reads text in memory");
-        // Quotes after a space are still there.
-        let cells = self.record.iter().map(str::trim);
-        cells.map(unquoted).filter(|cell| self.separator != ' ' || !cell.is_empty())
+        self.record.iter().map(str::trim)
     }
 }
 
-fn unquoted(cell: &str) -> &str {
-    cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"')).map_or(cell, str::trim)
+/// The line without the white space before each cell, which would hide a quote from `csv`.
+fn unpadded(line: &str, separator: char) -> String {
+    let (mut in_quotes, mut at_start) = (false, true);
+    let is_kept = |&c: &char| {
+        if at_start && c.is_whitespace() && (c != separator || c == ' ') {
+            return false;
+        }
+        in_quotes ^= c == '"';
+        at_start = c == separator && !in_quotes;
+        true
+    };
+    line.trim_end_matches(' ').chars().filter(is_kept).collect()
+}
+
+/// Whether a quote is left open, or is closed in the middle of a cell. `csv` accepts both, and
+/// would read `"3"4` as 34.
+pub fn has_stray_quote(line: &str, separator: char) -> bool {
+    let continues_cell = |rest: &str| !rest.split(separator).next().unwrap_or("").trim().is_empty();
+    line.contains('"')
+        && (line.matches('"').count() % 2 == 1
+            || line.split('"').skip(2).step_by(2).any(continues_cell))
 }
 
 /// Whether a name has a bracket that is not closed.
@@ -64,7 +83,7 @@ pub fn split(line: &str, separator: char) -> Vec<String> {
             is_open(cell) && !is_quoted(cell)
         };
     }
-    cells.iter().map(|cell| unquoted(cell).to_owned()).collect()
+    cells
 }
 
 /// The start of a cell, fit for a message.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use super::cells::{DecimalMark, Splitter, comment, is_blank, number, shown};
+use super::cells::{DecimalMark, Splitter, comment, has_stray_quote, is_blank, number, shown};
 use super::header::{Header, Line, is_row};
 use super::lines::Lines;
 use crate::{Error, Result};
@@ -140,6 +140,10 @@ impl<'a> Table<'a> {
                     ));
                 }
             });
+        }
+        if has_stray_quote(&self.lines.text, self.header.separator) {
+            let cause = "a quote is not closed, or is closed within a cell; quote whole cells";
+            return Err(self.lines.fault(None, cause));
         }
         let missing = (values.len()..headings.len()).find(|&index| !headings[index].is_empty());
         if let Some(index) = missing {
