@@ -129,47 +129,41 @@ pub fn sobol<V: AsPrimitive<f64>>(
 }
 
 /// A checked box, with room for one point.
-struct Region {
-    sides: Vec<Side>,
+struct Region<'a> {
+    sides: &'a [Range<f64>],
     volume: f64,
     point: Vec<f64>,
 }
 
-struct Side {
-    lower: f64,
-    width: f64,
-    /// The first and last numbers strictly inside, since rounding could put a point on a face.
-    inside: (f64, f64),
-}
-
-impl Region {
-    fn new(bounds: &[Range<f64>]) -> Result<Self> {
+impl<'a> Region<'a> {
+    fn new(bounds: &'a [Range<f64>]) -> Result<Self> {
         if bounds.is_empty() {
             return Err(Error::invalid("bounds", "empty", "give one range for each dimension"));
         }
-        let side = |(axis, range): (usize, &Range<f64>)| {
-            let (width, inside) =
-                (range.end - range.start, (range.start.next_up(), range.end.next_down()));
-            if width.is_finite() && inside.0 <= inside.1 {
-                return Ok(Side { lower: range.start, width, inside });
-            }
+        let has_inside = |side: &Range<f64>| {
+            (side.end - side.start).is_finite() && side.start.next_up() < side.end
+        };
+        if let Some((axis, range)) = bounds.iter().enumerate().find(|x| !has_inside(x.1)) {
             let remedy = "give a range of finite width with the lower bound first; over an \
                           infinite range, use `importance`";
-            Err(Error::invalid(format!("bounds[{axis}]"), format!("{range:?}"), remedy))
-        };
-        let sides: Vec<Side> = bounds.iter().enumerate().map(side).collect::<Result<_>>()?;
-        let volume: f64 = sides.iter().map(|side| side.width).product();
+            return Err(Error::invalid(format!("bounds[{axis}]"), format!("{range:?}"), remedy));
+        }
+        let volume: f64 = bounds.iter().map(|side| side.end - side.start).product();
         if !volume.is_normal() {
             let remedy = "rescale the variables so that it fits an f64";
             return Err(Error::invalid("the volume of the box", format!("{volume:?}"), remedy));
         }
-        Ok(Self { sides, volume, point: vec![0.0; bounds.len()] })
+        Ok(Self { sides: bounds, volume, point: vec![0.0; bounds.len()] })
     }
 
     /// The point that lies the given fraction of the way along each axis, taken in order.
     fn point(&mut self, mut fraction: impl FnMut(usize) -> f64) -> &[f64] {
-        for (axis, (x, side)) in self.point.iter_mut().zip(&self.sides).enumerate() {
-            *x = (side.lower + side.width * fraction(axis)).clamp(side.inside.0, side.inside.1);
+        for (axis, (x, side)) in self.point.iter_mut().zip(self.sides).enumerate() {
+            *x = side.start + (side.end - side.start) * fraction(axis);
+            // Rounding could put the point on a face.
+            if *x <= side.start || *x >= side.end {
+                *x = x.clamp(side.start.next_up(), side.end.next_down());
+            }
         }
         &self.point
     }

@@ -1,10 +1,10 @@
 //! Which quantities a plot shows when there are too many.
 
-use crate::math::order::sorted_by;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use crate::chain::{Chain, Warning};
 use crate::density::Kind;
+use crate::math::order::sorted_by;
 
 /// Some of a chain's quantities.
 pub struct Choice<'a> {
@@ -32,19 +32,14 @@ impl<'a> Choice<'a> {
             _ => places[index] as f64,
         });
 
-        let mut chosen = HashSet::new();
-        let mut fill = |candidates: &mut dyn Iterator<Item = usize>, count: usize| {
-            for index in candidates {
-                if chosen.len() < count {
-                    chosen.insert(index);
-                }
+        let mut chosen = BTreeSet::new();
+        let suspects = suspects.into_iter().map(|(_, index)| (index, most / 2));
+        for (index, limit) in suspects.chain(others.into_iter().map(|index| (index, most))) {
+            if chosen.len() < limit {
+                chosen.insert(index);
             }
-        };
-        fill(&mut suspects.into_iter().map(|(_, index)| index), most / 2);
-        fill(&mut others.into_iter(), most);
-        let mut indices = Vec::from_iter(chosen);
-        indices.sort_unstable();
-        Self { chain, indices }
+        }
+        Self { chain, indices: Vec::from_iter(chosen) }
     }
 
     pub fn map<T>(&self, function: impl Fn(usize) -> T) -> Vec<T> {
