@@ -79,7 +79,7 @@ impl Tally {
         self.scores[2 * below + tied]
     }
 
-    /// Takes in one restart. The quantities are replaced by their scores.
+    /// Adds the changes of one restart. The quantities are replaced by their scores.
     pub fn add(&mut self, before: &mut [f64], after: &mut [f64]) {
         let features = |s: f64| [s, s * s, f64::from(s < -TAIL), f64::from(s > TAIL)];
         for quantity in 0..self.reference.len() {

@@ -212,7 +212,7 @@ impl Comparison {
                     "use `loo` for all, or `waic` for all",
                 ));
             }
-            // Against each, since the best one's data may be unknown.
+            // Compare with every better model, since the best one's data may be unknown.
             if let Some((other, _)) = models[..rank].iter().find(|x| !model.has_data_of(&x.1)) {
                 return Err(Error::invalid(
                     format!("the model `{name}`"),

@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::stats::Estimate;
 
-/// Welford's recurrence, which a large offset does not upset.
+/// Welford's recurrence, which stays accurate at a large offset.
 ///
 /// Squared deviations are held in units of the largest one, since integrands such as likelihoods
 /// are often so small that their squares would underflow and leave a standard error of 0.

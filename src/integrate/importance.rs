@@ -84,7 +84,7 @@ impl<T: Debug> ImportanceSample<T> {
     /// The self-normalised estimate: the mean of `integrand` under the target, whatever the
     /// target's own integral.
     ///
-    /// The standard error is the jackknife's, which stays honest when a few weights are large.
+    /// The standard error is the jackknife's, which stays accurate when a few weights are large.
     /// An [`ess`](Self::ess) below 2 is an error.
     pub fn expectation<V: AsPrimitive<f64>>(
         &self,
@@ -114,7 +114,7 @@ impl<T: Debug> ImportanceSample<T> {
         integrand: impl FnMut(&T) -> V,
     ) -> Result<Estimate> {
         let values = self.values(integrand)?;
-        // Weights that are vast where the integrand is zero must not drown those that count.
+        // Scale by the largest term: the largest weight may be where the integrand is zero.
         let log_terms = || values.iter().zip(&self.log_ratios).map(|(v, r)| v.abs().ln() + r);
         let log_unit = log_terms().fold(f64::MIN, f64::max);
         let terms = log_terms().zip(&values).map(|(log, &v)| (log - log_unit).exp().copysign(v));
@@ -169,7 +169,7 @@ impl<T: Debug> ImportanceSample<T> {
         self.draws.iter().zip(&self.log_ratios).map(value).collect()
     }
 
-    /// One draw that holds nearly all the weight says nothing of its own error.
+    /// No standard error can be estimated if one draw holds nearly all the weight.
     fn require_spread(&self) -> Result<()> {
         let ess = self.ess();
         if ess < 2.0 { Err(Error::DegenerateWeights { ess }) } else { Ok(()) }

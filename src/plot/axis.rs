@@ -6,7 +6,7 @@ use plotters::coord::ranged1d::{DefaultFormatting, KeyPointHint, Ranged};
 
 use super::printable;
 
-/// Ranges end here, so that their width is finite.
+/// Ranges are clamped to this, so that their width is finite.
 const FARTHEST: f64 = 1e307;
 const LONGEST_NAME: usize = 30;
 

@@ -1,4 +1,4 @@
-//! How well fresh momenta carry a Hamiltonian sampler between energy levels.
+//! The energy plot, which shows how fast a Hamiltonian sampler moves between energy levels.
 
 use plotters::style::Color;
 

@@ -65,7 +65,7 @@ fn by_scale(rows: &[[f64; 5]]) -> Vec<Vec<usize>> {
     let sizes: Vec<f64> = rows.iter().map(|row| extent(row.map(f64::abs)).1).collect();
     let mut ascending: Vec<f64> = sizes.iter().copied().filter(|&size| size > 0.0).collect();
     ascending.sort_unstable_by(f64::total_cmp);
-    // The least size in each panel. Squaring the factor soon leaves one.
+    // The least size in each panel. The factor is squared until there are few enough panels.
     let (mut floors, mut factor) = (ascending, SCALE);
     loop {
         floors.dedup_by(|size, floor| *size <= factor * *floor);

@@ -58,7 +58,7 @@ fn panel(chain: &Chain, index: usize, truth: Option<&dyn Fn(f64) -> f64>) -> Pan
     let sorted = if stats::all_finite(&chains) { sorted } else { finite_sorted(&chains) };
     let is_discrete = is_discrete(&[&sorted]);
 
-    // A bound that the draws come near is where the picture ends.
+    // If the draws come near a bound, the axis ends at that bound.
     let (lower, upper) = view(&sorted);
     let near = |end: f64, bound: f64| {
         if (end - bound).abs() < 0.05 * (upper - lower) { bound } else { end }

@@ -1,4 +1,4 @@
-//! The plots that set chain against chain: trace, rank and autocorrelation.
+//! The plots that compare chains: trace, rank and autocorrelation.
 
 use plotters::style::{Color, RGBColor};
 
@@ -71,7 +71,7 @@ pub struct Comparison<'a> {
 }
 
 impl<'a> Comparison<'a> {
-    /// Of too many chains, takes those whose ranks are the least even.
+    /// If there are more chains than colours, takes those whose ranks are the least even.
     pub fn new(choice: &'a Choice<'a>) -> Self {
         let mut shown: Vec<usize> = (0..choice.chain.chain_count()).collect();
         if shown.len() > CHAIN_COLOURS.len() {

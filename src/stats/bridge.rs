@@ -6,7 +6,7 @@ use crate::math::special::logistic;
 
 const MOST_ITERATIONS: usize = 1000;
 const TOLERANCE: f64 = 1e-10;
-/// Unless this many draws of one distribution could pass for the other's, the error is unknown.
+/// The standard error is unreliable if fewer draws than this lie where the distributions overlap.
 const LEAST_OVERLAP: f64 = 10.0;
 
 /// The log integral of p, from ln(p / q) at chains of draws from p and at independent draws from
@@ -14,7 +14,7 @@ const LEAST_OVERLAP: f64 = 10.0;
 pub fn log_integral(at_target: &[&[f64]], at_proposal: &[f64]) -> Option<Estimate> {
     let (draws, proposals) = (count(at_target) as f64, at_proposal.len() as f64);
     let log_odds = (ess_mean(at_target).unwrap_or(draws).min(draws) / proposals).ln();
-    // The chance that each draw came from the other distribution, were the integral this.
+    // The probability that each draw came from the other distribution, given a log integral.
     let terms = |value: f64| {
         let chances = |ratios: &[f64], sign: f64| -> Vec<f64> {
             ratios.iter().map(|ratio| logistic(sign * (ratio - value + log_odds))).collect()

@@ -104,7 +104,9 @@ fn peaks(sorted: &[f64], efficiency: f64) -> Vec<Peak> {
             let (share, even) = (size as f64 / around as f64, width / (to - from));
             if width > 0.0
                 && share > 2.0 * even
-                && around as f64 * efficiency.min(novelty(stretch)) * surprise(share, even)
+                && around as f64
+                    * efficiency.min(efficiency_with_ties(stretch))
+                    * log_likelihood_ratio(share, even)
                     > LEAST_EVIDENCE
             {
                 peaks.push(peak(start.midpoint(end), width / NORMAL_MIDDLE, 2 * size));
@@ -114,15 +116,14 @@ fn peaks(sorted: &[f64], efficiency: f64) -> Vec<Peak> {
     peaks
 }
 
-/// What one of these sorted draws is worth, given that a repeated draw is no new evidence.
-fn novelty(sorted: &[f64]) -> f64 {
+/// The effective sample size per draw, counting equal draws as one observation.
+fn efficiency_with_ties(sorted: &[f64]) -> f64 {
     let squares = sorted.chunk_by(|a, b| a == b).map(|ties| (ties.len() as f64).powi(2));
     sorted.len() as f64 / squares.sum::<f64>()
 }
 
-/// The log likelihood ratio, for each draw, of a `share` of them falling where the share `even`
-/// was expected.
-fn surprise(share: f64, even: f64) -> f64 {
+/// Per draw, for an observed `share` of the draws against the expected share `even`.
+fn log_likelihood_ratio(share: f64, even: f64) -> f64 {
     let term = |seen: f64, due: f64| if seen > 0.0 { seen * (seen / due).ln() } else { 0.0 };
     term(share, even) + term(1.0 - share, 1.0 - even)
 }

@@ -1,4 +1,4 @@
-//! The diagnostics that rest on ranks, all from one sort.
+//! The rank-based diagnostics, all from one sort.
 
 use super::precision::ess_quantile;
 use super::split_chains::{SplitChains, half_length, places};
@@ -101,7 +101,7 @@ impl Ranked {
 /// The indices of finite `draws` from the least to the greatest.
 fn ascending_order(draws: &[f64]) -> Vec<usize> {
     // Plain integers sort twice as fast as pairs, so the index takes the place of the last bits
-    // of each value. The few draws that agree in all other bits are then put right.
+    // of each value. Draws that agree in all other bits are then sorted by value.
     let mask = draws.len().next_power_of_two() as i64 - 1;
     let key = |(x, index): (&f64, i64)| {
         let magnitude = x.abs().to_bits() as i64;

@@ -4,7 +4,7 @@ use std::io::{Cursor, SeekFrom};
 
 use csv::{Position, Reader, ReaderBuilder, StringRecord};
 
-/// In the order of trial: a comma can also be a decimal mark, and a space mere padding.
+/// In the order they are tried: a comma can also be a decimal mark, and a space mere padding.
 pub const SEPARATORS: [char; 5] = ['\t', ';', '|', ',', ' '];
 
 /// Splits one line at a time, so that a stray quote in a comment or a title stays in its line.
@@ -86,7 +86,7 @@ pub fn split(line: &str, separator: char) -> Vec<String> {
     cells
 }
 
-/// The start of a cell, fit for a message.
+/// A cell, shortened and quoted for a message.
 pub fn shown(cell: &str) -> String {
     const LENGTH: usize = 40;
     let start: String = cell.chars().take(LENGTH).collect();
@@ -136,7 +136,7 @@ impl DecimalMark {
         Self { usual: if separator == ';' { ',' } else { '.' }, seen: None, doubt: None }
     }
 
-    /// Takes note of a number. False if earlier ones had the other mark.
+    /// Records a number's decimal mark. False if earlier ones had the other mark.
     pub fn agrees(&mut self, text: &str, line: usize, column: usize) -> bool {
         let Some(offset) = text.bytes().position(|byte| matches!(byte, b'.' | b',')) else {
             return true;

@@ -51,7 +51,7 @@ impl Header {
         let cells = |line: &str| split(line, separator);
         let mut headings = cells(&last.text);
 
-        // Units, or a first row with a slip in it, must not pass for the names.
+        // A row of units, or a first row with a typo, must not be taken for the header.
         let is_value = |cell: &String| number(cell).is_some() || is_error(cell);
         let is_stray = headings.iter().any(is_value);
         let rival = titles.last().filter(|title| is_stray || title.number + 1 == last.number);
@@ -99,7 +99,7 @@ impl Header {
         all.filter(|(_, heading)| matches!(Role::of(heading), Role::Chain | Role::Draw))
     }
 
-    /// Refuses a line below the header that passes for a comment or a blank, but is a row.
+    /// Refuses a row that looks like a comment or a blank line, and so would be skipped.
     pub fn check_skipped(&self, line: &Line, lines: &Lines) -> Result<()> {
         let cells = split(&line.text, self.separator);
         let mut cells = cells.iter().map(String::as_str);

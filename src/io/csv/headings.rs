@@ -18,7 +18,7 @@ pub const STAN_STATISTICS: [(&str, Measure); 7] = [
 #[derive(Clone, Debug, PartialEq)]
 pub enum Role {
     Nothing,
-    /// Any format after the first announces itself by this column.
+    /// The column that holds the format's version, from format 2 on.
     Version,
     Chain,
     Draw,

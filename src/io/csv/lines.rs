@@ -13,7 +13,7 @@ pub struct Lines<'a> {
     path: &'a Path,
     reader: BufReader<File>,
     bytes_read: u64,
-    /// The text up to the next line feed, of which old Macs make many lines, and how much is used.
+    /// The bytes up to the next LF, and how many have been read. A bare CR ends a line within them.
     chunk: (Vec<u8>, usize),
     /// The last line read, without its end.
     pub text: String,

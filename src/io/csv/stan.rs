@@ -77,7 +77,7 @@ impl Chain {
         layout: &Layout,
         out: &mut dyn Write,
     ) -> io::Result<()> {
-        // Stan's tools expect a version, and multiply out `thin`, which the draws already are.
+        // Stan's tools expect a version. `thin` is 1, as `num_samples` counts the kept draws.
         writeln!(
             out,
             "# stan_version_major = 2\n# stan_version_minor = 39\n# stan_version_patch = 0\n\
@@ -127,7 +127,7 @@ impl Layout {
         }
         // Stan's tools take an array's shape from its last element, so it must have no gaps.
         for array in chain.quantities.arrays(&is_numbered) {
-            // There the first subscript changes fastest.
+            // In Stan's files the first subscript changes fastest.
             for place in 0..array.columns.len() {
                 let (mut rest, mut index, mut suffix) = (place, 0, String::new());
                 for len in array.axes.iter().map(Vec::len) {
@@ -148,7 +148,7 @@ fn is_numbered(labels: &[String]) -> bool {
 
 /// The limit on the depth of trees, which is the greatest depth if a kept draw has hit it.
 fn max_depth(chain: &Chain) -> Option<f64> {
-    // Thinning all but never drops every hit where this many are expected among the draws.
+    // If this many hits are expected among the kept draws, at least one is almost surely there.
     const SURE: f64 = 10.0;
     let transitions = chain.view().transitions() as f64;
     let (hits, kept) = (chain.counts().limit_hits as f64, chain.total_draws() as f64);
@@ -157,7 +157,8 @@ fn max_depth(chain: &Chain) -> Option<f64> {
     depths.into_iter().flatten().copied().reduce(f64::max)
 }
 
-/// A name in letters, digits and underscores, which before `suffix` means nothing else.
+/// Escapes a name for Stan, so that with `suffix` it cannot be read as a number or as a reserved
+/// column.
 fn identifier(name: &str, suffix: &str) -> String {
     let heading = format!("{name}{suffix}");
     let is_reserved = super::cells::number(&heading).is_some()

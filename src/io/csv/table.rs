@@ -38,7 +38,7 @@ impl<'a> Table<'a> {
             }
             above.push(Line { number: lines.number, text: lines.text.clone() });
         }
-        // Without a row of numbers, what is wrong with the second line says most.
+        // No line is a row of numbers, so report why the second line is not one.
         if let [header, row, ..] = &mut above[..] {
             (lines.number, lines.text) = (row.number, std::mem::take(&mut row.text));
             let header = Header::find(std::slice::from_ref(header), &lines)?;
@@ -63,7 +63,7 @@ impl<'a> Table<'a> {
         loop {
             self.parse(&mut splitter, &mut values, &mut mark)?;
             if self.header.headings[0].is_empty() {
-                // A total or a mean under the draws gives itself away by its name.
+                // A row of totals or means under the draws has a name in place of a row number.
                 has_row_numbers |= self.rows == 0 && !values[0].is_nan();
                 if has_row_numbers && values[0].fract() != 0.0 {
                     let cause = "this is no row number; remove the row, or give the column a name";

@@ -21,7 +21,7 @@ pub fn store(path: &Path, fill: impl FnOnce(&Path) -> io::Result<()>) -> io::Res
     let [new, old] = ["new", "old"].map(|name| staging.path().join(name));
     fs::create_dir(&new)?;
     fill(&new)?;
-    // A folder cannot be renamed over another, so the old one steps aside until that has worked.
+    // A folder cannot be renamed over another, so the old one is moved aside first.
     if exists {
         fs::rename(&target, &old)?;
     }

@@ -148,7 +148,7 @@ impl BoundDistribution {
         self.args(tracer).iter().zip(&self.widths).all(|(arg, &width)| arg.len() == width)
     }
 
-    /// A variable of this distribution that stands for nothing, to run the density's checks on.
+    /// A dummy variable of this distribution, to run the density's checks on.
     pub fn placeholder<'m>(&self, tracer: &'m Tracer) -> Expr<'m> {
         let input = |graph: &mut crate::model::graph::Graph| {
             graph.input(usize::MAX, self.shape, Range::ALL, false)

@@ -190,7 +190,7 @@ impl dyn Family {
         ]
     }
 
-    /// The greatest value that lies below `x`, as far as probabilities go.
+    /// The y for which P(X ≤ y) = P(X < `x`): the integer before `x`, or for reals `x` itself.
     pub(super) fn just_below<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
         if self.support(args).set == Set::Integer { -(-x).floor() - 1.0 } else { x }
     }

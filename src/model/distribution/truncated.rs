@@ -74,7 +74,7 @@ fn log_mass<'m>(inner: &dyn Family, args: &[Expr<'m>]) -> Expr<'m> {
     log_between(inner, inner.just_below(args[0], &args[2..]), args[1], &args[2..])
 }
 
-/// A whole number that orders as `x` does, and counts the floats between.
+/// The index of `x` among all floats in ascending order, with 0 for zero.
 fn rank(x: f64) -> i64 {
     let size = x.abs().to_bits() as i64;
     if x < 0.0 { -size } else { size }
