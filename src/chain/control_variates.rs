@@ -1,9 +1,9 @@
 //! The posterior mean with less Monte Carlo error, from the gradient at each draw.
 
-use super::jumps::has_jump;
 use super::{Chain, Named};
 use crate::density::LogDensity;
 use crate::diagnostics::Verdict;
+use crate::geometry::jumps::has_jump;
 use crate::math::matrix::Matrix;
 use crate::sampler::{Point, Target};
 use crate::stats::{self, controls};
@@ -178,7 +178,7 @@ fn require_continuous(positions: &Matrix, target: &mut Target) -> Result<()> {
     }
     for ends in extremes.iter().step_by(extremes.len().div_ceil(SEGMENTS)) {
         let [from, to] = ends.map(|draw| positions.row(draw));
-        if has_jump(from, to, target)? {
+        if has_jump(from, to, 1e-6, target)? {
             return refuse("the density jumps among the draws");
         }
     }

@@ -114,7 +114,14 @@ impl Chain {
         let traces = self.traces.iter().map(|trace| {
             let (columns, statistics) = series(trace);
             let tuning = trace.tuning.clone();
-            Trace { columns, statistics, tuning, continuation: Vec::new(), ..*trace }
+            Trace {
+                columns,
+                statistics,
+                tuning,
+                itinerary: trace.itinerary.clone(),
+                continuation: Vec::new(),
+                ..*trace
+            }
         });
         Self {
             quantities,

@@ -5,7 +5,7 @@ mod diagnostics;
 mod edit;
 mod estimates;
 mod import;
-mod jumps;
+
 mod map;
 mod named;
 mod predictive;

@@ -7,6 +7,7 @@ mod closure;
 mod constraint;
 mod parameters;
 mod schema;
+mod structure;
 mod target;
 mod transform;
 mod variable;
@@ -17,6 +18,8 @@ pub(crate) use parameters::MAX_ELEMENTS;
 pub use parameters::Parameters;
 pub use schema::Schema;
 pub(crate) use schema::{Kind, Measure};
+pub(crate) use structure::Graphical;
+pub use structure::Structure;
 pub(crate) use target::Nesting;
 pub use target::{Counts, Event, Point, Target};
 pub(crate) use variable::{Axis, MAX_INTEGER};
@@ -99,6 +102,11 @@ pub trait LogDensity {
 
     /// The prior apart from the likelihood, where the density knows the difference.
     fn prior(&mut self) -> Option<&mut dyn Prior> {
+        None
+    }
+
+    /// The graph behind the density, if it is a model's.
+    fn structure(&mut self) -> Option<Structure<'_>> {
         None
     }
 

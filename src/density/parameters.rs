@@ -135,6 +135,34 @@ impl Parameters {
         self.variables.partition_point(|variable| variable.values.end <= index)
     }
 
+    pub(crate) fn variable_at(&self, index: usize) -> &Variable {
+        &self.variables[self.variable_of(index)]
+    }
+
+    /// The number of ways to set some integer elements.
+    pub(crate) fn states(&self, group: &[usize]) -> f64 {
+        group.iter().map(|&index| self.variable_at(index).states()).product()
+    }
+
+    /// Sets some integer elements in the way with this number.
+    pub(crate) fn set_state(&self, group: &[usize], mut state: usize, values: &mut [f64]) {
+        for &index in group {
+            let variable = self.variable_at(index);
+            values[index] =
+                variable.constraint.bounds().0 + (state % variable.states() as usize) as f64;
+            state /= variable.states() as usize;
+        }
+    }
+
+    /// The names of the integer parameters, or of the others.
+    pub(crate) fn variable_names(&self, is_integer: bool) -> Vec<String> {
+        self.variables
+            .iter()
+            .filter(|v| v.is_integer() == is_integer)
+            .map(|v| v.name.clone())
+            .collect()
+    }
+
     /// The name of the element that an unconstrained coordinate belongs to.
     pub(crate) fn coordinate_name(&self, coordinate: usize) -> String {
         let index = self.coordinate_element(coordinate);

@@ -107,6 +107,12 @@ impl Variable {
         matches!(self.constraint, Constraint::Integer(..))
     }
 
+    /// The number of values that an integer element can take.
+    pub(crate) fn states(&self) -> f64 {
+        let (least, most) = self.constraint.bounds();
+        most - least + 1.0
+    }
+
     /// The length of a row.
     pub(crate) fn width(&self) -> usize {
         self.axes.last().map_or(1, |axis| axis.len)

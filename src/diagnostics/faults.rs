@@ -12,6 +12,8 @@ const MOST_DIVERGENT_IN_FUNNEL: f64 = 0.0002;
 const SLIGHT_TAIL: f64 = 0.02;
 /// With this many divergences, at twice the allowed rate, more draws will not dilute them.
 const LASTING_DIVERGENCES: u64 = 200;
+/// Fewer divergences than this do not show their rate.
+const TELLING_DIVERGENCES: u64 = 10;
 const MOST_LIMIT_HITS: f64 = 0.01;
 /// Rejections for a density of NaN or +∞, per transition.
 const MOST_NOT_FINITE: f64 = 0.001;
@@ -39,11 +41,25 @@ impl Draws<'_> {
         self.divergences(must_go_on).into_iter().chain(notes).collect()
     }
 
+    /// The transitions that can diverge. Rotations cannot, and have a depth of 0.
+    fn trajectories(&self) -> u64 {
+        let share = self.measured(Measure::Depth).zip(self.measured(Measure::Divergent)).map(
+            |(depths, flags)| {
+                let pairs = depths.into_iter().flatten().zip(flags.into_iter().flatten());
+                pairs.filter(|&(&depth, &flag)| depth > 0.0 || flag > 0.0).count() as f64
+                    / self.total_draws() as f64
+            },
+        );
+        (share.filter(|share| share.is_finite()).unwrap_or(1.0) * self.transitions() as f64).round()
+            as u64
+    }
+
     fn divergences(&self, must_go_on: bool) -> Option<Finding> {
-        let (count, transitions) = (self.counts().divergences, self.transitions());
+        let count = self.counts().divergences;
         if count == 0 {
             return None;
         }
+        let transitions = self.trajectories().max(count);
         let region = self.divergent_region();
         let has_low_e_bfmi = self.low_e_bfmi().is_some();
         let is_funnel = match &region {
@@ -56,7 +72,7 @@ impl Draws<'_> {
         let severity = match count as f64 > allowed {
             false => Severity::Note,
             // Divergences come in bursts, so a young run's rate can still fall.
-            true if must_go_on && !is_lasting => Severity::Failing,
+            true if (must_go_on || count < TELLING_DIVERGENCES) && !is_lasting => Severity::Failing,
             true => Severity::Hopeless,
         };
         Some((Warning::Divergences { count, transitions, region }, severity))

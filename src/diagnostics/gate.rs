@@ -1,6 +1,6 @@
 //! The checks behind both the warnings and the convergence gate.
 
-use super::health::{Health, least_ess};
+use super::health::Health;
 use super::warning::{Finding, LEAST_ESS, MOST_R_HAT, Severity};
 
 use super::round_trips::LEAST_ROUND_TRIPS;
@@ -9,8 +9,6 @@ use crate::density::Kind;
 use crate::math::order::sorted_by;
 use crate::stats;
 
-/// The ESS that a run with a low E-BFMI aims at, and the draws of each chain that may stand in.
-const SLOW_TAILS: (f64, f64) = (2000.0, 60_000.0);
 /// The chance that a healthy run gets a warning about R-hat, however many quantities it has.
 const FALSE_ALARM: f64 = 1e-3;
 /// Half chains need three draws for an effective sample size.
@@ -71,24 +69,13 @@ impl Draws<'_> {
             }
             Some(Severity::Hopeless) => Verdict::Hopeless { causes },
             Some(Severity::Failing) => {
-                let shortfall = health.iter().map(Health::shortfall).fold(
-                    self.round_trip_shortfall(&health).max(self.tail_shortfall(&health)),
-                    f64::max,
-                );
+                let shortfall = health
+                    .iter()
+                    .map(Health::shortfall)
+                    .fold(self.round_trip_shortfall(&health).max(self.visit_shortfall()), f64::max);
                 Verdict::NeedsMoreDraws { causes, growth: shortfall.clamp(1.01, LEAST_ESS) }
             }
         }
-    }
-
-    /// With a low E-BFMI, the factor of draws that reaches the stricter aim; else 0.
-    ///
-    /// Such a run visits its tails seldom and for long. One that has not been there yet looks
-    /// better mixed than it is, and at the usual limit it is just those that would stop first.
-    fn tail_shortfall(&self, health: &[Health]) -> f64 {
-        let (wanted, patience) = SLOW_TAILS;
-        let ess = least_ess(health);
-        self.low_e_bfmi()
-            .map_or(0.0, |_| (wanted / ess).min(patience / self.common_length() as f64))
     }
 
     fn findings(&self, health: &[Health]) -> Vec<Finding> {
@@ -111,19 +98,19 @@ impl Draws<'_> {
             findings.push((warning, Severity::Failing));
             return findings;
         }
-        findings.extend(self.few_round_trips(health));
+        findings.extend(self.burn_in().into_iter().chain(self.few_round_trips(health)));
         let mut poor = finite;
         poor.retain(|column| column.ess < LEAST_ESS || column.r_hat() > MOST_R_HAT);
         let poor = sorted_by(poor, |column| -column.shortfall());
         if !is_explained {
             findings.extend(self.causes_of_poor_mixing(&poor));
         }
+        // Chains in separate modes, or that tempering does not move, have their cause already.
+        let has_cause = findings.iter().any(|x| {
+            matches!(x.0, Warning::SeparateModes { .. } | Warning::FewRoundTrips { count: 0 })
+        });
+        findings.extend(self.unvisited().filter(|_| !has_cause));
         findings.extend(self.sampler_faults(!poor.is_empty()));
-        for (warning, severity) in &mut findings {
-            if matches!(warning, Warning::LowEBfmi { .. }) && self.tail_shortfall(health) > 1.0 {
-                *severity = Severity::Failing;
-            }
-        }
 
         let names =
             self.names_of(poor.iter().copied().filter(|column| column.r_hat() > MOST_R_HAT));

@@ -1,5 +1,6 @@
 //! What a run has recorded, what can be wrong with it, and whether it may stop.
 
+mod burn_in;
 mod causes;
 mod draws;
 mod faults;
@@ -7,12 +8,13 @@ mod gate;
 mod health;
 mod record;
 mod round_trips;
+mod visits;
 mod warning;
 
 pub(crate) use draws::Draws;
 pub(crate) use gate::Verdict;
 pub(crate) use health::Health;
 pub use record::Stop;
-pub(crate) use record::{Provenance, Trace};
+pub(crate) use record::{Itinerary, Provenance, Trace, Visit};
 pub(crate) use warning::Severity;
 pub use warning::{Region, Warning};

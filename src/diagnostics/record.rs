@@ -23,6 +23,7 @@ pub(crate) struct Trace {
     /// Events during those `transitions`.
     pub counts: Counts,
     pub tuning: Tuning,
+    pub itinerary: Itinerary,
     /// The encoded generator, point and sampler state to continue from. Whatever changes the
     /// draws or the columns must empty it.
     pub continuation: Vec<u8>,
@@ -46,6 +47,25 @@ impl Trace {
     pub fn series_mut(&mut self) -> impl Iterator<Item = &mut Vec<f64>> {
         self.columns.iter_mut().chain(&mut self.statistics)
     }
+}
+
+/// The places that the search found, and how often one chain has entered them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Itinerary {
+    pub visits: Vec<Visit>,
+    /// Whether the search was still meeting new modes of weight as its budget ran out.
+    pub has_unfound_modes: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Visit {
+    /// In words.
+    pub place: String,
+    /// Its share of the mass, as the search estimated it.
+    pub share: f64,
+    /// The entries that all chains need together to weigh it.
+    pub needed: u64,
+    pub entries: u64,
 }
 
 /// How a run was made.

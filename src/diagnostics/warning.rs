@@ -93,7 +93,7 @@ pub enum Warning {
     Divergences {
         /// How many.
         count: u64,
-        /// The number of transitions after warm-up.
+        /// The number of transitions after warm-up that could have.
         transitions: u64,
         /// Where they gather, if they do.
         region: Option<Region>,
@@ -130,6 +130,24 @@ pub enum Warning {
         names: Vec<String>,
         /// The least bulk or tail effective sample size; `None` if one is undefined.
         least: Option<f64>,
+    },
+    /// The search found a mode or a heavy tail that the chains have entered too seldom to weigh.
+    Unvisited {
+        /// Where it is, in words.
+        place: String,
+        /// Its share of the mass, as the search estimated it.
+        share: f64,
+        /// How often the chains entered it.
+        entries: u64,
+    },
+    /// The search was still finding modes of weight when its budget ran out.
+    ManyModes,
+    /// The first draws lie far from all later ones.
+    BurnIn {
+        /// The chains in which they do.
+        chains: Vec<usize>,
+        /// The most such draws in one chain.
+        draws: usize,
     },
 }
 
@@ -211,11 +229,29 @@ impl fmt::Display for Warning {
             Self::SeparateModes { names } => write!(
                 out,
                 "The chains are in separate modes of {}: each mixes well by itself, but they do \
-                 not meet, so the weights of the modes are unknown. Use `Tempering`, or break a \
-                 symmetry such as label switching with an ordered constraint.",
+                 not meet, so the weights of the modes are unknown. Use `sample` or \
+                 `Tempering`, or break a symmetry such as label switching with an ordered constraint.",
                 quoted(names)
             ),
-            Self::FewRoundTrips { count } => write!(
+            Self::Unvisited { place, share, entries } => write!(
+    out,
+    "The chains entered {place} {entries} times, too seldom to weigh it, and it holds about \
+     {}% of the mass. `sample` and `Tempering` jump to such places; with either, take \
+     more draws.",
+    rounded(100.0 * share, 100.0 * share)
+),
+Self::ManyModes => out.write_str(
+    "The density has more modes than the search could find, so some are left out. Break a \
+     symmetry such as label switching with an ordered constraint, or use `Tempering`.",
+),
+Self::BurnIn { chains, draws } => write!(
+    out,
+    "Up to {draws} draws at the start of {} are burn-in: they lie far from where any chain \
+     returns, and spoil means and sds. Lengthen warm-up, change the starts, or `discard` \
+     them.",
+    numbered(chains)
+),
+Self::FewRoundTrips { count } => write!(
                 out,
                 "Tempering made only {count} round trips between the reference and the target, so \
                  modes may be missing or their weights imprecise. Take more draws or `thin` them, temper \
@@ -255,7 +291,7 @@ impl fmt::Display for Warning {
             Self::LowEBfmi { chains, least } => write!(
                 out,
                 "E-BFMI is under {LEAST_E_BFMI} in {} (down to {least:.2}), so the tails are \
-                 explored slowly and a run needs many more draws. Funnels and heavy tails cause this: non-centre hierarchical \
+                 explored slowly. Funnels and heavy tails cause this: non-centre hierarchical \
                  parameters, or use priors with lighter tails.",
                 numbered(chains)
             ),

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::preconditioner::{LowRank, Preconditioner, Triangular};
 use crate::math::aligned::Aligned;
+use crate::math::eigen::symmetric_eigen;
 use crate::math::matrix::Matrix;
 use crate::math::special::LN_SQRT_TAU;
 use crate::math::vector::{add_scaled, dot};
@@ -62,6 +63,15 @@ impl Gaussian {
         let (scales, correlations) = covariance.correlations();
         let form = Form::Triangular(Triangular::new(correlations.cholesky()?));
         Some(Self { form, ..Self::diagonal(&scales) })
+    }
+
+    /// In the low-rank form, with only the directions that matter.
+    pub(crate) fn principal(covariance: &Matrix) -> Option<Self> {
+        let (scales, correlations) = covariance.correlations();
+        let (values, vectors) = symmetric_eigen(correlations)?;
+        let directions = vectors.rows().zip(&values).filter(|(_, value)| value.ln().abs() > 0.05);
+        let directions = directions.map(|(u, value)| (Aligned::new(u), value.sqrt())).collect();
+        values.iter().all(|&value| value > 0.0).then(|| Self::low_rank(&scales, directions))
     }
 
     /// Fitted to draws (the rows), with correlations if they are worth their noise. `None` if a
@@ -198,8 +208,6 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::math::eigen::symmetric_eigen;
-
     impl Gaussian {
         /// The triangular form, and one with so many stretched directions.
         pub(crate) fn examples(dimension: usize, rank: usize) -> [Self; 2] {

@@ -1,4 +1,4 @@
-//! The curvature of a target, from second differences of its log density.
+//! The curvature of a target, from differences of its gradient or of its log density.
 
 use crate::Result;
 use crate::density::Target;
@@ -8,60 +8,93 @@ use crate::math::vector::add_scaled;
 
 /// The second difference over a step that suits the target's scale.
 const BEND: f64 = 0.25;
-const MOST_STEP_TRIALS: usize = 40;
+const MOST_STEP_TRIALS: usize = 60;
 
-/// Minus the Hessian at a point, in units of the `steps` (the rows), if it is positive definite.
-/// That takes about d² evaluations.
+/// What the density does a step to either side of a point.
+pub(crate) struct Bend {
+    /// Minus the second difference.
+    pub value: f64,
+    /// How far the higher side lies above the point.
+    pub rise: f64,
+    /// Half the fall of the gradient across the two steps; empty if it was not asked for.
+    turn: Vec<f64>,
+}
+
+impl Bend {
+    pub fn over(
+        target: &mut Target,
+        at: &Candidate,
+        step: &[f64],
+        with_gradient: bool,
+    ) -> Result<Self> {
+        let mut gradient = vec![0.0; if with_gradient { step.len() } else { 0 }];
+        let mut bend = Self { value: 0.0, rise: f64::NEG_INFINITY, turn: gradient.clone() };
+        for sign in [1.0, -1.0] {
+            let mut position = at.position.clone();
+            add_scaled(&mut position, sign, step);
+            let value = match with_gradient {
+                true => target.log_density_with_gradient(&position, &mut gradient)?,
+                false => target.log_density(&position)?,
+            };
+            (bend.value, bend.rise) =
+                (bend.value + at.value - value, bend.rise.max(value - at.value));
+            add_scaled(&mut bend.turn, -0.5 * sign, &gradient);
+        }
+        Ok(bend)
+    }
+
+    /// Rescales `step` to about half the target's scale along it, and returns the
+    /// bend there. `None` at a wall or a jump, or if the density does not bend down.
+    pub fn fit(
+        target: &mut Target,
+        at: &Candidate,
+        step: &mut [f64],
+        with_gradient: bool,
+    ) -> Result<Option<Self>> {
+        let (mut short, mut long, mut length, unit) = (0.0, f64::INFINITY, 1.0, step.to_vec());
+        for _ in 0..MOST_STEP_TRIALS {
+            step.iter_mut().zip(&unit).for_each(|(step, unit)| *step = length * unit);
+            let bend = Self::over(target, at, step, with_gradient)?;
+            let factor = (BEND / bend.value.max(0.0)).sqrt();
+            if (0.5..2.0).contains(&factor) {
+                return Ok(Some(bend));
+            }
+            *(if factor > 1.0 { &mut short } else { &mut long }) = length;
+            length *= if factor == 0.0 { 0.1 } else { factor.clamp(1e-3, 30.0) };
+            if long < 1.3 * short {
+                break;
+            } else if !(short < length && length < long) {
+                length = (short * long).sqrt();
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Minus the Hessian at a point in units of the `steps` (the rows), given the bend over each.
+/// Without gradients that takes about d² more evaluations.
 pub(crate) fn curvature(
     target: &mut Target,
     at: &Candidate,
     steps: &Matrix,
-) -> Result<Option<Matrix>> {
-    let mut bends = Matrix::zeros(steps.height(), steps.height());
-    for (i, step) in steps.rows().enumerate() {
-        bends[(i, i)] = bend(target, at, &[step])?;
-        if !(bends[(i, i)] > 0.0 && bends[(i, i)].is_finite()) {
-            return Ok(None);
-        }
+    bends: &[Bend],
+) -> Result<Matrix> {
+    let size = bends.len();
+    let turns = Matrix {
+        columns: steps.columns,
+        entries: bends.iter().flat_map(|x| &x.turn).copied().collect(),
+    };
+    if !turns.is_empty() {
+        let half = Matrix::product(turns.view(), steps.t());
+        return Ok(Matrix::from_fn(size, size, &|i, j| 0.5 * (half[(i, j)] + half[(j, i)])));
     }
-    for (i, j) in (0..steps.height()).flat_map(|i| (0..i).map(move |j| (i, j))) {
-        let both = bend(target, at, &[steps.row(i), steps.row(j)])?;
-        bends[(i, j)] = 0.5 * (both - bends[(i, i)] - bends[(j, j)]);
-        bends[(j, i)] = bends[(i, j)];
+    let mut curvature = Matrix::from_diagonal(&Vec::from_iter(bends.iter().map(|bend| bend.value)));
+    for (i, j) in (0..size).flat_map(|i| (0..i).map(move |j| (i, j))) {
+        let mut both = steps.row(i).to_vec();
+        add_scaled(&mut both, 1.0, steps.row(j));
+        let cross =
+            0.5 * (Bend::over(target, at, &both, false)?.value - bends[i].value - bends[j].value);
+        (curvature[(i, j)], curvature[(j, i)]) = (cross, cross);
     }
-    Ok(bends.cholesky().map(|_| bends))
-}
-
-/// For each coordinate, a step of about half the target's scale, searched for from a guess.
-/// `None` where the density does not bend down.
-pub(crate) fn fitting_steps(
-    target: &mut Target,
-    at: &Candidate,
-    guesses: &[f64],
-) -> Result<Vec<Option<f64>>> {
-    let (mut step, mut found) = (vec![0.0; guesses.len()], vec![None; guesses.len()]);
-    for (index, &guess) in guesses.iter().enumerate() {
-        step[index] = guess;
-        for _ in 0..MOST_STEP_TRIALS {
-            let factor = (BEND / bend(target, at, &[&step])?.max(0.0)).sqrt().clamp(0.1, 4.0);
-            if (0.5..2.0).contains(&factor) {
-                found[index] = Some(step[index]);
-                break;
-            }
-            step[index] *= factor;
-        }
-        step[index] = 0.0;
-    }
-    Ok(found)
-}
-
-/// Minus the second difference of the log density over the sum of some steps.
-fn bend(target: &mut Target, at: &Candidate, steps: &[&[f64]]) -> Result<f64> {
-    let mut bend = 0.0;
-    for sign in [1.0, -1.0] {
-        let mut position = at.position.clone();
-        steps.iter().for_each(|step| add_scaled(&mut position, sign, step));
-        bend += at.value - target.log_density(&position)?;
-    }
-    Ok(bend)
+    Ok(curvature)
 }

@@ -1,17 +1,23 @@
 //! The shape of a target in unconstrained space: normal approximations, curvature and modes.
 
+pub(crate) mod ascent;
 mod directions;
+pub(crate) mod far_field;
 pub(crate) mod fisher;
 mod gaussian;
 pub(crate) mod hessian;
+pub(crate) mod jumps;
 pub(crate) mod maximum;
 mod mode_check;
 pub(crate) mod modes;
 mod objective;
 mod preconditioner;
+pub(crate) mod search;
+pub(crate) mod tails;
 mod window;
 
 pub use gaussian::Gaussian;
+pub use modes::Findings;
 pub(crate) use preconditioner::Preconditioner;
 pub(crate) use window::Window;
 

@@ -1,84 +1,136 @@
-//! The search for modes, by climbing from many starts.
+//! Modes, and their weights.
+
+use std::cell::RefCell;
 
 use serde::{Deserialize, Serialize};
 
 use super::Gaussian;
-use super::hessian::{curvature, fitting_steps};
-use crate::Result;
 use crate::density::Target;
-use crate::math::matrix::Matrix;
-use crate::math::optimise::{Axis, Candidate, climb};
-use crate::math::order::sorted_by;
+use crate::math::special::log_sum_exp;
+use crate::math::variates::fill_normal;
+use crate::math::vector::dot;
+use crate::{Generator, Result};
 
-/// A mode's curvature costs the square of the dimension.
-const LARGEST_DIMENSION: usize = 100;
-const MOST_STARTS: usize = 4000;
-const MOST_MODES: usize = 32;
-const LONGEST_CLIMB: usize = 200;
-/// A mode whose log mass is this far below the greatest does not matter.
-const NEGLIGIBLE: f64 = 10.0;
+/// The draws that correct Laplace's formula for the mass of a mode.
+const WEIGHING_DRAWS: usize = 64;
+/// A smaller share of the mass cannot be sampled in a run of any usual length.
+const LEAST_SHARE: f64 = 1e-5;
+
+thread_local!(static WHITENED: RefCell<Vec<f64>> = RefCell::default());
+
+/// What the search before warm-up has found, for a sampler to [adopt](crate::sampler::Sampler::adopt).
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Findings {
+    /// Heaviest first.
+    pub(crate) modes: Vec<Mode>,
+    /// The one that the chain starts in, if it is known to start in one.
+    pub(crate) home: Option<usize>,
+}
+
+impl Findings {
+    /// The normal approximation of the mode that the chain starts in, if there is one.
+    pub fn approximation(&self) -> Option<&Gaussian> {
+        Some(&self.modes[self.home?].gaussian)
+    }
+}
 
 /// A local maximum in unconstrained space, with the normal distribution that fits it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Mode {
     pub gaussian: Gaussian,
     pub log_volume: f64,
-    /// By Laplace's formula.
-    pub log_mass: f64,
+    /// The log density at its top.
+    pub height: f64,
+    /// Once the modes have been weighed: its share of their mass, and its greatest share of a
+    /// coordinate's variance.
+    pub share: f64,
+    pub variance_share: f64,
+    /// The climbs that ended in it.
+    pub hits: u32,
 }
 
-/// The modes that matter, heaviest first, from the target's point and then from the values that
-/// `next_start` gives, until that ends the search with `None`.
-pub(crate) fn search(
-    target: &mut Target,
-    next_start: &mut dyn FnMut(&mut Target) -> Result<Option<Vec<f64>>>,
-) -> Result<Vec<Mode>> {
-    let (mut best, mut modes) = (target.point().candidate(), Vec::<Mode>::new());
-    let dimension = best.position.len();
-    if dimension > LARGEST_DIMENSION || target.parameters().first_integer().is_some() {
-        return Ok(modes);
+impl Mode {
+    pub fn new(gaussian: Gaussian, height: f64) -> Self {
+        Self {
+            log_volume: gaussian.log_volume(),
+            gaussian,
+            height,
+            share: 1.0,
+            variance_share: 0.0,
+            hits: 1,
+        }
     }
-    let scales = fitting_steps(target, &best, &vec![1.0; dimension])?;
-    let scales = Vec::from_iter(scales.into_iter().map(|step| step.unwrap_or(1.0)));
-    let axes =
-        Vec::from_iter(scales.iter().map(|&scale| Axis { centre: 0.0, scale, is_whole: false }));
-    for _ in 0..MOST_STARTS {
-        let (mut is_known, mut steps, whitened) = (false, 0, &mut Vec::new());
-        if best.value.is_finite() {
-            climb(target, &axes, &mut best, &mut |reached| {
-                let mut distances =
-                    modes.iter().map(|x| x.gaussian.squared_distance(&reached.position, whitened));
-                (is_known, steps) = (distances.any(|x| x < dimension as f64 + 3.0), steps + 1);
-                is_known || steps == LONGEST_CLIMB
-            })?;
-            if !is_known {
-                modes.extend(fit(target, &best, &scales)?);
-                modes = sorted_by(modes, |mode| -mode.log_mass);
-                modes.truncate(MOST_MODES);
+
+    /// The share of the mass that it counts for. A light mode far away can move a mean or an sd.
+    pub fn influence(&self) -> f64 {
+        self.share.max(self.variance_share / 20.0)
+    }
+
+    /// Whether the estimates would be wrong without it.
+    pub fn matters(&self) -> bool {
+        self.influence() > 0.005
+    }
+
+    /// Whether a draw from it could be at `position`.
+    pub fn is_typical(&self, position: &[f64]) -> bool {
+        self.squared_distance(position) < 10.0 + 2.0 * position.len() as f64
+    }
+
+    /// By Laplace's formula.
+    pub fn log_mass(&self) -> f64 {
+        self.height + self.log_volume
+    }
+
+    pub fn centre(&self) -> &[f64] {
+        &self.gaussian.centre[..self.gaussian.dimension]
+    }
+
+    pub fn squared_distance(&self, position: &[f64]) -> f64 {
+        WHITENED.with_borrow_mut(|whitened| self.gaussian.squared_distance(position, whitened))
+    }
+}
+
+/// The mode whose normal distribution is densest at `position`. By distance alone, a wide mode
+/// would claim the points of a narrow one inside it.
+pub(crate) fn nearest(modes: &[Mode], position: &[f64]) -> usize {
+    let ranks = modes.iter().map(|mode| mode.squared_distance(position) + 2.0 * mode.log_volume);
+    ranks.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(index, _)| index)
+}
+
+/// Weighs each mode by importance sampling of the points nearest to it, and drops the negligible.
+pub(super) fn weigh(modes: &mut Vec<Mode>, target: &mut Target, rng: &mut Generator) -> Result<()> {
+    if modes.len() < 2 {
+        return Ok(());
+    }
+    let (dimension, mut log_masses) = (modes[0].gaussian.dimension, Vec::new());
+    for (index, mode) in modes.iter().enumerate() {
+        let (mut position, mut weights) = (vec![0.0; dimension], Vec::new());
+        for _ in 0..WEIGHING_DRAWS {
+            fill_normal(&mut position, rng);
+            let surprise = mode.log_volume + 0.5 * dot(&position, &position);
+            mode.gaussian.unwhiten(&mut position);
+            if nearest(modes, &position) == index {
+                weights.push(target.log_density(&position)? + surprise);
             }
         }
-        let Some(values) = next_start(target)? else { break };
-        best.value = f64::NEG_INFINITY;
-        if let Some(position) = target.position_of(&values) {
-            best = Candidate { value: target.log_density(&position)?, position };
-        }
+        log_masses.push(log_sum_exp(&weights));
     }
-    let least = modes.first().map_or(0.0, |greatest| greatest.log_mass - NEGLIGIBLE);
-    modes.retain(|mode| mode.log_mass > least);
-    Ok(modes)
-}
+    let total = log_sum_exp(&log_masses);
+    modes.iter_mut().zip(log_masses).for_each(|(mode, mass)| mode.share = (mass - total).exp());
+    modes.retain(|mode| mode.share > LEAST_SHARE);
 
-/// The mode at `top`, if the density bends down there in every direction.
-fn fit(target: &mut Target, top: &Candidate, scales: &[f64]) -> Result<Option<Mode>> {
-    let steps: Option<Vec<f64>> = fitting_steps(target, top, scales)?.into_iter().collect();
-    let Some(steps) = steps.as_deref().map(Matrix::from_diagonal) else { return Ok(None) };
-    let covariance = curvature(target, top, &steps)?.and_then(|bends| bends.inverse());
-    Ok(covariance.and_then(|x| Gaussian::dense(&steps.sandwich(&x))).map(|gaussian| {
-        let log_volume = gaussian.log_volume();
-        Mode {
-            gaussian: gaussian.about(&top.position),
-            log_volume,
-            log_mass: top.value + log_volume,
-        }
-    }))
+    let spreads = Vec::from_iter(modes.iter().map(|mode| mode.gaussian.spreads()));
+    for k in 0..dimension {
+        let mean: f64 = modes.iter().map(|mode| mode.share * mode.centre()[k]).sum();
+        let part = |(mode, spreads): (&Mode, &Vec<f64>)| {
+            mode.share * ((mode.centre()[k] - mean).powi(2) + spreads[k].powi(2))
+        };
+        let parts = Vec::from_iter(modes.iter().zip(&spreads).map(part));
+        let variance: f64 = parts.iter().sum();
+        modes
+            .iter_mut()
+            .zip(parts)
+            .for_each(|(x, part)| x.variance_share = x.variance_share.max(part / variance));
+    }
+    Ok(())
 }

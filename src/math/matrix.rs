@@ -151,10 +151,6 @@ impl Matrix {
         }
         Some(rows)
     }
-
-    pub fn inverse(&self) -> Option<Self> {
-        self.solve(Self::identity(self.columns))
-    }
 }
 
 impl Deref for Matrix {

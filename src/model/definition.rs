@@ -38,10 +38,26 @@ impl Definition {
         let mut graph = tracer.graph.into_inner();
         let others = terms.iter().map(|term| term.node).chain(derived.iter().map(|x| x.1));
         graph.finish(sites.iter().flat_map(Site::nodes).chain(others));
+        let model = Self::assemble(graph, parameters, sites, terms, derived);
+        model.check_element_names().map(|()| model)
+    }
+
+    /// A model with the same parameters and other terms, in a graph that extends this one.
+    pub fn with_terms(&self, graph: Graph, terms: Vec<Term>) -> Self {
+        Self::assemble(graph, self.parameters.clone(), self.sites.clone(), terms, Vec::new())
+    }
+
+    fn assemble(
+        graph: Graph,
+        parameters: Parameters,
+        sites: Vec<Site>,
+        terms: Vec<Term>,
+        derived: Vec<(String, Id)>,
+    ) -> Self {
         let priors = (0..sites.len()).filter(|&site| sites[site].region().is_some()).collect();
         let argument_plans = sites.iter().map(|_| OnceLock::new()).collect();
         let (density_plan, derived_plan) = Default::default();
-        let model = Self {
+        Self {
             graph,
             parameters,
             sites,
@@ -51,8 +67,7 @@ impl Definition {
             density_plan,
             derived_plan,
             argument_plans,
-        };
-        model.check_element_names().map(|()| model)
+        }
     }
 
     /// Statements have distinct names, but one may be named like an element of another.

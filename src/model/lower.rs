@@ -12,6 +12,7 @@ use crate::{Error, Result};
 const PASSES: [fn(&mut Site, &Graph); 1] = [fuse_link];
 
 /// A node all of whose elements are added to the log density.
+#[derive(Clone, Copy)]
 pub(super) struct Term {
     pub site: usize,
     pub node: Id,

@@ -22,11 +22,13 @@ mod pointwise;
 mod shape;
 mod simulate;
 mod site;
+mod structure;
+mod summed;
 mod transform;
 mod values;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use builder::Builder;
 pub use expr::{Data, Expr, Operand};
@@ -34,7 +36,9 @@ pub use operation::{Adjoints, Inputs, Operation};
 pub use shape::Shape;
 
 use crate::Result;
-use crate::density::{Evaluation, LogDensity, Parameters, Prior, Role, Schema, Transform};
+use crate::density::{
+    Evaluation, LogDensity, Parameters, Prior, Role, Schema, Structure, Transform,
+};
 use block::{BlockPlan, Blocks};
 use definition::Definition;
 use plan::{Parts, Plan, Workspace};
@@ -61,12 +65,22 @@ use transform::Unconstrained;
 /// ```
 pub struct Model {
     definition: Arc<Definition>,
-    /// Plans that are compiled from it when they are first needed.
-    plans: Arc<(Blocks, Unconstrained)>,
+
+    plans: Arc<Plans>,
     workspace: Workspace,
     likelihood_power: f64,
     /// The block that was evaluated last, and its plan.
     block: (Vec<usize>, BlockPlan),
+    /// This clone's copy of the model without its integers.
+    summed: Option<Box<Model>>,
+}
+
+/// What is made of a definition when it is first needed, for all clones.
+#[derive(Default)]
+struct Plans {
+    blocks: Blocks,
+    unconstrained: Unconstrained,
+    summed: OnceLock<Option<Model>>,
 }
 
 impl Model {
@@ -82,13 +96,9 @@ impl Model {
         Ok(Self::sharing(Arc::new(builder.finish()?), Arc::default(), 1.0))
     }
 
-    fn sharing(
-        definition: Arc<Definition>,
-        plans: Arc<(Blocks, Unconstrained)>,
-        likelihood_power: f64,
-    ) -> Self {
+    fn sharing(definition: Arc<Definition>, plans: Arc<Plans>, likelihood_power: f64) -> Self {
         let (workspace, block) = Default::default();
-        Self { definition, plans, workspace, likelihood_power, block }
+        Self { definition, plans, workspace, likelihood_power, block, summed: None }
     }
 
     fn weights(&self) -> Parts {
@@ -178,7 +188,7 @@ impl LogDensity for Model {
             if let Some(index) = block.iter().find(|&&index| index >= len) {
                 return Err(format!("the block has element {index}, but there are {len}").into());
             }
-            self.block.1 = self.plans.0.plan(&self.definition, block);
+            self.block.1 = self.plans.blocks.plan(&self.definition, block);
             block.clone_into(&mut self.block.0);
         }
         let Some(plan) = &self.block.1 else {
@@ -197,6 +207,10 @@ impl LogDensity for Model {
 
     fn prior(&mut self) -> Option<&mut dyn Prior> {
         Some(self)
+    }
+
+    fn structure(&mut self) -> Option<Structure<'_>> {
+        Some(Structure(self))
     }
 
     fn derived_names(&self) -> Vec<String> {

@@ -292,7 +292,7 @@ impl Model {
     /// It is an error if there are labels that cannot be summed out.
     pub(crate) fn pointwise(&self) -> Result<Pointwise<'_>> {
         let model = &*self.definition;
-        let rounds = Layout::new(model, &self.plans.0).rounds()?;
+        let rounds = Layout::new(model, &self.plans.blocks).rounds()?;
         let others =
             model.terms.iter().filter(|x| x.part != Part::Likelihood && !rounds.is_empty());
         let nodes: Vec<_> = model.likelihood_terms().chain(others).map(|term| term.node).collect();

@@ -95,8 +95,7 @@ impl Model {
         let mut drawn = vec![0.0; self.definition.parameters.variables()[index].values.len()];
         self.draw_site(site, values, &mut drawn, rng);
         let variable = &self.definition.parameters.variables()[index];
-        if self.definition.sites[site].region().is_some_and(|region| region.order == Order::Sorted)
-        {
+        if self.definition.sites[site].region().is_some_and(|region| region.order != Order::Any) {
             let rows = drawn.chunks_mut(variable.width());
             rows.for_each(|row| row.sort_unstable_by(f64::total_cmp));
         }
@@ -115,8 +114,11 @@ impl Model {
             let index =
                 index.ok_or_else(|| Error::unknown(name, variables.iter().map(|x| &x.name)))?;
             let block: Vec<usize> = variables[index].values.clone().collect();
-            let terms =
-                self.plans.0.touched_elements(model, &block).map(|(term, _)| &model.terms[term]);
+            let terms = self
+                .plans
+                .blocks
+                .touched_elements(model, &block)
+                .map(|(term, _)| &model.terms[term]);
             let mut priors =
                 terms.filter(|x| x.part != Part::Likelihood).map(|x| &*model.sites[x.site].name);
             let kept = priors

@@ -192,7 +192,8 @@ impl Definition {
 impl Transform for Model {
     fn constrain(&mut self, position: &[f64], values: &mut [f64]) -> f64 {
         let model = &*self.definition;
-        let plan = self.plans.1.values.get_or_init(|| model.compile_unconstrained(false));
+        let plan =
+            self.plans.unconstrained.values.get_or_init(|| model.compile_unconstrained(false));
         let mut outputs = plan.outputs(&mut self.workspace, position);
         let log_jacobian = outputs.next().map_or(0.0, |output| output[0]);
         for (variable, output) in model.parameters.variables().iter().zip(outputs) {
@@ -204,7 +205,7 @@ impl Transform for Model {
 
     fn unconstrain(&mut self, values: &[f64], position: &mut [f64]) {
         let model = &*self.definition;
-        let plan = self.plans.1.bounds.get_or_init(|| {
+        let plan = self.plans.unconstrained.bounds.get_or_init(|| {
             let bounds = model
                 .sites
                 .iter()
@@ -240,7 +241,8 @@ impl Transform for Model {
         gradient: Option<&mut [f64]>,
     ) -> Evaluation {
         let model = &*self.definition;
-        let plan = self.plans.1.density.get_or_init(|| model.compile_unconstrained(true));
+        let plan =
+            self.plans.unconstrained.density.get_or_init(|| model.compile_unconstrained(true));
         let weights = [1.0, self.likelihood_power, f64::from(jacobian), 0.0];
         let len = model.parameters.dimension();
         super::evaluate(plan, &mut self.workspace, position, len, weights, gradient)

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 #[cfg(feature = "checkpoint")]
 use super::checkpoint::Checkpoint;
 use super::goal::{Next, lack_at_time_limit, numbers_per_draw};
-use super::prepare::{self, MOST_VALUES, Prepared};
+use super::prepare::{self, MOST_VALUES, Prepared, Stage};
 use super::round::{Executor, Fault, Round};
 use super::watch::Watch;
 use super::worker::{Plan, Worker};
@@ -27,6 +27,9 @@ pub(super) struct Driver<'a> {
     plan: Plan,
     /// Whether turns are long, because each ends with a save or a message.
     pub saves: bool,
+    watch: Watch<'a>,
+    /// Set if the run ended before there were any chains.
+    ended: Option<End>,
     #[cfg(feature = "checkpoint")]
     checkpoint: Option<Checkpoint>,
 }
@@ -51,8 +54,25 @@ impl From<Fault> for End {
 }
 
 impl<'a> Driver<'a> {
-    /// Checks the settings, and starts or restores every chain.
+    /// Checks the settings, and restores every chain or makes them in the shared warm-up. There are
+    /// none if that is cut short.
     pub fn new(run: &'a Run<'a>) -> Result<(Self, Vec<Worker<'a>>)> {
+        let (mut driver, stage) = Self::open(run)?;
+        let mut shared = match stage {
+            Stage::Chains(workers) => return Ok((driver, workers)),
+            Stage::Shared(shared) => shared,
+        };
+        driver.ended = match driver.round(&mut *shared) {
+            Ok(stop) => stop.map(|stop| driver.interrupted(stop, None)),
+            Err(fault) => Some(fault.into()),
+        };
+        if driver.ended.as_ref().is_some_and(|end| end.fault.is_none()) {
+            shared.seal(&mut driver.chain.traces);
+        }
+        Ok((driver, shared.workers))
+    }
+
+    fn open(run: &'a Run<'a>) -> Result<(Self, Stage<'a>)> {
         let began = Instant::now();
         run.validate()?;
         #[cfg(feature = "checkpoint")]
@@ -73,8 +93,8 @@ impl<'a> Driver<'a> {
         run: &'a Run<'a>,
         began: Instant,
         prepared: Prepared<'a>,
-    ) -> Result<(Self, Vec<Worker<'a>>)> {
-        let Prepared { mut chain, provenance, workers } = prepared;
+    ) -> Result<(Self, Stage<'a>)> {
+        let Prepared { mut chain, provenance, stage } = prepared;
         let Provenance { warmup, thin, .. } = provenance;
         let begun = chain.traces.iter().map(|trace| trace.transitions.div_ceil(thin as u64)).max();
         chain.provenance = Some(provenance);
@@ -85,11 +105,13 @@ impl<'a> Driver<'a> {
             chain,
             plan: Plan { draws, warmup, thin },
             saves: false,
+            watch: Watch::new(&run.watchers, thin, began),
+            ended: None,
             #[cfg(feature = "checkpoint")]
             checkpoint: None,
         };
         driver.aim_for(draws)?;
-        Ok((driver, workers))
+        Ok((driver, stage))
     }
 
     #[cfg(feature = "checkpoint")]
@@ -97,19 +119,20 @@ impl<'a> Driver<'a> {
         run: &'a Run<'a>,
         path: &std::path::Path,
         began: Instant,
-    ) -> Result<(Self, Vec<Worker<'a>>)> {
+    ) -> Result<(Self, Stage<'a>)> {
         let (checkpoint, prepared) = match Checkpoint::resume(run, path)? {
             Some((checkpoint, prepared)) => (Some(checkpoint), prepared),
             None => (None, Self::prepare(run)?),
         };
-        let (mut driver, workers) = Self::prepared(run, began, prepared)?;
-        let create = || Checkpoint::create(run, path, &mut driver.chain, &workers);
+        let (mut driver, mut stage) = Self::prepared(run, began, prepared)?;
+        let create = || Checkpoint::create(run, path, &mut driver.chain, &mut stage);
         let checkpoint = Some(checkpoint.map_or_else(create, Ok)?);
-        Ok((Self { checkpoint, saves: true, ..driver }, workers))
+        Ok((Self { checkpoint, saves: true, ..driver }, stage))
     }
 
     pub fn run(mut self, executor: &mut dyn Executor) -> Result<Chain> {
-        let End { stop, mut fault, lack } = self.rounds(executor);
+        let End { stop, mut fault, lack } =
+            self.ended.take().unwrap_or_else(|| self.rounds(executor));
         executor.seal(&mut self.chain.traces);
         if let Err(error) = self.record(stop) {
             fault.get_or_insert(Fault::Saving(error));
@@ -123,23 +146,20 @@ impl<'a> Driver<'a> {
             (Some(Fault::Saving(source)), _) => {
                 Err(Error::CheckpointFailed { source: Box::new(source), chain })
             }
+            (Some(Fault::Target(error)), _) => Err(error),
             (None, Some(cause)) => Err(Error::NotConverged { cause, chain }),
             (None, None) => Ok(*chain),
         }
     }
 
     fn rounds(&mut self, executor: &mut dyn Executor) -> End {
-        let watch = Watch::new(&self.run.watchers, self.plan.thin, self.began);
         let threads = self.run.threads.unwrap_or_else(rayon_core::current_num_threads);
         let mut precision = None;
         // Each round is longer than the last, up to the limit on draws.
         loop {
-            match self.round(executor, &watch) {
+            match self.round(executor) {
                 Err(fault) => return fault.into(),
-                Ok(Some(stop @ Stop::TimeLimit)) if self.run.goal.draws.is_none() => {
-                    return End::new(stop, Some(lack_at_time_limit(&self.chain, precision)));
-                }
-                Ok(Some(stop)) => return End::new(stop, None),
+                Ok(Some(stop)) => return self.interrupted(stop, precision),
                 Ok(None) => {}
             }
             match self.run.goal.next(&self.chain, self.plan.draws, threads) {
@@ -155,15 +175,24 @@ impl<'a> Driver<'a> {
         }
     }
 
+    /// The end of a run that lacked this `precision` at its last check.
+    fn interrupted(&self, stop: Stop, precision: Option<String>) -> End {
+        let is_short = stop == Stop::TimeLimit && self.run.goal.draws.is_none();
+        End::new(
+            stop,
+            is_short.then(|| lack_at_time_limit(&self.chain, precision, self.began.elapsed())),
+        )
+    }
+
     /// Takes every chain to the plan, or says why that was cut short.
-    fn round(&mut self, executor: &mut dyn Executor, watch: &Watch) -> Result<Option<Stop>, Fault> {
+    fn round(&mut self, executor: &mut dyn Executor) -> Result<Option<Stop>, Fault> {
         let plan = self.plan;
         let is_met = |traces: &[Trace]| traces.iter().all(|trace| plan.is_met_by(trace));
         if is_met(&self.chain.traces) {
             return Ok(None);
         }
         self.record(Stop::Unfinished).map_err(Fault::Saving)?;
-        let limit = self.run.goal.time_limit;
+        let (limit, watch) = (self.run.goal.time_limit, &self.watch);
         // Every chain gets a few turns before a time limit.
         let share =
             limit.map_or(Duration::MAX, |limit| limit / (4 * self.chain.traces.len() as u32));

@@ -23,6 +23,8 @@ const GROWTH: [(f64, f64); 2] = [(1.25, 3.0), (1.2, 16.0)];
 const MARGIN: f64 = 1.15;
 /// A precision that needs this many times the default limit is given up at once.
 const OUT_OF_REACH: f64 = 10.0;
+/// So is convergence that, after this many draws, needs this many times that limit.
+const FAIR_TRIAL: (usize, f64) = (9000, 3.0);
 /// An event that so many effective draws should show is missed one time in twenty.
 const UNSEEN: f64 = 3.0;
 
@@ -183,7 +185,14 @@ impl Goal {
         let limit = self.max_draws.unwrap_or(if converged { room } else { room.min(PATIENCE) });
         let needed = draws as f64 * growth;
         let has_budget = self.max_draws.is_some() || self.time_limit.is_some();
-        if draws >= limit || converged && !has_budget && needed > OUT_OF_REACH * limit as f64 {
+        let reach = if converged {
+            OUT_OF_REACH
+        } else if draws >= FAIR_TRIAL.0 {
+            FAIR_TRIAL.1
+        } else {
+            f64::INFINITY
+        };
+        if draws >= limit || !has_budget && needed > reach * limit as f64 {
             let cause = format!(
                 "{cause}\nThe limit is {limit} draws of each chain. To go on, `resume` with a higher \
                  `max_draws`."
@@ -269,7 +278,25 @@ fn imprecision(chain: &Chain, index: usize, wanted: f64, ess: f64) -> Option<(f6
 
 /// What a run lacks that its time limit has cut short, given the `precision` that it lacked at its
 /// last check. The draws since then, or before any check, may well show a cause.
-pub(super) fn lack_at_time_limit(chain: &Chain, precision: Option<String>) -> String {
+pub(super) fn lack_at_time_limit(
+    chain: &Chain,
+    precision: Option<String>,
+    elapsed: Duration,
+) -> String {
+    if chain.view().transitions() == 0 {
+        let transitions = chain.traces.iter().map(|trace| trace.warmup).max().unwrap_or(0);
+        let evaluations: u64 =
+            chain.traces.iter().map(|trace| trace.warmup_counts.evaluations).sum();
+        let each = elapsed.div_f64(evaluations.max(1) as f64);
+        let stage = match transitions {
+            0 => "in the search for modes".into(),
+            _ => format!("after {transitions} transitions"),
+        };
+        return format!(
+            "- The time limit came during warm-up, {stage}. The time went on {evaluations} \
+         evaluations of the density, at about {each:.1?} each. To go on, `resume` with more time."
+        );
+    }
     let mut warnings = chain.warnings();
     warnings.retain(|warning| !matches!(warning, Warning::Incomplete { .. }));
     let mut lines = Vec::from_iter((!warnings.is_empty()).then(|| bullets(&warnings)));

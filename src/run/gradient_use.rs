@@ -1,6 +1,6 @@
 //! Finding out which derivatives a sampler uses, by watching it start.
 
-use crate::density::{Evaluation, LogDensity, Parameters, Prior, Schema, Transform};
+use crate::density::{Evaluation, LogDensity, Parameters, Prior, Schema, Structure, Transform};
 
 /// A density that notes what it is asked for, and otherwise is the one inside it.
 pub(super) struct GradientUse<'d> {
@@ -51,6 +51,10 @@ impl LogDensity for GradientUse<'_> {
 
     fn prior(&mut self) -> Option<&mut dyn Prior> {
         self.density.prior()
+    }
+
+    fn structure(&mut self) -> Option<Structure<'_>> {
+        self.density.structure()
     }
 
     fn derived_names(&self) -> Vec<String> {

@@ -6,12 +6,14 @@ mod bars;
 mod checkpoint;
 #[cfg(feature = "mpi")]
 mod cluster;
+mod continuation;
 mod driver;
 mod goal;
 mod gradient;
 mod gradient_use;
 mod prepare;
 mod round;
+mod shared;
 mod start;
 mod thread_pool;
 mod watch;

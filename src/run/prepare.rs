@@ -1,11 +1,16 @@
 //! Checking a run's settings, and starting or restoring its chains.
 
-use super::worker::{Worker, guard};
+use super::continuation::{Holds, holds};
+use super::gradient_use::GradientUse;
+use super::shared::SharedWarmup;
+use super::worker::{Worker, guard, statistics};
 use super::{Run, gradient};
 use crate::chain::{Chain, Stop};
 use crate::density::Schema;
 use crate::diagnostics::{Provenance, Trace};
 use crate::error::{list, require_count};
+use crate::math::stream::generator;
+use crate::sampler::compose::BoxedState;
 use crate::sampler::{Point, Sampler, Target};
 use crate::{Error, Result};
 
@@ -21,7 +26,12 @@ const ROUNDING: (f64, f64) = (1e-10, 1e-12);
 pub(super) struct Prepared<'a> {
     pub chain: Chain,
     pub provenance: Provenance,
-    pub workers: Vec<Worker<'a>>,
+    pub stage: Stage<'a>,
+}
+
+pub(super) enum Stage<'a> {
+    Shared(Box<SharedWarmup<'a>>),
+    Chains(Vec<Worker<'a>>),
 }
 
 impl Run<'_> {
@@ -93,24 +103,37 @@ impl Run<'_> {
     }
 }
 
+/// Where a chain would start by itself. The gradient is checked there if asked.
+pub(super) fn own_start(
+    run: &Run,
+    seed: u64,
+    number: usize,
+    check: bool,
+) -> Result<(Point, BoxedState)> {
+    let started = guard(|| {
+        let (mut density, mut rng) = (run.target.copy(), generator(seed, number as u64));
+        let mut watched = GradientUse::new(&mut *density);
+        let (point, state) = run.starts.find(number, &mut watched, &run.sampler, &mut rng)?;
+        if check {
+            gradient::check(run, &point, &watched.differentiated, seed)?;
+        }
+        Ok((point, state))
+    });
+    started.map_err(|error| match error {
+        Error::Panic { .. } => Error::InvalidStart { chain: number, cause: error.to_string() },
+        other => other,
+    })
+}
+
 pub(super) fn start<'a>(run: &'a Run) -> Result<Prepared<'a>> {
     let (quantities, numbers, provenance) =
         (run.quantities(), run.numbers()?, run.provenance(rand::random()));
-    let workers = numbers.iter().map(|&number| {
-        let started = guard(|| {
-            let (worker, differentiated) = Worker::start(run, provenance.seed, number)?;
-            if run.check_gradient && number == numbers[0] {
-                gradient::check(run, worker.point(), &differentiated, provenance.seed)?;
-            }
-            Ok(worker)
-        });
-        started.map_err(|error| match error {
-            Error::Panic { .. } => Error::InvalidStart { chain: number, cause: error.to_string() },
-            other => other,
-        })
-    });
-    let workers = workers.collect::<Result<Vec<_>>>()?;
-    let statistics = Schema::statistics(&workers[0].statistics());
+    let first = own_start(run, provenance.seed, 0, run.check_gradient)?;
+    for &number in numbers.iter().filter(|&&number| number > 0 && run.starts.points.is_some()) {
+        own_start(run, provenance.seed, number, false)?;
+    }
+    let statistics = Schema::statistics(&statistics(run, &first.1));
+    let stage = Stage::Shared(Box::new(SharedWarmup::new(run, provenance.seed, first)));
     let trace = |&number| Trace {
         number,
         columns: vec![Vec::new(); quantities.len()],
@@ -121,7 +144,7 @@ pub(super) fn start<'a>(run: &'a Run) -> Result<Prepared<'a>> {
     Ok(Prepared {
         chain: Chain { quantities, statistics, traces, provenance: None },
         provenance,
-        workers,
+        stage,
     })
 }
 
@@ -146,11 +169,19 @@ pub(super) fn restore<'a>(run: &'a Run, mut chain: Chain) -> Result<Prepared<'a>
     if !run.watchers.discard_draws && !chain.traces.iter().all(kept) {
         return Err(refuse("the earlier run did not keep its draws, and this one does".into()));
     }
-    let workers = restore_workers(run, provenance.seed, &chain)?;
+    let first = &chain.traces[0];
+    let stage = match holds(&first.continuation)? {
+        Holds::Shared => {
+            let shared = SharedWarmup::restore(run, provenance.seed, &first.continuation)?;
+            guard(|| require_same(run, &chain, first, &shared.first().0, &shared.first().1))?;
+            Stage::Shared(Box::new(shared))
+        }
+        _ => Stage::Chains(restore_workers(run, provenance.seed, &chain)?),
+    };
     if run.watchers.discard_draws {
         chain.traces.iter_mut().flat_map(Trace::series_mut).for_each(Vec::clear);
     }
-    Ok(Prepared { chain, provenance, workers })
+    Ok(Prepared { chain, provenance, stage })
 }
 
 /// The workers that left the traces of `chain`, if the target is still the one they sampled.
@@ -161,14 +192,25 @@ pub(super) fn restore_workers<'a>(
 ) -> Result<Vec<Worker<'a>>> {
     let restore = |trace: &Trace| {
         let worker = Worker::restore(run, seed, trace)?;
-        let change = match worker.statistics() == chain.statistics.names {
-            true => changed_density(run, worker.point(), trace.number)?
-                .or_else(|| changed_derivation(run, chain, trace)),
-            false => Some("the sampler's state or statistics have changed".into()),
-        };
-        change.map_or(Ok(worker), |cause| Err(Error::CannotResume { cause }))
+        require_same(run, chain, trace, worker.point(), worker.state()).map(|()| worker)
     };
     chain.traces.iter().map(|trace| guard(|| restore(trace))).collect()
+}
+
+/// Refuses a target or sampler that does not agree with a stored point and state.
+fn require_same(
+    run: &Run,
+    chain: &Chain,
+    trace: &Trace,
+    point: &Point,
+    state: &BoxedState,
+) -> Result<()> {
+    let change = match statistics(run, state) == chain.statistics.names {
+        true => changed_density(run, point, trace.number)?
+            .or_else(|| changed_derivation(run, chain, trace)),
+        false => Some("the sampler's state or statistics have changed".into()),
+    };
+    change.map_or(Ok(()), |cause| Err(Error::CannotResume { cause }))
 }
 
 /// How the quantities or the settings of two runs differ, if they do.

@@ -10,6 +10,9 @@ use crate::chain::Stop;
 use crate::diagnostics::Trace;
 use crate::{Error, Result};
 
+/// How often progress is reported within a turn.
+pub(super) const REPORT: Duration = Duration::from_millis(100);
+
 /// Whatever takes chains through a round: threads, or the ranks of a cluster.
 pub(super) trait Executor {
     /// Advances every chain until it has met the round's plan or the round is halted.
@@ -24,8 +27,13 @@ pub(super) type Save<'r> = &'r (dyn Fn(&mut Trace, Duration) -> Result<()> + Syn
 
 /// What ended a round.
 pub(super) enum Fault {
-    Chain { number: usize, source: Error },
+    Chain {
+        number: usize,
+        source: Error,
+    },
     Saving(Error),
+    /// There is nothing to sample, or nowhere to start.
+    Target(Error),
 }
 
 /// What all chains of a round share.

@@ -10,6 +10,11 @@ use crate::{Error, Generator, Result};
 /// Random starts tried for one chain. Half are drawn from the prior, if there is one.
 const TRIES: u32 = 100;
 
+/// The reach of the later ones, which seek the support.
+const RADII: [f64; 6] = [3.0, 0.1, 3.0, 10.0, 1e-3, 100.0];
+/// A longer range of integers is searched outwards from one value.
+const SHORT_RANGE: f64 = 1e4;
+
 /// The starting values that the user gave.
 #[derive(Clone, Default, serde::Serialize)]
 pub(super) struct Starts {
@@ -20,6 +25,11 @@ pub(super) struct Starts {
 }
 
 impl Starts {
+    /// Whether the user gave none.
+    pub fn are_random(&self) -> bool {
+        self.points.is_none() && self.named.is_empty()
+    }
+
     /// The point and sampler state that chain `number` starts with.
     pub fn find(
         &self,
@@ -34,11 +44,12 @@ impl Starts {
         let mut cause = String::new();
         for attempt in 0..tries {
             let mut target = Target::new(density, &mut point);
-            let mut values = random_values(attempt, &mut target, rng)?;
+            let mut values = random_values(attempt, &mut target, rng);
             values
                 .iter_mut()
                 .zip(&given)
                 .for_each(|(value, given)| *value = given.unwrap_or(*value));
+            repair_integers(&mut target, &mut values, &given)?;
             match target.place(&values).and_then(|()| sampler.start(&mut target, rng)) {
                 Ok(state) => return Ok((point, state)),
                 Err(Error::InvalidPoint { cause: latest }) => cause = latest,
@@ -91,30 +102,93 @@ impl Starts {
 ///
 /// A vague prior starts a chain far out, so it is the second choice. With integers it is the
 /// first: they often pick between modes, and R-hat sees only those that chains start in.
-fn random_values(attempt: u32, target: &mut Target, rng: &mut Generator) -> Result<Vec<f64>> {
-    let mut values = vec![0.0; target.parameters().len()];
-    let from_prior = (2 * attempt < TRIES) == target.parameters().first_integer().is_some();
-    if let Some(prior) =
-        target.density.prior().filter(|prior| from_prior && prior.defect().is_none())
-    {
-        let drawn = prior.draw(&mut values, rng);
-        drawn.map_err(|source| Error::Density { point: "a draw from the prior".into(), source })?;
-        return Ok(values);
-    }
+fn random_values(attempt: u32, target: &mut Target, rng: &mut Generator) -> Vec<f64> {
+    let radius = if attempt < 10 { 1.0 } else { RADII[attempt as usize % RADII.len()] };
     let mut position = Vec::with_capacity(target.parameters().dimension());
     for variable in target.parameters().variables() {
         position.extend(variable.coordinates.clone().map(|_| {
             if !variable.is_integer() {
-                // Wider first starts fall into minor modes more often; later ones seek the support.
-                return rng.random_range(-1.0..1.0) * if attempt < 10 { 1.0 } else { 3.0 };
+                return rng.random_range(-1.0..1.0) * radius;
             }
             // A long range is searched outwards from its value nearest to 0.
             let (least, most) = variable.constraint.bounds();
-            let reach = if most - least <= 1e4 { 1e4 } else { 8.0 * 1.5_f64.powi(attempt as i32) };
+            let reach = if most - least <= SHORT_RANGE {
+                SHORT_RANGE
+            } else {
+                8.0 * 1.5_f64.powi(attempt as i32)
+            };
             let middle = 0.0_f64.clamp(least, most);
             rng.random_range(least.max(middle - reach) as i64..=most.min(middle + reach) as i64)
                 as f64
         }));
     }
-    Ok(target.values_at(&position))
+    let mut values = target.values_at(&position);
+    if (2 * attempt < TRIES) == target.parameters().first_integer().is_some() {
+        draw_from_prior(target, &mut values, rng);
+    }
+    values
+}
+
+/// Overwrites the values that have a prior to draw from, and says whether there is one.
+pub(super) fn draw_from_prior(
+    target: &mut Target,
+    values: &mut [f64],
+    rng: &mut Generator,
+) -> bool {
+    if let Some(structure) = target.density.structure() {
+        structure.0.draw_start(values, rng);
+        return true;
+    }
+    let (prior, mut drawn) =
+        (target.density.prior().filter(|prior| prior.defect().is_none()), values.to_vec());
+    let is_drawn = prior.is_some_and(|prior| prior.draw(&mut drawn, rng).is_ok());
+    if is_drawn {
+        values.copy_from_slice(&drawn);
+    }
+    is_drawn
+}
+
+/// Changes the integers that make the density impossible, except those that are `given`.
+///
+/// A graph shows which terms each enters. Without one, they are all tried at their bounds.
+pub(super) fn repair_integers(
+    target: &mut Target,
+    values: &mut [f64],
+    given: &[Option<f64>],
+) -> Result<()> {
+    let variables = target.parameters().variables().iter().filter(|variable| variable.is_integer());
+    let integers =
+        variables.flat_map(|x| x.values.clone().map(|index| (index, x.constraint.bounds())));
+    let free =
+        Vec::from_iter(integers.filter(|(index, _)| given.get(*index).is_none_or(Option::is_none)));
+    if free.is_empty()
+        || target.parameters().violated(values).is_some()
+        || target.log_density_of_values(values)?.is_finite()
+    {
+        return Ok(());
+    }
+    for &(index, (least, most)) in
+        free.iter().take(if target.density.structure().is_some() { usize::MAX } else { 0 })
+    {
+        let first = values[index];
+        let steps = (0..60).map(|k| (f64::from(k) + 1.0).max(1.5_f64.powi(k - 4).round()));
+        let others = steps
+            .flat_map(|step| [first + step, first - step])
+            .filter(|x| (least..=most).contains(x));
+        for value in [first].into_iter().chain(others).chain([first]) {
+            values[index] = value;
+            if matches!(target.density.block_log_density(&[index], values, None), Ok(Some(x)) if x.is_finite())
+            {
+                break;
+            }
+        }
+    }
+    for side in [0, 1] {
+        if !target.log_density_of_values(values)?.is_finite() {
+            free.iter()
+                .filter(|(_, (least, most))| most - least <= SHORT_RANGE)
+                .for_each(|&(index, (least, most))| values[index] = [most, least][side]);
+        }
+    }
+    Ok(())
 }

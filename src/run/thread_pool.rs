@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::lock;
-use super::round::{Executor, Round};
+use super::round::{Executor, REPORT, Round};
 use super::worker::{Worker, guard};
 use crate::diagnostics::Trace;
 use crate::{Error, Result};
@@ -16,8 +16,6 @@ use crate::{Error, Result};
 const CLOCK_INTERVAL: Duration = Duration::from_micros(20);
 /// ...but no more than these, in case they suddenly get slow.
 const LONGEST_STRIDE: u64 = 256;
-/// How often a chain reports its progress within a turn.
-const REPORT: Duration = Duration::from_millis(100);
 
 pub(super) struct ThreadPool<'a> {
     workers: Vec<Worker<'a>>,

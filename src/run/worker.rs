@@ -4,20 +4,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::{Deserialize, Serialize};
 
-use super::gradient_use::GradientUse;
+use super::continuation::{Holds, pack, unpack};
+use super::shared::Landmarks;
 use super::{Cancel, Run};
-use crate::density::{LogDensity, Measure};
+use crate::density::{Counts, LogDensity, Measure};
 use crate::diagnostics::Trace;
 use crate::math::stream::generator;
-use crate::sampler::compose::{BoxedState, decode, encode};
+use crate::sampler::compose::BoxedState;
 use crate::sampler::{BoxedSampler, Point, Sampler, Target, Warmup};
 use crate::{Error, Generator, Result};
 
-/// Raise this with any release that changes what a sampler's state holds or means. A run is not
-/// resumed from a state of another version.
-pub(super) const STATE_VERSION: &str = "state 2";
 /// Warm-up ends here even if the sampler has not said that it is over.
-const LONGEST_WARMUP: usize = 10_000_000;
+pub(super) const LONGEST_WARMUP: usize = 10_000_000;
 /// Draws are gathered as rows and moved to their columns this many at a time, which touches
 /// each column's memory far less often.
 const BATCH: usize = 32;
@@ -48,7 +46,10 @@ impl Plan {
 struct ChainState {
     point: Point,
     state: BoxedState,
+    /// The plain transitions that are left of warm-up; `None` while the sampler is being tuned.
+    parting: Option<usize>,
     warm: bool,
+    landmarks: Landmarks,
     /// The count of evaluations at the last kept draw.
     evaluations: u64,
 }
@@ -67,6 +68,11 @@ pub(super) struct Worker<'a> {
     filled: usize,
 }
 
+/// The names of all per-draw statistics.
+pub(super) fn statistics(run: &Run, state: &BoxedState) -> Vec<String> {
+    STATISTICS.map(Measure::name).into_iter().chain(run.sampler.statistics(state)).collect()
+}
+
 /// Runs user code, turning a panic into an error.
 pub(super) fn guard<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
@@ -78,36 +84,38 @@ pub(super) fn guard<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 }
 
 impl<'a> Worker<'a> {
-    /// A new chain, and the elements by which its sampler asked for derivatives as it started.
-    pub fn start(run: &'a Run, seed: u64, number: usize) -> Result<(Self, Vec<bool>)> {
-        let (mut density, mut rng) = (run.target.copy(), generator(seed, number as u64));
-        let mut watched = GradientUse::new(&mut *density);
-        let (point, state) = run.starts.find(number, &mut watched, &run.sampler, &mut rng)?;
-        let differentiated = watched.differentiated;
-        let current = ChainState { point, state, warm: false, evaluations: 0 };
-        Ok((Self::new(run, density, rng, current), differentiated))
+    /// A new chain. Given a number of `parting` transitions, its sampler is tuned already.
+    pub fn new(
+        run: &'a Run,
+        rng: Generator,
+        point: Point,
+        state: BoxedState,
+        parting: Option<usize>,
+    ) -> Self {
+        let landmarks = Landmarks::default();
+        Self::with(
+            run,
+            rng,
+            ChainState { point, state, parting, warm: false, landmarks, evaluations: 0 },
+        )
+    }
+
+    /// Takes over from the shared warm-up.
+    pub fn inherit(&mut self, landmarks: Landmarks, counts: Counts) {
+        self.current.landmarks = landmarks;
+        self.current.point.counts += counts;
     }
 
     /// The worker that left `trace`, if this build can read its state.
     pub fn restore(run: &'a Run, seed: u64, trace: &Trace) -> Result<Self> {
-        let version: String = decode(&trace.continuation).unwrap_or_default();
-        if version != STATE_VERSION {
-            let cause = format!("the samplers have changed, from {version} to {STATE_VERSION}");
-            return Err(Error::CannotResume { cause });
-        }
-        let (_, offset, current): (String, u128, ChainState) = decode(&trace.continuation)?;
+        let (offset, current) = unpack(&trace.continuation)?;
         let mut rng = generator(seed, trace.number as u64);
         rng.set_word_pos(offset);
-        Ok(Self::new(run, run.target.copy(), rng, current))
+        Ok(Self::with(run, rng, current))
     }
 
-    fn new(
-        run: &'a Run,
-        density: Box<dyn LogDensity + Send + 'a>,
-        rng: Generator,
-        current: ChainState,
-    ) -> Self {
-        let sampler = &run.sampler;
+    fn with(run: &'a Run, rng: Generator, current: ChainState) -> Self {
+        let (sampler, density) = (&run.sampler, run.target.copy());
         Self { sampler, density, rng, current, broken: false, rows: Vec::new(), filled: 0 }
     }
 
@@ -115,10 +123,8 @@ impl<'a> Worker<'a> {
         &self.current.point
     }
 
-    /// The names of all per-draw statistics.
-    pub fn statistics(&self) -> Vec<String> {
-        let own = self.sampler.statistics(&self.current.state);
-        STATISTICS.map(Measure::name).into_iter().chain(own).collect()
+    pub fn state(&self) -> &BoxedState {
+        &self.current.state
     }
 
     /// Makes up to `most` transitions. The trace lags behind until [`flush`](Self::flush).
@@ -158,7 +164,7 @@ impl<'a> Worker<'a> {
         }
         guard(|| {
             trace.tuning = self.sampler.tuning(&self.current.state);
-            trace.continuation = encode(&(STATE_VERSION, self.rng.get_word_pos(), &self.current))?;
+            trace.continuation = pack(Holds::Chain, &(self.rng.get_word_pos(), &self.current))?;
             Ok(())
         })
     }
@@ -170,20 +176,23 @@ impl<'a> Worker<'a> {
         most: u64,
         cancel: &Cancel,
     ) -> Result<()> {
-        let ChainState { point, state, warm, .. } = &mut self.current;
-        let mut over = plan.warmup == Some(0);
+        let ChainState { point, state, warm, parting, .. } = &mut self.current;
+        let mut over = plan.warmup == Some(0) || *parting == Some(0);
         for _ in 0..most {
             if over || cancel.is_cancelled() {
                 break;
             }
-            let warmup = Warmup { iteration: trace.warmup, length: plan.warmup };
             let target = &mut Target::new(&mut *self.density, point);
-            let settled = self.sampler.warm_up(state, target, warmup, &mut self.rng)?;
+            if let Some(left) = parting {
+                self.sampler.step(state, target, &mut self.rng)?;
+                *left -= 1;
+                over = *left == 0;
+            } else {
+                let warmup = Warmup { iteration: trace.warmup, length: plan.warmup };
+                let has_settled = self.sampler.warm_up(state, target, warmup, &mut self.rng)?;
+                over = warmup.is_last(has_settled || trace.warmup + 1 >= LONGEST_WARMUP);
+            }
             trace.warmup += 1;
-            over = match plan.warmup {
-                Some(length) => trace.warmup >= length,
-                None => settled || trace.warmup >= LONGEST_WARMUP,
-            };
         }
         if over {
             *warm = true;
@@ -200,7 +209,7 @@ impl<'a> Worker<'a> {
             if cancel.is_cancelled() {
                 break;
             }
-            let ChainState { point, state, evaluations, .. } = &mut self.current;
+            let ChainState { point, state, evaluations, landmarks, .. } = &mut self.current;
             self.sampler.step(state, &mut Target::new(&mut *self.density, point), &mut self.rng)?;
             until_kept -= 1;
             if until_kept > 0 {
@@ -217,6 +226,7 @@ impl<'a> Worker<'a> {
             statistics[1] = (point.counts.evaluations - *evaluations) as f64;
             *evaluations = point.counts.evaluations;
             self.sampler.record(state, &mut statistics[STATISTICS.len()..]);
+            landmarks.note(point.position(), &mut trace.itinerary.visits);
             // Counted only now, so that it matches the draws even if the code above panics.
             trace.transitions += 1;
             (until_kept, self.filled) = (plan.thin, self.filled + 1);

@@ -29,7 +29,7 @@ use crate::{Error, Generator, Result};
 /// # Ok::<(), ergodic::Error>(())
 /// ```
 #[derive(Clone, Default)]
-pub struct Gibbs<'a>(Cycle<'a>);
+pub struct Gibbs<'a>(pub(super) Cycle<'a>);
 
 impl<'a> Gibbs<'a> {
     /// A sampler with no blocks yet.
@@ -59,7 +59,8 @@ impl<'a> Gibbs<'a> {
         Self(self.0.then(Exact::new(names, draw)))
     }
 
-    /// Adds a block of integers, each drawn in turn by evaluating the density at all its values.
+    /// Adds a block of integers, drawn by evaluating the density at all their values, as
+    /// [`Enumerate`] describes.
     ///
     /// A range of more than 1024 values is covered by windows around the current one, with
     /// tuned and random spacings. That is exact too, but may take long to cross a wide gap.

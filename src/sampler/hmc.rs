@@ -154,7 +154,7 @@ impl Sampler for Hmc {
         Ok(over)
     }
 
-    forward!(self, state => self.nuts, state.inner; forget, approximation);
+    forward!(self, state => self.nuts, state.inner; adopt, forget, approximation);
 
     fn statistics(&self, _state: &HmcState) -> Vec<String> {
         Transition::STATISTICS[..5].iter().map(|measure| measure.name()).collect()

@@ -1,6 +1,6 @@
 //! The user's choice of metric.
 
-use super::{Gaussian, Tuning};
+use super::{Findings, Gaussian, Tuning};
 use crate::error::{Error, Result, require_positive};
 use crate::math::matrix::Matrix;
 
@@ -49,6 +49,13 @@ impl Metric {
 
     pub(crate) fn is_learnt(&self) -> bool {
         matches!(self, Self::Learnt | Self::LearntDiagonal)
+    }
+
+    /// What the search has found, if this metric may begin from it.
+    pub(crate) fn adopted<'f>(&self, findings: &'f Findings) -> Option<&'f Gaussian> {
+        findings
+            .approximation()
+            .filter(|x| *self == Self::Learnt || self.is_learnt() && x.preconditioner().is_none())
     }
 
     /// The approximation to begin with.

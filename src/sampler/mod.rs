@@ -6,11 +6,12 @@
 mod adapt;
 mod automatic;
 pub(crate) mod compose;
-mod enumerate;
+mod crank_nicolson;
 mod exact;
 mod gibbs;
 mod hamiltonian;
 mod hmc;
+pub(crate) mod integers;
 mod metric;
 mod metropolis_hastings;
 mod moves;
@@ -26,10 +27,11 @@ use serde::{Deserialize, Serialize};
 
 pub use automatic::Automatic;
 pub use compose::{Block, BoxedSampler, Conditional, Cycle, Mixture};
-pub use enumerate::Enumerate;
+pub use crank_nicolson::CrankNicolson;
 pub use exact::{Exact, Values};
 pub use gibbs::Gibbs;
 pub use hmc::Hmc;
+pub use integers::Enumerate;
 pub use metric::Metric;
 pub use metropolis_hastings::MetropolisHastings;
 pub use moves::{ModeJump, Move, WithMoves};
@@ -41,7 +43,7 @@ pub use slice::Slice;
 pub use tempering::{Origin, Reference, Tempered, Tempering};
 
 pub use crate::density::{Counts, Event, Point, Target};
-pub use crate::geometry::Gaussian;
+pub use crate::geometry::{Findings, Gaussian};
 
 use crate::{Generator, Result};
 
@@ -56,6 +58,10 @@ pub trait Sampler: Clone + Send + Sync {
 
     /// Checks the settings against the target and makes the state of a new chain.
     fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<Self::State>;
+
+    /// Takes what the search for modes has found, before warm-up, and again after it if that
+    /// has shown more. It is only advice.
+    fn adopt(&self, _state: &mut Self::State, _findings: &Findings) {}
 
     /// Makes one transition, moving the target's point. It must not adapt.
     fn step(&self, state: &mut Self::State, target: &mut Target, rng: &mut Generator)

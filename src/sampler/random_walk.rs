@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::adapt::require_proper;
 use super::adapt::step_size::{StepTuner, random_walk_acceptance};
 use super::slice::{SliceBasis, SliceWarmup};
-use super::{Gaussian, Metric, Sampler, Target, Tuning, Warmup};
+use super::{Findings, Gaussian, Metric, Sampler, Target, Tuning, Warmup};
 use crate::error::{require_fraction, require_positive};
 use crate::math::aligned::Aligned;
 use crate::math::variates::fill_normal;
@@ -120,6 +120,12 @@ impl Sampler for RandomWalk {
             tuner: StepTuner::default(),
             learner: SliceWarmup::new(metric, dimension),
         })
+    }
+
+    fn adopt(&self, state: &mut Self::State, findings: &Findings) {
+        Metric::chosen(&self.metric, self.step_size)
+            .adopted(findings)
+            .inspect(|&x| state.basis.gaussian = x.clone());
     }
 
     #[inline]

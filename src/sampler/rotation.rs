@@ -135,7 +135,7 @@ impl Sampler for Rotation {
         Ok(warmup.is_last(matches!(state.choice, Choice::Rotate { .. })))
     }
 
-    forward!(self, state => self.nuts, state.inner; forget, statistics, approximation);
+    forward!(self, state => self.nuts, state.inner; adopt, forget, statistics, approximation);
 
     fn tuning(&self, state: &RotationState) -> Tuning {
         let mut tuning = self.nuts.tuning(&state.inner);

@@ -53,8 +53,8 @@ fn composed(jacobian: f64) -> impl Sampler {
 fn a_cycle_of_blocks_mixtures_and_moves_is_invariant_unless_a_move_is_wrong() {
     let check = Check::new().restarts(20_000).steps(3);
     check.invariance(&composed(1.0), &chained(), draw_chained).unwrap();
-    let wrong = check.invariance(&composed(0.0), &chained(), draw_chained);
-    assert!(matches!(wrong, Err(Error::NotInvariant { .. })));
+    let wrong = check.restarts(200_000).invariance(&composed(0.0), &chained(), draw_chained);
+    assert!(matches!(wrong, Err(Error::NotInvariant { .. })), "{wrong:?}");
 }
 
 /// Neal's tempered transition through one hot rung, on which `x` takes a random step.

@@ -104,8 +104,8 @@ fn every_labelling_of_a_mixture_is_visited_equally() {
 fn an_untempered_run_in_separate_modes_suggests_tempering() {
     let starts = (0..3).map(|mode| vec![centre(mode, 0), centre(mode, 1)]).collect();
     let target = three_modes(2);
-    let error = sample(&target).starts(starts).seed(1).run().unwrap_err();
-    assert!(error.to_string().contains("Use `Tempering`"), "{error}");
+    let error = Nuts::new().on(&target).starts(starts).seed(1).run().unwrap_err();
+    assert!(error.to_string().contains("`Tempering`"), "{error}");
     let evidence = error.into_chain().unwrap().bridge_log_evidence(&target);
     assert!(matches!(evidence, Err(Error::NoEvidence { reason }) if reason.contains("separate")));
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use ergodic::density::{Evaluation, Prior, Transform};
+use ergodic::density::{Evaluation, Prior, Structure, Transform};
 use ergodic::prelude::*;
 
 use crate::answers::Answers;
@@ -88,7 +88,9 @@ impl LogDensity for Subject {
         self.inner.transform().is_some().then_some(self)
     }
 
-    fn prior(&mut self) -> Option<&mut dyn Prior> {
+    fn structure(&mut self) -> Option<Structure<'_>> { self.inner.structure() }
+
+fn prior(&mut self) -> Option<&mut dyn Prior> {
         self.inner.prior()
     }
 }

@@ -58,7 +58,7 @@ impl Axis {
 }
 
 /// A position and the function's value there.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Candidate {
     pub position: Vec<f64>,
     pub value: f64,

@@ -68,6 +68,7 @@ impl Op {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Node {
     pub op: Op,
     pub args: Box<[Id]>,
@@ -96,7 +97,7 @@ impl Node {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Graph {
     nodes: Vec<Node>,
     /// Nodes by their hash.
@@ -200,6 +201,21 @@ impl Graph {
             (node.op, node.args) = (Op::Join, Box::default());
         }
         self.known = HashMap::new();
+    }
+
+    /// Copies those of the `nodes`, which are in order, that depend on one that has a replacement.
+    pub fn substitute(&mut self, nodes: &[Id], replacements: &mut HashMap<Id, Id>) {
+        for &id in nodes {
+            if !replacements.contains_key(&id)
+                && self[id].args.iter().any(|arg| replacements.contains_key(arg))
+            {
+                let node = self[id].clone();
+                let args = Vec::from_iter(
+                    node.args.iter().map(|arg| *replacements.get(arg).unwrap_or(arg)),
+                );
+                replacements.insert(id, self.copy(&node, &args));
+            }
+        }
     }
 
     /// Adds the operation of another graph's node, on arguments of this one.

@@ -3,7 +3,8 @@
 use super::records::Fingerprint;
 use crate::math::stream::{CHECKPOINT_PROBE, generator};
 use crate::run::Run;
-use crate::run::worker::{STATE_VERSION, guard};
+use crate::run::continuation::STATE_VERSION;
+use crate::run::worker::guard;
 use crate::sampler::compose::encode;
 use crate::sampler::{Point, Sampler, Target, Warmup};
 use crate::{Error, Result};

@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 
 use self::log::{Log, PERMANENT, damaged};
 use self::records::{Bytes, Contents, Fingerprint, Record};
-use super::prepare::{self, Prepared};
-use super::worker::{Worker, guard};
+use super::prepare::{self, Prepared, Stage, own_start};
+
 use super::{Run, lock};
 use crate::chain::{Chain, Stop};
 use crate::diagnostics::{Provenance, Trace};
@@ -97,17 +97,17 @@ impl Checkpoint {
     }
 
     /// Makes the file, with all that the run has so far.
-    pub fn create(run: &Run, path: &Path, chain: &mut Chain, workers: &[Worker]) -> Result<Self> {
-        workers.iter().zip(&mut chain.traces).try_for_each(|(worker, trace)| worker.seal(trace))?;
+    pub fn create(run: &Run, path: &Path, chain: &mut Chain, stage: &mut Stage) -> Result<Self> {
+        match stage {
+            Stage::Shared(shared) => shared.require_sealed(&mut chain.traces)?,
+            Stage::Chains(workers) => {
+                workers.iter().zip(&mut chain.traces).try_for_each(|(x, trace)| x.seal(trace))?
+            }
+        }
         let provenance = chain.provenance.as_ref().expect("a run has its provenance");
         // All jobs of an array take the start of chain 0, so that they can be compared.
-        let fingerprint = match run.chain_numbers {
-            Some(_) => Fingerprint::new(
-                run,
-                guard(|| Worker::start(run, provenance.seed, 0))?.0.point().values(),
-            )?,
-            None => Fingerprint::new(run, workers[0].point().values())?,
-        };
+        let fingerprint =
+            Fingerprint::new(run, own_start(run, provenance.seed, 0, false)?.0.values())?;
         let mut is_taken = false;
         let log = Log::lock(path, &mut |_| {
             is_taken = true;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::chain::{Chain, Stop};
 use crate::density::{Axis, Constraint, Kind, Role, Schema, Variable};
-use crate::diagnostics::{Provenance, Trace};
+use crate::diagnostics::{Itinerary, Provenance, Trace, Visit};
 use crate::run::prepare::{MOST_CHAINS, MOST_VALUES};
 use crate::sampler::{Counts, Tuning};
 
@@ -43,17 +43,7 @@ pub(super) enum Record<'b> {
         values: Bytes<'b>,
     },
     /// How a chain stands after its draws so far.
-    ChainState {
-        chain: u32,
-        warmup: u64,
-        transitions: u64,
-        counts: [[u64; 6]; 2],
-        method: String,
-        tuning: Vec<(String, Vec<f64>)>,
-        /// Opaque to every other build of the samplers.
-        #[serde(borrow)]
-        continuation: Bytes<'b>,
-    },
+    ChainState(#[serde(borrow)] ChainState<'b>),
     /// How the run stands.
     Status {
         stop: u8,
@@ -62,6 +52,22 @@ pub(super) enum Record<'b> {
     /// The variables, and each column's variable and index among its values. It follows the header,
     /// from format 2 on.
     Variables(Vec<StoredVariable>, Vec<(u64, u64)>),
+    /// From format 2 on, this stands for `ChainState`. It adds the name, share, needed and counted
+    /// entries of each place to visit, and whether the search left modes unfound.
+    ChainStateWithVisits(#[serde(borrow)] ChainState<'b>, Vec<(String, f64, u64, u64)>, bool),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct ChainState<'b> {
+    chain: u32,
+    warmup: u64,
+    transitions: u64,
+    counts: [[u64; 6]; 2],
+    method: String,
+    tuning: Vec<(String, Vec<f64>)>,
+    /// Opaque to every other build of the samplers.
+    #[serde(borrow)]
+    continuation: Bytes<'b>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -167,7 +173,7 @@ impl<'b> Record<'b> {
     }
 
     pub fn chain_state(chain: u32, trace: &'b Trace) -> Self {
-        Self::ChainState {
+        let state = ChainState {
             chain,
             warmup: trace.warmup as u64,
             transitions: trace.transitions,
@@ -176,7 +182,10 @@ impl<'b> Record<'b> {
             method: trace.tuning.method.clone(),
             tuning: trace.tuning.values.clone(),
             continuation: Bytes(&trace.continuation),
-        }
+        };
+        let visits =
+            trace.itinerary.visits.iter().map(|x| (x.place.clone(), x.share, x.needed, x.entries));
+        Self::ChainStateWithVisits(state, visits.collect(), trace.itinerary.has_unfound_modes)
     }
 
     pub fn variables(schema: &Schema) -> Self {
@@ -292,7 +301,18 @@ impl Contents {
                     series.extend(values.iter().map(|&value| f64::from_le_bytes(value)));
                 }
             }
-            Record::ChainState {
+            Record::ChainStateWithVisits(state, visits, has_unfound_modes) => {
+                let visits = visits.into_iter().map(|(place, share, needed, entries)| Visit {
+                    place,
+                    share,
+                    needed,
+                    entries,
+                });
+                self.trace(state.chain)?.itinerary =
+                    Itinerary { visits: visits.collect(), has_unfound_modes };
+                self.apply(Record::ChainState(state))?;
+            }
+            Record::ChainState(ChainState {
                 chain,
                 warmup,
                 transitions,
@@ -300,7 +320,7 @@ impl Contents {
                 method,
                 tuning,
                 continuation,
-            } => {
+            }) => {
                 let trace = self.trace(chain)?;
                 (trace.warmup, trace.transitions) = (count(warmup)?, transitions);
                 for (counts, stored) in

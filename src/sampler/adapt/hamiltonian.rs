@@ -80,6 +80,11 @@ impl Learner {
         self.stage == Stage::Search
     }
 
+    /// The chain starts in the typical set, with a metric that fits it roughly.
+    pub fn skip_search(&mut self) {
+        self.stage = Stage::Learn;
+    }
+
     pub fn metric_is_final(&self) -> bool {
         self.stage == Stage::Finish
     }
@@ -98,8 +103,11 @@ impl Learner {
         if warmup.iteration > 0 {
             return Ok(());
         }
-        self.schedule = Schedule::new(Schedule::room(warmup.length, 6), 6);
-        if settings.metric().is_learnt() {
+        // A fit to fewer points than dimensions would be worse than the metric it replaces.
+        let first =
+            if self.is_searching() { 6 } else { FIRST_WINDOW.max(dynamics.gaussian.dimension / 2) };
+        self.schedule = Schedule::new(Schedule::room(warmup.length, 6), first);
+        if settings.metric().is_learnt() && self.is_searching() {
             // A Gaussian of scale s, one unit from its centre, has the gradient 1/s².
             dynamics.load(target)?;
             let score = dynamics.current.score[..dynamics.gaussian.dimension].iter();

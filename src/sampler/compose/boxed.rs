@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::sampler::{Gaussian, Sampler, Target, Tuning, Warmup};
+use crate::sampler::{Findings, Gaussian, Sampler, Target, Tuning, Warmup};
 use crate::{Error, Generator, Result};
 
 /// The compact encoding of plain data, exact for every `f64`.
@@ -150,7 +150,7 @@ impl Sampler for BoxedSampler<'_> {
         self.advance(state, target, Some(warmup), rng)
     }
 
-    super::forward!(self, state => self.0, state.0; forget, statistics, tuning, approximation);
+    super::forward!(self, state => self.0, state.0; adopt, forget, statistics, tuning, approximation);
 
     fn settings(&self) -> String {
         self.0.settings()
@@ -171,6 +171,7 @@ trait Erased: Send + Sync {
         _: Option<Warmup>,
         _: &mut Generator,
     ) -> Result<bool>;
+    fn adopt(&self, state: &mut Held, findings: &Findings);
     fn forget(&self, state: &mut Held);
     fn statistics(&self, state: &Held) -> Vec<String>;
     fn record(&self, state: &Held, statistics: &mut [f64]);
@@ -195,6 +196,12 @@ impl<S: Sampler> Erased for S {
         match warmup {
             Some(warmup) => self.warm_up(state.get_mut()?, target, warmup, rng),
             None => self.step(state.get_mut()?, target, rng).map(|()| true),
+        }
+    }
+
+    fn adopt(&self, state: &mut Held, findings: &Findings) {
+        if let Ok(state) = state.get_mut() {
+            Sampler::adopt(self, state, findings);
         }
     }
 

@@ -28,6 +28,11 @@ macro_rules! forward {
             $sampler.warm_up(&mut $inner, target, warmup, rng)
         }
     };
+    (@adopt $this:ident, $state:ident, $sampler:expr, $inner:expr) => {
+        fn adopt(&$this, $state: &mut Self::State, findings: &$crate::sampler::Findings) {
+            $sampler.adopt(&mut $inner, findings);
+        }
+    };
     (@forget $this:ident, $state:ident, $sampler:expr, $inner:expr) => {
         fn forget(&$this, $state: &mut Self::State) {
             $sampler.forget(&mut $inner);

@@ -1,19 +1,23 @@
 //! Jumps between modes.
 
-use std::cell::RefCell;
-
 use rand::RngExt;
+use rand_distr::Exp1;
 use serde::{Deserialize, Serialize};
 
 use super::Move;
 use crate::density::LogDensity;
-use crate::geometry::modes::{self, Mode};
+use crate::geometry::modes::{Mode, nearest};
+use crate::geometry::search::Search;
+use crate::math::variates::fill_normal;
+use crate::math::vector::dot;
 use crate::sampler::{Point, Target};
 use crate::{Error, Generator, Result};
 
-thread_local!(static WHITENED: RefCell<Vec<f64>> = RefCell::default());
+/// The degrees of freedom of the t distribution that fresh points are drawn from.
+const FREEDOM: f64 = 6.0;
 
-/// Proposes the point that lies to another mode as the present one does to its nearest.
+/// Proposes a point of another mode: half the time the one that lies to it as the present one
+/// does to its own, and else a fresh draw near any mode.
 ///
 /// It is a Metropolis move, so modes that are wrong or missing cost efficiency and nothing else.
 ///
@@ -36,11 +40,16 @@ impl ModeJump {
     /// Between the modes that are reached by climbing from these values. It is an error if there
     /// are fewer than two. The target may have up to 100 dimensions, and no integers.
     pub fn between(target: &(impl LogDensity + Clone), starts: &[Vec<f64>]) -> Result<Self> {
-        let (mut density, mut rest) = (target.clone(), starts.iter().skip(1));
+        let mut density = target.clone();
         let mut point = Point::new(&mut density, starts.first().map_or(&[], Vec::as_slice))?;
         let target = &mut Target::new(&mut density, &mut point);
-        starts.iter().rev().try_for_each(|start| target.place(start))?;
-        match modes::search(target, &mut |_| Ok(rest.next().cloned()))? {
+        target.require_continuous("ModeJump")?;
+        let mut search = Search::new(target, &vec![1.0; target.parameters().dimension()])?;
+        for start in starts {
+            target.place(start)?;
+            search.climb_from_best(target, vec![target.point().position().to_vec()])?;
+        }
+        match search.modes {
             modes if modes.len() > 1 => Ok(Self { modes }),
             modes => Err(Error::invalid(
                 "the number of modes found",
@@ -48,17 +57,6 @@ impl ModeJump {
                 "give a start near each of two or more",
             )),
         }
-    }
-
-    /// The mode whose normal distribution is densest at `position`. By distance alone, a wide
-    /// mode would claim the points of a narrow one inside it.
-    fn nearest(&self, position: &[f64]) -> usize {
-        WHITENED.with_borrow_mut(|whitened| {
-            let ranks = self.modes.iter().map(|mode| {
-                mode.gaussian.squared_distance(position, whitened) + 2.0 * mode.log_volume
-            });
-            ranks.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(index, _)| index)
-        })
     }
 }
 
@@ -68,15 +66,33 @@ impl Move for ModeJump {
         if modes.len() < 2 {
             return f64::NEG_INFINITY;
         }
-        let old = self.nearest(from);
-        let new = (old + rng.random_range(1..modes.len())) % modes.len();
-        modes[old].gaussian.whiten(to);
+        // Light modes are offered more often than their due, since the shares are rough.
+        let (old, weight) = (nearest(modes, from), |k: usize| modes[k].share.sqrt());
+        let is_fresh: bool = rng.random();
+        let others = |own: usize| (0..modes.len()).filter(move |&k| is_fresh || k != own);
+        let total = |own: usize| others(own).map(weight).sum::<f64>();
+        let mut level = total(old) * rng.random::<f64>();
+        let Some(new) = others(old).find(|&k| {
+            level -= weight(k);
+            level < 0.0
+        }) else {
+            return f64::NEG_INFINITY;
+        };
+        let mut correction = (weight(old) / total(new) * total(old) / weight(new)).ln()
+            + modes[new].log_volume
+            - modes[old].log_volume;
+        if is_fresh {
+            let half_chi_square: f64 =
+                (0..FREEDOM as u32 / 2).map(|_| rng.sample::<f64, _>(Exp1)).sum();
+            fill_normal(to, rng);
+            to.iter_mut().for_each(|z| *z *= (0.5 * FREEDOM / half_chi_square).sqrt());
+            let ratio = (FREEDOM + dot(to, to)) / (FREEDOM + modes[old].squared_distance(from));
+            correction += 0.5 * (FREEDOM + to.len() as f64) * ratio.ln();
+        } else {
+            modes[old].gaussian.whiten(to);
+        }
         modes[new].gaussian.unwhiten(to);
         // From anywhere else, no jump would lead back.
-        if self.nearest(to) == new {
-            modes[new].log_volume - modes[old].log_volume
-        } else {
-            f64::NEG_INFINITY
-        }
+        if nearest(modes, to) == new { correction } else { f64::NEG_INFINITY }
     }
 }

@@ -6,9 +6,9 @@ use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
 use super::rescaling::{LARGEST_DIMENSION, Rescaling};
-use super::tail_jump::TailJump;
-use super::{Move, attempt};
-use crate::geometry::Window;
+use super::{ModeJump, Move, attempt};
+use crate::geometry::tails::Tail;
+use crate::geometry::{Findings, Window};
 use crate::sampler::compose::forward;
 use crate::sampler::{Gaussian, Sampler, Target, Tuning, Warmup};
 use crate::{Generator, Result};
@@ -16,10 +16,13 @@ use crate::{Generator, Result};
 /// The transitions in which rescalings are on trial, and their greatest share of a set warm-up.
 const TRIAL: (usize, usize) = (100, 8);
 
+/// A mode with a smaller share of the mass and of every variance is not worth a jump.
+const LEAST_INFLUENCE: f64 = 1e-4;
+
 /// Follows each transition of a sampler with some [`Move`]s.
 ///
-/// Beside those that you add, it finds its own once the sampler has warmed up: jumps along each
-/// tail that is heavier than the sampler's [approximation](Sampler::approximation) has it, and,
+/// Beside those that you add, it has its own: jumps between the modes that the search has found,
+/// jumps along each tail that is heavier than the sampler's [approximation](Sampler::approximation) has it, and,
 /// given a gradient, rescalings of funnels. A rescaling is kept only if it moves the funnel's
 /// scale further for each evaluation than the sampler does.
 ///
@@ -47,7 +50,8 @@ pub struct WithMovesState<State> {
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Found {
-    tail_jumps: Vec<TailJump>,
+    mode_jump: ModeJump,
+    tail_jumps: Vec<Tail>,
     rescalings: Vec<Rescaling>,
     /// The sampler's warm-up draws, until the moves have been looked for.
     draws: Option<Window>,
@@ -105,7 +109,15 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
         let draws = Some(Window::new(target.parameters().dimension(), 512));
         let (tail_jumps, rescalings, progress, trials) = Default::default();
         let proposal = target.point().position().to_vec();
-        let found = Found { tail_jumps, rescalings, draws, progress, trials, proposal };
+        let found = Found {
+            mode_jump: ModeJump::default(),
+            tail_jumps,
+            rescalings,
+            draws,
+            progress,
+            trials,
+            proposal,
+        };
         Ok(WithMovesState { inner: self.sampler.start(target, rng)?, found })
     }
 
@@ -118,7 +130,10 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
         self.sampler.step(inner, target, rng)?;
         let rescalings = found.rescalings.iter().map(|x| x as &dyn Move);
         let tail_jump = found.tail_jumps.choose(rng).map(|x| x as &dyn Move);
-        for extra in rescalings.chain(tail_jump).chain(self.given.iter().map(|x| &**x)) {
+        let mode_jump = (found.mode_jump.modes.len() > 1).then_some(&found.mode_jump as &dyn Move);
+        for extra in
+            rescalings.chain(tail_jump).chain(mode_jump).chain(self.given.iter().map(|x| &**x))
+        {
             if attempt(extra, target, &mut found.proposal, rng)?.1 {
                 self.sampler.forget(inner);
             }
@@ -153,13 +168,19 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
             if let Some(gaussian) = self.sampler.approximation(inner) {
                 draws.drop_oldest(0.3);
                 let draws = draws.columns(0, dimension);
-                found.tail_jumps = target.quietly(|target| TailJump::find(gaussian, target))?;
+                found.tail_jumps = target.quietly(|target| Tail::find(gaussian, target))?;
                 found.rescalings = Rescaling::find(draws, gaussian, target)?;
             }
             (found.draws, found.progress) =
                 (None, vec![Default::default(); found.rescalings.len()]);
         }
         Ok(warmup.is_last(is_over && found.rescalings.is_empty()))
+    }
+
+    fn adopt(&self, state: &mut Self::State, findings: &Findings) {
+        self.sampler.adopt(&mut state.inner, findings);
+        state.found.mode_jump.modes =
+            findings.modes.iter().filter(|x| x.influence() > LEAST_INFLUENCE).cloned().collect();
     }
 
     forward!(self, state => self.sampler, state.inner; forget, statistics, approximation);
@@ -172,6 +193,10 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
         let axes = Vec::from_iter(found.tail_jumps.iter().map(|jump| jump.axis as f64));
         let mut scales = Vec::from_iter(found.rescalings.iter().map(|x| x.scale_coordinate as f64));
         scales.dedup();
-        self.sampler.tuning(inner).with("heavy_axes", axes).with("funnel_hubs", scales)
+        let (mut tuning, modes) = (self.sampler.tuning(inner), &found.mode_jump.modes);
+        if modes.len() > 1 {
+            tuning.method += &format!(", with jumps between {} modes", modes.len());
+        }
+        tuning.with("heavy_axes", axes).with("funnel_hubs", scales)
     }
 }

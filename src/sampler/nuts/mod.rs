@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use self::tree::{Buffers, Outcome, Stepper};
 use super::adapt::hamiltonian::Learner;
 use super::hamiltonian::{DIVERGENCE, Dynamics, Flow, Integrator, Phase, Settings, Transition};
-use super::{Gaussian, Metric, Sampler, Target, Tuning, Warmup};
+use super::{Findings, Gaussian, Metric, Sampler, Target, Tuning, Warmup};
 use crate::density::Measure;
 use crate::error::require_count;
 use crate::{Generator, Result};
@@ -164,6 +164,13 @@ impl Sampler for Nuts {
     fn start(&self, target: &mut Target, _rng: &mut Generator) -> Result<Self::State> {
         require_count("max_depth", self.settings.max_depth as usize, 1, 20)?;
         NutsState::new("Nuts", &self.settings, target)
+    }
+
+    fn adopt(&self, state: &mut Self::State, findings: &Findings) {
+        if let Some(gaussian) = self.settings.metric().adopted(findings) {
+            state.dynamics.set_gaussian(gaussian.clone());
+            state.learner.skip_search();
+        }
     }
 
     fn step(

@@ -5,7 +5,7 @@
 
 use super::SliceBasis;
 use crate::Result;
-use crate::geometry::hessian::curvature;
+use crate::geometry::hessian::{Bend, curvature};
 use crate::math::eigen::eigenvalue_range;
 use crate::math::matrix::Matrix;
 use crate::math::triangular::solve_lower;
@@ -23,7 +23,15 @@ const SLICE_AGREEMENT: f64 = 2.5;
 pub(super) fn measure(basis: &SliceBasis, target: &mut Target) -> Result<Option<Matrix>> {
     let lengths = Vec::from_iter(basis.spreads().iter().map(|spread| spread * STEP));
     let steps = Matrix::from_diagonal(&lengths).times(&basis.gaussian.axes());
-    let bends = curvature(target, &target.point().candidate(), &steps)?;
+    let (at, mut bends) = (target.point().candidate(), Vec::new());
+    for step in steps.rows() {
+        let bend = Bend::over(target, &at, step, false)?;
+        if !(bend.value > 0.0 && bend.value.is_finite()) {
+            return Ok(None);
+        }
+        bends.push(bend);
+    }
+    let bends = Some(curvature(target, &at, &steps, &bends)?).filter(|x| x.cholesky().is_some());
     Ok(bends.map(|x| {
         Matrix::from_fn(x.columns, x.columns, &|i, j| x[(i, j)] / lengths[i] / lengths[j])
     }))

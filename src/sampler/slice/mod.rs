@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use self::basis::SliceBasis;
 pub(super) use self::warmup::SliceWarmup;
-use super::{Gaussian, Metric, Sampler, Target, Tuning, Warmup};
+use super::{Findings, Gaussian, Metric, Sampler, Target, Tuning, Warmup};
 use crate::error::require_positive;
 use crate::{Generator, Result};
 
@@ -81,6 +81,12 @@ impl Sampler for Slice {
         let mut basis = SliceBasis::new(metric.gaussian(dimension)?, self.doubling);
         basis.fix_width(self.width);
         Ok(SliceState { basis, learner: SliceWarmup::new(metric, dimension) })
+    }
+
+    fn adopt(&self, state: &mut SliceState, findings: &Findings) {
+        Metric::chosen(&self.metric, self.width)
+            .adopted(findings)
+            .inspect(|&x| state.basis.gaussian = x.clone());
     }
 
     fn step(&self, state: &mut SliceState, target: &mut Target, rng: &mut Generator) -> Result<()> {

@@ -15,12 +15,16 @@ pub use self::tempered::{Origin, Tempered};
 use super::adapt::schedule::Schedule;
 use super::{BoxedSampler, Point, Sampler, Target, Tuning, Warmup};
 use crate::density::{Measure, Nesting};
-use crate::geometry::modes::{self, Mode};
+use crate::geometry::Findings;
+use crate::geometry::modes::Mode;
+use crate::geometry::search::Search;
 use crate::{Error, Generator, Result};
 
 /// Automatic warm-up places the rungs for this many scans.
 const PLACING: usize = 512;
-/// It ends with this many under the final tuning, which give the evidence its first sums.
+/// The most climbs from draws of the reference.
+const MOST_CLIMBS: usize = 1000;
+/// Warm-up ends with this many scans under the final tuning, which give the evidence its first sums.
 const SETTLING: usize = 128;
 
 /// Non-reversible parallel tempering (Syed et al., 2019): for a target with separate modes, and
@@ -61,6 +65,7 @@ pub struct TemperingState {
     rungs: Rungs,
     origin: Origin,
     spacing: Spacing,
+    dimension: usize,
     /// The rounds in which the rungs are placed.
     schedule: Schedule,
     /// The scans of automatic warm-up since the last rung was tuned.
@@ -127,7 +132,19 @@ impl Sampler for Tempering<'_> {
         let powers = self.ladder.first(spacing);
         let rungs = Rungs::new(&powers, None, &self.inner, &mut path, target.point, rng)?;
         drop(path);
-        Ok(TemperingState { rungs, origin, spacing, schedule: Schedule::default(), settled: 0 })
+        Ok(TemperingState {
+            rungs,
+            origin,
+            spacing,
+            dimension: target.parameters().dimension(),
+            schedule: Schedule::default(),
+            settled: 0,
+        })
+    }
+
+    fn adopt(&self, state: &mut TemperingState, findings: &Findings) {
+        let fits = |mode: &&Mode| self.leaps && mode.gaussian.dimension == state.dimension;
+        state.rungs.mode_jump.modes = findings.modes.iter().filter(fits).cloned().collect();
     }
 
     fn step(
@@ -147,12 +164,12 @@ impl Sampler for Tempering<'_> {
         Warmup { iteration, length }: Warmup,
         rng: &mut Generator,
     ) -> Result<bool> {
-        let TemperingState { rungs, origin, spacing, schedule, settled } = state;
+        let TemperingState { rungs, origin, spacing, schedule, settled, .. } = state;
         let path = &mut Tempered::new(target.density, origin, self.reference.as_ref())?;
         let room = length.map_or(PLACING, |length| length / 2);
         // The last round of placing then sees every mode that was found.
         if self.leaps && iteration == room / 2 {
-            rungs.mode_jump.modes = find_modes(path, target.point, rng)?;
+            add_modes(&mut rungs.mode_jump.modes, path, target.point, rng)?;
         }
         let placing = self.ladder.placing(room);
         if iteration == 0 {
@@ -224,12 +241,30 @@ impl TemperingState {
     }
 }
 
-/// The modes that climbs from draws of the reference find, for twice the evaluations so far.
-fn find_modes(path: &mut Tempered, cold: &mut Point, rng: &mut Generator) -> Result<Vec<Mode>> {
-    let (budget, mut starts) = (3 * cold.counts.evaluations, vec![Vec::new(); 1000]);
-    starts.iter_mut().try_for_each(|values| path.draw(values, rng).map(drop))?;
-    cold.counts.evaluations += starts.len() as u64;
-    let mut next =
-        |target: &mut Target| Ok(starts.pop().filter(|_| target.point.counts.evaluations < budget));
-    path.at(1.0, cold).quietly(|target| modes::search(target, &mut next))
+/// Carries the search for modes on from draws of the reference, which it did not know of.
+fn add_modes(
+    modes: &mut Vec<Mode>,
+    path: &mut Tempered,
+    cold: &mut Point,
+    rng: &mut Generator,
+) -> Result<()> {
+    let (spent, mut values) = (cold.counts.evaluations, Vec::new());
+    let target = &mut path.at(1.0, cold);
+    if target.parameters().first_integer().is_some() {
+        return Ok(());
+    }
+    let mut search = Search::new(target, &vec![1.0; target.parameters().dimension()])?;
+    modes.drain(..).for_each(|mode| search.add(mode));
+    // It may take twice the evaluations that the chain has made.
+    while cold.counts.evaluations < 3 * spent && search.climbs < MOST_CLIMBS {
+        path.draw(&mut values, rng)?;
+        let target = &mut path.at(1.0, cold);
+        let start = target.position_of(&values).unwrap_or(search.base.position.clone());
+        target.quietly(|target| search.climb_from_best(target, vec![start]))?;
+        search.climbs += 1;
+    }
+    path.at(1.0, cold).quietly(|target| search.weigh(target, rng))?;
+    // On a warm rung the shares are quite different, so all are offered alike.
+    modes.extend(search.modes.into_iter().map(|mode| Mode { share: 1.0, ..mode }));
+    Ok(())
 }

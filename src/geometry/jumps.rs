@@ -1,8 +1,8 @@
 //! Finding a jump in a density, where its change is not the integral of its gradient.
 
 use crate::Result;
+use crate::density::Target;
 use crate::math::vector::dot;
-use crate::sampler::Target;
 
 /// A segment is cut into this many pieces, and the worst is then halved at most so many times.
 const PIECES: u32 = 16;
@@ -24,8 +24,8 @@ fn mismatch([a, middle, b]: [Station; 3]) -> f64 {
     if mismatch.is_nan() { f64::INFINITY } else { mismatch }
 }
 
-/// Whether the density jumps somewhere between two unconstrained positions.
-pub(super) fn has_jump(from: &[f64], to: &[f64], target: &mut Target) -> Result<bool> {
+/// Whether the log density jumps by more than `least` between two unconstrained positions.
+pub(crate) fn has_jump(from: &[f64], to: &[f64], least: f64, target: &mut Target) -> Result<bool> {
     let (direction, mut gradient) =
         (Vec::from_iter(to.iter().zip(from).map(|(b, a)| b - a)), to.to_vec());
     let mut station = |share: f64| -> Result<Station> {
@@ -36,7 +36,8 @@ pub(super) fn has_jump(from: &[f64], to: &[f64], target: &mut Target) -> Result<
     };
     let shares = (0..=2 * PIECES).map(|k| f64::from(k) / f64::from(2 * PIECES));
     let mut stations = shares.map(&mut station).collect::<Result<Vec<_>>>()?;
-    let tolerance = 1e-6 + 1e-11 * stations[0].value.abs();
+    let sizes = stations.iter().map(|x| x.value.abs()).filter(|x| x.is_finite());
+    let tolerance = least + 1e-11 * sizes.fold(0.0, f64::max);
     for _ in 0..HALVINGS {
         let pieces = stations.array_windows().step_by(2).copied();
         let worst = pieces.max_by(|&a, &b| mismatch(a).total_cmp(&mismatch(b)));

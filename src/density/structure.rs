@@ -1,0 +1,32 @@
+//! What a model's graph can tell warm-up.
+
+use super::LogDensity;
+use crate::Generator;
+
+/// The graph of a [`Model`](crate::model::Model), as warm-up reads it.
+///
+/// It only ever shapes starts and proposals. A density that wraps a model, and leaves its log
+/// density as it is, should [pass it on](LogDensity::structure).
+pub struct Structure<'a>(pub(crate) &'a mut dyn Graphical);
+
+/// Elements are indices among the values.
+pub(crate) trait Graphical {
+    /// Draws each parameter from its prior where that can be done, and leaves the others.
+    fn draw_start(&mut self, values: &mut [f64], rng: &mut Generator);
+
+    /// Whether the prior of the parameter at this place has no finite integral.
+    fn has_flat_prior(&self, variable: usize) -> bool;
+
+    /// The terms of the log density that an element enters, each by a number of its own.
+    fn terms_of(&self, element: usize) -> Vec<usize>;
+
+    /// The continuous parameters that pass through a comparison or `floor`, by their places.
+    fn stepped(&self) -> Vec<usize>;
+
+    /// The density with all integers summed out, if that is cheap. It ignores their values.
+    /// Integers of different `groups` must share no term.
+    fn summed(&mut self, groups: &[Vec<usize>]) -> Option<&mut dyn LogDensity>;
+
+    /// The density with one of its mixtures replaced by one component, for each such choice.
+    fn components(&self) -> Vec<Box<dyn LogDensity>>;
+}

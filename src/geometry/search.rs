@@ -1,0 +1,310 @@
+//! The search for modes, by climbing from dispersed starts.
+//!
+//! A basin that draws a share q of the starts is missed by n of them with probability (1 − q)ⁿ.
+//! So there is a least number of climbs, and each new basin adds to it.
+
+use rand::RngExt;
+use rand_distr::StandardNormal;
+use serde::{Deserialize, Serialize};
+
+use super::Gaussian;
+use super::ascent::{Ascent, Fit};
+use super::far_field::require_finite_ridge;
+use super::modes::{Mode, weigh};
+use crate::density::Target;
+use crate::math::optimise::Candidate;
+use crate::math::order::sorted_by;
+use crate::{Generator, Result};
+
+/// The climbs with one basin, those that each other one adds, and the most in all.
+const CLIMBS: (usize, usize, usize) = (40, 24, 600);
+/// The climbs where modes cannot be told: in many dimensions, or if most climbs end at none.
+const FEW_CLIMBS: usize = 4;
+/// The most gradients, or their worth in finite differences.
+const BUDGET: u64 = 60_000;
+/// Curvature costs the cube of the dimension, so above this the search only finds a good start.
+const LARGEST_DIMENSION: usize = 100;
+pub(crate) const MOST_MODES: usize = 64;
+/// The most times that one climb measures the curvature and goes on in its light.
+const PASSES: usize = 8;
+/// A mode whose log mass is this far below the greatest is not worth weighing.
+const NEGLIGIBLE: f64 = 20.0;
+/// The share of the mass that may be left in modes that were not found.
+const UNFOUND: f64 = 0.03;
+/// On a rugged target, every other climb is from the best of this many starts.
+const SCREENED: usize = 32;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Search {
+    has_gradient: bool,
+    /// The best place to start a chain so far, and the coordinates that climbs begin in.
+    pub base: Candidate,
+    pub frame: Gaussian,
+    pub modes: Vec<Mode>,
+    /// The heights of all basins, the negligible ones too.
+    heights: Vec<f64>,
+    /// The entries of climbs that ended at no mode, with the heights that they reached.
+    open_ends: Vec<(Candidate, f64)>,
+    pub climbs: usize,
+    /// Those that found no place to stand.
+    barren: usize,
+}
+
+impl Search {
+    /// A search from the target's point, where starts are spread by about these scales.
+    pub fn new(target: &mut Target, scales: &[f64]) -> Result<Self> {
+        let (modes, heights, open_ends) = Default::default();
+        let (base, frame) = (target.point().candidate(), Gaussian::diagonal(scales));
+        Ok(Self {
+            has_gradient: target.has_gradient()?,
+            base,
+            frame,
+            modes,
+            heights,
+            open_ends,
+            climbs: 0,
+            barren: 0,
+        })
+    }
+
+    /// Whether there are too many dimensions to fit modes.
+    pub fn is_large(&self) -> bool {
+        self.frame.dimension > LARGEST_DIMENSION
+    }
+
+    /// Whether so much mass is in modes that were met only once that others must be left.
+    ///
+    /// That share estimates the mass of those never met, by Good and Turing's rule.
+    pub fn has_unfound_modes(&self) -> bool {
+        let (count, share) = self.lone_modes();
+        count > 2 && share > UNFOUND
+    }
+
+    fn lone_modes(&self) -> (usize, f64) {
+        let mass = |mode: &Mode| (mode.log_mass() - self.modes[0].log_mass()).exp();
+        let lone = || self.modes.iter().filter(|mode| mode.hits == 1).map(mass);
+        (
+            lone().filter(|&mass| mass > 0.01).count(),
+            lone().sum::<f64>() / self.modes.iter().map(mass).sum::<f64>(),
+        )
+    }
+
+    /// Whether the budget is spent, or the search has settled and `may_stop`.
+    pub fn is_over(&self, evaluations: u64, may_stop: bool) -> bool {
+        let (dimension, open) = (self.frame.dimension, self.open_ends.len());
+        let cost = if self.has_gradient { 1 } else { 2 * dimension.min(10) as u64 };
+        let wanted = match dimension {
+            _ if self.is_large() => FEW_CLIMBS,
+            _ if self.barren > FEW_CLIMBS && 4 * self.barren > 3 * self.climbs => 0,
+            // In a few dimensions an open end is more often a jump or a wall than a hierarchy.
+            5.. if open > FEW_CLIMBS && 2 * open > self.climbs => 0,
+            _ if self.heights.len() > 1 && self.lone_modes().1 > UNFOUND => CLIMBS.2,
+            _ => CLIMBS.2.min(CLIMBS.0 + CLIMBS.1 * self.heights.len().saturating_sub(1)),
+        };
+        may_stop && self.climbs >= wanted || evaluations > BUDGET * cost
+    }
+
+    /// The starts for the next climb to choose from. `from_prior` gives one, if there is a prior.
+    pub fn next_starts(
+        &self,
+        from_prior: &mut dyn FnMut(&mut Generator) -> Option<Vec<f64>>,
+        rng: &mut Generator,
+    ) -> Vec<Vec<f64>> {
+        let is_rugged = self.heights.len() + self.open_ends.len() > 1 && !self.is_large();
+        let count =
+            if is_rugged && self.climbs % 12 >= 6 && self.climbs % 3 > 0 { SCREENED } else { 1 };
+        (0..count).map(|_| self.next_start(from_prior, rng)).collect()
+    }
+
+    fn next_start(
+        &self,
+        from_prior: &mut dyn FnMut(&mut Generator) -> Option<Vec<f64>>,
+        rng: &mut Generator,
+    ) -> Vec<f64> {
+        let kind = if self.is_large() { 4 * (self.climbs % 2) + 1 } else { self.climbs % 6 };
+        if let Some(start) = [1, 2, 4].contains(&kind).then(|| from_prior(rng)).flatten() {
+            return start;
+        }
+        let radius = rng.random_range(0.0..10.0_f64).exp2();
+        let (spreads, changed) = (self.frame.spreads(), rng.random_range(0..self.frame.dimension));
+        let each =
+            self.base.position.iter().zip(spreads).enumerate().map(|(index, (&x, spread))| {
+                let noise: f64 = rng.sample(StandardNormal);
+                match kind {
+                    1 | 5 => noise * 1.5,
+                    2 => noise * radius,
+                    // Symmetries and sign errors put modes at the mirror image of some coordinates.
+                    4 if rng.random() => -x,
+                    _ if index == changed || rng.random() => x + 2.0 * noise * radius * spread,
+                    _ => x,
+                }
+            });
+        each.collect()
+    }
+
+    /// Climbs from the highest of some starts that is not on a known mode. One that overflows, or is
+    /// on its way to, is first drawn towards the base.
+    pub fn climb_from_best(&mut self, target: &mut Target, starts: Vec<Vec<f64>>) -> Result<()> {
+        let mut candidates = Vec::new();
+        for position in starts {
+            candidates.push(Candidate { value: target.log_density(&position)?, position });
+        }
+        let rank = |x: &Candidate| if self.known(x).is_some() { f64::INFINITY } else { -x.value };
+        let Candidate { mut position, mut value } = sorted_by(candidates, rank).swap_remove(0);
+        for _ in 0..40 {
+            if self.base.value - value < 1e4 {
+                break;
+            }
+            let nearer = Vec::from_iter(
+                position.iter().zip(&self.base.position).map(|(x, base)| base + 0.5 * (x - base)),
+            );
+            let nearer_value = target.log_density(&nearer)?;
+            // At half the distance a normal falls a quarter as far, and an exponential far less.
+            if value.is_finite()
+                && self.base.value - value < 30.0 * (self.base.value - nearer_value).abs()
+            {
+                break;
+            }
+            (position, value) = (nearer, nearer_value);
+        }
+        if value.is_finite() {
+            return self.ascend(target, Ascent::new(Candidate { position, value }));
+        }
+        self.barren += 1;
+        Ok(())
+    }
+
+    /// The top of a climb on another target, which has the same coordinates.
+    pub fn top_of(&self, other: &mut Target) -> Result<Vec<f64>> {
+        let position = self.base.position.clone();
+        let mut ascent = Ascent::new(Candidate { value: other.log_density(&position)?, position });
+        ascent.climb(other, &self.frame, &mut |_| false)?;
+        Ok(ascent.best.position)
+    }
+
+    /// Where a chain should start, by a climb from the target's point in this frame.
+    pub fn entry_from(target: &mut Target, frame: &Gaussian) -> Result<Vec<f64>> {
+        let mut ascent = Ascent::new(target.point().candidate());
+        ascent.climb(target, frame, &mut |x| x.entry.is_some())?;
+        Ok(ascent.entry().position)
+    }
+
+    fn ascend(&mut self, target: &mut Target, mut ascent: Ascent) -> Result<()> {
+        let (dimension, mut own) = (self.frame.dimension, None);
+        let is_large = self.is_large();
+        for _ in 0..PASSES * usize::from(self.has_gradient || !is_large) {
+            let (frame, before) = (own.as_ref().unwrap_or(&self.frame), ascent.best.value);
+            let mut is_over =
+                |x: &Ascent| is_large && x.entry.is_some() || self.known(&x.best).is_some();
+            if !is_over(&ascent) {
+                ascent.climb(target, frame, &mut is_over)?;
+            }
+            let Candidate { position, value } = &ascent.best;
+            if let Some(index) = self.known(&ascent.best) {
+                self.modes[index].hits += 1;
+                return Ok(());
+            }
+            // No width could make up for so low a top.
+            if self
+                .modes
+                .first()
+                .is_some_and(|x| *value < x.height - NEGLIGIBLE - 5.0 * dimension as f64)
+            {
+                let is_new =
+                    ascent.is_at_rest && self.heights.iter().all(|x| (x - value).abs() > 0.1);
+                self.heights.extend(is_new.then_some(*value));
+                return Ok(());
+            }
+            if is_large || !ascent.is_at_rest && self.open_ends.len() > 1 {
+                break;
+            }
+            let Some(fit) = Fit::new(target, &ascent.best, frame, self.has_gradient)? else {
+                break;
+            };
+            if let Some(ridge) =
+                fit.ridge.as_ref().filter(|_| own.is_none() && self.modes.is_empty())
+            {
+                require_finite_ridge(target, &ascent.best, ridge, &fit.gaussian)?;
+            }
+            if fit.is_top
+                && (fit.condition < 30.0
+                    || own.is_some() && value - before < 0.1 && fit.condition < 1e3)
+            {
+                self.add(Mode::new(fit.gaussian.about(position), *value));
+                return Ok(());
+            }
+            own = Some(fit.gaussian);
+        }
+        let (height, entry) = (ascent.best.value, ascent.entry());
+        if self.modes.is_empty() && entry.value > self.base.value {
+            self.base = entry.clone();
+        }
+        self.open_ends.push((entry, height));
+        Ok(())
+    }
+
+    /// The known mode that a point lies on, unless it is on a narrow one inside that.
+    fn known(&self, point: &Candidate) -> Option<usize> {
+        self.modes.iter().position(|mode| {
+            let fall = 0.5 * mode.squared_distance(&point.position);
+            // Far out, only a close match with its normal shows that a point is on its slope.
+            let slack = if fall < 2.0 + point.position.len() as f64 / 8.0 { 0.5 } else { 0.03 };
+            point.value < mode.height + 0.05
+                && (mode.height - point.value - fall).abs() < 0.1 + slack * fall
+        })
+    }
+
+    pub fn add(&mut self, mode: Mode) {
+        self.heights.push(mode.height);
+        self.modes = sorted_by(self.modes.drain(..).chain([mode]), |mode| -mode.log_mass());
+        let heaviest = &self.modes[0];
+        self.base = Candidate { position: heaviest.centre().to_vec(), value: heaviest.height };
+        self.frame = heaviest.gaussian.clone();
+        self.modes.truncate(MOST_MODES);
+    }
+
+    /// Leaves the modes that have a share of the mass, heaviest first.
+    pub fn weigh(&mut self, target: &mut Target, rng: &mut Generator) -> Result<()> {
+        let least =
+            self.modes.iter().map(Mode::log_mass).fold(f64::NEG_INFINITY, f64::max) - NEGLIGIBLE;
+        self.modes.retain(|mode| mode.log_mass() > least);
+        weigh(&mut self.modes, target, rng)?;
+        self.modes = sorted_by(self.modes.drain(..), |mode| -mode.share);
+        Ok(())
+    }
+
+    /// Up to so many starts in basins that may matter although no mode was found in them, the
+    /// highest first. A valley parts each from the others and from the modes.
+    pub fn other_basins(&self, target: &mut Target, most: usize) -> Result<Vec<Candidate>> {
+        let top = |mode: &Mode| Candidate { position: mode.centre().to_vec(), value: mode.height };
+        let mut basins = Vec::from_iter(self.modes.iter().take(most).map(top));
+        let (known, margin) = (basins.len(), NEGLIGIBLE + 2.0 * self.frame.dimension as f64);
+        let least = self.modes.first().map_or(f64::NEG_INFINITY, |mode| mode.height - 5.0);
+        let ends = self
+            .open_ends
+            .iter()
+            .filter(|(x, height)| *height > least && x.value > self.base.value - margin);
+        'ends: for (entry, _) in
+            sorted_by(ends, |(entry, _)| -entry.value).into_iter().take(4 * most)
+        {
+            for other in &basins {
+                if !has_valley(target, entry, other)? {
+                    continue 'ends;
+                }
+            }
+            basins.push(entry.clone());
+        }
+        Ok(basins.into_iter().skip(known).take(most).collect())
+    }
+}
+
+/// Whether the density dips well below both ends on the way between two points.
+fn has_valley(target: &mut Target, a: &Candidate, b: &Candidate) -> Result<bool> {
+    for share in [0.5, 0.25, 0.75, 0.1, 0.9] {
+        let between = a.position.iter().zip(&b.position).map(|(a, b)| a + share * (b - a));
+        if target.log_density(&Vec::from_iter(between))? < a.value.min(b.value) - 3.0 {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

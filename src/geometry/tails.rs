@@ -1,0 +1,79 @@
+//! Tails that are heavier than a normal approximation has them.
+
+use serde::{Deserialize, Serialize};
+
+use super::Gaussian;
+use crate::Result;
+use crate::density::Target;
+use crate::math::matrix::Matrix;
+use crate::math::vector::{add_scaled, dot};
+
+/// A tail is heavy if, this many scales out, the log density has fallen by under half of what a
+/// Gaussian's would.
+const PROBE: f64 = 6.0;
+/// Beyond this many axes, an even sample of them is probed.
+const MOST_PROBED: usize = 32;
+/// The far part of a tail lies between these numbers of scales.
+pub(crate) const FAR: (f64, f64) = (5.0, 40.0);
+
+/// A whitened axis along which the target has a heavy tail.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Tail {
+    pub axis: usize,
+    /// The axis as a displacement of the position.
+    pub direction: Vec<f64>,
+    /// The coordinate is the inner product of the position with this, less `centre`.
+    dual: Vec<f64>,
+    centre: f64,
+}
+
+impl Tail {
+    pub fn find(gaussian: &Gaussian, target: &mut Target) -> Result<Vec<Self>> {
+        let (dimension, mut found) = (gaussian.dimension, Vec::new());
+        let centre = &gaussian.centre[..dimension];
+        let level = target.log_density(centre)? - 0.25 * PROBE * PROBE;
+        for axis in (0..dimension).step_by(dimension.div_ceil(MOST_PROBED)) {
+            let mut dual = Vec::from_iter((0..dimension).map(|index| f64::from(index == axis)));
+            let mut direction = dual.clone();
+            gaussian.multiply(&mut direction);
+            for offset in [PROBE, -PROBE] {
+                let mut position = centre.to_vec();
+                add_scaled(&mut position, offset, &direction);
+                if target.log_density(&position)? > level {
+                    gaussian.solve_transposed(&mut dual);
+                    found.push(Self { axis, direction, centre: dot(&dual, centre), dual });
+                    break;
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// The whitened coordinate of a position.
+    pub fn coordinate(&self, position: &[f64]) -> f64 {
+        dot(&self.dual, position) - self.centre
+    }
+
+    /// The far part's shares of the mass and of the variance along the axis, by quadrature on the
+    /// lines through some draws (the rows).
+    pub fn far_shares(&self, draws: &Matrix, target: &mut Target) -> Result<(f64, f64)> {
+        // The nodes are evenly spaced in asinh z, with the start of the far part between two.
+        let spacing = FAR.0.asinh() / 7.0;
+        let nodes = Vec::from_iter((-13..13).map(|k| ((f64::from(k) + 0.5) * spacing).sinh()));
+        let (mut mass, mut variances) = (0.0, [0.0; 2]);
+        for draw in draws.rows() {
+            let (level, mut weights) = (target.log_density(draw)?, Vec::new());
+            for z in &nodes {
+                let mut position = draw.to_vec();
+                add_scaled(&mut position, z - self.coordinate(draw), &self.direction);
+                weights.push((target.log_density(&position)? - level).exp() * z.hypot(1.0));
+            }
+            let total = weights.iter().sum::<f64>() * draws.height() as f64;
+            for (z, weight) in nodes.iter().zip(weights) {
+                mass += f64::from(z.abs() > FAR.0) * weight / total;
+                variances[usize::from(z.abs() > FAR.0)] += z * z * weight / total;
+            }
+        }
+        Ok((mass, variances[1] / (variances[0] + variances[1])))
+    }
+}

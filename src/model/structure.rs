@@ -1,0 +1,111 @@
+//! Reads from a model's sites and graph what warm-up asks of them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Model;
+use super::definition::Definition;
+use super::graph::{Id, Node, Op};
+use super::kernel::{Code, FLOOR};
+use super::lower::Term;
+use crate::Generator;
+use crate::density::{Graphical, LogDensity};
+
+/// The most mixtures whose components are tried one by one.
+const MOST_MIXTURES: usize = 4;
+
+impl Model {
+    fn of(definition: Definition) -> Self {
+        Self::sharing(Arc::new(definition), Arc::default(), 1.0)
+    }
+}
+
+impl Graphical for Model {
+    fn draw_start(&mut self, values: &mut [f64], rng: &mut Generator) {
+        for index in (0..self.definition.priors.len())
+            .filter(|&k| !self.has_flat_prior(k))
+            .collect::<Vec<_>>()
+        {
+            let range = self.parameters().variables()[index].values.clone();
+            let before = values[range.clone()].to_vec();
+            self.draw_parameter(index, values, rng);
+            // A draw may break a restriction, or have been given an invalid argument.
+            let variable = &self.parameters().variables()[index];
+            let (lower, upper) = variable.constraint.bounds();
+            let is_clamped = |&x: &f64| {
+                !variable.is_integer() && (x <= lower.next_up() || x >= upper.next_down())
+            };
+            if !variable.contains(values)
+                || variable.constraint.is_elementwise()
+                    && values[range.clone()].iter().any(is_clamped)
+            {
+                values[range].copy_from_slice(&before);
+            }
+        }
+    }
+
+    fn has_flat_prior(&self, variable: usize) -> bool {
+        let site = &self.definition.sites[self.definition.priors[variable]];
+        site.distribution.as_ref().is_some_and(|prior| !prior.family.is_proper())
+    }
+
+    fn terms_of(&self, element: usize) -> Vec<usize> {
+        let terms = self.definition.terms.len();
+        let touched = self.plans.blocks.touched_elements(&self.definition, &[element]);
+        touched
+            .flat_map(|(term, elements)| elements.into_iter().map(move |k| k * terms + term))
+            .collect()
+    }
+
+    fn stepped(&self) -> Vec<usize> {
+        let Definition { graph, sites, priors, .. } = &*self.definition;
+        let (mut is_used, mut is_stepped) = (vec![false; graph.len()], vec![false; graph.len()]);
+        sites.iter().flat_map(|site| site.nodes()).for_each(|id| is_used[id] = true);
+        for id in (0..graph.len()).rev() {
+            let node = &graph[id];
+            // A test that only rejects points makes a wall, which trajectories cope with.
+            let rejects = |&arg: &Id| graph[arg].number().is_some_and(|x| !x.is_finite());
+            let is_guard = node.code() == Code::Select && node.args.iter().any(rejects);
+            let is_step = node.code() == Code::Less || node.op == Op::Map(&FLOOR);
+            for &arg in node.args.iter().skip(usize::from(is_guard)) {
+                is_used[arg] |= is_used[id];
+                is_stepped[arg] |= is_used[id] && (is_step || is_stepped[id]);
+            }
+        }
+        let is_continuous = |k: usize| !self.parameters().variables()[k].is_integer();
+        (0..priors.len())
+            .filter(|&k| is_continuous(k) && is_stepped[sites[priors[k]].value])
+            .collect()
+    }
+
+    fn summed(&mut self, groups: &[Vec<usize>]) -> Option<&mut dyn LogDensity> {
+        if self.summed.is_none() {
+            let sum = || self.definition.summed(&self.plans.blocks, groups).map(Self::of);
+            self.summed = self.plans.summed.get_or_init(sum).clone().map(Box::new);
+        }
+        // A power of the likelihood would belong inside the sum.
+        Some(self.summed.as_deref_mut().filter(|_| self.likelihood_power == 1.0)?)
+    }
+
+    fn components(&self) -> Vec<Box<dyn LogDensity>> {
+        let model = &*self.definition;
+        let nodes = model.graph.ancestors(model.terms.iter().map(|term| term.node));
+        let varies = |&arg: &Id| model.graph[arg].constant().is_none();
+        let is_mixture =
+            |node: &Node| node.code() == Code::LogAddExp && node.args.iter().all(varies);
+        let mixtures =
+            Vec::from_iter(nodes.iter().copied().filter(|&id| is_mixture(&model.graph[id])));
+        // Many of them are a recurrence, such as the forward algorithm.
+        let mixtures = mixtures.iter().filter(|_| mixtures.len() <= MOST_MIXTURES);
+        let component = |(mixture, side): (Id, usize)| -> Box<dyn LogDensity> {
+            let mut graph = model.graph.clone();
+            let chosen = graph.stretch(graph[mixture].args[side], graph[mixture].shape);
+            let mut copies = HashMap::from([(mixture, chosen)]);
+            graph.substitute(&nodes, &mut copies);
+            let copy =
+                |term: &Term| Term { node: *copies.get(&term.node).unwrap_or(&term.node), ..*term };
+            Box::new(Self::of(model.with_terms(graph, model.terms.iter().map(copy).collect())))
+        };
+        mixtures.flat_map(|&id| [(id, 0), (id, 1)]).map(component).collect()
+    }
+}

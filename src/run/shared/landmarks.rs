@@ -1,0 +1,108 @@
+//! The places that the chains must visit before their draws can be trusted.
+
+use serde::{Deserialize, Serialize};
+
+use crate::density::Target;
+use crate::diagnostics::{Itinerary, Visit};
+use crate::geometry::modes::{Mode, nearest};
+use crate::geometry::search::Search;
+use crate::geometry::tails::{FAR, Tail};
+use crate::math::digits::rounded;
+use crate::math::matrix::Matrix;
+use crate::math::variates::fill_normal;
+use crate::{Generator, Result};
+
+/// The entries that any place needs, and those that it needs more for a whole variance.
+const ENTRIES: (f64, f64) = (10.0, 100.0);
+/// The far part of a tail with less of the variance may go unseen.
+const SLIGHT_TAIL: f64 = 0.35;
+/// The lines along which a tail is integrated.
+const LINES: usize = 4;
+
+/// Either modes or tails, in the order of an itinerary's visits.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(in crate::run) struct Landmarks {
+    modes: Vec<Mode>,
+    tails: Vec<Tail>,
+    /// Those of the whole position that they are given in.
+    pub(super) coordinates: Vec<usize>,
+    /// Whether the last draw was in each place.
+    inside: Vec<bool>,
+    position: Vec<f64>,
+}
+
+impl Landmarks {
+    pub(super) fn find(
+        search: &Search,
+        target: &mut Target,
+        rng: &mut Generator,
+    ) -> Result<(Self, Itinerary)> {
+        let mut modes = Vec::from_iter(search.modes.iter().filter(|mode| mode.matters()).cloned());
+        let visit = |place, share, variance: f64| Visit {
+            place,
+            share,
+            needed: (ENTRIES.0 + ENTRIES.1 * variance) as u64,
+            entries: 0,
+        };
+        let (mut tails, mut visits) = (Vec::new(), Vec::new());
+        if let [only] = &modes[..] {
+            let mut draws = Matrix::from_fn(LINES, only.centre().len(), &|_, _| 0.0);
+            for draw in draws.rows_mut() {
+                fill_normal(draw, rng);
+                only.gaussian.unwhiten(draw);
+            }
+            for tail in Tail::find(&only.gaussian, target)? {
+                let (share, variance) = tail.far_shares(&draws, target)?;
+                if variance > SLIGHT_TAIL {
+                    let name =
+                        target.parameters().coordinate_name(most_moved(only, &tail.direction));
+                    visits.push(visit(format!("the far tail of `{name}`"), share, variance));
+                    tails.push(tail);
+                }
+            }
+            modes.clear();
+        }
+        for (index, mode) in modes.iter().enumerate() {
+            let other = modes[usize::from(index == 0)].centre();
+            let apart = Vec::from_iter(mode.centre().iter().zip(other).map(|(a, b)| a - b));
+            let coordinate = most_moved(&modes[0], &apart);
+            let value =
+                target.values_at(mode.centre())[target.parameters().coordinate_element(coordinate)];
+            let name = target.parameters().coordinate_name(coordinate);
+            visits.push(visit(
+                format!("the mode at `{name}` = {}", rounded(value, value)),
+                mode.share,
+                mode.variance_share,
+            ));
+        }
+        // The first draw enters nothing.
+        let landmarks = Self { modes, tails, inside: vec![true; visits.len()], ..Self::default() };
+        Ok((landmarks, Itinerary { visits, has_unfound_modes: search.has_unfound_modes() }))
+    }
+
+    /// Counts the places that a draw has entered.
+    #[inline]
+    pub fn note(&mut self, whole: &[f64], visits: &mut [Visit]) {
+        if visits.is_empty() {
+            return;
+        }
+        self.position.clear();
+        self.position.extend(self.coordinates.iter().map(|&k| whole[k]));
+        let mode = nearest(&self.modes, &self.position);
+        for (index, (visit, was_inside)) in visits.iter_mut().zip(&mut self.inside).enumerate() {
+            let is_inside = self
+                .tails
+                .get(index)
+                .map_or(index == mode, |tail| tail.coordinate(&self.position).abs() > FAR.0);
+            visit.entries += u64::from(is_inside && !*was_inside);
+            *was_inside = is_inside;
+        }
+    }
+}
+
+/// The coordinate that a displacement changes most, in units of a mode's spreads.
+fn most_moved(mode: &Mode, displacement: &[f64]) -> usize {
+    let sizes =
+        displacement.iter().zip(mode.gaussian.spreads()).map(|(x, spread)| (x / spread).abs());
+    sizes.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(k, _)| k)
+}

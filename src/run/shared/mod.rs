@@ -1,0 +1,294 @@
+//! The warm-up that all chains share: a search for modes, then pilots that tune the sampler.
+//!
+//! It runs on one thread and opens the random stream of chain 0, so it is the same in every job of
+//! an array. It goes one climb or one transition at a time, and can be saved between any two.
+
+mod landmarks;
+mod pilots;
+mod scout;
+mod view;
+
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+pub(super) use self::landmarks::Landmarks;
+use self::pilots::Pilots;
+use self::scout::{Scout, forgiving};
+use self::view::{View, start_at};
+use super::Run;
+use super::continuation::{Holds, pack, unpack};
+use super::round::{Executor, Fault, REPORT, Round};
+use super::worker::{Worker, guard};
+use crate::density::{Counts, LogDensity, Point};
+use crate::diagnostics::{Itinerary, Trace};
+use crate::geometry::Findings;
+use crate::geometry::search::Search;
+use crate::math::stream::generator;
+use crate::sampler::Sampler;
+use crate::sampler::compose::BoxedState;
+use crate::{Error, Generator, Result};
+
+/// For this share of warm-up, at its end, each chain goes its own way from where its pilot was.
+const PARTING: usize = 9;
+/// The most starts of the user's that the search climbs from.
+const MOST_GIVEN: usize = 16;
+
+pub(super) struct SharedWarmup<'a> {
+    run: &'a Run<'a>,
+    seed: u64,
+    density: Box<dyn LogDensity + Send + 'a>,
+    rng: Generator,
+    state: SharedState,
+    /// The chains, once it is over.
+    pub workers: Vec<Worker<'a>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SharedState {
+    /// The start of chain 0.
+    first: (Point, BoxedState),
+    scout: Option<Scout>,
+    is_searching: bool,
+
+    /// Without any, each chain warms up by itself.
+    pilots: Option<Pilots>,
+}
+
+impl<'a> SharedWarmup<'a> {
+    pub fn new(run: &'a Run<'a>, seed: u64, first: (Point, BoxedState)) -> Self {
+        let (scout, pilots) = Default::default();
+        Self::with(run, seed, SharedState { first, scout, is_searching: true, pilots })
+    }
+
+    pub fn restore(run: &'a Run<'a>, seed: u64, continuation: &[u8]) -> Result<Self> {
+        let (offset, state) = unpack(continuation)?;
+        let mut shared = Self::with(run, seed, state);
+        shared.rng.set_word_pos(offset);
+        Ok(shared)
+    }
+
+    fn with(run: &'a Run<'a>, seed: u64, state: SharedState) -> Self {
+        let (density, rng) = (run.target.copy(), generator(seed, 0));
+        Self { run, seed, density, rng, state, workers: Vec::new() }
+    }
+
+    pub fn first(&self) -> &(Point, BoxedState) {
+        &self.state.first
+    }
+
+    fn is_over(&self) -> bool {
+        !self.state.is_searching && self.state.pilots.as_ref().is_none_or(Pilots::are_tuned)
+    }
+
+    fn stream(&self, number: usize) -> Generator {
+        let mut rng = generator(self.seed, number as u64);
+        if number == 0 {
+            rng.set_word_pos(self.rng.get_word_pos());
+        }
+        rng
+    }
+
+    fn counts(&self) -> Counts {
+        let searched = self.state.scout.as_ref().map(|scout| scout.view.point.counts);
+        searched.into_iter().chain(self.state.pilots.as_ref().map(Pilots::counts)).sum()
+    }
+
+    fn search(&mut self, warmup: Option<usize>) -> Result<()> {
+        let Self { run, density, rng, state, .. } = self;
+        let density = &mut **density;
+        let Some(scout) = &mut state.scout else {
+            let given = run.starts.points.as_deref().unwrap_or_default();
+            let given = &given[given.len().min(1)..given.len().min(MOST_GIVEN)];
+            if warmup != Some(0) && density.parameters().continuous_coordinates().next().is_some() {
+                state.scout =
+                    forgiving(guard(|| Scout::new(density, &state.first.0, given, rng).map(Some)))?;
+            }
+            state.is_searching = state.scout.is_some();
+            return Ok(());
+        };
+        // What holds for one value of the integers may not for another, so each chain climbs alone.
+        if scout.view.is_marginal() && !scout.is_over() || scout.search.climbs == 0 {
+            return scout.climb(density, rng);
+        }
+        state.is_searching = false;
+        scout.require_proper(density)?;
+        let Scout { view, search, .. } = scout;
+        if !view.is_marginal() {
+            search.modes.clear();
+            return Ok(());
+        }
+        forgiving(view.with(density, |target| search.weigh(target, rng)))?;
+
+        if run.starts.are_random() {
+            state.pilots =
+                Some(Pilots::new(scout, state.first.clone(), density, &run.sampler, rng)?);
+        }
+        Ok(())
+    }
+
+    /// The places that the chains must visit, now that the pilots have shown which basins are real.
+    fn landmarks(&mut self) -> Result<(Landmarks, Itinerary)> {
+        let Self {
+            run, density, rng, state: SharedState { scout: Some(scout), pilots, .. }, ..
+        } = self
+        else {
+            return Ok(Default::default());
+        };
+        let (Scout { view, search, .. }, density) = (scout, &mut **density);
+        if let Some(pilots) = pilots {
+            pilots.amend(search, view, density, &run.sampler, rng)?;
+        }
+        let mut found =
+            forgiving(view.with(density, |target| Landmarks::find(search, target, rng)))?;
+        found.0.coordinates = density.parameters().continuous_coordinates().collect();
+        Ok(found)
+    }
+
+    /// A chain that warms up by itself: from the user's start, or from where a climb takes its own.
+    fn lone_worker(&mut self, number: usize) -> Result<Worker<'a>> {
+        let (run, mut rng, density) = (self.run, self.stream(number), &mut *self.density);
+        let (mut point, mut state) = run.starts.find(number, density, &run.sampler, &mut rng)?;
+        if let Some(scout) = &self.state.scout {
+            let position = Vec::from_iter(
+                density.parameters().continuous_coordinates().map(|k| point.position()[k]),
+            );
+            let modes = scout.search.modes.clone();
+            let home = modes.iter().position(|mode| mode.is_typical(&position));
+            let mut climb = || {
+                let mut view = View::new(density, &point)?;
+                let entry =
+                    view.with(density, |target| Search::entry_from(target, &scout.search.frame))?;
+                let mut climbed = start_at(&entry, &point, density, &run.sampler, &mut rng)?;
+                climbed.0.counts += view.point.counts;
+                Ok(climbed)
+            };
+            if let Some(Ok(climbed)) = run.starts.are_random().then(|| guard(&mut climb)) {
+                (point, state) = climbed;
+            }
+            run.sampler.adopt(&mut state, &Findings { modes, home });
+        }
+        Ok(Worker::new(run, rng, point, state, None))
+    }
+
+    /// Makes the chains. Each is the same whichever others there are.
+    fn hand_over(&mut self, traces: &mut [Trace], warmup: Option<usize>) -> Result<()> {
+        let (landmarks, itinerary) = self.landmarks()?;
+        let mut workers = Vec::new();
+        for &Trace { number, .. } in &*traces {
+            let mut worker = match &self.state.pilots {
+                Some(Pilots { flying, .. }) => {
+                    let pilot = flying[number % flying.len()].clone();
+                    let (mut point, parting) = (
+                        pilot.point,
+                        warmup.map_or(pilot.transitions.div_ceil(PARTING - 1), |x| x / PARTING),
+                    );
+                    point.counts = Counts::default();
+                    Worker::new(self.run, self.stream(number), point, pilot.state, Some(parting))
+                }
+                None => self.lone_worker(number)?,
+            };
+            worker.inherit(
+                landmarks.clone(),
+                if number == 0 { self.counts() } else { Counts::default() },
+            );
+            workers.push(worker);
+        }
+        for (worker, trace) in workers.iter_mut().zip(traces) {
+            trace.itinerary = itinerary.clone();
+            worker.flush(trace);
+        }
+        self.workers = workers;
+        Ok(())
+    }
+
+    fn report(&self, traces: &mut [Trace], round: &Round) {
+        let flying = self.state.pilots.iter().flat_map(|pilots| &pilots.flying);
+        let transitions = flying.map(|pilot| pilot.transitions).max().unwrap_or(0);
+        traces[0].warmup_counts = self.counts();
+        for trace in traces {
+            trace.warmup = trace.warmup.max(transitions);
+            round.watch.inspect(|watch| {
+                round.fail_on(trace.number, watch.look(trace, 0, Some(&round.plan)))
+            });
+        }
+    }
+
+    /// Gives each trace what the run would continue from.
+    pub fn require_sealed(&self, traces: &mut [Trace]) -> Result<()> {
+        for (index, trace) in traces.iter_mut().enumerate() {
+            trace.continuation.clear();
+            match self.workers.get(index) {
+                Some(worker) => worker.seal(trace)?,
+                None if index > 0 => trace.continuation = pack(Holds::Nothing, &())?,
+                None => {
+                    trace.continuation =
+                        guard(|| pack(Holds::Shared, &(self.rng.get_word_pos(), &self.state)))?
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Saves the first trace last, as the others count only once it holds a chain.
+    fn save(&mut self, traces: &mut [Trace], round: &Round, turn: Duration) {
+        if round.save.is_some() {
+            self.seal(traces);
+            traces.iter_mut().rev().for_each(|trace| round.save(trace, turn));
+        }
+    }
+}
+
+impl Executor for SharedWarmup<'_> {
+    /// Goes on until the chains are made, and no further.
+    fn advance(&mut self, traces: &mut [Trace], round: &Round) {
+        let (number, mut saved_at, mut reported_at) =
+            (traces[0].number, Instant::now(), Instant::now());
+        while !self.is_over() && !round.is_halted(Instant::now()) {
+            if let Some(pilots) = &mut self.state.pilots {
+                let result = pilots.advance(
+                    round.plan.warmup.map(|length| length - length / PARTING),
+                    &mut *self.density,
+                    &self.run.sampler,
+                    &mut self.rng,
+                );
+                if let Err(source) = result {
+                    self.report(traces, round);
+
+                    return round.fail(Fault::Chain { number, source });
+                }
+            } else if let Err(error) = guard(|| self.search(round.plan.warmup)) {
+                return round.fail(fault(number, error));
+            }
+            let now = Instant::now();
+            if now - reported_at >= REPORT {
+                self.report(traces, round);
+                reported_at = now;
+            }
+            if now - saved_at >= round.turn {
+                self.save(traces, round, now - saved_at);
+                saved_at = now;
+            }
+        }
+        self.report(traces, round);
+        if self.is_over()
+            && let Err(error) = guard(|| self.hand_over(traces, round.plan.warmup))
+        {
+            return round.fail(fault(number, error));
+        }
+        self.save(traces, round, saved_at.elapsed());
+    }
+
+    fn seal(&mut self, traces: &mut [Trace]) {
+        // A state that cannot be encoded costs only the chance to resume.
+        self.require_sealed(traces).ok();
+    }
+}
+
+/// What an error means before there are any chains. `number` is that of the first.
+fn fault(number: usize, error: Error) -> Fault {
+    match error {
+        Error::Improper { .. } | Error::InvalidStart { .. } => Fault::Target(error),
+        source => Fault::Chain { number, source },
+    }
+}

@@ -1,0 +1,208 @@
+//! The chains that warm up on behalf of all: one for each basin that may matter.
+
+use serde::{Deserialize, Serialize};
+
+use super::scout::{Scout, forgiving};
+use super::view::{View, start_at};
+use crate::density::{Counts, LogDensity, Point, Target};
+use crate::geometry::Findings;
+use crate::geometry::modes::Mode;
+use crate::geometry::search::Search;
+use crate::math::variates::fill_normal;
+use crate::run::worker::{LONGEST_WARMUP, guard};
+use crate::sampler::compose::BoxedState;
+use crate::sampler::{BoxedSampler, Sampler, Warmup};
+use crate::{Generator, Result};
+
+const MOST_PILOTS: usize = 4;
+/// A pilot's level is the mean of about this many of its latest log densities.
+const MEMORY: usize = 20;
+/// A pilot lags if its log mass is this far below another's, and this much more for each dimension.
+const LAG: (f64, f64) = (15.0, 0.25);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Pilot {
+    pub point: Point,
+    pub state: BoxedState,
+    pub transitions: usize,
+    /// The mode that it started in, if any.
+    home: Option<usize>,
+    is_tuned: bool,
+    level: f64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Pilots {
+    pub flying: Vec<Pilot>,
+    /// What those that were dropped had counted.
+    spent: Counts,
+}
+
+impl Pilots {
+    /// Starts one in each mode that matters, and in other basins that may. If none can stand there,
+    /// the only one starts as the `first` chain would have.
+    pub fn new(
+        scout: &mut Scout,
+        first: (Point, BoxedState),
+        density: &mut dyn LogDensity,
+        sampler: &BoxedSampler,
+        rng: &mut Generator,
+    ) -> Result<Self> {
+        let Scout { view, search, .. } = scout;
+        let mut starts = Vec::new();
+        for (home, mode) in
+            search.modes.iter().enumerate().filter(|x| x.1.matters()).take(MOST_PILOTS)
+        {
+            let near = view.with(density, |target| near(mode, target, rng));
+            starts.push((near.unwrap_or_else(|_| mode.centre().to_vec()), Some(home)));
+        }
+        let others =
+            forgiving(view.with(density, |target| search.other_basins(target, MOST_PILOTS / 2)))?;
+        starts.truncate(MOST_PILOTS - others.len());
+        starts.extend(others.into_iter().map(|other| (other.position, None)));
+
+        let (mut flying, mut findings) =
+            (Vec::new(), Findings { modes: search.modes.clone(), home: None });
+        let mut launch = |(point, mut state): (Point, BoxedState), home| {
+            findings.home = home;
+            sampler.adopt(&mut state, &findings);
+            Pilot { point, state, transitions: 0, home, is_tuned: false, level: 0.0 }
+        };
+        for (position, home) in starts {
+            flying.extend(
+                guard(|| start_at(&position, &first.0, density, sampler, rng))
+                    .map(|x| launch(x, home)),
+            );
+        }
+        if flying.is_empty() {
+            flying.push(launch(first, None));
+        }
+        Ok(Self { flying, spent: Counts::default() })
+    }
+
+    pub fn are_tuned(&self) -> bool {
+        self.flying.iter().all(|pilot| pilot.is_tuned)
+    }
+
+    pub fn counts(&self) -> Counts {
+        self.flying.iter().map(|pilot| pilot.point.counts).chain([self.spent]).sum()
+    }
+
+    /// Makes one transition of the pilot that has cost least so far. One that fails is dropped,
+    /// unless it is the last, or in a mode that is known to matter.
+    pub fn advance(
+        &mut self,
+        length: Option<usize>,
+        density: &mut dyn LogDensity,
+        sampler: &BoxedSampler,
+        rng: &mut Generator,
+    ) -> Result<()> {
+        let waiting = self.flying.iter_mut().enumerate().filter(|x| !x.1.is_tuned);
+        let Some((index, pilot)) = waiting.min_by_key(|x| x.1.point.counts.evaluations) else {
+            return Ok(());
+        };
+        let (warmup, target) = (
+            Warmup { iteration: pilot.transitions, length },
+            &mut Target::new(density, &mut pilot.point),
+        );
+        match guard(|| sampler.warm_up(&mut pilot.state, target, warmup, rng)) {
+            Ok(has_settled) => {
+                pilot.transitions += 1;
+                pilot.is_tuned = warmup.is_last(has_settled || pilot.transitions >= LONGEST_WARMUP);
+                pilot.level += (pilot.point.log_density() - pilot.level)
+                    / pilot.transitions.min(MEMORY) as f64;
+            }
+            Err(error) if pilot.home.is_some() => return Err(error),
+            Err(error) if self.flying.len() == 1 => return Err(error),
+            Err(_) => self.drop(index),
+        }
+        for index in (0..self.flying.len()).rev() {
+            if self.flying.iter().any(|other| self.flying[index].lags(other, sampler)) {
+                self.drop(index);
+            }
+        }
+        Ok(())
+    }
+
+    /// Corrects the modes by where the pilots have got to, and tells the pilots.
+    ///
+    /// A jump or a wall leaves a basin without a top, but its pilot has fitted it all the same. And a
+    /// pilot that has risen far above all modes shows that they were but ledges.
+    pub fn amend(
+        &mut self,
+        search: &mut Search,
+        view: &mut View,
+        density: &mut dyn LogDensity,
+        sampler: &BoxedSampler,
+        rng: &mut Generator,
+    ) -> Result<()> {
+        let (mut is_amended, dimension) = (false, search.frame.dimension);
+        if search.modes.is_empty() && self.flying.len() == 1 || search.is_large() {
+            return Ok(());
+        }
+        for pilot in &self.flying {
+            let Some(gaussian) =
+                sampler.approximation(&pilot.state).filter(|x| x.dimension == dimension)
+            else {
+                continue;
+            };
+            let position = Vec::from_iter(
+                density.parameters().continuous_coordinates().map(|k| pilot.point.position()[k]),
+            );
+            if let Ok(value) = view.with(density, |target| target.log_density(&position)) {
+                let is_stray =
+                    pilot.home.is_none_or(|home| value > search.modes[home].height + 2.0);
+                let mode = Mode::new(gaussian.clone(), value + 0.5 * dimension as f64);
+                if is_stray
+                    && !search
+                        .modes
+                        .iter()
+                        .any(|x| x.is_typical(&position) && value < x.height + 2.0)
+                {
+                    search.modes.push(mode);
+                    is_amended = true;
+                }
+            }
+        }
+        if is_amended {
+            forgiving(view.with(density, |target| search.weigh(target, rng)))?;
+            let findings = Findings { modes: search.modes.clone(), home: None };
+            self.flying.iter_mut().for_each(|pilot| sampler.adopt(&mut pilot.state, &findings));
+        }
+        Ok(())
+    }
+
+    fn drop(&mut self, index: usize) {
+        self.spent += self.flying.remove(index).point.counts;
+    }
+}
+
+impl Pilot {
+    /// Whether it has had as good a chance as `other`, and is somewhere of far less mass. Height alone
+    /// would prefer the neck of a funnel.
+    fn lags(&self, other: &Self, sampler: &BoxedSampler) -> bool {
+        let margin = LAG.0 + LAG.1 * self.point.position().len() as f64;
+        let has_had_time =
+            self.is_tuned || self.point.counts.evaluations > other.point.counts.evaluations;
+        let volume = |pilot: &Self| Some(sampler.approximation(&pilot.state)?.log_volume());
+        let wider = || volume(self).zip(volume(other)).map_or(0.0, |(own, theirs)| own - theirs);
+        other.is_tuned
+            && has_had_time
+            && other.level - self.level > margin
+            && other.level - self.level - wider() > margin
+    }
+}
+
+/// A draw from the normal distribution of a mode, drawn in until the density there is typical.
+fn near(mode: &Mode, target: &mut Target, rng: &mut Generator) -> Result<Vec<f64>> {
+    let mut offsets = vec![0.0; mode.centre().len()];
+    fill_normal(&mut offsets, rng);
+    for shrinkage in [1.0, 0.5, 0.2] {
+        let mut position = Vec::from_iter(offsets.iter().map(|z| shrinkage * z));
+        mode.gaussian.unwhiten(&mut position);
+        if target.log_density(&position)? > mode.height - 3.0 - offsets.len() as f64 {
+            return Ok(position);
+        }
+    }
+    Ok(mode.centre().to_vec())
+}

@@ -1,0 +1,281 @@
+//! The t-preconditioned Crank-Nicolson sampler, mixed with slice sweeps.
+//!
+//! In whitened coordinates z, with s = (ν + |z|²) / χ²(ν + d), the proposal
+//! ρ z + √((1 − ρ²) s) N(0, I) keeps a Student t with ν degrees of freedom. So the Metropolis test
+//! weighs only the target's departure from that t. With ρ = 0 it is an independence sampler.
+
+use rand::RngExt;
+use rand_distr::{ChiSquared, Exp1};
+use serde::{Deserialize, Serialize};
+
+use super::compose::forward;
+use super::slice::SliceState;
+use super::{Gaussian, Sampler, Slice, Target, Tuning, Warmup};
+use crate::geometry::Window;
+use crate::math::variates::fill_normal;
+use crate::math::vector::{add_scaled, dot};
+use crate::{Generator, Result};
+
+/// Beyond this dimension, no t fitted to a warm-up's draws is close enough to be of use.
+const LARGEST_DIMENSION: usize = 60;
+/// A chain takes turns between two neighbours of these values of ρ.
+const CORRELATIONS: [f64; 3] = [0.0, 0.7, 0.93];
+/// The transitions after which the t is refitted, and those in all, with the trial that follows.
+const REFITS: [usize; 2] = [20, 60];
+const LENGTH: usize = 140;
+/// The proposals for each ρ at each point of the trial.
+const PROPOSALS: usize = 4;
+/// Slice sweeps get this many evaluations for each of the others, since those can stick in a tail.
+const SLICE_COST: f64 = 0.25;
+
+/// t-preconditioned Crank-Nicolson steps (Karamanis and others, 2022) mixed with sweeps of
+/// [`Slice`], where warm-up finds that they pay, and `Slice` alone where not. It needs no gradient,
+/// and is what [`sample`](crate::sample) runs without one.
+///
+/// On a target that is not far from normal, an effective draw takes a few evaluations, where a
+/// slice sweep takes about five for each dimension.
+///
+/// ```
+/// use ergodic::prelude::*;
+/// use ergodic::sampler::CrankNicolson;
+///
+/// let normal = density(5, |x| -0.5 * x.iter().map(|x| x * x).sum::<f64>());
+/// let chain = CrankNicolson::new().on(&normal).seed(1).run()?;
+/// assert!(chain.counts().evaluations < 5 * chain.total_draws() as u64);
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct CrankNicolson {
+    slice: Slice,
+}
+
+/// The state of a [`CrankNicolson`] chain.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct CrankNicolsonState {
+    inner: SliceState,
+    /// `None` before the slice sampler has warmed up, and if the steps do not pay.
+    kernel: Option<Kernel>,
+    /// The transitions since it has.
+    learnt: Option<usize>,
+    draws: Window,
+    /// Over the trial: the sum of the inverse squared jumps of each pair of ρ, which a few points
+    /// to stick at make large, and the squared jumps and the evaluations of the sweeps.
+    stickiness: [f64; 2],
+    sweeps: (f64, f64),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Kernel {
+    gaussian: Gaussian,
+    /// The first of the two correlations, the steps in a transition, and the chance of a sweep.
+    pair: usize,
+    steps: usize,
+    slice_share: f64,
+    /// The point and a proposal in whitened coordinates, and the proposal's position.
+    buffers: [Vec<f64>; 3],
+}
+
+impl Kernel {
+    /// Proposes from the whitened point in the first buffer. Returns the log density there and
+    /// the log of the acceptance ratio.
+    fn propose(
+        &mut self,
+        correlation: f64,
+        target: &mut Target,
+        rng: &mut Generator,
+    ) -> Result<(f64, f64)> {
+        let ([z, new, position], dimension) = (&mut self.buffers, self.gaussian.dimension as f64);
+        let freedom = dimension.max(5.0);
+        let (before, power) = (freedom + dot(z, z), freedom + dimension);
+        let chi_square = rng.sample(ChiSquared::new(power).expect("the power is positive"));
+        let spread = ((1.0 - correlation * correlation) * before / chi_square).sqrt();
+        fill_normal(new, rng);
+        new.iter_mut().zip(&*z).for_each(|(new, z)| *new = correlation * z + spread * *new);
+        position.copy_from_slice(new);
+        self.gaussian.unwhiten(position);
+        let log_density = target.log_density(position)?;
+        let correction = 0.5 * power * ((freedom + dot(new, new)) / before).ln();
+        Ok((log_density, log_density - target.point().log_density() + correction))
+    }
+
+    fn load(&mut self, target: &Target) {
+        self.gaussian.squared_distance(target.point().position(), &mut self.buffers[0]);
+    }
+
+    fn walk(&mut self, steps: usize, target: &mut Target, rng: &mut Generator) -> Result<()> {
+        self.load(target);
+        for _ in 0..steps {
+            // Mostly the bolder of the two, as that does the work where the t fits well.
+            let correlation = CORRELATIONS[self.pair + usize::from(rng.random_bool(1.0 / 3.0))];
+            let (log_density, log_ratio) = self.propose(correlation, target, rng)?;
+            if log_ratio > -rng.sample::<f64, _>(Exp1) {
+                target.move_to(&self.buffers[2], log_density);
+                self.buffers.swap(0, 1);
+            }
+        }
+        Ok(())
+    }
+
+    /// The squared distance from the point to the second buffer, where independent draws have 1.
+    fn jump(&mut self) -> f64 {
+        let [z, other, _] = &mut self.buffers;
+        add_scaled(other, -1.0, z);
+        0.5 * dot(other, other) / z.len() as f64
+    }
+}
+
+impl CrankNicolson {
+    /// A sampler that tunes everything itself.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// One transition of the warm-up that follows the slice sampler's.
+    fn learn(
+        &self,
+        state: &mut CrankNicolsonState,
+        done: usize,
+        target: &mut Target,
+        rng: &mut Generator,
+    ) -> Result<()> {
+        let CrankNicolsonState { inner, kernel, draws, stickiness, sweeps, .. } = state;
+        let Some(kernel) = kernel else { return self.slice.step(inner, target, rng) };
+        let (before, dimension) = (target.point().clone(), kernel.gaussian.dimension);
+        self.slice.step(inner, target, rng)?;
+        if done <= REFITS[1] {
+            for _ in 0..16 {
+                kernel.walk(dimension.div_ceil(2), target, rng)?;
+                draws.offer(&[target.point().position()]);
+            }
+            if REFITS.contains(&done) {
+                refit(&mut kernel.gaussian, draws);
+            }
+            return Ok(());
+        }
+        kernel.load(target);
+        kernel.gaussian.squared_distance(before.position(), &mut kernel.buffers[1]);
+        let evaluations = target.point().counts.evaluations - before.counts.evaluations;
+        *sweeps = (sweeps.0 + kernel.jump(), sweeps.1 + evaluations as f64);
+        let mut jumps = [1e-3; 3];
+        for k in (0..3).cycle().take(3 * PROPOSALS) {
+            let chance = kernel.propose(CORRELATIONS[k], target, rng)?.1.min(0.0).exp();
+            jumps[k] += chance * kernel.jump() / PROPOSALS as f64;
+        }
+        (0..2).for_each(|pair| stickiness[pair] += 3.0 / (2.0 * jumps[pair] + jumps[pair + 1]));
+        Ok(())
+    }
+}
+
+/// Fits the centre and the scales to the draws, and their correlations if they are worth it.
+fn refit(gaussian: &mut Gaussian, draws: &Window) {
+    let mut draws = draws.columns(0, gaussian.dimension);
+    let centre = draws.centre();
+    draws.rows_mut().for_each(|draw| gaussian.solve(draw));
+    let axes = gaussian.axes();
+    let fitted =
+        Gaussian::of_draws(draws).and_then(|x| Gaussian::dense(&x.axes().times(&axes).gram()));
+    *gaussian = fitted.unwrap_or_else(|| gaussian.clone()).about(&centre);
+}
+
+impl CrankNicolsonState {
+    /// Keeps the steps if they cost far fewer evaluations for an effective draw than sweeps do.
+    fn choose(&mut self, trials: f64) {
+        let pair = usize::from(self.stickiness[1] < self.stickiness[0]);
+        // A mean squared jump j gives an autocorrelation time of about 2 / j − 1.
+        let cost = (2.0 * self.stickiness[pair] / trials - 1.0).max(1.0);
+        let sweep = self.sweeps.1 / trials;
+        let pays = 2.0 * cost < sweep * (2.0 * trials / self.sweeps.0 - 1.0).clamp(1.0, 2.0);
+        let (steps, slice_share) =
+            (cost.ceil() as usize, (SLICE_COST * cost.ceil() / sweep).min(1.0));
+        self.kernel =
+            self.kernel.take().filter(|_| pays).map(|x| Kernel { pair, steps, slice_share, ..x });
+        self.draws.release();
+    }
+}
+
+impl Sampler for CrankNicolson {
+    type State = CrankNicolsonState;
+
+    fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<Self::State> {
+        let (kernel, learnt, stickiness, sweeps) = Default::default();
+        let draws = Window::new(target.parameters().dimension(), 1024);
+        Ok(CrankNicolsonState {
+            inner: self.slice.start(target, rng)?,
+            kernel,
+            learnt,
+            draws,
+            stickiness,
+            sweeps,
+        })
+    }
+
+    fn step(
+        &self,
+        state: &mut Self::State,
+        target: &mut Target,
+        rng: &mut Generator,
+    ) -> Result<()> {
+        if let Some(kernel) = &mut state.kernel {
+            kernel.walk(kernel.steps, target, rng)?;
+            if rng.random::<f64>() >= kernel.slice_share {
+                return Ok(());
+            }
+        }
+        self.slice.step(&mut state.inner, target, rng)
+    }
+
+    fn warm_up(
+        &self,
+        state: &mut Self::State,
+        target: &mut Target,
+        warmup: Warmup,
+        rng: &mut Generator,
+    ) -> Result<bool> {
+        if let Some(done) = state.learnt.as_mut().map(|done| {
+            *done += 1;
+            *done
+        }) {
+            self.learn(state, done, target, rng)?;
+            if done == LENGTH {
+                state.choose((LENGTH - REFITS[1]) as f64);
+            }
+            return Ok(warmup.is_last(done >= LENGTH));
+        }
+        let dimension = target.parameters().dimension();
+        let has_room = dimension <= LARGEST_DIMENSION
+            && warmup.length.is_none_or(|length| length >= 3 * LENGTH);
+        let own = Warmup {
+            length: warmup.length.map(|length| length - usize::from(has_room) * LENGTH),
+            ..warmup
+        };
+        let is_over = own.is_last(self.slice.warm_up(&mut state.inner, target, own, rng)?);
+        if is_over && has_room {
+            let kernel = |gaussian: &Gaussian| Kernel {
+                gaussian: gaussian.clone(),
+                pair: 0,
+                steps: 1,
+                slice_share: 1.0,
+                buffers: [dimension; 3].map(|len| vec![0.0; len]),
+            };
+            (state.kernel, state.learnt) =
+                (self.slice.approximation(&state.inner).map(kernel), Some(0));
+        }
+        Ok(is_over && !has_room)
+    }
+
+    forward!(self, state => self.slice, state.inner; adopt, approximation);
+
+    fn settings(&self) -> String {
+        "CrankNicolson".into()
+    }
+
+    fn tuning(&self, state: &Self::State) -> Tuning {
+        let mut tuning = self.slice.tuning(&state.inner);
+        let Some(Kernel { pair, steps, slice_share, .. }) = state.kernel else { return tuning };
+        tuning.method.insert_str(0, "Crank-Nicolson with ");
+        tuning
+            .with("correlations", &CORRELATIONS[pair..pair + 2])
+            .with("steps", [steps as f64])
+            .with("slice_share", [slice_share])
+    }
+}
