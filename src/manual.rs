@@ -42,6 +42,9 @@ mod distributions {}
 #[doc = include_str!("../docs/model-checking.md")]
 mod model_checking {}
 
+#[doc = include_str!("../docs/warmup.md")]
+mod warmup {}
+
 #[doc = include_str!("../docs/runs.md")]
 mod runs {}
 

@@ -225,11 +225,17 @@ impl Schema {
         Ok(names.iter().map(find).collect::<Result<Vec<_>>>()?.concat())
     }
 
-    /// The statistics that measure this. One that stands for the whole transition comes first.
+    /// The statistics that measure this. One that stands for the whole transition comes first, and
+    /// then those of blocks with an energy, so that the first of each measure belong together.
     pub(crate) fn measuring(&self, measure: Measure) -> Vec<usize> {
         let columns =
             (0..self.len()).filter(|&column| self.kind(column) == Kind::Measured(measure));
-        sorted_by(columns, |&column| self.names[column].len() as f64)
+        sorted_by(columns, |&column| {
+            let block = &self.names[column][measure.name().len()..];
+            let is_first =
+                block.is_empty() || self.names.contains(&(Measure::Energy.name() + block));
+            block.len() as f64 + if is_first { 0.0 } else { 1e6 }
+        })
     }
 
     /// The columns as whole arrays, for a format that has those. Elements that do not fill an

@@ -11,6 +11,8 @@ use crate::stats;
 
 /// The chance that a healthy run gets a warning about R-hat, however many quantities it has.
 const FALSE_ALARM: f64 = 1e-3;
+/// A run of a set length is warned of a place only if it has fewer entries than this.
+const FEWEST_ENTRIES: u64 = 10;
 /// Half chains need three draws for an effective sample size.
 const FEWEST_DRAWS: usize = 6;
 
@@ -51,6 +53,7 @@ impl Draws<'_> {
                 Warning::FewRoundTrips { count } => {
                     has_failed || (*count as f64) < LEAST_ROUND_TRIPS
                 }
+                Warning::Unvisited { entries, .. } => has_failed || *entries < FEWEST_ENTRIES,
                 _ => true,
             }))
             .collect()

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::sampler::{Counts, Tuning};
 
 /// One of the parallel chains. After an interruption, traces can differ in length.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Trace {
     /// With the seed, this fixes the chain's random stream.
     pub number: usize,
@@ -27,6 +27,30 @@ pub(crate) struct Trace {
     /// The encoded generator, point and sampler state to continue from. Whatever changes the
     /// draws or the columns must empty it.
     pub continuation: Vec<u8>,
+}
+
+/// A NaN equals a NaN here, or a chain that holds one would differ from its own copy.
+impl PartialEq for Trace {
+    fn eq(&self, other: &Self) -> bool {
+        let agree = |(a, b): (&Vec<f64>, &Vec<f64>)| {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a == b || a.is_nan() && b.is_nan())
+        };
+        let counts = |x: &Self| {
+            (
+                x.number,
+                x.columns.len(),
+                x.statistics.len(),
+                x.warmup,
+                x.transitions,
+                x.warmup_counts,
+                x.counts,
+            )
+        };
+        counts(self) == counts(other)
+            && (&self.tuning, &self.itinerary, &self.continuation)
+                == (&other.tuning, &other.itinerary, &other.continuation)
+            && self.series().zip(other.series()).all(agree)
+    }
 }
 
 impl Trace {

@@ -235,9 +235,9 @@ impl fmt::Display for Warning {
             ),
             Self::Unvisited { place, share, entries } => write!(
     out,
-    "The chains entered {place} {entries} times, too seldom to weigh it, and it holds about \
-     {}% of the mass. `sample` and `Tempering` jump to such places; with either, take \
-     more draws.",
+    "About {}% of the mass is in {place}, and the chains entered it {entries} times, too \
+                 seldom to weigh it. `sample` and `Tempering` jump to such places; with either, take \
+                 more draws.",
     rounded(100.0 * share, 100.0 * share)
 ),
 Self::ManyModes => out.write_str(

@@ -27,6 +27,7 @@ const LARGEST_DIMENSION: usize = 100;
 pub(crate) const MOST_MODES: usize = 64;
 /// The most times that one climb measures the curvature and goes on in its light.
 const PASSES: usize = 8;
+const MOST_WIDTH_TRIALS: usize = 100;
 /// A mode whose log mass is this far below the greatest is not worth weighing.
 const NEGLIGIBLE: f64 = 20.0;
 /// The share of the mass that may be left in modes that were not found.
@@ -43,11 +44,18 @@ pub(crate) struct Search {
     pub modes: Vec<Mode>,
     /// The heights of all basins, the negligible ones too.
     heights: Vec<f64>,
-    /// The entries of climbs that ended at no mode, with the heights that they reached.
-    open_ends: Vec<(Candidate, f64)>,
+    open_ends: Vec<OpenEnd>,
     pub climbs: usize,
     /// Those that found no place to stand.
     barren: usize,
+}
+
+/// A climb that ended at no mode, but at a wall, a jump or a spike.
+#[derive(Clone, Serialize, Deserialize)]
+struct OpenEnd {
+    entry: Candidate,
+    /// A rough one, which tells a spike from a peak.
+    log_mass: f64,
 }
 
 impl Search {
@@ -192,7 +200,9 @@ impl Search {
     fn ascend(&mut self, target: &mut Target, mut ascent: Ascent) -> Result<()> {
         let (dimension, mut own) = (self.frame.dimension, None);
         let is_large = self.is_large();
-        for _ in 0..PASSES * usize::from(self.has_gradient || !is_large) {
+        // Once a climb has shown a spike to be there, the others need not follow it far.
+        let passes = if dimension >= 5 && !self.open_ends.is_empty() { 2 } else { PASSES };
+        for _ in 0..passes * usize::from(self.has_gradient || !is_large) {
             let (frame, before) = (own.as_ref().unwrap_or(&self.frame), ascent.best.value);
             let mut is_over =
                 |x: &Ascent| is_large && x.entry.is_some() || self.known(&x.best).is_some();
@@ -235,11 +245,13 @@ impl Search {
             }
             own = Some(fit.gaussian);
         }
-        let (height, entry) = (ascent.best.value, ascent.entry());
-        if self.modes.is_empty() && entry.value > self.base.value {
+        let entry = ascent.entry();
+        let log_mass = entry.value
+            + if is_large { 0.0 } else { log_widths(target, &entry, &self.frame.spreads())? };
+        if self.modes.is_empty() && self.open_ends.iter().all(|end| end.log_mass < log_mass) {
             self.base = entry.clone();
         }
-        self.open_ends.push((entry, height));
+        self.open_ends.push(OpenEnd { entry, log_mass });
         Ok(())
     }
 
@@ -248,7 +260,8 @@ impl Search {
         self.modes.iter().position(|mode| {
             let fall = 0.5 * mode.squared_distance(&point.position);
             // Far out, only a close match with its normal shows that a point is on its slope.
-            let slack = if fall < 2.0 + point.position.len() as f64 / 8.0 { 0.5 } else { 0.03 };
+            let slack = (3.0 + 0.2 * point.position.len() as f64) / (fall + 1.0).powf(0.7);
+            let slack = slack.clamp(0.03, 0.5);
             point.value < mode.height + 0.05
                 && (mode.height - point.value - fall).abs() < 0.1 + slack * fall
         })
@@ -274,27 +287,37 @@ impl Search {
     }
 
     /// Up to so many starts in basins that may matter although no mode was found in them, the
-    /// highest first. A valley parts each from the others and from the modes.
+    /// heaviest first. A valley parts each from the others and from the modes.
     pub fn other_basins(&self, target: &mut Target, most: usize) -> Result<Vec<Candidate>> {
-        let top = |mode: &Mode| Candidate { position: mode.centre().to_vec(), value: mode.height };
-        let mut basins = Vec::from_iter(self.modes.iter().take(most).map(top));
-        let (known, margin) = (basins.len(), NEGLIGIBLE + 2.0 * self.frame.dimension as f64);
-        let least = self.modes.first().map_or(f64::NEG_INFINITY, |mode| mode.height - 5.0);
-        let ends = self
-            .open_ends
+        let top = |mode: &Mode| OpenEnd {
+            entry: Candidate { position: mode.centre().to_vec(), value: mode.height },
+            log_mass: mode.log_mass(),
+        };
+        let mut basins = Vec::from_iter(self.modes.iter().take(2 * most).map(top));
+        let (known, dimension) = (basins.len(), self.frame.dimension as f64);
+        let heaviest = basins
             .iter()
-            .filter(|(x, height)| *height > least && x.value > self.base.value - margin);
-        'ends: for (entry, _) in
-            sorted_by(ends, |(entry, _)| -entry.value).into_iter().take(4 * most)
-        {
+            .chain(&self.open_ends)
+            .map(|x| x.log_mass)
+            .fold(f64::NEG_INFINITY, f64::max);
+        // Widths along the axes understate a correlated basin, so one that is as high may matter too.
+        let ends = self.open_ends.iter().filter(|end| {
+            end.log_mass > heaviest - 7.0 - dimension
+                || end.log_mass > heaviest - NEGLIGIBLE - dimension
+                    && end.entry.value > self.base.value - dimension
+        });
+        'ends: for end in sorted_by(ends, |end| -end.log_mass).into_iter().take(8 * most) {
             for other in &basins {
-                if !has_valley(target, entry, other)? {
+                // No valley parts a needle from the plain that it stands on.
+                let is_needle = end.entry.value > other.entry.value + 5.0 + dimension
+                    && end.log_mass > other.log_mass - 5.0;
+                if !is_needle && !has_valley(target, &end.entry, &other.entry)? {
                     continue 'ends;
                 }
             }
-            basins.push(entry.clone());
+            basins.push(end.clone());
         }
-        Ok(basins.into_iter().skip(known).take(most).collect())
+        Ok(basins.into_iter().skip(known).take(most).map(|end| end.entry).collect())
     }
 }
 
@@ -307,4 +330,32 @@ fn has_valley(target: &mut Target, a: &Candidate, b: &Candidate) -> Result<bool>
         }
     }
     Ok(false)
+}
+
+/// The sum over the coordinates of the log of the distance within which the density, to one side
+/// or the other, stays near its value at a point.
+fn log_widths(target: &mut Target, at: &Candidate, guesses: &[f64]) -> Result<f64> {
+    let (mut sum, mut position) = (0.0, at.position.clone());
+    for (index, (&middle, mut width)) in at.position.iter().zip(guesses.iter().copied()).enumerate()
+    {
+        let mut stays = |width: f64| -> Result<bool> {
+            for side in [width, -width] {
+                position[index] = middle + side;
+                if target.log_density(&position)? > at.value - 1.0 {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        };
+        let is_wider = stays(width)?;
+        for _ in 0..MOST_WIDTH_TRIALS {
+            width *= if is_wider { 3.0 } else { 1.0 / 3.0 };
+            if stays(width)? != is_wider {
+                break;
+            }
+        }
+        sum += (width / if is_wider { 3.0 } else { 1.0 }).ln();
+        position[index] = middle;
+    }
+    Ok(sum)
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Gaussian;
 use crate::Result;
 use crate::density::Target;
-use crate::math::matrix::Matrix;
+
 use crate::math::vector::{add_scaled, dot};
 
 /// A tail is heavy if, this many scales out, the log density has fallen by under half of what a
@@ -54,26 +54,18 @@ impl Tail {
         dot(&self.dual, position) - self.centre
     }
 
-    /// The far part's shares of the mass and of the variance along the axis, by quadrature on the
-    /// lines through some draws (the rows).
-    pub fn far_shares(&self, draws: &Matrix, target: &mut Target) -> Result<(f64, f64)> {
+    /// The far part's shares of the mass and of the variance, by quadrature along the axis from a point.
+    pub fn far_shares(&self, through: &[f64], target: &mut Target) -> Result<(f64, f64)> {
         // The nodes are evenly spaced in asinh z, with the start of the far part between two.
-        let spacing = FAR.0.asinh() / 7.0;
-        let nodes = Vec::from_iter((-13..13).map(|k| ((f64::from(k) + 0.5) * spacing).sinh()));
-        let (mut mass, mut variances) = (0.0, [0.0; 2]);
-        for draw in draws.rows() {
-            let (level, mut weights) = (target.log_density(draw)?, Vec::new());
-            for z in &nodes {
-                let mut position = draw.to_vec();
-                add_scaled(&mut position, z - self.coordinate(draw), &self.direction);
-                weights.push((target.log_density(&position)? - level).exp() * z.hypot(1.0));
-            }
-            let total = weights.iter().sum::<f64>() * draws.height() as f64;
-            for (z, weight) in nodes.iter().zip(weights) {
-                mass += f64::from(z.abs() > FAR.0) * weight / total;
-                variances[usize::from(z.abs() > FAR.0)] += z * z * weight / total;
-            }
+        let (spacing, level) = (FAR.0.asinh() / 7.0, target.log_density(through)?);
+        let (mut masses, mut variances) = ([0.0; 2], [0.0; 2]);
+        for z in (-13..13).map(|k| ((f64::from(k) + 0.5) * spacing).sinh()) {
+            let mut position = through.to_vec();
+            add_scaled(&mut position, z - self.coordinate(through), &self.direction);
+            let weight = (target.log_density(&position)? - level).exp() * z.hypot(1.0);
+            masses[usize::from(z.abs() > FAR.0)] += weight;
+            variances[usize::from(z.abs() > FAR.0)] += z * z * weight;
         }
-        Ok((mass, variances[1] / (variances[0] + variances[1])))
+        Ok([masses, variances].map(|[near, far]| far / (near + far)).into())
     }
 }

@@ -36,8 +36,8 @@ use crate::sampler::{Automatic, BoxedSampler, Sampler};
 /// Samples any target with no choices to make.
 ///
 /// With a gradient it uses NUTS, and adds rotation HMC if warm-up finds the target close to
-/// Gaussian. Without one it uses slice sampling. Integer parameters are enumerated in a Gibbs
-/// sampler around either. The summary says what was chosen.
+/// Gaussian. Without one it uses Crank-Nicolson steps and slice sampling. It jumps between the
+/// modes that warm-up finds, and sums out or enumerates integers. The summary says what was chosen.
 ///
 /// ```
 /// use ergodic::prelude::*;
@@ -180,16 +180,15 @@ impl<'a> Run<'a> {
         self
     }
 
-    /// Starts each chain at its own values, given in the order of the parameters. By default
-    /// each unconstrained coordinate starts at random between −1 and 1, or further out or from the
-    /// prior if such starts are not valid. A `Model` with integers tries its prior first.
+    /// Starts each chain at its own values, given in the order of the parameters. Each chain
+/// then warms up by itself. By default all share a warm-up that starts where the mass is.
     pub fn starts(mut self, starts: Vec<Vec<f64>>) -> Self {
         self.starts.points = Some(starts);
         self
     }
 
     /// Starts one parameter or element at these values in every chain, as in
-    /// `.start("sigma", [1.0])`. The others start as they would have.
+    /// `.start("sigma", [1.0])`. The others start at random.
     pub fn start(mut self, name: &str, values: impl Into<Vec<f64>>) -> Self {
         self.starts.named.push((name.to_owned(), values.into()));
         self

@@ -10,7 +10,7 @@ use crate::density::Schema;
 use crate::diagnostics::{Provenance, Trace};
 use crate::error::{list, require_count};
 use crate::math::stream::generator;
-use crate::sampler::compose::BoxedState;
+use crate::sampler::compose::{BoxedState, require_covered};
 use crate::sampler::{Point, Sampler, Target};
 use crate::{Error, Result};
 
@@ -55,7 +55,9 @@ impl Run<'_> {
             let remedy = "give every job the same `seed` and the same number of `draws`";
             return Err(Error::invalid("chain_numbers", "set", remedy));
         }
-        self.target.copy().parameters().validate()
+        let density = self.target.copy();
+        density.parameters().validate()?;
+        require_covered(&self.sampler, density.parameters())
     }
 
     pub(super) fn quantities(&self) -> Schema {

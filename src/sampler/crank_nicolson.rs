@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::compose::forward;
 use super::slice::SliceState;
-use super::{Gaussian, Sampler, Slice, Target, Tuning, Warmup};
+use super::{Findings, Gaussian, Sampler, Slice, Target, Tuning, Warmup};
 use crate::geometry::Window;
 use crate::math::variates::fill_normal;
 use crate::math::vector::{add_scaled, dot};
@@ -23,6 +23,7 @@ const CORRELATIONS: [f64; 3] = [0.0, 0.7, 0.93];
 /// The transitions after which the t is refitted, and those in all, with the trial that follows.
 const REFITS: [usize; 2] = [20, 60];
 const LENGTH: usize = 140;
+const SHORTCUT: usize = 48;
 /// The proposals for each ρ at each point of the trial.
 const PROPOSALS: usize = 4;
 /// Slice sweeps get this many evaluations for each of the others, since those can stick in a tail.
@@ -57,7 +58,11 @@ pub struct CrankNicolsonState {
     kernel: Option<Kernel>,
     /// The transitions since it has.
     learnt: Option<usize>,
-    draws: Window,
+    /// The sweeps of a first, short attempt, which a mode's approximation allows.
+shortcut: Option<usize>,
+/// The transitions of that attempt, if it has failed.
+lost: usize,
+draws: Window,
     /// Over the trial: the sum of the inverse squared jumps of each pair of ρ, which a few points
     /// to stick at make large, and the squared jumps and the evaluations of the sweeps.
     stickiness: [f64; 2],
@@ -185,8 +190,11 @@ impl CrankNicolsonState {
         let cost = (2.0 * self.stickiness[pair] / trials - 1.0).max(1.0);
         let sweep = self.sweeps.1 / trials;
         let pays = 2.0 * cost < sweep * (2.0 * trials / self.sweeps.0 - 1.0).clamp(1.0, 2.0);
-        let (steps, slice_share) =
-            (cost.ceil() as usize, (SLICE_COST * cost.ceil() / sweep).min(1.0));
+        // Only a close fit shows that a short warm-up has seen enough.
+let is_close = |x: &Kernel| pair == 0 && cost < 5.0 + 0.5 * x.gaussian.dimension as f64;
+let pays = pays && (self.shortcut.is_none() || self.kernel.as_ref().is_some_and(is_close));
+let steps = cost.ceil();
+let (steps, slice_share) = (steps as usize, (SLICE_COST * steps / sweep).min(1.0));
         self.kernel =
             self.kernel.take().filter(|_| pays).map(|x| Kernel { pair, steps, slice_share, ..x });
         self.draws.release();
@@ -197,13 +205,12 @@ impl Sampler for CrankNicolson {
     type State = CrankNicolsonState;
 
     fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<Self::State> {
-        let (kernel, learnt, stickiness, sweeps) = Default::default();
+        let (kernel, learnt, shortcut, lost, stickiness, sweeps) = Default::default();
         let draws = Window::new(target.parameters().dimension(), 1024);
         Ok(CrankNicolsonState {
             inner: self.slice.start(target, rng)?,
             kernel,
-            learnt,
-            draws,
+            learnt, shortcut, lost, draws,
             stickiness,
             sweeps,
         })
@@ -238,16 +245,19 @@ impl Sampler for CrankNicolson {
             self.learn(state, done, target, rng)?;
             if done == LENGTH {
                 state.choose((LENGTH - REFITS[1]) as f64);
-            }
+if state.kernel.is_none() && state.shortcut.is_some() {
+    *state = CrankNicolsonState { lost: warmup.iteration + 1, ..self.start(target, rng)? };
+    return Ok(false);
+}
+}
             return Ok(warmup.is_last(done >= LENGTH));
         }
         let dimension = target.parameters().dimension();
         let has_room = dimension <= LARGEST_DIMENSION
             && warmup.length.is_none_or(|length| length >= 3 * LENGTH);
-        let own = Warmup {
-            length: warmup.length.map(|length| length - usize::from(has_room) * LENGTH),
-            ..warmup
-        };
+        state.shortcut = state.shortcut.filter(|_| has_room && warmup.length.is_none());
+let length = warmup.length.map(|length| length - usize::from(has_room) * LENGTH);
+let own = Warmup { iteration: warmup.iteration - state.lost, length: length.or(state.shortcut) };
         let is_over = own.is_last(self.slice.warm_up(&mut state.inner, target, own, rng)?);
         if is_over && has_room {
             let kernel = |gaussian: &Gaussian| Kernel {
@@ -263,7 +273,12 @@ impl Sampler for CrankNicolson {
         Ok(is_over && !has_room)
     }
 
-    forward!(self, state => self.slice, state.inner; adopt, approximation);
+    fn adopt(&self, state: &mut Self::State, findings: &Findings) {
+    self.slice.adopt(&mut state.inner, findings);
+    state.shortcut = findings.approximation().map(|_| SHORTCUT);
+}
+
+forward!(self, state => self.slice, state.inner; approximation);
 
     fn settings(&self) -> String {
         "CrankNicolson".into()

@@ -1,10 +1,10 @@
 //! Gibbs sampling over named blocks.
 
-use super::compose::layout::Layout;
+use super::compose::require_covered;
 use super::compose::{CycleState, forward};
 use super::{Block, Cycle, Enumerate, Exact, Sampler, Target, Tuning, Values, Warmup};
-use crate::error::list;
-use crate::{Error, Generator, Result};
+
+use crate::{Generator, Result};
 
 /// Gibbs sampling: a transition updates each block of parameters in turn, while the others stay
 /// fixed on their own scale.
@@ -78,17 +78,7 @@ impl Sampler for Gibbs<'_> {
     type State = CycleState;
 
     fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<CycleState> {
-        let parameters = target.parameters();
-        let mut covered = vec![false; parameters.len()];
-        for names in self.0.parts.iter().filter_map(Sampler::block) {
-            Layout::new(names, parameters)?.sorted.into_iter().for_each(|k| covered[k] = true);
-        }
-        if covered.contains(&false) {
-            let missing = parameters.names().into_iter().zip(covered).filter(|(_, is)| !is);
-            let missing = list(missing.map(|(name, _)| format!("`{name}`")));
-            let cause = format!("no block covers {missing}; add one that does");
-            return Err(Error::InvalidBlocks { cause });
-        }
+        require_covered(&self.0, target.parameters())?;
         self.0.start(target, rng)
     }
 

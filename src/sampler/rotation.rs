@@ -19,7 +19,7 @@ use crate::{Generator, Result};
 /// Below this Fisher divergence for each dimension, a target is close to Gaussian.
 pub(super) const NEARLY_GAUSSIAN: f64 = 0.25;
 /// Transitions in the trial of one number of steps.
-const TRIAL: u32 = 30;
+const TRIAL: u32 = 60;
 const MOST_STEPS: u32 = 8;
 /// NUTS gets at least this many gradients for each one of rotation, in case there is a tail that
 /// warm-up never saw.

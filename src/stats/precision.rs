@@ -48,6 +48,8 @@ pub fn mcse_quantile(chains: &[&[f64]], sorted: &[f64], probability: f64) -> Opt
 /// The energy Bayesian fraction of missing information of one chain: the mean squared change
 /// of its energy over the energy's variance.
 pub fn e_bfmi(energy: &[f64]) -> Option<f64> {
+    // A part of a mixture records NaN when it is not picked.
+    let energy = &Vec::from_iter(energy.iter().copied().filter(|x| !x.is_nan()))[..];
     let changes: f64 = energy.windows(2).map(|pair| (pair[1] - pair[0]).powi(2)).sum();
     let ratio = changes / (energy.len() as f64 - 1.0) / sd(&[energy]).powi(2);
     ratio.is_finite().then_some(ratio)

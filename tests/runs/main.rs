@@ -12,6 +12,7 @@ mod processes;
 mod resume;
 mod samplers;
 mod settings;
+mod shared;
 mod stopping;
 mod watching;
 

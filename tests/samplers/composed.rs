@@ -134,3 +134,24 @@ fn the_energy_of_a_block_is_still_the_energy() {
         assert_eq!(back.statistic("energy").unwrap(), chain.statistic("energy[1]").unwrap());
     }
 }
+
+#[test]
+fn parts_that_do_not_fit_the_target_are_refused() {
+    let model = chained();
+    let partial = Cycle::new().then(Enumerate::new(["k"])).then(Block::new(["x"], Slice::new()));
+    crate::assert_refused(partial.on(&model), "no block covers `y`");
+
+    let peaks = density(2, |x| -50.0 * (x[0].abs() - 5.0).powi(2) - x[1] * x[1]);
+    let jump = ModeJump::between(&peaks, &[vec![-4.0, 0.0], vec![4.0, 0.0]]).unwrap();
+    let gibbs = Gibbs::new().block(["x[0]"], WithMoves::new(Slice::new()).and(jump));
+    crate::assert_refused(gibbs.block(["x[1]"], Slice::new()).on(&peaks), "dimension of a move");
+}
+
+#[test]
+fn a_mixture_gives_a_chain_that_equals_itself_and_has_an_e_bfmi() {
+    let model = Model::build(|m| _ = m.params("x", 3, normal(0.0, 1.0))).unwrap();
+    let mixture = Mixture::new().or(1.0, Nuts::new()).or(1.0, Slice::new());
+    let chain = mixture.on(&model).seed(1).run().unwrap();
+    assert!(chain == chain.clone());
+    assert!(chain.e_bfmi().iter().all(|value| value > &Some(0.5)), "{:?}", chain.e_bfmi());
+}

@@ -7,6 +7,7 @@ mod constraints;
 mod distribution;
 mod gibbs;
 mod invariance;
+mod kernels;
 mod memory;
 mod pathological;
 mod repeatability;

@@ -12,6 +12,7 @@ mod grid;
 mod hard;
 mod judge;
 mod plain;
+mod silence;
 mod simulate;
 mod sweep;
 mod truth;

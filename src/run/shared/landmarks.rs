@@ -8,7 +8,7 @@ use crate::geometry::modes::{Mode, nearest};
 use crate::geometry::search::Search;
 use crate::geometry::tails::{FAR, Tail};
 use crate::math::digits::rounded;
-use crate::math::matrix::Matrix;
+
 use crate::math::variates::fill_normal;
 use crate::{Generator, Result};
 
@@ -17,7 +17,7 @@ const ENTRIES: (f64, f64) = (10.0, 100.0);
 /// The far part of a tail with less of the variance may go unseen.
 const SLIGHT_TAIL: f64 = 0.35;
 /// The lines along which a tail is integrated.
-const LINES: usize = 4;
+const LINES: u32 = 6;
 
 /// Either modes or tails, in the order of an itinerary's visits.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -46,19 +46,23 @@ impl Landmarks {
         };
         let (mut tails, mut visits) = (Vec::new(), Vec::new());
         if let [only] = &modes[..] {
-            let mut draws = Matrix::from_fn(LINES, only.centre().len(), &|_, _| 0.0);
-            for draw in draws.rows_mut() {
-                fill_normal(draw, rng);
-                only.gaussian.unwhiten(draw);
-            }
-            for tail in Tail::find(&only.gaussian, target)? {
-                let (share, variance) = tail.far_shares(&draws, target)?;
-                if variance > SLIGHT_TAIL {
-                    let name =
-                        target.parameters().coordinate_name(most_moved(only, &tail.direction));
-                    visits.push(visit(format!("the far tail of `{name}`"), share, variance));
-                    tails.push(tail);
+            let mut through = only.centre().to_vec();
+            'tails: for tail in Tail::find(&only.gaussian, target)? {
+                // A line through a point that is not typical can mislead, so all must agree.
+                let (mut share, mut variance) = (0.0, 0.0);
+                for _ in 0..LINES {
+                    fill_normal(&mut through, rng);
+                    only.gaussian.unwhiten(&mut through);
+                    let (own_share, own @ SLIGHT_TAIL..) = tail.far_shares(&through, target)?
+                    else {
+                        continue 'tails;
+                    };
+                    (share, variance) =
+                        (share + own_share / f64::from(LINES), variance + own / f64::from(LINES));
                 }
+                let name = target.parameters().coordinate_name(most_moved(only, &tail.direction));
+                visits.push(visit(format!("the far tail of `{name}`"), share, variance));
+                tails.push(tail);
             }
             modes.clear();
         }

@@ -203,11 +203,10 @@ impl<'a> SharedWarmup<'a> {
     }
 
     fn report(&self, traces: &mut [Trace], round: &Round) {
-        let flying = self.state.pilots.iter().flat_map(|pilots| &pilots.flying);
-        let transitions = flying.map(|pilot| pilot.transitions).max().unwrap_or(0);
+        let transitions = self.state.pilots.as_ref().map_or(0, |pilots| pilots.transitions);
         traces[0].warmup_counts = self.counts();
         for trace in traces {
-            trace.warmup = trace.warmup.max(transitions);
+            trace.warmup = transitions;
             round.watch.inspect(|watch| {
                 round.fail_on(trace.number, watch.look(trace, 0, Some(&round.plan)))
             });

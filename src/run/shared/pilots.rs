@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::scout::{Scout, forgiving};
 use super::view::{View, start_at};
 use crate::density::{Counts, LogDensity, Point, Target};
-use crate::geometry::Findings;
+use crate::geometry::{Findings, Gaussian};
 use crate::geometry::modes::Mode;
 use crate::geometry::search::Search;
 use crate::math::variates::fill_normal;
@@ -29,6 +29,8 @@ pub(super) struct Pilot {
     home: Option<usize>,
     is_tuned: bool,
     level: f64,
+/// Its approximation so far, while there are pilots to compare, and at the end.
+fit: Option<Gaussian>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -36,6 +38,8 @@ pub(super) struct Pilots {
     pub flying: Vec<Pilot>,
     /// What those that were dropped had counted.
     spent: Counts,
+/// The most transitions that any has made.
+pub transitions: usize,
 }
 
 impl Pilots {
@@ -66,7 +70,7 @@ impl Pilots {
         let mut launch = |(point, mut state): (Point, BoxedState), home| {
             findings.home = home;
             sampler.adopt(&mut state, &findings);
-            Pilot { point, state, transitions: 0, home, is_tuned: false, level: 0.0 }
+            Pilot { point, state, transitions: 0, home, is_tuned: false, level: 0.0, fit: None }
         };
         for (position, home) in starts {
             flying.extend(
@@ -77,7 +81,7 @@ impl Pilots {
         if flying.is_empty() {
             flying.push(launch(first, None));
         }
-        Ok(Self { flying, spent: Counts::default() })
+        Ok(Self { flying, spent: Counts::default(), transitions: 0 })
     }
 
     pub fn are_tuned(&self) -> bool {
@@ -97,7 +101,8 @@ impl Pilots {
         sampler: &BoxedSampler,
         rng: &mut Generator,
     ) -> Result<()> {
-        let waiting = self.flying.iter_mut().enumerate().filter(|x| !x.1.is_tuned);
+        let has_rivals = self.flying.len() > 1;
+let waiting = self.flying.iter_mut().enumerate().filter(|x| !x.1.is_tuned);
         let Some((index, pilot)) = waiting.min_by_key(|x| x.1.point.counts.evaluations) else {
             return Ok(());
         };
@@ -108,16 +113,17 @@ impl Pilots {
         match guard(|| sampler.warm_up(&mut pilot.state, target, warmup, rng)) {
             Ok(has_settled) => {
                 pilot.transitions += 1;
+self.transitions = self.transitions.max(pilot.transitions);
                 pilot.is_tuned = warmup.is_last(has_settled || pilot.transitions >= LONGEST_WARMUP);
-                pilot.level += (pilot.point.log_density() - pilot.level)
+                if has_rivals || pilot.is_tuned { pilot.fit = sampler.approximation(&pilot.state).cloned(); }
+pilot.level += (pilot.point.log_density() - pilot.level)
                     / pilot.transitions.min(MEMORY) as f64;
             }
-            Err(error) if pilot.home.is_some() => return Err(error),
-            Err(error) if self.flying.len() == 1 => return Err(error),
+            Err(error) if pilot.home.is_some() || !has_rivals => return Err(error),
             Err(_) => self.drop(index),
         }
         for index in (0..self.flying.len()).rev() {
-            if self.flying.iter().any(|other| self.flying[index].lags(other, sampler)) {
+            if self.flying.iter().any(|other| self.flying[index].lags(other)) {
                 self.drop(index);
             }
         }
@@ -142,7 +148,7 @@ impl Pilots {
         }
         for pilot in &self.flying {
             let Some(gaussian) =
-                sampler.approximation(&pilot.state).filter(|x| x.dimension == dimension)
+                pilot.fit.as_ref().filter(|x| x.dimension == dimension)
             else {
                 continue;
             };
@@ -180,11 +186,11 @@ impl Pilots {
 impl Pilot {
     /// Whether it has had as good a chance as `other`, and is somewhere of far less mass. Height alone
     /// would prefer the neck of a funnel.
-    fn lags(&self, other: &Self, sampler: &BoxedSampler) -> bool {
+    fn lags(&self, other: &Self) -> bool {
         let margin = LAG.0 + LAG.1 * self.point.position().len() as f64;
         let has_had_time =
             self.is_tuned || self.point.counts.evaluations > other.point.counts.evaluations;
-        let volume = |pilot: &Self| Some(sampler.approximation(&pilot.state)?.log_volume());
+        let volume = |pilot: &Self| Some(pilot.fit.as_ref()?.log_volume());
         let wider = || volume(self).zip(volume(other)).map_or(0.0, |(own, theirs)| own - theirs);
         other.is_tuned
             && has_had_time

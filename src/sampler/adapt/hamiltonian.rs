@@ -18,7 +18,9 @@ const LONGEST_SEARCH: usize = 1000;
 /// Transitions in the first window of learning; each later one is twice as long.
 const FIRST_WINDOW: usize = 10;
 /// Transitions that tune only the step size, at the end of automatic warm-up.
-const LAST_WINDOW: usize = 30;
+const LAST_WINDOW: usize = 40;
+/// So many points are never too few for a fit.
+const FAIR_POINTS: usize = 128;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Stage {
@@ -174,7 +176,12 @@ impl Learner {
             dynamics.step_size.is_some_and(|step| step * (dimension as f64).powf(0.25) > 0.4);
         let divergence = if moving { round.misfit / round.points as f64 } else { f64::INFINITY };
         let exact = divergence < NEGLIGIBLE;
-        let change = if exact { 1.0 } else { self.refit(settings, dynamics, target, rng)? };
+        // A fit to few points would spoil a metric that is good already, such as that of a mode.
+        let is_scant = !exact
+            && !self.is_searching()
+            && self.window.len() < (8 * dimension + 40).min(FAIR_POINTS);
+        let is_kept = exact || is_scant && divergence < 0.1 * dimension as f64;
+        let change = if is_kept { 1.0 } else { self.refit(settings, dynamics, target, rng)? };
         // At equilibrium two log densities differ with a standard deviation near √d.
         let rise =
             (target.point().log_density() - round.first_log_density) / (dimension as f64).sqrt();
@@ -182,18 +189,20 @@ impl Learner {
             let most_points =
                 (2 * dimension + 16).min(if dimension <= LARGEST_DENSE { 500 } else { 128 });
             let informed = length >= most_points || divergence < 1.0;
-            self.level_rounds = if informed && rise < 1.0 { self.level_rounds + 1 } else { 0 };
+            // A chain that starts at a mode has to leave it, and fall to the typical set.
+let is_level = rise != 0.0 && (-3.0..1.0).contains(&rise);
+self.level_rounds = if informed && is_level { self.level_rounds + 1 } else { 0 };
             let arrived = self.level_rounds >= if change < 3.0 { 1 } else { 3 };
             self.schedule.open(done, (2 * length).min(most_points));
             self.forget_points(1.0);
             if arrived || done >= warmup.length.map_or(LONGEST_SEARCH, |_| self.schedule.room / 2) {
-                self.stage = Stage::Learn;
-                self.schedule.open(done, FIRST_WINDOW);
+                self.stage = Stage::Learn; self.schedule.open(done, FIRST_WINDOW);
+self.tuner.loosen(1);
             }
         } else {
             let steps = round.steps as f64 / round.transitions as f64;
             let climbing = rise > 3.0 + 3.0 / (dimension as f64).sqrt();
-            let is_gaussian = divergence < (0.04 * dimension as f64).min(0.25);
+            let is_gaussian = !is_scant && divergence < (0.04 * dimension as f64).min(0.25);
             // A short window sees only part of a strongly curved target, and fits that part well.
             let shortest = if divergence < 0.6 * dimension as f64 { 4 } else { 16 } * FIRST_WINDOW;
             let is_steady = length >= shortest && change < 2.0;

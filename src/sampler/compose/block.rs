@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::layout::owned;
-use super::{BoxedSampler, BoxedState, Conditional, forward};
+use super::{BoxedSampler, BoxedState, Conditional, forward, require_covered};
 use crate::sampler::{Sampler, Target, Tuning, Warmup};
 use crate::{Generator, Result};
 
@@ -47,7 +47,10 @@ impl Sampler for Block<'_> {
 
     fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<BlockState> {
         let mut conditional = Conditional::new(&self.names, target.parameters())?;
-        let inner = conditional.with(target, |block| self.sampler.start(block, rng))?;
+        let inner = conditional.with(target, |block| {
+            require_covered(&self.sampler, block.parameters())?;
+            self.sampler.start(block, rng)
+        })?;
         Ok(BlockState { conditional, inner })
     }
 

@@ -28,6 +28,8 @@ use crate::{Generator, Result};
 pub struct Cycle<'a> {
     pub(in crate::sampler) parts: Vec<BoxedSampler<'a>>,
     random_order: bool,
+    /// What the parts are confined to, if all of them are.
+    names: Vec<String>,
 }
 
 /// The state of a [`Cycle`] or a [`Mixture`].
@@ -48,6 +50,7 @@ impl<'a> Cycle<'a> {
 
     /// Adds a part.
     pub fn then(mut self, sampler: impl Sampler + 'a) -> Self {
+        self.names.extend_from_slice(sampler.block().unwrap_or_default());
         self.parts.push(BoxedSampler::new(sampler));
         self
     }
@@ -160,6 +163,11 @@ impl Sampler for Cycle<'_> {
     fn tuning(&self, state: &CycleState) -> Tuning {
         self.report("cycle", state)
     }
+
+    fn block(&self) -> Option<&[String]> {
+        let is_confined = self.parts.iter().all(|part| part.block().is_some());
+(is_confined && !self.names.is_empty()).then_some(&self.names)
+    }
 }
 
 /// Makes a transition of one of its parts, picked at random.
@@ -219,5 +227,9 @@ impl Sampler for Mixture<'_> {
 
     fn tuning(&self, state: &CycleState) -> Tuning {
         self.cycle.report("mixture", state)
+    }
+
+    fn block(&self) -> Option<&[String]> {
+        self.cycle.block()
     }
 }

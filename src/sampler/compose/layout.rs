@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::density::{Constraint, Parameters, Variable};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, list};
+use crate::sampler::Sampler;
 
 /// One block's place among the target's values.
 #[derive(Clone, Serialize, Deserialize)]
@@ -117,4 +118,18 @@ fn add_part(mut parameters: Parameters, variable: &Variable, held: &[usize]) -> 
 /// Names as a block keeps them.
 pub(in crate::sampler) fn owned(names: impl IntoIterator<Item: AsRef<str>>) -> Vec<String> {
     names.into_iter().map(|name| name.as_ref().to_owned()).collect()
+}
+
+/// Refuses a sampler that is confined to a block, if that leaves out some of the parameters.
+pub(crate) fn require_covered(sampler: &impl Sampler, parameters: &Parameters) -> Result<()> {
+    let mut covered = vec![sampler.block().is_none(); parameters.len()];
+    for name in sampler.block().unwrap_or_default() {
+        covered[parameters.indices(name)?].fill(true);
+    }
+    if !covered.contains(&false) {
+        return Ok(());
+    }
+    let missing = parameters.names().into_iter().zip(covered).filter(|(_, is)| !is);
+    let missing = list(missing.map(|(name, _)| format!("`{name}`")));
+    Err(Error::InvalidBlocks { cause: format!("no block covers {missing}; add one that does") })
 }

@@ -12,6 +12,7 @@ pub(crate) use boxed::{BoxedState, decode, encode};
 pub use conditional::Conditional;
 pub(super) use cycle::CycleState;
 pub use cycle::{Cycle, Mixture};
+pub(crate) use layout::require_covered;
 
 /// Implements these methods of `Sampler` by those of an inner sampler, on a field of the state.
 macro_rules! forward {

@@ -38,6 +38,11 @@ pub trait Move: Send + Sync {
     /// Returns ln q(from | to) − ln q(to | from), or the log Jacobian of a move that is its own
     /// inverse, or −∞ to propose nothing.
     fn propose(&self, from: &[f64], to: &mut [f64], rng: &mut Generator) -> f64;
+
+    /// The number of coordinates that it was made for, if it matters. Any other target is refused.
+    fn dimension(&self) -> Option<usize> {
+        None
+    }
 }
 
 /// Tries a move, whose proposal is left in `trial`. Returns its chance, and whether it was made.

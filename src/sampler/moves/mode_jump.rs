@@ -8,6 +8,7 @@ use super::Move;
 use crate::density::LogDensity;
 use crate::geometry::modes::{Mode, nearest};
 use crate::geometry::search::Search;
+use crate::math::stream::generator;
 use crate::math::variates::fill_normal;
 use crate::math::vector::dot;
 use crate::sampler::{Point, Target};
@@ -37,8 +38,8 @@ pub struct ModeJump {
 }
 
 impl ModeJump {
-    /// Between the modes that are reached by climbing from these values. It is an error if there
-    /// are fewer than two. The target may have up to 100 dimensions, and no integers.
+    /// Between the modes that are reached by climbing from these values. It is an error if fewer
+    /// than two hold any mass. The target may have up to 100 dimensions, and no integers.
     pub fn between(target: &(impl LogDensity + Clone), starts: &[Vec<f64>]) -> Result<Self> {
         let mut density = target.clone();
         let mut point = Point::new(&mut density, starts.first().map_or(&[], Vec::as_slice))?;
@@ -49,6 +50,7 @@ impl ModeJump {
             target.place(start)?;
             search.climb_from_best(target, vec![target.point().position().to_vec()])?;
         }
+        search.weigh(target, &mut generator(0, 0))?;
         match search.modes {
             modes if modes.len() > 1 => Ok(Self { modes }),
             modes => Err(Error::invalid(
@@ -61,6 +63,10 @@ impl ModeJump {
 }
 
 impl Move for ModeJump {
+    fn dimension(&self) -> Option<usize> {
+        Some(self.modes.first()?.gaussian.dimension)
+    }
+
     fn propose(&self, from: &[f64], to: &mut [f64], rng: &mut Generator) -> f64 {
         let modes = &self.modes;
         if modes.len() < 2 {

@@ -16,7 +16,8 @@ const SCALE: f64 = 2.0;
 impl Move for Tail {
     fn propose(&self, from: &[f64], to: &mut [f64], rng: &mut Generator) -> f64 {
         let (old, new) = (self.coordinate(from), SCALE * (PI * rng.random::<f64>()).tan());
-        if old.abs().max(new.abs()) > FAR.1 {
+        // Within the bulk the sampler does as well, so those evaluations are saved.
+        if !(SCALE..=FAR.1).contains(&old.abs().max(new.abs())) {
             return f64::NEG_INFINITY;
         }
         add_scaled(to, new - old, &self.direction);

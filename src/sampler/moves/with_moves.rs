@@ -11,7 +11,7 @@ use crate::geometry::tails::Tail;
 use crate::geometry::{Findings, Window};
 use crate::sampler::compose::forward;
 use crate::sampler::{Gaussian, Sampler, Target, Tuning, Warmup};
-use crate::{Generator, Result};
+use crate::{Error, Generator, Result};
 
 /// The transitions in which rescalings are on trial, and their greatest share of a set warm-up.
 const TRIAL: (usize, usize) = (100, 8);
@@ -106,7 +106,14 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
 
     fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<Self::State> {
         target.require_continuous("WithMoves")?;
-        let draws = Some(Window::new(target.parameters().dimension(), 512));
+        let dimension = target.parameters().dimension();
+        if let Some(other) =
+            self.given.iter().filter_map(|x| x.dimension()).find(|&x| x != dimension)
+        {
+            let remedy = format!("make it for the {dimension} coordinates that this sampler moves");
+            return Err(Error::invalid("the dimension of a move", other, remedy));
+        }
+        let draws = Some(Window::new(dimension, 512));
         let (tail_jumps, rescalings, progress, trials) = Default::default();
         let proposal = target.point().position().to_vec();
         let found = Found {
