@@ -7,7 +7,8 @@ type Entry = (&'static str, fn() -> Case);
 
 /// Lists a group's cases, and gives each its quick test.
 macro_rules! cases {
-    ($($name:ident),+ $(,)?) => { pub const CASES: &[super::Entry] = &[$((stringify!($name), $name)),+];
+    ($($name:ident),+ $(,)?) => {
+        pub const CASES: &[super::Entry] = &[$((stringify!($name), $name)),+];
 
         mod quick {
             $(#[test]
