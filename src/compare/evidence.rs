@@ -44,7 +44,12 @@ fn refuse_unconverged<T>(doubt: &Warning) -> Result<T> {
 fn shows_disagreement(warning: &Warning) -> bool {
     match warning {
         Warning::HighRHat { worst, .. } => worst.is_none_or(|worst| worst > MOST_R_HAT),
-        Warning::Stuck { .. } | Warning::SeparateModes { .. } | Warning::Drifting { .. } | Warning::Unvisited { .. } | Warning::ManyModes | Warning::BurnIn { .. } => true,
+        Warning::Stuck { .. }
+        | Warning::SeparateModes { .. }
+        | Warning::Drifting { .. }
+        | Warning::Unvisited { .. }
+        | Warning::ManyModes
+        | Warning::BurnIn { .. } => true,
         _ => false,
     }
 }

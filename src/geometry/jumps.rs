@@ -22,10 +22,16 @@ fn mismatch([a, middle, b]: [Station; 3]) -> f64 {
     let simpson = (b.share - a.share) / 6.0 * (a.slope + 4.0 * middle.slope + b.slope);
     let mismatch = (b.value - a.value - simpson).abs();
     // A gradient that is not finite is another fault, which tells nothing of a jump.
-match [a, middle, b].iter().all(|x| x.value.is_finite()) {
-    true => if mismatch.is_finite() { mismatch } else { 0.0 },
-    false => f64::INFINITY,
-}
+    match [a, middle, b].iter().all(|x| x.value.is_finite()) {
+        true => {
+            if mismatch.is_finite() {
+                mismatch
+            } else {
+                0.0
+            }
+        }
+        false => f64::INFINITY,
+    }
 }
 
 /// Whether the log density jumps by more than `least` between two unconstrained positions.

@@ -35,6 +35,29 @@ const UNFOUND: f64 = 0.03;
 /// On a rugged target, every other climb is from the best of this many starts.
 const SCREENED: usize = 32;
 
+/// Where a climb starts.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// Some coordinates of the base are moved, by a few of its scales or by a thousand.
+    Nearby,
+    /// Symmetries put modes where some coordinates of the base have the other sign.
+    Mirrored,
+    Origin,
+    /// Around the origin, at any radius.
+    Afar,
+    /// A draw from the prior, or without one a start of this kind.
+    Prior(&'static Kind),
+}
+
+const KINDS: [Kind; 6] = [
+    Kind::Nearby,
+    Kind::Prior(&Kind::Origin),
+    Kind::Prior(&Kind::Afar),
+    Kind::Nearby,
+    Kind::Prior(&Kind::Mirrored),
+    Kind::Origin,
+];
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Search {
     has_gradient: bool,
@@ -119,9 +142,17 @@ impl Search {
         rng: &mut Generator,
     ) -> Vec<Vec<f64>> {
         let is_rugged = self.heights.len() + self.open_ends.len() > 1 && !self.is_large();
-        let count =
-            if is_rugged && self.climbs % 12 >= 6 && self.climbs % 3 > 0 { SCREENED } else { 1 };
+        let is_screened =
+            is_rugged && self.climbs / KINDS.len() % 2 == 1 && self.kind() != Kind::Nearby;
+        let count = if is_screened { SCREENED } else { 1 };
         (0..count).map(|_| self.next_start(from_prior, rng)).collect()
+    }
+
+    fn kind(&self) -> Kind {
+        match self.is_large() {
+            true => [Kind::Prior(&Kind::Origin), Kind::Origin][self.climbs % 2],
+            false => KINDS[self.climbs % KINDS.len()],
+        }
     }
 
     fn next_start(
@@ -129,20 +160,24 @@ impl Search {
         from_prior: &mut dyn FnMut(&mut Generator) -> Option<Vec<f64>>,
         rng: &mut Generator,
     ) -> Vec<f64> {
-        let kind = if self.is_large() { 4 * (self.climbs % 2) + 1 } else { self.climbs % 6 };
-        if let Some(start) = [1, 2, 4].contains(&kind).then(|| from_prior(rng)).flatten() {
-            return start;
+        match self.kind() {
+            Kind::Prior(&otherwise) => {
+                from_prior(rng).unwrap_or_else(|| self.start_of(otherwise, rng))
+            }
+            kind => self.start_of(kind, rng),
         }
+    }
+
+    fn start_of(&self, kind: Kind, rng: &mut Generator) -> Vec<f64> {
         let radius = rng.random_range(0.0..10.0_f64).exp2();
         let (spreads, changed) = (self.frame.spreads(), rng.random_range(0..self.frame.dimension));
         let each =
             self.base.position.iter().zip(spreads).enumerate().map(|(index, (&x, spread))| {
                 let noise: f64 = rng.sample(StandardNormal);
                 match kind {
-                    1 | 5 => noise * 1.5,
-                    2 => noise * radius,
-                    // Symmetries and sign errors put modes at the mirror image of some coordinates.
-                    4 if rng.random() => -x,
+                    Kind::Origin => noise * 1.5,
+                    Kind::Afar => noise * radius,
+                    Kind::Mirrored if rng.random() => -x,
                     _ if index == changed || rng.random() => x + 2.0 * noise * radius * spread,
                     _ => x,
                 }

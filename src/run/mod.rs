@@ -181,7 +181,7 @@ impl<'a> Run<'a> {
     }
 
     /// Starts each chain at its own values, given in the order of the parameters. Each chain
-/// then warms up by itself. By default all share a warm-up that starts where the mass is.
+    /// then warms up by itself. By default all share a warm-up that starts where the mass is.
     pub fn starts(mut self, starts: Vec<Vec<f64>>) -> Self {
         self.starts.points = Some(starts);
         self

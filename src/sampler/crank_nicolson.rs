@@ -59,10 +59,10 @@ pub struct CrankNicolsonState {
     /// The transitions since it has.
     learnt: Option<usize>,
     /// The sweeps of a first, short attempt, which a mode's approximation allows.
-shortcut: Option<usize>,
-/// The transitions of that attempt, if it has failed.
-lost: usize,
-draws: Window,
+    shortcut: Option<usize>,
+    /// The transitions of that attempt, if it has failed.
+    lost: usize,
+    draws: Window,
     /// Over the trial: the sum of the inverse squared jumps of each pair of ρ, which a few points
     /// to stick at make large, and the squared jumps and the evaluations of the sweeps.
     stickiness: [f64; 2],
@@ -191,10 +191,10 @@ impl CrankNicolsonState {
         let sweep = self.sweeps.1 / trials;
         let pays = 2.0 * cost < sweep * (2.0 * trials / self.sweeps.0 - 1.0).clamp(1.0, 2.0);
         // Only a close fit shows that a short warm-up has seen enough.
-let is_close = |x: &Kernel| pair == 0 && cost < 5.0 + 0.5 * x.gaussian.dimension as f64;
-let pays = pays && (self.shortcut.is_none() || self.kernel.as_ref().is_some_and(is_close));
-let steps = cost.ceil();
-let (steps, slice_share) = (steps as usize, (SLICE_COST * steps / sweep).min(1.0));
+        let is_close = |x: &Kernel| pair == 0 && cost < 5.0 + 0.5 * x.gaussian.dimension as f64;
+        let pays = pays && (self.shortcut.is_none() || self.kernel.as_ref().is_some_and(is_close));
+        let steps = cost.ceil();
+        let (steps, slice_share) = (steps as usize, (SLICE_COST * steps / sweep).min(1.0));
         self.kernel =
             self.kernel.take().filter(|_| pays).map(|x| Kernel { pair, steps, slice_share, ..x });
         self.draws.release();
@@ -210,7 +210,10 @@ impl Sampler for CrankNicolson {
         Ok(CrankNicolsonState {
             inner: self.slice.start(target, rng)?,
             kernel,
-            learnt, shortcut, lost, draws,
+            learnt,
+            shortcut,
+            lost,
+            draws,
             stickiness,
             sweeps,
         })
@@ -245,19 +248,23 @@ impl Sampler for CrankNicolson {
             self.learn(state, done, target, rng)?;
             if done == LENGTH {
                 state.choose((LENGTH - REFITS[1]) as f64);
-if state.kernel.is_none() && state.shortcut.is_some() {
-    *state = CrankNicolsonState { lost: warmup.iteration + 1, ..self.start(target, rng)? };
-    return Ok(false);
-}
-}
+                if state.kernel.is_none() && state.shortcut.is_some() {
+                    *state = CrankNicolsonState {
+                        lost: warmup.iteration + 1,
+                        ..self.start(target, rng)?
+                    };
+                    return Ok(false);
+                }
+            }
             return Ok(warmup.is_last(done >= LENGTH));
         }
         let dimension = target.parameters().dimension();
         let has_room = dimension <= LARGEST_DIMENSION
             && warmup.length.is_none_or(|length| length >= 3 * LENGTH);
         state.shortcut = state.shortcut.filter(|_| has_room && warmup.length.is_none());
-let length = warmup.length.map(|length| length - usize::from(has_room) * LENGTH);
-let own = Warmup { iteration: warmup.iteration - state.lost, length: length.or(state.shortcut) };
+        let length = warmup.length.map(|length| length - usize::from(has_room) * LENGTH);
+        let own =
+            Warmup { iteration: warmup.iteration - state.lost, length: length.or(state.shortcut) };
         let is_over = own.is_last(self.slice.warm_up(&mut state.inner, target, own, rng)?);
         if is_over && has_room {
             let kernel = |gaussian: &Gaussian| Kernel {
@@ -274,11 +281,11 @@ let own = Warmup { iteration: warmup.iteration - state.lost, length: length.or(s
     }
 
     fn adopt(&self, state: &mut Self::State, findings: &Findings) {
-    self.slice.adopt(&mut state.inner, findings);
-    state.shortcut = findings.approximation().map(|_| SHORTCUT);
-}
+        self.slice.adopt(&mut state.inner, findings);
+        state.shortcut = findings.approximation().map(|_| SHORTCUT);
+    }
 
-forward!(self, state => self.slice, state.inner; approximation);
+    forward!(self, state => self.slice, state.inner; approximation);
 
     fn settings(&self) -> String {
         "CrankNicolson".into()

@@ -33,15 +33,15 @@ fn a_stop_at_any_point_of_it_changes_no_draw() {
         let (first, then) =
             (sample(&fused).seed(1).cancel_with(&cancel).draws(20), sample(&plain).draws(20));
         #[cfg(feature = "checkpoint")]
-if fuse / (length / 40) % 2 == 1 {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("run.checkpoint");
-    assert!(!first.checkpoint(&path).run().unwrap().is_complete());
-    assert!(then.checkpoint(&path).run().unwrap() == whole, "after {fuse}");
-    continue;
-}
-let part = first.run().unwrap();
-assert!(!part.is_complete() && then.resume(&part).run().unwrap() == whole, "after {fuse}");
+        if fuse / (length / 40) % 2 == 1 {
+            let folder = tempfile::tempdir().unwrap();
+            let path = folder.path().join("run.checkpoint");
+            assert!(!first.checkpoint(&path).run().unwrap().is_complete());
+            assert!(then.checkpoint(&path).run().unwrap() == whole, "after {fuse}");
+            continue;
+        }
+        let part = first.run().unwrap();
+        assert!(!part.is_complete() && then.resume(&part).run().unwrap() == whole, "after {fuse}");
     }
 }
 

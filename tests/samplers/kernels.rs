@@ -148,12 +148,14 @@ fn moving_an_indicator_with_its_coefficient_is_invariant() {
     let (variance, likelihood) =
         (1e4 + 0.01, |variance: f64| (-0.5 * 0.37 * 0.37 / variance).exp() / variance.sqrt());
     let chance = likelihood(variance) / (likelihood(variance) + likelihood(0.01));
-    assert_invariant(&switched.unwrap(), "with their coefficients", |x, rng| match rng.random_bool(chance) {
-        true => x.copy_from_slice(&[
-            1.0,
-            0.37 * 1e4 / variance + (100.0 / variance).sqrt() * noise(rng),
-        ]),
-        false => x.copy_from_slice(&[0.0, 100.0 * noise(rng)]),
+    assert_invariant(&switched.unwrap(), "with their coefficients", |x, rng| {
+        match rng.random_bool(chance) {
+            true => x.copy_from_slice(&[
+                1.0,
+                0.37 * 1e4 / variance + (100.0 / variance).sqrt() * noise(rng),
+            ]),
+            false => x.copy_from_slice(&[0.0, 100.0 * noise(rng)]),
+        }
     });
 }
 

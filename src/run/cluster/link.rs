@@ -15,7 +15,7 @@ use crate::density::Parameters;
 use crate::density::Schema;
 use crate::diagnostics::Trace;
 use crate::run::worker::Plan;
-use crate::sampler::erased::{decode, encode};
+use crate::sampler::compose::{decode, encode};
 use crate::{Error, Result};
 
 pub(super) const LEADER: usize = 0;

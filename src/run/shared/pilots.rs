@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::scout::{Scout, forgiving};
 use super::view::{View, start_at};
 use crate::density::{Counts, LogDensity, Point, Target};
-use crate::geometry::{Findings, Gaussian};
 use crate::geometry::modes::Mode;
 use crate::geometry::search::Search;
+use crate::geometry::{Findings, Gaussian};
 use crate::math::variates::fill_normal;
 use crate::run::worker::{LONGEST_WARMUP, guard};
 use crate::sampler::compose::BoxedState;
@@ -29,8 +29,8 @@ pub(super) struct Pilot {
     home: Option<usize>,
     is_tuned: bool,
     level: f64,
-/// Its approximation so far, while there are pilots to compare, and at the end.
-fit: Option<Gaussian>,
+    /// Its approximation so far, while there are pilots to compare, and at the end.
+    fit: Option<Gaussian>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -38,8 +38,8 @@ pub(super) struct Pilots {
     pub flying: Vec<Pilot>,
     /// What those that were dropped had counted.
     spent: Counts,
-/// The most transitions that any has made.
-pub transitions: usize,
+    /// The most transitions that any has made.
+    pub transitions: usize,
 }
 
 impl Pilots {
@@ -57,13 +57,16 @@ impl Pilots {
         for (home, mode) in
             search.modes.iter().enumerate().filter(|x| x.1.matters()).take(MOST_PILOTS)
         {
-            let near = view.with(density, |target| near(mode, target, rng));
-            starts.push((near.unwrap_or_else(|_| mode.centre().to_vec()), Some(home)));
+            starts.push((mode.clone(), Some(home)));
         }
         let others =
             forgiving(view.with(density, |target| search.other_basins(target, MOST_PILOTS / 2)))?;
         starts.truncate(MOST_PILOTS - others.len());
-        starts.extend(others.into_iter().map(|other| (other.position, None)));
+        starts.extend(
+            others
+                .iter()
+                .map(|x| (Mode::new(search.frame.clone().about(&x.position), x.value), None)),
+        );
 
         let (mut flying, mut findings) =
             (Vec::new(), Findings { modes: search.modes.clone(), home: None });
@@ -72,7 +75,10 @@ impl Pilots {
             sampler.adopt(&mut state, &findings);
             Pilot { point, state, transitions: 0, home, is_tuned: false, level: 0.0, fit: None }
         };
-        for (position, home) in starts {
+        for (mode, home) in starts {
+            let position = view
+                .with(density, |target| near(&mode, target, rng))
+                .unwrap_or_else(|_| mode.centre().to_vec());
             flying.extend(
                 guard(|| start_at(&position, &first.0, density, sampler, rng))
                     .map(|x| launch(x, home)),
@@ -102,7 +108,7 @@ impl Pilots {
         rng: &mut Generator,
     ) -> Result<()> {
         let has_rivals = self.flying.len() > 1;
-let waiting = self.flying.iter_mut().enumerate().filter(|x| !x.1.is_tuned);
+        let waiting = self.flying.iter_mut().enumerate().filter(|x| !x.1.is_tuned);
         let Some((index, pilot)) = waiting.min_by_key(|x| x.1.point.counts.evaluations) else {
             return Ok(());
         };
@@ -113,10 +119,12 @@ let waiting = self.flying.iter_mut().enumerate().filter(|x| !x.1.is_tuned);
         match guard(|| sampler.warm_up(&mut pilot.state, target, warmup, rng)) {
             Ok(has_settled) => {
                 pilot.transitions += 1;
-self.transitions = self.transitions.max(pilot.transitions);
+                self.transitions = self.transitions.max(pilot.transitions);
                 pilot.is_tuned = warmup.is_last(has_settled || pilot.transitions >= LONGEST_WARMUP);
-                if has_rivals || pilot.is_tuned { pilot.fit = sampler.approximation(&pilot.state).cloned(); }
-pilot.level += (pilot.point.log_density() - pilot.level)
+                if has_rivals || pilot.is_tuned {
+                    pilot.fit = sampler.approximation(&pilot.state).cloned();
+                }
+                pilot.level += (pilot.point.log_density() - pilot.level)
                     / pilot.transitions.min(MEMORY) as f64;
             }
             Err(error) if pilot.home.is_some() || !has_rivals => return Err(error),
@@ -147,9 +155,7 @@ pilot.level += (pilot.point.log_density() - pilot.level)
             return Ok(());
         }
         for pilot in &self.flying {
-            let Some(gaussian) =
-                pilot.fit.as_ref().filter(|x| x.dimension == dimension)
-            else {
+            let Some(gaussian) = pilot.fit.as_ref().filter(|x| x.dimension == dimension) else {
                 continue;
             };
             let position = Vec::from_iter(
@@ -203,7 +209,7 @@ impl Pilot {
 fn near(mode: &Mode, target: &mut Target, rng: &mut Generator) -> Result<Vec<f64>> {
     let mut offsets = vec![0.0; mode.centre().len()];
     fill_normal(&mut offsets, rng);
-    for shrinkage in [1.0, 0.5, 0.2] {
+    for shrinkage in (0..40).map(|k| 0.5_f64.powi(k)) {
         let mut position = Vec::from_iter(offsets.iter().map(|z| shrinkage * z));
         mode.gaussian.unwhiten(&mut position);
         if target.log_density(&position)? > mode.height - 3.0 - offsets.len() as f64 {

@@ -194,14 +194,13 @@ impl Learner {
             self.schedule.open(done, (2 * length).min(most_points));
             self.forget_points(1.0);
             if arrived || done >= warmup.length.map_or(LONGEST_SEARCH, |_| self.schedule.room / 2) {
-                self.stage = Stage::Learn; self.schedule.open(done, FIRST_WINDOW);
-} } else {
+                self.stage = Stage::Learn;
+                self.schedule.open(done, FIRST_WINDOW);
+            }
+        } else {
             let steps = round.steps as f64 / round.transitions as f64;
             let climbing = rise > 3.0 + 3.0 / (dimension as f64).sqrt();
-            // A chain that starts at a mode first falls to the typical set, on steps that are too short.
-let is_falling = rise < -3.0 - 3.0 / (dimension as f64).sqrt();
-if is_falling { self.tuner.loosen(1); }
-let is_gaussian = !is_scant && !is_falling && divergence < (0.04 * dimension as f64).min(0.25);
+            let is_gaussian = !is_scant && divergence < (0.04 * dimension as f64).min(0.25);
             // A short window sees only part of a strongly curved target, and fits that part well.
             let shortest = if divergence < 0.6 * dimension as f64 { 4 } else { 16 } * FIRST_WINDOW;
             let is_steady = length >= shortest && change < 2.0;

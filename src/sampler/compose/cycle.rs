@@ -166,7 +166,7 @@ impl Sampler for Cycle<'_> {
 
     fn block(&self) -> Option<&[String]> {
         let is_confined = self.parts.iter().all(|part| part.block().is_some());
-(is_confined && !self.names.is_empty()).then_some(&self.names)
+        (is_confined && !self.names.is_empty()).then_some(&self.names)
     }
 }
 
