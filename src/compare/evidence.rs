@@ -48,8 +48,7 @@ fn shows_disagreement(warning: &Warning) -> bool {
         | Warning::SeparateModes { .. }
         | Warning::Drifting { .. }
         | Warning::Unvisited { .. }
-        | Warning::ManyModes
-        | Warning::BurnIn { .. } => true,
+        | Warning::ManyModes => true,
         _ => false,
     }
 }

@@ -3,6 +3,7 @@
 //! You write the value and, if you like, the gradient on the parameters' own scale. The library
 //! maps them to unconstrained space, adds the Jacobian and applies the chain rule.
 
+mod chart;
 mod closure;
 mod constraint;
 mod parameters;
@@ -12,6 +13,7 @@ mod target;
 mod transform;
 mod variable;
 
+pub(crate) use chart::Chart;
 pub use closure::{density, density_with_gradient};
 pub use constraint::Constraint;
 pub(crate) use parameters::MAX_ELEMENTS;

@@ -148,7 +148,7 @@ impl Draws<'_> {
             let crowd = sizes().filter(|size| (VAST..f64::INFINITY).contains(size)).count();
             // Draws that are all vast only have a large unit.
             crowd as f64 > MOST_AT_BOUND * self.total_draws() as f64
-                && sizes().any(|size| size < 1e-50 * VAST)
+                && sizes().any(|size| !(1e-50 * VAST..1e307).contains(&size))
         };
         let names: Vec<String> = (0..self.quantities.len())
             .filter(|&index| self.quantities.kind(index) == Kind::Continuous)

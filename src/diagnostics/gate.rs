@@ -112,7 +112,7 @@ impl Draws<'_> {
         let has_cause = findings.iter().any(|x| {
             matches!(x.0, Warning::SeparateModes { .. } | Warning::FewRoundTrips { count: 0 })
         });
-        findings.extend(self.unvisited().filter(|_| !has_cause));
+        findings.extend(self.unvisited().filter(|x| !has_cause || x.0 == Warning::ManyModes));
         findings.extend(self.sampler_faults(!poor.is_empty()));
 
         let names =

@@ -77,7 +77,8 @@ impl Trace {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Itinerary {
     pub visits: Vec<Visit>,
-    /// Whether the search was still meeting new modes of weight as its budget ran out.
+    /// Whether the search was still meeting new modes of weight as its budget ran out. The places
+    /// are then those along single coordinates.
     pub has_unfound_modes: bool,
 }
 

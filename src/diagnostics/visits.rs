@@ -4,7 +4,7 @@ use super::warning::{Finding, Severity};
 use super::{Draws, Visit, Warning};
 
 /// Chains that have not entered a place in the time for this many visits never will.
-const OVERDUE: f64 = 1000.0;
+const OVERDUE: f64 = 500.0;
 
 impl Draws<'_> {
     /// The place that is furthest from its needed entries, with those of all chains.
@@ -28,14 +28,13 @@ impl Draws<'_> {
     }
 
     pub(super) fn unvisited(&self) -> Option<Finding> {
-        // Tempering finds modes by itself.
-        if self.traces.first()?.itinerary.has_unfound_modes && self.round_trips().is_none() {
-            return Some((Warning::ManyModes, Severity::Hopeless));
-        }
         let Visit { place, share, entries, .. } = self.least_visited()?;
         let is_overdue = entries == 0
             && share * self.total_draws() as f64 > OVERDUE
             && self.round_trips().is_none();
+        if is_overdue && self.traces[0].itinerary.has_unfound_modes {
+            return Some((Warning::ManyModes, Severity::Hopeless));
+        }
         let severity = if is_overdue { Severity::Hopeless } else { Severity::Failing };
         Some((Warning::Unvisited { place, share, entries }, severity))
     }

@@ -140,7 +140,8 @@ pub enum Warning {
         /// How often the chains entered it.
         entries: u64,
     },
-    /// The search was still finding modes of weight when its budget ran out.
+    /// The search was still finding modes of weight when its budget ran out, and the chains cannot
+    /// get between them one coordinate at a time.
     ManyModes,
     /// The first draws lie far from all later ones.
     BurnIn {
@@ -229,8 +230,9 @@ impl fmt::Display for Warning {
             Self::SeparateModes { names } => write!(
                 out,
                 "The chains are in separate modes of {}: each mixes well by itself, but they do \
-                 not meet, so the weights of the modes are unknown. Use `sample` or \
-                 `Tempering`, or break a symmetry such as label switching with an ordered constraint.",
+                 not meet, so the weights of the modes are unknown. Use `Tempering`, or break a \
+                 symmetry such as label switching with an ordered constraint. In place of a named \
+                 sampler, try the default one.",
                 quoted(names)
             ),
             Self::Unvisited { place, share, entries } => write!(

@@ -184,7 +184,7 @@ impl Gaussian {
     }
 
     /// The norm of `other`'s L⁻¹ times this L, by power iteration.
-    fn largest_gain(&self, other: &Self) -> f64 {
+    pub(crate) fn largest_gain(&self, other: &Self) -> f64 {
         // A start with no pattern that a target would share.
         let start = (1..=self.dimension).map(|i| ((i * i) as f64 * 0.618_034).fract() - 0.5);
         let (x, mut gain) = (&mut start.collect::<Vec<_>>()[..], 1.0);

@@ -15,22 +15,32 @@ use crate::{Generator, Result};
 const WEIGHING_DRAWS: usize = 64;
 /// A smaller share of the mass cannot be sampled in a run of any usual length.
 const LEAST_SHARE: f64 = 1e-5;
+/// The influence from which a mode matters.
+pub(crate) const MATTERS: f64 = 0.005;
+const MOST_IN_MARGIN: usize = 8;
 
 thread_local!(static WHITENED: RefCell<Vec<f64>> = RefCell::default());
 
 /// What the search before warm-up has found, for a sampler to [adopt](crate::sampler::Sampler::adopt).
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Findings {
-    /// Heaviest first.
+    /// Those that cover the same coordinates come together, the heaviest first.
     pub(crate) modes: Vec<Mode>,
-    /// The one that the chain starts in, if it is known to start in one.
-    pub(crate) home: Option<usize>,
+    pub(crate) approximation: Option<Gaussian>,
 }
 
 impl Findings {
     /// The normal approximation of the mode that the chain starts in, if there is one.
     pub fn approximation(&self) -> Option<&Gaussian> {
-        Some(&self.modes[self.home?].gaussian)
+        self.approximation.as_ref()
+    }
+
+    /// The modes with more than this influence, in sets that cover the same coordinates.
+    pub(crate) fn rivals(&self, least: f64) -> Vec<Vec<Mode>> {
+        let sets = self.modes.chunk_by(|a, b| a.first == b.first);
+        let sets =
+            sets.map(|set| Vec::from_iter(set.iter().filter(|x| x.influence() > least).cloned()));
+        sets.filter(|set| set.len() > 1).collect()
     }
 }
 
@@ -38,6 +48,8 @@ impl Findings {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Mode {
     pub gaussian: Gaussian,
+    /// The first coordinate that it covers. A mode of a margin covers only that.
+    pub first: usize,
     pub log_volume: f64,
     /// The log density at its top.
     pub height: f64,
@@ -54,6 +66,7 @@ impl Mode {
         Self {
             log_volume: gaussian.log_volume(),
             gaussian,
+            first: 0,
             height,
             share: 1.0,
             variance_share: 0.0,
@@ -68,7 +81,7 @@ impl Mode {
 
     /// Whether the estimates would be wrong without it.
     pub fn matters(&self) -> bool {
-        self.influence() > 0.005
+        self.influence() > MATTERS
     }
 
     /// Whether a draw from it could be at `position`.
@@ -86,7 +99,37 @@ impl Mode {
     }
 
     pub fn squared_distance(&self, position: &[f64]) -> f64 {
-        WHITENED.with_borrow_mut(|whitened| self.gaussian.squared_distance(position, whitened))
+        WHITENED.with_borrow_mut(|whitened| {
+            self.gaussian.squared_distance(&position[self.coordinates()], whitened)
+        })
+    }
+
+    pub fn coordinates(&self) -> std::ops::Range<usize> {
+        self.first..self.first + self.gaussian.dimension
+    }
+
+    /// Adds its place along each coordinate, unless one like it is there. Each such place keeps the
+    /// greatest log mass that it has been seen with, as its height.
+    pub(super) fn add_to_margins(&self, margins: &mut Vec<Self>) {
+        for (first, (&centre, spread)) in
+            self.centre().iter().zip(self.gaussian.spreads()).enumerate()
+        {
+            let own = Self {
+                first,
+                ..Self::new(Gaussian::diagonal(&[spread]).about(&[centre]), self.log_mass())
+            };
+            let set = margins.partition_point(|x| x.first < first)
+                ..margins.partition_point(|x| x.first <= first);
+            let is_alike = |x: &&mut Self| {
+                (x.log_volume - own.log_volume).abs() < 1.0
+                    && (x.centre()[0] - centre).abs() < 2.0 * spread
+            };
+            match margins[set.clone()].iter_mut().find(is_alike) {
+                Some(known) => known.height = known.height.max(own.height),
+                None if set.len() < MOST_IN_MARGIN => margins.insert(set.end, own),
+                None => {}
+            }
+        }
     }
 }
 
@@ -133,4 +176,13 @@ pub(super) fn weigh(modes: &mut Vec<Mode>, target: &mut Target, rng: &mut Genera
             .for_each(|(x, part)| x.variance_share = x.variance_share.max(part / variance));
     }
     Ok(())
+}
+
+/// The modes of the margins with their shares, as if the coordinates were independent.
+pub(super) fn weigh_margins(margins: &[Mode]) -> Vec<Mode> {
+    let weighed = margins.chunk_by(|a, b| a.first == b.first).flat_map(|set| {
+        let total = log_sum_exp(&Vec::from_iter(set.iter().map(|x| x.height)));
+        set.iter().map(move |x| Mode { share: (x.height - total).exp(), ..x.clone() })
+    });
+    weighed.collect()
 }

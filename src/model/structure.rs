@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Model;
+use super::arrays::LogSumExp;
 use super::definition::Definition;
 use super::graph::{Id, Node, Op};
 use super::kernel::{Code, FLOOR};
@@ -91,21 +92,37 @@ impl Graphical for Model {
         let model = &*self.definition;
         let nodes = model.graph.ancestors(model.terms.iter().map(|term| term.node));
         let varies = |&arg: &Id| model.graph[arg].constant().is_none();
-        let is_mixture =
-            |node: &Node| node.code() == Code::LogAddExp && node.args.iter().all(varies);
+        let sides = |node: &Node| match node.code() {
+            Code::LogAddExp if node.args.iter().all(varies) => 2,
+            _ if node.op.is::<LogSumExp>() => {
+                model.graph[node.args[0]].shape.width().min(2 * MOST_MIXTURES)
+            }
+            _ => 0,
+        };
         let mixtures =
-            Vec::from_iter(nodes.iter().copied().filter(|&id| is_mixture(&model.graph[id])));
+            Vec::from_iter(nodes.iter().copied().filter(|&id| sides(&model.graph[id]) > 1));
         // Many of them are a recurrence, such as the forward algorithm.
         let mixtures = mixtures.iter().filter(|_| mixtures.len() <= MOST_MIXTURES);
         let component = |(mixture, side): (Id, usize)| -> Box<dyn LogDensity> {
             let mut graph = model.graph.clone();
-            let chosen = graph.stretch(graph[mixture].args[side], graph[mixture].shape);
+            let (args, shape) = (&model.graph[mixture].args, model.graph[mixture].shape);
+            let chosen = match args[..] {
+                [rows] => graph.gather(
+                    rows,
+                    (side..graph[rows].len()).step_by(graph[rows].shape.width()),
+                    shape,
+                ),
+                _ => graph.stretch(args[side], shape),
+            };
             let mut copies = HashMap::from([(mixture, chosen)]);
             graph.substitute(&nodes, &mut copies);
             let copy =
                 |term: &Term| Term { node: *copies.get(&term.node).unwrap_or(&term.node), ..*term };
             Box::new(Self::of(model.with_terms(graph, model.terms.iter().map(copy).collect())))
         };
-        mixtures.flat_map(|&id| [(id, 0), (id, 1)]).map(component).collect()
+        mixtures
+            .flat_map(|&id| (0..sides(&model.graph[id])).map(move |side| (id, side)))
+            .map(component)
+            .collect()
     }
 }

@@ -101,9 +101,12 @@ impl Plan {
         ];
         let kernels = Vec::from_iter(kernels.into_iter().filter(|(names, _)| !names.is_empty()));
         let blocks = |gibbs: Gibbs<'static>| {
-            BoxedSampler::new(
-                kernels.iter().fold(gibbs, |gibbs, (names, x)| gibbs.block(*names, x.clone())),
-            )
+            let gibbs =
+                kernels.iter().fold(gibbs, |gibbs, (names, x)| gibbs.block(*names, x.clone()));
+            // A jump between modes needs a block of all that is continuous.
+            let is_split = kernels.len() > 1 || !switched.is_empty();
+            let all = switched.iter().chain(smooth).chain(rough);
+            BoxedSampler::new(if is_split { gibbs.block(all, WithMoves::new(Idle)) } else { gibbs })
         };
         let continuous =
             || if let [(_, only)] = &kernels[..] { only.clone() } else { blocks(Gibbs::new()) };
@@ -160,6 +163,26 @@ fn jumping(target: &mut Target, rng: &mut Generator) -> Result<Vec<usize>> {
         }
     }
     Ok(found)
+}
+
+/// Stays where it is, for moves that come by themselves.
+#[derive(Clone)]
+struct Idle;
+
+impl Sampler for Idle {
+    type State = ();
+
+    fn start(&self, _: &mut Target, _: &mut Generator) -> Result<()> {
+        Ok(())
+    }
+
+    fn step(&self, _: &mut (), _: &mut Target, _: &mut Generator) -> Result<()> {
+        Ok(())
+    }
+
+    fn settings(&self) -> String {
+        "moves".into()
+    }
 }
 
 impl Automatic {

@@ -82,7 +82,7 @@ impl Sampler for Gibbs<'_> {
         self.0.start(target, rng)
     }
 
-    forward!(self, state => self.0, *state; step, warm_up, statistics);
+    forward!(self, state => self.0, *state; adopt, step, warm_up, statistics);
 
     fn settings(&self) -> String {
         format!("Gibbs({})", self.0.settings())

@@ -8,7 +8,7 @@ use ergodic::chain::Warning;
 use ergodic::prelude::*;
 use ergodic::run::Cancel;
 
-use crate::{assert_error, normal};
+use crate::assert_error;
 
 /// 30% of the mass is at 0, and the rest at 15.
 fn two_modes(x: &[f64]) -> f64 {
@@ -70,14 +70,26 @@ fn given_starts_are_kept_and_a_mode_that_they_miss_fails_the_gate() {
 }
 
 #[test]
-fn more_modes_than_the_search_can_find_are_refused() {
+fn more_modes_than_the_search_can_find_are_crossed_by_coordinate_or_refused() {
+    // Both of a pair must change sign at once.
+    let pairs = density(20, |x| {
+        x.chunks(2)
+            .map(|x| -8.0 * ((x[0].abs() - 3.0).powi(2) + (x[1] - x[0]).powi(2)))
+            .sum::<f64>()
+    });
+    assert_error!(sample(&pairs).seed(1).run(), Error::NotConverged { .. }, "more modes than");
+
     let corners = density(10, |x| x.iter().map(|x| -8.0 * (x.abs() - 3.0).powi(2)).sum::<f64>());
-    assert_error!(sample(&corners).seed(1).run(), Error::NotConverged { .. }, "more modes than");
+    let chain = sample(&corners).seed(1).run().unwrap();
+    for k in 0..10 {
+        let positive = chain.probability(|x| x[k] > 0.0).unwrap();
+        assert!((positive.value - 0.5).abs() < 4.0 * positive.standard_error, "{k}: {positive}");
+    }
 }
 
 #[test]
 fn burn_in_among_the_draws_fails_the_gate() {
-    let target = normal(1);
+    let target = crate::normal(1);
     let run = RandomWalk::new().step_size(2.4).on(&target).warmup(0).seed(1);
     let starts = [60.0, 0.0, 0.0, 0.0].map(|x| vec![x]).to_vec();
     let chain = assert_error!(run.starts(starts).run(), Error::NotConverged { .. }, "burn-in")
@@ -128,9 +140,38 @@ fn a_density_that_fails_far_from_its_mass_does_not_fail_the_run() {
 }
 
 #[test]
+fn an_improper_posterior_is_named_even_where_other_parameters_must_follow() {
+    let y = [3.0, 9.0, 1.0, 15.0, 7.0, 12.0];
+    let models = [
+        Model::build(|m| {
+            m.observe(
+                "y",
+                y,
+                beta_binomial(20, m.param("a", half_flat()), m.param("b", half_flat())),
+            )
+        }),
+        Model::build(|m| {
+            let odds = m.param("a", flat()) + m.param("b", flat()) * m.data(y);
+            m.observe("y", [0, 1, 0, 1, 0, 1], bernoulli_logit(odds));
+        }),
+        Model::build(|m| {
+            let effects = m.params("z", 6, normal(0.0, m.param("a", flat()).exp()));
+            m.observe("y", y, normal(effects, 3.0));
+        }),
+    ];
+    for (model, seed) in models.iter().flat_map(|model| (1..=5).map(move |seed| (model, seed))) {
+        assert_error!(
+            sample(model.as_ref().unwrap()).seed(seed).run(),
+            Error::Improper { .. },
+            "`a`"
+        );
+    }
+}
+
+#[test]
 fn the_search_is_linear_in_the_dimension() {
     for dimension in [3, 30, 100, 300, 3000] {
-        let chain = sample(&normal(dimension)).seed(1).draws(1).run().unwrap();
+        let chain = sample(&crate::normal(dimension)).seed(1).draws(1).run().unwrap();
         assert!(
             chain.warmup_counts().evaluations < 2000,
             "{dimension}: {:?}",

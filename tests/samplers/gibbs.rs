@@ -88,7 +88,7 @@ fn an_exact_draw_that_rounds_to_a_bound_is_a_rejection() {
 
 #[test]
 fn an_integer_that_cannot_move_is_reported() {
-    let parameters = Parameters::new().integer("a", 0, 10).integer("b", 0, 10);
+    let parameters = Parameters::new().integer("a", 0, 500).integer("b", 0, 500);
     let target =
         density(parameters, |x| if x[0] + 3.0 * x[1] == 15.0 { 0.0 } else { f64::NEG_INFINITY });
     let chain = sample(&target).start("a", [3.0]).start("b", [4.0]).seed(1).run().unwrap();

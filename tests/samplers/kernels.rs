@@ -1,9 +1,13 @@
 //! The kernels and moves that `sample` adds by itself, each under the invariance check.
 
-use ergodic::Generator;
+use std::sync::{Arc, OnceLock};
+
 use ergodic::check::Check;
 use ergodic::prelude::*;
-use ergodic::sampler::{Automatic, CrankNicolson, Enumerate, ModeJump, WithMoves};
+use ergodic::sampler::{
+    Automatic, CrankNicolson, Enumerate, Findings, ModeJump, Target, Warmup, WithMoves,
+};
+use ergodic::{Generator, Result};
 use rand::RngExt;
 use rand::distr::weighted::WeightedIndex;
 use rand_distr::{Gamma, StandardNormal};
@@ -173,4 +177,61 @@ fn moves_of_pairs_of_integers_are_invariant_and_keep_a_total() {
     let mean = states.iter().zip(&weights).map(|(x, weight)| x[0] * weight).sum::<f64>()
         / weights.iter().sum::<f64>();
     assert_mean("a", &sample(&target).seed(1).run().unwrap(), mean, |x| x[0]);
+}
+
+/// Keeps what a run's search has found, and adopts it at the start of any later chain.
+#[derive(Clone)]
+struct Informed<S>(S, Arc<OnceLock<Findings>>);
+
+impl<S: Sampler> Sampler for Informed<S> {
+    type State = S::State;
+
+    fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<S::State> {
+        let mut state = self.0.start(target, rng)?;
+        self.1.get().inspect(|findings| self.0.adopt(&mut state, findings));
+        Ok(state)
+    }
+
+    fn adopt(&self, _: &mut S::State, findings: &Findings) {
+        self.1.get_or_init(|| findings.clone());
+    }
+
+    fn step(&self, state: &mut S::State, target: &mut Target, rng: &mut Generator) -> Result<()> {
+        self.0.step(state, target, rng)
+    }
+
+    fn warm_up(
+        &self,
+        state: &mut S::State,
+        target: &mut Target,
+        warmup: Warmup,
+        rng: &mut Generator,
+    ) -> Result<bool> {
+        self.0.warm_up(state, target, warmup, rng)
+    }
+
+    fn forget(&self, state: &mut S::State) {
+        self.0.forget(state);
+    }
+}
+
+#[test]
+fn the_moves_that_follow_from_the_search_are_invariant() {
+    // One coordinate has two modes to transport the sampler between. Eight have too many to find.
+    for count in [1, 8] {
+        let model = Model::build(|m| {
+            m.params("x", count, mixture([0.4, 0.6], [logistic(0.0, 0.05), logistic(3.0, 0.8)]));
+        });
+        let model = model.unwrap();
+        let sampler = Informed(Automatic::new(model.parameters()), Arc::default());
+        sampler.on(&model).seed(1).draws(1).run().unwrap();
+        let exact = |x: &mut [f64], rng: &mut Generator| {
+            x.fill_with(|| {
+                let (share, (centre, scale)): (f64, _) =
+                    (rng.random(), if rng.random_bool(0.4) { (0.0, 0.05) } else { (3.0, 0.8) });
+                centre + scale * (share / (1.0 - share)).ln()
+            })
+        };
+        Check::new().steps(3).invariance(&sampler, &model, exact).unwrap();
+    }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::density::Target;
 use crate::diagnostics::{Itinerary, Visit};
-use crate::geometry::modes::{Mode, nearest};
+use crate::geometry::modes::{MATTERS, Mode, nearest};
 use crate::geometry::search::Search;
 use crate::geometry::tails::{FAR, Tail};
 use crate::math::digits::rounded;
@@ -22,7 +22,8 @@ const LINES: u32 = 6;
 /// Either modes or tails, in the order of an itinerary's visits.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(in crate::run) struct Landmarks {
-    modes: Vec<Mode>,
+    /// In sets of rivals.
+    modes: Vec<Vec<Mode>>,
     tails: Vec<Tail>,
     /// Those of the whole position that they are given in.
     pub(super) coordinates: Vec<usize>,
@@ -34,10 +35,11 @@ pub(in crate::run) struct Landmarks {
 impl Landmarks {
     pub(super) fn find(
         search: &Search,
+        has_tails: bool,
         target: &mut Target,
         rng: &mut Generator,
     ) -> Result<(Self, Itinerary)> {
-        let mut modes = Vec::from_iter(search.modes.iter().filter(|mode| mode.matters()).cloned());
+        let modes = search.findings(None).rivals(MATTERS);
         let visit = |place, share, variance: f64| Visit {
             place,
             share,
@@ -45,7 +47,7 @@ impl Landmarks {
             entries: 0,
         };
         let (mut tails, mut visits) = (Vec::new(), Vec::new());
-        if let [only] = &modes[..] {
+        if let Some(only) = search.modes.first().filter(|_| has_tails && modes.is_empty()) {
             let mut through = only.centre().to_vec();
             'tails: for tail in Tail::find(&only.gaussian, target)? {
                 // A line through a point that is not typical can mislead, so all must agree.
@@ -64,17 +66,22 @@ impl Landmarks {
                 visits.push(visit(format!("the far tail of `{name}`"), share, variance));
                 tails.push(tail);
             }
-            modes.clear();
         }
-        for (index, mode) in modes.iter().enumerate() {
-            let other = modes[usize::from(index == 0)].centre();
+        for (set, index) in
+            modes.iter().flat_map(|set| (0..set.len()).map(move |index| (set, index)))
+        {
+            let (mode, other) = (&set[index], set[usize::from(index == 0)].centre());
             let apart = Vec::from_iter(mode.centre().iter().zip(other).map(|(a, b)| a - b));
-            let coordinate = most_moved(&modes[0], &apart);
-            let value =
-                target.values_at(mode.centre())[target.parameters().coordinate_element(coordinate)];
+            let (coordinate, mut centre) =
+                (mode.first + most_moved(&set[0], &apart), search.base.position.clone());
+            centre[mode.coordinates()].copy_from_slice(mode.centre());
+            let element = target.parameters().coordinate_element(coordinate);
+            let value = target.values_at(&centre)[element];
+            centre[coordinate] += mode.gaussian.spreads()[coordinate - mode.first];
+            let spread = (target.values_at(&centre)[element] - value).abs();
             let name = target.parameters().coordinate_name(coordinate);
             visits.push(visit(
-                format!("the mode at `{name}` = {}", rounded(value, value)),
+                format!("the mode at `{name}` = {}", rounded(value, 10.0 * spread)),
                 mode.share,
                 mode.variance_share,
             ));
@@ -92,12 +99,15 @@ impl Landmarks {
         }
         self.position.clear();
         self.position.extend(self.coordinates.iter().map(|&k| whole[k]));
-        let mode = nearest(&self.modes, &self.position);
-        for (index, (visit, was_inside)) in visits.iter_mut().zip(&mut self.inside).enumerate() {
-            let is_inside = self
-                .tails
-                .get(index)
-                .map_or(index == mode, |tail| tail.coordinate(&self.position).abs() > FAR.0);
+        let position = &self.position;
+        let in_modes = self.modes.iter().flat_map(|set| {
+            let own = nearest(set, position);
+            (0..set.len()).map(move |index| index == own)
+        });
+        let places =
+            self.tails.iter().map(|tail| tail.coordinate(position).abs() > FAR.0).chain(in_modes);
+        for (is_inside, (visit, was_inside)) in places.zip(visits.iter_mut().zip(&mut self.inside))
+        {
             visit.entries += u64::from(is_inside && !*was_inside);
             *was_inside = is_inside;
         }

@@ -22,7 +22,7 @@ use super::round::{Executor, Fault, REPORT, Round};
 use super::worker::{Worker, guard};
 use crate::density::{Counts, LogDensity, Point};
 use crate::diagnostics::{Itinerary, Trace};
-use crate::geometry::Findings;
+
 use crate::geometry::search::Search;
 use crate::math::stream::generator;
 use crate::sampler::Sampler;
@@ -51,14 +51,19 @@ struct SharedState {
     scout: Option<Scout>,
     is_searching: bool,
 
-    /// Without any, each chain warms up by itself.
+    /// Whether each chain warms up by itself: from a given start, or to find its own integers.
+    is_alone: bool,
     pilots: Option<Pilots>,
 }
 
 impl<'a> SharedWarmup<'a> {
     pub fn new(run: &'a Run<'a>, seed: u64, first: (Point, BoxedState)) -> Self {
         let (scout, pilots) = Default::default();
-        Self::with(run, seed, SharedState { first, scout, is_searching: true, pilots })
+        Self::with(
+            run,
+            seed,
+            SharedState { first, scout, is_searching: true, is_alone: true, pilots },
+        )
     }
 
     pub fn restore(run: &'a Run<'a>, seed: u64, continuation: &[u8]) -> Result<Self> {
@@ -94,7 +99,8 @@ impl<'a> SharedWarmup<'a> {
         searched.into_iter().chain(self.state.pilots.as_ref().map(Pilots::counts)).sum()
     }
 
-    fn search(&mut self, warmup: Option<usize>) -> Result<()> {
+    fn search(&mut self, round: &Round) -> Result<()> {
+        let (warmup, began) = (round.plan.warmup, Instant::now());
         let Self { run, density, rng, state, .. } = self;
         let density = &mut **density;
         let Some(scout) = &mut state.scout else {
@@ -107,23 +113,23 @@ impl<'a> SharedWarmup<'a> {
             state.is_searching = state.scout.is_some();
             return Ok(());
         };
-        // What holds for one value of the integers may not for another, so each chain climbs alone.
-        if scout.view.is_marginal() && !scout.is_over() || scout.search.climbs == 0 {
-            return scout.climb(density, rng);
+        if !scout.is_over() {
+            // A short climb is finished, so that a run resumed again and again gets on.
+            let must_halt = || {
+                Some(Instant::now()).is_some_and(|now| now - began > REPORT && round.is_halted(now))
+            };
+            return scout.climb(density, &must_halt, rng);
         }
         state.is_searching = false;
         scout.require_proper(density)?;
         let Scout { view, search, .. } = scout;
-        if !view.is_marginal() {
-            search.modes.clear();
-            return Ok(());
-        }
+
         forgiving(view.with(density, |target| search.weigh(target, rng)))?;
 
-        if run.starts.are_random() {
-            state.pilots =
-                Some(Pilots::new(scout, state.first.clone(), density, &run.sampler, rng)?);
-        }
+        state.is_alone = !(run.starts.are_random() && view.is_marginal());
+        let pilots = Pilots::new(scout, state.first.clone(), density, &run.sampler, rng)?;
+        // Lone chains need pilots only to fit the basins that have no top.
+        state.pilots = Some(pilots).filter(|pilots| !state.is_alone || pilots.are_exploring());
         Ok(())
     }
 
@@ -139,8 +145,10 @@ impl<'a> SharedWarmup<'a> {
         if let Some(pilots) = pilots {
             pilots.amend(search, view, density, &run.sampler, rng)?;
         }
-        let mut found =
-            forgiving(view.with(density, |target| Landmarks::find(search, target, rng)))?;
+        let has_tails = view.is_marginal();
+        let mut found = forgiving(
+            view.with(density, |target| Landmarks::find(search, has_tails, target, rng)),
+        )?;
         found.0.coordinates = density.parameters().continuous_coordinates().collect();
         Ok(found)
     }
@@ -153,8 +161,7 @@ impl<'a> SharedWarmup<'a> {
             let position = Vec::from_iter(
                 density.parameters().continuous_coordinates().map(|k| point.position()[k]),
             );
-            let modes = scout.search.modes.clone();
-            let home = modes.iter().position(|mode| mode.is_typical(&position));
+            let home = scout.search.modes.iter().position(|mode| mode.is_typical(&position));
             let mut climb = || {
                 let mut view = View::new(density, &point)?;
                 let entry =
@@ -166,7 +173,10 @@ impl<'a> SharedWarmup<'a> {
             if let Some(Ok(climbed)) = run.starts.are_random().then(|| guard(&mut climb)) {
                 (point, state) = climbed;
             }
-            run.sampler.adopt(&mut state, &Findings { modes, home });
+            run.sampler.adopt(
+                &mut state,
+                &scout.search.findings(home.filter(|_| scout.view.is_marginal())),
+            );
         }
         Ok(Worker::new(run, rng, point, state, None))
     }
@@ -176,7 +186,7 @@ impl<'a> SharedWarmup<'a> {
         let (landmarks, itinerary) = self.landmarks()?;
         let mut workers = Vec::new();
         for &Trace { number, .. } in &*traces {
-            let mut worker = match &self.state.pilots {
+            let mut worker = match self.state.pilots.as_ref().filter(|_| !self.state.is_alone) {
                 Some(Pilots { flying, .. }) => {
                     let pilot = flying[number % flying.len()].clone();
                     let (mut point, parting) = (
@@ -203,7 +213,12 @@ impl<'a> SharedWarmup<'a> {
     }
 
     fn report(&self, traces: &mut [Trace], round: &Round) {
-        let transitions = self.state.pilots.as_ref().map_or(0, |pilots| pilots.transitions);
+        let transitions = self
+            .state
+            .pilots
+            .as_ref()
+            .filter(|_| !self.state.is_alone)
+            .map_or(0, |pilots| pilots.transitions);
         traces[0].warmup_counts = self.counts();
         for trace in traces {
             trace.warmup = transitions;
@@ -256,7 +271,7 @@ impl Executor for SharedWarmup<'_> {
 
                     return round.fail(Fault::Chain { number, source });
                 }
-            } else if let Err(error) = guard(|| self.search(round.plan.warmup)) {
+            } else if let Err(error) = guard(|| self.search(round)) {
                 return round.fail(fault(number, error));
             }
             let now = Instant::now();

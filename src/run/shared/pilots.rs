@@ -7,7 +7,7 @@ use super::view::{View, start_at};
 use crate::density::{Counts, LogDensity, Point, Target};
 use crate::geometry::modes::Mode;
 use crate::geometry::search::Search;
-use crate::geometry::{Findings, Gaussian};
+use crate::geometry::{Gaussian, Window};
 use crate::math::variates::fill_normal;
 use crate::run::worker::{LONGEST_WARMUP, guard};
 use crate::sampler::compose::BoxedState;
@@ -15,6 +15,9 @@ use crate::sampler::{BoxedSampler, Sampler, Warmup};
 use crate::{Generator, Result};
 
 const MOST_PILOTS: usize = 4;
+/// The draws that a pilot keeps, up to this dimension.
+const DRAWS: usize = 256;
+const LARGEST_KEPT: usize = 1000;
 /// A pilot's level is the mean of about this many of its latest log densities.
 const MEMORY: usize = 20;
 /// A pilot lags if its log mass is this far below another's, and this much more for each dimension.
@@ -25,12 +28,14 @@ pub(super) struct Pilot {
     pub point: Point,
     pub state: BoxedState,
     pub transitions: usize,
-    /// The mode that it started in, if any.
-    home: Option<usize>,
+    /// The height of the mode that it started in, if any.
+    home: Option<f64>,
     is_tuned: bool,
     level: f64,
     /// Its approximation so far, while there are pilots to compare, and at the end.
     fit: Option<Gaussian>,
+    /// Its continuous coordinates so far.
+    draws: Window,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -40,6 +45,8 @@ pub(super) struct Pilots {
     spent: Counts,
     /// The most transitions that any has made.
     pub transitions: usize,
+    /// The basins without a mode.
+    others: Vec<Mode>,
 }
 
 impl Pilots {
@@ -60,20 +67,25 @@ impl Pilots {
             starts.push((mode.clone(), Some(home)));
         }
         let others =
-            forgiving(view.with(density, |target| search.other_basins(target, MOST_PILOTS / 2)))?;
-        starts.truncate(MOST_PILOTS - others.len());
-        starts.extend(
-            others
-                .iter()
-                .map(|x| (Mode::new(search.frame.clone().about(&x.position), x.value), None)),
-        );
+            forgiving(view.with(density, |target| search.other_basins(target, 2 * MOST_PILOTS)))?;
+        starts.truncate(MOST_PILOTS - others.len().min(MOST_PILOTS / 2));
+        starts.extend(others.iter().take(MOST_PILOTS / 2).map(|basin| (basin.clone(), None)));
 
-        let (mut flying, mut findings) =
-            (Vec::new(), Findings { modes: search.modes.clone(), home: None });
-        let mut launch = |(point, mut state): (Point, BoxedState), home| {
-            findings.home = home;
-            sampler.adopt(&mut state, &findings);
-            Pilot { point, state, transitions: 0, home, is_tuned: false, level: 0.0, fit: None }
+        let mut flying = Vec::new();
+        let launch = |(point, mut state): (Point, BoxedState), home: Option<usize>| {
+            sampler.adopt(&mut state, &search.findings(home));
+            let (home, draws) =
+                (home.map(|k| search.modes[k].height), Window::new(search.frame.dimension, DRAWS));
+            Pilot {
+                point,
+                state,
+                transitions: 0,
+                home,
+                is_tuned: false,
+                level: 0.0,
+                fit: None,
+                draws,
+            }
         };
         for (mode, home) in starts {
             let position = view
@@ -87,7 +99,12 @@ impl Pilots {
         if flying.is_empty() {
             flying.push(launch(first, None));
         }
-        Ok(Self { flying, spent: Counts::default(), transitions: 0 })
+        Ok(Self { flying, spent: Counts::default(), transitions: 0, others })
+    }
+
+    /// Whether there are several basins, and one of them has no mode.
+    pub fn are_exploring(&self) -> bool {
+        self.flying.len() > 1 && self.flying.iter().any(|pilot| pilot.home.is_none())
     }
 
     pub fn are_tuned(&self) -> bool {
@@ -124,6 +141,11 @@ impl Pilots {
                 if has_rivals || pilot.is_tuned {
                     pilot.fit = sampler.approximation(&pilot.state).cloned();
                 }
+                let (point, coordinates) =
+                    (&pilot.point, density.parameters().continuous_coordinates());
+                if point.position().len() <= LARGEST_KEPT {
+                    pilot.draws.offer(&[&Vec::from_iter(coordinates.map(|k| point.position()[k]))]);
+                }
                 pilot.level += (pilot.point.log_density() - pilot.level)
                     / pilot.transitions.min(MEMORY) as f64;
             }
@@ -151,34 +173,64 @@ impl Pilots {
         rng: &mut Generator,
     ) -> Result<()> {
         let (mut is_amended, dimension) = (false, search.frame.dimension);
-        if search.modes.is_empty() && self.flying.len() == 1 || search.is_large() {
+        let basins = if search.trusts_widths() { self.others.len() } else { 0 };
+        if search.modes.is_empty() && basins.max(self.flying.len()) == 1
+            || !view.is_marginal()
+            || density.parameters().dimension() > LARGEST_KEPT
+        {
             return Ok(());
         }
-        for pilot in &self.flying {
-            let Some(gaussian) = pilot.fit.as_ref().filter(|x| x.dimension == dimension) else {
-                continue;
-            };
-            let position = Vec::from_iter(
-                density.parameters().continuous_coordinates().map(|k| pilot.point.position()[k]),
+        for pilot in &mut self.flying {
+            pilot.draws.drop_oldest(0.5);
+            let draws = pilot.draws.columns(0, dimension);
+            let latest = Vec::from_iter(draws.rows().rev().take(MEMORY).map(<[f64]>::to_vec));
+            let total = view.with(density, |target| {
+                latest.iter().map(|x| target.log_density(x)).sum::<Result<f64>>()
+            });
+            let (Ok(total), 3..) = (total, latest.len()) else { continue };
+            // A normal's draws lie half a unit below its top for each dimension.
+            let (height, margin) = (
+                total / latest.len() as f64 + 0.5 * dimension as f64,
+                2.0 + (dimension as f64).sqrt(),
             );
-            if let Ok(value) = view.with(density, |target| target.log_density(&position)) {
-                let is_stray =
-                    pilot.home.is_none_or(|home| value > search.modes[home].height + 2.0);
-                let mode = Mode::new(gaussian.clone(), value + 0.5 * dimension as f64);
-                if is_stray
-                    && !search
-                        .modes
-                        .iter()
-                        .any(|x| x.is_typical(&position) && value < x.height + 2.0)
-                {
-                    search.modes.push(mode);
-                    is_amended = true;
-                }
+            let holds = |mode: &Mode| {
+                2 * latest.iter().filter(|x| mode.is_typical(x)).count() > latest.len()
+                    && height < mode.height + margin
+            };
+            if pilot.home.is_some_and(|home| height < home + margin)
+                || search.modes.iter().any(holds)
+            {
+                continue;
+            }
+            is_amended = true;
+            if search.trusts_widths() {
+                forgiving(
+                    view.with(density, |target| search.climb_from_best(target, latest.clone())),
+                )?;
+            }
+            if !search.modes.iter().any(holds) {
+                // In a few dimensions the draws tell most, and in many the gradients that the sampler saw.
+                let own = pilot.fit.clone().filter(|x| x.dimension == dimension && dimension > 10);
+                let fit = own.or_else(|| Gaussian::of_draws(draws));
+                search
+                    .modes
+                    .extend(fit.map(|gaussian| Mode { hits: 2, ..Mode::new(gaussian, height) }));
+            }
+        }
+        // A pilot may have hopped out of its basin, and some basins had none.
+        for basin in &self.others[..basins] {
+            if !search
+                .modes
+                .iter()
+                .any(|x| x.is_typical(basin.centre()) && basin.height < x.height + 3.0)
+            {
+                search.modes.push(Mode { hits: 2, ..basin.clone() });
+                is_amended = true;
             }
         }
         if is_amended {
             forgiving(view.with(density, |target| search.weigh(target, rng)))?;
-            let findings = Findings { modes: search.modes.clone(), home: None };
+            let findings = search.findings(None);
             self.flying.iter_mut().for_each(|pilot| sampler.adopt(&mut pilot.state, &findings));
         }
         Ok(())

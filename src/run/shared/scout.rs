@@ -3,17 +3,18 @@
 use serde::{Deserialize, Serialize};
 
 use super::view::{View, continuous_position};
-use crate::density::{Constraint, LogDensity, Point, Target};
-use crate::geometry::far_field::require_proper;
+use crate::density::{Chart, Constraint, LogDensity, Parameters, Point, Target};
+use crate::geometry::far_field::{require_proper, require_proper_margin};
 use crate::geometry::search::Search;
 use crate::{Error, Generator, Result, stats};
 
 /// The draws from which the spread of the prior is judged.
 const PRIOR_DRAWS: usize = 9;
-/// After this many climbs, each component of a mixture is climbed by itself.
-const COMPONENTS_DUE: usize = 3;
-/// Where no graph tells of flat priors, up to this many coordinates are followed far out.
-const MOST_FOLLOWED: usize = 64;
+/// After this many climbs, the likely places of other modes are looked up.
+const LOOK_UP: usize = 3;
+/// The most coordinates that are followed far out: without a graph to tell of flat priors, with
+/// one, and while the others are let go.
+const MOST_FOLLOWED: (usize, usize, usize) = (64, 1000, 10);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Scout {
@@ -21,6 +22,7 @@ pub(super) struct Scout {
     pub search: Search,
     /// Starts that come before any random ones, the next last.
     queue: Vec<Vec<f64>>,
+    coordinates: Parameters,
 }
 
 /// The search goes to wild places, and what fails there is no fault of the model.
@@ -41,33 +43,63 @@ impl Scout {
     ) -> Result<Self> {
         let mut view = View::new(density, point)?;
         let scales = prior_scales(density, &mut view.point, rng);
-        let search = view.with(density, |target| Search::new(target, &scales))?;
+        let (search, coordinates) = view.with(density, |target| {
+            Ok((Search::new(target, &scales)?, target.parameters().of_coordinates(None)))
+        })?;
         let target = &mut Target::new(density, &mut view.point);
         let mut queue =
             Vec::from_iter(others.iter().filter_map(|x| continuous_position(target, x)));
         queue.push(search.base.position.clone());
-        Ok(Self { view, search, queue })
+        Ok(Self { view, search, queue, coordinates })
     }
 
     pub fn is_over(&self) -> bool {
         self.search.is_over(self.view.point.counts.evaluations, self.queue.is_empty())
     }
 
-    /// Makes one climb.
-    pub fn climb(&mut self, density: &mut dyn LogDensity, rng: &mut Generator) -> Result<()> {
-        let Self { view, search, queue } = self;
-        let starts = match queue.pop() {
-            Some(start) => vec![start],
+    /// Makes one climb. If it `must_halt`, it leaves all as it was.
+    pub fn climb(
+        &mut self,
+        density: &mut dyn LogDensity,
+        must_halt: &dyn Fn() -> bool,
+        rng: &mut Generator,
+    ) -> Result<()> {
+        let Self { view, search, queue, coordinates } = self;
+        let (offset, counts, mut has_halted) = (rng.get_word_pos(), view.point.counts, false);
+        let starts = match queue.last() {
+            Some(start) => vec![start.clone()],
             None => search.next_starts(&mut |rng| from_prior(density, &mut view.point, rng), rng),
         };
-        search.climbs += 1;
-        let mut climb =
-            || view.with(density, |target| search.climb_from_best(target, starts.clone()));
+        let mut climb = || {
+            view.with(density, |target| {
+                let mut evaluate = |position: &[f64], gradient: Option<&mut [f64]>| {
+                    has_halted = has_halted || must_halt();
+                    if has_halted {
+                        Err(Error::State { cause: "halted".into() })
+                    } else {
+                        target.evaluate(position, gradient)
+                    }
+                };
+                Chart::with(coordinates, &mut None, &mut evaluate, |x| {
+                    search.climb_from_best(x, starts.clone())
+                })
+            })
+        };
+        // A failure that does not recur was not due to the place.
         if let Err(error) = climb() {
-            // A failure that does not recur was not due to the place.
             forgiving(Err::<(), _>(climb().err().ok_or(error)?))?;
         }
-        if search.climbs == COMPONENTS_DUE {
+        if has_halted {
+            rng.set_word_pos(offset);
+            view.point.counts = counts;
+            return Ok(());
+        }
+        queue.pop();
+        search.climbs += 1;
+        if search.climbs == LOOK_UP {
+            if !search.is_large() {
+                queue.extend(forgiving(view.with(density, |target| search.likely_starts(target)))?);
+            }
             for mut component in view.components(density) {
                 queue.extend(view.without_summing(&mut *component, |other| search.top_of(other)));
             }
@@ -79,6 +111,7 @@ impl Scout {
     pub fn require_proper(&mut self, density: &mut dyn LogDensity) -> Result<()> {
         let (variables, mut suspects) = (density.parameters().variables().to_vec(), Vec::new());
         let structure = density.structure();
+        let has_graph = structure.is_some();
         for (place, variable) in variables.iter().enumerate().filter(|x| !x.1.is_integer()) {
             let is_bounded = matches!(
                 variable.constraint,
@@ -90,10 +123,26 @@ impl Scout {
         }
         let suspects = Vec::from_iter((0..suspects.len()).filter(|&k| suspects[k]));
         let (base, scales) = (&self.search.base, self.search.frame.spreads());
-        for &k in suspects.iter().step_by(suspects.len().div_ceil(MOST_FOLLOWED).max(1)) {
-            forgiving(
+        let (most, mut is_doubtful) =
+            (if has_graph { MOST_FOLLOWED.1 } else { MOST_FOLLOWED.0 }, !self.search.is_closed());
+        // One or two flat priors among many proper ones may be those of a hierarchy.
+        is_doubtful |= has_graph && suspects.len() <= 2 && scales.len() > suspects.len() + 1;
+        for &k in suspects.iter().step_by(suspects.len().div_ceil(most).max(1)) {
+            is_doubtful |= forgiving(
                 self.view.with(density, |target| require_proper(target, base, k, scales[k])),
-            )?;
+            )? && has_graph;
+        }
+        if is_doubtful
+            && suspects.len() <= MOST_FOLLOWED.2
+            && scales.len() > 1
+            && !self.search.is_large()
+        {
+            for k in suspects {
+                forgiving(
+                    self.view
+                        .with(density, |target| require_proper_margin(target, base, k, &scales)),
+                )?;
+            }
         }
         Ok(())
     }

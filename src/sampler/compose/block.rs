@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::layout::owned;
 use super::{BoxedSampler, BoxedState, Conditional, forward, require_covered};
-use crate::sampler::{Sampler, Target, Tuning, Warmup};
+use crate::sampler::{Findings, Sampler, Target, Tuning, Warmup};
 use crate::{Generator, Result};
 
 /// Runs a sampler on the [`Conditional`] of some parameters, as a part of a
@@ -66,6 +66,12 @@ impl Sampler for Block<'_> {
         rng: &mut Generator,
     ) -> Result<bool> {
         self.advance(state, target, Some(warmup), rng)
+    }
+
+    fn adopt(&self, state: &mut BlockState, findings: &Findings) {
+        if state.conditional.layout.is_all_that_is_continuous {
+            self.sampler.adopt(&mut state.inner, findings);
+        }
     }
 
     forward!(self, state => self.sampler, state.inner; statistics, tuning);

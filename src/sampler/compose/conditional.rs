@@ -28,7 +28,7 @@ use crate::density::{Evaluation, LogDensity, Nesting, Parameters, Point, Target,
 /// ```
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Conditional {
-    layout: Layout,
+    pub(super) layout: Layout,
     point: Option<Point>,
 }
 

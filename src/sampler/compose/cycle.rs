@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{BoxedSampler, BoxedState, forward};
 use crate::density::Measure;
 use crate::error::{require_count, require_positive};
-use crate::sampler::{Sampler, Target, Tuning, Warmup};
+use crate::sampler::{Findings, Sampler, Target, Tuning, Warmup};
 use crate::{Generator, Result};
 
 /// Makes a transition of each of its parts in turn.
@@ -134,6 +134,13 @@ impl Sampler for Cycle<'_> {
         Ok(warmup.is_last(false))
     }
 
+    fn adopt(&self, state: &mut CycleState, findings: &Findings) {
+        self.parts
+            .iter()
+            .zip(&mut state.parts)
+            .for_each(|(part, (state, _))| part.adopt(state, findings));
+    }
+
     fn statistics(&self, state: &CycleState) -> Vec<String> {
         let mut names = Vec::new();
         for (number, (part, (state, _))) in self.parts.iter().zip(&state.parts).enumerate() {
@@ -165,8 +172,8 @@ impl Sampler for Cycle<'_> {
     }
 
     fn block(&self) -> Option<&[String]> {
-        let is_confined = self.parts.iter().all(|part| part.block().is_some());
-        (is_confined && !self.names.is_empty()).then_some(&self.names)
+        let is_confined = |part: &BoxedSampler| part.block().is_some_and(|names| !names.is_empty());
+        self.parts.iter().all(is_confined).then_some(&self.names)
     }
 }
 
@@ -219,7 +226,7 @@ impl Sampler for Mixture<'_> {
         self.cycle.run(state, chosen.or(Some(0)), target, None, rng)
     }
 
-    forward!(self, state => self.cycle, *state; warm_up, statistics);
+    forward!(self, state => self.cycle, *state; adopt, warm_up, statistics);
 
     fn settings(&self) -> String {
         format!("Mixture({:?}, {})", self.weights, self.cycle.settings())

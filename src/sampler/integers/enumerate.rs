@@ -5,6 +5,7 @@ use rand::seq::IndexedRandom;
 use rand_distr::Exp1;
 use serde::{Deserialize, Serialize};
 
+use super::census::{self, Census};
 use super::coupling::Coupling;
 use crate::density::Parameters;
 use crate::sampler::compose::layout::{Layout, owned};
@@ -27,6 +28,7 @@ pub(super) fn is_drawn_exactly(group: &[usize], parameters: &Parameters) -> bool
 ///
 /// Integers that share a term are drawn together if they have few joint values. Otherwise each is
 /// drawn in turn, and pairs of them then try to swap their values or to pass a unit between them.
+/// If they have up to 131,072 joint values, warm-up tries them all, and jumps go between the likely ones.
 #[derive(Clone)]
 pub struct Enumerate(Vec<String>);
 
@@ -37,6 +39,7 @@ pub struct EnumerateState {
     draws: Vec<(Vec<usize>, f64)>,
     /// An element and its few neighbours, or else none and a whole group to pick both from.
     pairs: Vec<(Option<usize>, Vec<usize>)>,
+    censuses: Vec<Census>,
     weights: Vec<f64>,
 }
 
@@ -59,20 +62,25 @@ impl Sampler for Enumerate {
             return Err(Error::InvalidBlocks { cause });
         }
         let Coupling { groups, mut neighbours } = Coupling::of(&layout.sorted, target.density);
-        let (mut draws, mut pairs) = (Vec::new(), Vec::new());
+        let (mut draws, mut pairs, mut censuses, mut room) =
+            (Vec::new(), Vec::new(), Vec::new(), census::MOST_STATES);
         for group in groups {
             if group.len() == 1 || is_drawn_exactly(&group, target.parameters()) {
                 draws.push((group, 1.0));
                 continue;
             }
             draws.extend(group.iter().map(|&index| (vec![index], 1.0)));
+            if let left @ 0.0.. = room - target.parameters().states(&group) {
+                censuses.push(Census::new(group.clone()));
+                room = left;
+            }
             match group.iter().all(|index| neighbours.contains_key(index)) {
                 true => pairs
                     .extend(group.iter().filter_map(|k| Some((Some(*k), neighbours.remove(k)?)))),
                 false => pairs.push((None, group)),
             }
         }
-        Ok(EnumerateState { draws, pairs, weights: Vec::new() })
+        Ok(EnumerateState { draws, pairs, censuses, weights: Vec::new() })
     }
 
     fn step(
@@ -147,6 +155,13 @@ impl EnumerateState {
                 let pair = [a.min(b), a.max(b)];
                 move_pair(pair, if element.is_some() { &pair } else { others }, target, rng)?;
             }
+        }
+        for census in &mut self.censuses {
+            // By then the other parameters have settled somewhat.
+            if warmup.is_some_and(|x| x.iteration >= x.length.unwrap_or(0) / 4) {
+                census.count(target)?;
+            }
+            census.jump(target, rng)?;
         }
         target.refresh()
     }

@@ -1,5 +1,6 @@
 //! Sampling integer parameters: by enumeration, summed out, or with what they switch.
 
+mod census;
 mod collapsed;
 mod coupling;
 mod enumerate;

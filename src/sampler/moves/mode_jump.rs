@@ -67,7 +67,7 @@ impl Move for ModeJump {
         Some(self.modes.first()?.gaussian.dimension)
     }
 
-    fn propose(&self, from: &[f64], to: &mut [f64], rng: &mut Generator) -> f64 {
+    fn propose(&self, from: &[f64], whole: &mut [f64], rng: &mut Generator) -> f64 {
         let modes = &self.modes;
         if modes.len() < 2 {
             return f64::NEG_INFINITY;
@@ -87,6 +87,7 @@ impl Move for ModeJump {
         let mut correction = (weight(old) / total(new) * total(old) / weight(new)).ln()
             + modes[new].log_volume
             - modes[old].log_volume;
+        let to = &mut whole[modes[new].coordinates()];
         if is_fresh {
             let half_chi_square: f64 =
                 (0..FREEDOM as u32 / 2).map(|_| rng.sample::<f64, _>(Exp1)).sum();
@@ -99,6 +100,6 @@ impl Move for ModeJump {
         }
         modes[new].gaussian.unwhiten(to);
         // From anywhere else, no jump would lead back.
-        if nearest(modes, to) == new { correction } else { f64::NEG_INFINITY }
+        if nearest(modes, whole) == new { correction } else { f64::NEG_INFINITY }
     }
 }

@@ -6,6 +6,7 @@ use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
 use super::rescaling::{LARGEST_DIMENSION, Rescaling};
+use super::transport::Transport;
 use super::{ModeJump, Move, attempt};
 use crate::geometry::tails::Tail;
 use crate::geometry::{Findings, Window};
@@ -48,9 +49,12 @@ pub struct WithMovesState<State> {
     found: Found,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Found {
-    mode_jump: ModeJump,
+    mode_jumps: Vec<ModeJump>,
+    /// The sampler's approximation at the end of warm-up.
+    tuned: Option<Gaussian>,
+    transport: Option<Transport>,
     tail_jumps: Vec<Tail>,
     rescalings: Vec<Rescaling>,
     /// The sampler's warm-up draws, until the moves have been looked for.
@@ -60,6 +64,13 @@ struct Found {
     progress: Vec<[(f64, f64); 2]>,
     trials: usize,
     proposal: Vec<f64>,
+}
+
+impl Found {
+    fn plan_transport(&mut self) {
+        let known = self.mode_jumps.first().zip(self.tuned.as_ref());
+        self.transport = known.and_then(|(jump, tuned)| Transport::new(&jump.modes, tuned));
+    }
 }
 
 impl<'a, S: Sampler> WithMoves<'a, S> {
@@ -114,17 +125,7 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
             return Err(Error::invalid("the dimension of a move", other, remedy));
         }
         let draws = Some(Window::new(dimension, 512));
-        let (tail_jumps, rescalings, progress, trials) = Default::default();
-        let proposal = target.point().position().to_vec();
-        let found = Found {
-            mode_jump: ModeJump::default(),
-            tail_jumps,
-            rescalings,
-            draws,
-            progress,
-            trials,
-            proposal,
-        };
+        let found = Found { draws, proposal: vec![0.0; dimension], ..Found::default() };
         Ok(WithMovesState { inner: self.sampler.start(target, rng)?, found })
     }
 
@@ -134,12 +135,18 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
         target: &mut Target,
         rng: &mut Generator,
     ) -> Result<()> {
-        self.sampler.step(inner, target, rng)?;
+        match &mut found.transport {
+            Some(transport) => {
+                self.sampler.forget(inner);
+                transport.step(target, rng, |part, rng| self.sampler.step(inner, part, rng))?
+            }
+            None => self.sampler.step(inner, target, rng)?,
+        }
         let rescalings = found.rescalings.iter().map(|x| x as &dyn Move);
         let tail_jump = found.tail_jumps.choose(rng).map(|x| x as &dyn Move);
-        let mode_jump = (found.mode_jump.modes.len() > 1).then_some(&found.mode_jump as &dyn Move);
+        let mode_jumps = found.mode_jumps.iter().map(|x| x as &dyn Move);
         for extra in
-            rescalings.chain(tail_jump).chain(mode_jump).chain(self.given.iter().map(|x| &**x))
+            rescalings.chain(tail_jump).chain(mode_jumps).chain(self.given.iter().map(|x| &**x))
         {
             if attempt(extra, target, &mut found.proposal, rng)?.1 {
                 self.sampler.forget(inner);
@@ -177,6 +184,8 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
                 let draws = draws.columns(0, dimension);
                 found.tail_jumps = target.quietly(|target| Tail::find(gaussian, target))?;
                 found.rescalings = Rescaling::find(draws, gaussian, target)?;
+                found.tuned = Some(gaussian.clone());
+                found.plan_transport();
             }
             (found.draws, found.progress) =
                 (None, vec![Default::default(); found.rescalings.len()]);
@@ -186,8 +195,9 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
 
     fn adopt(&self, state: &mut Self::State, findings: &Findings) {
         self.sampler.adopt(&mut state.inner, findings);
-        state.found.mode_jump.modes =
-            findings.modes.iter().filter(|x| x.influence() > LEAST_INFLUENCE).cloned().collect();
+        state.found.mode_jumps =
+            findings.rivals(LEAST_INFLUENCE).into_iter().map(|modes| ModeJump { modes }).collect();
+        state.found.plan_transport();
     }
 
     forward!(self, state => self.sampler, state.inner; forget, statistics, approximation);
@@ -200,9 +210,14 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
         let axes = Vec::from_iter(found.tail_jumps.iter().map(|jump| jump.axis as f64));
         let mut scales = Vec::from_iter(found.rescalings.iter().map(|x| x.scale_coordinate as f64));
         scales.dedup();
-        let (mut tuning, modes) = (self.sampler.tuning(inner), &found.mode_jump.modes);
-        if modes.len() > 1 {
-            tuning.method += &format!(", with jumps between {} modes", modes.len());
+        let mut tuning = self.sampler.tuning(inner);
+        match &found.mode_jumps[..] {
+            [] => {}
+            [only] => tuning.method += &format!(", with jumps between {} modes", only.modes.len()),
+            each => {
+                tuning.method +=
+                    &format!(", with jumps between modes along {} coordinates", each.len())
+            }
         }
         tuning.with("heavy_axes", axes).with("funnel_hubs", scales)
     }

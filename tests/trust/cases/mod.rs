@@ -20,6 +20,7 @@ macro_rules! cases {
 }
 
 mod awkward;
+mod basins;
 mod burn_in;
 mod curves;
 mod flat_priors;
@@ -37,6 +38,7 @@ mod thresholds;
 pub fn all() -> Vec<(String, fn() -> Case)> {
     let mut groups = vec![
         ("modes", modes::CASES),
+        ("basins", basins::CASES),
         ("burn_in", burn_in::CASES),
         ("integers", integers::CASES),
         ("awkward", awkward::CASES),

@@ -3,14 +3,16 @@
 //! A basin that draws a share q of the starts is missed by n of them with probability (1 − q)ⁿ.
 //! So there is a least number of climbs, and each new basin adds to it.
 
-use rand::RngExt;
-use rand_distr::StandardNormal;
+mod basins;
+mod starts;
+
 use serde::{Deserialize, Serialize};
 
+use self::basins::{OpenEnd, widths};
 use super::Gaussian;
 use super::ascent::{Ascent, Fit};
 use super::far_field::require_finite_ridge;
-use super::modes::{Mode, weigh};
+use super::modes::{Findings, Mode, weigh, weigh_margins};
 use crate::density::Target;
 use crate::math::optimise::Candidate;
 use crate::math::order::sorted_by;
@@ -27,36 +29,11 @@ const LARGEST_DIMENSION: usize = 100;
 pub(crate) const MOST_MODES: usize = 64;
 /// The most times that one climb measures the curvature and goes on in its light.
 const PASSES: usize = 8;
-const MOST_WIDTH_TRIALS: usize = 100;
+
 /// A mode whose log mass is this far below the greatest is not worth weighing.
 const NEGLIGIBLE: f64 = 20.0;
 /// The share of the mass that may be left in modes that were not found.
 const UNFOUND: f64 = 0.03;
-/// On a rugged target, every other climb is from the best of this many starts.
-const SCREENED: usize = 32;
-
-/// Where a climb starts.
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    /// Some coordinates of the base are moved, by a few of its scales or by a thousand.
-    Nearby,
-    /// Symmetries put modes where some coordinates of the base have the other sign.
-    Mirrored,
-    Origin,
-    /// Around the origin, at any radius.
-    Afar,
-    /// A draw from the prior, or without one a start of this kind.
-    Prior(&'static Kind),
-}
-
-const KINDS: [Kind; 6] = [
-    Kind::Nearby,
-    Kind::Prior(&Kind::Origin),
-    Kind::Prior(&Kind::Afar),
-    Kind::Nearby,
-    Kind::Prior(&Kind::Mirrored),
-    Kind::Origin,
-];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Search {
@@ -71,14 +48,10 @@ pub(crate) struct Search {
     pub climbs: usize,
     /// Those that found no place to stand.
     barren: usize,
-}
-
-/// A climb that ended at no mode, but at a wall, a jump or a spike.
-#[derive(Clone, Serialize, Deserialize)]
-struct OpenEnd {
-    entry: Candidate,
-    /// A rough one, which tells a spike from a peak.
-    log_mass: f64,
+    /// Those that rose without end, far above their entry, as they do in a hierarchy.
+    spikes: usize,
+    /// For each coordinate, the distinct places that modes have along it.
+    margins: Vec<Mode>,
 }
 
 impl Search {
@@ -95,6 +68,8 @@ impl Search {
             open_ends,
             climbs: 0,
             barren: 0,
+            spikes: 0,
+            margins: Vec::new(),
         })
     }
 
@@ -122,67 +97,20 @@ impl Search {
 
     /// Whether the budget is spent, or the search has settled and `may_stop`.
     pub fn is_over(&self, evaluations: u64, may_stop: bool) -> bool {
-        let (dimension, open) = (self.frame.dimension, self.open_ends.len());
+        let dimension = self.frame.dimension;
         let cost = if self.has_gradient { 1 } else { 2 * dimension.min(10) as u64 };
         let wanted = match dimension {
-            _ if self.is_large() => FEW_CLIMBS,
+            _ if self.is_large() => 2 * FEW_CLIMBS,
             _ if self.barren > FEW_CLIMBS && 4 * self.barren > 3 * self.climbs => 0,
-            // In a few dimensions an open end is more often a jump or a wall than a hierarchy.
-            5.. if open > FEW_CLIMBS && 2 * open > self.climbs => 0,
+            5.. if self.spikes > FEW_CLIMBS && 2 * self.spikes > self.climbs => 0,
             _ if self.heights.len() > 1 && self.lone_modes().1 > UNFOUND => CLIMBS.2,
-            _ => CLIMBS.2.min(CLIMBS.0 + CLIMBS.1 * self.heights.len().saturating_sub(1)),
+            _ => CLIMBS.2.min(
+                CLIMBS.0
+                    + CLIMBS.1
+                        * (self.heights.len().saturating_sub(1) + self.open_ends.len().min(2)),
+            ),
         };
         may_stop && self.climbs >= wanted || evaluations > BUDGET * cost
-    }
-
-    /// The starts for the next climb to choose from. `from_prior` gives one, if there is a prior.
-    pub fn next_starts(
-        &self,
-        from_prior: &mut dyn FnMut(&mut Generator) -> Option<Vec<f64>>,
-        rng: &mut Generator,
-    ) -> Vec<Vec<f64>> {
-        let is_rugged = self.heights.len() + self.open_ends.len() > 1 && !self.is_large();
-        let is_screened =
-            is_rugged && self.climbs / KINDS.len() % 2 == 1 && self.kind() != Kind::Nearby;
-        let count = if is_screened { SCREENED } else { 1 };
-        (0..count).map(|_| self.next_start(from_prior, rng)).collect()
-    }
-
-    fn kind(&self) -> Kind {
-        match self.is_large() {
-            true => [Kind::Prior(&Kind::Origin), Kind::Origin][self.climbs % 2],
-            false => KINDS[self.climbs % KINDS.len()],
-        }
-    }
-
-    fn next_start(
-        &self,
-        from_prior: &mut dyn FnMut(&mut Generator) -> Option<Vec<f64>>,
-        rng: &mut Generator,
-    ) -> Vec<f64> {
-        match self.kind() {
-            Kind::Prior(&otherwise) => {
-                from_prior(rng).unwrap_or_else(|| self.start_of(otherwise, rng))
-            }
-            kind => self.start_of(kind, rng),
-        }
-    }
-
-    fn start_of(&self, kind: Kind, rng: &mut Generator) -> Vec<f64> {
-        let radius = rng.random_range(0.0..10.0_f64).exp2();
-        let (spreads, changed) = (self.frame.spreads(), rng.random_range(0..self.frame.dimension));
-        let each =
-            self.base.position.iter().zip(spreads).enumerate().map(|(index, (&x, spread))| {
-                let noise: f64 = rng.sample(StandardNormal);
-                match kind {
-                    Kind::Origin => noise * 1.5,
-                    Kind::Afar => noise * radius,
-                    Kind::Mirrored if rng.random() => -x,
-                    _ if index == changed || rng.random() => x + 2.0 * noise * radius * spread,
-                    _ => x,
-                }
-            });
-        each.collect()
     }
 
     /// Climbs from the highest of some starts that is not on a known mode. One that overflows, or is
@@ -236,7 +164,7 @@ impl Search {
         let (dimension, mut own) = (self.frame.dimension, None);
         let is_large = self.is_large();
         // Once a climb has shown a spike to be there, the others need not follow it far.
-        let passes = if dimension >= 5 && !self.open_ends.is_empty() { 2 } else { PASSES };
+        let passes = if dimension >= 5 && self.spikes > 0 { 2 } else { PASSES };
         for _ in 0..passes * usize::from(self.has_gradient || !is_large) {
             let (frame, before) = (own.as_ref().unwrap_or(&self.frame), ascent.best.value);
             let mut is_over =
@@ -280,13 +208,18 @@ impl Search {
             }
             own = Some(fit.gaussian);
         }
-        let entry = ascent.entry();
-        let log_mass = entry.value
-            + if is_large { 0.0 } else { log_widths(target, &entry, &self.frame.spreads())? };
+        let (top, entry) = (ascent.best.value, ascent.entry());
+        self.spikes += usize::from(top - entry.value > 5.0 + dimension as f64);
+        let widths = if is_large {
+            self.frame.spreads()
+        } else {
+            widths(target, &entry, &self.frame.spreads())?
+        };
+        let log_mass = entry.value + widths.iter().map(|width| width.ln()).sum::<f64>();
         if self.modes.is_empty() && self.open_ends.iter().all(|end| end.log_mass < log_mass) {
             self.base = entry.clone();
         }
-        self.open_ends.push(OpenEnd { entry, log_mass });
+        self.open_ends.push(OpenEnd { entry, log_mass, widths });
         Ok(())
     }
 
@@ -303,12 +236,43 @@ impl Search {
     }
 
     pub fn add(&mut self, mode: Mode) {
+        mode.add_to_margins(&mut self.margins);
         self.heights.push(mode.height);
         self.modes = sorted_by(self.modes.drain(..).chain([mode]), |mode| -mode.log_mass());
         let heaviest = &self.modes[0];
         self.base = Candidate { position: heaviest.centre().to_vec(), value: heaviest.height };
         self.frame = heaviest.gaussian.clone();
         self.modes.truncate(MOST_MODES);
+    }
+
+    /// What samplers are told. Where there are too many modes to find, they get the margins.
+    pub fn findings(&self, home: Option<usize>) -> Findings {
+        let approximation = home.map(|home| self.modes[home].gaussian.clone());
+        let modes = if self.has_unfound_modes() {
+            weigh_margins(&self.margins)
+        } else {
+            self.modes.clone()
+        };
+        Findings { modes, approximation }
+    }
+
+    /// The log mass of the heaviest basin, if any was found.
+    pub fn log_mass(&self) -> Option<f64> {
+        self.modes
+            .iter()
+            .map(Mode::log_mass)
+            .chain(self.open_ends.iter().map(|x| x.log_mass))
+            .reduce(f64::max)
+    }
+
+    /// Whether the widths around a point say much of the mass there, as they do not in a hierarchy.
+    pub fn trusts_widths(&self) -> bool {
+        !self.is_large() && (self.spikes == 0 || self.frame.dimension < 5)
+    }
+
+    /// Whether every climb has ended at a mode.
+    pub fn is_closed(&self) -> bool {
+        self.open_ends.is_empty() && !self.modes.is_empty()
     }
 
     /// Leaves the modes that have a share of the mass, heaviest first.
@@ -320,77 +284,4 @@ impl Search {
         self.modes = sorted_by(self.modes.drain(..), |mode| -mode.share);
         Ok(())
     }
-
-    /// Up to so many starts in basins that may matter although no mode was found in them, the
-    /// heaviest first. A valley parts each from the others and from the modes.
-    pub fn other_basins(&self, target: &mut Target, most: usize) -> Result<Vec<Candidate>> {
-        let top = |mode: &Mode| OpenEnd {
-            entry: Candidate { position: mode.centre().to_vec(), value: mode.height },
-            log_mass: mode.log_mass(),
-        };
-        let mut basins = Vec::from_iter(self.modes.iter().take(2 * most).map(top));
-        let (known, dimension) = (basins.len(), self.frame.dimension as f64);
-        let heaviest = basins
-            .iter()
-            .chain(&self.open_ends)
-            .map(|x| x.log_mass)
-            .fold(f64::NEG_INFINITY, f64::max);
-        // Widths along the axes understate a correlated basin, so one that is as high may matter too.
-        let ends = self.open_ends.iter().filter(|end| {
-            end.log_mass > heaviest - 7.0 - dimension
-                || end.log_mass > heaviest - NEGLIGIBLE - dimension
-                    && end.entry.value > self.base.value - dimension
-        });
-        'ends: for end in sorted_by(ends, |end| -end.log_mass).into_iter().take(8 * most) {
-            for other in &basins {
-                // No valley parts a needle from the plain that it stands on.
-                let is_needle = end.entry.value > other.entry.value + 5.0 + dimension
-                    && end.log_mass > other.log_mass - 5.0;
-                if !is_needle && !has_valley(target, &end.entry, &other.entry)? {
-                    continue 'ends;
-                }
-            }
-            basins.push(end.clone());
-        }
-        Ok(basins.into_iter().skip(known).take(most).map(|end| end.entry).collect())
-    }
-}
-
-/// Whether the density dips well below both ends on the way between two points.
-fn has_valley(target: &mut Target, a: &Candidate, b: &Candidate) -> Result<bool> {
-    for share in [0.5, 0.25, 0.75, 0.1, 0.9] {
-        let between = a.position.iter().zip(&b.position).map(|(a, b)| a + share * (b - a));
-        if target.log_density(&Vec::from_iter(between))? < a.value.min(b.value) - 3.0 {
-            return Ok(true);
-        }
-    }
-    Ok(false)
-}
-
-/// The sum over the coordinates of the log of the distance within which the density, to one side
-/// or the other, stays near its value at a point.
-fn log_widths(target: &mut Target, at: &Candidate, guesses: &[f64]) -> Result<f64> {
-    let (mut sum, mut position) = (0.0, at.position.clone());
-    for (index, (&middle, mut width)) in at.position.iter().zip(guesses.iter().copied()).enumerate()
-    {
-        let mut stays = |width: f64| -> Result<bool> {
-            for side in [width, -width] {
-                position[index] = middle + side;
-                if target.log_density(&position)? > at.value - 1.0 {
-                    return Ok(true);
-                }
-            }
-            Ok(false)
-        };
-        let is_wider = stays(width)?;
-        for _ in 0..MOST_WIDTH_TRIALS {
-            width *= if is_wider { 3.0 } else { 1.0 / 3.0 };
-            if stays(width)? != is_wider {
-                break;
-            }
-        }
-        sum += (width / if is_wider { 3.0 } else { 1.0 }).ln();
-        position[index] = middle;
-    }
-    Ok(sum)
 }

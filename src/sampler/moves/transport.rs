@@ -1,0 +1,108 @@
+//! Lets a sampler that was tuned in one mode work in another of a very different shape.
+//!
+//! The target is split smoothly into a part for each mode, p(x) = Σ p(x) rₖ(x), with rₖ the share of
+//! mode k's normal distribution at x. A transition draws k from r(x), and then samples part k in
+//! coordinates that make it look like the mode that the sampler knows (Pompe, Holmes and
+//! Łatuszyński, 2020).
+
+use rand::RngExt;
+use serde::{Deserialize, Serialize};
+
+use crate::density::{Chart, Parameters};
+use crate::geometry::modes::{Mode, nearest};
+use crate::math::special::log_sum_exp;
+use crate::math::vector::add_scaled;
+use crate::sampler::{Gaussian, Point, Target};
+use crate::{Generator, Result};
+
+/// Scales that differ by less than this factor do not trouble a sampler.
+const UNLIKE: f64 = 3.0;
+/// Each evaluation costs a normal density for each mode.
+const MOST_MODES: usize = 12;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Transport {
+    modes: Vec<Mode>,
+    /// The shape that the sampler knows.
+    frame: Gaussian,
+    parameters: Parameters,
+    point: Option<Point>,
+}
+
+impl Transport {
+    /// `None` if the modes are all much like the sampler's approximation.
+    pub fn new(modes: &[Mode], tuned: &Gaussian) -> Option<Self> {
+        let is_unlike =
+            |x: &Mode| tuned.largest_gain(&x.gaussian).max(x.gaussian.largest_gain(tuned)) > UNLIKE;
+        (modes.len() <= MOST_MODES
+            && modes[0].gaussian.dimension == tuned.dimension
+            && modes.iter().any(is_unlike))
+        .then_some(())?;
+        let home = &modes[nearest(modes, &tuned.centre)];
+        let frame = if is_unlike(home) { tuned } else { &home.gaussian }.clone();
+        Some(Self { modes: modes.to_vec(), frame, parameters: tuned.dimension.into(), point: None })
+    }
+
+    /// Makes one `transition` of a sampler that holds nothing cached.
+    pub fn step(
+        &mut self,
+        target: &mut Target,
+        rng: &mut Generator,
+        transition: impl FnOnce(&mut Target, &mut Generator) -> Result<()>,
+    ) -> Result<()> {
+        let (Self { modes, frame, parameters, point }, mut shares) = (self, Vec::new());
+        let (mut position, mut level) = (target.point().position().to_vec(), rng.random::<f64>());
+        log_shares(modes, &position, &mut shares);
+        let own = shares.iter().position(|share| {
+            level -= share.exp();
+            level < 0.0
+        });
+        let Some(own) = own else { return Ok(()) };
+        let (gaussian, mut start, mut pull) =
+            (&modes[own].gaussian, position.clone(), position.clone());
+        gaussian.whiten(&mut start);
+        frame.unwhiten(&mut start);
+        let value = target.point().log_density() + shares[own];
+        let carry = |from: &[f64], position: &mut [f64], shares: &mut Vec<f64>| {
+            position.copy_from_slice(from);
+            frame.whiten(position);
+            gaussian.unwhiten(position);
+            log_shares(modes, position, shares);
+        };
+        let mut evaluate = |from: &[f64], mut gradient: Option<&mut [f64]>| {
+            carry(from, &mut position, &mut shares);
+            let value = target.evaluate(&position, gradient.as_deref_mut())?;
+            if let Some(gradient) = gradient {
+                for (index, (mode, share)) in modes.iter().zip(&shares).enumerate() {
+                    pull.copy_from_slice(&position);
+                    mode.gaussian.whiten(&mut pull);
+                    mode.gaussian.solve_transposed(&mut pull);
+                    add_scaled(gradient, share.exp() - f64::from(index == own), &pull);
+                }
+                gaussian.multiply_transposed(gradient);
+                frame.solve_transposed(gradient);
+            }
+            Ok(value + shares[own])
+        };
+        Chart::with(parameters, point, &mut evaluate, |part| {
+            part.move_to(&start, value);
+            transition(part, rng)
+        })?;
+        let end = point.as_mut().expect("the chart has made it");
+        target.take_events(end);
+        if end.position() != start {
+            carry(end.position(), &mut position, &mut shares);
+            target.move_to(&position, end.log_density() - shares[own]);
+        }
+        Ok(())
+    }
+}
+
+fn log_shares(modes: &[Mode], position: &[f64], shares: &mut Vec<f64>) {
+    shares.clear();
+    shares.extend(
+        modes.iter().map(|x| x.share.ln() - x.log_volume - 0.5 * x.squared_distance(position)),
+    );
+    let total = log_sum_exp(shares);
+    shares.iter_mut().for_each(|share| *share -= total);
+}
