@@ -45,6 +45,9 @@ mod model_checking {}
 #[doc = include_str!("../docs/warmup.md")]
 mod warmup {}
 
+#[doc = include_str!("../docs/hierarchies.md")]
+mod hierarchies {}
+
 #[doc = include_str!("../docs/runs.md")]
 mod runs {}
 

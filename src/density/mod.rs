@@ -6,6 +6,7 @@
 mod chart;
 mod closure;
 mod constraint;
+pub(crate) mod effects;
 mod parameters;
 mod schema;
 mod structure;

@@ -1,6 +1,7 @@
 //! What a model's graph can tell warm-up.
 
 use super::LogDensity;
+use super::effects::Effects;
 use crate::Generator;
 
 /// The graph of a [`Model`](crate::model::Model), as warm-up reads it.
@@ -29,4 +30,11 @@ pub(crate) trait Graphical {
 
     /// The density with one of its mixtures replaced by one component, for each such choice.
     fn components(&self) -> Vec<Box<dyn LogDensity>>;
+
+    /// The effects, if there is a hierarchy or there are many. The parameters at the places `left_out`
+    /// are not among them.
+    fn effects(&self, left_out: &[usize]) -> Option<Effects>;
+
+    /// The rough cost of a gradient, in simple operations.
+    fn cost(&self) -> f64;
 }

@@ -231,6 +231,28 @@ impl<'a> Target<'a> {
         result.map(|value| self.count(value)).map_err(|source| self.failure_at(source, values))
     }
 
+    /// The log density of values that are known to satisfy the constraints, and its gradient by them.
+    #[inline]
+    pub(crate) fn evaluate_values(
+        &mut self,
+        values: &[f64],
+        gradient: Option<&mut [f64]>,
+    ) -> Result<f64> {
+        let result = match gradient {
+            Some(gradient) => self
+                .density
+                .log_density_with_gradient(values, gradient)
+                .map(|x| x.unwrap_or(f64::NAN)),
+            None => self.density.log_density(values),
+        };
+        result.map(|value| self.count(value)).map_err(|source| self.failure_at(source, values))
+    }
+
+    /// Gives the point another log density of its values, as the density under it has changed.
+    pub(crate) fn revalue(&mut self, log_density: f64) {
+        self.point.log_density = log_density + self.point.log_jacobian;
+    }
+
     /// The terms of the log density that depend on these elements, at the point's values.
     pub(crate) fn block_log_density(&mut self, block: &[usize]) -> Result<f64> {
         match self.density.block_log_density(block, self.point.values(), None) {

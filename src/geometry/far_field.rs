@@ -111,9 +111,10 @@ pub(crate) fn require_proper_margin(
                 let mut search = Search::new(given, &scales_now)?;
                 search.climb_from_best(given, vec![rest.clone(), carried]).map(|()| search)
             })?;
-            let Some(log_mass) =
-                search.log_mass().filter(|_| search.base.value > from.value - DEEP)
-            else {
+            // Without a top, only a single width can be trusted.
+            let Some(log_mass) = search.log_mass().filter(|_| {
+                search.base.value > from.value - DEEP && (search.is_closed() || others.len() == 1)
+            }) else {
                 continue 'ways;
             };
             levels.push(log_mass + if is_logarithm { 0.0 } else { distance.ln() });

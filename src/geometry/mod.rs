@@ -13,6 +13,8 @@ pub(crate) mod modes;
 mod objective;
 mod preconditioner;
 pub(crate) mod search;
+pub(crate) mod skew;
+pub(crate) mod stand_in;
 pub(crate) mod tails;
 mod window;
 

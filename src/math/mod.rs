@@ -9,6 +9,7 @@ pub(crate) mod matrix;
 pub(crate) mod optimise;
 pub(crate) mod order;
 pub(crate) mod product;
+pub(crate) mod sparse;
 pub(crate) mod special;
 pub(crate) mod stream;
 pub(crate) mod triangular;

@@ -71,3 +71,11 @@ pub fn add_scaled(y: &mut [f64], factor: f64, x: &[f64]) {
         *y += factor * x;
     });
 }
+
+/// A sum in four strands, which the compiler can keep in SIMD registers.
+#[inline]
+pub fn sum(values: &[f64]) -> f64 {
+    let (chunks, rest) = values.as_chunks::<4>();
+    let strands = chunks.iter().fold([0.0; 4], |sum, x| std::array::from_fn(|k| sum[k] + x[k]));
+    strands.iter().chain(rest).sum()
+}

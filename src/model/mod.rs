@@ -11,6 +11,7 @@ mod block;
 mod builder;
 mod definition;
 pub mod distribution;
+mod effects;
 mod explain;
 mod expr;
 mod graph;

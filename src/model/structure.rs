@@ -10,6 +10,7 @@ use super::graph::{Id, Node, Op};
 use super::kernel::{Code, FLOOR};
 use super::lower::Term;
 use crate::Generator;
+use crate::density::effects::Effects;
 use crate::density::{Graphical, LogDensity};
 
 /// The most mixtures whose components are tried one by one.
@@ -86,6 +87,14 @@ impl Graphical for Model {
         }
         // A power of the likelihood would belong inside the sum.
         Some(self.summed.as_deref_mut().filter(|_| self.likelihood_power == 1.0)?)
+    }
+
+    fn effects(&self, left_out: &[usize]) -> Option<Effects> {
+        self.definition.effects(left_out)
+    }
+
+    fn cost(&self) -> f64 {
+        self.definition.density_plan().cost()
     }
 
     fn components(&self) -> Vec<Box<dyn LogDensity>> {

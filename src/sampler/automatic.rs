@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::compose::{BoxedState, forward};
 use super::hamiltonian::Transition;
 use super::integers::{Collapsed, Switches, Treatment};
+use super::latent::Latent;
 use super::{
-    BoxedSampler, CrankNicolson, Enumerate, Gaussian, Gibbs, Rotation, Sampler, Target, Tuning,
-    Warmup, WithMoves,
+    BoxedSampler, CrankNicolson, Enumerate, Gaussian, Gibbs, Sampler, Target, Tuning, Warmup,
+    WithMoves,
 };
 use crate::density::{Measure, Parameters};
 use crate::geometry::jumps::has_jump;
@@ -22,7 +23,7 @@ const FEW_DIMENSIONS: usize = 10;
 /// Chooses by what the target offers. [`sample`](crate::sample) runs it; name it only to put it
 /// inside another sampler.
 ///
-/// Continuous parameters get [`Rotation`] if there is a gradient, and [`CrankNicolson`] if there is
+/// Continuous parameters get [`Rotation`](super::Rotation) if there is a gradient, and [`CrankNicolson`] if there is
 /// none or the density jumps along them, both [`WithMoves`]. Integers are summed out where that is
 /// cheap, and else are sampled by [`Gibbs`].
 ///
@@ -96,7 +97,7 @@ impl Plan {
     fn build(&self) -> BoxedSampler<'static> {
         let Self { integers, treatment, switched, smooth, rough, .. } = self;
         let kernels = [
-            (smooth, BoxedSampler::new(WithMoves::new(Rotation::new()))),
+            (smooth, BoxedSampler::new(WithMoves::new(Latent))),
             (rough, BoxedSampler::new(WithMoves::new(CrankNicolson::new()))),
         ];
         let kernels = Vec::from_iter(kernels.into_iter().filter(|(names, _)| !names.is_empty()));

@@ -12,6 +12,7 @@ use super::compose::forward;
 use super::slice::SliceState;
 use super::{Findings, Gaussian, Sampler, Slice, Target, Tuning, Warmup};
 use crate::geometry::Window;
+use crate::geometry::skew::Skew;
 use crate::math::variates::fill_normal;
 use crate::math::vector::{add_scaled, dot};
 use crate::{Generator, Result};
@@ -48,6 +49,8 @@ const SLICE_COST: f64 = 0.25;
 #[derive(Clone, Debug, Default)]
 pub struct CrankNicolson {
     slice: Slice,
+    /// Whether the target is a marginal that is known to be benign, so that no doubt calls for sweeps.
+    is_trusting: bool,
 }
 
 /// The state of a [`CrankNicolson`] chain.
@@ -72,6 +75,10 @@ pub struct CrankNicolsonState {
 #[derive(Clone, Serialize, Deserialize)]
 struct Kernel {
     gaussian: Gaussian,
+    /// What follows it, for each whitened coordinate, and the product of the slopes at the point and
+    /// at the proposal.
+    skews: Vec<Skew>,
+    slopes: [f64; 2],
     /// The first of the two correlations, the steps in a transition, and the chance of a sweep.
     pair: usize,
     steps: usize,
@@ -96,19 +103,30 @@ impl Kernel {
         let spread = ((1.0 - correlation * correlation) * before / chi_square).sqrt();
         fill_normal(new, rng);
         new.iter_mut().zip(&*z).for_each(|(new, z)| *new = correlation * z + spread * *new);
-        position.copy_from_slice(new);
+        self.slopes[1] = 1.0;
+        for ((x, &image), skew) in position.iter_mut().zip(&*new).zip(&self.skews) {
+            let (z, slope) = skew.invert(image);
+            (*x, self.slopes[1]) = (z, self.slopes[1] * slope);
+        }
         self.gaussian.unwhiten(position);
         let log_density = target.log_density(position)?;
-        let correction = 0.5 * power * ((freedom + dot(new, new)) / before).ln();
+        let correction = 0.5 * power * ((freedom + dot(new, new)) / before).ln()
+            + (self.slopes[0] / self.slopes[1]).ln();
         Ok((log_density, log_density - target.point().log_density() + correction))
     }
 
-    fn load(&mut self, target: &Target) {
-        self.gaussian.squared_distance(target.point().position(), &mut self.buffers[0]);
+    /// Puts a position in one of the first two buffers.
+    fn load(&mut self, which: usize, position: &[f64]) {
+        self.gaussian.squared_distance(position, &mut self.buffers[which]);
+        self.slopes[which] = 1.0;
+        for (z, skew) in self.buffers[which].iter_mut().zip(&self.skews) {
+            let (image, slope) = skew.apply(*z);
+            (*z, self.slopes[which]) = (image, self.slopes[which] * slope);
+        }
     }
 
     fn walk(&mut self, steps: usize, target: &mut Target, rng: &mut Generator) -> Result<()> {
-        self.load(target);
+        self.load(0, target.point().position());
         for _ in 0..steps {
             // Mostly the bolder of the two, as that does the work where the t fits well.
             let correlation = CORRELATIONS[self.pair + usize::from(rng.random_bool(1.0 / 3.0))];
@@ -116,6 +134,7 @@ impl Kernel {
             if log_ratio > -rng.sample::<f64, _>(Exp1) {
                 target.move_to(&self.buffers[2], log_density);
                 self.buffers.swap(0, 1);
+                self.slopes.swap(0, 1);
             }
         }
         Ok(())
@@ -133,6 +152,10 @@ impl CrankNicolson {
     /// A sampler that tunes everything itself.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    pub(super) fn trusting() -> Self {
+        Self { is_trusting: true, ..Self::new() }
     }
 
     /// One transition of the warm-up that follows the slice sampler's.
@@ -154,11 +177,14 @@ impl CrankNicolson {
             }
             if REFITS.contains(&done) {
                 refit(&mut kernel.gaussian, draws);
+                let mut whitened = draws.columns(0, dimension);
+                whitened.rows_mut().for_each(|draw| kernel.gaussian.whiten(draw));
+                kernel.skews = whitened.transpose().rows().map(Skew::fit).collect();
             }
             return Ok(());
         }
-        kernel.load(target);
-        kernel.gaussian.squared_distance(before.position(), &mut kernel.buffers[1]);
+        kernel.load(0, target.point().position());
+        kernel.load(1, before.position());
         let evaluations = target.point().counts.evaluations - before.counts.evaluations;
         *sweeps = (sweeps.0 + kernel.jump(), sweeps.1 + evaluations as f64);
         let mut jumps = [1e-3; 3];
@@ -166,7 +192,11 @@ impl CrankNicolson {
             let chance = kernel.propose(CORRELATIONS[k], target, rng)?.1.min(0.0).exp();
             jumps[k] += chance * kernel.jump() / PROPOSALS as f64;
         }
-        (0..2).for_each(|pair| stickiness[pair] += 3.0 / (2.0 * jumps[pair] + jumps[pair + 1]));
+        // A benign target has no points to stick at, and the floor leaves their noise out.
+        let floor = if self.is_trusting { 0.25 } else { 0.0 };
+        (0..2).for_each(|pair| {
+            stickiness[pair] += 3.0 / (2.0 * jumps[pair] + jumps[pair + 1]).max(3.0 * floor)
+        });
         Ok(())
     }
 }
@@ -184,7 +214,7 @@ fn refit(gaussian: &mut Gaussian, draws: &Window) {
 
 impl CrankNicolsonState {
     /// Keeps the steps if they cost far fewer evaluations for an effective draw than sweeps do.
-    fn choose(&mut self, trials: f64) {
+    fn choose(&mut self, trials: f64, is_trusting: bool) {
         let pair = usize::from(self.stickiness[1] < self.stickiness[0]);
         // A mean squared jump j gives an autocorrelation time of about 2 / j − 1.
         let cost = (2.0 * self.stickiness[pair] / trials - 1.0).max(1.0);
@@ -193,7 +223,8 @@ impl CrankNicolsonState {
         // Only a close fit shows that a short warm-up has seen enough.
         let is_close = |x: &Kernel| pair == 0 && cost < 5.0 + 0.5 * x.gaussian.dimension as f64;
         let pays = pays && (self.shortcut.is_none() || self.kernel.as_ref().is_some_and(is_close));
-        let steps = cost.ceil();
+        let pays = pays || is_trusting;
+        let steps = if is_trusting { (0.5 * cost).round().max(1.0) } else { cost.ceil() };
         let (steps, slice_share) = (steps as usize, (SLICE_COST * steps / sweep).min(1.0));
         self.kernel =
             self.kernel.take().filter(|_| pays).map(|x| Kernel { pair, steps, slice_share, ..x });
@@ -247,8 +278,8 @@ impl Sampler for CrankNicolson {
         }) {
             self.learn(state, done, target, rng)?;
             if done == LENGTH {
-                state.choose((LENGTH - REFITS[1]) as f64);
-                if state.kernel.is_none() && state.shortcut.is_some() {
+                state.choose((LENGTH - REFITS[1]) as f64, self.is_trusting);
+                if state.kernel.is_none() && state.shortcut.is_some() && !self.is_trusting {
                     *state = CrankNicolsonState {
                         lost: warmup.iteration + 1,
                         ..self.start(target, rng)?
@@ -269,6 +300,8 @@ impl Sampler for CrankNicolson {
         if is_over && has_room {
             let kernel = |gaussian: &Gaussian| Kernel {
                 gaussian: gaussian.clone(),
+                skews: vec![Skew::default(); dimension],
+                slopes: [1.0; 2],
                 pair: 0,
                 steps: 1,
                 slice_share: 1.0,
@@ -282,7 +315,8 @@ impl Sampler for CrankNicolson {
 
     fn adopt(&self, state: &mut Self::State, findings: &Findings) {
         self.slice.adopt(&mut state.inner, findings);
-        state.shortcut = findings.approximation().map(|_| SHORTCUT);
+        state.shortcut =
+            (self.is_trusting || findings.approximation().is_some()).then_some(SHORTCUT);
     }
 
     forward!(self, state => self.slice, state.inner; approximation);

@@ -12,6 +12,7 @@ mod gibbs;
 mod hamiltonian;
 mod hmc;
 pub(crate) mod integers;
+mod latent;
 mod metric;
 mod metropolis_hastings;
 mod moves;

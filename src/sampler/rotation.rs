@@ -40,7 +40,7 @@ const NUTS_COST: f64 = 0.35;
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Rotation {
-    nuts: Nuts,
+    pub(super) nuts: Nuts,
 }
 
 impl Rotation {

@@ -1,6 +1,7 @@
 //! The Hamiltonian samplers at their defaults, on targets that are hard for them.
 
 mod control_variates;
+mod effects;
 mod funnels;
 mod tails;
 mod warmup;

@@ -7,6 +7,7 @@ mod distributions;
 mod edges;
 mod graphs;
 mod labels;
+mod merging;
 mod multivariate;
 mod operations;
 mod posteriors;

@@ -164,11 +164,20 @@ impl Search {
         let (dimension, mut own) = (self.frame.dimension, None);
         let is_large = self.is_large();
         // Once a climb has shown a spike to be there, the others need not follow it far.
-        let passes = if dimension >= 5 && self.spikes > 0 { 2 } else { PASSES };
-        for _ in 0..passes * usize::from(self.has_gradient || !is_large) {
+        let is_spike = |x: &Ascent| {
+            x.entry
+                .as_ref()
+                .is_some_and(|entry| x.best.value - entry.value > 5.0 + dimension as f64)
+        };
+        let shuns_spikes =
+            dimension >= 5 && 2 * self.spikes > self.modes.iter().map(|x| x.hits as usize).sum();
+        for _ in 0..PASSES * usize::from(self.has_gradient || !is_large) {
             let (frame, before) = (own.as_ref().unwrap_or(&self.frame), ascent.best.value);
-            let mut is_over =
-                |x: &Ascent| is_large && x.entry.is_some() || self.known(&x.best).is_some();
+            let mut is_over = |x: &Ascent| {
+                is_large && x.entry.is_some()
+                    || shuns_spikes && is_spike(x)
+                    || self.known(&x.best).is_some()
+            };
             if !is_over(&ascent) {
                 ascent.climb(target, frame, &mut is_over)?;
             }
@@ -188,7 +197,10 @@ impl Search {
                 self.heights.extend(is_new.then_some(*value));
                 return Ok(());
             }
-            if is_large || !ascent.is_at_rest && self.open_ends.len() > 1 {
+            if is_large
+                || shuns_spikes && is_spike(&ascent)
+                || !ascent.is_at_rest && self.open_ends.len() > 1
+            {
                 break;
             }
             let Some(fit) = Fit::new(target, &ascent.best, frame, self.has_gradient)? else {
@@ -208,8 +220,8 @@ impl Search {
             }
             own = Some(fit.gaussian);
         }
-        let (top, entry) = (ascent.best.value, ascent.entry());
-        self.spikes += usize::from(top - entry.value > 5.0 + dimension as f64);
+        self.spikes += usize::from(is_spike(&ascent));
+        let entry = ascent.entry();
         let widths = if is_large {
             self.frame.spreads()
         } else {

@@ -1,6 +1,7 @@
 //! Sums and their like, over each row of an array, and picking elements.
 
 use crate::math::special::log_sum_exp;
+use crate::math::vector::sum;
 use crate::model::{Adjoints, Inputs, Operation};
 
 /// The sum of each of as many equal stretches as the result has elements.
@@ -116,11 +117,4 @@ fn largest(row: &[f64]) -> f64 {
 /// x − top, where equal infinities have no difference.
 fn below(x: f64, top: f64) -> f64 {
     if x == top { 0.0 } else { x - top }
-}
-
-/// A sum in four strands, which the compiler can keep in SIMD registers.
-fn sum(values: &[f64]) -> f64 {
-    let (chunks, rest) = values.as_chunks::<4>();
-    let strands = chunks.iter().fold([0.0; 4], |sum, x| std::array::from_fn(|k| sum[k] + x[k]));
-    strands.iter().chain(rest).sum()
 }

@@ -25,7 +25,7 @@ pub fn cauchy<'m>(
     Distribution::new(StudentT("cauchy"), [1.0.into(), location.into(), scale.into()])
 }
 
-vectorised!(LN_ONE_PLUS_SQUARE: Other, |x, location, inverse_scale| {
+vectorised!(LN_ONE_PLUS_SQUARE: LocationScale, |x, location, inverse_scale| {
     let z = (x - location) * inverse_scale;
     let by_z = (z + z) / (z * z + 1.0);
     ((z * z).ln_1p(), [by_z * inverse_scale, -by_z * inverse_scale, by_z * (x - location)])

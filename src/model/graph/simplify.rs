@@ -2,7 +2,7 @@
 
 use super::{Graph, Id, Indices, Op, Shape};
 use crate::model::Inputs;
-use crate::model::arrays::Take;
+use crate::model::arrays::{LogSumExp, Take};
 use crate::model::kernel::{self, Arguments, Code, Kernel};
 use crate::model::values::Place;
 
@@ -30,6 +30,19 @@ impl Graph {
                 let (places, len) = (self[args[1]].constant()?.clone(), self[args[0]].len());
                 let valid = places.iter().all(|&x| x.fract() == 0.0 && x >= 0.0 && x < len as f64);
                 valid.then(|| self.gather(args[0], places.iter().map(|&x| x as usize), shape))
+            }
+            // Many short rows fill the SIMD lanes only when they are taken column by column.
+            _ if op.is::<LogSumExp>()
+                && shape.len() >= 2 * self[args[0]].shape.width().max(4)
+                && self[args[0]].shape.width() <= 16 =>
+            {
+                let (len, width) = (self[args[0]].len(), self[args[0]].shape.width());
+                let columns = Vec::from_iter(
+                    (0..width).map(|k| self.gather(args[0], (k..len).step_by(width), shape)),
+                );
+                columns
+                    .into_iter()
+                    .reduce(|sum, column| self.map(&kernel::LOG_ADD_EXP, &[sum, column]))
             }
             Op::Join | Op::Array(_) => None,
         }

@@ -48,6 +48,10 @@ pub(super) enum Code {
     Max,
     Min,
     Gaussian,
+    /// Any other function of (x − location) · inverse scale, with those three arguments.
+    LocationScale,
+    /// Linear in its first two arguments, which are counts.
+    Trials,
     Other,
 }
 

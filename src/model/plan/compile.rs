@@ -232,7 +232,14 @@ impl Compiler<'_> {
         }
         let (out, active) = self.allocate(id, args, len);
         self.plan.size += len;
-        self.push(Step::Move { from, out }, active);
+        let runs = from.chunk_by(|a, b| a == b);
+        let step = match runs.clone().count() * LANES <= len {
+            true => {
+                Step::Repeat { runs: runs.map(|run| (run[0], run.len() as u32)).collect(), out }
+            }
+            false => Step::Move { from, out },
+        };
+        self.push(step, active);
     }
 
     fn add_term(&mut self, Weighted { term: id, weight, part }: Weighted<Id>, one: Id) {

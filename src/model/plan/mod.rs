@@ -1,5 +1,6 @@
 //! A graph compiled to a list of steps on one buffer, and the sweeps forwards and backwards.
 
+mod cells;
 mod compile;
 mod regression;
 mod tape;
@@ -7,10 +8,10 @@ mod terms;
 
 use std::sync::Arc;
 
-use super::kernel::Call;
+use super::kernel::{Call, Code};
 use super::values::Place;
 use super::{Adjoints, Inputs, Operation, Shape};
-use crate::math::vector::LANES;
+use crate::math::vector::{LANES, sum};
 use tape::Instruction;
 
 /// The parts of a log density, which are summed apart so that each can have its own weight.
@@ -40,6 +41,11 @@ enum Step {
     /// Copies these slots to consecutive ones.
     Move {
         from: Box<[u32]>,
+        out: usize,
+    },
+    /// Copies each slot to so many consecutive ones. Its adjoint is then a sum, and no chain of stores.
+    Repeat {
+        runs: Box<[(u32, u32)]>,
         out: usize,
     },
     /// `len` includes the operation's room.
@@ -108,6 +114,40 @@ impl Plan {
     /// Roughly the number of words that the plan holds.
     pub fn size(&self) -> usize {
         self.size
+    }
+
+    /// The rough cost of a gradient, in simple operations.
+    pub fn cost(&self) -> f64 {
+        let of_call = |call: &Call| {
+            let is_dear = matches!(
+                call.kernel.code,
+                Code::Exp
+                    | Code::Ln
+                    | Code::Logistic
+                    | Code::LogAddExp
+                    | Code::LocationScale
+                    | Code::Trials
+                    | Code::Other
+            );
+            20 + call.len
+                * if call.kernel.loops.is_none() {
+                    60
+                } else if is_dear {
+                    6
+                } else {
+                    1
+                }
+        };
+        let steps = self.steps.iter().map(|(step, _)| match step {
+            Step::Tape(tape) => 10 * tape.len(),
+            Step::Map(call) => 2 * of_call(call),
+            Step::Move { from, .. } => 3 * from.len(),
+            Step::Repeat { runs, .. } => runs.iter().map(|run| 10 + run.1 as usize).sum(),
+            Step::Array { places, len, .. } => {
+                40 + len + places.iter().map(|x| x.0.len).sum::<usize>()
+            }
+        });
+        (60 + steps.chain(self.vector_terms.iter().map(|x| of_call(&x.term))).sum::<usize>()) as f64
     }
 
     /// The length of the values in its workspace.
@@ -198,6 +238,14 @@ impl Plan {
                     let (earlier, out) = values.split_at_mut(*out);
                     out.iter_mut().zip(from).for_each(|(out, &slot)| *out = earlier[slot as usize]);
                 }
+                Step::Repeat { runs, out } => {
+                    let (earlier, mut out) = values.split_at_mut(*out);
+                    for &(slot, len) in runs {
+                        out.split_off_mut(..len as usize)
+                            .unwrap_or_default()
+                            .fill(earlier[slot as usize]);
+                    }
+                }
                 Step::Array { operation, places, out, len } => {
                     let (values, out) = values.split_at_mut(*out);
                     operation.forward(&Inputs { places, values }, &mut out[..*len]);
@@ -217,6 +265,13 @@ impl Plan {
                     from.iter()
                         .zip(seeds)
                         .for_each(|(&slot, seed)| earlier[slot as usize] += *seed);
+                }
+                Step::Repeat { runs, out } => {
+                    let (earlier, mut seeds) = adjoints.split_at_mut(*out);
+                    for &(slot, len) in runs {
+                        earlier[slot as usize] +=
+                            sum(seeds.split_off_mut(..len as usize).unwrap_or_default());
+                    }
                 }
                 Step::Array { operation, places, out, len } => {
                     let (adjoints, seeds) = adjoints.split_at_mut(*out);

@@ -2,11 +2,13 @@
 //!
 //! With R the triangular factor in the QR decomposition of [X y], ‖y − Xβ‖ = ‖R·(−β, 1)‖. So
 //! the k + 1 rows of R can stand in for the data. Unlike XᵀX, R loses no digits to the squaring.
+//! Where coefficients are gathered by group, each combination of groups gets its own R.
 
+use super::cells::Cells;
 use crate::math::triangular::rotate_into;
 use crate::model::Shape;
 use crate::model::arrays::Product;
-use crate::model::graph::{Graph, Id, Op};
+use crate::model::graph::{Graph, Id, Indices, Op};
 use crate::model::kernel::{self, Code};
 use crate::model::values::Values;
 
@@ -14,6 +16,8 @@ use crate::model::values::Values;
 const MAX_COLUMNS: usize = 500;
 /// Short data are not worth it: at least this many rows, and four for each column.
 const MIN_ROWS: usize = 32;
+/// The factors of all groups may take this many numbers for each row.
+const MOST_ROOM: usize = 16;
 
 /// One column of a design: `factor` times the elementwise product of stretches of data.
 #[derive(Clone)]
@@ -44,6 +48,8 @@ impl Column {
 struct Design {
     coefficients: Vec<Id>,
     columns: Vec<Column>,
+    /// Gathers, each with the column that it multiplies.
+    by_group: Vec<(Id, Column)>,
     offsets: Vec<Column>,
 }
 
@@ -60,6 +66,7 @@ fn design(graph: &Graph, root: Id, column: Column) -> Option<Design> {
                 design.coefficients.push(id);
                 design.columns.push(column);
             }
+            (Op::Gather(Indices::List(_)), _) => design.by_group.push((id, column)),
             (_, Code::Add) => waiting.extend(node.args.iter().map(|&arg| (arg, column.clone()))),
             (_, Code::Subtract) => {
                 waiting.extend([(node.args[1], column.scaled(-1.0)), (node.args[0], column)]);
@@ -95,29 +102,54 @@ pub(super) fn compress(graph: &mut Graph, term: Id) -> Option<Id> {
         weights = weights.times(graph[inverse_scale].constant()?, 0);
         inverse_scale = graph.number(1.0);
     }
-    let Design { coefficients, columns, offsets } = design(graph, mean, weights.clone())?;
-    let (outcome, count) = (weights.times(&y, 0), columns.len());
+    let Design { coefficients, columns, by_group, offsets } = design(graph, mean, weights.clone())?;
+    let all = Vec::from_iter(by_group.iter().map(|x| &x.1).chain(&columns));
+    let (outcome, count, mut cells) = (weights.times(&y, 0), all.len(), Cells::whole(rows));
     if count > MAX_COLUMNS || rows < 4 * count {
         return None;
     }
     let size = count + 1;
-    let (mut upper, mut row) = (vec![0.0; size * size], vec![0.0; size]);
-    for index in 0..rows {
-        row.iter_mut().zip(&columns).for_each(|(x, column)| *x = column.at(index));
-        row[count] = offsets.iter().fold(outcome.at(index), |y, offset| y - offset.at(index));
-        rotate_into(&mut upper, &mut row);
+    for (id, _) in &by_group {
+        let Op::Gather(indices) = &graph[*id].op else { return None };
+        cells.split((rows / 3).min(MOST_ROOM * rows / (size * size)), &|row| {
+            indices.get(row) as u64
+        })?;
     }
-    if !upper.iter().all(|x| x.is_finite()) {
+    let (mut uppers, mut row) = (vec![0.0; cells.count * size * size], vec![0.0; size]);
+    for (index, &cell) in cells.of.iter().enumerate() {
+        row.iter_mut().zip(&all).for_each(|(x, column)| *x = column.at(index));
+        row[count] = offsets.iter().fold(outcome.at(index), |y, offset| y - offset.at(index));
+        rotate_into(&mut uppers[cell as usize * size * size..][..size * size], &mut row);
+    }
+    // What no coefficient can explain is one number for all groups.
+    let (firsts, mut kept, mut rest) = (cells.firsts(), Vec::new(), 0.0_f64);
+    for (index, row) in uppers.chunks(size).enumerate() {
+        match row[..count].iter().all(|&x| x == 0.0) {
+            true => rest = rest.hypot(row[count]),
+            false => kept.push((firsts[index / size], row)),
+        }
+    }
+    let last = Vec::from_iter((0..size).map(|k| if k == count { rest } else { 0.0 }));
+    kept.push((0, &last));
+    if 2 * kept.len() > rows || !uppers.iter().all(|x| x.is_finite()) {
         return None;
     }
-    let transposed = |k: usize| upper[k % size * size + k / size];
-    let y = graph.constant((count * size..size * size).map(transposed), size.into());
-    let mean = if count == 0 {
-        graph.number(0.0)
-    } else {
-        let x = graph.constant((0..count * size).map(transposed), Shape::Matrix(count, size));
+    let (shape, column) =
+        (Shape::Vector(kept.len()), |k: usize| kept.iter().map(move |(_, row)| row[k]));
+    let (y, mut mean) = (graph.constant(column(count), shape), graph.number(0.0));
+    if !columns.is_empty() {
+        let x = graph.constant(
+            (by_group.len()..count).flat_map(column),
+            Shape::Matrix(columns.len(), kept.len()),
+        );
         let coefficients = graph.join(&coefficients);
-        graph.add(Op::array(Product), &[coefficients, x], size.into())
-    };
+        mean = graph.add(Op::array(Product), &[coefficients, x], shape);
+    }
+    for (k, (id, _)) in by_group.iter().enumerate() {
+        let factors =
+            [graph.constant(column(k), shape), graph.gather(*id, kept.iter().map(|x| x.0), shape)];
+        let product = graph.map(&kernel::MULTIPLY, &factors);
+        mean = graph.map(&kernel::ADD, &[mean, product]);
+    }
     Some(graph.map(&kernel::GAUSSIAN, &[y, mean, inverse_scale]))
 }

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::{Part, Weighted, regression};
+use super::{Part, Weighted, cells, regression};
 use crate::model::arrays::Sum;
 use crate::model::graph::{Graph, Id, Op};
 use crate::model::kernel::{self, Code};
@@ -32,7 +32,7 @@ pub(super) fn split(graph: &mut Graph, roots: &[(Id, Part)]) -> Vec<Weighted<Id>
     terms.reverse();
     let mut terms = batch(graph, terms);
     for Weighted { term, .. } in &mut terms {
-        let shorter = regression::compress(graph, *term).or_else(|| tally(graph, *term));
+        let shorter = regression::compress(graph, *term).or_else(|| cells::merge(graph, *term));
         *term = shorter.or_else(|| absorb_mean(graph, *term)).unwrap_or(*term);
     }
     terms
@@ -70,26 +70,6 @@ fn factor_out(graph: &mut Graph, id: Id) -> Id {
         return graph.map(kernel, &sums);
     }
     id
-}
-
-/// A term over the distinct values of its data, each times its count, if the data are all that
-/// varies and they repeat, as counts do.
-fn tally(graph: &mut Graph, id: Id) -> Option<Id> {
-    let node = &graph[id];
-    let Op::Map(function) = node.op else { return None };
-    let mut arrays = (0..node.args.len()).filter(|&k| graph[node.args[k]].len() > 1);
-    let varying = arrays.next().filter(|_| arrays.next().is_none())?;
-    let mut data = graph[node.args[varying]].constant()?.to_vec();
-    data.sort_unstable_by(f64::total_cmp);
-    let runs = data.chunk_by(|a, b| a == b);
-    let (mut args, distinct) = (node.args.to_vec(), runs.clone().count());
-    if 4 * distinct > data.len() {
-        return None;
-    }
-    args[varying] = graph.constant(runs.clone().map(|run| run[0]), distinct.into());
-    let counts = graph.constant(runs.map(|run| run.len() as f64), distinct.into());
-    let each = graph.map(function, &args);
-    Some(graph.map(&kernel::MULTIPLY, &[counts, each]))
 }
 
 /// A normal vector term that works out the last product and sum of its mean as it goes, which

@@ -1,0 +1,82 @@
+//! Takes the skew out of a coordinate, by the sinh-arcsinh map (Jones and Pewsey, 2009).
+
+use serde::{Deserialize, Serialize};
+
+/// The map z → (sinh(asinh z − ε) − centre) / scale.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Skew {
+    /// cosh ε and sinh ε.
+    turn: [f64; 2],
+    centre: f64,
+    scale: f64,
+}
+
+impl Skew {
+    fn of(amount: f64) -> Self {
+        Self { turn: [amount.cosh(), amount.sinh()], centre: 0.0, scale: 1.0 }
+    }
+
+    /// The one that leaves some standardised draws with mean 0, variance 1 and no skewness.
+    pub fn fit(draws: &[f64]) -> Self {
+        let moments = |skew: Self| {
+            let mean = |of: &dyn Fn(f64) -> f64| {
+                draws.iter().map(|&z| of(skew.apply(z).0)).sum::<f64>() / draws.len() as f64
+            };
+            let centre = mean(&|w| w);
+            (centre, mean(&|w| (w - centre).powi(2)).sqrt(), mean(&|w| (w - centre).powi(3)))
+        };
+        let mut ends = [-1.0, 1.0];
+        for _ in 0..8 {
+            let middle = 0.5 * (ends[0] + ends[1]);
+            ends[usize::from(moments(Self::of(middle)).2 < 0.0)] = middle;
+        }
+        let skew = Self::of(0.5 * (ends[0] + ends[1]));
+        match moments(skew) {
+            (centre, scale, _) if scale.is_normal() => Self { centre, scale, ..skew },
+            _ => Self::default(),
+        }
+    }
+
+    /// The image of z, and the slope there but for a constant factor.
+    #[inline]
+    pub fn apply(&self, z: f64) -> (f64, f64) {
+        let ([cosh, sinh], root) = (self.turn, (1.0 + z * z).sqrt());
+        ((z * cosh - root * sinh - self.centre) / self.scale, cosh - sinh * z / root)
+    }
+
+    /// The z with this image, and the slope there as [`apply`](Self::apply) gives it.
+    #[inline]
+    pub fn invert(&self, image: f64) -> (f64, f64) {
+        let w = self.centre + self.scale * image;
+        let ([cosh, sinh], root) = (self.turn, (1.0 + w * w).sqrt());
+        (w * cosh + root * sinh, (cosh + sinh * w / root).recip())
+    }
+}
+
+impl Default for Skew {
+    fn default() -> Self {
+        Self::of(0.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_relative_eq;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn it_is_inverted_and_has_its_slope(amount in -1.0..1.0, z in -20.0..20.0_f64) {
+            let skew = Skew { centre: 0.3, scale: 1.5, ..Skew::of(amount) };
+            let (image, slope) = skew.apply(z);
+            assert_relative_eq!(skew.invert(image).0, z, epsilon = 1e-10);
+            assert_relative_eq!(skew.invert(image).1, slope, epsilon = 1e-10);
+            assert_relative_eq!((skew.apply(z + 1e-6).0 - image) * 1.5e6, slope, epsilon = 1e-5);
+        }
+    }
+}

@@ -1,0 +1,304 @@
+//! A normal stand-in for the effects x given the hyperparameters, and the map that whitens it.
+//!
+//! Quadratic terms stand for themselves, and every other predictor η has a site b η − w η²/2. Their
+//! sum is r·x − xᵀQx/2. With Q = M Mᵀ and c = M⁻¹r, the map is x = M⁻ᵀ(c + u). For any sites that is a
+//! bijection of u, so they decide only how close to standard normal u is.
+
+use crate::density::effects::{
+    Effects, Entry, Factors, OFFSET, Probe, Quadratic, Row, State, Table, predict,
+};
+use crate::math::sparse::{Pattern, fill_reducing_order};
+use crate::math::vector::{add_scaled, dot};
+
+/// A few rows that are this long, such as a sum to zero, would fill the factor. Each is a
+/// correction of rank one to it instead.
+const LONG_ROW: usize = 50;
+const MOST_LONG_ROWS: usize = 16;
+/// The most products of two entries.
+const MOST_PAIRS: usize = 10_000_000;
+
+/// The w and b of a predictor.
+pub(crate) type Site = [f64; 2];
+
+/// What does not change with the hyperparameters or the sites. Effects are in the factor's order.
+pub(crate) struct StandIn {
+    /// The index among the values of each effect.
+    pub elements: Vec<usize>,
+    pub predictors: Vec<Row>,
+    factors: Factors,
+    states: Vec<State>,
+    pattern: Pattern,
+    /// Each adds a multiple of a factor to a place in Q, or in r after it.
+    terms: Vec<(u32, u32)>,
+    /// Those multiples, without the sites' shares.
+    exact: Vec<f64>,
+    /// A term, the w or b of a site, and the multiple of that which it gets.
+    shares: Vec<(u32, u32, f64)>,
+    long_rows: Vec<(Row, Result<Entry, usize>)>,
+}
+
+/// The stand-in at some hyperparameters.
+#[derive(Clone, Default)]
+pub(crate) struct Whitening {
+    pub factors: Vec<f64>,
+    /// L, and then c.
+    numbers: Vec<f64>,
+    /// M is L times a stretch along each of these unit vectors.
+    stretches: Vec<(Vec<f64>, f64)>,
+    /// ln |dx/du|.
+    pub log_jacobian: f64,
+}
+
+/// Gathers the terms of Q and r, by row, column and factor.
+#[derive(Default)]
+struct Terms {
+    known: Table<[u32; 3], u32>,
+    keys: Vec<[u32; 3]>,
+}
+
+impl Terms {
+    /// Passes on each term of `weight · left · right`, with its multiple.
+    fn expand(
+        &mut self,
+        weight: Entry,
+        left: &[Entry],
+        right: Option<&[Entry]>,
+        factors: &mut Factors,
+        add: &mut dyn FnMut(u32, f64),
+    ) {
+        for (place, a) in left.iter().enumerate() {
+            let scaled = factors.product(weight.factor, a.factor);
+            for (other, b) in right
+                .unwrap_or(&left[..=place])
+                .iter()
+                .enumerate()
+                .filter(|x| x.1.column.min(a.column) != OFFSET)
+            {
+                let (key, count) = (
+                    [a.column.max(b.column), a.column.min(b.column)],
+                    if right.is_none() && other < place { 2.0 } else { 1.0 },
+                );
+                let sign = if key[0] == OFFSET {
+                    1.0
+                } else if key[0] == key[1] {
+                    -2.0
+                } else {
+                    -1.0
+                };
+                let key = [key[0], key[1], factors.product(scaled, b.factor)];
+                let term = *self.known.entry(key).or_insert_with(|| {
+                    self.keys.push(key);
+                    self.keys.len() as u32 - 1
+                });
+                add(term, count * sign * weight.value * a.value * b.value);
+            }
+        }
+    }
+}
+
+impl StandIn {
+    /// `None` if making it, or one whitening, would take more than `most_work`.
+    pub fn new(effects: Effects, most_work: f64) -> Option<(Self, Box<dyn Probe>)> {
+        let Effects { elements, mut factors, mut states, quadratics, mut predictors, probe } =
+            effects;
+        let squares =
+            || quadratics.iter().filter(|x| x.right.is_none()).map(|x| &x.left).chain(&predictors);
+        let has_few_long = squares().filter(|row| row.len() > LONG_ROW).count() <= MOST_LONG_ROWS;
+        let is_long =
+            |row: &Row| has_few_long && row.len() > LONG_ROW && elements.len() > 2 * LONG_ROW;
+        let products =
+            quadratics.iter().filter_map(|x| Some(x.left.len() * x.right.as_ref()?.len()));
+        let pairs: usize = squares()
+            .filter(|row| !is_long(row))
+            .map(|row| row.len().pow(2) / 2)
+            .chain(products)
+            .sum();
+        (pairs <= MOST_PAIRS && pairs as f64 <= most_work).then_some(())?;
+
+        let (mut terms, mut exact, mut shares, mut long_rows) =
+            (Terms::default(), Vec::new(), Vec::new(), Vec::new());
+        for Quadratic { weight, left, right } in quadratics {
+            if right.is_none() && is_long(&left) {
+                long_rows.push((left, Ok(weight)));
+                continue;
+            }
+            terms.expand(weight, &left, right.as_deref(), &mut factors, &mut |term, multiple| {
+                exact.resize(exact.len().max(term as usize + 1), 0.0);
+                exact[term as usize] += multiple;
+            });
+        }
+        for (site, row) in predictors.iter().enumerate() {
+            let (one, number) = ([Entry::number(1.0)], 2 * site as u32);
+            terms.expand(one[0], row, Some(&one), &mut factors, &mut |term, x| {
+                shares.push((term, number + 1, x))
+            });
+            match is_long(row) {
+                true => long_rows.push((row.clone(), Err(site))),
+                false => {
+                    terms.expand(Entry::number(-0.5), row, None, &mut factors, &mut |term, x| {
+                        shares.push((term, number, x))
+                    })
+                }
+            }
+        }
+        exact.resize(terms.keys.len(), 0.0);
+
+        let links = Vec::from_iter(
+            terms.keys.iter().filter(|key| key[0] != OFFSET).map(|key| (key[0], key[1])),
+        );
+        let order = fill_reducing_order(elements.len(), &links)?;
+        let at = |column: u32| order.get(column as usize).map_or(OFFSET, |&place| place as u32);
+        let pattern = Pattern::new(
+            elements.len(),
+            &Vec::from_iter(links.iter().map(|x| (at(x.0), at(x.1)))),
+            most_work,
+        )?;
+        let place = |&[i, j, factor]: &[u32; 3]| match i {
+            OFFSET => (pattern.len() as u32 + at(j), factor),
+            _ => (pattern.place(at(i) as usize, at(j) as usize) as u32, factor),
+        };
+        let terms = terms.keys.iter().map(place).collect();
+        let rows = predictors.iter_mut().chain(long_rows.iter_mut().map(|x| &mut x.0)).flatten();
+        let in_states =
+            states.iter_mut().flat_map(|state| state.rest.iter_mut().chain([&mut state.scale]));
+        rows.chain(in_states).for_each(|entry| entry.column = at(entry.column));
+        let mut ordered = elements.clone();
+        elements.iter().zip(&order).for_each(|(&element, &place)| ordered[place] = element);
+        let stand_in = Self {
+            elements: ordered,
+            predictors,
+            factors,
+            states,
+            pattern,
+            terms,
+            exact,
+            shares,
+            long_rows,
+        };
+        (stand_in.costs().0 <= most_work).then_some((stand_in, probe))
+    }
+
+    /// The rough costs, in simple operations, of a whitening and of mapping one vector.
+    pub fn costs(&self) -> (f64, f64) {
+        let each = 2 * self.pattern.len()
+            + (8 + self.long_rows.len()) * self.elements.len()
+            + 16 * self.states.len();
+        let assembly =
+            3 * self.terms.len() + 6 * self.factors.len() + (1 + self.long_rows.len()) * each;
+        (self.pattern.work() + assembly as f64, each as f64)
+    }
+
+    /// The multiple of each term under these sites.
+    pub fn multiples(&self, sites: &[Site]) -> Vec<f64> {
+        let (mut multiples, sites) = (self.exact.clone(), sites.as_flattened());
+        self.shares
+            .iter()
+            .for_each(|&(term, site, x)| multiples[term as usize] += x * sites[site as usize]);
+        multiples
+    }
+
+    /// `work` holds a zero for each effect, and is left so.
+    pub fn whiten(
+        &self,
+        leaves: &[f64],
+        multiples: &[f64],
+        sites: &[Site],
+        out: &mut Whitening,
+        work: &mut [f64],
+    ) {
+        let Whitening { factors, numbers, stretches, .. } = out;
+        self.factors.evaluate(leaves, factors);
+        numbers.clear();
+        numbers.resize(self.pattern.len() + work.len(), 0.0);
+        for (&(place, factor), multiple) in self.terms.iter().zip(multiples) {
+            numbers[place as usize] += multiple * factors[factor as usize];
+        }
+        let (lower, centre) = numbers.split_at_mut(self.pattern.len());
+        let mut log_determinant = self.pattern.factor(lower, work);
+        stretches.resize(self.long_rows.len(), (work.to_vec(), 1.0));
+        for (index, (row, weight)) in self.long_rows.iter().enumerate() {
+            let weight = weight
+                .map_or_else(|site| sites[site][0], |x| -2.0 * x.coefficient(factors))
+                .max(0.0);
+            let (earlier, [(way, stretch), ..]) = stretches.split_at_mut(index) else { break };
+            way.fill(0.0);
+            row.iter()
+                .filter(|x| x.column != OFFSET)
+                .for_each(|x| way[x.column as usize] += x.coefficient(factors));
+            add_scaled(centre, -weight * predict(row, factors, work), way);
+            self.pattern.solve(lower, way);
+            earlier.iter().for_each(|(other, stretch)| scale_along(other, stretch.recip(), way));
+            let length = dot(way, way).sqrt();
+            let is_sound = length.is_normal() && (weight * length * length).is_finite();
+            *stretch = if is_sound { (weight.sqrt() * length).hypot(1.0) } else { 1.0 };
+            way.iter_mut().for_each(|x| *x = if is_sound { *x / length } else { 0.0 });
+            log_determinant += stretch.ln();
+        }
+        self.pattern.solve(lower, centre);
+        stretches.iter().for_each(|(way, stretch)| scale_along(way, stretch.recip(), centre));
+        centre.iter_mut().filter(|x| !x.is_finite()).for_each(|x| *x = 0.0);
+        let scales = self
+            .states
+            .chunk_by(|a, b| (a.scale.factor, a.scale.value) == (b.scale.factor, b.scale.value));
+        out.log_jacobian = -log_determinant
+            - scales.map(|run| run.len() as f64 * scale(&run[0], factors).abs().ln()).sum::<f64>();
+    }
+
+    /// Turns u into the states.
+    pub fn to_states(&self, at: &Whitening, x: &mut [f64]) {
+        let (lower, centre) = at.numbers.split_at(self.pattern.len());
+        add_scaled(x, 1.0, centre);
+        at.stretches.iter().rev().for_each(|(way, stretch)| scale_along(way, stretch.recip(), x));
+        self.pattern.solve_transposed(lower, x);
+    }
+
+    /// Turns the states into the effects.
+    pub fn to_effects(&self, at: &Whitening, x: &mut [f64]) {
+        for state in self.states.iter().rev() {
+            let column = state.scale.column as usize;
+            x[column] =
+                (x[column] - predict(&state.rest, &at.factors, x)) / scale(state, &at.factors);
+        }
+    }
+
+    /// The inverse of [`to_effects`](Self::to_effects).
+    pub fn states_of(&self, at: &Whitening, x: &mut [f64]) {
+        for state in &self.states {
+            let column = state.scale.column as usize;
+            x[column] =
+                x[column] * scale(state, &at.factors) + predict(&state.rest, &at.factors, x);
+        }
+    }
+
+    /// The inverse of [`to_states`](Self::to_states).
+    pub fn whitened_of(&self, at: &Whitening, x: &mut [f64]) {
+        let (lower, centre) = at.numbers.split_at(self.pattern.len());
+        self.pattern.multiply_transposed(lower, x);
+        at.stretches.iter().for_each(|(way, stretch)| scale_along(way, *stretch, x));
+        add_scaled(x, -1.0, centre);
+    }
+
+    /// Turns a gradient by the effects into one by u.
+    pub fn pull_back(&self, at: &Whitening, gradient: &mut [f64]) {
+        for state in &self.states {
+            let share = gradient[state.scale.column as usize] / scale(state, &at.factors);
+            gradient[state.scale.column as usize] = share;
+            for entry in state.rest.iter().filter(|entry| entry.column != OFFSET) {
+                gradient[entry.column as usize] -= share * entry.coefficient(&at.factors);
+            }
+        }
+        self.pattern.solve(&at.numbers[..self.pattern.len()], gradient);
+        at.stretches.iter().for_each(|(way, stretch)| scale_along(way, stretch.recip(), gradient));
+    }
+}
+
+/// Never 0, so that the map can be inverted.
+#[inline]
+fn scale(state: &State, factors: &[f64]) -> f64 {
+    Some(state.scale.coefficient(factors)).filter(|x| x.is_normal()).unwrap_or(1.0)
+}
+
+/// Multiplies the part of x that lies along a unit vector.
+fn scale_along(way: &[f64], factor: f64, x: &mut [f64]) {
+    add_scaled(x, (factor - 1.0) * dot(way, x), way);
+}

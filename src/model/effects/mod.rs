@@ -1,0 +1,195 @@
+//! Finds a model's effects by what its graph computes, however it was spelt.
+//!
+//! What is found only shapes a map. The density is always that of the model itself, so a mistake
+//! here can cost speed but never bias a draw.
+
+mod quadratics;
+mod roles;
+mod rows;
+mod states;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use self::roles::{Role, pairings};
+use self::rows::{Rows, plus};
+use super::definition::Definition;
+use super::graph::{Id, Op, Range};
+use super::kernel::{self, Code};
+use super::plan::{Part, Plan, Workspace};
+use crate::density::Constraint;
+use crate::density::effects::{Effects, Probe, Row};
+
+/// A hierarchy has at least the first number of effects. Without one, the second are worth a map.
+const FEWEST_EFFECTS: (usize, usize) = (2, 200);
+
+impl Definition {
+    pub(super) fn effects(&self, left_out: &[usize]) -> Option<Effects> {
+        let terms = Vec::from_iter(self.terms.iter().filter(|term| term.part != Part::Bounds));
+        let nodes = self.graph.ancestors(terms.iter().map(|term| term.node));
+        let variables = self.parameters.variables().iter().zip(&self.priors).enumerate();
+        let candidates = variables.filter(|(place, (variable, _))| {
+            matches!(variable.constraint, Constraint::Real | Constraint::Interval(..))
+                && !left_out.contains(place)
+        });
+        let candidates = Vec::from_iter(
+            candidates.map(|(_, (variable, &site))| (self.sites[site].value, variable)),
+        );
+        let mut chosen = HashSet::from_iter(
+            candidates.iter().map(|x| x.0).filter(|id| nodes.binary_search(id).is_ok()),
+        );
+        let roles = roles::assign(&self.graph, &nodes, &mut chosen);
+
+        let (mut inputs, mut elements) = (HashMap::new(), Vec::new());
+        for (id, variable) in candidates.into_iter().filter(|x| chosen.contains(&x.0)) {
+            inputs.insert(id, elements.len());
+            elements.extend(variable.values.clone());
+        }
+        let fewest =
+            if self.is_hierarchy(&nodes, &roles) { FEWEST_EFFECTS.0 } else { FEWEST_EFFECTS.1 };
+        (fewest..self.parameters.len()).contains(&elements.len()).then_some(())?;
+
+        let mut rows = Rows::new(self.graph.clone(), roles, &nodes, &inputs, elements.len())?;
+        let (quadratics, opaque) =
+            quadratics::find(&mut rows, &Vec::from_iter(terms.iter().map(|x| x.node)))?;
+        let mut shifted = Shifted { start: self.parameters.len(), ..Shifted::default() };
+        shifted.copy(&mut rows, &nodes, &opaque)?;
+        let moved =
+            terms.iter().filter_map(|term| Some((*shifted.copies.get(&term.node)?, term.part)));
+        let (moved, model) = (Vec::from_iter(moved), self.with_terms(rows.graph, Vec::new()));
+        let plans = Arc::new([model.compile(&[], &rows.leaves), model.compile(&moved, &[])]);
+        let count = rows.leaves.iter().map(|&id| model.graph[id].len()).sum();
+        let probe = Box::new(Plans { plans, count, workspace: Workspace::default() });
+        Some(Effects {
+            elements,
+            factors: rows.factors,
+            states: rows.states,
+            quadratics,
+            predictors: shifted.predictors,
+            probe,
+        })
+    }
+
+    /// Whether hyperparameters enter the prior of some effects, or scale several of them.
+    fn is_hierarchy(&self, nodes: &[Id], roles: &[Role]) -> bool {
+        let (graph, mut has_hyperparameter) = (&self.graph, vec![false; self.graph.len()]);
+        let mut is_scaled = false;
+        for &id in nodes {
+            let is_input = matches!(graph[id].op, Op::Input { .. }) && roles[id] == Role::Free;
+            has_hyperparameter[id] =
+                is_input || graph[id].args.iter().any(|&arg| has_hyperparameter[arg]);
+            let scales = |(scale, other): (Id, Id)| {
+                has_hyperparameter[scale] && roles[other] == Role::Affine
+            };
+            is_scaled |= roles[id] == Role::Affine && pairings(&graph[id]).into_iter().any(scales);
+        }
+        let mut priors = self.terms.iter().filter(|term| term.part == Part::Prior);
+        is_scaled
+            || priors.any(|term| roles[term.node] != Role::Free && has_hyperparameter[term.node])
+    }
+}
+
+/// A copy of the density in which each predictor is shifted by a new input, whose derivative is
+/// then its score.
+#[derive(Default)]
+struct Shifted {
+    start: usize,
+    copies: HashMap<Id, Id>,
+    predictors: Vec<Row>,
+}
+
+impl Shifted {
+    fn copy(&mut self, rows: &mut Rows, nodes: &[Id], opaque: &[Id]) -> Option<()> {
+        let (opaque, mut shifted) = (rows.graph.ancestors(opaque.iter().copied()), HashMap::new());
+        for &id in nodes.iter().filter(|&&id| rows.role(id) == Role::Other).collect::<Vec<_>>() {
+            let node = rows.graph[id].clone();
+            let mut args =
+                Vec::from_iter(node.args.iter().map(|arg| *self.copies.get(arg).unwrap_or(arg)));
+            let is_affine = |rows: &Rows, k: usize| rows.role(node.args[k]) == Role::Affine;
+            match node.code() {
+                Code::Less | Code::Equal => {}
+                _ if opaque.binary_search(&id).is_err() => {}
+                // Here the predictor is the residual, in scales if those are known.
+                Code::Gaussian | Code::LocationScale
+                    if node.args[..2].iter().all(|&arg| rows.role(arg) <= Role::Affine)
+                        && (is_affine(rows, 0) || is_affine(rows, 1)) =>
+                {
+                    let scale = if rows.role(args[2]) == Role::Free {
+                        args[2]
+                    } else {
+                        rows.graph.number(1.0)
+                    };
+                    let residual = |rows: &mut Rows, k: usize| {
+                        let (gap, scale) = (
+                            plus(rows.row(args[0], k), -1.0, &rows.row(args[1], k)),
+                            rows.row(scale, k),
+                        );
+                        rows.times(&gap, &scale)
+                    };
+                    let shift = self.shift(rows, id, &residual)?;
+                    let shift = rows.graph.map(&kernel::DIVIDE, &[shift, scale]);
+                    args[0] = rows.graph.map(&kernel::ADD, &[args[0], shift]);
+                }
+                _ => {
+                    for k in (0..args.len()).filter(|&k| is_affine(rows, k)).collect::<Vec<_>>() {
+                        let arg = args[k];
+                        if !shifted.contains_key(&arg) {
+                            let shift = self.shift(rows, arg, &|rows, k| rows.row(arg, k))?;
+                            shifted.insert(arg, rows.graph.map(&kernel::ADD, &[arg, shift]));
+                        }
+                        args[k] = shifted[&arg];
+                    }
+                }
+            }
+            if args[..] != node.args[..] {
+                self.copies.insert(id, rows.graph.copy(&node, &args));
+            }
+        }
+        Some(())
+    }
+
+    /// A new input in the shape of a node, for predictors with these rows.
+    fn shift(
+        &mut self,
+        rows: &mut Rows,
+        like: Id,
+        row: &dyn Fn(&mut Rows, usize) -> Row,
+    ) -> Option<Id> {
+        let (start, shape) = (self.start + self.predictors.len(), rows.graph[like].shape);
+        for k in 0..shape.len() {
+            let row = row(rows, k);
+            self.predictors.push(rows.finished(row)?);
+        }
+        Some(rows.graph.input(start, shape, Range::ALL, true))
+    }
+}
+
+/// The plans for the leaves and for the scores.
+struct Plans {
+    plans: Arc<[Plan; 2]>,
+    /// The number of leaves.
+    count: usize,
+    workspace: Workspace,
+}
+
+impl Probe for Plans {
+    fn leaves(&mut self, values: &[f64], leaves: &mut Vec<f64>) {
+        leaves.resize(self.count, 0.0);
+        self.plans[0].write_outputs(&mut self.workspace, values, leaves);
+    }
+
+    fn scores(&mut self, values: &[f64], shifts: &[f64]) -> Vec<f64> {
+        let inputs = [values, shifts].concat();
+        let mut gradient = vec![0.0; inputs.len()];
+        self.plans[1].sum(&mut self.workspace, &inputs, [1.0, 1.0, 0.0, 0.0], Some(&mut gradient));
+        gradient.split_off(values.len())
+    }
+
+    fn duplicate(&self) -> Box<dyn Probe> {
+        Box::new(Self {
+            plans: Arc::clone(&self.plans),
+            count: self.count,
+            workspace: Workspace::default(),
+        })
+    }
+}

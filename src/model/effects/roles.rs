@@ -1,0 +1,86 @@
+//! Which parameters are effects, and how each node depends on them.
+
+use std::collections::HashSet;
+
+use crate::model::arrays::{CumulativeSum, Product, SolveLower, Sum};
+use crate::model::graph::{Graph, Id, Node, Op};
+use crate::model::kernel::Code;
+
+/// Parameters that scale effects are hyperparameters, if there are no more than this many.
+const FEW: usize = 32;
+const MOST_PASSES: usize = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Role {
+    /// It depends on hyperparameters and data alone.
+    Free,
+    Affine,
+    Other,
+}
+
+/// The role of each node. Inputs that turn out to scale other effects are taken out of `effects`.
+pub(super) fn assign(graph: &Graph, nodes: &[Id], effects: &mut HashSet<Id>) -> Vec<Role> {
+    let (mut roles, mut counts) = (vec![Role::Free; graph.len()], vec![0_usize; graph.len()]);
+    for pass in 1..=MOST_PASSES {
+        let mut scales = Vec::new();
+        for &id in nodes {
+            let (node, is_effect) = (&graph[id], effects.contains(&id));
+            // An upper bound on the effects that it depends on.
+            counts[id] = match node.op {
+                Op::Input { .. } => usize::from(is_effect) * node.len(),
+                _ => node.args.iter().fold(0, |sum: usize, &arg| sum.saturating_add(counts[arg])),
+            };
+            roles[id] = if is_effect { Role::Affine } else { role(node, &roles) };
+            let scales_other = |&(scale, other): &(Id, Id)| {
+                let is_lesser = roles[scale] == Role::Other || counts[scale] < counts[other];
+                roles[scale] != Role::Free
+                    && roles[other] == Role::Affine
+                    && counts[scale] <= FEW
+                    && is_lesser
+            };
+            scales.extend(pairings(node).into_iter().find(scales_other).map(|(scale, _)| scale));
+        }
+        if scales.is_empty() || pass == MOST_PASSES {
+            break;
+        }
+        graph.ancestors(scales).iter().for_each(|id| _ = effects.remove(id));
+    }
+    roles
+}
+
+/// Pairs of arguments of which the first scales the second.
+pub(super) fn pairings(node: &Node) -> Vec<(Id, Id)> {
+    match (node.code(), &*node.args) {
+        (Code::Multiply | Code::Weighted, &[a, b]) => vec![(a, b), (b, a)],
+        (Code::Divide, &[a, b]) => vec![(b, a)],
+        (Code::Gaussian | Code::LocationScale, &[x, location, scale]) => {
+            vec![(scale, x), (scale, location)]
+        }
+        (_, &[a, b]) if node.op.is::<Product>() => vec![(a, b), (b, a)],
+        (_, &[a, b]) if node.op.is::<SolveLower>() => vec![(a, b)],
+        _ => Vec::new(),
+    }
+}
+
+fn role(node: &Node, roles: &[Role]) -> Role {
+    let (most, is_free) = (node.args.iter().map(|&arg| roles[arg]).max(), |k: usize| {
+        roles[node.args[k]] == Role::Free
+    });
+    let is_linear = match node.code() {
+        Code::Add | Code::Subtract => true,
+        Code::Multiply | Code::Weighted => is_free(0) || is_free(1),
+        Code::Divide => is_free(1),
+        Code::Select => is_free(0),
+        _ if node.op.is::<Product>() => is_free(0) || is_free(1),
+        _ if node.op.is::<SolveLower>() => is_free(0),
+        _ => {
+            matches!(node.op, Op::Gather(_) | Op::Join)
+                || node.op.is::<Sum>()
+                || node.op.is::<CumulativeSum>()
+        }
+    };
+    match most.unwrap_or(Role::Free) {
+        Role::Affine if !is_linear => Role::Other,
+        role => role,
+    }
+}

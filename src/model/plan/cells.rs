@@ -1,0 +1,132 @@
+//! Rows of a term that differ in nothing, and so need be computed only once.
+
+use std::collections::HashMap;
+
+use crate::density::effects::Table;
+use crate::model::Shape;
+use crate::model::arrays::Product;
+use crate::model::graph::{Graph, Id, Op};
+use crate::model::kernel::{self, Code};
+
+/// Shorter terms are not worth it, and longer expressions are not looked through.
+const FEWEST_ROWS: usize = 16;
+const MOST_NODES: usize = 200;
+
+/// A partition of some rows.
+pub(super) struct Cells {
+    /// The cell of each row. They are numbered as they first appear.
+    pub of: Vec<u32>,
+    pub count: usize,
+}
+
+impl Cells {
+    pub fn whole(rows: usize) -> Self {
+        Self { of: vec![0; rows], count: 1 }
+    }
+
+    /// Parts the rows that differ in `key`. `None` once there are more than `most` cells.
+    pub fn split(&mut self, most: usize, key: &dyn Fn(usize) -> u64) -> Option<()> {
+        let mut known = Table::default();
+        for (row, cell) in self.of.iter_mut().enumerate() {
+            let next = known.len() as u32;
+            *cell = *known.entry((*cell, key(row))).or_insert(next);
+            (known.len() <= most).then_some(())?;
+        }
+        self.count = known.len();
+        Some(())
+    }
+
+    /// The first row of each cell.
+    pub fn firsts(&self) -> Vec<usize> {
+        let mut firsts = Vec::new();
+        self.of
+            .iter()
+            .enumerate()
+            .for_each(|(row, &cell)| firsts.extend((cell as usize == firsts.len()).then_some(row)));
+        firsts
+    }
+
+    fn totals(&self, value: impl Fn(usize) -> f64) -> Vec<f64> {
+        let mut totals = vec![0.0; self.count];
+        self.of.iter().enumerate().for_each(|(row, &cell)| totals[cell as usize] += value(row));
+        totals
+    }
+}
+
+/// A term over its distinct rows that has the same sum, if those are few.
+pub(super) fn merge(graph: &mut Graph, term: Id) -> Option<Id> {
+    let node = graph[term].clone();
+    let (&Op::Map(function), rows @ FEWEST_ROWS..) = (&node.op, node.len()) else { return None };
+    // Data that the term is linear in are added up, and need not be alike.
+    let is_count = |&arg: &Id| graph[arg].constant().is_some() && graph[arg].range.lower >= 0.0;
+    let summed = match node.code() {
+        Code::Weighted => 1,
+        Code::Trials => 2,
+        _ => 0,
+    };
+    let summed = if node.args[..summed].iter().all(is_count) { summed } else { 0 };
+    let (nodes, mut cells) = (row_wise(graph, &node.args[summed..], rows)?, Cells::whole(rows));
+    for &id in nodes.iter().rev() {
+        match (&graph[id].op, graph[id].args.last().and_then(|&arg| graph[arg].constant())) {
+            (Op::Constant(values), _) => cells.split(rows / 2, &|row| values[row].to_bits())?,
+            (Op::Gather(indices), _) => cells.split(rows / 2, &|row| indices.get(row) as u64)?,
+            (Op::Array(_), Some(matrix)) => matrix
+                .chunks(rows)
+                .try_for_each(|x| cells.split(rows / 2, &|row| x[row].to_bits()))?,
+            _ => {}
+        }
+    }
+    let (firsts, shape, mut copies) = (cells.firsts(), Shape::Vector(cells.count), HashMap::new());
+    for id in nodes {
+        let node = graph[id].clone();
+        let mut args = Vec::from_iter(node.args.iter().map(|arg| *copies.get(arg).unwrap_or(arg)));
+        let copy =
+            match (&node.op, node.args.last().and_then(|&arg| graph[arg].constant().cloned())) {
+                (Op::Constant(_) | Op::Gather(_), _) => {
+                    graph.gather(id, firsts.iter().copied(), shape)
+                }
+                (Op::Array(_), Some(matrix)) => {
+                    let cut = matrix
+                        .chunks(rows)
+                        .flat_map(|column| firsts.iter().map(|&row| column[row]));
+                    args = vec![
+                        node.args[0],
+                        graph.constant(cut, Shape::Matrix(matrix.len() / rows, cells.count)),
+                    ];
+                    graph.add(node.op, &args, shape)
+                }
+                _ => graph.add(node.op, &args, shape),
+            };
+        copies.insert(id, copy);
+    }
+    let mut args = Vec::from_iter(node.args.iter().map(|arg| *copies.get(arg).unwrap_or(arg)));
+    for (arg, &data) in args.iter_mut().zip(&node.args[..summed]) {
+        let data = graph[data].constant()?.clone();
+        *arg = graph.constant(cells.totals(|row| data[row.min(data.len() - 1)]), shape);
+    }
+    let (each, counts) = (graph.map(function, &args), graph.constant(cells.totals(|_| 1.0), shape));
+    Some(if summed > 0 { each } else { graph.map(&kernel::MULTIPLY, &[counts, each]) })
+}
+
+/// The nodes that the `roots` are computed from row by row, in order. `None` unless each row comes
+/// from data and from gathered elements alone.
+fn row_wise(graph: &Graph, roots: &[Id], rows: usize) -> Option<Vec<Id>> {
+    let (mut waiting, mut found) = (roots.to_vec(), Vec::new());
+    while let Some(id) = waiting.pop() {
+        let node = &graph[id];
+        if node.len() != rows || found.contains(&id) {
+            continue;
+        }
+        match &node.op {
+            Op::Map(_) if found.len() < MOST_NODES => waiting.extend(&node.args),
+            Op::Constant(_) | Op::Gather(_) => {}
+            op => (op.is::<Product>()
+                && graph[node.args[0]].shape.rows() == 1
+                && graph[node.args[1]].constant().is_some())
+            .then_some(())?,
+        }
+        found.push(id);
+    }
+    found.sort_unstable();
+    Some(found)
+}

@@ -1,0 +1,175 @@
+//! The map that whitens a model's effects: it is found in any spelling, and changes no answer.
+
+use ergodic::Generator;
+use ergodic::check::Check;
+use ergodic::prelude::*;
+use ergodic::sampler::Automatic;
+use rand::{RngExt, SeedableRng};
+use rand_distr::{Poisson, StandardNormal};
+
+fn noise(rng: &mut Generator) -> f64 {
+    rng.sample(StandardNormal)
+}
+
+#[track_caller]
+fn mapped(model: &Model, effects: usize) -> Chain {
+    let chain = sample(model).seed(1).run().unwrap();
+    assert_eq!(
+        chain.tuning()[0].get("effects"),
+        Some(&[effects as f64][..]),
+        "{:?}",
+        chain.tuning()[0]
+    );
+    chain
+}
+
+#[test]
+fn every_spelling_of_a_noisy_walk_is_mapped_and_gives_the_closed_form() {
+    const STEPS: usize = 60;
+    let (rng, mut level) = (&mut Generator::seed_from_u64(3), 0.0);
+    let y = [(); STEPS].map(|()| {
+        level += 0.2 * noise(rng);
+        level + noise(rng)
+    });
+    // The marginal density of the scale, by the Kalman filter.
+    let marginal = |scale: f64| {
+        let (mut mean, mut variance, mut sum) = (0.0, 0.0, -0.5 * scale * scale);
+        for y in y {
+            variance += scale * scale;
+            sum -= 0.5 * (f64::ln(variance + 1.0) + (y - mean).powi(2) / (variance + 1.0));
+            (mean, variance) =
+                (mean + variance / (variance + 1.0) * (y - mean), variance / (variance + 1.0));
+        }
+        sum.exp()
+    };
+    let grid = || (0..4000).map(|k| 5e-4 * (f64::from(k) + 0.5));
+    let truth = |of: fn(f64) -> f64| {
+        grid().map(|x| of(x) * marginal(x)).sum::<f64>() / grid().map(marginal).sum::<f64>()
+    };
+
+    let spellings: [for<'m> fn(&'m Builder, Expr<'m>) -> Expr<'m>; 5] = [
+        |m, scale| (scale * m.params("z", STEPS, normal(0.0, 1.0))).cumulative_sum(),
+        |m, scale| m.params("steps", STEPS, normal(0.0, scale)).cumulative_sum(),
+        |m, scale| {
+            let (z, mut level) = (m.params("z", STEPS, normal(0.0, 1.0)), m.data(0.0));
+            m.stack(&Vec::from_iter((0..STEPS).map(|t| {
+                level += scale * z.at(t);
+                level
+            })))
+        },
+        |m, scale| {
+            let mut level = m.data(0.0);
+            m.stack(&Vec::from_iter((0..STEPS).map(|t| {
+                level = m.param(&format!("level{t}"), normal(level, scale));
+                level
+            })))
+        },
+        |m, scale| {
+            let levels = m.params("levels", STEPS, flat());
+            let steps = levels.slice(1..STEPS) - levels.slice(0..STEPS - 1);
+            let squares = steps.dot(steps) + levels.at(0).square();
+            m.add_log_prior("walk", -0.5 * squares / scale.square() - STEPS as f64 * scale.ln());
+            levels
+        },
+    ];
+    for (number, spelling) in spellings.into_iter().enumerate() {
+        let model = Model::build(|m| {
+            m.observe("y", y, normal(spelling(m, m.param("scale", half_normal(1.0))), 1.0))
+        });
+        let chain = mapped(&model.unwrap(), STEPS);
+        assert!(chain.summary()["scale"].ess_bulk > Some(1000.0), "spelling {number}");
+        for of in [|x: f64| x, |x| x * x, |x| f64::from(x < 0.12)] {
+            let estimate = chain.expectation(|x| of(x[0])).unwrap();
+            assert!(
+                (estimate.value - truth(of)).abs() < 4.0 * estimate.standard_error,
+                "spelling {number}: {estimate}, not {}",
+                truth(of)
+            );
+        }
+    }
+}
+
+#[test]
+fn it_is_invariant_with_states_a_long_row_and_heavy_tails() {
+    const COUNT: usize = 110;
+    let model = Model::build(|m| {
+        let scale = m.param("scale", log_normal(0.0, 0.5));
+        let walk = (scale * m.params("z", COUNT, normal(0.0, 1.0))).cumulative_sum();
+        m.param("mean", normal(walk.mean(), 0.1));
+        m.param("last", student_t(2.0, walk.at(COUNT - 1), scale));
+    });
+    let model = model.unwrap();
+    mapped(&model, COUNT + 2);
+    let exact = |x: &mut [f64], rng: &mut Generator| {
+        let (scale, mut level, mut sum) = (f64::exp(0.5 * noise(rng)), 0.0, 0.0);
+        for z in &mut x[1..=COUNT] {
+            *z = noise(rng);
+            level += scale * *z;
+            sum += level;
+        }
+        let student = noise(rng) / rng.sample::<f64, _>(rand_distr::Exp1).sqrt();
+        (x[0], x[COUNT + 1], x[COUNT + 2]) =
+            (scale, sum / COUNT as f64 + 0.1 * noise(rng), level + scale * student);
+    };
+    Check::new().steps(2).invariance(&Automatic::new(model.parameters()), &model, exact).unwrap();
+}
+
+#[test]
+fn it_is_invariant_against_bounds() {
+    let model = Model::build(|m| {
+        let scale = m.param("scale", log_normal(0.0, 0.5));
+        m.params("x", 4, normal(0.0, scale).truncated(-0.5, 3.0));
+    });
+    let model = model.unwrap();
+    assert!(mapped(&model, 4).tuning()[0].method.contains("elliptical"));
+    let exact = |x: &mut [f64], rng: &mut Generator| {
+        let scale = f64::exp(0.5 * noise(rng));
+        x.fill_with(|| {
+            std::iter::repeat_with(|| scale * noise(rng)).find(|x| (-0.5..3.0).contains(x)).unwrap()
+        });
+        x[0] = scale;
+    };
+    Check::new().steps(2).invariance(&Automatic::new(model.parameters()), &model, exact).unwrap();
+}
+
+/// The sampler is tuned on one set of data and then meets others, so its sites are all wrong.
+#[test]
+fn it_is_invariant_with_bad_sites() {
+    let prior = |rng: &mut Generator| {
+        let scale = f64::exp(0.3 * noise(rng));
+        vec![scale, scale * noise(rng), scale * noise(rng), scale * noise(rng)]
+    };
+    let simulate = |x: &[f64], rng: &mut Generator| {
+        let counts =
+            Vec::from_iter(x[1..].iter().map(|x| rng.sample(Poisson::new(x.exp()).unwrap())));
+        let model = Model::build(|m| {
+            let effects = m.params("x", 3, normal(0.0, m.param("scale", log_normal(0.0, 0.3))));
+            m.observe("counts", &counts, poisson_log(effects));
+        });
+        let model = model.unwrap();
+        (Automatic::new(model.parameters()), model, counts)
+    };
+    let rng = &mut Generator::seed_from_u64(1);
+    mapped(&simulate(&prior(rng), rng).1, 3);
+    Check::new().restarts(10_000).steps(3).joint(prior, simulate).unwrap();
+}
+
+#[test]
+fn a_mapped_run_resumes_exactly() {
+    let model = Model::build(|m| {
+        let effects = m.params(
+            "x",
+            5,
+            normal(m.param("mean", normal(0.0, 2.0)), m.param("scale", half_normal(1.0))),
+        );
+        m.observe("y", [3, 0, 7, 1, 4], binomial_logit(8, effects));
+    });
+    let model = model.unwrap();
+    let run = sample(&model).seed(1);
+    let (part, whole) =
+        (run.clone().draws(10).run().unwrap(), run.clone().draws(50).run().unwrap());
+    assert!(
+        whole.tuning()[0].get("effects").is_some()
+            && run.resume(&part).draws(50).run().unwrap() == whole
+    );
+}
