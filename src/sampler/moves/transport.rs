@@ -30,16 +30,15 @@ pub(super) struct Transport {
 }
 
 impl Transport {
-    /// `None` if the modes are all much like the sampler's approximation.
+    /// `None` if the modes are all much alike.
     pub fn new(modes: &[Mode], tuned: &Gaussian) -> Option<Self> {
+        (modes.len() <= MOST_MODES && modes[0].gaussian.dimension == tuned.dimension)
+            .then_some(())?;
+        let home = &modes[nearest(modes, &tuned.centre)].gaussian;
         let is_unlike =
-            |x: &Mode| tuned.largest_gain(&x.gaussian).max(x.gaussian.largest_gain(tuned)) > UNLIKE;
-        (modes.len() <= MOST_MODES
-            && modes[0].gaussian.dimension == tuned.dimension
-            && modes.iter().any(is_unlike))
-        .then_some(())?;
-        let home = &modes[nearest(modes, &tuned.centre)];
-        let frame = if is_unlike(home) { tuned } else { &home.gaussian }.clone();
+            |other: &Gaussian| home.largest_gain(other).max(other.largest_gain(home)) > UNLIKE;
+        modes.iter().any(|mode| is_unlike(&mode.gaussian)).then_some(())?;
+        let frame = if is_unlike(tuned) { tuned } else { home }.clone();
         Some(Self { modes: modes.to_vec(), frame, parameters: tuned.dimension.into(), point: None })
     }
 
