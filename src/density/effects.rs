@@ -1,13 +1,17 @@
 //! The effects of a model: parameters that its density reads only through affine predictors, whose
 //! coefficients depend on the other parameters, the hyperparameters.
 
-use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
+use crate::math::table::Table;
 
 /// The column of the entries that multiply no effect.
 pub(crate) const OFFSET: u32 = u32::MAX;
 /// The factor that is 1.
 pub(crate) const ONE: u32 = 0;
+
+/// The most products of two entries that a map is made from.
+pub(crate) const MOST_PAIRS: usize = 10_000_000;
+/// With more, updates without a gradient cost more factorisations than a map saves.
+pub(crate) const MOST_HYPERPARAMETERS: usize = 16;
 
 /// `value` times a factor times an effect.
 #[derive(Clone, Copy)]
@@ -48,25 +52,6 @@ pub(crate) enum Factor {
     Reciprocal(u32),
     /// The first plus a multiple of the second, given by its bits.
     Sum(u32, u32, u64),
-}
-
-/// A table with small whole numbers for keys, of which there can be millions.
-pub(crate) type Table<K, V> = HashMap<K, V, BuildHasherDefault<Scrambler>>;
-
-#[derive(Default)]
-pub(crate) struct Scrambler(u64);
-
-impl Hasher for Scrambler {
-    fn write(&mut self, bytes: &[u8]) {
-        for chunk in bytes.chunks(8) {
-            let word = chunk.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
-            self.0 = (self.0 ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
-        }
-    }
-
-    fn finish(&self) -> u64 {
-        self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
-    }
 }
 
 /// The factors after [`ONE`], each stated once.

@@ -105,6 +105,8 @@ pub(super) struct Fit {
     pub is_top: bool,
     /// The ratio of the greatest curvature to the least, along the axes that it was measured on.
     pub condition: f64,
+    /// What the slopes along those axes say is still to be gained.
+    pub gain: f64,
     /// A step along which the density is all but level, if there is one.
     pub ridge: Option<Vec<f64>>,
 }
@@ -125,6 +127,7 @@ impl Fit {
         }
         let (curvature, is_top) =
             (curvature(target, at, &steps, &bends)?, bends.iter().all(|x| x.rise < 0.01));
+        let gain = bends.iter().map(|x| (2.0 * x.rise + x.value).powi(2) / (8.0 * x.value)).sum();
         let (roots, correlations) = curvature.correlations();
         if frame.preconditioner().is_none()
             && correlations.sum_of_squares() < roots.len() as f64 + 0.01
@@ -135,6 +138,7 @@ impl Fit {
                 gaussian: Gaussian::diagonal(&scales),
                 is_top,
                 condition: 1.0,
+                gain,
                 ridge: None,
             }));
         }
@@ -151,6 +155,7 @@ impl Fit {
             gaussian,
             is_top,
             condition,
+            gain,
             ridge,
         }))
     }

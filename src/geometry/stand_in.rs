@@ -5,17 +5,16 @@
 //! bijection of u, so they decide only how close to standard normal u is.
 
 use crate::density::effects::{
-    Effects, Entry, Factors, OFFSET, Probe, Quadratic, Row, State, Table, predict,
+    Effects, Entry, Factors, MOST_PAIRS, OFFSET, Probe, Quadratic, Row, State, predict,
 };
 use crate::math::sparse::{Pattern, fill_reducing_order};
+use crate::math::table::Table;
 use crate::math::vector::{add_scaled, dot};
 
 /// A few rows that are this long, such as a sum to zero, would fill the factor. Each is a
 /// correction of rank one to it instead.
 const LONG_ROW: usize = 50;
 const MOST_LONG_ROWS: usize = 16;
-/// The most products of two entries.
-const MOST_PAIRS: usize = 10_000_000;
 
 /// The w and b of a predictor.
 pub(crate) type Site = [f64; 2];

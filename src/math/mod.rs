@@ -12,6 +12,7 @@ pub(crate) mod product;
 pub(crate) mod sparse;
 pub(crate) mod special;
 pub(crate) mod stream;
+pub(crate) mod table;
 pub(crate) mod triangular;
 pub(crate) mod variates;
 pub(crate) mod vector;

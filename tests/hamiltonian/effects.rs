@@ -173,3 +173,28 @@ fn a_mapped_run_resumes_exactly() {
             && run.resume(&part).draws(50).run().unwrap() == whole
     );
 }
+
+#[test]
+fn a_smooth_scale_beside_a_smooth_mean_agrees_with_plain_nuts() {
+    let rng = &mut Generator::seed_from_u64(2);
+    let groups = Vec::from_iter((0..400).map(|k| k % 40));
+    let y = Vec::from_iter(
+        groups.iter().map(|&k| (k as f64).sin() + (0.5 * (k as f64).cos()).exp() * noise(rng)),
+    );
+    let model = Model::build(|m| {
+        let [mean, log_scale] = ["a", "b"].map(|name| {
+            let spread = m.param(&format!("spread_{name}"), half_normal(1.0));
+            (spread * m.params(name, 40, normal(0.0, 1.0))).gather(&groups)
+        });
+        m.observe("y", &y, normal(mean, log_scale.exp()));
+    });
+    let model = model.unwrap();
+    let chains = [mapped(&model, 80), Nuts::new().on(&model).seed(1).run().unwrap()];
+    for column in [0, 41] {
+        let [a, b] = chains.each_ref().map(|chain| chain.expectation(|x| x[column]).unwrap());
+        assert!(
+            (a.value - b.value).abs() < 4.0 * a.standard_error.hypot(b.standard_error),
+            "{a} and {b}"
+        );
+    }
+}

@@ -169,6 +169,21 @@ fn an_improper_posterior_is_named_even_where_other_parameters_must_follow() {
 }
 
 #[test]
+fn one_mode_with_very_different_scales_is_not_taken_for_two() {
+    let target = density_with_gradient(100, |x, gradient| {
+        let precisions = (0..100).map(|k| 1e4 * 0.83_f64.powi(k));
+        gradient
+            .iter_mut()
+            .zip(x)
+            .zip(precisions)
+            .for_each(|((g, x), precision)| *g = -precision * x);
+        0.5 * gradient.iter().zip(x).map(|(g, x)| g * x).sum::<f64>()
+    });
+    let chain = sample(&target).seed(1).draws(1).run().unwrap();
+    assert!(!chain.tuning()[0].method.contains("modes"), "{:?}", chain.tuning()[0].method);
+}
+
+#[test]
 fn the_search_is_linear_in_the_dimension() {
     for dimension in [3, 30, 100, 300, 3000] {
         let chain = sample(&crate::normal(dimension)).seed(1).draws(1).run().unwrap();

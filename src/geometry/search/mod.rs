@@ -212,7 +212,7 @@ impl Search {
                 require_finite_ridge(target, &ascent.best, ridge, &fit.gaussian)?;
             }
             if fit.is_top
-                && (fit.condition < 30.0
+                && (fit.condition < 30.0 && fit.gain < 0.04
                     || own.is_some() && value - before < 0.1 && fit.condition < 1e3)
             {
                 self.add(Mode::new(fit.gaussian.about(position), *value));

@@ -13,12 +13,13 @@ use std::sync::Arc;
 
 use self::roles::{Role, pairings};
 use self::rows::{Rows, plus};
+use super::arrays::Product;
 use super::definition::Definition;
 use super::graph::{Id, Op, Range};
 use super::kernel::{self, Code};
 use super::plan::{Part, Plan, Workspace};
 use crate::density::Constraint;
-use crate::density::effects::{Effects, Probe, Row};
+use crate::density::effects::{Effects, MOST_HYPERPARAMETERS, MOST_PAIRS, Probe, Row};
 
 /// A hierarchy has at least the first number of effects. Without one, the second are worth a map.
 const FEWEST_EFFECTS: (usize, usize) = (2, 200);
@@ -47,7 +48,15 @@ impl Definition {
         }
         let fewest =
             if self.is_hierarchy(&nodes, &roles) { FEWEST_EFFECTS.0 } else { FEWEST_EFFECTS.1 };
-        (fewest..self.parameters.len()).contains(&elements.len()).then_some(())?;
+        let hyperparameters = self.parameters.len() - elements.len();
+        let is_dense =
+            nodes.iter().any(|&id| roles[id] == Role::Affine && self.is_dense_design(id));
+        if elements.len() < fewest
+            || !(1..=MOST_HYPERPARAMETERS).contains(&hyperparameters)
+            || is_dense
+        {
+            return None;
+        }
 
         let mut rows = Rows::new(self.graph.clone(), roles, &nodes, &inputs, elements.len())?;
         let (quadratics, opaque) =
@@ -68,6 +77,18 @@ impl Definition {
             predictors: shifted.predictors,
             probe,
         })
+    }
+
+    /// Whether a node is a product with so many data that its rows are not worth writing out.
+    fn is_dense_design(&self, id: Id) -> bool {
+        let node = &self.graph[id];
+        let data = node
+            .args
+            .iter()
+            .filter(|_| node.op.is::<Product>())
+            .find_map(|&arg| self.graph[arg].constant());
+        let entries = data.map_or(0, |data| data.iter().filter(|&&x| x != 0.0).count());
+        entries / node.len() * entries > 2 * MOST_PAIRS
     }
 
     /// Whether hyperparameters enter the prior of some effects, or scale several of them.
@@ -114,7 +135,7 @@ impl Shifted {
                     if node.args[..2].iter().all(|&arg| rows.role(arg) <= Role::Affine)
                         && (is_affine(rows, 0) || is_affine(rows, 1)) =>
                 {
-                    let scale = if rows.role(args[2]) == Role::Free {
+                    let scale = if rows.role(node.args[2]) == Role::Free {
                         args[2]
                     } else {
                         rows.graph.number(1.0)

@@ -4,7 +4,7 @@
 //! state instead becomes a column, in place of the innovation that it is the first to use.
 
 use super::rows::{Column, Rows, merged, plus};
-use crate::density::effects::{Entry, Factor, OFFSET, Row, State};
+use crate::density::effects::{Entry, Factor, OFFSET, ONE, Row, State};
 
 /// The most times that a column is replaced in turn, as by a sum of sums.
 const MOST_LEVELS: usize = 8;
@@ -43,11 +43,7 @@ impl Rows {
     }
 
     fn inverse(&mut self, factor: u32) -> u32 {
-        if factor == crate::density::effects::ONE {
-            factor
-        } else {
-            self.factors.add(Factor::Reciprocal(factor))
-        }
+        if factor == ONE { factor } else { self.factors.add(Factor::Reciprocal(factor)) }
     }
 
     /// The row without the columns that have been replaced.

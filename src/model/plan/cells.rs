@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::density::effects::Table;
+use crate::math::table::Table;
 use crate::model::Shape;
 use crate::model::arrays::Product;
 use crate::model::graph::{Graph, Id, Op};

@@ -19,8 +19,6 @@ use crate::sampler::{
 };
 use crate::{Error, Generator, Result};
 
-/// With more, updates without a gradient cost more whitenings than the map saves.
-const MOST_HYPERPARAMETERS: usize = 16;
 /// The transitions with sites at the mode, and those after which they are refitted to draws.
 const AT_MODE: usize = 8;
 const REFITS: [usize; 2] = [12, 18];
@@ -55,7 +53,7 @@ fn unfit() -> Error {
 
 impl Blocked {
     pub fn new(target: &mut Target, left_out: Vec<usize>) -> Option<Self> {
-        let map = Map::new(target, &left_out, MOST_HYPERPARAMETERS)?;
+        let map = Map::new(target, &left_out)?;
         let mut names = Vec::from_iter(
             map.hyperparameters().iter().map(|&k| target.parameters().variable_at(k).name.clone()),
         );
@@ -91,7 +89,7 @@ impl Blocked {
         target: &mut Target,
     ) -> Result<(&'m mut Map, Vec<f64>)> {
         if map.is_none() {
-            *map = Map::new(target, left_out, MOST_HYPERPARAMETERS);
+            *map = Map::new(target, left_out);
             map.iter_mut()
                 .filter(|_| !sites.is_empty())
                 .for_each(|map| map.set_sites(sites.to_vec()));

@@ -51,14 +51,10 @@ impl Clone for Map {
 
 impl Map {
     /// The map of the target's effects, if it has any that are worth one. Its sites are all 0.
-    pub fn new(
-        target: &mut Target,
-        left_out: &[usize],
-        most_hyperparameters: usize,
-    ) -> Option<Self> {
+    pub fn new(target: &mut Target, left_out: &[usize]) -> Option<Self> {
         let (len, graph) = (target.parameters().len(), target.density.structure()?.0);
         let (effects, cost) = (graph.effects(left_out)?, graph.cost());
-        (len - effects.elements.len() <= most_hyperparameters).then_some(())?;
+
         let (stand_in, probe) = StandIn::new(effects, MOST_WORK * cost)?;
         let (mut is_effect, (whitening, mapping)) = (vec![false; len], stand_in.costs());
         stand_in.elements.iter().for_each(|&index| is_effect[index] = true);

@@ -25,7 +25,7 @@ const GAUGED: usize = 80;
 const SHORTEST: usize = 200;
 /// A map mixes if it takes no more transitions than this for an effective draw.
 const MIXING: f64 = 15.0;
-/// No hierarchy gives an effective draw for fewer gradients without a map.
+/// A map that gives an effective draw for the cost of fewer gradients needs no rival.
 const UNBEATEN: f64 = 100.0;
 /// The rival may warm up for the cost of this many of the map's effective draws.
 const PATIENCE: f64 = 300.0;
