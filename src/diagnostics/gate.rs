@@ -1,11 +1,11 @@
 //! The checks behind both the warnings and the convergence gate.
 
-use super::health::Health;
+use super::health::{Health, least_ess};
 use super::warning::{Finding, LEAST_ESS, MOST_R_HAT, Severity};
 
 use super::round_trips::LEAST_ROUND_TRIPS;
 use super::{Draws, Stop, Warning};
-use crate::density::Kind;
+use crate::density::{Kind, Measure};
 use crate::math::order::sorted_by;
 use crate::stats;
 
@@ -114,6 +114,11 @@ impl Draws<'_> {
         });
         findings.extend(self.unvisited().filter(|x| !has_cause || x.0 == Warning::ManyModes));
         findings.extend(self.sampler_faults(!poor.is_empty()));
+        // A path of one step size cannot enter a funnel's neck, and takes long to diverge at it.
+        if self.measured(Measure::Depth).is_none() && least_ess(health) < 5.0 * LEAST_ESS {
+            let slow = findings.iter_mut().filter(|x| matches!(x.0, Warning::LowEBfmi { .. }));
+            slow.for_each(|(_, severity)| *severity = Severity::Failing);
+        }
 
         let names =
             self.names_of(poor.iter().copied().filter(|column| column.r_hat() > MOST_R_HAT));

@@ -16,6 +16,8 @@ use crate::{Generator, Result};
 const ENTRIES: (f64, f64) = (10.0, 100.0);
 /// The far part of a tail with less of the variance may go unseen.
 const SLIGHT_TAIL: f64 = 0.35;
+/// A tail needs this many times the entries, as stays in it differ much in length and reach.
+const STAYS: f64 = 3.0;
 /// The lines along which a tail is integrated.
 const LINES: u32 = 6;
 
@@ -63,7 +65,7 @@ impl Landmarks {
                         (share + own_share / f64::from(LINES), variance + own / f64::from(LINES));
                 }
                 let name = target.parameters().coordinate_name(most_moved(only, &tail.direction));
-                visits.push(visit(format!("the far tail of `{name}`"), share, variance));
+                visits.push(visit(format!("the far tail of `{name}`"), share, STAYS * variance));
                 tails.push(tail);
             }
         }
@@ -102,12 +104,21 @@ impl Landmarks {
         let position = &self.position;
         let in_modes = self.modes.iter().flat_map(|set| {
             let own = nearest(set, position);
-            (0..set.len()).map(move |index| index == own)
+            // A chain that only flickers across a border has entered nothing. In more dimensions
+            // Laplace's fit is too rough to tell the core by.
+            let dimension = set[own].gaussian.dimension;
+            let is_core =
+                dimension > 4 || set[own].squared_distance(position) < dimension as f64 + 1.0;
+            (0..set.len()).map(move |index| is_core.then_some(index == own))
         });
-        let places =
-            self.tails.iter().map(|tail| tail.coordinate(position).abs() > FAR.0).chain(in_modes);
+        let places = self
+            .tails
+            .iter()
+            .map(|tail| Some(tail.coordinate(position).abs() > FAR.0))
+            .chain(in_modes);
         for (is_inside, (visit, was_inside)) in places.zip(visits.iter_mut().zip(&mut self.inside))
         {
+            let is_inside = is_inside.unwrap_or(*was_inside);
             visit.entries += u64::from(is_inside && !*was_inside);
             *was_inside = is_inside;
         }

@@ -6,6 +6,7 @@ use crate::case::Case;
 use crate::grid::{Grid, log_over, over, up_to};
 use crate::plain::{ln_normal, normal_fit};
 use crate::simulate::{Simulator, steps};
+use crate::truth::Truth;
 
 cases![
     improper_log_scale,
@@ -95,7 +96,9 @@ fn flat_group_scale() -> Case {
     let grid = Grid::new([over(-120.0, 140.0, 400), up_to(200.0, 600)], |[mu, tau]| {
         y.iter().zip(errors).map(|(&y, error)| ln_normal(y, mu, tau.hypot(error))).sum()
     });
-    Case::model(grid.truths(["mu", "tau"]), |m| {
+    // The density of tau falls only as its seventh power, so its sd hangs on a few draws.
+    let truths = [grid.truth("mu", 0), Truth { sd: None, ..grid.truth("tau", 1) }];
+    Case::model(truths, |m| {
         let (mu, tau) = (m.param("mu", flat()), m.param("tau", half_flat()));
         m.observe("y", y, normal(mu + tau * m.params("z", 8, normal(0.0, 1.0)), errors));
     })
