@@ -88,9 +88,11 @@ impl LogDensity for Subject {
         self.inner.transform().is_some().then_some(self)
     }
 
-    fn structure(&mut self) -> Option<Structure<'_>> { self.inner.structure() }
+    fn structure(&mut self) -> Option<Structure<'_>> {
+        self.inner.structure()
+    }
 
-fn prior(&mut self) -> Option<&mut dyn Prior> {
+    fn prior(&mut self) -> Option<&mut dyn Prior> {
         self.inner.prior()
     }
 }
