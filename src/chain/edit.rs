@@ -92,6 +92,9 @@ impl Chain {
         let mut chain = self.with_series(<[f64]>::to_vec);
         chain.quantities.add(Variable::new(name, Vec::new(), Role::Derived));
         check_names(&chain.quantities.names)?;
+        if name.ends_with(']') {
+            chain.quantities = chain.quantities.with_derived_arrays();
+        }
         let derived = self.map_draws(|draw| function(draw).as_());
         chain.traces.iter_mut().zip(derived).for_each(|(trace, draws)| trace.columns.push(draws));
         Ok(chain)

@@ -52,7 +52,7 @@ impl Chain {
     /// by the gradient if there is one and by finite differences if not. It finds the highest of
     /// the peaks that those chains visited. A peak at the edge of the support is marked as such. A
     /// density that rises without limit, as that of a centred hierarchical model does, gives
-    /// [`Error::NoMode`].
+    /// [`Error::NoMode`](crate::Error::NoMode).
     ///
     /// ```
     /// # use ergodic::prelude::*;

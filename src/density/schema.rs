@@ -159,6 +159,18 @@ impl Schema {
         Self { variables, names, elements }
     }
 
+    /// The same columns, where the derived ones at the end make arrays by their subscripts, unless
+    /// an earlier variable has such an array's name.
+    pub(crate) fn with_derived_arrays(self) -> Self {
+        let first = (0..self.len()).rfind(|&k| self.kind(k) != Kind::Derived).map_or(0, |k| k + 1);
+        let (head, tail) = (
+            self.select(&Vec::from_iter(0..first)),
+            Self::parse(self.names[first..].to_vec(), Role::Derived),
+        );
+        let taken: HashSet<&str> = head.variables.iter().map(|x| &*x.name).collect();
+        if tail.variables.iter().any(|x| taken.contains(&*x.name)) { self } else { head.and(tail) }
+    }
+
     /// These columns, then those of `other`.
     pub(crate) fn and(mut self, other: Self) -> Self {
         let first = self.variables.len();

@@ -42,3 +42,13 @@ fn a_derived_quantity_needs_a_new_name() {
     assert_eq!(chain.draws("sum").unwrap()[1], [55.0, 66.0, 77.0, 88.0, 99.0]);
     assert_refused(chain.derive("a", |x| x[0]), "used twice");
 }
+
+#[test]
+fn derived_quantities_with_subscripts_make_an_array() {
+    let normal = density(1, |x| -0.5 * x[0] * x[0]);
+    let mut chain = sample(&normal).seed(1).draws(10).run().unwrap();
+    for power in 0..3 {
+        chain = chain.derive(&format!("powers[{power}]"), |x| x[0].powi(power)).unwrap();
+    }
+    assert_eq!(Vec::from_iter(chain.variables().iter().map(|x| x.name())), ["x", "powers"]);
+}

@@ -8,7 +8,7 @@ mod roles;
 mod rows;
 mod states;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, hash_map};
 use std::sync::Arc;
 
 use self::roles::{Role, pairings};
@@ -154,9 +154,9 @@ impl Shifted {
                 _ => {
                     for k in (0..args.len()).filter(|&k| is_affine(rows, k)).collect::<Vec<_>>() {
                         let arg = args[k];
-                        if !shifted.contains_key(&arg) {
+                        if let hash_map::Entry::Vacant(place) = shifted.entry(arg) {
                             let shift = self.shift(rows, arg, &|rows, k| rows.row(arg, k))?;
-                            shifted.insert(arg, rows.graph.map(&kernel::ADD, &[arg, shift]));
+                            place.insert(rows.graph.map(&kernel::ADD, &[arg, shift]));
                         }
                         args[k] = shifted[&arg];
                     }
