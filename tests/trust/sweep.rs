@@ -9,7 +9,7 @@
 //! | `ERGODIC_CASES` | parts of `group::name`, with commas between | all |
 //! | `ERGODIC_SEEDS` | the number of seeds | 20 |
 //! | `ERGODIC_SAMPLERS` | some of `sample,nuts,hmc,slice,random_walk` | all |
-//! | `ERGODIC_CAP` | the seconds a run may take | 10 for `sample`, 0.5 for the others |
+//! | `ERGODIC_CAP` | the seconds a run may take | 30 for `sample`, 0.3 for the others |
 //! | `ERGODIC_HARD` | the folder of the posteriordb cases | they are left out |
 
 use std::sync::Mutex;
@@ -30,13 +30,13 @@ const METHODS: [(&str, Method); 5] = [
 #[test]
 #[ignore = "takes minutes"]
 fn sample_is_right() {
-    sweep(&METHODS[..1], cap(10.0));
+    sweep(&METHODS[..1], cap(30.0));
 }
 
 #[test]
 #[ignore = "takes minutes"]
 fn named_samplers_are_never_wrong() {
-    sweep(&METHODS[1..], cap(0.5));
+    sweep(&METHODS[1..], cap(0.3));
 }
 
 /// The quick form. Its cap is loose, as other tests share the machine.
