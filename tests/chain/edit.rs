@@ -46,7 +46,7 @@ fn a_derived_quantity_needs_a_new_name() {
 #[test]
 fn derived_quantities_with_subscripts_make_an_array() {
     let normal = density(1, |x| -0.5 * x[0] * x[0]);
-    let mut chain = sample(&normal).seed(1).draws(10).run().unwrap();
+    let mut chain = ergodic::sample(&normal).seed(1).draws(10).run().unwrap();
     for power in 0..3 {
         chain = chain.derive(&format!("powers[{power}]"), |x| x[0].powi(power)).unwrap();
     }
