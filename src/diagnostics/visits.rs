@@ -29,8 +29,9 @@ impl Draws<'_> {
 
     pub(super) fn unvisited(&self) -> Option<Finding> {
         let Visit { place, share, entries, .. } = self.least_visited()?;
+        // A place is entered only by a chain that was elsewhere.
         let is_overdue = entries == 0
-            && share * self.total_draws() as f64 > OVERDUE
+            && share * (1.0 - share) * self.total_draws() as f64 > OVERDUE
             && self.round_trips().is_none();
         if is_overdue && self.traces[0].itinerary.has_unfound_modes {
             return Some((Warning::ManyModes, Severity::Hopeless));

@@ -153,7 +153,8 @@ pub(super) fn weigh(modes: &mut Vec<Mode>, target: &mut Target, rng: &mut Genera
             let surprise = mode.log_volume + 0.5 * dot(&position, &position);
             mode.gaussian.unwhiten(&mut position);
             if nearest(modes, &position) == index {
-                weights.push(target.log_density(&position)? + surprise);
+                // What rises far above its top is the flank of another mode.
+                weights.push(target.log_density(&position)?.min(mode.height + 2.0) + surprise);
             }
         }
         log_masses.push(log_sum_exp(&weights));
@@ -185,4 +186,29 @@ pub(super) fn weigh_margins(margins: &[Mode]) -> Vec<Mode> {
         set.iter().map(move |x| Mode { share: (x.height - total).exp(), ..x.clone() })
     });
     weighed.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::density::{Point, density};
+    use crate::math::stream::generator;
+
+    #[test]
+    fn a_wide_mode_does_not_claim_the_tail_of_a_narrow_one() {
+        // The peak's tails are heavier than its normal's, and the bump has a millionth of its mass.
+        let mut both = density(1, |x| {
+            log_sum_exp(&[
+                -3.0 * (x[0] * x[0] / 5.0).ln_1p(),
+                -16.0 - 0.005 * (x[0] - 20.0).powi(2),
+            ])
+        });
+        let mode = |centre, scale, height| {
+            Mode::new(Gaussian::diagonal(&[scale]).about(&[centre]), height)
+        };
+        let mut modes = vec![mode(0.0, 0.9, 0.0), mode(20.0, 10.0, -16.0)];
+        let mut point = Point::new(&mut both, &[0.0]).unwrap();
+        weigh(&mut modes, &mut Target::new(&mut both, &mut point), &mut generator(1, 0)).unwrap();
+        assert!(modes[0].share > 0.9999, "{}", modes[0].share);
+    }
 }

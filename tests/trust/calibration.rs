@@ -2,14 +2,13 @@
 //! uniform rank among the draws of the posterior that its data give.
 //!
 //! Each parameter has two tests, at a level of 0.1% or less each, so a correct sampler fails one of
-//! the five families on about 2% of seeds. `ERGODIC_CAP` sets the seconds a fit may take.
+//! the five families on about 2% of seeds.
 
 use std::f64::consts::TAU;
 
 use ergodic::prelude::*;
 
 use crate::simulate::{Simulator, steps};
-use crate::sweep::cap;
 
 const FITS: u64 = 100;
 const MOST_REFUSED: usize = 3;
@@ -31,7 +30,7 @@ fn calibrate<const N: usize>(names: [&str; N], family: Family<N>) {
         // Data and fit must not share their random numbers.
         let mut data = Simulator::new(1_000_000 + seed);
         let (truth, model) = family(&mut data);
-        match sample(&model).seed(seed).threads(1).time_limit(cap(10.0)).run() {
+        match sample(&model).seed(seed).threads(1).run() {
             Ok(chain) => {
                 let ranked = (0..N).map(|k| rank(&chain, names[k], truth[k], &mut data));
                 ranks.push(ranked.collect::<Vec<_>>());

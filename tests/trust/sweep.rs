@@ -45,7 +45,7 @@ pub fn once(case: &Case) {
     assert!(outcome.verdict == Verdict::Right, "{outcome:#?}");
 }
 
-pub fn cap(default: f64) -> Duration {
+fn cap(default: f64) -> Duration {
     Duration::from_secs_f64(setting("ERGODIC_CAP").unwrap_or(default))
 }
 

@@ -85,7 +85,8 @@ impl Landmarks {
             visits.push(visit(
                 format!("the mode at `{name}` = {}", rounded(value, 10.0 * spread)),
                 mode.share,
-                mode.variance_share,
+                // The heaviest is entered as often as the others are left.
+                if index == 0 { 0.0 } else { mode.variance_share },
             ));
         }
         // The first draw enters nothing.
