@@ -160,13 +160,15 @@ pub mod prelude {
     pub use crate::density::{Constraint, LogDensity, Parameters, density, density_with_gradient};
 
     pub use crate::model::distribution::{
-        bernoulli, bernoulli_logit, beta, beta_binomial, binomial, binomial_logit, categorical,
-        cauchy, dirichlet, discrete_uniform, exponential, flat, gamma, half_cauchy, half_flat,
-        half_normal, half_student_t, inverse_gamma, laplace, lkj_cholesky, log_normal, logistic,
-        mixture, multinomial, multivariate_normal, multivariate_normal_cholesky, negative_binomial,
-        normal, ordered_logistic, poisson, poisson_log, student_t, uniform, weibull,
+        Neighbours, ar1, bernoulli, bernoulli_logit, beta, beta_binomial, binomial, binomial_logit,
+        categorical, cauchy, dirichlet, discrete_uniform, exponential, flat, gamma, gaussian_walk,
+        half_cauchy, half_flat, half_normal, half_student_t, icar, inverse_gamma, laplace,
+        lkj_cholesky, log_normal, logistic, mixture, multinomial, multivariate_normal,
+        multivariate_normal_cholesky, multivariate_normal_sparse, negative_binomial, normal,
+        ordered_logistic, poisson, poisson_log, seasonal, second_order_walk, student_t,
+        sum_to_zero_normal, uniform, weibull,
     };
-    pub use crate::model::{Builder, Expr, Model};
+    pub use crate::model::{Builder, Expr, Model, Sparse};
 
     pub use crate::sampler::{
         Gibbs, Hmc, Independence, Metric, MetropolisHastings, Multiplicative, Nuts, Proposal,

@@ -9,7 +9,7 @@ const SUM_TOLERANCE: f64 = 1e-8;
 
 /// The set that a parameter lives in. Continuous bounds are open: no draw lies on one.
 ///
-/// `Ordered`, `PositiveOrdered` and `Simplex` apply to each row of a matrix.
+/// `Ordered`, `PositiveOrdered`, `Simplex` and `SumToZero` apply to each row of a matrix.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Constraint {
@@ -30,13 +30,15 @@ pub enum Constraint {
     CorrelationCholesky,
     /// A whole number from the first to the second, both included.
     Integer(i64, i64),
+    /// Summing to 0. The density is that of all elements but the last.
+    SumToZero,
 }
 
 impl Constraint {
     /// The least and greatest value that any one element can come near.
     pub fn bounds(self) -> (f64, f64) {
         match self {
-            Self::Real | Self::Ordered => (f64::NEG_INFINITY, f64::INFINITY),
+            Self::Real | Self::Ordered | Self::SumToZero => (f64::NEG_INFINITY, f64::INFINITY),
             Self::Positive | Self::PositiveOrdered => (0.0, f64::INFINITY),
             Self::Interval(lower, upper) => (lower, upper),
             Self::Simplex => (0.0, 1.0),
@@ -60,6 +62,10 @@ impl Constraint {
             Self::Real | Self::Positive | Self::Interval(..) => inside(),
             Self::Ordered | Self::PositiveOrdered => inside() && row.is_sorted_by(|a, b| a < b),
             Self::Simplex => row.iter().all(|&x| x > 0.0) && is_one(row.iter().sum()),
+            Self::SumToZero => {
+                let size: f64 = row.iter().map(|x| x.abs()).sum();
+                inside() && row.iter().sum::<f64>().abs() <= SUM_TOLERANCE * size
+            }
             Self::CorrelationCholesky => {
                 row.last().is_some_and(|&x| x > 0.0) && is_one(row.iter().map(|x| x * x).sum())
             }
@@ -79,6 +85,7 @@ impl fmt::Display for Constraint {
             Self::Ordered => write!(formatter, "strictly increasing"),
             Self::PositiveOrdered => write!(formatter, "above 0 and strictly increasing"),
             Self::Simplex => write!(formatter, "above 0 with a sum of 1"),
+            Self::SumToZero => write!(formatter, "finite with a sum of 0"),
             Self::CorrelationCholesky => {
                 write!(formatter, "lower triangular, with a positive diagonal and rows of length 1")
             }

@@ -2,6 +2,7 @@
 //! coefficients depend on the other parameters, the hyperparameters.
 
 use crate::math::table::Table;
+use std::ops::Range;
 
 /// The column of the entries that multiply no effect.
 pub(crate) const OFFSET: u32 = u32::MAX;
@@ -10,8 +11,6 @@ pub(crate) const ONE: u32 = 0;
 
 /// The most products of two entries that a map is made from.
 pub(crate) const MOST_PAIRS: usize = 10_000_000;
-/// With more, updates without a gradient cost more factorisations than a map saves.
-pub(crate) const MOST_HYPERPARAMETERS: usize = 16;
 
 /// `value` times a factor times an effect.
 #[derive(Clone, Copy)]
@@ -93,6 +92,25 @@ impl Factors {
             values.push(if value.is_finite() { value } else { 1.0 });
         }
     }
+
+    /// Passes a gradient by their values on to the leaves.
+    pub fn pull_back(&self, values: &[f64], gradient: &mut [f64], by_leaves: &mut [f64]) {
+        for (index, factor) in self.list.iter().enumerate().rev() {
+            let (seed, value) = (gradient[index + 1], values[index + 1]);
+            match *factor {
+                Factor::Leaf(index) => by_leaves[index as usize] += seed,
+                Factor::Product(a, b) => {
+                    gradient[a as usize] += seed * values[b as usize];
+                    gradient[b as usize] += seed * values[a as usize];
+                }
+                Factor::Reciprocal(a) => gradient[a as usize] -= seed * value * value,
+                Factor::Sum(a, b, bits) => {
+                    gradient[a as usize] += seed;
+                    gradient[b as usize] += seed * f64::from_bits(bits);
+                }
+            }
+        }
+    }
 }
 
 /// A term `weight · left · right` of the log density. Without `right`, it is a square.
@@ -113,6 +131,8 @@ pub(crate) struct State {
 pub(crate) struct Effects {
     /// The index among the values of each effect.
     pub elements: Vec<usize>,
+    /// Rows of values that sum to zero. The last of each follows from the others, and is no effect.
+    pub balanced: Vec<Range<usize>>,
     pub factors: Factors,
     pub states: Vec<State>,
     pub quadratics: Vec<Quadratic>,
@@ -125,6 +145,12 @@ pub(crate) struct Effects {
 pub(crate) trait Probe: Send + Sync {
     /// Writes the functions of the hyperparameters that factors are made of.
     fn leaves(&mut self, values: &[f64], leaves: &mut Vec<f64>);
+
+    /// Adds to `gradient` that of the leaves, each times its seed.
+    fn pull_back(&mut self, values: &[f64], seeds: &[f64], gradient: &mut [f64]);
+
+    /// The rough cost of both, in simple operations.
+    fn cost(&self) -> f64;
 
     /// The derivative of the log density by each predictor, when all are shifted by so much.
     fn scores(&mut self, values: &[f64], shifts: &[f64]) -> Vec<f64>;

@@ -77,7 +77,7 @@ impl Parameters {
         let variable = Variable::new(name, axes, Role::Parameter);
         let (count, width) = (variable.values.len(), variable.width().max(1));
         let free = match constraint {
-            Constraint::Simplex => count - count / width,
+            Constraint::Simplex | Constraint::SumToZero => count - count / width,
             Constraint::CorrelationCholesky => count.saturating_sub(width) / 2,
             _ => count,
         };
@@ -188,6 +188,7 @@ impl Parameters {
                 let free = values[row.start..row.end - 1].iter();
                 values[row.end - 1] = match variable.constraint {
                     Constraint::Simplex => 1.0 - free.sum::<f64>(),
+                    Constraint::SumToZero => -free.sum::<f64>(),
                     Constraint::CorrelationCholesky => {
                         (1.0 - free.map(|x| x * x).sum::<f64>()).sqrt()
                     }

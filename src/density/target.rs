@@ -395,6 +395,14 @@ impl<'a> Target<'a> {
         self.parameters().describe(self.point.values())
     }
 
+    /// The rough operations in a leapfrog step with a diagonal metric. Without a graph, the gradient
+    /// counts as a few passes over the coordinates.
+    pub(crate) fn step_cost(&mut self) -> f64 {
+        let dimension = self.point.position.len() as f64;
+        let gradient = self.density.structure().map(|graph| graph.0.cost());
+        gradient.unwrap_or(20.0 * dimension) + 150.0 + 6.0 * dimension
+    }
+
     /// Whether the density has a gradient. Finding out costs one evaluation.
     pub fn has_gradient(&mut self) -> Result<bool> {
         let position = self.point.position.clone();

@@ -1,13 +1,14 @@
 //! The map from unconstrained coordinates to each constraint's values, one row at a time.
 //!
-//! A simplex row and a Cholesky row (which ends at its diagonal) have one coordinate fewer than
-//! values. Log Jacobians come from the coordinates, so they stay exact where a value has rounded
+//! A row with a fixed sum and a Cholesky row (which ends at its diagonal) have one coordinate fewer
+//! than values. Log Jacobians come from the coordinates, so they stay exact where a value has rounded
 //! to its bound.
 
 use std::f64::consts::LN_2;
 
 use super::Constraint;
 use crate::math::special::{logistic, softplus};
+use crate::math::vector::sum;
 
 impl Constraint {
     /// Writes the values at `position` and returns the log Jacobian.
@@ -44,6 +45,13 @@ impl Constraint {
                 values[position.len()] = log_rest.exp();
                 log_jacobian += log_rest;
             }
+            // A reflection, which keeps lengths and angles.
+            Self::SumToZero => {
+                let (total, [each, last]) = (sum(position), reflection(position.len()));
+                values.iter_mut().zip(position).for_each(|(value, u)| *value = u - each * total);
+                values[position.len()] = -last * total;
+                log_jacobian = last.ln();
+            }
             // Each element takes the share tanh(u) of the length that is left.
             Self::CorrelationCholesky => {
                 let mut log_rest: f64 = 0.0;
@@ -72,6 +80,13 @@ impl Constraint {
                         bounds.0 = x;
                     }
                 }
+            }
+            Self::SumToZero => {
+                let [each, last] = reflection(count);
+                position
+                    .iter_mut()
+                    .zip(values)
+                    .for_each(|(u, x)| *u = x - each / last * values[count]);
             }
             Self::Simplex => {
                 let mut rest = values[count];
@@ -123,6 +138,11 @@ impl Constraint {
                     };
                 }
             }
+            Self::SumToZero => {
+                let [each, last] = reflection(count);
+                let shared = each * sum(&by_value[..count]) + last * by_value[count];
+                by_position.iter_mut().zip(by_value).for_each(|(by_u, by_x)| *by_u = by_x - shared);
+            }
             Self::Simplex => {
                 let by_log_value = |index: usize| by_value[index] * values[index] + jacobian;
                 let mut later = by_log_value(count);
@@ -147,6 +167,12 @@ impl Constraint {
             }
         }
     }
+}
+
+/// The shares of the coordinates' sum that each free value gives up, and the last.
+fn reflection(coordinates: usize) -> [f64; 2] {
+    let root = ((coordinates + 1) as f64).sqrt();
+    [(root * (root + 1.0)).recip(), root.recip()]
 }
 
 /// The shift in log odds that makes the origin the centre of the simplex.
@@ -218,12 +244,13 @@ mod tests {
             Ordered,
             PositiveOrdered,
             Simplex,
+            SumToZero,
             CorrelationCholesky,
         ])
     }
 
     fn values_at(constraint: Constraint, position: &[f64]) -> (Vec<f64>, f64) {
-        let extra = usize::from(matches!(constraint, Simplex | CorrelationCholesky));
+        let extra = usize::from(matches!(constraint, Simplex | SumToZero | CorrelationCholesky));
         let mut values = vec![0.0; position.len() + extra];
         let log_jacobian = constraint.constrain(position, &mut values);
         (values, log_jacobian)

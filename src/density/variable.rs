@@ -129,7 +129,7 @@ impl Variable {
             (self.constraint, self.values.start, self.coordinates.start);
         (0..count).map(move |row| {
             let (used, free) = match constraint {
-                Constraint::Simplex => (width, width - 1),
+                Constraint::Simplex | Constraint::SumToZero => (width, width - 1),
                 Constraint::CorrelationCholesky => (row + 1, row),
                 _ => (width, width),
             };
@@ -167,7 +167,7 @@ impl Variable {
     pub(crate) fn is_constant(&self, index: usize) -> bool {
         let offset = index - self.values.start;
         match self.constraint {
-            Constraint::Simplex => self.width() == 1,
+            Constraint::Simplex | Constraint::SumToZero => self.width() == 1,
             Constraint::CorrelationCholesky => {
                 offset == 0 || offset % self.width() > offset / self.width()
             }

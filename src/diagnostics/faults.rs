@@ -94,10 +94,11 @@ impl Draws<'_> {
             values.sort_unstable_by(f64::total_cmp);
             values.dedup();
             let edge = *values.get(values.len() / 2)?;
-            let draws = || chains.iter().copied().flatten();
+            let draws =
+                || chains.iter().flat_map(|chain| chain.chunk_by(f64::eq).map(|run| &run[0]));
             let below = draws().filter(|&&x| x <= edge).count();
             let above = draws().filter(|&&x| x >= edge).count();
-            let share = below.min(above) as f64 / self.total_draws() as f64;
+            let share = below.min(above) as f64 / draws().count() as f64;
             // Chernoff's bound on half of the values falling in so small a tail.
             let chance = (4.0 * share * (1.0 - share)).powf(0.5 * values.len() as f64);
             let name = self.quantities.names[index].clone();

@@ -7,10 +7,11 @@ use super::{Draws, Visit, Warning};
 const OVERDUE: f64 = 500.0;
 
 impl Draws<'_> {
-    /// The place that is furthest from its needed entries, with those of all chains.
-    fn least_visited(&self) -> Option<Visit> {
-        let mut visits = self.traces.first()?.itinerary.visits.clone();
-        for trace in &self.traces[1..] {
+    /// The places that lack entries, with those of all chains.
+    fn lacking(&self) -> Vec<Visit> {
+        let mut visits =
+            self.traces.first().map(|x| x.itinerary.visits.clone()).unwrap_or_default();
+        for trace in self.traces.iter().skip(1) {
             visits
                 .iter_mut()
                 .zip(&trace.itinerary.visits)
@@ -18,17 +19,22 @@ impl Draws<'_> {
         }
         visits.retain(|visit| visit.entries < visit.needed);
         visits
-            .into_iter()
-            .max_by(|a, b| shortfall(a).total_cmp(&shortfall(b)).then(a.share.total_cmp(&b.share)))
     }
 
     /// The factor by which the draws must grow to give enough entries.
     pub(super) fn visit_shortfall(&self) -> f64 {
-        self.least_visited().as_ref().map_or(0.0, shortfall)
+        self.lacking()
+            .iter()
+            .map(|x| x.needed as f64 / (x.entries as f64 + 1.0))
+            .fold(0.0, f64::max)
     }
 
     pub(super) fn unvisited(&self) -> Option<Finding> {
-        let Visit { place, share, entries, .. } = self.least_visited()?;
+        let least = self
+            .lacking()
+            .into_iter()
+            .min_by(|a, b| a.entries.cmp(&b.entries).then(b.share.total_cmp(&a.share)));
+        let Visit { place, share, entries, .. } = least?;
         // A place is entered only by a chain that was elsewhere.
         let is_overdue = entries == 0
             && share * (1.0 - share) * self.total_draws() as f64 > OVERDUE
@@ -39,8 +45,4 @@ impl Draws<'_> {
         let severity = if is_overdue { Severity::Hopeless } else { Severity::Failing };
         Some((Warning::Unvisited { place, share, entries }, severity))
     }
-}
-
-fn shortfall(visit: &Visit) -> f64 {
-    visit.needed as f64 / (visit.entries as f64 + 1.0)
 }

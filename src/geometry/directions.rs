@@ -13,6 +13,8 @@ use crate::math::vector::{add_scaled, dot};
 pub(crate) const LARGEST_DENSE: usize = 256;
 /// The dimension of the first subspace searched, and of the largest.
 const SUBSPACE: (usize, usize) = (12, 128);
+/// The gradients that are spent on the curvature, and the directions taken from each end of it.
+const LANCZOS: (usize, usize) = (32, 5);
 
 /// Orthonormal directions along which the metric that best fits these centred points is diagonal.
 ///
@@ -21,6 +23,7 @@ pub(super) fn candidate_directions(
     positions: &Matrix,
     scores: &Matrix,
     previous: &Gaussian,
+    curvature: &mut dyn FnMut(&mut [f64]),
 ) -> Option<Matrix> {
     let (count, dimension) = (positions.height(), positions.columns);
     let size = (3 * previous.directions().len() + SUBSPACE.0).min(2 * count);
@@ -28,7 +31,36 @@ pub(super) fn candidate_directions(
         return principal_directions(positions, scores);
     }
     let basis = subspace(positions, scores, previous, size.min(SUBSPACE.1))?;
-    Some(principal_directions(&project(positions, &basis), &project(scores, &basis))?.times(&basis))
+    let found =
+        principal_directions(&project(positions, &basis), &project(scores, &basis))?.times(&basis);
+    // Fewer points than dimensions show a direction only through their noise.
+    match (dimension > count).then(|| extremes(positions.row(count - 1), curvature)).flatten() {
+        Some(exact) => orthonormal(&mut exact.rows().chain(found.rows())),
+        None => Some(found),
+    }
+}
+
+/// The eigenvectors at either end of the spectrum of the `curvature`, by Lanczos's method.
+fn extremes(start: &[f64], curvature: &mut dyn FnMut(&mut [f64])) -> Option<Matrix> {
+    let mut basis = orthonormal(&mut [start].into_iter())?;
+    let mut images = Matrix::zeros(0, start.len());
+    while images.height() < basis.height() {
+        let mut image = basis.row(images.height()).to_vec();
+        curvature(&mut image);
+        image.iter().all(|x| x.is_finite()).then_some(())?;
+        images.entries.extend(&image);
+        if basis.height() < LANCZOS.0 {
+            extend(&mut basis, &image);
+        }
+    }
+    let within = project(&images, &basis);
+    let (values, vectors) =
+        symmetric_eigen(Matrix::from_fn(within.columns, within.columns, &|i, j| {
+            0.5 * (within[(i, j)] + within[(j, i)])
+        }))?;
+    let ranked = sorted_by(vectors.rows().zip(values), |x| x.1);
+    let ends = ranked.iter().take(LANCZOS.1).chain(ranked.iter().rev().take(LANCZOS.1));
+    Some(orthonormal(&mut ends.map(|x| x.0))?.times(&basis))
 }
 
 /// The coordinates of points along directions.
@@ -68,20 +100,22 @@ fn subspace(
 /// Gram-Schmidt, leaving out the vectors that add nothing.
 fn orthonormal(vectors: &mut dyn Iterator<Item = &[f64]>) -> Option<Matrix> {
     let mut basis = Matrix::zeros(0, 1);
-    for vector in vectors {
-        let (mut vector, length) = (vector.to_vec(), dot(vector, vector).sqrt());
-        basis.columns = vector.len();
-        // The second pass makes it orthogonal to rounding error.
-        for unit in basis.rows().chain(basis.rows()) {
-            let along = dot(unit, &vector);
-            add_scaled(&mut vector, -along, unit);
-        }
-        let left = dot(&vector, &vector).sqrt();
-        if left > 1e-12 * length {
-            basis.entries.extend(vector.iter().map(|x| x / left));
-        }
-    }
+    vectors.for_each(|vector| extend(&mut basis, vector));
     (!basis.is_empty()).then_some(basis)
+}
+
+fn extend(basis: &mut Matrix, vector: &[f64]) {
+    let (mut vector, length) = (vector.to_vec(), dot(vector, vector).sqrt());
+    basis.columns = vector.len();
+    // The second pass makes it orthogonal to rounding error.
+    for unit in basis.rows().chain(basis.rows()) {
+        let along = dot(unit, &vector);
+        add_scaled(&mut vector, -along, unit);
+    }
+    let left = dot(&vector, &vector).sqrt();
+    if left > 1e-12 * length {
+        basis.entries.extend(vector.iter().map(|x| x / left));
+    }
 }
 
 /// The eigenvectors of the solution of S G S = C.

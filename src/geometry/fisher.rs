@@ -9,10 +9,15 @@ use super::directions::{candidate_directions, project};
 use super::{Gaussian, SMALLEST_SCALE, Window};
 use crate::math::aligned::Aligned;
 use crate::math::matrix::Matrix;
+use crate::math::order::sorted_by;
 use crate::math::vector::{add_scaled, dot};
 
 /// A Fisher divergence too small to be worth removing.
 pub(crate) const NEGLIGIBLE: f64 = 0.01;
+
+/// The operations that a step spends on each number of a direction. Up to `CACHED` numbers cost next to nothing.
+const PRICE: f64 = 1.0;
+const CACHED: usize = 2048;
 
 /// How a window is to be fitted.
 pub(crate) struct Fit<'a> {
@@ -23,11 +28,14 @@ pub(crate) struct Fit<'a> {
     /// The most that a scale may be, as a multiple of the points' spread. At equilibrium it is
     /// never more than the spread, unless a hard wall holds the points where no gradient does.
     pub reach: f64,
+    /// The operations in a step with a diagonal metric.
+    pub step_cost: f64,
 }
 
 impl Fit<'_> {
-    /// The metric for a window whose rows are a position and its gradient.
-    pub fn to(&self, window: &Window) -> Gaussian {
+    /// The metric for a window whose rows are a position and its gradient. `curvature` multiplies
+    /// a displacement by the negative Hessian at a typical point.
+    pub fn to(&self, window: &Window, curvature: &mut dyn FnMut(&mut [f64])) -> Gaussian {
         let (dimension, count) = (self.previous.dimension, window.len());
         let [mut positions, mut scores] =
             [0, dimension].map(|start| window.columns(start, dimension));
@@ -45,7 +53,14 @@ impl Fit<'_> {
                 x.iter_mut().zip(&scales).for_each(|(x, scale)| *x /= scale);
                 g.iter_mut().zip(&scales).for_each(|(g, scale)| *g *= scale);
             }
-            if let Some((found, bulk)) = self.directions(&positions, &scores) {
+            let scale =
+                |x: &mut [f64]| x.iter_mut().zip(&scales).for_each(|(x, scale)| *x *= scale);
+            let mut scaled = |x: &mut [f64]| {
+                scale(x);
+                curvature(x);
+                scale(x);
+            };
+            if let Some((found, bulk)) = self.directions(&positions, &scores, &mut scaled) {
                 directions = found;
                 scales.iter_mut().for_each(|scale| *scale *= bulk);
             }
@@ -104,11 +119,12 @@ impl Fit<'_> {
         &self,
         positions: &Matrix,
         scores: &Matrix,
+        curvature: &mut dyn FnMut(&mut [f64]),
     ) -> Option<(Vec<(Aligned, f64)>, f64)> {
         let (count, dimension) = (positions.height(), positions.columns);
         let training = 2 * count / 3;
         let [x, g] = [positions, scores].map(|points| points.part(0..training));
-        let candidates = candidate_directions(&x, &g, self.previous)?;
+        let candidates = candidate_directions(&x, &g, self.previous, curvature)?;
 
         let [x, g] = [positions, scores].map(|points| project(points, &candidates));
         let mut all = Moments::of_columns(&x, &g);
@@ -132,7 +148,6 @@ impl Fit<'_> {
 
         // The log of a ratio of spreads has the variance (1 − correlation²) / n.
         let strictness = 4.0 + 2.0 * (all.len() as f64).ln();
-        // Each direction adds to the cost of a step in proportion to the dimension.
         let worthwhile = (NEGLIGIBLE / 4.0 + 5e-5 * dimension as f64).min(0.1);
         let mut kept = Vec::new();
         for ((direction, all), held_out) in candidates.rows().zip(all).zip(held_out) {
@@ -149,7 +164,36 @@ impl Fit<'_> {
         let others = count * (dimension - kept.len());
         let bulk = self.scale(&rest, others).filter(|_| others > 0).unwrap_or(typical.sqrt());
         kept.iter_mut().for_each(|(_, factor)| *factor /= bulk);
+        let kept = self.affordable(kept, dimension);
         (!kept.is_empty() && bulk.is_normal()).then_some((kept, bulk))
+    }
+
+    /// The directions that give the fewest operations for a trajectory.
+    ///
+    /// Its steps go as the widest scale left, times the fourth root of the sum of the inverse fourth
+    /// powers of all that are left (Langmore and others, 2019).
+    fn affordable(&self, directions: Vec<(Aligned, f64)>, dimension: usize) -> Vec<(Aligned, f64)> {
+        if directions.len() * dimension <= CACHED {
+            return directions;
+        }
+        let mut sorted = sorted_by(directions, |x| x.1);
+        let (count, narrow) = (sorted.len(), sorted.partition_point(|x| x.1 < 1.0));
+        let (mut stiffness, mut best) = (dimension as f64, (f64::INFINITY, 0, 0));
+        for low in (0..=narrow).rev() {
+            for high in narrow..=count {
+                let widest = if high > narrow { sorted[high - 1].1 } else { 1.0 };
+                // Beyond half the dimension, the matrix is written out.
+                let numbers = (low + count - high).min(dimension / 2) * dimension;
+                let cost =
+                    widest * stiffness.powf(0.25) * (self.step_cost + PRICE * numbers as f64);
+                if cost < best.0 {
+                    best = (cost, low, high);
+                }
+            }
+            stiffness += sorted[low.saturating_sub(1)].1.powi(-4);
+        }
+        sorted.drain(best.1..best.2);
+        sorted
     }
 }
 

@@ -10,11 +10,14 @@ use crate::density::effects::{
 use crate::math::sparse::{Pattern, fill_reducing_order};
 use crate::math::table::Table;
 use crate::math::vector::{add_scaled, dot};
+use std::ops::Range;
 
 /// A few rows that are this long, such as a sum to zero, would fill the factor. Each is a
 /// correction of rank one to it instead.
 const LONG_ROW: usize = 50;
 const MOST_LONG_ROWS: usize = 16;
+/// Making a stand-in may cost as much as this many of the dearest whitenings.
+const MAKING: f64 = 4.0;
 
 /// The w and b of a predictor.
 pub(crate) type Site = [f64; 2];
@@ -23,6 +26,7 @@ pub(crate) type Site = [f64; 2];
 pub(crate) struct StandIn {
     /// The index among the values of each effect.
     pub elements: Vec<usize>,
+    pub balanced: Vec<Range<usize>>,
     pub predictors: Vec<Row>,
     factors: Factors,
     states: Vec<State>,
@@ -46,6 +50,14 @@ pub(crate) struct Whitening {
     stretches: Vec<(Vec<f64>, f64)>,
     /// ln |dx/du|.
     pub log_jacobian: f64,
+}
+
+/// Gradients by the parts of a [`Whitening`], and by the leaves.
+#[derive(Clone, Default)]
+pub(crate) struct Adjoints {
+    numbers: Vec<f64>,
+    factors: Vec<f64>,
+    pub leaves: Vec<f64>,
 }
 
 /// Gathers the terms of Q and r, by row, column and factor.
@@ -96,13 +108,26 @@ impl Terms {
 }
 
 impl StandIn {
-    /// `None` if making it, or one whitening, would take more than `most_work`.
-    pub fn new(effects: Effects, most_work: f64) -> Option<(Self, Box<dyn Probe>)> {
-        let Effects { elements, mut factors, mut states, quadratics, mut predictors, probe } =
-            effects;
+    /// `None` if a whitening would take more than `most_work`. One that
+    /// `is_differentiable` treats long rows like any others.
+    pub fn new(
+        effects: Effects,
+        most_work: f64,
+        is_differentiable: bool,
+    ) -> Option<(Self, Box<dyn Probe>)> {
+        let Effects {
+            elements,
+            balanced,
+            mut factors,
+            mut states,
+            quadratics,
+            mut predictors,
+            probe,
+        } = effects;
         let squares =
             || quadratics.iter().filter(|x| x.right.is_none()).map(|x| &x.left).chain(&predictors);
-        let has_few_long = squares().filter(|row| row.len() > LONG_ROW).count() <= MOST_LONG_ROWS;
+        let has_few_long = !is_differentiable
+            && squares().filter(|row| row.len() > LONG_ROW).count() <= MOST_LONG_ROWS;
         let is_long =
             |row: &Row| has_few_long && row.len() > LONG_ROW && elements.len() > 2 * LONG_ROW;
         let products =
@@ -112,7 +137,7 @@ impl StandIn {
             .map(|row| row.len().pow(2) / 2)
             .chain(products)
             .sum();
-        (pairs <= MOST_PAIRS && pairs as f64 <= most_work).then_some(())?;
+        (pairs <= MOST_PAIRS && pairs as f64 <= MAKING * most_work).then_some(())?;
 
         let (mut terms, mut exact, mut shares, mut long_rows) =
             (Terms::default(), Vec::new(), Vec::new(), Vec::new());
@@ -165,6 +190,7 @@ impl StandIn {
         elements.iter().zip(&order).for_each(|(&element, &place)| ordered[place] = element);
         let stand_in = Self {
             elements: ordered,
+            balanced,
             predictors,
             factors,
             states,
@@ -213,7 +239,7 @@ impl StandIn {
             numbers[place as usize] += multiple * factors[factor as usize];
         }
         let (lower, centre) = numbers.split_at_mut(self.pattern.len());
-        let mut log_determinant = self.pattern.factor(lower, work);
+        let mut log_determinant = self.pattern.factor(lower, work).0;
         stretches.resize(self.long_rows.len(), (work.to_vec(), 1.0));
         for (index, (row, weight)) in self.long_rows.iter().enumerate() {
             let weight = weight
@@ -279,16 +305,59 @@ impl StandIn {
 
     /// Turns a gradient by the effects into one by u.
     pub fn pull_back(&self, at: &Whitening, gradient: &mut [f64]) {
-        for state in &self.states {
-            let share = gradient[state.scale.column as usize] / scale(state, &at.factors);
-            gradient[state.scale.column as usize] = share;
-            for entry in state.rest.iter().filter(|entry| entry.column != OFFSET) {
-                gradient[entry.column as usize] -= share * entry.coefficient(&at.factors);
-            }
-        }
+        self.states.iter().for_each(|state| _ = pull_back_state(state, &at.factors, gradient));
         self.pattern.solve(&at.numbers[..self.pattern.len()], gradient);
         at.stretches.iter().for_each(|(way, stretch)| scale_along(way, stretch.recip(), gradient));
     }
+
+    /// As [`pull_back`](Self::pull_back), and also gives the gradient by the leaves at fixed u, with
+    /// that of the log Jacobian. The effects `x` are turned into the states on the way.
+    pub fn pull_back_to_leaves(
+        &self,
+        at: &Whitening,
+        multiples: &[f64],
+        x: &mut [f64],
+        gradient: &mut [f64],
+        by: &mut Adjoints,
+        work: &mut [f64],
+    ) {
+        let (factors, (lower, centre)) = (&at.factors, at.numbers.split_at(self.pattern.len()));
+        by.factors.clear();
+        by.factors.resize(factors.len(), 0.0);
+        for state in &self.states {
+            let (share, column) =
+                (pull_back_state(state, factors, gradient), state.scale.column as usize);
+            for entry in state.rest.iter().chain([&state.scale]) {
+                by.factors[entry.factor as usize] -=
+                    share * entry.value * x.get(entry.column as usize).unwrap_or(&1.0);
+            }
+            by.factors[state.scale.factor as usize] -= state.scale.value / scale(state, factors);
+            x[column] = x[column] * scale(state, factors) + predict(&state.rest, factors, x);
+        }
+        self.pattern.solve(lower, gradient);
+        by.numbers.resize(at.numbers.len(), 0.0);
+        let (by_lower, by_right) = by.numbers.split_at_mut(lower.len());
+        by_right.copy_from_slice(gradient);
+        self.pattern.solve_transposed(lower, by_right);
+        self.pattern.seed(lower, -1.0, [[x, gradient], [by_right, centre]], by_lower);
+        self.pattern.pull_back(lower, by_lower, work);
+        for (&(place, factor), multiple) in self.terms.iter().zip(multiples) {
+            by.factors[factor as usize] += multiple * by.numbers[place as usize];
+        }
+        by.leaves.fill(0.0);
+        self.factors.pull_back(factors, &mut by.factors, &mut by.leaves);
+    }
+}
+
+/// Turns the derivative by a state's effect into that by the state, and returns it.
+#[inline]
+fn pull_back_state(state: &State, factors: &[f64], gradient: &mut [f64]) -> f64 {
+    let share = gradient[state.scale.column as usize] / scale(state, factors);
+    gradient[state.scale.column as usize] = share;
+    for entry in state.rest.iter().filter(|entry| entry.column != OFFSET) {
+        gradient[entry.column as usize] -= share * entry.coefficient(factors);
+    }
+    share
 }
 
 /// Never 0, so that the map can be inverted.

@@ -3,6 +3,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
+use super::vector::{LANES, with_fused_simd};
 use fearless_simd::{Select, Simd, SimdBase, SimdFloat, f64x8, u64x8};
 
 /// An `f64`, or several of them side by side. Formulas on it cannot branch; they choose.
@@ -112,23 +113,28 @@ const EXP_SERIES: [f64; 14] = {
     series
 };
 
-/// 2/(2k + 3): 2 artanh s = 2s + s³ · Σ of these times s²ᵏ, enough of them for |s| ≤ 0.172.
-const ARTANH_SERIES: [f64; 10] = {
-    let (mut series, mut k) = ([0.0; 10], 0);
-    while k < series.len() {
+/// 2/(2k + 3): 2 artanh s = 2s + s³ · Σ of these times s²ᵏ. Ten are enough for |s| ≤ 0.172, and
+/// sixteen for |s| ≤ ⅓.
+const fn artanh_series<const N: usize>() -> [f64; N] {
+    let (mut series, mut k) = ([0.0; N], 0);
+    while k < N {
         series[k] = 2.0 / (2 * k + 3) as f64;
         k += 1;
     }
     series
-};
+}
 
+/// Of an even number of coefficients, in two strands so that each step need not wait for the last.
 #[inline(always)]
 pub fn polynomial<R: Real, const N: usize>(x: R, coefficients: &[f64; N]) -> R {
-    let mut sum = x.constant(coefficients[N - 1]);
-    for k in (0..N - 1).rev() {
-        sum = sum.times_plus(x, x.constant(coefficients[k]));
+    let square = x * x;
+    let (mut odd, mut even) = (x.constant(coefficients[N - 1]), x.constant(coefficients[N - 2]));
+    for k in (1..N / 2 - 1).rev() {
+        odd = odd.times_plus(square, x.constant(coefficients[2 * k + 1]));
+        even = even.times_plus(square, x.constant(coefficients[2 * k]));
     }
-    sum
+    let rest = odd.times_plus(x, even).times_plus(x, x.constant(coefficients[1]));
+    rest.times_plus(x, x.constant(coefficients[0]))
 }
 
 /// 2ⁿ, from n + `ROUNDER`.
@@ -163,6 +169,16 @@ impl<S: Simd> Real for f64x8<S> {
         self.sqrt()
     }
 
+    /// The odds are at most 1, so ln(1 + odds) = 2 artanh(odds / (2 + odds)) needs no exponent.
+    #[inline(always)]
+    fn logistic_parts(self) -> (Self, Self, Self) {
+        let odds = Real::exp(-self.abs());
+        let (large, s) = ((odds + 1.0).reciprocal(), odds / (odds + 2.0));
+        let excess =
+            (s * s * s).mul_add(polynomial(s * s, &const { artanh_series::<16>() }), s + s);
+        (self.if_negative(odds * large, large), self.if_negative(large, odds * large), excess)
+    }
+
     /// eˣ = 2ⁿ · e^(x − n ln 2).
     #[inline(always)]
     fn exp(self) -> Self {
@@ -187,11 +203,34 @@ impl<S: Simd> Real for f64x8<S> {
         let n = biased - subnormal.select(self.constant(1077.0), self.constant(1023.0));
         let m = Self::from_bits((shifted & ((1 << MANTISSA_BITS) - 1)) + FRAC_1_SQRT_2.to_bits());
         let s = (m - 1.0) / (m + 1.0);
-        let small = (s * s * s).mul_add(polynomial(s * s, &ARTANH_SERIES), n * LN_2_LOW);
+        let small =
+            (s * s * s).mul_add(polynomial(s * s, &const { artanh_series::<10>() }), n * LN_2_LOW);
         let value = n.mul_add(LN_2_HIGH, s.mul_add(2.0, small));
         let not_positive = self.if_equal(zero, -infinity, self.constant(f64::NAN));
         zero.if_less(self, self.if_less(infinity, value, infinity), not_positive)
     }
+}
+
+/// x ← eˣ for each element.
+pub fn exp_each(values: &mut [f64]) {
+    each::<true>(values).unwrap_or_else(|| values.iter_mut().for_each(|x| *x = x.exp()));
+}
+
+/// x ← ln x for each element.
+pub fn ln_each(values: &mut [f64]) {
+    each::<false>(values).unwrap_or_else(|| values.iter_mut().for_each(|x| *x = x.ln()));
+}
+
+fn each<const IS_EXP: bool>(values: &mut [f64]) -> Option<()> {
+    with_fused_simd!(simd => {
+        let ((whole, rest), mut last) = (values.as_chunks_mut::<LANES>(), [1.0; LANES]);
+        last[..rest.len()].copy_from_slice(rest);
+        for chunk in whole.iter_mut().chain((!rest.is_empty()).then_some(&mut last)) {
+            let x = f64x8::load_array_ref(simd, chunk);
+            (if IS_EXP { Real::exp(x) } else { Real::ln(x) }).store_array(chunk);
+        }
+        rest.copy_from_slice(&last[..rest.len()]);
+    })
 }
 
 #[cfg(test)]

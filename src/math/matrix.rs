@@ -5,8 +5,9 @@ use std::slice::{ChunksExact, ChunksExactMut};
 
 use serde::{Deserialize, Serialize};
 
+use super::cholesky::cholesky;
 use super::product::{View, multiply_add};
-use super::triangular::{cholesky, solve_lower, solve_lower_transposed};
+use super::triangular::{solve_lower, solve_lower_transposed};
 use super::vector::{add_scaled, dot};
 
 /// A matrix with at least one column. It dereferences to its entries, row by row.

@@ -1,6 +1,7 @@
 //! Numerical building blocks that know nothing of sampling.
 
 pub(crate) mod aligned;
+pub(crate) mod cholesky;
 pub(crate) mod digits;
 pub(crate) mod eigen;
 pub(crate) mod elementary;
@@ -8,6 +9,7 @@ pub(crate) mod incomplete;
 pub(crate) mod matrix;
 pub(crate) mod optimise;
 pub(crate) mod order;
+pub(crate) mod precision;
 pub(crate) mod product;
 pub(crate) mod sparse;
 pub(crate) mod special;

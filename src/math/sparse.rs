@@ -1,11 +1,19 @@
 //! The Cholesky factor of a sparse matrix whose pattern stays while its values change.
 
-use super::vector::with_simd;
+use super::cholesky::factor_upper;
+use super::vector::{dot_with, with_simd};
+use fearless_simd::Simd;
+use std::cell::RefCell;
+use std::ops::Range;
 
 /// Runs of at least this many consecutive rows are worked as dense ones.
 const DENSE_RUN: usize = 8;
 /// A pivot that has lost all but this share of its diagonal entry is rounding error.
 const LEAST_PIVOT: f64 = 1e-12;
+/// So many full columns at the end are factored in blocks.
+const DENSE_END: usize = 48;
+
+thread_local!(static SQUARE: RefCell<Vec<f64>> = RefCell::default());
 
 /// The places of the entries of L, column by column, each with its diagonal first.
 pub struct Pattern {
@@ -16,6 +24,8 @@ pub struct Pattern {
     /// For each row, the earlier columns that have an entry in it, and that entry's place.
     reach_starts: Vec<usize>,
     reach: Vec<(u32, u32)>,
+    /// The columns from this one on are full, and enough to be factored as a dense matrix.
+    dense_from: usize,
 }
 
 /// The place of each row and column that keeps the factor sparse, by approximate minimum degree.
@@ -39,6 +49,18 @@ fn by_column(size: usize, entries: &[(u32, u32)]) -> Vec<Vec<u32>> {
     columns
 }
 
+/// A pivot to go on with. A column that has none is emptied.
+#[cold]
+fn repair(pivot: f64, column: &mut [f64], rows: &[u32], work: &mut [f64]) -> f64 {
+    let raised = if pivot.is_nan() { pivot } else { pivot.max(LEAST_PIVOT * column[0].abs()) };
+    if (1e-280..1e280).contains(&raised) {
+        return raised;
+    }
+    column.fill(0.0);
+    rows.iter().for_each(|&row| work[row as usize] = 0.0);
+    1.0
+}
+
 impl Pattern {
     /// For a symmetric matrix with these entries. `None` if factoring would take more than `most_work`.
     pub fn new(size: usize, entries: &[(u32, u32)], most_work: f64) -> Option<Self> {
@@ -53,7 +75,7 @@ impl Pattern {
             if let [_, parent, rest @ ..] = &column[..] {
                 columns[*parent as usize].extend(rest);
             }
-            work += (column.len() as f64).powi(2) / 8.0;
+            work += (column.len() as f64).powi(2) / 40.0;
             (work <= most_work && rows.len() < u32::MAX as usize / 2).then_some(())?;
             for (place, &row) in column.iter().enumerate().skip(1) {
                 reach[row as usize].push((index as u32, (rows.len() + place) as u32));
@@ -68,7 +90,9 @@ impl Pattern {
             Some(*end)
         });
         let reach_starts = [0].into_iter().chain(ends).collect();
-        Some(Self { starts, rows, runs, reach_starts, reach: reach.concat() })
+        let full = (0..size).rev().take_while(|&k| starts[k + 1] - starts[k] == size - k).count();
+        let dense_from = size - if full >= DENSE_END { full } else { 0 };
+        Some(Self { starts, rows, runs, reach_starts, reach: reach.concat(), dense_from })
     }
 
     /// The number of entries.
@@ -78,10 +102,18 @@ impl Pattern {
 
     /// The rough cost of [`factor`](Self::factor), in simple operations.
     pub fn work(&self) -> f64 {
-        let each = self.starts.windows(2).zip(&self.runs).map(|(ends, &run)| {
-            let (sparse, dense) = ((run - ends[0]) as f64, (ends[1] - run) as f64);
-            sparse * sparse + 0.2 * dense * (2.0 * sparse + dense) + 12.0 * (sparse + dense)
-        });
+        let each =
+            self.starts.windows(2).zip(&self.runs).enumerate().map(|(column, (ends, &run))| {
+                let (sparse, dense) = ((run - ends[0]) as f64, (ends[1] - run) as f64);
+                match column < self.dense_from {
+                    true => {
+                        sparse * sparse
+                            + 0.2 * dense * (2.0 * sparse + dense)
+                            + 12.0 * (sparse + dense)
+                    }
+                    false => (0.04 * dense + 8.0) * dense,
+                }
+            });
         each.sum()
     }
 
@@ -92,32 +124,129 @@ impl Pattern {
     }
 
     /// Turns the lower triangle of a matrix into L, with the reciprocals on its diagonal, and
-    /// returns ln det L. `work` holds zeros, and is left so.
+    /// returns ln det L and whether the matrix is positive definite. `work` holds zeros, and is left so.
     ///
     /// It never fails: where the matrix is not positive definite, L is that of one that is.
-    pub fn factor(&self, lower: &mut [f64], work: &mut [f64]) -> f64 {
-        let (mut log_determinant, mut product) = (0.0, 1.0_f64);
-        with_simd!(_simd => for (index, ends) in self.starts.windows(2).enumerate() {
+    pub fn factor(&self, lower: &mut [f64], work: &mut [f64]) -> (f64, bool) {
+        let (sparse, is_definite) = self.factor_columns(0..self.dense_from, lower, work);
+        let rest = self.factor_densely(lower, work).map(|rest| (rest, true));
+        let rest =
+            rest.unwrap_or_else(|| self.factor_columns(self.dense_from..work.len(), lower, work));
+        (sparse + rest.0, is_definite && rest.1)
+    }
+
+    /// The full columns at the end, if they are positive definite.
+    fn factor_densely(&self, lower: &mut [f64], work: &mut [f64]) -> Option<f64> {
+        let (first, size) =
+            (self.dense_from, Some(work.len() - self.dense_from).filter(|&size| size > 0)?);
+        SQUARE.with_borrow_mut(|square| {
+            square.resize(size * size, 0.0);
+            with_simd!(_simd => for (row, index) in square.chunks_mut(size).zip(first..) {
+                let earlier = self.reach(index).iter().take_while(|x| (x.0 as usize) < first);
+                earlier.for_each(|&(column, place)| self.subtract(lower, column as usize, place as usize, lower[place as usize], work));
+                let own = lower[self.starts[index]..].iter().zip(&mut work[index..]);
+                row[index - first..].iter_mut().zip(own).for_each(|(x, (entry, work))| *x = entry + std::mem::take(work));
+            });
+            factor_upper(square, size).then_some(())?;
+            let roots = || square.iter().step_by(size + 1);
+            roots().zip(&self.starts[first..]).all(|(root, &start)| root * root > LEAST_PIVOT * lower[start] && root.is_finite()).then_some(())?;
+            for ((k, row), ends) in square.chunks(size).enumerate().zip(self.starts[first..].windows(2)) {
+                lower[ends[0]..ends[1]].copy_from_slice(&row[k..]);
+                lower[ends[0]] = row[k].recip();
+            }
+            Some(roots().map(|root| root.ln()).sum())
+        })
+    }
+
+    #[inline(always)]
+    fn reach(&self, row: usize) -> &[(u32, u32)] {
+        &self.reach[self.reach_starts[row]..self.reach_starts[row + 1]]
+    }
+
+    fn factor_columns(
+        &self,
+        columns: Range<usize>,
+        lower: &mut [f64],
+        work: &mut [f64],
+    ) -> (f64, bool) {
+        let (mut log_determinant, mut product, mut is_definite) = (0.0, 1.0_f64, true);
+        with_simd!(_simd => for (ends, index) in self.starts[columns.start..].windows(2).zip(columns) {
             let (done, rest) = lower.split_at_mut(ends[0]);
             let (own, rows) = (&mut rest[..ends[1] - ends[0]], &self.rows[ends[0]..ends[1]]);
-            for &(column, place) in &self.reach[self.reach_starts[index]..self.reach_starts[index + 1]] {
-                let (column, place) = (column as usize, place as usize);
-                self.subtract(done, column, place, done[place], work);
+            for &(column, place) in self.reach(index) {
+                self.subtract(done, column as usize, place as usize, done[place as usize], work);
             }
-            let pivot = (own[0] + work[index]).max(LEAST_PIVOT * own[0].abs());
-            let is_sound = (1e-280..1e280).contains(&pivot);
-            let root = if is_sound { pivot.sqrt() } else { 1.0 };
-            let inverse = root.recip();
-            for (entry, &row) in own.iter_mut().zip(rows) {
-                let value = (*entry + std::mem::take(&mut work[row as usize])) * inverse;
-                *entry = if is_sound && value.is_finite() { value } else { 0.0 };
+            // Branches keep the repairs, which are rare, out of the chain from pivot to pivot.
+            let mut pivot = own[0] + std::mem::take(&mut work[index]);
+            let is_sound = pivot >= LEAST_PIVOT * own[0].abs() && (1e-280..1e280).contains(&pivot);
+            if !is_sound {
+                (pivot, is_definite) = (repair(pivot, own, rows, work), false);
+            }
+            let root = pivot.sqrt();
+            let inverse = root * pivot.recip();
+            for (entry, &row) in own[1..].iter_mut().zip(&rows[1..]) {
+                *entry = (*entry + std::mem::take(&mut work[row as usize])) * inverse;
+            }
+            if !own[1..].iter().fold(true, |all, x| all & x.is_finite()) {
+                (_, is_definite) = (repair(f64::NAN, own, rows, work), false);
             }
             (own[0], product) = (inverse, product * root);
             if !(1e-100..1e100).contains(&product) {
                 log_determinant += std::mem::replace(&mut product, 1.0).ln();
             }
         });
-        log_determinant + product.ln()
+        (log_determinant + product.ln(), is_definite)
+    }
+
+    /// Turns a gradient by the entries of L into one by the lower triangle of the matrix, in place.
+    /// `work` holds zeros, and is left so.
+    pub fn pull_back(&self, lower: &[f64], gradient: &mut [f64], work: &mut [f64]) {
+        with_simd!(simd => for (index, ends) in self.starts.windows(2).enumerate().rev() {
+            let (earlier, rest) = gradient.split_at_mut(ends[0]);
+            let (own, entries) = (&mut rest[..ends[1] - ends[0]], &lower[ends[0]..ends[1]]);
+            for k in 1..own.len() {
+                own[k] *= entries[0];
+                own[0] -= own[k] * entries[k];
+            }
+            own[0] *= 0.5 * entries[0];
+            let rows = &self.rows[ends[0]..ends[1]];
+            rows.iter().zip(&*own).for_each(|(&row, &x)| work[row as usize] = x);
+            for &(column, place) in self.reach(index) {
+                let (column, place) = (column as usize, place as usize);
+                let (run, end) = (self.runs[column].max(place), self.starts[column + 1]);
+                let (factor, mut sum) = (lower[place], 0.0);
+                let sparse = self.rows[place..run].iter().zip(&lower[place..run]);
+                for ((&row, entry), by_entry) in sparse.zip(&mut earlier[place..run]) {
+                    *by_entry -= factor * work[row as usize];
+                    sum += entry * work[row as usize];
+                }
+                if run < end {
+                    let seeds = &work[self.rows[run] as usize..][..end - run];
+                    earlier[run..end].iter_mut().zip(seeds).for_each(|(x, seed)| *x -= factor * seed);
+                    sum += dot_with(simd, &lower[run..end], seeds);
+                }
+                earlier[place] -= sum;
+            }
+            rows.iter().for_each(|&row| work[row as usize] = 0.0);
+        });
+    }
+
+    /// Writes the gradient by the entries of L of `weight` · ln det L, less aᵀL b for each pair [a, b].
+    pub fn seed<const N: usize>(
+        &self,
+        lower: &[f64],
+        weight: f64,
+        pairs: [[&[f64]; 2]; N],
+        gradient: &mut [f64],
+    ) {
+        for (column, ends) in self.starts.windows(2).enumerate() {
+            let (own, factors) =
+                (&mut gradient[ends[0]..ends[1]], pairs.map(|[a, b]| (a, b[column])));
+            for (entry, &row) in own.iter_mut().zip(&self.rows[ends[0]..ends[1]]) {
+                *entry = factors.iter().fold(0.0, |sum, (a, b)| sum - a[row as usize] * b);
+            }
+            own[0] += weight * lower[ends[0]];
+        }
     }
 
     /// Takes from x a multiple of a column's entries, from this place on.
@@ -133,18 +262,24 @@ impl Pattern {
         }
     }
 
-    /// The inner product of x with a column's entries below the diagonal.
+    /// `start`, less the inner product of x with a column's entries below the diagonal.
     #[inline(always)]
-    fn below(&self, lower: &[f64], column: usize, x: &[f64]) -> f64 {
-        let places = self.starts[column] + 1..self.starts[column + 1];
-        let (rows, entries) =
-            (self.rows[places.clone()].as_chunks::<2>(), lower[places].as_chunks::<2>());
-        // In two strands, so that each addition need not wait for the last.
-        let pairs = rows.0.iter().zip(entries.0);
-        let [a, b] = pairs.fold([0.0; 2], |sum, (rows, entries)| {
-            [0, 1].map(|k| sum[k] + entries[k] * x[rows[k] as usize])
-        });
-        rows.1.iter().zip(entries.1).fold(a + b, |sum, (&row, entry)| sum + entry * x[row as usize])
+    fn less_below<S: Simd>(
+        &self,
+        simd: S,
+        mut start: f64,
+        lower: &[f64],
+        column: usize,
+        x: &[f64],
+    ) -> f64 {
+        let (first, run, end) =
+            (self.starts[column] + 1, self.runs[column], self.starts[column + 1]);
+        if run < end {
+            start -= dot_with(simd, &lower[run..end], &x[self.rows[run] as usize..][..end - run]);
+        }
+        // The nearest row was solved last, so it comes last.
+        let sparse = self.rows[first..run].iter().zip(&lower[first..run]);
+        sparse.rfold(start, |rest, (&row, entry)| rest - entry * x[row as usize])
     }
 
     /// x ← L⁻¹x.
@@ -157,16 +292,16 @@ impl Pattern {
 
     /// x ← L⁻ᵀx.
     pub fn solve_transposed(&self, lower: &[f64], x: &mut [f64]) {
-        for column in (0..x.len()).rev() {
-            x[column] = (x[column] - self.below(lower, column, x)) * lower[self.starts[column]];
-        }
+        with_simd!(simd => for column in (0..x.len()).rev() {
+            x[column] = self.less_below(simd, x[column], lower, column, x) * lower[self.starts[column]];
+        });
     }
 
     /// x ← Lᵀx.
     pub fn multiply_transposed(&self, lower: &[f64], x: &mut [f64]) {
-        for column in 0..x.len() {
-            x[column] = x[column] / lower[self.starts[column]] + self.below(lower, column, x);
-        }
+        with_simd!(simd => for column in 0..x.len() {
+            x[column] = -self.less_below(simd, -x[column] / lower[self.starts[column]], lower, column, x);
+        });
     }
 }
 
@@ -183,7 +318,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 64, ..Default::default() })]
 
         #[test]
-        fn it_agrees_with_dense_algebra(size in 1..40_usize, links in prop::collection::vec((0..40_u32, 0..40_u32, -1.0..1.0_f64), 0..200)) {
+        fn it_agrees_with_dense_algebra(size in 1..120_usize, links in prop::collection::vec((0..9999_u32, 0..9999_u32, -1.0..1.0_f64), 0..1500)) {
             let entries = Vec::from_iter(links.iter().map(|x| (x.0 % size as u32, x.1 % size as u32)));
             let order = fill_reducing_order(size, &entries).unwrap();
             let entries = Vec::from_iter(entries.iter().map(|&(i, j)| (order[i as usize] as u32, order[j as usize] as u32)));
@@ -197,8 +332,17 @@ mod tests {
             for (i, j) in entries.iter().map(|x| (x.0 as usize, x.1 as usize)).chain((0..size).map(|k| (k, k))) {
                 lower[pattern.place(i, j)] = dense[(i, j)];
             }
-            let log_determinant = pattern.factor(&mut lower, &mut vec![0.0; size]);
+            let (log_determinant, is_definite) = pattern.factor(&mut lower, &mut vec![0.0; size]);
+            prop_assert!(is_definite);
             assert_abs_diff_eq!(2.0 * log_determinant, dense.determinant().ln(), epsilon = 1e-9);
+
+            // The gradient of ln det is the inverse.
+            let (mut gradient, inverse) = (lower.clone(), dense.clone().try_inverse().unwrap());
+            pattern.seed(&lower, 1.0, [], &mut gradient);
+            pattern.pull_back(&lower, &mut gradient, &mut vec![0.0; size]);
+            for (i, j) in entries.iter().map(|x| (x.0 as usize, x.1 as usize)) {
+                assert_abs_diff_eq!(gradient[pattern.place(i, j)], inverse[(i, j)] * if i == j { 0.5 } else { 1.0 }, epsilon = 1e-9);
+            }
 
             let right = DVector::from_fn(size, |k, _| (k as f64).sin());
             let mut x = right.as_slice().to_vec();

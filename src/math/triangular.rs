@@ -1,4 +1,4 @@
-//! Triangular factors of matrices stored row by row, with no allocation.
+//! Triangular systems, stored row by row.
 
 use super::vector::dot;
 
@@ -8,45 +8,6 @@ fn inner(a: &[f64], b: &[f64]) -> f64 {
         return dot(a, &b[..a.len()]);
     }
     a.iter().zip(b).map(|(a, b)| a * b).sum()
-}
-
-/// Writes the lower Cholesky factor of `matrix`, of which only the lower triangle is read. It is
-/// all NaN unless the matrix is positive definite.
-pub fn cholesky(matrix: &[f64], size: usize, factor: &mut [f64]) {
-    factor.fill(0.0);
-    for i in 0..size {
-        for j in 0..=i {
-            let rest = matrix[i * size + j] - inner(&factor[i * size..][..j], &factor[j * size..]);
-            factor[i * size + j] = if j < i {
-                rest / factor[j * size + j]
-            } else if rest > 0.0 {
-                rest.sqrt()
-            } else {
-                return factor.fill(f64::NAN);
-            };
-        }
-    }
-}
-
-/// Turns a gradient by the Cholesky `factor` into one by the matrix's lower triangle, in place,
-/// by undoing the steps of [`cholesky`] from the last to the first.
-pub fn cholesky_pull_back(factor: &[f64], size: usize, gradient: &mut [f64]) {
-    for i in (0..size).rev() {
-        gradient[i * size..][i + 1..size].fill(0.0);
-        for j in (0..=i).rev() {
-            let mut by_rest = gradient[i * size + j] / factor[j * size + j];
-            if j < i {
-                gradient[j * size + j] -= by_rest * factor[i * size + j];
-            } else {
-                by_rest *= 0.5;
-            }
-            gradient[i * size + j] = by_rest;
-            for k in 0..j {
-                gradient[i * size + k] -= by_rest * factor[j * size + k];
-                gradient[j * size + k] -= by_rest * factor[i * size + k];
-            }
-        }
-    }
 }
 
 /// x ← L⁻¹x.

@@ -23,6 +23,7 @@ mod pointwise;
 mod shape;
 mod simulate;
 mod site;
+mod sparse;
 mod structure;
 mod summed;
 mod transform;
@@ -35,6 +36,7 @@ pub use builder::Builder;
 pub use expr::{Data, Expr, Operand};
 pub use operation::{Adjoints, Inputs, Operation};
 pub use shape::Shape;
+pub use sparse::Sparse;
 
 use crate::Result;
 use crate::density::{

@@ -59,6 +59,12 @@ pub trait Operation: Any + Send + Sync {
     fn room(&self, _inputs: &Inputs) -> usize {
         0
     }
+
+    /// Roughly the nanoseconds that both passes take, if that is far more than one for each number
+    /// read and written. Warm-up weighs its choices by it, so it must not be a measurement.
+    fn cost(&self, _inputs: &Inputs) -> usize {
+        0
+    }
 }
 
 /// The arguments of an [`Operation`]: `inputs[0]` is the elements of the first.
@@ -68,7 +74,7 @@ pub struct Inputs<'a> {
 }
 
 impl Inputs<'_> {
-    /// The shape of an input. It is all that [`Operation::room`] may look at.
+    /// The shape of an input. It is all that [`Operation::room`] and [`Operation::cost`] may look at.
     pub fn shape(&self, input: usize) -> Shape {
         self.places[input].1
     }

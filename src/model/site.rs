@@ -115,6 +115,7 @@ impl Region {
                 most.floor().min(MAX_INTEGER as f64) as i64,
             ),
             Set::Simplex(_) => Constraint::Simplex,
+            Set::SumToZero(_) => Constraint::SumToZero,
             Set::Correlation(_) => Constraint::CorrelationCholesky,
             Set::Mixed | Set::Counts(_) => {
                 return Err("this distribution cannot be a prior: use it for data only".into());

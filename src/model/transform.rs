@@ -64,7 +64,9 @@ fn place<'m>(
     let none = u.lift(0.0);
     let [u, ordering] = match (variable.constraint, bounds) {
         (Constraint::Integer(..), _) => return [u.reshape(shape), none],
-        (Constraint::CorrelationCholesky, _) => return constrain_by(variable.constraint, u, shape),
+        (Constraint::CorrelationCholesky | Constraint::SumToZero, _) => {
+            return constrain_by(variable.constraint, u, shape);
+        }
         (Constraint::Simplex, _) => {
             let logarithms = log_simplex(u, shape);
             return [logarithms.exp(), logarithms.sum()];
@@ -121,7 +123,7 @@ fn unplace(variable: &Variable, x: &[f64], bounds: impl Fn(usize) -> [f64; 2], u
 /// Moves values that have rounded to a bound, or to each other, just inside their constraint.
 pub(super) fn keep_inside(variable: &Variable, values: &mut [f64]) {
     let (lower, upper) = match variable.constraint {
-        Constraint::Real | Constraint::Integer(..) => return,
+        Constraint::Real | Constraint::SumToZero | Constraint::Integer(..) => return,
         Constraint::Simplex => (0.0, f64::INFINITY),
         constraint => constraint.bounds(),
     };
@@ -222,6 +224,7 @@ impl Transform for Model {
                 match variable.constraint {
                     Constraint::Integer(..)
                     | Constraint::Simplex
+                    | Constraint::SumToZero
                     | Constraint::CorrelationCholesky => {
                         variable.constraint.unconstrain(x, u);
                     }

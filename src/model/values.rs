@@ -49,6 +49,7 @@ impl Hash for Values {
 #[derive(Clone, Default)]
 pub(super) struct Place {
     pub data: Option<Values>,
+    /// Where it begins, in either.
     pub slot: usize,
     pub len: usize,
     /// Whether the gradient flows through it.
@@ -60,7 +61,7 @@ impl Place {
     #[inline(always)]
     pub fn padded<'a>(&'a self, values: &'a [f64]) -> &'a [f64] {
         match &self.data {
-            Some(data) => data.padded(),
+            Some(data) => &data.padded()[self.slot..],
             None => &values[self.slot..],
         }
     }
@@ -70,3 +71,6 @@ impl Place {
         &self.padded(values)[..self.len]
     }
 }
+
+/// The rows of a long term that are worked at a time, so that all its steps stay in cache.
+pub(super) const TILE: usize = 1024;

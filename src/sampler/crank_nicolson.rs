@@ -21,10 +21,17 @@ use crate::{Generator, Result};
 const LARGEST_DIMENSION: usize = 60;
 /// A chain takes turns between two neighbours of these values of ρ.
 const CORRELATIONS: [f64; 3] = [0.0, 0.7, 0.93];
-/// The transitions after which the t is refitted, and those in all, with the trial that follows.
-const REFITS: [usize; 2] = [20, 60];
-const LENGTH: usize = 140;
-const SHORTCUT: usize = 48;
+/// The transitions of each part of warm-up.
+struct Lengths {
+    /// Those of the slice sampler, where there is an approximation to begin from.
+    shortcut: usize,
+    /// Those after which the t is refitted, and those in all, with the trial that follows.
+    refits: [usize; 2],
+    all: usize,
+}
+
+const WARY: Lengths = Lengths { shortcut: 48, refits: [20, 60], all: 140 };
+const TRUSTING: Lengths = Lengths { shortcut: 20, refits: [10, 36], all: 52 };
 /// The proposals for each ρ at each point of the trial.
 const PROPOSALS: usize = 4;
 /// Slice sweeps get this many evaluations for each of the others, since those can stick in a tail.
@@ -158,6 +165,10 @@ impl CrankNicolson {
         Self { is_trusting: true, ..Self::new() }
     }
 
+    fn lengths(&self) -> &'static Lengths {
+        if self.is_trusting { &TRUSTING } else { &WARY }
+    }
+
     /// One transition of the warm-up that follows the slice sampler's.
     fn learn(
         &self,
@@ -170,12 +181,12 @@ impl CrankNicolson {
         let Some(kernel) = kernel else { return self.slice.step(inner, target, rng) };
         let (before, dimension) = (target.point().clone(), kernel.gaussian.dimension);
         self.slice.step(inner, target, rng)?;
-        if done <= REFITS[1] {
+        if done <= self.lengths().refits[1] {
             for _ in 0..16 {
                 kernel.walk(dimension.div_ceil(2), target, rng)?;
                 draws.offer(&[target.point().position()]);
             }
-            if REFITS.contains(&done) {
+            if self.lengths().refits.contains(&done) {
                 refit(&mut kernel.gaussian, draws);
                 let mut whitened = draws.columns(0, dimension);
                 whitened.rows_mut().for_each(|draw| kernel.gaussian.whiten(draw));
@@ -277,8 +288,11 @@ impl Sampler for CrankNicolson {
             *done
         }) {
             self.learn(state, done, target, rng)?;
-            if done == LENGTH {
-                state.choose((LENGTH - REFITS[1]) as f64, self.is_trusting);
+            if done == self.lengths().all {
+                state.choose(
+                    (self.lengths().all - self.lengths().refits[1]) as f64,
+                    self.is_trusting,
+                );
                 if state.kernel.is_none() && state.shortcut.is_some() && !self.is_trusting {
                     *state = CrankNicolsonState {
                         lost: warmup.iteration + 1,
@@ -287,13 +301,14 @@ impl Sampler for CrankNicolson {
                     return Ok(false);
                 }
             }
-            return Ok(warmup.is_last(done >= LENGTH));
+            return Ok(warmup.is_last(done >= self.lengths().all));
         }
         let dimension = target.parameters().dimension();
         let has_room = dimension <= LARGEST_DIMENSION
-            && warmup.length.is_none_or(|length| length >= 3 * LENGTH);
+            && warmup.length.is_none_or(|length| length >= 3 * self.lengths().all);
         state.shortcut = state.shortcut.filter(|_| has_room && warmup.length.is_none());
-        let length = warmup.length.map(|length| length - usize::from(has_room) * LENGTH);
+        let length =
+            warmup.length.map(|length| length - usize::from(has_room) * self.lengths().all);
         let own =
             Warmup { iteration: warmup.iteration - state.lost, length: length.or(state.shortcut) };
         let is_over = own.is_last(self.slice.warm_up(&mut state.inner, target, own, rng)?);
@@ -315,8 +330,8 @@ impl Sampler for CrankNicolson {
 
     fn adopt(&self, state: &mut Self::State, findings: &Findings) {
         self.slice.adopt(&mut state.inner, findings);
-        state.shortcut =
-            (self.is_trusting || findings.approximation().is_some()).then_some(SHORTCUT);
+        state.shortcut = (self.is_trusting || findings.approximation().is_some())
+            .then_some(self.lengths().shortcut);
     }
 
     forward!(self, state => self.slice, state.inner; approximation);

@@ -119,6 +119,35 @@ pub trait Sampler: Clone + Send + Sync {
     }
 }
 
+/// One transition, of warm-up if that is given. Says whether warm-up is over.
+pub(crate) fn advance<S: Sampler>(
+    sampler: &S,
+    state: &mut S::State,
+    target: &mut Target,
+    warmup: Option<Warmup>,
+    rng: &mut Generator,
+) -> Result<bool> {
+    match warmup {
+        Some(warmup) => {
+            sampler.warm_up(state, target, warmup, rng).map(|is_over| warmup.is_last(is_over))
+        }
+        None => sampler.step(state, target, rng).map(|()| true),
+    }
+}
+
+/// A new state, which takes over the approximation of an old one.
+fn restart<S: Sampler>(
+    sampler: &S,
+    old: Option<&S::State>,
+    target: &mut Target,
+    rng: &mut Generator,
+) -> Result<S::State> {
+    let approximation = old.and_then(|state| sampler.approximation(state)).cloned();
+    let mut state = sampler.start(target, rng)?;
+    sampler.adopt(&mut state, &Findings { approximation, ..Findings::default() });
+    Ok(state)
+}
+
 /// How far a chain is through warm-up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Warmup {

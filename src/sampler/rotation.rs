@@ -73,6 +73,10 @@ enum Choice {
 }
 
 impl RotationState {
+    pub(super) fn rotates(&self) -> bool {
+        matches!(self.choice, Choice::Rotate { .. })
+    }
+
     fn rotate(&mut self, steps: u32, target: &mut Target, rng: &mut Generator) -> Result<()> {
         let flow = Flow::rotation(FRAC_PI_2 * rng.random_range(0.9..1.2) / f64::from(steps));
         self.inner.dynamics.follow_path(flow, steps, target, rng)?;

@@ -198,3 +198,81 @@ fn a_smooth_scale_beside_a_smooth_mean_agrees_with_plain_nuts() {
         );
     }
 }
+
+/// Each effect has a scale of its own, so they move by their gradient.
+fn local_scales(m: &Builder, count: usize) -> Expr<'_> {
+    m.params("scales", count, log_normal(0.0, 1.0)) * m.params("z", count, normal(0.0, 1.0))
+}
+
+#[test]
+fn many_hyperparameters_give_the_closed_form() {
+    let y = Vec::from_iter((0..16).map(|k| 0.02 * f64::from(k * k)));
+    let model = Model::build(|m| m.observe("y", &y, normal(local_scales(m, 16), 0.05))).unwrap();
+    let chain = mapped(&model, 16);
+    for k in [0, 3, 15] {
+        let weight = |v: f64| {
+            (-0.5 * (v * v + (y[k] / v.exp().hypot(0.05)).powi(2))).exp() / v.exp().hypot(0.05)
+        };
+        let grid = || (-3000..3000).map(|k| 0.002 * (f64::from(k) + 0.5));
+        for of in [|v: f64| v, |v| v * v, |v| f64::from(v > 1.0)] {
+            let truth =
+                grid().map(|v| of(v) * weight(v)).sum::<f64>() / grid().map(weight).sum::<f64>();
+            let estimate = chain.expectation(|x| of(x[k].ln())).unwrap();
+            assert!(
+                (estimate.value - truth).abs() < 4.0 * estimate.standard_error,
+                "{k}: {estimate}, not {truth}"
+            );
+        }
+    }
+    let run = sample(&model).seed(1);
+    assert!(
+        run.clone().resume(&run.clone().draws(10).run().unwrap()).draws(1000).run().unwrap()
+            == run.draws(1000).run().unwrap()
+    );
+}
+
+/// As above, the sites are those of other data.
+#[test]
+fn the_joint_kernel_is_invariant_with_bad_sites() {
+    const COUNT: usize = 14;
+    let prior = |rng: &mut Generator| {
+        Vec::from_iter(
+            (0..2 * COUNT).map(|k| if k < COUNT { noise(rng).exp() } else { noise(rng) }),
+        )
+    };
+    let simulate = |x: &[f64], rng: &mut Generator| {
+        let y = Vec::from_iter((0..COUNT).map(|k| {
+            x[k] * x[COUNT + k] + 0.05 * rng.sample(rand_distr::StudentT::new(8.0).unwrap())
+        }));
+        let model =
+            Model::build(|m| m.observe("y", &y, student_t(8.0, local_scales(m, COUNT), 0.05)))
+                .unwrap();
+        (Automatic::new(model.parameters()), model, y)
+    };
+    let rng = &mut Generator::seed_from_u64(1);
+    mapped(&simulate(&prior(rng), rng).1, COUNT);
+    Check::new().restarts(3000).steps(2).joint(prior, simulate).unwrap();
+}
+
+#[test]
+fn structured_priors_are_mapped_and_invariant() {
+    const LEN: usize = 60;
+    let map =
+        Neighbours::new(LEN, &Vec::from_iter((3..LEN - 2).flat_map(|k| [(k - 1, k), (k / 2, k)])))
+            .unwrap();
+    let model = Model::build(|m| {
+        let scale = m.param("scale", log_normal(0.0, 0.5));
+        let level = m.param("level", ar1(LEN, 0.0, 0.8, scale))
+            + m.param("shift", sum_to_zero_normal(LEN, scale));
+        m.param("y", student_t(5.0, level + m.bym2("area", &map, scale, 0.5), 1.0));
+    });
+    let model = model.unwrap();
+    mapped(&model, 5 * LEN - 1);
+    let exact =
+        |x: &mut [f64], rng: &mut Generator| model.clone().prior().unwrap().draw(x, rng).unwrap();
+    Check::new()
+        .restarts(3000)
+        .steps(2)
+        .invariance(&Automatic::new(model.parameters()), &model, exact)
+        .unwrap();
+}

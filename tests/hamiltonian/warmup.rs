@@ -152,3 +152,30 @@ fn warm_up_goes_all_the_way_round_a_ring() {
         assert!(cost < 1000.0, "{cost} evaluations for each effective draw");
     }
 }
+
+/// A normal in 1000 dimensions that is `stretch(k)` times as wide along the kth of some cosines.
+fn stretched(count: usize, stretch: fn(usize) -> f64) -> Chain {
+    let cosine = |k: usize| {
+        Vec::from_iter((0..1000).map(|i| {
+            0.002_f64.sqrt() * (std::f64::consts::PI * (k * (2 * i + 1)) as f64 / 2000.0).cos()
+        }))
+    };
+    let cosines = Vec::from_iter((1..=count).map(cosine));
+    let target = density_with_gradient(1000, move |x, gradient| {
+        gradient.iter_mut().zip(x).for_each(|(slope, x)| *slope = -x);
+        for (k, cosine) in cosines.iter().enumerate() {
+            let along =
+                cosine.iter().zip(x).map(|(c, x)| c * x).sum::<f64>() * (1.0 - stretch(k).powi(-2));
+            gradient.iter_mut().zip(cosine).for_each(|(slope, c)| *slope += along * c);
+        }
+        0.5 * gradient.iter().zip(x).map(|(slope, x)| slope * x).sum::<f64>()
+    });
+    Nuts::new().on(&target).seed(1).chains(1).draws(10).run().unwrap()
+}
+
+#[test]
+fn a_direction_joins_the_metric_only_if_it_pays_for_itself() {
+    assert!(stretched(2, |_| 30.0).tuning()[0].method.contains("low-rank"));
+    // Each of these is plain to see, and all of them together would save a few steps in a hundred.
+    assert!(stretched(40, |_| 0.6).tuning()[0].method.contains("diagonal"));
+}

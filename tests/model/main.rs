@@ -12,6 +12,7 @@ mod multivariate;
 mod operations;
 mod posteriors;
 mod scale;
+mod structured;
 mod transforms;
 
 use ergodic::density::Transform;

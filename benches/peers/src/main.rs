@@ -7,10 +7,12 @@
 
 mod answers;
 mod contenders;
+mod costs;
 #[path = "../../../tests/reference/hard.rs"]
 mod hard;
 #[path = "../../../tests/reference/posteriors.rs"]
 mod posteriors;
+mod simulated;
 mod subject;
 mod tables;
 mod targets;
@@ -35,6 +37,18 @@ struct Options {
     /// Only these samplers
     #[arg(long, value_delimiter = ',')]
     only: Vec<Contender>,
+    /// Print the cost of each slow posterior's gradient instead
+    #[arg(long)]
+    gradients: bool,
+    /// Print how a run's cost grows with its model instead
+    #[arg(long)]
+    growth: bool,
+}
+
+impl Options {
+    fn chooses(&self, name: &str) -> bool {
+        self.names.is_empty() || self.names.iter().any(|part| name.contains(part))
+    }
 }
 
 /// A target, and the runs of each contender on it.
@@ -45,6 +59,11 @@ struct Row {
 
 fn main() {
     let options = Options::parse();
+    if options.gradients {
+        return costs::print_gradients(|name| options.chooses(name));
+    } else if options.growth {
+        return costs::print_growth();
+    }
     let is_set = |variable| std::env::var_os(variable).is_some();
     let short = |name: &'static str| name.split('-').next().unwrap_or(name);
 
@@ -67,6 +86,11 @@ fn main() {
             let known = hard::reference(name).as_ref().map(Answers::published);
             Subject::new(short(name), model).with_reference(known)
         });
+        let own = [
+            ("centred_schools", simulated::centred_schools()),
+            ("volatility", simulated::volatility(1000)),
+        ];
+        let slow = slow.chain(own.map(|(name, model)| Subject::new(name, model)));
         let rows = measure(slow.collect(), options.seeds.unwrap_or(3), &options);
         tables::print_scores("ESS per second", &rows, |run| run.ess / run.seconds);
     }
@@ -74,9 +98,6 @@ fn main() {
 }
 
 fn measure(subjects: Vec<Subject>, seeds: u64, options: &Options) -> Vec<Row> {
-    let is_chosen = |subject: &Subject| {
-        options.names.is_empty() || options.names.iter().any(|part| subject.name.contains(part))
-    };
     let row = |subject: Subject| {
         eprintln!("{}", subject.name);
         let mut runs: [Vec<Outcome>; 4] = Default::default();
@@ -92,5 +113,5 @@ fn measure(subjects: Vec<Subject>, seeds: u64, options: &Options) -> Vec<Row> {
         answers::check(subject.reference.as_ref(), &mut runs);
         Row { subject, runs }
     };
-    subjects.into_iter().filter(is_chosen).map(row).collect()
+    subjects.into_iter().filter(|subject| options.chooses(&subject.name)).map(row).collect()
 }

@@ -44,6 +44,8 @@ pub(crate) struct Search {
     pub modes: Vec<Mode>,
     /// The heights of all basins, the negligible ones too.
     heights: Vec<f64>,
+    /// Negligible heights that only one climb has ended at. On a plateau each stalls at another.
+    stalls: Vec<f64>,
     open_ends: Vec<OpenEnd>,
     pub climbs: usize,
     /// Those that found no place to stand.
@@ -57,7 +59,7 @@ pub(crate) struct Search {
 impl Search {
     /// A search from the target's point, where starts are spread by about these scales.
     pub fn new(target: &mut Target, scales: &[f64]) -> Result<Self> {
-        let (modes, heights, open_ends) = Default::default();
+        let (modes, heights, stalls, open_ends) = Default::default();
         let (base, frame) = (target.point().candidate(), Gaussian::diagonal(scales));
         Ok(Self {
             has_gradient: target.has_gradient()?,
@@ -65,6 +67,7 @@ impl Search {
             frame,
             modes,
             heights,
+            stalls,
             open_ends,
             climbs: 0,
             barren: 0,
@@ -103,7 +106,9 @@ impl Search {
             _ if self.is_large() => 2 * FEW_CLIMBS,
             _ if self.barren > FEW_CLIMBS && 4 * self.barren > 3 * self.climbs => 0,
             5.. if self.spikes > FEW_CLIMBS && 2 * self.spikes > self.climbs => 0,
-            _ if self.heights.len() > 1 && self.lone_modes().1 > UNFOUND => CLIMBS.2,
+            _ if self.heights.len() + self.stalls.len() > 1 && self.lone_modes().1 > UNFOUND => {
+                CLIMBS.2
+            }
             _ => CLIMBS.2.min(
                 CLIMBS.0
                     + CLIMBS.1
@@ -192,9 +197,11 @@ impl Search {
                 .first()
                 .is_some_and(|x| *value < x.height - NEGLIGIBLE - 5.0 * dimension as f64)
             {
-                let is_new =
-                    ascent.is_at_rest && self.heights.iter().all(|x| (x - value).abs() > 0.1);
-                self.heights.extend(is_new.then_some(*value));
+                let is_like = |x: &f64| (x - value).abs() <= 0.1;
+                if ascent.is_at_rest && !self.heights.iter().any(is_like) {
+                    let has_recurred = self.stalls.iter().any(is_like);
+                    (if has_recurred { &mut self.heights } else { &mut self.stalls }).push(*value);
+                }
                 return Ok(());
             }
             if is_large

@@ -44,7 +44,8 @@ impl Search {
         from_prior: &mut dyn FnMut(&mut Generator) -> Option<Vec<f64>>,
         rng: &mut Generator,
     ) -> Vec<Vec<f64>> {
-        let is_rugged = self.heights.len() + self.open_ends.len() > 1 && !self.is_large();
+        let is_rugged =
+            self.heights.len() + self.stalls.len() + self.open_ends.len() > 1 && !self.is_large();
         let is_screened =
             is_rugged && self.climbs / KINDS.len() % 2 == 1 && self.kind() != Kind::Nearby;
         let count = if is_screened { SCREENED } else { 1 };

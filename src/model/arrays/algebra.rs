@@ -1,37 +1,57 @@
 //! Linear algebra.
 
 use super::add_scaled;
+use crate::math::cholesky::{cholesky, cholesky_pull_back};
+use crate::math::product::{View, multiply_add};
 use crate::math::triangular;
 use crate::math::vector::{dot_with, with_simd};
+use crate::model::values::TILE;
 use crate::model::{Adjoints, Inputs, Operation};
-
-/// The columns of a product worked at a time, so that the result stays in the nearest cache.
-const TILE: usize = 1024;
 
 /// The product of two matrices. A vector is a row on the left, and a column on the right.
 pub(in crate::model) struct Product;
 
+/// Whether each factor is read often enough to repay packing it.
+fn is_blocked(inputs: &Inputs) -> bool {
+    inputs.shape(0).rows() >= 8 && inputs[1].len() > inputs.shape(0).width()
+}
+
 impl Operation for Product {
+    fn cost(&self, inputs: &Inputs) -> usize {
+        inputs.shape(0).rows() * inputs.shape(1).len() / 4
+    }
+
     fn forward(&self, inputs: &Inputs, result: &mut [f64]) {
         let (a, b, inner) = (&inputs[0], &inputs[1], inputs.shape(0).width());
         let columns = b.len() / inner;
+        if is_blocked(inputs) {
+            result.fill(0.0);
+            return multiply_add(1.0, View::new(a, inner), View::new(b, columns), result, columns);
+        }
         with_simd!(simd => for (row, out) in a.chunks(inner).zip(result.chunks_mut(columns)) {
             if columns == 1 {
                 out[0] = dot_with(simd, row, b);
                 continue;
             }
-            for (tile, out) in out.chunks_mut(TILE).enumerate() {
-                out.fill(0.0);
-                for (k, &factor) in row.iter().enumerate() {
-                    add_scaled(out, factor, &b[k * columns + tile * TILE..]);
-                }
-            }
+            out.fill(0.0);
+            row.iter().zip(b.chunks(columns)).for_each(|(&factor, other)| add_scaled(out, factor, other));
         });
     }
 
     fn pull_back(&self, inputs: &Inputs, _: &[f64], seed: &mut [f64], to: &mut Adjoints) {
         let (a, b, inner) = (&inputs[0], &inputs[1], inputs.shape(0).width());
         let columns = b.len() / inner;
+        if is_blocked(inputs) {
+            let (a, b, seed) =
+                (View::new(a, inner), View::new(b, columns), View::new(seed, columns));
+            to.of(0)
+                .into_iter()
+                .for_each(|by_a| multiply_add(1.0, seed, b.transposed(), by_a, inner));
+            return to
+                .of(1)
+                .into_iter()
+                .for_each(|by_b| multiply_add(1.0, a.transposed(), seed, by_b, columns));
+        }
         with_simd!(simd => for (i, (row, seed)) in a.chunks(inner).zip(seed.chunks(columns)).enumerate() {
             match to.of(0) {
                 Some(by_a) if columns == 1 => add_scaled(&mut by_a[i * inner..], seed[0], b),
@@ -51,16 +71,49 @@ impl Operation for Product {
     }
 }
 
+/// Some elements, from this one on, of a vector times a matrix of data.
+pub(in crate::model) struct ProductFrom(pub usize);
+
+impl Operation for ProductFrom {
+    fn forward(&self, inputs: &Inputs, result: &mut [f64]) {
+        result.fill(0.0);
+        with_simd!(_ => for (&factor, row) in inputs[0].iter().zip(inputs[1].chunks(inputs.shape(1).width())) {
+            add_scaled(result, factor, &row[self.0..]);
+        });
+    }
+
+    fn pull_back(&self, inputs: &Inputs, _: &[f64], seed: &mut [f64], to: &mut Adjoints) {
+        let (by_factors, rows) =
+            (to.of(0).unwrap_or_default(), inputs[1].chunks(inputs.shape(1).width()));
+        with_simd!(simd => for (by_factor, row) in by_factors.iter_mut().zip(rows) {
+            *by_factor += dot_with(simd, seed, &row[self.0..][..seed.len()]);
+        });
+    }
+
+    fn cost(&self, inputs: &Inputs) -> usize {
+        inputs.shape(0).len() * TILE / 4
+    }
+}
+
 pub(in crate::model) struct Cholesky;
 
 impl Operation for Cholesky {
     fn forward(&self, inputs: &Inputs, result: &mut [f64]) {
-        triangular::cholesky(&inputs[0], inputs.shape(0).width(), result);
+        cholesky(&inputs[0], inputs.shape(0).width(), &mut result[..inputs[0].len()]);
     }
 
     fn pull_back(&self, inputs: &Inputs, result: &[f64], seed: &mut [f64], to: &mut Adjoints) {
-        triangular::cholesky_pull_back(result, inputs.shape(0).width(), seed);
+        let (seed, room) = seed.split_at_mut(inputs[0].len());
+        cholesky_pull_back(result, inputs.shape(0).width(), seed, room);
         add_scaled(to.of(0).unwrap_or_default(), 1.0, seed);
+    }
+
+    fn room(&self, inputs: &Inputs) -> usize {
+        inputs.shape(0).len()
+    }
+
+    fn cost(&self, inputs: &Inputs) -> usize {
+        inputs.shape(0).len() * (4 + inputs.shape(0).width() / 60)
     }
 }
 

@@ -4,8 +4,8 @@ mod algebra;
 mod rows;
 mod wrapped;
 
-pub(super) use algebra::{Cholesky, Product, SolveLower};
-pub(super) use rows::{CumulativeSum, LogSoftmax, LogSumExp, Sum, Take};
+pub(super) use algebra::{Cholesky, Product, ProductFrom, SolveLower};
+pub(super) use rows::{CumulativeSum, LogSoftmax, LogSumExp, Sum, SumBy, Take};
 pub(super) use wrapped::{Constrain, UserMap, UserReduction};
 
 /// y += factor · x, compiled into its caller.

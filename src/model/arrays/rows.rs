@@ -1,6 +1,6 @@
 //! Sums and their like, over each row of an array, and picking elements.
 
-use crate::math::special::log_sum_exp;
+use crate::math::elementary::{exp_each, ln_each};
 use crate::math::vector::sum;
 use crate::model::{Adjoints, Inputs, Operation};
 
@@ -43,21 +43,41 @@ impl Operation for CumulativeSum {
 
 pub(in crate::model) struct LogSumExp;
 
+/// Writes the softmax of each row, and ln Σ exp(x − its largest). The shares come from differences,
+/// which a huge total would have rounded away.
+fn shares_of(inputs: &Inputs, shares: &mut [f64], log_totals: &mut [f64]) {
+    let width = inputs.shape(0).width();
+    for (row, shares) in inputs[0].chunks(width).zip(shares.chunks_mut(width)) {
+        let top = largest(row);
+        shares.iter_mut().zip(row).for_each(|(share, &x)| *share = below(x, top));
+    }
+    exp_each(shares);
+    for (shares, total) in shares.chunks_mut(width).zip(&mut *log_totals) {
+        *total = sum(shares);
+        let inverse = total.recip();
+        shares.iter_mut().for_each(|share| *share *= inverse);
+    }
+    ln_each(log_totals);
+}
+
 impl Operation for LogSumExp {
     fn forward(&self, inputs: &Inputs, result: &mut [f64]) {
+        let (totals, shares) = result.split_at_mut(inputs.shape(0).rows());
+        shares_of(inputs, shares, totals);
         let rows = inputs[0].chunks(inputs.shape(0).width());
-        rows.zip(result).for_each(|(row, out)| *out = log_sum_exp(row));
+        rows.zip(totals).for_each(|(row, total)| *total += largest(row));
     }
 
-    /// The shares come from the differences, which a huge result has rounded away.
-    fn pull_back(&self, inputs: &Inputs, _: &[f64], seed: &mut [f64], to: &mut Adjoints) {
-        let width = inputs.shape(0).width();
-        let rows = inputs[0].chunks(width).zip(to.of(0).unwrap_or_default().chunks_mut(width));
-        for ((row, by_row), seed) in rows.zip(seed).filter(|(_, seed)| **seed != 0.0) {
-            let top = largest(row);
-            let scale = *seed / row.iter().map(|&x| below(x, top).exp()).sum::<f64>();
-            by_row.iter_mut().zip(row).for_each(|(by_x, &x)| *by_x += scale * below(x, top).exp());
+    fn pull_back(&self, inputs: &Inputs, result: &[f64], seed: &mut [f64], to: &mut Adjoints) {
+        let (width, shares) = (inputs.shape(0).width(), &result[inputs.shape(0).rows()..]);
+        let rows = shares.chunks(width).zip(to.of(0).unwrap_or_default().chunks_mut(width));
+        for ((shares, by_row), seed) in rows.zip(seed).filter(|(_, seed)| **seed != 0.0) {
+            super::add_scaled(by_row, *seed, shares);
         }
+    }
+
+    fn room(&self, inputs: &Inputs) -> usize {
+        inputs.shape(0).len()
     }
 }
 
@@ -65,23 +85,49 @@ pub(in crate::model) struct LogSoftmax;
 
 impl Operation for LogSoftmax {
     fn forward(&self, inputs: &Inputs, result: &mut [f64]) {
-        let width = inputs.shape(0).width();
-        for (row, out) in inputs[0].chunks(width).zip(result.chunks_mut(width)) {
+        let (width, (result, room)) =
+            (inputs.shape(0).width(), result.split_at_mut(inputs[0].len()));
+        let (shares, totals) = room.split_at_mut(result.len());
+        shares_of(inputs, shares, totals);
+        for ((row, out), total) in inputs[0].chunks(width).zip(result.chunks_mut(width)).zip(totals)
+        {
             let top = largest(row);
-            out.iter_mut().zip(row).for_each(|(out, x)| *out = x - top);
-            let total = log_sum_exp(out);
-            out.iter_mut().for_each(|out| *out -= total);
+            out.iter_mut().zip(row).for_each(|(out, x)| *out = x - top - *total);
         }
     }
 
     fn pull_back(&self, inputs: &Inputs, result: &[f64], seed: &mut [f64], to: &mut Adjoints) {
-        let width = inputs.shape(0).width();
-        let rows = to.of(0).unwrap_or_default().chunks_mut(width).zip(result.chunks(width));
-        for ((by_row, out), seed) in rows.zip(seed.chunks(width)) {
+        let (width, shares) = (inputs.shape(0).width(), &result[inputs[0].len()..]);
+        let rows = to.of(0).unwrap_or_default().chunks_mut(width).zip(shares.chunks(width));
+        for ((by_row, shares), seed) in rows.zip(seed.chunks(width)) {
             let total = sum(seed);
-            for ((adjoint, out), seed) in by_row.iter_mut().zip(out).zip(seed) {
-                *adjoint += if total == 0.0 { *seed } else { seed - total * out.exp() };
+            for ((adjoint, share), seed) in by_row.iter_mut().zip(shares).zip(seed) {
+                *adjoint += if total == 0.0 { *seed } else { seed - total * share };
             }
+        }
+    }
+
+    fn room(&self, inputs: &Inputs) -> usize {
+        inputs.shape(0).len() + inputs.shape(0).rows()
+    }
+}
+
+/// The sum of the first input's elements for each place that the second holds; all NaN for a bad place.
+pub(in crate::model) struct SumBy;
+
+impl Operation for SumBy {
+    fn forward(&self, inputs: &Inputs, result: &mut [f64]) {
+        result.fill(0.0);
+        let mut values = &inputs[0];
+        for run in inputs[1].chunk_by(|a, b| a == b) {
+            let Some(place) = place(run[0], result.len()) else { return result.fill(f64::NAN) };
+            result[place] += values.split_off(..run.len()).unwrap_or_default().iter().sum::<f64>();
+        }
+    }
+
+    fn pull_back(&self, inputs: &Inputs, _: &[f64], seed: &mut [f64], to: &mut Adjoints) {
+        for (by_x, &index) in to.of(0).unwrap_or_default().iter_mut().zip(&inputs[1]) {
+            *by_x += seed.get(index as u32 as usize).unwrap_or(&0.0);
         }
     }
 }
@@ -111,7 +157,7 @@ fn place(index: f64, len: usize) -> Option<usize> {
 }
 
 fn largest(row: &[f64]) -> f64 {
-    row.iter().copied().fold(f64::NEG_INFINITY, f64::max)
+    row.iter().fold(f64::NEG_INFINITY, |top, &x| if x > top { x } else { top })
 }
 
 /// x − top, where equal infinities have no difference.

@@ -251,6 +251,13 @@ impl BoundDistribution {
                     let element = self.batch.element_name(name, index);
                     return refuse(element, row, &Domain::Simplex.to_string());
                 }
+                Set::SumToZero(_) if !Constraint::SumToZero.contains(row) => {
+                    return refuse(
+                        self.batch.element_name(name, index),
+                        row,
+                        "numbers that sum to 0",
+                    );
+                }
                 Set::Correlation(_)
                     if !Constraint::CorrelationCholesky.contains(&row[..=index])
                         || !Domain::CholeskyFactor.contains(&values) =>

@@ -13,7 +13,7 @@ impl<'m> Distribution<'m> {
     /// that ended in an event, `upper` is `m.data(&event).select(f64::INFINITY, &time)`.
     pub fn censored(self, lower: impl Into<Operand<'m>>, upper: impl Into<Operand<'m>>) -> Self {
         let limits = vec![lower.into(), upper.into()];
-        Self::compound(limits, [self], |mut inner| Censored(inner.remove(0)))
+        Self::compound(limits, [self], |mut inner| Censored(inner.remove(0).0))
     }
 }
 

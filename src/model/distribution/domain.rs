@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::math::triangular::cholesky;
+use crate::math::cholesky::cholesky;
 use crate::model::{Expr, Shape};
 
 /// How far probabilities may sum from 1. Data in single precision come no closer.
@@ -108,6 +108,7 @@ impl Domain {
             Self::Count => x.lt(0.0) + x.floor().lt(x),
             Self::Probability => x.lt(0.0) + x.gt(1.0),
             Self::PositiveVector => x.lt(0.0).row_sums(),
+            Self::Simplex if x.is_softmax() => x.lift(0.0),
             Self::Simplex => x.lt(0.0).row_sums() + (x.row_sums() - 1.0).abs().gt(SUM_TOLERANCE),
             Self::Increasing => x.slice(1..x.len()).lt(x.slice(0..x.len() - 1)).sum(),
             Self::CholeskyFactor => {

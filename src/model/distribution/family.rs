@@ -66,6 +66,17 @@ pub trait Family: Any + Send + Sync {
     /// Writes one draw, given arguments that lie in their domains.
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator);
 
+    /// For a series: draws the rest of `out`, given its first `known` values, and returns true.
+    fn draw_rest(
+        &self,
+        _args: &[&[f64]],
+        _known: usize,
+        _out: &mut [f64],
+        _rng: &mut Generator,
+    ) -> bool {
+        false
+    }
+
     /// Whether the density integrates to 1.
     fn is_proper(&self) -> bool {
         true
@@ -82,6 +93,11 @@ pub(super) fn numbers<const N: usize>(args: &[&[f64]]) -> [f64; N] {
     std::array::from_fn(|k| args[k][0])
 }
 
+/// An argument with a number for each draw, as a column that stretches along draws that are vectors.
+pub(super) fn along_rows(arg: Expr) -> Expr {
+    if arg.shape() == Shape::Scalar { arg } else { arg.reshape((arg.len(), 1)) }
+}
+
 /// The kind of thing that one draw is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -96,6 +112,8 @@ pub enum Set {
     Vector(usize),
     /// So many probabilities that sum to 1.
     Simplex(usize),
+    /// So many real numbers that sum to 0.
+    SumToZero(usize),
     /// So many whole numbers.
     Counts(usize),
     /// The Cholesky factor of a correlation matrix.
@@ -106,7 +124,9 @@ impl Set {
     pub(super) fn shape(self) -> Shape {
         match self {
             Self::Real | Self::Integer | Self::Mixed => Shape::Scalar,
-            Self::Vector(len) | Self::Simplex(len) | Self::Counts(len) => Shape::Vector(len),
+            Self::Vector(len) | Self::Simplex(len) | Self::SumToZero(len) | Self::Counts(len) => {
+                Shape::Vector(len)
+            }
             Self::Correlation(size) => Shape::Matrix(size, size),
         }
     }

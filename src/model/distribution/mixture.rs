@@ -13,15 +13,7 @@ pub fn mixture<'m>(
     weights: impl Into<Operand<'m>>,
     components: impl IntoIterator<Item = Distribution<'m>>,
 ) -> Distribution<'m> {
-    Distribution::compound(vec![weights.into()], components, |families| {
-        let mut end = 1;
-        let place = |family: Arc<dyn Family>| {
-            let start = end;
-            end += family.arguments().len();
-            (family, start..end)
-        };
-        Mixture(families.into_iter().map(place).collect())
-    })
+    Distribution::compound(vec![weights.into()], components, Mixture)
 }
 
 /// Each component, with the place of its arguments.

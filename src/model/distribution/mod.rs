@@ -21,6 +21,7 @@ mod exponential;
 mod flat;
 mod gamma;
 mod half;
+mod icar;
 mod inverse_gamma;
 mod laplace;
 mod lkj;
@@ -33,12 +34,16 @@ mod negative_binomial;
 mod normal;
 mod ordered_logistic;
 mod poisson;
+mod series;
+mod sparse_normal;
 mod student_t;
+mod sum_to_zero;
 mod truncated;
 mod uniform;
 mod weibull;
 mod zero_inflated;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 pub use beta::beta;
@@ -51,6 +56,7 @@ pub use exponential::exponential;
 pub use flat::{flat, half_flat};
 pub use gamma::gamma;
 pub use half::{half_cauchy, half_normal, half_student_t};
+pub use icar::{Neighbours, icar};
 pub use inverse_gamma::inverse_gamma;
 pub use laplace::laplace;
 pub use lkj::lkj_cholesky;
@@ -63,7 +69,10 @@ pub use negative_binomial::negative_binomial;
 pub use normal::normal;
 pub use ordered_logistic::ordered_logistic;
 pub use poisson::{poisson, poisson_log};
+pub use series::{ar1, gaussian_walk, seasonal, second_order_walk};
+pub use sparse_normal::multivariate_normal_sparse;
 pub use student_t::{cauchy, student_t};
+pub use sum_to_zero::sum_to_zero_normal;
 pub use uniform::uniform;
 pub use weibull::weibull;
 
@@ -140,25 +149,46 @@ impl<'m> Distribution<'m> {
         Self { family, args, restriction: None, order: Order::Any, fault: None }
     }
 
-    /// A distribution that is built on others. Its own arguments come before theirs.
-    fn compound<F: Family>(
+    /// A distribution that is built on others, each given with the place of its arguments. Its own
+    /// come before theirs.
+    fn of_parts<F: Family>(
         mut args: Vec<Operand<'m>>,
         parts: impl IntoIterator<Item = Self>,
-        family: impl FnOnce(Vec<Arc<dyn Family>>) -> F,
+        family: impl FnOnce(Vec<(Arc<dyn Family>, Range<usize>)>) -> F,
     ) -> Self {
         let (mut families, mut fault) = (Vec::new(), None);
         for part in parts {
             fault = fault.or(part.fault.clone()).or(part.misplaced());
-            if !part.family.is_proper() {
-                fault = Some("a flat prior has no mass to share out: use `restricted`".into());
-            }
+            families.push((part.family, args.len()..args.len() + part.args.len()));
             args.extend(part.args);
-            families.push(part.family);
-        }
-        if families.is_empty() {
-            fault = Some("the mixture is empty: give it a component".into());
         }
         Self { fault, ..Self::new(family(families), args) }
+    }
+
+    /// One that shares out the mass of its parts.
+    fn compound<F: Family>(
+        args: Vec<Operand<'m>>,
+        parts: impl IntoIterator<Item = Self>,
+        family: impl FnOnce(Vec<(Arc<dyn Family>, Range<usize>)>) -> F,
+    ) -> Self {
+        let parts = Vec::from_iter(parts);
+        let fault = match parts.iter().all(|part| part.family.is_proper()) {
+            true => parts.is_empty().then_some("the mixture is empty: give it a component"),
+            false => Some("a flat prior has no mass to share out: use `restricted`"),
+        };
+        let whole = Self::of_parts(args, parts, family);
+        Self { fault: fault.map(Fault::from).or(whole.fault), ..whole }
+    }
+
+    /// Refuses a vector that is too short.
+    fn at_least(mut self, len: usize, least: usize) -> Self {
+        if len < least {
+            self.fault = Some(format!(
+                "the length of {} is {len}: give {least} or more",
+                self.family.name()
+            ));
+        }
+        self
     }
 
     fn misplaced(&self) -> Option<Fault> {

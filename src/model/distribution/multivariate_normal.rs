@@ -2,8 +2,8 @@
 
 use super::family::*;
 use super::variates;
+use crate::math::cholesky::cholesky;
 use crate::math::special::LN_SQRT_TAU;
-use crate::math::triangular::cholesky;
 use crate::math::vector::dot;
 
 /// The normal distribution of a vector, by its covariance matrix. The mean is one vector, or a

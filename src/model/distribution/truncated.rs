@@ -20,7 +20,7 @@ impl<'m> Distribution<'m> {
     /// a tail it lies. A bound may be infinite, or depend on earlier parameters.
     pub fn truncated(self, lower: impl Into<Operand<'m>>, upper: impl Into<Operand<'m>>) -> Self {
         Self::compound(vec![lower.into(), upper.into()], [self], |mut inner| Truncated {
-            inner: inner.remove(0),
+            inner: inner.remove(0).0,
             mass: OnceLock::new(),
         })
     }

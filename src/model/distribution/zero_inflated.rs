@@ -11,7 +11,9 @@ impl<'m> Distribution<'m> {
     /// A continuous distribution gives no zeros of its own, which makes this a hurdle model. So
     /// does a count that is first [`truncated`](Self::truncated) at 1.
     pub fn zero_inflated(self, probability: impl Into<Operand<'m>>) -> Self {
-        Self::compound(vec![probability.into()], [self], |mut inner| ZeroInflated(inner.remove(0)))
+        Self::compound(vec![probability.into()], [self], |mut inner| {
+            ZeroInflated(inner.remove(0).0)
+        })
     }
 }
 

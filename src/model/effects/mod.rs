@@ -19,7 +19,8 @@ use super::graph::{Id, Op, Range};
 use super::kernel::{self, Code};
 use super::plan::{Part, Plan, Workspace};
 use crate::density::Constraint;
-use crate::density::effects::{Effects, MOST_HYPERPARAMETERS, MOST_PAIRS, Probe, Row};
+use crate::density::effects::{Effects, MOST_PAIRS, Probe, Row};
+use crate::math::vector::add_scaled;
 
 /// A hierarchy has at least the first number of effects. Without one, the second are worth a map.
 const FEWEST_EFFECTS: (usize, usize) = (2, 200);
@@ -30,8 +31,10 @@ impl Definition {
         let nodes = self.graph.ancestors(terms.iter().map(|term| term.node));
         let variables = self.parameters.variables().iter().zip(&self.priors).enumerate();
         let candidates = variables.filter(|(place, (variable, _))| {
-            matches!(variable.constraint, Constraint::Real | Constraint::Interval(..))
-                && !left_out.contains(place)
+            matches!(
+                variable.constraint,
+                Constraint::Real | Constraint::Interval(..) | Constraint::SumToZero
+            ) && !left_out.contains(place)
         });
         let candidates = Vec::from_iter(
             candidates.map(|(_, (variable, &site))| (self.sites[site].value, variable)),
@@ -41,20 +44,21 @@ impl Definition {
         );
         let roles = roles::assign(&self.graph, &nodes, &mut chosen);
 
-        let (mut inputs, mut elements) = (HashMap::new(), Vec::new());
+        let (mut inputs, mut elements, mut balanced) = (HashMap::new(), Vec::new(), Vec::new());
         for (id, variable) in candidates.into_iter().filter(|x| chosen.contains(&x.0)) {
-            inputs.insert(id, elements.len());
-            elements.extend(variable.values.clone());
+            let is_balanced = variable.constraint == Constraint::SumToZero;
+            inputs.insert(id, (elements.len(), is_balanced));
+            for (row, free) in variable.rows() {
+                elements.extend(row.clone().take(free.len()));
+                balanced.extend(is_balanced.then_some(row));
+            }
         }
         let fewest =
             if self.is_hierarchy(&nodes, &roles) { FEWEST_EFFECTS.0 } else { FEWEST_EFFECTS.1 };
-        let hyperparameters = self.parameters.len() - elements.len();
+        let is_all = elements.len() == self.parameters.dimension();
         let is_dense =
             nodes.iter().any(|&id| roles[id] == Role::Affine && self.is_dense_design(id));
-        if elements.len() < fewest
-            || !(1..=MOST_HYPERPARAMETERS).contains(&hyperparameters)
-            || is_dense
-        {
+        if elements.len() < fewest || is_all || is_dense {
             return None;
         }
 
@@ -65,12 +69,23 @@ impl Definition {
         shifted.copy(&mut rows, &nodes, &opaque)?;
         let moved =
             terms.iter().filter_map(|term| Some((*shifted.copies.get(&term.node)?, term.part)));
-        let (moved, model) = (Vec::from_iter(moved), self.with_terms(rows.graph, Vec::new()));
-        let plans = Arc::new([model.compile(&[], &rows.leaves), model.compile(&moved, &[])]);
-        let count = rows.leaves.iter().map(|&id| model.graph[id].len()).sum();
-        let probe = Box::new(Plans { plans, count, workspace: Workspace::default() });
+        let (moved, mut count) = (Vec::from_iter(moved), 0);
+        let seeded = Vec::from_iter(rows.leaves.iter().map(|&id| {
+            let (graph, start) = (&mut rows.graph, self.parameters.len() + count);
+            let seeds = graph.input(start, graph[id].shape, Range::ALL, false);
+            count += graph[id].len();
+            (graph.map(&kernel::WEIGHTED, &[seeds, id]), Part::Prior)
+        }));
+        let model = self.with_terms(rows.graph, Vec::new());
+        let plans = Arc::new([
+            model.compile(&[], &rows.leaves),
+            model.compile(&seeded, &[]),
+            model.compile(&moved, &[]),
+        ]);
+        let probe = Box::new(Plans { plans, count, ..Plans::default() });
         Some(Effects {
             elements,
+            balanced,
             factors: rows.factors,
             states: rows.states,
             quadratics,
@@ -185,32 +200,53 @@ impl Shifted {
     }
 }
 
-/// The plans for the leaves and for the scores.
+/// The plans for the leaves, for their gradient and for the scores.
+#[derive(Default)]
 struct Plans {
-    plans: Arc<[Plan; 2]>,
+    plans: Arc<[Plan; 3]>,
     /// The number of leaves.
     count: usize,
-    workspace: Workspace,
+    workspaces: [Workspace; 3],
+    inputs: Vec<f64>,
+    slopes: Vec<f64>,
+}
+
+impl Plans {
+    /// The gradient of a plan's sum, by the values and the inputs that follow them.
+    fn gradient(&mut self, plan: usize, values: &[f64], others: &[f64]) -> &[f64] {
+        values.clone_into(&mut self.inputs);
+        self.inputs.extend(others);
+        self.slopes.clear();
+        self.slopes.resize(self.inputs.len(), 0.0);
+        self.plans[plan].sum(
+            &mut self.workspaces[plan],
+            &self.inputs,
+            [1.0, 1.0, 0.0, 0.0],
+            Some(&mut self.slopes),
+        );
+        &self.slopes
+    }
 }
 
 impl Probe for Plans {
     fn leaves(&mut self, values: &[f64], leaves: &mut Vec<f64>) {
         leaves.resize(self.count, 0.0);
-        self.plans[0].write_outputs(&mut self.workspace, values, leaves);
+        self.plans[0].write_outputs(&mut self.workspaces[0], values, leaves);
+    }
+
+    fn pull_back(&mut self, values: &[f64], seeds: &[f64], gradient: &mut [f64]) {
+        add_scaled(gradient, 1.0, self.gradient(1, values, seeds));
+    }
+
+    fn cost(&self) -> f64 {
+        self.plans[1].cost()
     }
 
     fn scores(&mut self, values: &[f64], shifts: &[f64]) -> Vec<f64> {
-        let inputs = [values, shifts].concat();
-        let mut gradient = vec![0.0; inputs.len()];
-        self.plans[1].sum(&mut self.workspace, &inputs, [1.0, 1.0, 0.0, 0.0], Some(&mut gradient));
-        gradient.split_off(values.len())
+        self.gradient(2, values, shifts)[values.len()..].to_vec()
     }
 
     fn duplicate(&self) -> Box<dyn Probe> {
-        Box::new(Self {
-            plans: Arc::clone(&self.plans),
-            count: self.count,
-            workspace: Workspace::default(),
-        })
+        Box::new(Self { plans: Arc::clone(&self.plans), count: self.count, ..Self::default() })
     }
 }

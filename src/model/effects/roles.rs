@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::model::arrays::{CumulativeSum, Product, SolveLower, Sum};
+use crate::model::arrays::{CumulativeSum, Product, SolveLower, Sum, SumBy};
 use crate::model::graph::{Graph, Id, Node, Op};
 use crate::model::kernel::Code;
 
@@ -22,7 +22,8 @@ pub(super) enum Role {
 pub(super) fn assign(graph: &Graph, nodes: &[Id], effects: &mut HashSet<Id>) -> Vec<Role> {
     let (mut roles, mut counts) = (vec![Role::Free; graph.len()], vec![0_usize; graph.len()]);
     for pass in 1..=MOST_PASSES {
-        let mut scales = Vec::new();
+        // What follows from a product that this pass will mend is judged in the next.
+        let (mut scales, mut is_doubtful) = (Vec::new(), vec![false; graph.len()]);
         for &id in nodes {
             let (node, is_effect) = (&graph[id], effects.contains(&id));
             // An upper bound on the effects that it depends on.
@@ -37,8 +38,11 @@ pub(super) fn assign(graph: &Graph, nodes: &[Id], effects: &mut HashSet<Id>) -> 
                     && roles[other] == Role::Affine
                     && counts[scale] <= FEW
                     && is_lesser
+                    && !is_doubtful[scale]
             };
-            scales.extend(pairings(node).into_iter().find(scales_other).map(|(scale, _)| scale));
+            let scale = pairings(node).into_iter().find(scales_other).map(|(scale, _)| scale);
+            is_doubtful[id] = scale.is_some() || node.args.iter().any(|&arg| is_doubtful[arg]);
+            scales.extend(scale);
         }
         if scales.is_empty() || pass == MOST_PASSES {
             break;
@@ -76,6 +80,7 @@ fn role(node: &Node, roles: &[Role]) -> Role {
         _ => {
             matches!(node.op, Op::Gather(_) | Op::Join)
                 || node.op.is::<Sum>()
+                || node.op.is::<SumBy>()
                 || node.op.is::<CumulativeSum>()
         }
     };

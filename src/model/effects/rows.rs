@@ -6,7 +6,7 @@ use super::roles::Role;
 use crate::density::effects::{Entry, Factor, Factors, OFFSET, ONE, Row, State};
 use crate::math::order::sorted_by;
 use crate::model::Shape;
-use crate::model::arrays::{CumulativeSum, Product, SolveLower, Sum};
+use crate::model::arrays::{CumulativeSum, Product, SolveLower, Sum, SumBy};
 use crate::model::graph::{Graph, Id, Op};
 use crate::model::kernel::{self, Code};
 
@@ -44,12 +44,13 @@ pub(super) struct Column {
 }
 
 impl Rows {
-    /// Those of all affine nodes. `inputs` gives the first column of each array of effects.
+    /// Those of all affine nodes. `inputs` gives the first column of each array of effects, and whether
+    /// its rows sum to zero.
     pub fn new(
         graph: Graph,
         roles: Vec<Role>,
         nodes: &[Id],
-        inputs: &HashMap<Id, usize>,
+        inputs: &HashMap<Id, (usize, bool)>,
         count: usize,
     ) -> Option<Self> {
         let (mut uses, mut chains) = (vec![0_u32; graph.len()], vec![0_u8; graph.len()]);
@@ -64,9 +65,9 @@ impl Rows {
                 continue;
             }
             let node = rows.graph[id].clone();
-            let unit = |column: usize| vec![Entry { column: column as u32, ..Entry::number(1.0) }];
             let mut own = match inputs.get(&id) {
-                Some(&first) => (first..first + node.len()).map(unit).collect(),
+                Some(&(first, false)) => (first..first + node.len()).map(unit).collect(),
+                Some(&(first, true)) => rows.balanced(first, node.shape)?,
                 None => rows.of_operation(id)?,
             };
             if let [row] = &mut own[..] {
@@ -86,6 +87,27 @@ impl Rows {
             rows.known[id] = own;
         }
         Some(rows)
+    }
+
+    /// The last element of a row that sums to zero would be a long row. In terms of the running
+    /// sums of the others, none is.
+    fn balanced(&mut self, first: usize, shape: Shape) -> Option<Vec<Row>> {
+        let (mut rows, free) = (Vec::new(), shape.width() - 1);
+        for first in (0..shape.rows()).map(|row| first + row * free) {
+            let mut sum = Row::new();
+            for step in (first..first + free).map(unit) {
+                sum = self.running_sum(&sum, &step, free)?;
+                rows.push(step);
+            }
+            rows.push(plus(Row::new(), -1.0, &sum));
+        }
+        Some(rows)
+    }
+
+    /// The next of so many.
+    fn running_sum(&mut self, before: &[Entry], step: &[Entry], count: usize) -> Option<Row> {
+        let sum = self.collapsed(plus(step.to_vec(), 1.0, before));
+        self.as_state(&sum, step, count > usize::from(CHAIN))
     }
 
     pub fn role(&self, id: Id) -> Role {
@@ -177,7 +199,13 @@ impl Rows {
         let node = self.graph[id].clone();
         let (mut args, len, mut rows) = (node.args.to_vec(), node.len(), Vec::<Row>::new());
         let width = self.graph[args[0]].shape.width();
-        if node.code() == Code::Divide {
+        if node.op.is::<SumBy>() {
+            rows.resize(len, Row::new());
+            for (k, &group) in self.graph[args[1]].constant()?.clone().iter().enumerate() {
+                rows[group as usize].extend(self.row(args[0], k));
+            }
+            return rows.into_iter().map(|row| self.afford(merged(row))).collect();
+        } else if node.code() == Code::Divide {
             args[1] = self.reciprocal(args[1]);
         } else if node.op.is::<SolveLower>() {
             // The rows of the identity, solved, are the transposed inverse, which multiplies from the right.
@@ -232,9 +260,7 @@ impl Rows {
                 (op, _) if op.is::<CumulativeSum>() => {
                     let (step, before) =
                         (self.row(args[0], k), rows.last().filter(|_| k % width > 0));
-                    let sum =
-                        self.collapsed(plus(step.clone(), 1.0, before.map_or(&[], Vec::as_slice)));
-                    self.as_state(&sum, &step, width > usize::from(CHAIN))?
+                    self.running_sum(before.map_or(&[], Vec::as_slice), &step, width)?
                 }
                 (op, _) => {
                     (op.is::<Product>() || op.is::<SolveLower>()).then_some(())?;
@@ -254,6 +280,10 @@ impl Rows {
         }
         Some(rows)
     }
+}
+
+fn unit(column: usize) -> Row {
+    vec![Entry { column: column as u32, ..Entry::number(1.0) }]
 }
 
 /// a + sign · b.

@@ -1,12 +1,13 @@
 //! Indexing, sums and linear algebra on expressions.
 
-use super::{Expr, Operand};
+use super::{Data, Expr, Operand};
 use crate::model::Operation;
 use crate::model::Shape::{self, Matrix, Scalar, Vector};
 use crate::model::arrays::{
-    Cholesky, CumulativeSum, LogSoftmax, LogSumExp, Product, SolveLower, Sum, Take,
+    Cholesky, CumulativeSum, LogSoftmax, LogSumExp, Product, SolveLower, Sum, SumBy, Take,
 };
 use crate::model::graph::Op;
+use crate::model::kernel::Code;
 
 impl<'m> Expr<'m> {
     /// An element of a vector, or a row of a matrix, counted from 0.
@@ -111,6 +112,32 @@ impl<'m> Expr<'m> {
         self.by_row(Sum, self.shape().outer(1))
     }
 
+    /// The sum of a vector's elements in each of `count` groups, given the group of each. It is the
+    /// counterpart of [`gather`](Self::gather).
+    ///
+    /// ```
+    /// # use ergodic::prelude::*;
+    /// # Model::build(|m| {
+    /// let by_region = m.params("towns", 5, exponential(1.0)).sum_by([0, 1, 1, 0, 1], 2);
+    /// m.observe("cases", [3, 7], poisson(by_region));
+    /// # })?;
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn sum_by(self, groups: impl Data, count: usize) -> Self {
+        let groups = self.lift(groups);
+        if self.shape().rank() != 1 || groups.shape() != self.shape() {
+            let (own, given) = (self.shape(), groups.shape());
+            return self.fail(format!("`sum_by` got {given} as the groups of {own}: give a vector, and a group for each element"));
+        }
+        let valid = |x: f64| x.fract() == 0.0 && x >= 0.0 && x < count as f64;
+        match groups.constant().and_then(|x| x.iter().copied().find(|&x| !valid(x))) {
+            Some(group) => self.fail(format!(
+                "the group {group} is not one of {count}: use whole numbers, counted from 0"
+            )),
+            None => Self::array(SumBy, &[self, groups], Vector(count)),
+        }
+    }
+
     /// The running sums along a vector, or along each row of a matrix.
     pub fn cumulative_sum(self) -> Self {
         self.by_row(CumulativeSum, Some(self.shape()))
@@ -183,6 +210,11 @@ impl<'m> Expr<'m> {
                 shape.width()
             )),
         })
+    }
+
+    pub(in crate::model) fn is_softmax(self) -> bool {
+        let graph = self.tracer.graph.borrow();
+        graph[self.id].code() == Code::Exp && graph[graph[self.id].args[0]].op.is::<LogSoftmax>()
     }
 
     /// Broadcasts to a shape that this one is known to stretch to.

@@ -74,6 +74,16 @@ pub(super) enum Form<'m> {
     Invalid(Fault),
 }
 
+impl Operand<'_> {
+    pub(in crate::model) fn shape(&self) -> Shape {
+        match &self.0 {
+            Form::Expr(expr) => expr.shape(),
+            Form::Data(_, shape) => *shape,
+            Form::Invalid(_) => Shape::Scalar,
+        }
+    }
+}
+
 impl<'m> From<Expr<'m>> for Operand<'m> {
     fn from(expr: Expr<'m>) -> Self {
         Self(Form::Expr(expr))

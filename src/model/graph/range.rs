@@ -4,7 +4,7 @@
 use super::{Graph, Id, Op};
 use crate::math::special::logistic;
 use crate::model::Shape;
-use crate::model::arrays::{LogSoftmax, Sum, Take, UserMap, UserReduction};
+use crate::model::arrays::{LogSoftmax, Sum, SumBy, Take, UserMap, UserReduction};
 use crate::model::kernel::{self, Code};
 
 /// A closed interval that holds every element that is not NaN.
@@ -74,6 +74,7 @@ impl Graph {
             _ if op.is::<Take>() => a,
             Op::Join => hull(args),
             _ if op.is::<Sum>() => a.increasing(|x| x * (self[args[0]].len() / shape.len()) as f64),
+            _ if op.is::<SumBy>() && a.lower >= 0.0 => Range::new(0.0, f64::INFINITY),
             _ if op.is::<LogSoftmax>() => Range::new(f64::NEG_INFINITY, 0.0),
             Op::Map(kernel) => match kernel.code {
                 Code::Add => Range::new(a.lower + b.lower, a.upper + b.upper),

@@ -36,15 +36,27 @@ impl Graph {
                 && shape.len() >= 2 * self[args[0]].shape.width().max(4)
                 && self[args[0]].shape.width() <= 16 =>
             {
-                let (len, width) = (self[args[0]].len(), self[args[0]].shape.width());
                 let columns = Vec::from_iter(
-                    (0..width).map(|k| self.gather(args[0], (k..len).step_by(width), shape)),
+                    (0..self[args[0]].shape.width()).map(|k| self.column(args[0], k, shape, 3)),
                 );
                 columns
                     .into_iter()
                     .reduce(|sum, column| self.map(&kernel::LOG_ADD_EXP, &[sum, column]))
             }
             Op::Join | Op::Array(_) => None,
+        }
+    }
+
+    /// A column of a matrix. Taken from the terms of a sum, it shows which rows are alike.
+    fn column(&mut self, id: Id, index: usize, shape: Shape, depth: usize) -> Id {
+        let node = self[id].clone();
+        match node.code() {
+            _ if node.len() == 1 => id,
+            Code::Add if depth > 0 => {
+                let terms = [0, 1].map(|k| self.column(node.args[k], index, shape, depth - 1));
+                self.add(node.op, &terms, shape)
+            }
+            _ => self.gather(id, (index..node.len()).step_by(node.len() / shape.len()), shape),
         }
     }
 

@@ -3,13 +3,19 @@
 use std::sync::Arc;
 
 use super::tape::Instruction;
-use super::{Load, Part, Plan, Step, Weighted, terms};
+use super::{Load, Part, Pass, Plan, Step, Weighted, terms, tiles};
 use crate::math::order::sorted_by;
 use crate::math::vector::LANES;
 use crate::model::Inputs;
+use crate::model::arrays::ProductFrom;
 use crate::model::graph::{Graph, Id, Indices, Op};
-use crate::model::kernel::{self, Call, Code, Kernel};
+use crate::model::kernel::{self, ARITY, Call, Code, Kernel};
 use crate::model::values::Place;
+use crate::model::values::TILE;
+use std::ops::Range;
+
+/// One kernel for a node and an argument that nothing else reads, and that argument's place.
+type Fusion = Option<(&'static Kernel, usize)>;
 
 struct Compiler<'g> {
     graph: &'g Graph,
@@ -17,6 +23,10 @@ struct Compiler<'g> {
     uses: Vec<u32>,
     places: Vec<Place>,
     plan: Plan,
+    /// The pass that is being compiled, and the rows of its tile if it is one.
+    pass: Pass,
+    tile: Option<Range<usize>>,
+    is_within_tiles: Vec<bool>,
 }
 
 impl Plan {
@@ -29,16 +39,40 @@ impl Plan {
             uses: vec![0; graph.len()],
             places: vec![Place::default(); graph.len()],
             plan: Self::default(),
+            pass: Pass::default(),
+            tile: None,
+            is_within_tiles: Vec::new(),
         };
         compiler.count_uses(&terms, outputs, one);
+        compiler.is_within_tiles = tiles::within_tiles(&graph, &terms, &compiler.uses);
         compiler.place_leaves();
-        compiler.place_operations();
-        terms.into_iter().for_each(|term| compiler.add_term(term, one));
+        let (mut within, outside) = compiler
+            .operations()
+            .into_iter()
+            .partition::<Vec<_>, _>(|x| compiler.is_within_tiles[x.0]);
+        let (mut tiled, whole) =
+            terms.into_iter().partition::<Vec<_>, _>(|x| tiles::is_tiled(&graph, x.term));
+        compiler.plan.whole = compiler.pass(&outside, &whole, one);
+        let shared = compiler.plan.slots.next_multiple_of(LANES) + LANES;
+        compiler.plan.shared = shared;
+        while let Some(rows) = tiled.first().map(|x| graph[x.term].len()) {
+            let operations = Vec::from_iter(within.extract_if(.., |x| graph[x.0].len() == rows));
+            let terms = Vec::from_iter(tiled.extract_if(.., |x| graph[x.term].len() == rows));
+            // The last takes in what is left over, so that none is a single row.
+            for first in (0..rows - LANES).step_by(TILE) {
+                let end = if first + TILE + LANES < rows { first + TILE } else { rows };
+                let most = std::mem::replace(&mut compiler.plan.slots, shared);
+                compiler.tile = Some(first..end);
+                let tile = compiler.pass(&operations, &terms, one);
+                compiler.plan.tiles.push(tile);
+                compiler.plan.slots = compiler.plan.slots.max(most);
+            }
+        }
         let Compiler { mut plan, places, .. } = compiler;
         plan.outputs = outputs.iter().map(|&id| places[id].clone()).collect();
         plan.slots = plan.slots.next_multiple_of(LANES) + LANES;
         plan.size += plan.constants.len() + plan.loads.len() + plan.scalar_terms.len();
-        plan.steps.shrink_to_fit();
+        plan.whole.steps.shrink_to_fit();
         plan.loads.shrink_to_fit();
         plan
     }
@@ -110,8 +144,7 @@ impl Compiler<'_> {
         }
     }
 
-    /// One kernel for a node and an argument that nothing else reads, and that argument's place.
-    fn fusion(&self, id: Id) -> Option<(&'static Kernel, usize)> {
+    fn fusion(&self, id: Id) -> Fusion {
         let node = &self.graph[id];
         let (kernel, inner) = match node.code() {
             Code::Add => (&kernel::MULTIPLY_ADD, Code::Multiply),
@@ -126,16 +159,43 @@ impl Compiler<'_> {
         Some((kernel, node.args.iter().rposition(is_own)?))
     }
 
-    fn place_operations(&mut self) {
-        let graph = self.graph;
-        let fusions: Vec<_> = self.live().into_iter().map(|id| (id, self.fusion(id))).collect();
+    /// The nodes to compute, each with its fusion.
+    fn operations(&mut self) -> Vec<(Id, Fusion)> {
+        let mut fusions: Vec<_> = self.live().into_iter().map(|id| (id, self.fusion(id))).collect();
         for &(id, fusion) in &fusions {
-            fusion.inspect(|&(_, k)| self.uses[graph[id].args[k]] = 0);
+            fusion.inspect(|&(_, k)| self.uses[self.graph[id].args[k]] = 0);
         }
-        for (id, fusion) in fusions {
+        fusions.retain(|x| self.uses[x.0] > 0);
+        fusions
+    }
+
+    fn pass(&mut self, operations: &[(Id, Fusion)], terms: &[Weighted<Id>], one: Id) -> Pass {
+        self.place_operations(operations);
+        terms.iter().for_each(|term| self.add_term(term, one));
+        Pass { end: self.plan.slots, ..std::mem::take(&mut self.pass) }
+    }
+
+    /// The elements of a node that the present pass computes.
+    fn rows(&self, id: Id) -> Range<usize> {
+        self.tile.clone().unwrap_or(0..self.graph[id].len())
+    }
+
+    /// Where those of an elementwise operand are.
+    fn operand(&self, id: Id) -> Place {
+        let place = self.places[id].clone();
+        match &self.tile {
+            Some(rows) if place.len > 1 && !self.is_within_tiles[id] => {
+                Place { slot: place.slot + rows.start, len: rows.len(), ..place }
+            }
+            _ => place,
+        }
+    }
+
+    fn place_operations(&mut self, operations: &[(Id, Fusion)]) {
+        let graph = self.graph;
+        for &(id, fusion) in operations {
             let node = &graph[id];
             match (&node.op, fusion) {
-                _ if self.uses[id] == 0 => {}
                 (Op::Constant(_) | Op::Input { .. }, _) => {}
                 (_, Some((kernel, k))) => {
                     let args = [&graph[node.args[k]].args, &node.args[..k], &node.args[k + 1..]];
@@ -149,7 +209,10 @@ impl Compiler<'_> {
                 }
                 (Op::Gather(Indices::List(list)), _) => {
                     let first = self.places[node.args[0]].slot as u32;
-                    self.place_move(id, list.iter().map(|index| first + index).collect());
+                    self.place_move(
+                        id,
+                        list[self.rows(id)].iter().map(|index| first + index).collect(),
+                    );
                 }
                 (Op::Join, _) => {
                     let parts = node.args.iter().map(|&arg| &self.places[arg]);
@@ -162,19 +225,21 @@ impl Compiler<'_> {
                         .iter()
                         .map(|&id| (self.places[id].clone(), graph[id].shape))
                         .collect();
-                    let len = node.len() + op.0.room(&Inputs { places: &places, values: &[] });
+                    let operation = match &self.tile {
+                        Some(rows) => Arc::new(ProductFrom(rows.start)),
+                        None => Arc::clone(&op.0),
+                    };
+                    let len = self.rows(id).len()
+                        + operation.room(&Inputs { places: &places, values: &[] });
                     let (out, active) = self.allocate(id, &node.args, len);
-                    self.push(
-                        Step::Array { operation: Arc::clone(&op.0), places, out, len },
-                        active,
-                    );
+                    self.push(Step::Array { operation, places, out, len }, active);
                 }
             }
         }
     }
 
     fn operands<const N: usize>(&self, args: &[Id]) -> [Place; N] {
-        std::array::from_fn(|k| args.get(k).map(|&id| self.places[id].clone()).unwrap_or_default())
+        std::array::from_fn(|k| args.get(k).map(|&id| self.operand(id)).unwrap_or_default())
     }
 
     fn is_active(&self, id: Id, args: &[Id]) -> bool {
@@ -186,20 +251,20 @@ impl Compiler<'_> {
     fn allocate(&mut self, id: Id, args: &[Id], room: usize) -> (usize, bool) {
         let (slot, active) = (self.plan.slots.next_multiple_of(LANES), self.is_active(id, args));
         self.plan.slots = slot + room.next_multiple_of(LANES);
-        self.places[id] = Place { data: None, slot, len: self.graph[id].len(), active };
+        self.places[id] = Place { data: None, slot, len: self.rows(id).len(), active };
         (slot, active)
     }
 
     fn push(&mut self, step: Step, active: bool) {
         self.plan.size += size_of::<Step>() / size_of::<f64>();
-        self.plan.steps.push((step, active));
+        self.pass.steps.push((step, active));
     }
 
     fn place_map(&mut self, id: Id, kernel: &'static Kernel, args: &[Id]) {
-        let len = self.graph[id].len();
+        let len = self.rows(id).len();
         if len > 1 {
             // The last SIMD load of an operand must end before the result begins.
-            for place in args.iter().map(|&arg| &self.places[arg]) {
+            for place in self.operands::<ARITY>(args) {
                 if place.data.is_none() && place.len > 1 {
                     self.plan.slots = self.plan.slots.max(place.slot + len.next_multiple_of(LANES));
                 }
@@ -214,7 +279,7 @@ impl Compiler<'_> {
         self.plan.slots += room;
         self.plan.size += size_of::<Instruction>() / size_of::<f64>();
         self.places[id] = Place { data: None, slot, len, active };
-        match self.plan.steps.last_mut() {
+        match self.pass.steps.last_mut() {
             Some((Step::Tape(tape), any_active)) => {
                 tape.push(instruction);
                 *any_active |= active;
@@ -232,17 +297,20 @@ impl Compiler<'_> {
         }
         let (out, active) = self.allocate(id, args, len);
         self.plan.size += len;
-        let runs = from.chunk_by(|a, b| a == b);
-        let step = match runs.clone().count() * LANES <= len {
-            true => {
-                Step::Repeat { runs: runs.map(|run| (run[0], run.len() as u32)).collect(), out }
-            }
-            false => Step::Move { from, out },
+        let runs = |stride: u32| {
+            let runs = from.chunk_by(move |a, b| a + stride == *b);
+            (runs.clone().count() * LANES <= len)
+                .then(|| runs.map(|run| (run[0], run.len() as u32)).collect())
+        };
+        let step = match (runs(0), runs(1)) {
+            (Some(runs), _) => Step::Repeat { runs, out },
+            (_, Some(runs)) => Step::Stretches { runs, out },
+            _ => Step::Move { from, out },
         };
         self.push(step, active);
     }
 
-    fn add_term(&mut self, Weighted { term: id, weight, part }: Weighted<Id>, one: Id) {
+    fn add_term(&mut self, &Weighted { term: id, weight, part }: &Weighted<Id>, one: Id) {
         let node = &self.graph[id];
         let (kernel, operands) = match &node.op {
             Op::Constant(values) => {
@@ -256,7 +324,7 @@ impl Compiler<'_> {
             &Op::Map(kernel) if self.can_fuse(id) => (kernel, self.operands(&node.args)),
             _ => (&kernel::MULTIPLY, self.operands(&[id, one])),
         };
-        let term = Call { kernel, operands, len: node.len(), out: 0 };
-        self.plan.vector_terms.push(Weighted { term, weight, part });
+        let term = Call { kernel, operands, len: self.rows(id).len(), out: 0 };
+        self.pass.terms.push(Weighted { term, weight, part });
     }
 }

@@ -5,13 +5,14 @@ mod compile;
 mod regression;
 mod tape;
 mod terms;
+mod tiles;
 
 use std::sync::Arc;
 
 use super::kernel::{Call, Code};
 use super::values::Place;
 use super::{Adjoints, Inputs, Operation, Shape};
-use crate::math::vector::{LANES, sum};
+use crate::math::vector::{LANES, add_scaled, sum};
 use tape::Instruction;
 
 /// The parts of a log density, which are summed apart so that each can have its own weight.
@@ -48,6 +49,11 @@ enum Step {
         runs: Box<[(u32, u32)]>,
         out: usize,
     },
+    /// Copies stretches of consecutive slots, each given by its first and its length.
+    Stretches {
+        runs: Box<[(u32, u32)]>,
+        out: usize,
+    },
     /// `len` includes the operation's room.
     Array {
         operation: Arc<dyn Operation>,
@@ -63,17 +69,29 @@ struct Weighted<T> {
     part: Part,
 }
 
+/// Steps, and the vector terms that read their results.
+#[derive(Default)]
+struct Pass {
+    /// Each with whether the gradient flows through it.
+    steps: Vec<(Step, bool)>,
+    terms: Vec<Weighted<Call>>,
+    /// The end of its slots.
+    end: usize,
+}
+
 /// What to compute. It never changes, so all chains share it.
 #[derive(Default)]
 pub(super) struct Plan {
     /// The first slots. The address also tells a workspace whether it holds them already.
     constants: Arc<Vec<f64>>,
     loads: Vec<Load>,
-    /// Each with whether the gradient flows through it.
-    steps: Vec<(Step, bool)>,
+    /// What is computed whole, and the tiles of long terms, whose slots follow the `shared` ones.
+    whole: Pass,
+    tiles: Vec<Pass>,
+    shared: usize,
     constant_terms: Parts,
     scalar_terms: Vec<Weighted<usize>>,
-    vector_terms: Vec<Weighted<Call>>,
+
     outputs: Vec<Place>,
     slots: usize,
     /// The number of inputs that get a derivative.
@@ -138,16 +156,22 @@ impl Plan {
                     1
                 }
         };
-        let steps = self.steps.iter().map(|(step, _)| match step {
+        let passes = || self.tiles.iter().chain([&self.whole]);
+        let steps = passes().flat_map(|pass| &pass.steps).map(|(step, _)| match step {
             Step::Tape(tape) => 10 * tape.len(),
             Step::Map(call) => 2 * of_call(call),
             Step::Move { from, .. } => 3 * from.len(),
-            Step::Repeat { runs, .. } => runs.iter().map(|run| 10 + run.1 as usize).sum(),
-            Step::Array { places, len, .. } => {
-                40 + len + places.iter().map(|x| x.0.len).sum::<usize>()
+            Step::Repeat { runs, .. } | Step::Stretches { runs, .. } => {
+                runs.iter().map(|run| 10 + run.1 as usize / 2).sum()
+            }
+            Step::Array { operation, places, len, .. } => {
+                let read = places.iter().filter(|x| x.0.data.is_none()).map(|x| x.0.len);
+                40 + len + read.sum::<usize>() + operation.cost(&Inputs { places, values: &[] })
             }
         });
-        (60 + steps.chain(self.vector_terms.iter().map(|x| of_call(&x.term))).sum::<usize>()) as f64
+        (60 + steps
+            .chain(passes().flat_map(|pass| &pass.terms).map(|x| of_call(&x.term)))
+            .sum::<usize>()) as f64
     }
 
     /// The length of the values in its workspace.
@@ -194,7 +218,7 @@ impl Plan {
         let (values, adjoints) = workspace.split(self);
         let seeds = if gradient.is_some() { weights } else { Parts::default() };
         if gradient.is_some() {
-            adjoints[self.constants.len()..].fill(0.0);
+            adjoints[self.constants.len()..self.shared].fill(0.0);
         }
         self.forward(values, inputs, gradient.is_some());
         let (mut total, mut bounds) = (0.0, 0.0);
@@ -207,16 +231,31 @@ impl Plan {
         for part in [Part::Prior, Part::Likelihood, Part::Jacobian, Part::Bounds] {
             add(part, self.constant_terms[part as usize]);
         }
-        for Weighted { term: call, weight, part } in &self.vector_terms {
-            let sum = call.backward(values, adjoints, Some(weight * seeds[*part as usize]));
-            add(*part, weight * sum);
+        let mut add_terms = |pass: &Pass, values: &[f64], adjoints: &mut [f64]| {
+            for Weighted { term: call, weight, part } in &pass.terms {
+                add(
+                    *part,
+                    weight * call.backward(values, adjoints, Some(weight * seeds[*part as usize])),
+                );
+            }
+        };
+        add_terms(&self.whole, values, adjoints);
+        for tile in &self.tiles {
+            tile.forward(values, false);
+            if gradient.is_some() {
+                adjoints[self.shared..tile.end].fill(0.0);
+            }
+            add_terms(tile, values, adjoints);
+            if gradient.is_some() {
+                tile.backward(values, adjoints);
+            }
         }
         for &Weighted { term: slot, weight, part } in &self.scalar_terms {
             add(part, weight * values[slot]);
             adjoints[slot] += weight * seeds[part as usize];
         }
         if let Some(gradient) = gradient {
-            self.backward(values, adjoints);
+            self.whole.backward(values, adjoints);
             for load in self.loads.iter().filter(|load| load.active) {
                 gradient[load.from..][..load.len].copy_from_slice(&adjoints[load.to..][..load.len]);
             }
@@ -230,6 +269,13 @@ impl Plan {
         for load in &self.loads {
             values[load.to..][..load.len].copy_from_slice(&inputs[load.from..][..load.len]);
         }
+        self.whole.forward(values, with_slopes);
+    }
+}
+
+impl Pass {
+    #[inline]
+    fn forward(&self, values: &mut [f64], with_slopes: bool) {
         for (step, _) in &self.steps {
             match step {
                 Step::Tape(tape) => tape::forward(tape, values, with_slopes),
@@ -244,6 +290,13 @@ impl Plan {
                         out.split_off_mut(..len as usize)
                             .unwrap_or_default()
                             .fill(earlier[slot as usize]);
+                    }
+                }
+                Step::Stretches { runs, out } => {
+                    let (earlier, mut out) = values.split_at_mut(*out);
+                    for &(slot, len) in runs {
+                        let from = &earlier[slot as usize..][..len as usize];
+                        out.split_off_mut(..from.len()).unwrap_or_default().copy_from_slice(from);
                     }
                 }
                 Step::Array { operation, places, out, len } => {
@@ -271,6 +324,13 @@ impl Plan {
                     for &(slot, len) in runs {
                         earlier[slot as usize] +=
                             sum(seeds.split_off_mut(..len as usize).unwrap_or_default());
+                    }
+                }
+                Step::Stretches { runs, out } => {
+                    let (earlier, mut seeds) = adjoints.split_at_mut(*out);
+                    for &(slot, len) in runs {
+                        let seeds = seeds.split_off_mut(..len as usize).unwrap_or_default();
+                        add_scaled(&mut earlier[slot as usize..], 1.0, seeds);
                     }
                 }
                 Step::Array { operation, places, out, len } => {

@@ -13,15 +13,22 @@ use crate::sampler::{Counts, Tuning};
 
 const KINDS: [Kind; 4] = [Kind::Continuous, Kind::Integer, Kind::Constant, Kind::Derived];
 const ROLES: [Role; 3] = [Role::Parameter, Role::Derived, Role::Outcome];
-/// An interval and a range of integers follow these, and are known by their bounds.
-const CONSTRAINTS: [Constraint; 6] = [
-    Constraint::Real,
-    Constraint::Positive,
-    Constraint::Ordered,
-    Constraint::PositiveOrdered,
-    Constraint::Simplex,
-    Constraint::CorrelationCholesky,
-];
+/// With the bounds that are stored beside them.
+fn constraints((lower, upper): (f64, f64)) -> [Constraint; 9] {
+    use Constraint::*;
+    let [interval, integer] = [Interval(lower, upper), Integer(lower as i64, upper as i64)];
+    [
+        Real,
+        Positive,
+        Ordered,
+        PositiveOrdered,
+        Simplex,
+        CorrelationCholesky,
+        interval,
+        integer,
+        SumToZero,
+    ]
+}
 const STOPS: [Stop; 8] = [
     Stop::Unfinished,
     Stop::Draws,
@@ -86,13 +93,12 @@ pub(super) struct StoredVariable {
 impl StoredVariable {
     fn new(variable: &Variable) -> Self {
         let Variable { name, axes, constraint, role, values, coordinates } = variable;
-        let known = CONSTRAINTS.iter().position(|known| known == constraint);
+        let known = constraints(constraint.bounds()).iter().position(|known| known == constraint);
         Self {
             name: name.clone(),
             axes: axes.iter().map(|x| (x.len as u64, x.labels.as_deref().map(Vec::from))).collect(),
             role: code(&ROLES, *role),
-            constraint: known.unwrap_or(CONSTRAINTS.len() + usize::from(variable.is_integer()))
-                as u8,
+            constraint: known.unwrap_or(0) as u8,
             bounds: constraint.bounds(),
             first_value: values.start as u64,
             coordinates: (coordinates.start as u64, coordinates.end as u64),
@@ -106,11 +112,9 @@ impl StoredVariable {
         };
         let axes = self.axes.into_iter().map(axis).collect::<Option<_>>()?;
         let variable = Variable::new(&self.name, axes, *ROLES.get(usize::from(self.role))?);
-        let ((lower, upper), first) = (self.bounds, count(self.first_value)?);
-        let bounded =
-            [Constraint::Interval(lower, upper), Constraint::Integer(lower as i64, upper as i64)];
+        let first = count(self.first_value)?;
         Some(Variable {
-            constraint: *CONSTRAINTS.iter().chain(&bounded).nth(self.constraint.into())?,
+            constraint: *constraints(self.bounds).get(usize::from(self.constraint))?,
             values: first..first.checked_add(variable.values.len())?,
             coordinates: count(self.coordinates.0)?..count(self.coordinates.1)?,
             ..variable

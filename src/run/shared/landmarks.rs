@@ -89,8 +89,7 @@ impl Landmarks {
                 if index == 0 { 0.0 } else { mode.variance_share },
             ));
         }
-        // The first draw enters nothing.
-        let landmarks = Self { modes, tails, inside: vec![true; visits.len()], ..Self::default() };
+        let landmarks = Self { modes, tails, inside: vec![false; visits.len()], ..Self::default() };
         Ok((landmarks, Itinerary { visits, has_unfound_modes: search.has_unfound_modes() }))
     }
 

@@ -21,6 +21,8 @@ const FIRST_WINDOW: usize = 10;
 const LAST_WINDOW: usize = 40;
 /// So many points are never too few for a fit.
 const FAIR_POINTS: usize = 128;
+/// The displacement, in scales, over which a gradient's change is taken.
+const NUDGE: f64 = 0.01;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Stage {
@@ -246,8 +248,23 @@ impl Learner {
             correlations: *settings.metric() == Metric::Learnt,
             effective_points: (2.0 * self.window_transitions).min(self.window.len() as f64),
             reach: if self.stage == Stage::Search { 1e3 } else { 3.0 },
+            step_cost: target.step_cost(),
         };
-        let gaussian = fit.to(&self.window);
+        let (here, mut failure) = (&dynamics.current, None);
+        let mut curvature = |x: &mut [f64]| {
+            let moved = Vec::from_iter(here.position.iter().zip(&*x).map(|(at, x)| at + NUDGE * x));
+            match target.quietly(|target| target.log_density_with_gradient(&moved, x)) {
+                Ok(value) if value.is_finite() => {
+                    x.iter_mut().zip(&*here.score).for_each(|(x, score)| *x = (score - *x) / NUDGE)
+                }
+                other => {
+                    failure = other.err();
+                    x.fill(f64::NAN);
+                }
+            }
+        };
+        let gaussian = fit.to(&self.window, &mut curvature);
+        failure.map_or(Ok(()), Err)?;
         require_proper(gaussian.scales.iter().copied(), target)?;
         let change = previous.distortion(&gaussian);
         dynamics.set_gaussian(gaussian);

@@ -193,10 +193,7 @@ impl<S: Sampler> Erased for S {
         warmup: Option<Warmup>,
         rng: &mut Generator,
     ) -> Result<bool> {
-        match warmup {
-            Some(warmup) => self.warm_up(state.get_mut()?, target, warmup, rng),
-            None => self.step(state.get_mut()?, target, rng).map(|()| true),
-        }
+        crate::sampler::advance(self, state.get_mut()?, target, warmup, rng)
     }
 
     fn adopt(&self, state: &mut Held, findings: &Findings) {

@@ -89,22 +89,25 @@ fn add_part(mut parameters: Parameters, variable: &Variable, held: &[usize]) -> 
     let (constraint, width) = match variable.constraint {
         Constraint::Ordered => (Constraint::Real, 1),
         Constraint::PositiveOrdered => (Constraint::Positive, 1),
-        Constraint::Simplex => (Constraint::Simplex, variable.width()),
+        Constraint::Simplex | Constraint::SumToZero => (variable.constraint, variable.width()),
         Constraint::CorrelationCholesky => (variable.constraint, variable.values.len()),
         elementwise => (elementwise, 1),
     };
     for row in held.chunks(width) {
         let offset = row[0] - variable.values.start;
         if !offset.is_multiple_of(width) || row.get(width - 1) != Some(&(row[0] + width - 1)) {
-            let kind =
-                if constraint == Constraint::Simplex { "simplex" } else { "Cholesky factor" };
+            let kind = match constraint {
+                Constraint::Simplex => "simplex",
+                Constraint::SumToZero => "sum-to-zero vector",
+                _ => "Cholesky factor",
+            };
             return invalid(format!(
                 "the {kind} `{}` is split between blocks; keep it in one",
                 variable.name
             ));
         }
         parameters = match constraint {
-            Constraint::Simplex => parameters.vector(
+            Constraint::Simplex | Constraint::SumToZero => parameters.vector(
                 &format!("{}[{}]", variable.name, offset / width),
                 width,
                 constraint,

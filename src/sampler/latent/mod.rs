@@ -7,28 +7,32 @@
 mod blocked;
 mod ellipse;
 mod gauge;
+mod joint;
 mod map;
+mod mapped;
 mod sites;
 
 use serde::{Deserialize, Serialize};
 
-use self::blocked::Blocked;
 use self::gauge::Gauge;
+use self::mapped::Mapped;
 use super::rotation::RotationState;
-use super::{Findings, Gaussian, Rotation, Sampler, Target, Tuning, Warmup};
+use super::{Findings, Gaussian, Rotation, Sampler, Target, Tuning, Warmup, advance};
 use crate::geometry::modes::MATTERS;
 use crate::{Error, Generator, Result};
 
-/// The transitions over which a sampler is gauged.
-const GAUGED: usize = 80;
+/// The most transitions over which a sampler is gauged.
+const GAUGED: usize = 400;
 /// A set warm-up that is shorter leaves no time for a map.
 const SHORTEST: usize = 200;
-/// A map mixes if it takes no more transitions than this for an effective draw.
-const MIXING: f64 = 15.0;
-/// A map that gives an effective draw for the cost of fewer gradients needs no rival.
-const UNBEATEN: f64 = 100.0;
+/// A map needs no rival if an effective draw costs fewer plain steps than this: at best, and as
+/// gauged, which errs on the high side.
+const UNBEATEN: [f64; 2] = [40.0, 150.0];
 /// The rival may warm up for the cost of this many of the map's effective draws.
-const PATIENCE: f64 = 300.0;
+const PATIENCE: f64 = 150.0;
+/// A short stretch flatters a rival that has not yet met the neck of a funnel, by up to this factor:
+/// where the target is so near normal that it rotates, and where not.
+const FLATTERY: (f64, f64) = (2.0, 8.0);
 
 /// Samples on the map where that pays, and else by [`Rotation`].
 #[derive(Clone)]
@@ -37,135 +41,161 @@ pub(super) struct Latent;
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct LatentState {
     plain: RotationState,
-    mapped: Option<Box<Blocked>>,
+    mapped: Option<Box<Mapped>>,
+    /// Whether the graph has yet to be read.
+    is_unread: bool,
+    /// The warm-up of the plain sampler, and of the map.
+    rival: Trial,
+    map: Trial,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Trial {
     stage: Stage,
-    /// The iteration at which the stage began.
-    since: usize,
-    /// The map's cost of an effective draw, and what the rival may spend.
-    to_beat: (f64, f64),
+    /// The transitions of tuning, and the operations in all.
+    tuned: usize,
+    spent: f64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 enum Stage {
-    Unread,
     Fitting,
-    /// Whether each block's warm-up is over.
-    Tuning([bool; 2]),
+    Tuning,
     Gauging(Gauge),
-    /// The plain sampler warms up, and is then gauged if there is a map to beat.
-    Rival,
-    GaugingRival(Gauge),
-    Done,
+    /// With the cost of an effective draw.
+    Done {
+        cost: f64,
+        is_mixing: bool,
+    },
+}
+
+impl Trial {
+    fn cost(&self) -> Option<f64> {
+        if let Stage::Done { cost, .. } = self.stage { Some(cost) } else { None }
+    }
+
+    fn is_stuck(&self) -> bool {
+        matches!(self.stage, Stage::Done { is_mixing: false, .. })
+    }
+
+    /// What the sampler is told, if it is tuning for this length.
+    fn warmup(&self, length: Option<usize>) -> Option<Warmup> {
+        matches!(self.stage, Stage::Tuning).then_some(Warmup { iteration: self.tuned, length })
+    }
+
+    /// Counts a transition, which may have ended its stage,  or is gauged as one of so many.
+    fn observe(&mut self, is_over: bool, operations: f64, gauged: usize, target: &Target) {
+        self.spent += operations;
+        self.tuned += usize::from(matches!(self.stage, Stage::Tuning));
+        match &mut self.stage {
+            Stage::Fitting if is_over => self.stage = Stage::Tuning,
+            Stage::Tuning if is_over => self.stage = Stage::Gauging(Gauge::default()),
+            Stage::Gauging(gauge) => {
+                gauge.observe(target.point(), operations);
+                let is_mixing = gauge.is_mixing();
+                if is_mixing || gauge.draws >= gauged {
+                    self.stage = Stage::Done { cost: gauge.cost(), is_mixing };
+                }
+            }
+            _ => {}
+        }
+    }
 }
 
 impl LatentState {
-    /// One transition of the stages that use the map. Returns the next stage, if this one is over.
-    fn try_map(
-        &mut self,
-        target: &mut Target,
-        warmup: Warmup,
-        rng: &mut Generator,
-    ) -> Result<Option<Stage>> {
-        let (Some(mapped), iteration) = (&mut self.mapped, warmup.iteration - self.since) else {
-            return Ok(Some(Stage::Rival));
+    /// Whether it is the rival's turn, or else the map's. `None` once the choice is made.
+    ///
+    /// A map that is dear at best waits until the rival has spent as much as its own warm-up would
+    /// cost, so that neither wastes more than the other takes.
+    fn is_rivals_turn(&mut self, is_set: bool, target: &mut Target) -> Option<bool> {
+        let Some(mapped) = &self.mapped else {
+            return matches!(self.rival.stage, Stage::Tuning).then_some(true);
         };
-        Ok(match &mut self.stage {
-            Stage::Tuning(are_over) => {
-                let own = Warmup { iteration, length: warmup.length.map(|length| length / 2) };
-                *are_over = mapped.advance(
-                    target,
-                    are_over.map(|is_over| (!is_over).then_some(own)),
-                    rng,
-                )?;
-                mapped.take_operations();
-                (*are_over == [true; 2]).then(|| Stage::Gauging(Gauge::default()))
+        let cost = self.map.cost().unwrap_or(mapped.least_cost);
+
+        let is_stuck = self.map.is_stuck();
+        let is_beaten = match self.rival.cost() {
+            Some(_) if self.rival.is_stuck() && !is_stuck => false,
+            Some(theirs) => {
+                theirs * if self.plain.rotates() { FLATTERY.0 } else { FLATTERY.1 } < cost
             }
-            Stage::Gauging(gauge) => {
-                mapped.advance(target, [None; 2], rng)?;
-                gauge.observe(target.point().position(), mapped.take_operations());
-                if gauge.draws < GAUGED.min(warmup.length.map_or(GAUGED, |length| length / 8)) {
-                    return Ok(None);
-                }
-                let (cost, is_mixing) = (gauge.cost(), gauge.autocorrelation_time() <= MIXING);
-                self.to_beat = (cost, if is_mixing { PATIENCE * cost } else { f64::INFINITY });
-                if warmup.length.is_some() && !is_mixing {
-                    self.mapped = None;
-                }
-                let is_unbeaten = warmup.length.is_some() || cost < UNBEATEN * step_cost(target);
-                Some(if is_mixing && is_unbeaten { Stage::Done } else { Stage::Rival })
+            // A set length has room for only one of them.
+            None if is_set => is_stuck && cost > UNBEATEN[0] * mapped.least_cost,
+            None if is_stuck => return Some(true),
+            None if cost
+                > UNBEATEN[usize::from(self.map.cost().is_some())] * target.step_cost()
+                && self.rival.spent < PATIENCE * cost =>
+            {
+                return Some(true);
             }
-            _ => target
-                .quietly(|target| mapped.fit(target, rng))?
-                .then_some(Stage::Tuning([false; 2])),
-        })
+            None => false,
+        };
+        if is_beaten {
+            self.mapped = None;
+            return self.is_rivals_turn(is_set, target);
+        }
+        self.map.cost().is_none().then_some(false)
     }
 
-    /// One transition of the plain sampler's stages.
+    fn try_map(&mut self, target: &mut Target, warmup: Warmup, rng: &mut Generator) -> Result<()> {
+        let (Some(mapped), length) = (&mut self.mapped, warmup.length) else { return Ok(()) };
+        Rotation::new().forget(&mut self.plain);
+        let result = match self.map.stage {
+            // Fitting that starts again and again must leave time for the rest.
+            Stage::Fitting if length.is_some_and(|x| 4 * warmup.iteration >= x) => {
+                Err(mapped::unfit())
+            }
+            Stage::Fitting => target.quietly(|target| mapped.fit(target, rng)),
+            _ => mapped.advance(target, self.map.warmup(length.map(|x| x / 2)), rng),
+        };
+        // Under a set length it is gauged with what is left, while the rival could still warm up.
+        let gauged = length.map_or(GAUGED, |length| GAUGED.min(length / 5));
+        match result {
+            Ok(is_over) => self.map.observe(is_over, mapped.take_operations(), gauged, target),
+            Err(error @ Error::Density { .. }) => return Err(error),
+            // Whatever else goes wrong is a fault of the map, or will show again without it.
+            Err(_) => self.mapped = None,
+        }
+        Ok(())
+    }
+
     fn try_rival(
         &mut self,
         target: &mut Target,
         warmup: Warmup,
         rng: &mut Generator,
-    ) -> Result<Option<Stage>> {
-        let (sampler, before) = (Rotation::new(), target.point().counts.evaluations);
-        let own = Warmup {
-            iteration: warmup.iteration - self.since,
-            length: warmup.length.map(|x| x - self.since),
-        };
-        if own.iteration == 0 && self.since > 0 {
-            sampler.forget(&mut self.plain);
-        }
-        let is_over = match self.stage {
-            Stage::Rival => own.is_last(sampler.warm_up(&mut self.plain, target, own, rng)?),
-            _ => sampler.step(&mut self.plain, target, rng).map(|()| false)?,
-        };
-        let Some(mapped) = &mut self.mapped else { return Ok(is_over.then_some(Stage::Done)) };
-        mapped.forget();
-        let operations = (target.point().counts.evaluations - before) as f64 * step_cost(target);
-        self.to_beat.1 -= operations;
-        let Stage::GaugingRival(gauge) = &mut self.stage else {
-            return Ok(if self.to_beat.1 < 0.0 {
-                Some(Stage::Done)
-            } else {
-                is_over.then(|| Stage::GaugingRival(Gauge::default()))
-            });
-        };
-        gauge.observe(target.point().position(), operations);
-        // A short stretch flatters a sampler that has not yet met the neck of a funnel.
-        let is_done = gauge.draws == GAUGED;
-        if is_done && 4.0 * gauge.cost() < self.to_beat.0 {
-            self.mapped = None;
-        }
-        Ok(is_done.then_some(Stage::Done))
+    ) -> Result<()> {
+        self.mapped.iter_mut().for_each(|mapped| mapped.forget());
+        let (before, lost) =
+            (target.point().counts.evaluations, warmup.iteration - self.rival.tuned);
+        let own = self.rival.warmup(warmup.length.map(|length| length - lost));
+        let is_over = advance(&Rotation::new(), &mut self.plain, target, own, rng)?;
+        let steps = (target.point().counts.evaluations - before) as f64;
+        let operations = if self.mapped.is_some() { steps * target.step_cost() } else { 0.0 };
+        self.rival.observe(is_over, operations, GAUGED, target);
+        Ok(())
     }
-}
-
-/// The operations in a step of the plain sampler.
-fn step_cost(target: &mut Target) -> f64 {
-    target.density.structure().map_or(0.0, |x| x.0.cost())
-        + 150.0
-        + 6.0 * target.point().position().len() as f64
 }
 
 impl Sampler for Latent {
     type State = LatentState;
 
     fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<LatentState> {
+        let [rival, map] =
+            [Stage::Tuning, Stage::Fitting].map(|stage| Trial { stage, tuned: 0, spent: 0.0 });
         Ok(LatentState {
             plain: Rotation::new().start(target, rng)?,
             mapped: None,
-            stage: Stage::Unread,
-            since: 0,
-            to_beat: (0.0, 0.0),
+            is_unread: true,
+            rival,
+            map,
         })
     }
 
     fn adopt(&self, state: &mut LatentState, findings: &Findings) {
         Rotation::new().adopt(&mut state.plain, findings);
         // Sites that are fitted in one mode would mislead in another.
-        if matches!(state.stage, Stage::Unread) && !findings.rivals(MATTERS).is_empty() {
-            state.stage = Stage::Rival;
-        }
+        state.is_unread &= findings.rivals(MATTERS).is_empty();
     }
 
     #[inline]
@@ -176,7 +206,7 @@ impl Sampler for Latent {
         rng: &mut Generator,
     ) -> Result<()> {
         match &mut state.mapped {
-            Some(mapped) => mapped.advance(target, [None; 2], rng).map(drop),
+            Some(mapped) => mapped.advance(target, None, rng).map(drop),
             None => Rotation::new().step(&mut state.plain, target, rng),
         }
     }
@@ -188,35 +218,16 @@ impl Sampler for Latent {
         warmup: Warmup,
         rng: &mut Generator,
     ) -> Result<bool> {
-        if let Stage::Unread = state.stage {
-            let has_time = warmup.length.is_none_or(|length| length >= SHORTEST);
-            state.mapped =
-                has_time.then(|| Blocked::new(target, Vec::new())).flatten().map(Box::new);
-            state.stage = if state.mapped.is_some() { Stage::Fitting } else { Stage::Rival };
+        let is_set = warmup.length.is_some();
+        if std::mem::take(&mut state.is_unread) && warmup.length.is_none_or(|x| x >= SHORTEST) {
+            state.mapped = Mapped::new(target, Vec::new()).map(Box::new);
         }
-        let next = match state.stage {
-            Stage::Done => self.step(state, target, rng).map(|()| None)?,
-            Stage::Rival | Stage::GaugingRival(_) => state.try_rival(target, warmup, rng)?,
-            _ => match state.try_map(target, warmup, rng) {
-                Err(error @ Error::Density { .. }) => return Err(error),
-                // Fitting that starts again and again must leave time for the rest.
-                Ok(next)
-                    if !matches!(state.stage, Stage::Fitting)
-                        || warmup.length.is_none_or(|x| 4 * warmup.iteration < x) =>
-                {
-                    next
-                }
-                // Whatever else goes wrong is a fault of the map, or will show again without it.
-                _ => {
-                    state.mapped = None;
-                    Some(Stage::Rival)
-                }
-            },
-        };
-        if let Some(stage) = next {
-            (state.stage, state.since) = (stage, warmup.iteration + 1);
+        match state.is_rivals_turn(is_set, target) {
+            Some(true) => state.try_rival(target, warmup, rng)?,
+            Some(false) => state.try_map(target, warmup, rng)?,
+            None => self.step(state, target, rng)?,
         }
-        Ok(warmup.is_last(matches!(state.stage, Stage::Done)))
+        Ok(warmup.is_last(state.is_rivals_turn(is_set, target).is_none()))
     }
 
     fn forget(&self, state: &mut LatentState) {

@@ -56,25 +56,23 @@ impl Regression {
 
     pub fn sites(self) -> Vec<Site> {
         let site = |[_, mean, mean_score, squares, products]: [f64; 5]| {
-            let weight =
-                Some(-products / squares).filter(|x| x.is_finite()).unwrap_or(0.0).max(0.0);
+            // In a heavy tail the curvature has the wrong sign, and its size leads back to the peak.
+            let weight = Some(products / squares).filter(|x| x.is_finite()).unwrap_or(0.0).abs();
             [weight, mean_score + weight * mean]
         };
         self.0.into_iter().map(site).collect()
     }
 }
 
-/// Moves the effects towards their mode by damped Newton steps, and returns the sites there.
+/// Moves the effects towards their mode by damped Newton steps, and returns the sites there. The
+/// target's t must be in use.
 pub(super) fn at_mode(
     steps: usize,
     map: &mut Map,
     target: &mut Target,
     rng: &mut Generator,
 ) -> Result<Vec<Site>> {
-    let t =
-        Vec::from_iter(map.hyperparameters().iter().map(|&index| target.point().values()[index]));
     let (mut sites, origin) = (Vec::new(), vec![0.0; map.stand_in.elements.len()]);
-    map.choose(&t, true);
     for _ in 0..steps {
         let (values, before) =
             (target.point().values().to_vec(), target.point().log_density_of_values());
@@ -90,7 +88,7 @@ pub(super) fn at_mode(
         }
         sites = regression.sites();
         map.set_sites(sites.clone());
-        map.choose(&t, true);
+        map.choose_among(&values);
         let mut trial = map.values_at(&origin).to_vec();
         for _ in 0..30 {
             let value = target.log_density_of_values(&trial)?;
@@ -103,7 +101,7 @@ pub(super) fn at_mode(
             }
             trial.iter_mut().zip(&values).for_each(|(trial, x)| *trial = 0.5 * (*trial + x));
         }
-        if target.point().log_density_of_values() < before + 0.1 {
+        if target.point().log_density_of_values() < before + 0.01 {
             break;
         }
     }

@@ -43,7 +43,10 @@ impl Rescaling {
         }
         let (mut sizes, mut misfit) = (Matrix::zeros(count, dimension), 0.0);
         for (index, (draw, gradient)) in draws.rows().zip(sizes.rows_mut()).enumerate() {
-            if index == DRAWS.1 && misfit < NEARLY_GAUSSIAN * (index * dimension) as f64 {
+            // Many normal coordinates must not hide a few that are not.
+            if index == DRAWS.1
+                && misfit < NEARLY_GAUSSIAN * (index * dimension.min(16 + dimension / 16)) as f64
+            {
                 return Ok(Vec::new());
             }
             match target.log_density_with_gradient(draw, gradient) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::density::{Constraint, Evaluation, LogDensity, Parameters, Variable, prior_defect};
 use crate::error::require_positive;
 use crate::math::special::normal_cdf;
+use crate::model::distribution::sum_to_zero_normal;
 use crate::model::distribution::{dirichlet, discrete_uniform, lkj_cholesky, normal, uniform};
 use crate::model::{Builder, Model, Shape};
 use crate::{Error, Generator, Result};
@@ -160,6 +161,7 @@ fn require_alike(reference: &Parameters, target: &Parameters) -> Result<()> {
             let kind = match variable.constraint {
                 Constraint::Integer(..) => ("an integer", 1),
                 Constraint::Simplex => ("in a simplex", variable.width()),
+                Constraint::SumToZero => ("in a sum to zero", variable.width()),
                 Constraint::CorrelationCholesky => ("in a Cholesky factor", variable.width()),
                 _ => ("continuous", 1),
             };
@@ -225,6 +227,7 @@ fn declare(m: &Builder, variable: &Variable, mean: f64, sd: f64) {
         Constraint::Real => (elements, normal(mean, sd)),
         Constraint::Integer(least, most) => (elements, discrete_uniform(least, most)),
         Constraint::Simplex => (rows.into(), dirichlet(vec![1.0; width])),
+        Constraint::SumToZero => (rows.into(), sum_to_zero_normal(width, sd)),
         Constraint::CorrelationCholesky => (Shape::Scalar, lkj_cholesky(width, 1.0)),
         _ if is_bounded(variable) => (elements, uniform(lower, upper)),
         other if other.is_elementwise() => (elements, normal(mean, sd).truncated(lower, upper)),

@@ -1,0 +1,229 @@
+//! Time series in which each value is normal about a linear function of the last few.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::family::*;
+use super::normal::Normal;
+use super::variates;
+use crate::model::Shape;
+
+/// A random walk of `len` values: the first is drawn from `first`, and each later one is normal
+/// about the one before, with the standard deviation `step`.
+///
+/// ```
+/// use ergodic::prelude::*;
+///
+/// let y = [0.1, 0.3, 0.2, 0.6, 0.9, 0.8, 1.3];
+/// let trend = Model::build(|m| {
+///     let step = m.param("step", half_normal(1.0));
+///     let level = m.param("level", gaussian_walk(y.len(), normal(0.0, 5.0), step));
+///     m.observe("y", &y, normal(level, 0.1));
+/// })?;
+/// assert!((sample(&trend).seed(1).run()?.eap()["level[6]"] - 1.24).abs() < 0.05);
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+pub fn gaussian_walk<'m>(
+    len: usize,
+    first: Distribution<'m>,
+    step: impl Into<Operand<'m>>,
+) -> Distribution<'m> {
+    series(len, Kind::Walk, step.into(), vec![first])
+}
+
+/// A smooth walk of `len` values, whose slope is a [`gaussian_walk`] that starts from `slope`. So the
+/// second differences are normal, with the standard deviation `step`.
+pub fn second_order_walk<'m>(
+    len: usize,
+    first: Distribution<'m>,
+    slope: Distribution<'m>,
+    step: impl Into<Operand<'m>>,
+) -> Distribution<'m> {
+    series(len, Kind::SecondOrder, step.into(), vec![first, slope])
+}
+
+/// A seasonal pattern of `len` values that drifts: any `period` of them in a row have a sum that is
+/// normal about 0, with the standard deviation `step`. The first `period` − 1 are each drawn from `first`.
+pub fn seasonal<'m>(
+    len: usize,
+    period: usize,
+    first: Distribution<'m>,
+    step: impl Into<Operand<'m>>,
+) -> Distribution<'m> {
+    let mut seasonal = series(len, Kind::Seasonal(period.max(2)), step.into(), vec![first]);
+    if period < 2 {
+        seasonal.fault = Some(format!("the period of seasonal is {period}: give 2 or more"));
+    }
+    seasonal
+}
+
+/// A stationary autoregression of `len` values. Each is normal about `mean` + `persistence` · (the one
+/// before − `mean`), with the standard deviation `step`. The persistence lies between −1 and 1.
+pub fn ar1<'m>(
+    len: usize,
+    mean: impl Into<Operand<'m>>,
+    persistence: impl Into<Operand<'m>>,
+    step: impl Into<Operand<'m>>,
+) -> Distribution<'m> {
+    let family = Series { len, kind: Kind::Autoregressive, starts: Vec::new() };
+    Distribution::new(family, [step.into(), mean.into(), persistence.into()]).at_least(len, 1)
+}
+
+fn series<'m>(
+    len: usize,
+    kind: Kind,
+    step: Operand<'m>,
+    starts: Vec<Distribution<'m>>,
+) -> Distribution<'m> {
+    Distribution::of_parts(vec![step], starts, |starts| Series { len, kind, starts })
+        .at_least(len, 1)
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Walk,
+    SecondOrder,
+    Seasonal(usize),
+    Autoregressive,
+}
+
+struct Series {
+    len: usize,
+    kind: Kind,
+    /// The distributions of the first values, with the places of their arguments.
+    starts: Vec<(Arc<dyn Family>, Range<usize>)>,
+}
+
+impl Series {
+    /// The values that come before the first step.
+    fn order(&self) -> usize {
+        self.len.min(match self.kind {
+            Kind::Walk | Kind::Autoregressive => 1,
+            Kind::SecondOrder => 2,
+            Kind::Seasonal(period) => period - 1,
+        })
+    }
+
+    /// The log density of the value at a place before the first step.
+    fn start<'m>(
+        &self,
+        place: usize,
+        at: impl Fn(usize) -> Expr<'m>,
+        args: &[Expr<'m>],
+    ) -> Expr<'m> {
+        let (which, x) = match (self.kind, place) {
+            (Kind::Autoregressive, _) => {
+                let [step, mean, persistence] = named(args);
+                let spread = step / ((1.0 - persistence) * (1.0 + persistence)).sqrt();
+                let check = persistence
+                    .abs()
+                    .lt(1.0)
+                    .require("the persistence of ar1 is not between −1 and 1: give one that is");
+                return Normal.log_density(at(0), &[mean, spread]) + check;
+            }
+            (Kind::SecondOrder, 1) => (1, at(1) - at(0)),
+            _ => (0, at(place)),
+        };
+        let (family, args) = (&self.starts[which].0, &args[self.starts[which].1.clone()]);
+        match family.support(args).set {
+            Set::Real => family.guarded_log_density(x, args),
+            _ => x.fail(format!(
+                "{} cannot start {}: give a distribution of one real number",
+                family.name(),
+                self.name()
+            )),
+        }
+    }
+}
+
+impl Family for Series {
+    fn name(&self) -> String {
+        match self.kind {
+            Kind::Walk => "gaussian_walk",
+            Kind::SecondOrder => "second_order_walk",
+            Kind::Seasonal(_) => "seasonal",
+            Kind::Autoregressive => "ar1",
+        }
+        .into()
+    }
+
+    fn arguments(&self) -> Vec<(&'static str, Domain)> {
+        let own =
+            [("step", Domain::Positive), ("mean", Domain::Real), ("persistence", Domain::Real)];
+        let own = own.into_iter().take(if self.starts.is_empty() { 3 } else { 1 });
+        own.chain(self.starts.iter().flat_map(|(family, _)| family.arguments())).collect()
+    }
+
+    fn support<'m>(&self, _: &[Expr<'m>]) -> Support<'m> {
+        Support { set: Set::Vector(self.len), ..Support::real() }
+    }
+
+    fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
+        let (order, len, batch) =
+            (self.order(), self.len, x.shape().outer(1).unwrap_or(Shape::Scalar));
+        let at = |place: usize| x.pick(batch, |row| row * len + place);
+        let starts =
+            (0..order).map(|place| self.start(place, at, args)).fold(x.lift(0.0), |sum, x| sum + x);
+        let Some(shape) = batch.of(Shape::Vector(len - order)).filter(|_| len > order) else {
+            return starts;
+        };
+        let lagged = |lag: usize| {
+            x.pick(shape, |k| k / (len - order) * len + k % (len - order) + order - lag)
+        };
+        let mean = match self.kind {
+            Kind::Walk => lagged(1),
+            Kind::SecondOrder => 2.0 * lagged(1) - lagged(2),
+            Kind::Seasonal(_) => -(2..=order).fold(lagged(1), |sum, lag| sum + lagged(lag)),
+            Kind::Autoregressive => {
+                along_rows(args[1]) + along_rows(args[2]) * (lagged(1) - along_rows(args[1]))
+            }
+        };
+        starts + Normal.log_density(lagged(0), &[mean, along_rows(args[0])]).row_sums()
+    }
+
+    fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
+        self.draw_rest(args, 0, out, rng);
+    }
+
+    fn draw_rest(
+        &self,
+        args: &[&[f64]],
+        known: usize,
+        out: &mut [f64],
+        rng: &mut Generator,
+    ) -> bool {
+        let (step, order) = (args[0][0], self.order());
+        for t in known..out.len() {
+            let mut start = |which: usize| {
+                let ((family, places), mut value) = (&self.starts[which], [0.0]);
+                family.draw(&args[places.clone()], &mut value, rng);
+                value[0]
+            };
+            out[t] = match (self.kind, t) {
+                (Kind::Autoregressive, _) => match numbers(args) {
+                    [_, mean, persistence] if t > 0 => {
+                        mean + persistence * (out[t - 1] - mean) + step * variates::normal(rng)
+                    }
+                    [_, mean, persistence] => {
+                        mean + step / (1.0 - persistence * persistence).sqrt()
+                            * variates::normal(rng)
+                    }
+                },
+                (Kind::SecondOrder, 1) => out[0] + start(1),
+                _ if t < order => start(0),
+                (Kind::Walk, _) => out[t - 1] + step * variates::normal(rng),
+                (Kind::SecondOrder, _) => {
+                    2.0 * out[t - 1] - out[t - 2] + step * variates::normal(rng)
+                }
+                (Kind::Seasonal(_), _) => {
+                    step * variates::normal(rng) - out[t - order..t].iter().sum::<f64>()
+                }
+            };
+        }
+        true
+    }
+
+    fn is_proper(&self) -> bool {
+        self.starts.iter().all(|(family, _)| family.is_proper())
+    }
+}

@@ -1,0 +1,176 @@
+//! A map with its sites, which warm-up fits, and the kernel that runs on it.
+
+use serde::{Deserialize, Serialize};
+
+use super::blocked::Blocked;
+use super::joint::Joint;
+use super::map::Map;
+use super::sites::{self, Regression};
+use crate::density::Parameters;
+use crate::error::list;
+use crate::geometry::stand_in::Site;
+use crate::math::variates::fill_normal;
+use crate::sampler::compose::layout::Layout;
+use crate::sampler::{Target, Tuning, Warmup};
+use crate::{Error, Generator, Result};
+
+/// The transitions with sites at the mode, and those after which they are refitted to draws.
+const AT_MODE: usize = 8;
+const REFITS: [usize; 2] = [12, 18];
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Mapped {
+    /// The parameters that come too near their bounds to be effects, by their places.
+    left_out: Vec<usize>,
+    sites: Vec<Site>,
+    regression: Regression,
+    /// The transitions of fitting so far.
+    fitting: usize,
+    /// The number of effects, and the names of the hyperparameters.
+    found: (usize, Vec<String>),
+    pub least_cost: f64,
+    kernel: Kernel,
+    #[serde(skip)]
+    map: Option<Map>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Kernel {
+    Blocked(Box<Blocked>),
+    Joint(Box<Joint>),
+}
+
+pub(super) fn unfit() -> Error {
+    Error::State { cause: "the map does not fit the target".into() }
+}
+
+impl Mapped {
+    pub fn new(target: &mut Target, left_out: Vec<usize>) -> Option<Self> {
+        let (map, all) = (Map::new(target, &left_out)?, target.parameters());
+        let mut names =
+            Vec::from_iter(map.hyperparameters().iter().map(|&k| all.variable_at(k).name.clone()));
+        names.dedup();
+        let (hyper, count) =
+            (Layout::new(&names, all).ok()?.parameters, map.stand_in.elements.len());
+        let kernel = match map.is_joint {
+            true => Kernel::Joint(Box::new(Joint::new(hyper, count))),
+            false => Kernel::Blocked(Box::new(Blocked::new(hyper, Parameters::from(count)))),
+        };
+        let (sites, regression, fitting) = Default::default();
+        let (found, least_cost, map) = ((count, names), map.least_cost(), Some(map));
+        Some(Self { left_out, sites, regression, fitting, found, least_cost, kernel, map })
+    }
+
+    pub fn forget(&mut self) {
+        match &mut self.kernel {
+            Kernel::Blocked(kernel) => kernel.joint = None,
+            Kernel::Joint(kernel) => kernel.is_loaded = false,
+        }
+    }
+
+    pub fn take_operations(&mut self) -> f64 {
+        self.map.as_mut().map_or(0.0, Map::take_operations)
+    }
+
+    /// Puts the target's t in use. After a restore the map is made again, just as it was.
+    fn load(&mut self, target: &mut Target) {
+        if self.map.is_none() {
+            self.map = Map::new(target, &self.left_out);
+            let with_sites = self.map.iter_mut().filter(|_| !self.sites.is_empty());
+            with_sites.for_each(|map| map.set_sites(self.sites.clone()));
+        }
+        self.map.iter_mut().for_each(|map| map.choose_among(target.point().values()));
+    }
+
+    /// One transition of fitting the sites, in which t moves too. Says whether they are final.
+    pub fn fit(&mut self, target: &mut Target, rng: &mut Generator) -> Result<bool> {
+        self.load(target);
+        let map = self.map.as_mut().ok_or_else(unfit)?;
+        let (done, has_sites) = (self.fitting + 1, !map.stand_in.predictors.is_empty());
+        if has_sites && done <= AT_MODE {
+            self.sites = sites::at_mode(if done == 1 { 30 } else { 10 }, map, target, rng)?;
+        } else if has_sites {
+            self.regression.sample(2, map, target, rng);
+            if REFITS.contains(&done) {
+                self.sites = std::mem::take(&mut self.regression).sites();
+                map.set_sites(self.sites.clone());
+            }
+        }
+        map.choose_among(target.point().values());
+        let is_last = done == if has_sites { REFITS[1] } else { AT_MODE };
+        // At u = 0, t follows Laplace's approximation to its marginal.
+        let mut u = vec![0.0; self.found.0];
+        if map.is_joint {
+            fill_normal(&mut u, rng);
+        }
+        // A bound is a wall to u, so an effect that draws would take beyond one leaves the map, if
+        // that can do without it.
+        for _ in 0..16 * usize::from(is_last) {
+            fill_normal(&mut u, rng);
+            map.values_at(&u);
+            let Some(index) = map.stray() else { continue };
+            let left_out = [&self.left_out[..], &[target.parameters().variable_of(index)]].concat();
+            match (Self::new(target, left_out), &mut self.kernel) {
+                (Some(without), _) => *self = without,
+                (None, Kernel::Joint(_)) => return Err(unfit()),
+                (None, Kernel::Blocked(kernel)) => {
+                    kernel.is_walled = true;
+                    break;
+                }
+            }
+            return Ok(false);
+        }
+        self.fitting = done;
+        if !map.evaluate(&u, None, target)?.is_finite() {
+            u = map.whitened(target.point().values());
+        }
+        match &mut self.kernel {
+            Kernel::Blocked(kernel) => kernel.explore(map, &u, is_last, target, rng)?,
+            Kernel::Joint(kernel) => kernel.explore(map, &u, is_last, target, rng)?,
+        }
+        Ok(is_last)
+    }
+
+    /// One transition, of warm-up if that is given. Says whether warm-up is over.
+    pub fn advance(
+        &mut self,
+        target: &mut Target,
+        warmup: Option<Warmup>,
+        rng: &mut Generator,
+    ) -> Result<bool> {
+        self.load(target);
+        let map = self.map.as_mut().ok_or_else(unfit)?;
+        match &mut self.kernel {
+            Kernel::Blocked(kernel) => kernel.advance(map, target, warmup, rng),
+            Kernel::Joint(kernel) => kernel.advance(map, target, warmup, rng),
+        }
+    }
+
+    pub fn record(&self, statistics: &mut [f64]) {
+        statistics.fill(0.0);
+        match &self.kernel {
+            Kernel::Blocked(kernel) => kernel.record(statistics),
+            Kernel::Joint(kernel) => kernel.record(statistics),
+        }
+    }
+
+    pub fn tuning(&self) -> Tuning {
+        let (inner, (count, names)) = match &self.kernel {
+            Kernel::Blocked(kernel) => (kernel.tuning(), &self.found),
+            Kernel::Joint(kernel) => (kernel.tuning(), &self.found),
+        };
+        let (kernel, hyper) =
+            (inner.method.split(',').next(), names.iter().map(|x| format!("`{x}`")));
+        let method = format!(
+            "{}, on {count} effects whitened given {}",
+            kernel.unwrap_or_default(),
+            list(hyper)
+        );
+        // The metric is in coordinates that the user never sees.
+        let values = inner
+            .values
+            .into_iter()
+            .filter(|x| !["scales", "covariance", "heavy_axes", "funnel_hubs"].contains(&&*x.0));
+        Tuning { method, values: values.collect() }.with("effects", [*count as f64])
+    }
+}
