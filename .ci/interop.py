@@ -66,6 +66,17 @@ def check_arviz():
         assert_allclose(loo.pareto_k[index], results["pareto_k"][index], atol=1e-6)
 
 
+def check_labels():
+    fit, table = az.from_zarr(folder / "labelled.zarr"), pd.read_csv(folder / "labelled.csv")
+    rate = fit.posterior["rate"]
+    assert rate.dims == ("chain", "draw", "town", "year")
+    assert rate["year"].values.tolist() == ["2025", "2026"]
+    assert_allclose(rate.sel(town="Zürich [2]", year="2025").values.ravel(), table['rate["Zürich [2]",2025]'])
+    assert "rate[Ely, Cambs, 2026]" in az.summary(fit).index
+    assert np.isnan(fit.observed_data["cases"].sel(town="Ely, Cambs", year="2026"))
+    assert az.loo(fit).n_data_points == 3
+
+
 def check_stan():
     files = [folder / f"stan_{chain + 1}.csv" for chain in range(chains)]
     output = folder / "stansummary.csv"
@@ -81,6 +92,6 @@ def check_stan():
     agree(summary, {"ESS_bulk": "ess_bulk"}, 0.01)
 
 
-for check in [check_pandas, check_arviz, check_stan]:
+for check in [check_pandas, check_arviz, check_labels, check_stan]:
     check()
     print(check.__name__, "passed")

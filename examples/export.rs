@@ -1,7 +1,7 @@
 //! Eight schools in every format that other programs read, in the folder given as an argument.
 
 use std::error::Error;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use ergodic::prelude::*;
@@ -29,6 +29,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     chain.write_csv(folder.join("draws.csv"))?;
     chain.write_stan_csv(folder.join("stan.csv"))?;
     chain.write_zarr_with_model(folder.join("fit.zarr"), &model)?;
+    write_labelled(&folder)?;
     let loo = chain.loo(&model)?;
     let results = serde_json::json!({
         "summary": chain.summary(),
@@ -40,4 +41,17 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::write(folder.join("results.json"), results.to_string())?;
     println!("The files are in {}", folder.display());
     Ok(())
+}
+
+/// Labels that could be taken for numbers or subscripts, and a missing outcome.
+fn write_labelled(folder: &Path) -> ergodic::Result<()> {
+    let model = Model::build(|m| {
+        let (town, year) =
+            (m.factor("town", ["Ely, Cambs", "Zürich [2]"]), m.factor("year", [2026, 2025]));
+        let rate = m.params("rate", (town, year), gamma(2.0, 1.0));
+        m.observe("cases", [[Some(3), None], [Some(5), Some(4)]], poisson(rate));
+    })?;
+    let chain = sample(&model).seed(1).run()?;
+    chain.write_csv(folder.join("labelled.csv"))?;
+    chain.write_zarr_with_model(folder.join("labelled.zarr"), &model)
 }

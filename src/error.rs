@@ -29,7 +29,7 @@ pub enum Error {
     UnknownName {
         /// The name that was asked for.
         name: String,
-        /// The first few names that exist.
+        /// The few names that are nearest to it.
         known: String,
     },
 
@@ -376,10 +376,7 @@ impl Error {
     }
 
     pub(crate) fn unknown<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> Self {
-        Self::UnknownName {
-            name: name.to_owned(),
-            known: list(known.into_iter().map(|name| format!("`{}`", name.as_ref()))),
-        }
+        Self::UnknownName { name: name.to_owned(), known: nearest(name, known) }
     }
 
     #[cfg(any(feature = "checkpoint", feature = "csv", feature = "plot", feature = "zarr"))]
@@ -413,6 +410,19 @@ pub(crate) fn list(items: impl IntoIterator<Item = String>) -> String {
         *extra = "...".to_owned();
     }
     items.join(", ")
+}
+
+/// A list of the known names that are most like this one, the nearest first.
+pub(crate) fn nearest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) -> String {
+    // Comparing costs the product of two lengths.
+    let short = |text: &str| String::from_iter(text.chars().take(60)).to_lowercase();
+    let (name, mut ranked) = (short(name), Vec::new());
+    for known in known.into_iter().take(200_000) {
+        let distance = strsim::osa_distance(&name, &short(known.as_ref()));
+        ranked.insert(ranked.partition_point(|x: &(usize, S)| x.0 <= distance), (distance, known));
+        ranked.truncate(9);
+    }
+    list(ranked.iter().map(|(_, name)| format!("`{}`", name.as_ref())))
 }
 
 /// Checks that a setting is a finite number above zero.

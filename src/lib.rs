@@ -114,6 +114,9 @@
 // Each module imports only from those above it; docs/architecture.md says more.
 mod error;
 
+#[cfg(any(feature = "checkpoint", feature = "csv", feature = "plot", feature = "zarr"))]
+mod atomic;
+
 mod math;
 
 pub mod density;
@@ -168,7 +171,7 @@ pub mod prelude {
         ordered_logistic, poisson, poisson_log, seasonal, second_order_walk, student_t,
         sum_to_zero_normal, uniform, weibull,
     };
-    pub use crate::model::{Builder, Expr, Model, Sparse};
+    pub use crate::model::{Builder, Expr, Factor, Model, Sparse};
 
     pub use crate::sampler::{
         Gibbs, Hmc, Independence, Metric, MetropolisHastings, Multiplicative, Nuts, Proposal,

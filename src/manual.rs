@@ -36,6 +36,9 @@ mod testing_samplers {}
 #[doc = include_str!("../docs/models.md")]
 mod models {}
 
+#[doc = include_str!("../docs/data.md")]
+mod data {}
+
 #[doc = include_str!("../docs/distributions.md")]
 mod distributions {}
 

@@ -56,7 +56,7 @@ impl Chain {
     }
 
     /// The chain with only these quantities, in this order. The name of an array (`"beta"`)
-    /// stands for all its elements.
+    /// stands for all its elements, and `:` for all places along an axis, as in `"b[:,days]"`.
     ///
     /// ```
     /// # use ergodic::prelude::*;
@@ -89,14 +89,30 @@ impl Chain {
         name: &str,
         mut function: impl FnMut(&[f64]) -> T,
     ) -> Result<Self> {
-        let mut chain = self.with_series(<[f64]>::to_vec);
-        chain.quantities.add(Variable::new(name, Vec::new(), Role::Derived));
+        let columns =
+            self.map_draws(|draw| function(draw).as_()).into_iter().map(|draws| vec![draws]);
+        self.with_variable(Variable::new(name, Vec::new(), Role::Derived), columns.collect())
+    }
+
+    /// A copy with one more variable, given its columns in each trace.
+    pub(super) fn with_variable(&self, variable: Variable, columns: Vec<Series>) -> Result<Self> {
+        let (mut chain, is_element) =
+            (self.with_series(<[f64]>::to_vec), variable.name.ends_with(']'));
+        if !variable.axes.is_empty() {
+            check_names(&Vec::from_iter(
+                self.variables().iter().chain([&variable]).map(|x| x.name.clone()),
+            ))?;
+        }
+        chain.quantities.add(variable);
         check_names(&chain.quantities.names)?;
-        if name.ends_with(']') {
+        if is_element {
             chain.quantities = chain.quantities.with_derived_arrays();
         }
-        let derived = self.map_draws(|draw| function(draw).as_());
-        chain.traces.iter_mut().zip(derived).for_each(|(trace, draws)| trace.columns.push(draws));
+        chain
+            .traces
+            .iter_mut()
+            .zip(columns)
+            .for_each(|(trace, columns)| trace.columns.extend(columns));
         Ok(chain)
     }
 

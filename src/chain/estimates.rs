@@ -84,7 +84,8 @@ impl Chain {
     }
 
     /// The mean of a function of the draws, with a standard error that allows for
-    /// autocorrelation. The function gets the quantities in the order of [`names`](Self::names).
+    /// autocorrelation. The function gets the quantities in the order of [`names`](Self::names);
+    /// after [`by_name`](Self::by_name) it reads them by name.
     ///
     /// The standard error is NaN where the draws cannot tell it: when the function has the same
     /// value in all of them, or a chain has fewer than six.
@@ -99,8 +100,12 @@ impl Chain {
         &self,
         mut function: impl FnMut(&[f64]) -> T,
     ) -> Result<Estimate> {
+        self.estimate_mean(self.map_draws(|draw| function(draw).as_()))
+    }
+
+    /// The mean of a value for each draw of each chain.
+    pub(super) fn estimate_mean(&self, values: Vec<Vec<f64>>) -> Result<Estimate> {
         self.require_draws()?;
-        let values: Vec<Vec<f64>> = self.map_draws(|draw| function(draw).as_());
         for (trace, values) in self.traces.iter().zip(&values) {
             if let Some(draw) = values.iter().position(|value| !value.is_finite()) {
                 let name = format!("the function at draw {draw} of chain {}", trace.number);

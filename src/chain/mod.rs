@@ -1,5 +1,6 @@
 //! The draws of a run, and what can be estimated from them.
 
+mod by_name;
 mod control_variates;
 mod diagnostics;
 mod edit;
@@ -12,10 +13,10 @@ mod predictive;
 mod summary;
 mod table;
 
-use std::collections::HashMap;
 use std::fmt;
 
 pub use crate::stats::Interval;
+pub use by_name::{Array, ByName, Draw};
 pub(crate) use import::{check_names, is_discrete};
 pub use map::MapEstimate;
 pub use named::Named;
@@ -26,6 +27,7 @@ pub(crate) use table::HEADINGS;
 pub use crate::compare::{Comparison, Elpd};
 pub use crate::diagnostics::{Region, Stop, Warning};
 
+use crate::density::matching::Fitted;
 use crate::density::{Parameters, Schema, Variable};
 use crate::diagnostics::{Draws, Provenance, Trace};
 use crate::error::list;
@@ -144,11 +146,13 @@ impl Chain {
 
     /// The column of each element of a density's parameters, matched by name.
     pub(crate) fn parameter_columns(&self, parameters: &Parameters) -> Result<Vec<usize>> {
-        let known: HashMap<&str, usize> = self.names().into_iter().zip(0..).collect();
-        let find = |name: &String| {
-            known.get(name.as_str()).copied().ok_or_else(|| Error::unknown(name, self.names()))
-        };
-        parameters.names().iter().map(find).collect()
+        let fitted = Fitted::new(&self.quantities);
+        Ok(parameters
+            .variables()
+            .iter()
+            .map(|x| fitted.columns(x))
+            .collect::<Result<Vec<_>>>()?
+            .concat())
     }
 
     /// The draws of the column at this index, chain by chain.

@@ -6,6 +6,8 @@ use std::ops::Index;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
+use std::collections::HashMap;
+use std::sync::OnceLock;
 
 /// One value for each quantity of a [`Chain`](super::Chain), in the chain's order.
 ///
@@ -18,21 +20,32 @@ use crate::Error;
 /// assert_eq!(means.get("c"), None);
 /// # Ok::<(), ergodic::Error>(())
 /// ```
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Named<T> {
     names: Vec<String>,
     values: Vec<T>,
+    /// The place of each name, from the first lookup on.
+    #[serde(skip)]
+    places: OnceLock<HashMap<String, usize>>,
+}
+
+impl<T: PartialEq> PartialEq for Named<T> {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.names, &self.values) == (&other.names, &other.values)
+    }
 }
 
 impl<T> Named<T> {
     pub(crate) fn new(pairs: impl IntoIterator<Item = (String, T)>) -> Self {
         let (names, values) = pairs.into_iter().unzip();
-        Self { names, values }
+        Self { names, values, places: OnceLock::new() }
     }
 
     /// The value with this name, if there is one.
     pub fn get(&self, name: &str) -> Option<&T> {
-        self.iter().find_map(|(known, value)| (known == name).then_some(value))
+        self.values.get(
+            *self.places.get_or_init(|| self.names.iter().cloned().zip(0..).collect()).get(name)?,
+        )
     }
 
     /// The values, in order.

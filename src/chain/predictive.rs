@@ -1,13 +1,11 @@
 //! What a model makes of each draw: new outcomes, and the likelihood of each observation.
 
-use std::collections::HashMap;
-
 use super::Chain;
 use crate::density::{LogDensity, Prior, Schema};
 use crate::diagnostics::Trace;
 use crate::error::require_count;
 use crate::math::stream::{POSTERIOR_PREDICTIVE, PRIOR_PREDICTIVE, generator};
-use crate::model::Model;
+use crate::model::{Forecast, Model};
 use crate::{Error, Generator, Result};
 
 /// The most numbers that a result may hold: 4 GB.
@@ -30,11 +28,14 @@ type Write<'w> = dyn Fn(&mut Model, &mut [f64], &mut [f64], &mut Generator) -> R
 impl Chain {
     /// New values of the model's observed and predicted variables, one set for each draw.
     ///
-    /// Parameters are matched by name. So to predict at new predictors, build the model again on
-    /// them, with [`predict`](crate::model::Builder::predict) in place of `observe`. The result
-    /// follows from the chain's seed, and may hold up to 500 million numbers. An outcome whose
-    /// distribution has an invalid argument in some draw is NaN there. For new groups and derived
-    /// quantities, use [`predict`](Self::predict).
+    /// Parameters are matched by name and label, and must have the shapes that they had in the fit. So
+    /// to predict at new predictors, build the model again on them, with `None` for the outcomes.
+    /// The result may hold up to 500 million numbers. An outcome whose distribution has an invalid
+    /// argument in some draw is NaN there. For new groups and derived quantities, use
+    /// [`predict`](Self::predict).
+    ///
+    /// The noise follows from the chain's seed and from the model: the same call repeats, and calls
+    /// for different models are independent.
     ///
     /// ```
     /// use ergodic::prelude::*;
@@ -51,18 +52,30 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn posterior_predictive(&self, model: &Model) -> Result<Self> {
-        self.map_model(model, &[], model.outcomes(), &|model, values, out, rng| {
-            model.draw_outcomes(values, out, rng);
-            Ok(())
-        })
+        let forecast = Forecast::new(model, &self.quantities, &[])?;
+        self.map_model(
+            model,
+            &forecast,
+            self.seed(),
+            model.outcomes(),
+            &|model, values, out, rng| {
+                model.draw_outcomes(values, out, rng);
+                Ok(())
+            },
+        )
     }
 
-    /// The parameters named in `new`, the derived quantities and the outcomes, for each draw.
+    /// What is new among the parameters, the derived quantities and the outcomes, for each draw.
     ///
-    /// The new parameters, such as the effect of a group without data, are drawn from their prior
-    /// given the others, which come from the chain as in
+    /// | A name in `new` | Means |
+    /// |---|---|
+    /// | A factor | Levels that were not in the fit are admitted. The others keep their draws. |
+    /// | A series that is longer than in the fit | It goes on from its last values. |
+    /// | Any other parameter | All of it is new. |
+    ///
+    /// What is new is drawn from its prior given the rest, which comes from the chain as in
     /// [`posterior_predictive`](Self::posterior_predictive). It is an error if such a prior is not
-    /// normalised, or if the prior of a parameter that is kept depends on a new one.
+    /// normalised, or if the prior of something that is kept depends on something new.
     ///
     /// ```
     /// use ergodic::prelude::*;
@@ -76,14 +89,16 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn predict(&self, model: &Model, new: &[&str]) -> Result<Self> {
-        let (new, parameters) = (model.drawable(new)?, model.parameters());
-        let variables = parameters.variables();
-        let drawn: Vec<usize> = new.iter().flat_map(|&k| variables[k].values.clone()).collect();
-        let own = Schema::of(new.iter().map(|&k| variables[k].clone()));
-        let (count, schema) =
-            (model.derived().len(), own.and(model.derived()).and(model.outcomes()));
-        self.map_model(model, &drawn, schema, &|model, values, out, rng| {
-            new.iter().for_each(|&index| model.draw_parameter(index, values, rng));
+        self.predict_with_seed(model, new, self.seed().unwrap_or(0))
+    }
+
+    /// [`predict`](Self::predict) with this seed in place of the chain's, for other noise.
+    pub fn predict_with_seed(&self, model: &Model, new: &[&str], seed: u64) -> Result<Self> {
+        let forecast = Forecast::new(model, &self.quantities, new)?;
+        let (drawn, count) = (forecast.new_elements(), model.derived().len());
+        let own = Schema::of(model.parameters().variables().to_vec()).select(&drawn);
+        let schema = own.and(model.derived()).and(model.outcomes());
+        self.map_model(model, &forecast, Some(seed), schema, &|model, values, out, rng| {
             let (own, rest) = out.split_at_mut(drawn.len());
             own.iter_mut().zip(&drawn).for_each(|(out, &index)| *out = values[index]);
             model.derive(values, &mut rest[..count]);
@@ -102,8 +117,10 @@ impl Chain {
     /// summed out given everything else, since cross-validation would otherwise be wrong. Where
     /// that cannot be done, the result is an [`InvalidModel`](Error::InvalidModel) error.
     pub fn log_likelihood(&self, model: &Model) -> Result<Self> {
-        let pointwise = model.pointwise()?;
-        self.map_model(model, &[], model.observations(), &|model, values, out, _| {
+        let (pointwise, forecast) =
+            (model.pointwise()?, Forecast::new(model, &self.quantities, &[])?);
+        forecast.require_kept(model)?;
+        self.map_model(model, &forecast, None, model.observations(), &|model, values, out, _| {
             pointwise.write(model, values, out)
         })
     }
@@ -151,22 +168,16 @@ impl Chain {
     }
 
     /// The same chains and draws, with the quantities that `write` makes of each draw's
-    /// parameters. The elements in the sorted list `absent` are not looked for in the chain.
+    /// parameters.
     fn map_model(
         &self,
         model: &Model,
-        absent: &[usize],
+        forecast: &Forecast,
+        seed: Option<u64>,
         schema: Schema,
         write: &Write,
     ) -> Result<Self> {
-        let known: HashMap<&str, usize> = self.names().into_iter().zip(0..).collect();
-        let (mut places, width) = (Vec::new(), schema.len());
-        for (index, name) in model.parameters().names().iter().enumerate() {
-            if absent.binary_search(&index).is_err() {
-                let place = known.get(name.as_str());
-                places.push((index, *place.ok_or_else(|| Error::unknown(name, self.names()))?));
-            }
-        }
+        let width = schema.len();
         if width == 0 {
             return Err(Error::invalid("the number of outcomes", 0, "`observe` one in the model"));
         }
@@ -174,13 +185,24 @@ impl Chain {
             let remedy = format!("for {width} outcomes, thin it to at most {}", MAX_VALUES / width);
             return Err(Error::invalid("the chain's number of draws", self.total_draws(), remedy));
         }
-        let mut outcome = Ok(());
+        let load = |trace: &Trace, draw: usize, values: &mut [f64]| {
+            let kept = values.iter_mut().zip(&forecast.columns);
+            kept.for_each(|(value, column)| {
+                *value = column.map_or(0.0, |k| trace.columns[k][draw])
+            });
+        };
+        let (mut values, mut model, mut outcome) =
+            (vec![0.0; forecast.columns.len()], model.clone(), Ok(()));
+        self.traces
+            .iter()
+            .find(|trace| trace.len() > 0)
+            .inspect(|trace| load(trace, 0, &mut values));
+        let seed = seed.unwrap_or(0) ^ forecast.digest(&mut model, &mut values);
         let mapped = self.rebuilt(schema, &mut |trace| {
-            let (mut values, mut model) = (vec![0.0; model.parameters().len()], model.clone());
-            let stream = POSTERIOR_PREDICTIVE | trace.number as u64;
-            let mut rng = generator(self.seed().unwrap_or(0), stream);
+            let mut rng = generator(seed, POSTERIOR_PREDICTIVE | trace.number as u64);
             let columns = tabulate(trace.len(), width, &mut |draw, row| {
-                places.iter().for_each(|&(to, from)| values[to] = trace.columns[from][draw]);
+                load(trace, draw, &mut values);
+                forecast.complete(&mut model, &mut values, &mut rng);
                 if outcome.is_ok() {
                     outcome = write(&mut model, &mut values, row, &mut rng);
                 }

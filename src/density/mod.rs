@@ -7,6 +7,8 @@ mod chart;
 mod closure;
 mod constraint;
 pub(crate) mod effects;
+pub(crate) mod label;
+pub(crate) mod matching;
 mod parameters;
 mod schema;
 mod structure;

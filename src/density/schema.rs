@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Axis, LogDensity, Role, Variable};
+use super::{Axis, LogDensity, Role, Variable, label};
 use crate::math::order::sorted_by;
 use crate::{Error, Result};
 
@@ -85,8 +85,8 @@ impl Measure {
 #[cfg(any(feature = "csv", feature = "zarr"))]
 pub(crate) struct Array<'a> {
     pub name: &'a str,
-    /// The labels along each axis.
-    pub axes: Vec<Vec<String>>,
+    /// Each axis, and the labels or numbers of its places that have columns.
+    pub axes: Vec<(&'a Axis, Vec<String>)>,
     /// The columns, the last axis changing fastest.
     pub columns: Vec<usize>,
 }
@@ -131,10 +131,9 @@ impl Schema {
         let taken: HashSet<&str> = names.iter().map(String::as_str).collect();
         let (mut groups, mut known) = (Vec::<(&str, Vec<_>)>::new(), HashMap::new());
         for (column, name) in names.iter().enumerate() {
-            let parts = name.strip_suffix(']').and_then(|name| name.rsplit_once('['));
-            let parts = parts.filter(|(array, _)| !array.is_empty() && !taken.contains(array));
-            let (array, labels) = parts
-                .map_or((&**name, Vec::new()), |(array, list)| (array, list.split(',').collect()));
+            let parts =
+                label::split(name).filter(|(array, _)| !array.is_empty() && !taken.contains(array));
+            let (array, labels) = parts.unwrap_or((name, Vec::new()));
             let group = *known.entry(array).or_insert(groups.len());
             groups.resize(groups.len().max(group + 1), (array, Vec::new()));
             groups[group].1.push((column, labels));
@@ -225,15 +224,38 @@ impl Schema {
         self.elements.iter().filter_map(|element| counts[element.variable].next()).collect()
     }
 
-    /// The columns with these names, where the name of an array stands for all its elements.
+    /// The columns with these names, where the name of an array stands for all its elements, and
+    /// `:` for all places along an axis.
     pub(crate) fn find(&self, names: &[&str]) -> Result<Vec<usize>> {
         let (all, groups) = (Vec::from_iter(0..self.len()), self.groups());
         let arrays =
             self.variables.iter().map(Variable::name).zip(groups.iter().map(Vec::as_slice));
         let known: HashMap<_, _> =
             arrays.chain(self.names.iter().map(String::as_str).zip(all.chunks(1))).collect();
-        let find =
-            |name: &&str| known.get(name).copied().ok_or_else(|| Error::unknown(name, &self.names));
+        let find = |name: &&str| {
+            let picked = || {
+                let (variable, columns) = self
+                    .variables
+                    .iter()
+                    .zip(&groups)
+                    .find(|x| Some(&*x.0.name) == label::split(name).map(|x| x.0))?;
+                let wanted = variable.places(name)?;
+                let is_wanted = |&column: &usize| {
+                    let places = variable.subscripts(self.elements[column].index);
+                    wanted
+                        .iter()
+                        .zip(places)
+                        .all(|(wanted, place)| wanted.is_none_or(|x| x == place))
+                };
+                Some(Vec::from_iter(columns.iter().copied().filter(is_wanted)))
+                    .filter(|x| !x.is_empty())
+            };
+            known
+                .get(name)
+                .map(|x| x.to_vec())
+                .or_else(picked)
+                .ok_or_else(|| Error::unknown(name, &self.names))
+        };
         Ok(names.iter().map(find).collect::<Result<Vec<_>>>()?.concat())
     }
 
@@ -271,7 +293,7 @@ impl Schema {
                 let columns = sorted_by(columns, |&column| self.elements[column].index as f64);
                 arrays.extend((!columns.is_empty()).then_some(Array {
                     name: &variable.name,
-                    axes,
+                    axes: variable.axes.iter().zip(axes).collect(),
                     columns,
                 }));
             } else {
@@ -307,7 +329,9 @@ fn grid(members: &[(usize, Vec<&str>)]) -> Option<(Vec<Axis>, Vec<usize>)> {
             labels.iter().enumerate().all(|(place, label)| place.to_string() == *label);
         axes.push(Axis {
             len,
-            labels: (!is_numbered).then(|| labels.iter().map(|&x| x.to_owned()).collect()),
+            labels: (!is_numbered)
+                .then(|| labels.iter().map(|x| label::unquoted(x).into_owned()).collect()),
+            ..Axis::default()
         });
     }
     Some((axes, indices))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Constraint;
+use super::{Constraint, label};
 use crate::error::{Error, Result, list};
 
 /// Beyond this an `f64` no longer holds every whole number.
@@ -47,19 +47,32 @@ pub enum Role {
 }
 
 /// One axis of an array. Without labels, its places are numbered from 0.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Axis {
     pub len: usize,
     pub labels: Option<Arc<[String]>>,
+    /// That of the factor whose levels they are.
+    pub name: Option<String>,
+    /// If they are the rows of the gaps in some data, a digest of those data.
+    pub data: Option<u64>,
 }
 
 impl Axis {
     pub fn numbered(shape: &[usize]) -> Vec<Self> {
-        shape.iter().map(|&len| Self { len, labels: None }).collect()
+        shape.iter().map(|&len| Self { len, ..Self::default() }).collect()
     }
 
     pub fn label(&self, place: usize) -> String {
         self.labels.as_ref().map_or_else(|| place.to_string(), |labels| labels[place].clone())
+    }
+
+    /// The place that a subscript names. Along a labelled axis a number is a label, and no position.
+    pub fn place(&self, subscript: &str) -> Option<usize> {
+        let label = label::unquoted(subscript);
+        match &self.labels {
+            Some(labels) => labels.iter().position(|known| *known == label),
+            None => label.parse().ok().filter(|&place| place < self.len),
+        }
     }
 }
 
@@ -178,7 +191,11 @@ impl Variable {
 
     /// The name of the element at this index of all the values.
     pub(crate) fn element_name(&self, index: usize) -> String {
-        let labels = self.axes.iter().zip(self.subscripts(index)).map(|(axis, k)| axis.label(k));
+        let labels = self
+            .axes
+            .iter()
+            .zip(self.subscripts(index))
+            .map(|(axis, k)| label::subscript(&axis.label(k)).into_owned());
         match self.axes.len() {
             0 => self.name.clone(),
             _ => format!("{}[{}]", self.name, labels.collect::<Vec<_>>().join(",")),
@@ -190,18 +207,38 @@ impl Variable {
     }
 
     pub(super) fn indices(&self, name: &str) -> Option<Range<usize>> {
-        let subscripts = name.strip_prefix(&self.name)?;
-        if subscripts.is_empty() {
+        if name.strip_prefix(&self.name)?.is_empty() {
             return Some(self.values.clone());
         }
-        let mut subscripts = subscripts.strip_prefix('[')?.strip_suffix(']')?.split(',');
-        let mut offset: usize = 0;
-        for extent in self.shape() {
-            let subscript = subscripts.next()?.trim().parse().ok().filter(|&i| i < extent)?;
-            offset = offset.checked_mul(extent)?.checked_add(subscript)?;
-        }
+        let places = self.places(name)?.into_iter().zip(&self.axes);
+        let offset = { places }.try_fold(0_usize, |offset, (place, axis)| {
+            offset.checked_mul(axis.len)?.checked_add(place?)
+        })?;
         let index = self.values.start.checked_add(offset)?;
-        subscripts.next().is_none().then_some(index..index.checked_add(1)?)
+        Some(index..index.checked_add(1)?)
+    }
+
+    /// The place along each axis that a name picks, where `:` picks all.
+    pub(super) fn places(&self, name: &str) -> Option<Vec<Option<usize>>> {
+        let (_, subscripts) =
+            label::split(name).filter(|x| x.0 == self.name && x.1.len() == self.axes.len())?;
+        let place = |(axis, subscript): (&Axis, &str)| match subscript.trim() {
+            ":" => Some(None),
+            _ => axis.place(subscript).map(Some),
+        };
+        self.axes.iter().zip(subscripts).map(place).collect()
+    }
+
+    /// Its shape in words.
+    pub(crate) fn extents(&self) -> String {
+        match self.shape()[..] {
+            [] => "a scalar".into(),
+            [len] => format!("a vector of length {len}"),
+            _ => format!(
+                "a {} array",
+                Vec::from_iter(self.axes.iter().map(|x| x.len.to_string())).join(" × ")
+            ),
+        }
     }
 
     pub(super) fn validate(&self) -> Result<()> {

@@ -2,8 +2,7 @@
 
 #[cfg(feature = "ndarray")]
 mod array;
-#[cfg(any(feature = "csv", feature = "plot", feature = "zarr"))]
-pub(crate) mod atomic;
+
 #[cfg(feature = "csv")]
 mod csv;
 #[cfg(any(feature = "csv", feature = "zarr"))]

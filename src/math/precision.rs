@@ -48,8 +48,8 @@ impl Precision {
             .iter()
             .zip(values)
             .for_each(|(&(place, share), value)| lower[place] += share * value);
-        let (half, is_definite) = self.pattern.factor(lower, work);
-        if is_definite { half } else { f64::NAN }
+        let (half, repairs) = self.pattern.factor(lower, work);
+        if repairs == 0 { half } else { f64::NAN }
     }
 
     /// The derivative of that by each entry, which is half the inverse's entry there.
@@ -60,7 +60,7 @@ impl Precision {
     ) -> impl Iterator<Item = f64> + use<'a> {
         let (gradient, work) = room.split_at_mut(self.pattern.len());
         work.fill(0.0);
-        self.pattern.seed(factor, 1.0, [], gradient);
+        self.pattern.seed(factor, 1.0, gradient);
         self.pattern.pull_back(factor, gradient, work);
         self.places.iter().map(|&(place, share)| share * gradient[place])
     }

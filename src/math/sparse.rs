@@ -124,15 +124,15 @@ impl Pattern {
     }
 
     /// Turns the lower triangle of a matrix into L, with the reciprocals on its diagonal, and
-    /// returns ln det L and whether the matrix is positive definite. `work` holds zeros, and is left so.
+    /// returns ln det L and the number of pivots that were not positive. `work` holds zeros, and is left so.
     ///
     /// It never fails: where the matrix is not positive definite, L is that of one that is.
-    pub fn factor(&self, lower: &mut [f64], work: &mut [f64]) -> (f64, bool) {
-        let (sparse, is_definite) = self.factor_columns(0..self.dense_from, lower, work);
-        let rest = self.factor_densely(lower, work).map(|rest| (rest, true));
+    pub fn factor(&self, lower: &mut [f64], work: &mut [f64]) -> (f64, usize) {
+        let (sparse, repairs) = self.factor_columns(0..self.dense_from, lower, work);
+        let rest = self.factor_densely(lower, work).map(|rest| (rest, 0));
         let rest =
             rest.unwrap_or_else(|| self.factor_columns(self.dense_from..work.len(), lower, work));
-        (sparse + rest.0, is_definite && rest.1)
+        (sparse + rest.0, repairs + rest.1)
     }
 
     /// The full columns at the end, if they are positive definite.
@@ -168,8 +168,8 @@ impl Pattern {
         columns: Range<usize>,
         lower: &mut [f64],
         work: &mut [f64],
-    ) -> (f64, bool) {
-        let (mut log_determinant, mut product, mut is_definite) = (0.0, 1.0_f64, true);
+    ) -> (f64, usize) {
+        let (mut log_determinant, mut product, mut repairs) = (0.0, 1.0_f64, 0);
         with_simd!(_simd => for (ends, index) in self.starts[columns.start..].windows(2).zip(columns) {
             let (done, rest) = lower.split_at_mut(ends[0]);
             let (own, rows) = (&mut rest[..ends[1] - ends[0]], &self.rows[ends[0]..ends[1]]);
@@ -180,7 +180,7 @@ impl Pattern {
             let mut pivot = own[0] + std::mem::take(&mut work[index]);
             let is_sound = pivot >= LEAST_PIVOT * own[0].abs() && (1e-280..1e280).contains(&pivot);
             if !is_sound {
-                (pivot, is_definite) = (repair(pivot, own, rows, work), false);
+                (pivot, repairs) = (repair(pivot, own, rows, work), repairs + 1);
             }
             let root = pivot.sqrt();
             let inverse = root * pivot.recip();
@@ -188,14 +188,14 @@ impl Pattern {
                 *entry = (*entry + std::mem::take(&mut work[row as usize])) * inverse;
             }
             if !own[1..].iter().fold(true, |all, x| all & x.is_finite()) {
-                (_, is_definite) = (repair(f64::NAN, own, rows, work), false);
+                (_, repairs) = (repair(f64::NAN, own, rows, work), repairs + 1);
             }
             (own[0], product) = (inverse, product * root);
             if !(1e-100..1e100).contains(&product) {
                 log_determinant += std::mem::replace(&mut product, 1.0).ln();
             }
         });
-        (log_determinant + product.ln(), is_definite)
+        (log_determinant + product.ln(), repairs)
     }
 
     /// Turns a gradient by the entries of L into one by the lower triangle of the matrix, in place.
@@ -231,21 +231,22 @@ impl Pattern {
         });
     }
 
-    /// Writes the gradient by the entries of L of `weight` · ln det L, less aᵀL b for each pair [a, b].
-    pub fn seed<const N: usize>(
-        &self,
-        lower: &[f64],
-        weight: f64,
-        pairs: [[&[f64]; 2]; N],
-        gradient: &mut [f64],
-    ) {
+    /// Writes the gradient of `weight` · ln det L by the entries of L.
+    pub fn seed(&self, lower: &[f64], weight: f64, gradient: &mut [f64]) {
+        gradient.fill(0.0);
+        self.starts[..self.starts.len() - 1]
+            .iter()
+            .for_each(|&start| gradient[start] = weight * lower[start]);
+    }
+
+    /// Takes from such a gradient that of aᵀL b, for each pair [a, b].
+    pub fn take_products<const N: usize>(&self, pairs: [[&[f64]; 2]; N], gradient: &mut [f64]) {
         for (column, ends) in self.starts.windows(2).enumerate() {
             let (own, factors) =
                 (&mut gradient[ends[0]..ends[1]], pairs.map(|[a, b]| (a, b[column])));
             for (entry, &row) in own.iter_mut().zip(&self.rows[ends[0]..ends[1]]) {
-                *entry = factors.iter().fold(0.0, |sum, (a, b)| sum - a[row as usize] * b);
+                *entry = factors.iter().fold(*entry, |sum, (a, b)| sum - a[row as usize] * b);
             }
-            own[0] += weight * lower[ends[0]];
         }
     }
 
@@ -332,13 +333,13 @@ mod tests {
             for (i, j) in entries.iter().map(|x| (x.0 as usize, x.1 as usize)).chain((0..size).map(|k| (k, k))) {
                 lower[pattern.place(i, j)] = dense[(i, j)];
             }
-            let (log_determinant, is_definite) = pattern.factor(&mut lower, &mut vec![0.0; size]);
-            prop_assert!(is_definite);
+            let (log_determinant, repairs) = pattern.factor(&mut lower, &mut vec![0.0; size]);
+            prop_assert_eq!(repairs, 0);
             assert_abs_diff_eq!(2.0 * log_determinant, dense.determinant().ln(), epsilon = 1e-9);
 
             // The gradient of ln det is the inverse.
             let (mut gradient, inverse) = (lower.clone(), dense.clone().try_inverse().unwrap());
-            pattern.seed(&lower, 1.0, [], &mut gradient);
+            pattern.seed(&lower, 1.0, &mut gradient);
             pattern.pull_back(&lower, &mut gradient, &mut vec![0.0; size]);
             for (i, j) in entries.iter().map(|x| (x.0 as usize, x.1 as usize)) {
                 assert_abs_diff_eq!(gradient[pattern.place(i, j)], inverse[(i, j)] * if i == j { 0.5 } else { 1.0 }, epsilon = 1e-9);

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
 use super::Shape;
 use super::arrays::{
-    CumulativeSum, LogSoftmax, LogSumExp, Product, SolveLower, Sum, Take, UserMap,
+    CumulativeSum, LogSoftmax, LogSumExp, Product, SolveLower, Sum, SumBy, Take, UserMap,
 };
 use super::definition::Definition;
 use super::graph::{Graph, Id, Node, Op};
@@ -107,6 +107,12 @@ fn readers(model: &Definition) -> Vec<Readers> {
                     let places = (0..node.len()).map(|k| [indices.get(k), id, k].map(|x| x as u32));
                     readers[arg].picked.extend(places);
                 }
+                op if op.is::<SumBy>() => {
+                    let groups = graph[node.args[1]].constant().into_iter().flat_map(|x| x.iter());
+                    readers[arg]
+                        .picked
+                        .extend((0..).zip(groups).map(|(k, &group)| [k, id as u32, group as u32]));
+                }
                 Op::Join => readers[arg].whole.push((id, Link::Shifted(offset))),
                 _ if is_aligned(graph, node, k) => readers[arg].whole.push((id, Link::Shifted(0))),
                 _ => readers[arg].whole.push((id, array_link(graph, node, k))),
@@ -178,12 +184,6 @@ fn sources(graph: &Graph, node: &Node, elements: &[usize]) -> Vec<(Id, usize)> {
     elements.iter().map(locate).collect()
 }
 
-/// The matrix, if the node is a vector times a matrix of data.
-fn data_factor<'g>(graph: &'g Graph, node: &Node) -> Option<&'g [f64]> {
-    node.op.is::<Product>().then_some(())?;
-    graph[node.args[1]].constant().filter(|_| graph[node.args[0]].shape.rows() == 1).map(|x| &**x)
-}
-
 /// The elements of every node that the wanted ones are computed from, in the graph's order.
 fn needs(graph: &Graph, mut wanted: BTreeMap<Id, Elements>) -> Vec<(Id, Elements)> {
     let mut needed = Vec::new();
@@ -200,7 +200,7 @@ fn needs(graph: &Graph, mut wanted: BTreeMap<Id, Elements>) -> Vec<(Id, Elements
                     wanted.entry(arg).or_default().extend([place]);
                 }
             }
-            _ if !elements.all && data_factor(graph, node).is_some() => {
+            _ if !elements.all && graph.design(id).is_some() => {
                 wanted.entry(node.args[0]).or_default().all = true;
             }
             _ => {
@@ -236,7 +236,7 @@ impl Excerpt {
     fn add(&mut self, source: &Graph, id: Id, elements: Elements) {
         let (node, list) = (&source[id], &elements.list);
         let shape = if elements.all { node.shape } else { Shape::Vector(list.len()) };
-        let copy = match (&node.op, data_factor(source, node)) {
+        let copy = match (&node.op, source.design(id)) {
             (Op::Gather(_) | Op::Join, _) => {
                 let sources = sources(source, node, list);
                 let runs = sources

@@ -6,22 +6,25 @@ use std::collections::HashSet;
 use super::Operation;
 use super::Shape;
 use super::definition::Definition;
-use super::distribution::{BoundDistribution, Distribution, Order, Set};
+use super::distribution::{BoundDistribution, Distribution, Domain, Order, Set};
 use super::expr::{Data, Expr, Fault, Operand, Tracer};
+use super::factor::Axes;
 use super::graph::{Id, Range};
+use super::observed::with_gaps;
 use super::plan::Part;
 use super::site::{Region, Site, SiteKind};
-use crate::density::{Axis, Constraint, MAX_ELEMENTS, Parameters};
+use crate::density::{Axis, Constraint, MAX_ELEMENTS, Parameters, Role, Variable};
 use crate::{Error, Result};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// Collects the statements of a [`Model`](super::Model): the `m` of `Model::build(|m| ...)`.
 ///
 /// No method returns an error. The first mistake is remembered, and `build` returns it.
 pub struct Builder {
-    tracer: Tracer,
+    pub(super) tracer: Tracer,
     parameters: RefCell<Parameters>,
     sites: RefCell<Vec<Site>>,
-    derived: RefCell<Vec<(String, Id)>>,
+    derived: RefCell<Vec<(Variable, Id)>>,
     names: RefCell<HashSet<String>>,
     error: RefCell<Option<Error>>,
 }
@@ -32,22 +35,26 @@ impl Builder {
     /// It has the shape of one draw: a scalar for `normal(0.0, 1.0)`, and a vector for
     /// `normal(&means, 1.0)` or `dirichlet(&[1.0; 3])`.
     pub fn param<'m>(&'m self, name: &str, prior: Distribution<'m>) -> Expr<'m> {
-        self.statement(name, || self.declare(name, None, prior))
+        self.statement(name, || self.parameter(name, None, prior))
     }
 
     /// A vector of `count` parameters that are independent under this prior, or a matrix if
     /// `count` is `(rows, columns)`. Draws that are vectors become the rows of a matrix.
+    ///
+    /// A [`Factor`](super::Factor) in place of a count gives one for each level, under its label.
     pub fn params<'m>(
         &'m self,
         name: &str,
-        count: impl Into<Shape>,
+        count: impl Into<Axes<'m>>,
         prior: Distribution<'m>,
     ) -> Expr<'m> {
-        self.statement(name, || self.declare(name, Some(count.into()), prior))
+        self.statement(name, || self.parameter(name, Some(count.into()), prior))
     }
 
     /// States that `data` are independent draws from a distribution. They may be an expression
     /// of data alone, such as `m.data(&y).ln()`.
+    ///
+    /// A value that is `None` adds nothing to the likelihood, and is predicted like the others.
     pub fn observe<'m>(
         &'m self,
         name: &str,
@@ -55,11 +62,69 @@ impl Builder {
         distribution: Distribution<'m>,
     ) {
         self.statement(name, || {
-            let data = self.tracer.lift(data);
-            let distribution = BoundDistribution::of(data, distribution)?;
-            distribution.check_data(name, data)?;
-            self.add_site(name, SiteKind::Observed, data, Some(distribution))
+            self.add_site(Site::observed(name, with_gaps(&self.tracer, data.into()), distribution)?)
         });
+    }
+
+    /// A predictor with its gaps filled: the values that are `None` become a parameter with this
+    /// distribution as its prior, and the others inform that distribution.
+    ///
+    /// The parameter's elements are named by their places in the data. The known values are no
+    /// outcome, so cross-validation leaves them in. In a prediction for other data, gaps are drawn anew.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// let model = Model::build(|m| {
+    ///     let each = normal(m.param("mean_age", normal(40.0, 20.0)), 10.0);
+    ///     let age = m.impute("age", [Some(31.0), None, Some(52.0)], each);
+    ///     m.observe("pressure", [115.5, 130.0, 126.0], normal(100.0 + 0.5 * age, 1.0));
+    /// })?;
+    /// assert!((sample(&model).seed(1).run()?.eap()["age[1]"] - 59.5).abs() < 0.5);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn impute<'m>(
+        &'m self,
+        name: &str,
+        data: impl Data,
+        distribution: Distribution<'m>,
+    ) -> Expr<'m> {
+        self.statement(name, || {
+            let (data, have_gaps) = with_gaps(&self.tracer, data.into());
+            let site = Site::observed(name, (data, have_gaps), distribution.plain()?)?;
+            let (values, whole, draws) =
+                (data.constant().ok_or("")?, site.distribution.clone().ok_or("")?, site.draws());
+            self.add_site(Site { kind: SiteKind::Predictor, ..site })?;
+            let width = whole.set.shape().len();
+            let gaps =
+                Vec::from_iter((0..whole.batch.len()).filter(|draw| values[draw * width].is_nan()));
+            if gaps.is_empty() {
+                return Ok(data);
+            }
+            let (prior, mut digest) = (whole.of_draws(&self.tracer, &gaps), DefaultHasher::new());
+            values.hash(&mut digest);
+            let label = |&gap: &usize| {
+                let places = draws.axes.iter().zip(draws.subscripts(gap));
+                Vec::from_iter(places.map(|(axis, place)| axis.label(place))).join(":")
+            };
+            let mut axes =
+                self.tracer.axes(prior.shape, [None, whole.labels[1].filter(|_| width > 1)]);
+            (axes[0].labels, axes[0].data) =
+                (Some(gaps.iter().map(label).collect()), Some(digest.finish()));
+            let (filled, mut next) = (self.declare(name, axes, prior, None, Order::Any)?, 0..);
+            // The known values come first, without their gaps.
+            let (known, mut free) = (
+                self.data(Vec::from_iter(values.iter().filter(|x| !x.is_nan()))),
+                values.len() - filled.len()..,
+            );
+            let places = Vec::from_iter(
+                values.iter().filter_map(|x| if x.is_nan() { free.next() } else { next.next() }),
+            );
+            Ok(self
+                .concat(&[known, filled])
+                .pick(data.shape(), |k| places[k])
+                .with_labels(whole.labels))
+        })
     }
 
     /// Declares `count` outcomes that have not been observed. They add nothing to the density,
@@ -67,13 +132,21 @@ impl Builder {
     pub fn predict<'m>(
         &'m self,
         name: &str,
-        count: impl Into<Shape>,
+        count: impl Into<Axes<'m>>,
         distribution: Distribution<'m>,
     ) {
         self.statement(name, || {
-            let bound =
-                BoundDistribution::new(&self.tracer, distribution.plain()?, Some(count.into()))?;
-            self.add_site(name, SiteKind::Predicted, bound.placeholder(&self.tracer), Some(bound))
+            let bound = self.bind(Some(count.into()), distribution.plain()?)?;
+            let (axes, value) =
+                (self.tracer.axes(bound.shape, bound.labels), bound.placeholder(&self.tracer).id);
+            self.add_site(Site {
+                name: name.into(),
+                axes,
+                kind: SiteKind::Predicted,
+                value,
+                distribution: Some(bound),
+                recorded: None,
+            })
         });
     }
 
@@ -81,7 +154,10 @@ impl Builder {
     pub fn derived<'m>(&'m self, name: &str, value: impl Into<Operand<'m>>) -> Expr<'m> {
         self.statement(name, || {
             let value = self.tracer.lift(value);
-            self.derived.borrow_mut().push((name.to_owned(), value.id));
+            self.derived.borrow_mut().push((
+                Variable::new(name, self.tracer.axes(value.shape(), value.labels), Role::Derived),
+                value.id,
+            ));
             Ok(value)
         })
     }
@@ -89,17 +165,13 @@ impl Builder {
     /// Adds every element of `term` to the log likelihood. Cross-validation takes each element
     /// for one observation, and evidence is right only if the term has all its constants.
     pub fn add_log_likelihood<'m>(&'m self, name: &str, term: impl Into<Operand<'m>>) {
-        self.statement(name, || {
-            self.add_site(name, SiteKind::Term(Part::Likelihood), self.tracer.lift(term), None)
-        });
+        self.statement(name, || self.add_term(name, Part::Likelihood, self.tracer.lift(term)));
     }
 
     /// Adds every element of `term` to the log prior: a penalty, a soft constraint or a Jacobian.
     /// The prior then has an unknown constant, so prior draws and evidence are refused.
     pub fn add_log_prior<'m>(&'m self, name: &str, term: impl Into<Operand<'m>>) {
-        self.statement(name, || {
-            self.add_site(name, SiteKind::Term(Part::Prior), self.tracer.lift(term), None)
-        });
+        self.statement(name, || self.add_term(name, Part::Prior, self.tracer.lift(term)));
     }
 
     /// The log density of each draw in `x`, to build a term from. It adds nothing by itself.
@@ -110,7 +182,14 @@ impl Builder {
     ) -> Expr<'m> {
         let x = self.tracer.lift(x);
         match BoundDistribution::broadcast(x, distribution) {
-            Ok((bound, x)) => bound.guarded_log_density(x),
+            Ok((mut bound, stretched)) => match bound.label(&self.tracer, x.labels, false) {
+                Ok(()) => {
+                    let labels = [bound.labels, [None, bound.labels[0]], [None; 2]]
+                        [bound.set.shape().rank()];
+                    bound.guarded_log_density(stretched).with_labels(labels)
+                }
+                Err(fault) => x.fail(fault),
+            },
             Err(fault) => x.fail(fault),
         }
     }
@@ -126,7 +205,13 @@ impl Builder {
             inputs if inputs.is_empty() => {
                 self.tracer.fail("an operation has no input: give it one")
             }
-            inputs => Expr::array(operation, &inputs, shape.into()),
+            inputs => {
+                inputs
+                    .iter()
+                    .flat_map(|x| x.labels)
+                    .for_each(|axis| self.tracer.require_order(axis));
+                Expr::array(operation, &inputs, shape.into())
+            }
         }
     }
 
@@ -148,7 +233,10 @@ impl Builder {
         let item = items.first().map_or(Shape::Scalar, |first| first.shape());
         let odd = items.iter().map(|x| x.shape()).find(|&shape| shape != item);
         match (Shape::Vector(items.len()).of(item), odd) {
-            (Some(shape), None) => self.tracer.join(items, shape),
+            (Some(shape), None) => {
+ let common = items.iter().try_fold(None, |axis, x| self.tracer.common_labels(axis, x.labels[1]));
+ common.map_or_else(|fault| self.tracer.fail(fault), |axis| self.tracer.join(items, shape).with_labels([None, axis]))
+ }
             (_, odd) => self.tracer.fail(format!(
                 "`stack` got {item} and {}: pass scalars, or vectors of one length, or use `concat`",
                 odd.unwrap_or(item)
@@ -158,6 +246,7 @@ impl Builder {
 
     /// The elements of all `parts`, end to end in one vector.
     pub fn concat<'m>(&'m self, parts: &[Expr<'m>]) -> Expr<'m> {
+        parts.iter().flat_map(|x| x.labels).for_each(|axis| self.tracer.require_order(axis));
         self.tracer.join(parts, Shape::Vector(parts.iter().map(|part| part.len()).sum()))
     }
 }
@@ -203,31 +292,80 @@ impl Builder {
         result
     }
 
-    fn add_site<'m>(
-        &self,
-        name: &str,
-        kind: SiteKind,
-        value: Expr<'m>,
-        distribution: Option<BoundDistribution>,
-    ) -> Result<Expr<'m>, Fault> {
-        let site = Site { name: name.to_owned(), kind, value: value.id, distribution };
+    fn add_site(&self, site: Site) -> Result<Expr<'_>, Fault> {
         if let Some(flat) =
-            site.distribution.as_ref().filter(|x| site.is_outcome() && !x.family.is_proper())
+            site.distribution.as_ref().filter(|x| site.region().is_none() && !x.family.is_proper())
         {
             return Err(format!("{} is improper: use it only as a prior", flat.name()));
         }
+        let value = self.tracer.expr(site.value);
         self.sites.borrow_mut().push(site);
         Ok(value)
+    }
+
+    fn add_term(&self, name: &str, part: Part, term: Expr) -> Result<Expr<'_>, Fault> {
+        let (axes, kind) = (self.tracer.axes(term.shape(), term.labels), SiteKind::Term(part));
+        self.add_site(Site {
+            name: name.into(),
+            axes,
+            kind,
+            value: term.id,
+            distribution: None,
+            recorded: None,
+        })
+    }
+
+    /// The distribution of so many draws, or of as many as its arguments make.
+    fn bind<'m>(
+        &'m self,
+        count: Option<Axes<'m>>,
+        distribution: Distribution<'m>,
+    ) -> Result<BoundDistribution, Fault> {
+        let mut bound = BoundDistribution::new(&self.tracer, distribution, count.map(|x| x.shape))?;
+        // That is more often meant for each element of one draw.
+        let is_per_draw = |(&arg, (_, domain)): (&Id, &(_, Domain))| {
+            domain.rank() == 0 && self.tracer.expr(arg).shape() != Shape::Scalar
+        };
+        let arguments = bound.family.arguments();
+        if let Some((_, (argument, _))) = bound
+            .args
+            .iter()
+            .zip(&arguments)
+            .find(|&x| count.is_none() && bound.set.shape().rank() == 1 && is_per_draw(x))
+        {
+            return Err(format!(
+                "the {argument} of {} is an array, but one draw takes one number: add to the draw or scale it afterwards, or declare several with `params`",
+                bound.name()
+            ));
+        }
+        bound.label(
+            &self.tracer,
+            count.map_or(Ok([None; 2]), |x| x.labels(&self.tracer))?,
+            true,
+        )?;
+        Ok(bound)
+    }
+
+    fn parameter<'m>(
+        &'m self,
+        name: &str,
+        count: Option<Axes<'m>>,
+        prior: Distribution<'m>,
+    ) -> Result<Expr<'m>, Fault> {
+        let (prior, restriction, order) = prior.into_prior();
+        let prior = self.bind(count, prior)?;
+        let (axes, labels) = (self.tracer.axes(prior.shape, prior.labels), prior.labels);
+        Ok(self.declare(name, axes, prior, restriction, order)?.with_labels(labels))
     }
 
     fn declare<'m>(
         &'m self,
         name: &str,
-        count: Option<Shape>,
-        prior: Distribution<'m>,
+        axes: Vec<Axis>,
+        prior: BoundDistribution,
+        restriction: Option<[Operand<'m>; 2]>,
+        order: Order,
     ) -> Result<Expr<'m>, Fault> {
-        let (prior, restriction, order) = prior.into_prior();
-        let prior = BoundDistribution::new(&self.tracer, prior, count)?;
         let start = self.parameters.borrow().len();
         if !(1..=MAX_ELEMENTS - start).contains(&prior.shape.len()) {
             return Err(format!(
@@ -254,11 +392,14 @@ impl Builder {
         }
         let parameters = self.parameters.take();
         let kind = SiteKind::Parameter(parameters.variables().len(), region);
-        self.parameters.replace(parameters.with(
-            name,
-            Axis::numbered(&prior.shape.extents()),
-            constraint,
-        ));
-        self.add_site(name, kind, x, Some(prior))
+        self.parameters.replace(parameters.with(name, axes.clone(), constraint));
+        self.add_site(Site {
+            name: name.into(),
+            axes,
+            kind,
+            value: x.id,
+            distribution: Some(prior),
+            recorded: None,
+        })
     }
 }

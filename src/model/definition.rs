@@ -5,11 +5,12 @@ use std::sync::OnceLock;
 
 use super::distribution::BoundDistribution;
 use super::expr::Tracer;
+use super::factor::Levels;
 use super::graph::{Graph, Id};
 use super::lower::{Term, lower};
 use super::plan::{Part, Plan};
-use super::site::Site;
-use crate::density::{Axis, Parameters, Role, Schema, Variable};
+use super::site::{Site, SiteKind};
+use crate::density::{Parameters, Role, Schema, Variable};
 use crate::{Error, Result};
 
 /// What all clones of a model share. Each plan is compiled when it is first needed.
@@ -20,7 +21,8 @@ pub(super) struct Definition {
     /// The site of each parameter.
     pub priors: Vec<usize>,
     pub terms: Vec<Term>,
-    pub derived: Vec<(String, Id)>,
+    pub derived: Vec<(Variable, Id)>,
+    pub factors: Vec<Levels>,
     density_plan: OnceLock<Plan>,
     derived_plan: OnceLock<Plan>,
     argument_plans: Vec<OnceLock<Box<Plan>>>,
@@ -31,14 +33,17 @@ impl Definition {
         tracer: Tracer,
         parameters: Parameters,
         sites: Vec<Site>,
-        derived: Vec<(String, Id)>,
+        derived: Vec<(Variable, Id)>,
     ) -> Result<Self> {
         let terms = lower(&sites, &tracer)?;
         parameters.validate()?;
         let mut graph = tracer.graph.into_inner();
         let others = terms.iter().map(|term| term.node).chain(derived.iter().map(|x| x.1));
         graph.finish(sites.iter().flat_map(Site::nodes).chain(others));
-        let model = Self::assemble(graph, parameters, sites, terms, derived);
+        let model = Self {
+            factors: tracer.factors.take(),
+            ..Self::assemble(graph, parameters, sites, terms, derived)
+        };
         model.check_element_names().map(|()| model)
     }
 
@@ -52,7 +57,7 @@ impl Definition {
         parameters: Parameters,
         sites: Vec<Site>,
         terms: Vec<Term>,
-        derived: Vec<(String, Id)>,
+        derived: Vec<(Variable, Id)>,
     ) -> Self {
         let priors = (0..sites.len()).filter(|&site| sites[site].region().is_some()).collect();
         let argument_plans = sites.iter().map(|_| OnceLock::new()).collect();
@@ -64,6 +69,7 @@ impl Definition {
             priors,
             terms,
             derived,
+            factors: Vec::new(),
             density_plan,
             derived_plan,
             argument_plans,
@@ -72,23 +78,16 @@ impl Definition {
 
     /// Statements have distinct names, but one may be named like an element of another.
     fn check_element_names(&self) -> Result<()> {
-        let sites = self.sites.iter().map(|site| (&site.name, site.value));
-        let all = sites.chain(self.derived.iter().map(|(name, node)| (name, *node)));
-        let taken: HashSet<&String> =
-            all.clone().map(|x| x.0).filter(|x| x.ends_with(']')).collect();
-        let arrays =
-            all.filter(|&(_, node)| !taken.is_empty() && self.graph[node].shape.rank() > 0);
+        let sites = self.sites.iter().map(|site| site.variable(Role::Derived));
+        let all = Vec::from_iter(sites.chain(self.derived.iter().map(|x| x.0.clone())));
+        let taken: HashSet<String> =
+            all.iter().map(|x| x.name.clone()).filter(|x| x.ends_with(']')).collect();
         let elements =
-            Schema::of(arrays.map(|(name, node)| self.variable(name, node, Role::Derived)));
+            Schema::of(all.into_iter().filter(|x| !taken.is_empty() && !x.axes.is_empty()));
         elements.names.into_iter().find(|name| taken.contains(name)).map_or(Ok(()), |name| {
             let cause = "the name is also that of an array's element: choose another".into();
             Err(Error::InvalidModel { variable: Some(name), cause })
         })
-    }
-
-    /// A node as a variable with this name.
-    pub fn variable(&self, name: &str, node: Id, role: Role) -> Variable {
-        Variable::new(name, Axis::numbered(&self.graph[node].shape.extents()), role)
     }
 
     /// Why the prior is not normalised, if so.
@@ -127,7 +126,12 @@ impl Definition {
         Some((distribution, self.argument_plans[site].get_or_init(compile)))
     }
 
+    /// Whether each element of a term is an observation, for cross-validation to leave out.
+    pub fn is_observation(&self, term: &Term) -> bool {
+        term.part == Part::Likelihood && !matches!(self.sites[term.site].kind, SiteKind::Predictor)
+    }
+
     pub fn likelihood_terms(&self) -> impl Iterator<Item = &Term> {
-        self.terms.iter().filter(|term| term.part == Part::Likelihood)
+        self.terms.iter().filter(|term| self.is_observation(term))
     }
 }

@@ -2,6 +2,7 @@
 
 use super::definition::Definition;
 use super::plan::{Part, Workspace};
+use crate::density::Role;
 
 impl Definition {
     /// The first term that is not finite at `values`, in words.
@@ -16,7 +17,10 @@ impl Definition {
             });
         // Beyond a bound the other terms mean nothing.
         let (term, index, value) = faults.min_by_key(|(term, ..)| term.part != Part::Bounds)?;
-        let element = self.graph[term.node].shape.element_name(&self.sites[term.site].name, index);
+        let (site, index) = (&self.sites[term.site], self.sites[term.site].draw_of(index));
+        let element =
+            if term.part == Part::Bounds { site.variable(Role::Parameter) } else { site.draws() }
+                .element_name(index);
         let Some((distribution, plan)) =
             self.distribution(term.site).filter(|_| term.part != Part::Bounds)
         else {

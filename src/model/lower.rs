@@ -23,6 +23,9 @@ pub(super) fn lower(sites: &[Site], tracer: &Tracer) -> Result<Vec<Term>> {
     let mut terms = Vec::new();
     for (index, site) in sites.iter().enumerate() {
         let mut site = site.clone();
+        if let Some(recorded) = &site.recorded {
+            (site.value, site.distribution) = (recorded.value, Some(recorded.distribution.clone()));
+        }
         PASSES.iter().for_each(|pass| pass(&mut site, &tracer.graph.borrow()));
         let expanded = expand(&site, tracer).into_iter();
         terms.extend(expanded.map(|(term, part)| Term { site: index, node: term.id, part }));
@@ -47,7 +50,14 @@ fn expand<'m>(site: &Site, tracer: &'m Tracer) -> Vec<(Expr<'m>, Part)> {
     let x = tracer.expr(site.value);
     match (site.kind, &site.distribution) {
         (SiteKind::Term(part), _) => vec![(x, part)],
-        (SiteKind::Observed, Some(own)) => vec![(own.guarded_log_density(x), Part::Likelihood)],
+        (SiteKind::Observed | SiteKind::Predictor, Some(own)) => {
+            let (density, weights) =
+                (own.guarded_log_density(x), site.recorded.as_ref().and_then(|x| x.weights));
+            vec![(
+                weights.map_or(density, |weights| tracer.expr(weights).weighting(density)),
+                Part::Likelihood,
+            )]
+        }
         (SiteKind::Parameter(_, region), Some(prior)) => {
             let (mut density, width) = (prior.log_density(x), prior.shape.width() as f64);
             if region.order == Order::Sorted {

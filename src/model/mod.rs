@@ -14,9 +14,12 @@ pub mod distribution;
 mod effects;
 mod explain;
 mod expr;
+mod factor;
+mod forecast;
 mod graph;
 mod kernel;
 mod lower;
+mod observed;
 mod operation;
 mod plan;
 mod pointwise;
@@ -34,14 +37,14 @@ use std::sync::{Arc, OnceLock};
 
 pub use builder::Builder;
 pub use expr::{Data, Expr, Operand};
+pub use factor::{Axes, Factor};
+pub(crate) use forecast::Forecast;
 pub use operation::{Adjoints, Inputs, Operation};
 pub use shape::Shape;
 pub use sparse::Sparse;
 
 use crate::Result;
-use crate::density::{
-    Evaluation, LogDensity, Parameters, Prior, Role, Schema, Structure, Transform,
-};
+use crate::density::{Evaluation, LogDensity, Parameters, Prior, Schema, Structure, Transform};
 use block::{BlockPlan, Blocks};
 use definition::Definition;
 use plan::{Parts, Plan, Workspace};
@@ -222,9 +225,7 @@ impl LogDensity for Model {
 
     fn derived(&self) -> Schema {
         let model = &*self.definition;
-        Schema::of(
-            model.derived.iter().map(|(name, node)| model.variable(name, *node, Role::Derived)),
-        )
+        Schema::of(model.derived.iter().map(|(variable, _)| variable.clone()))
     }
 
     fn derive(&mut self, values: &[f64], derived: &mut [f64]) {

@@ -12,9 +12,9 @@ use std::ops::Range;
 use super::Model;
 use super::block::Blocks;
 use super::definition::Definition;
-use super::plan::{Part, Plan, Workspace};
+use super::plan::{Plan, Workspace};
 use super::site::SiteKind;
-use crate::density::{Role, Schema};
+use crate::density::Schema;
 use crate::math::special::log_sum_exp;
 use crate::{Error, Result};
 
@@ -73,7 +73,7 @@ impl<'d> Layout<'d> {
         let observations = model.likelihood_terms().map(|x| model.graph[x.node].len()).sum();
         let mut ends = [observations, 0];
         let terms = model.terms.iter().map(|term| {
-            let end = &mut ends[usize::from(term.part == Part::Likelihood)];
+            let end = &mut ends[usize::from(model.is_observation(term))];
             let start = std::mem::replace(end, *end + model.graph[term.node].len());
             let SiteKind::Parameter(index, _) = model.sites[term.site].kind else {
                 return (start, None);
@@ -87,7 +87,7 @@ impl<'d> Layout<'d> {
         let mut reach = Reach::default();
         for (index, elements) in self.blocks.touched_elements(self.model, block) {
             let (term, (start, values)) = (&self.model.terms[index], &self.terms[index]);
-            let is_data = term.part == Part::Likelihood;
+            let is_data = self.model.is_observation(term);
             let places = if is_data { &mut reach.observations } else { &mut reach.priors };
             places.extend(elements.iter().map(|k| start + k));
             if let Some(values) = values {
@@ -267,11 +267,11 @@ impl Model {
     /// The observations that [`pointwise`](Self::pointwise) writes.
     pub(crate) fn observations(&self) -> Schema {
         let model = &*self.definition;
-        let terms = model.likelihood_terms();
-        Schema::of(
-            terms
-                .map(|term| model.variable(&model.sites[term.site].name, term.node, Role::Derived)),
-        )
+        model.likelihood_terms().fold(Schema::default(), |all, term| {
+            let (site, count) = (&model.sites[term.site], model.graph[term.node].len());
+            let draws = Vec::from_iter((0..count).map(|k| site.draw_of(k)));
+            all.and(Schema::of([site.draws()]).select(&draws))
+        })
     }
 
     /// The data of each observation, unless it is an element of a term of the user's own.
@@ -280,7 +280,7 @@ impl Model {
 
         let rows = model.likelihood_terms().flat_map(|term| {
             let site = &model.sites[term.site];
-            let values = model.graph[site.value].constant().filter(|_| site.is_outcome());
+            let values = site.recorded.as_ref().and_then(|x| model.graph[x.value].constant());
             let count = model.graph[term.node].len();
             (0..count).map(move |k| {
                 values.map(|x| x[k * (x.len() / count)..][..x.len() / count].to_vec())
@@ -293,8 +293,7 @@ impl Model {
     pub(crate) fn pointwise(&self) -> Result<Pointwise<'_>> {
         let model = &*self.definition;
         let rounds = Layout::new(model, &self.plans.blocks).rounds()?;
-        let others =
-            model.terms.iter().filter(|x| x.part != Part::Likelihood && !rounds.is_empty());
+        let others = model.terms.iter().filter(|x| !model.is_observation(x) && !rounds.is_empty());
         let nodes: Vec<_> = model.likelihood_terms().chain(others).map(|term| term.node).collect();
         Ok(Pointwise { model, plan: model.compile(&[], &nodes), rounds })
     }

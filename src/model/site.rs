@@ -3,18 +3,22 @@
 use super::distribution::{BoundDistribution, Order, Set};
 use super::expr::{Expr, Fault};
 use super::graph::Id;
+use super::observed::Recorded;
 use super::plan::Part;
-use crate::density::{Constraint, MAX_INTEGER};
+use crate::density::{Axis, Constraint, MAX_INTEGER, Role, Variable};
 
 /// A value with its distribution, or a term of the user's own.
 #[derive(Clone)]
 pub(super) struct Site {
     pub name: String,
+    pub axes: Vec<Axis>,
     pub kind: SiteKind,
     /// The parameter, the data or the term. For a prediction, it stands for nothing.
     pub value: Id,
     /// `None` for a term.
     pub distribution: Option<BoundDistribution>,
+    /// What the likelihood has of data.
+    pub recorded: Option<Recorded>,
 }
 
 #[derive(Clone, Copy)]
@@ -22,6 +26,8 @@ pub(super) enum SiteKind {
     /// The one at this place in the model's `Parameters`.
     Parameter(usize, Region),
     Observed,
+    /// The known values of a predictor with gaps. They inform its distribution, and are no outcome.
+    Predictor,
     Predicted,
     Term(Part),
 }
@@ -62,7 +68,24 @@ impl Site {
     /// The nodes that it refers to.
     pub fn nodes(&self) -> impl Iterator<Item = Id> {
         let args = self.distribution.iter().flat_map(|x| x.args.iter().copied());
-        args.chain([self.value]).chain(self.region().into_iter().flat_map(|x| x.bounds))
+        args.chain([self.value])
+            .chain(self.recorded.iter().flat_map(Recorded::nodes))
+            .chain(self.region().into_iter().flat_map(|x| x.bounds))
+    }
+
+    pub fn variable(&self, role: Role) -> Variable {
+        Variable::new(&self.name, self.axes.clone(), role)
+    }
+
+    /// Its array of draws, or its term, as a variable.
+    pub fn draws(&self) -> Variable {
+        let rank = self.distribution.as_ref().map_or(self.axes.len(), |x| x.batch.rank());
+        Variable::new(&self.name, self.axes[..rank].to_vec(), Role::Derived)
+    }
+
+    /// The draw behind an element of its term of the density.
+    pub fn draw_of(&self, element: usize) -> usize {
+        self.recorded.as_ref().and_then(|x| x.present.as_ref()).map_or(element, |x| x[element])
     }
 
     pub fn region(&self) -> Option<Region> {

@@ -49,8 +49,8 @@ impl<'m> Sparse<'m> {
         if let Some(fault) = self.fault(values.shape()) {
             return x.fail(fault);
         }
-        let terms = values * x.pick(self.places.len().into(), |k| self.places[k].1);
-        terms.sum_by(Vec::from_iter(self.places.iter().map(|place| place.0)), rows)
+        let terms = values * x.by_position().pick(self.places.len().into(), |k| self.places[k].1);
+        terms.sum_into(Vec::from_iter(self.places.iter().map(|place| place.0)), rows)
     }
 
     /// What is wrong with it, if its values have this shape.

@@ -4,6 +4,7 @@
 //! [`select`](crate::chain::Chain::select) them first.
 
 mod axis;
+mod band;
 mod bins;
 mod choice;
 mod energy;
@@ -21,9 +22,10 @@ mod report;
 use std::fmt;
 use std::path::Path;
 
+pub use band::Band;
 pub use report::Report;
 
-use crate::io::atomic;
+use crate::atomic;
 use crate::{Error, Result};
 
 /// A finished picture.

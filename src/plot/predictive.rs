@@ -34,7 +34,7 @@ impl Chain {
     /// ```
     pub fn plot_predictive_check(&self, model: &Model) -> Result<Plot> {
         let (observed, values) = model.observed_data();
-        if values.is_empty() {
+        if values.iter().all(|x| x.is_nan()) {
             let remedy = "give the model data with `observe`";
             return Err(Error::invalid("the number of observations", 0, remedy));
         }
@@ -42,10 +42,14 @@ impl Chain {
         let replicated = self.thin(step)?.posterior_predictive(model)?;
 
         let (mut variables, mut panels) = (observed.groups(), Vec::new());
+        variables.iter_mut().for_each(|columns| columns.retain(|&k| !values[k].is_nan()));
         variables.retain(|columns| !columns.is_empty());
         for columns in variables.iter().take(MOST_VARIABLES) {
             let name = observed.variable(columns[0]).name();
-            let draws = replicated.quantities.find(&[name])?.into_iter();
+            let draws = replicated
+                .quantities
+                .find(&Vec::from_iter(columns.iter().map(|&k| &*observed.names[k])))?
+                .into_iter();
             let draws = Vec::from_iter(draws.map(|index| replicated.column(index).concat()));
             let (data, name) =
                 (Vec::from_iter(columns.iter().map(|&index| values[index])), short(name));

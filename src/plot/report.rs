@@ -8,10 +8,10 @@ use super::choice::{Choice, blamed};
 use super::mixing::Comparison;
 use super::{Plot, forest, histogram, pairs, printable};
 use crate::Result;
+use crate::atomic;
 use crate::chain::{Chain, HEADINGS, Summary};
 use crate::density::Measure;
 use crate::diagnostics::Verdict;
-use crate::io::atomic;
 use crate::math::digits::rounded;
 use crate::math::order::sorted_by;
 

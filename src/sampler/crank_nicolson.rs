@@ -30,6 +30,7 @@ struct Lengths {
     all: usize,
 }
 
+/// The shorter serve a benign target of a few dimensions.
 const WARY: Lengths = Lengths { shortcut: 48, refits: [20, 60], all: 140 };
 const TRUSTING: Lengths = Lengths { shortcut: 20, refits: [10, 36], all: 52 };
 /// The proposals for each ρ at each point of the trial.
@@ -64,6 +65,7 @@ pub struct CrankNicolson {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CrankNicolsonState {
     inner: SliceState,
+    dimension: usize,
     /// `None` before the slice sampler has warmed up, and if the steps do not pay.
     kernel: Option<Kernel>,
     /// The transitions since it has.
@@ -165,8 +167,8 @@ impl CrankNicolson {
         Self { is_trusting: true, ..Self::new() }
     }
 
-    fn lengths(&self) -> &'static Lengths {
-        if self.is_trusting { &TRUSTING } else { &WARY }
+    fn lengths(&self, state: &CrankNicolsonState) -> &'static Lengths {
+        if self.is_trusting && state.dimension <= 5 { &TRUSTING } else { &WARY }
     }
 
     /// One transition of the warm-up that follows the slice sampler's.
@@ -177,16 +179,17 @@ impl CrankNicolson {
         target: &mut Target,
         rng: &mut Generator,
     ) -> Result<()> {
+        let lengths = self.lengths(state);
         let CrankNicolsonState { inner, kernel, draws, stickiness, sweeps, .. } = state;
         let Some(kernel) = kernel else { return self.slice.step(inner, target, rng) };
         let (before, dimension) = (target.point().clone(), kernel.gaussian.dimension);
         self.slice.step(inner, target, rng)?;
-        if done <= self.lengths().refits[1] {
+        if done <= lengths.refits[1] {
             for _ in 0..16 {
                 kernel.walk(dimension.div_ceil(2), target, rng)?;
                 draws.offer(&[target.point().position()]);
             }
-            if self.lengths().refits.contains(&done) {
+            if lengths.refits.contains(&done) {
                 refit(&mut kernel.gaussian, draws);
                 let mut whitened = draws.columns(0, dimension);
                 whitened.rows_mut().for_each(|draw| kernel.gaussian.whiten(draw));
@@ -251,6 +254,7 @@ impl Sampler for CrankNicolson {
         let draws = Window::new(target.parameters().dimension(), 1024);
         Ok(CrankNicolsonState {
             inner: self.slice.start(target, rng)?,
+            dimension: target.parameters().dimension(),
             kernel,
             learnt,
             shortcut,
@@ -283,16 +287,14 @@ impl Sampler for CrankNicolson {
         warmup: Warmup,
         rng: &mut Generator,
     ) -> Result<bool> {
+        let lengths = self.lengths(state);
         if let Some(done) = state.learnt.as_mut().map(|done| {
             *done += 1;
             *done
         }) {
             self.learn(state, done, target, rng)?;
-            if done == self.lengths().all {
-                state.choose(
-                    (self.lengths().all - self.lengths().refits[1]) as f64,
-                    self.is_trusting,
-                );
+            if done == lengths.all {
+                state.choose((lengths.all - lengths.refits[1]) as f64, self.is_trusting);
                 if state.kernel.is_none() && state.shortcut.is_some() && !self.is_trusting {
                     *state = CrankNicolsonState {
                         lost: warmup.iteration + 1,
@@ -301,14 +303,15 @@ impl Sampler for CrankNicolson {
                     return Ok(false);
                 }
             }
-            return Ok(warmup.is_last(done >= self.lengths().all));
+            return Ok(warmup.is_last(done >= lengths.all));
         }
         let dimension = target.parameters().dimension();
         let has_room = dimension <= LARGEST_DIMENSION
-            && warmup.length.is_none_or(|length| length >= 3 * self.lengths().all);
+            && warmup.length.is_none_or(|length| {
+                2 * length >= if self.is_trusting { 3 } else { 6 } * lengths.all
+            });
         state.shortcut = state.shortcut.filter(|_| has_room && warmup.length.is_none());
-        let length =
-            warmup.length.map(|length| length - usize::from(has_room) * self.lengths().all);
+        let length = warmup.length.map(|length| length - usize::from(has_room) * lengths.all);
         let own =
             Warmup { iteration: warmup.iteration - state.lost, length: length.or(state.shortcut) };
         let is_over = own.is_last(self.slice.warm_up(&mut state.inner, target, own, rng)?);
@@ -331,7 +334,7 @@ impl Sampler for CrankNicolson {
     fn adopt(&self, state: &mut Self::State, findings: &Findings) {
         self.slice.adopt(&mut state.inner, findings);
         state.shortcut = (self.is_trusting || findings.approximation().is_some())
-            .then_some(self.lengths().shortcut);
+            .then_some(self.lengths(state).shortcut);
     }
 
     forward!(self, state => self.slice, state.inner; approximation);

@@ -276,3 +276,46 @@ fn structured_priors_are_mapped_and_invariant() {
         .invariance(&Automatic::new(model.parameters()), &model, exact)
         .unwrap();
 }
+
+#[test]
+fn an_improper_hierarchy_is_refused_on_every_seed() {
+    let shifted = Model::build(|m| {
+        let effects =
+            m.params("a", 4, normal(m.param("nu", flat()), m.param("s", half_normal(1.0))));
+        m.observe("y", [0.3, -1.0, 2.0, 0.5], normal(m.param("mu", flat()) + effects, 1.0));
+    });
+    let unheld = Model::build(|m| {
+        _ = m.param("x", gaussian_walk(4, flat(), m.param("s", half_normal(1.0))))
+    });
+    for (model, seed) in
+        [shifted, unheld].iter().flat_map(|model| (1..=6).map(move |seed| (model, seed)))
+    {
+        assert!(
+            sample(model.as_ref().unwrap()).seed(seed).max_draws(2000).run().is_err(),
+            "seed {seed}"
+        );
+    }
+}
+
+#[test]
+fn a_field_keeps_its_map_beside_many_hyperparameters_and_in_a_short_warm_up() {
+    let map =
+        Neighbours::new(144, &Vec::from_iter((12..144).flat_map(|k| [(k - 12, k), (k - 1, k)])))
+            .unwrap();
+    for others in [1, 16] {
+        let model = Model::build(|m| {
+            m.params("others", others, log_normal(0.0, 1.0));
+            let field = m.param("field", icar(&map, m.param("scale", half_normal(1.0))));
+            m.observe(
+                "y",
+                Vec::from_iter((0..144).map(|k| k * k % 5)),
+                poisson_log(m.param("base", flat()) + field),
+            );
+        });
+        let chain = sample(&model.unwrap()).seed(1).warmup(200).draws(500).run().unwrap();
+        assert!(
+            chain.tuning()[0].get("effects").is_some()
+                && chain.summary()["scale"].ess_bulk > Some(200.0)
+        );
+    }
+}

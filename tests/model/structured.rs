@@ -135,6 +135,13 @@ fn each_series_of_a_batch_has_its_own_arguments() {
     let both = log_density_at(&rows, ar1(3, [0.1, 0.2], [0.5, -0.3], [1.0, 2.0]));
     assert_close("first", both[0], log_density_at(&rows[0], ar1(3, 0.1, 0.5, 1.0))[0], 1e-12);
     assert_close("second", both[1], log_density_at(&rows[1], ar1(3, 0.2, -0.3, 2.0))[0], 1e-12);
+    let uneven = log_density_at([0.0, 1.0, 3.0], gaussian_walk(3, flat(), [1.0, 2.0]));
+    assert_close(
+        "uneven",
+        uneven[0],
+        log_density_at([1.0, 2.0], normal(0.0, [1.0, 2.0])).iter().sum(),
+        1e-12,
+    );
     let short = log_density_at([0.4], second_order_walk(1, normal(0.0, 2.0), flat(), 1.0));
     assert_eq!(short, log_density_at(0.4, normal(0.0, 2.0)));
 }
@@ -188,11 +195,12 @@ fn sparse_products_and_sums_by_group_are_those_of_the_dense_matrix() {
     let mut model = build(|m| {
         let (x, w) = (m.params("x", 3, normal(0.0, 1.0)), m.params("w", 4, normal(0.0, 1.0)));
         let product = Sparse::new((4, 3), &[(2, 0), (0, 1), (2, 2), (0, 1)], w).dot(x);
-        let sums = m.derived("sums", m.derived("product", product).sum_by([1, 1, 0, 1], 3));
-        m.observe("y", [1.0, 2.0, 3.0], normal(sums, 1.0));
+        let sums = m
+            .derived("sums", m.derived("product", product).sum_by(m.factor("group", [7, 7, 3, 7])));
+        m.observe("y", [1.0, 2.0], normal(sums, 1.0));
     });
     let values = [1.0, 2.0, 3.0, 0.5, 0.25, -1.0, 2.0];
-    assert_eq!(derived(&mut model, &values), [4.5, 0.0, -2.5, 0.0, -2.5, 4.5, 0.0]);
+    assert_eq!(derived(&mut model, &values), [4.5, 0.0, -2.5, 0.0, -2.5, 4.5]);
     assert_gradient("sparse", &mut model, &values);
 }
 
@@ -205,6 +213,8 @@ fn mistakes_are_named() {
         (gaussian_walk(0, normal(0.0, 1.0), 1.0), "length of gaussian_walk is 0"),
         (gaussian_walk(3, poisson(1.0), 1.0), "poisson cannot start"),
         (seasonal(5, 1, normal(0.0, 1.0), 1.0), "period of seasonal is 1"),
+        (ar1(2, [0.0, 1.0], 0.5, 1.0), "the mean of ar1 is an array"),
+        (gaussian_walk(3, flat(), [1.0; 3]), "it takes 2 steps"),
         (ar1(4, 0.0, 1.0, 1.0), "persistence of ar1"),
         (sum_to_zero_normal(0, 1.0), "length of sum_to_zero_normal is 0"),
         (square(&[(0, 0), (1, 1), (1, 0)], &[2.0, 2.0, 1.0]), "both triangles"),

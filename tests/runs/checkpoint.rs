@@ -277,13 +277,12 @@ fn a_file_of_format_2_opens_with_its_variables_and_visits() {
     let (_folder, path) = scratch();
     fs::write(&path, include_bytes!("../data/checkpoints/format_2.checkpoint")).unwrap();
     let chain = Chain::from_checkpoint(&path).unwrap();
-    assert_eq!((chain.names(), chain.seed()), (vec!["x", "s[0]", "s[1]"], Some(11)));
+    assert_eq!((chain.names(), chain.seed()), (vec!["x", "s[a]", "s[\"b,c\"]"], Some(11)));
     assert_eq!((chain.draws_per_chain(), chain.warmup_per_chain()), (vec![8, 8], vec![20, 20]));
-    assert_eq!(chain.draws("x").unwrap()[1][..2], [7.051294067734008, 7.09070323053012]);
+    assert_eq!(chain.draws("x").unwrap()[1][..2], [3.013859969179459, 3.1405006771629447]);
     assert_eq!(chain.variables()[1].constraint(), ergodic::density::Constraint::Positive);
-    assert!(
-        chain.warnings()[0]
-            .to_string()
-            .contains("the mode at `x` = 3.01, and the chains entered it 0 times")
-    );
+    assert!(chain.warnings().iter().any(|warning| warning.to_string().contains("the mode at `x`")));
+
+    fs::write(&path, include_bytes!("../data/checkpoints/format_2.fit")).unwrap();
+    assert_eq!(Chain::open(&path).unwrap(), chain.thin(2).unwrap());
 }

@@ -11,8 +11,8 @@ mod table;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::atomic;
 use crate::Result;
+use crate::atomic;
 use crate::chain::Chain;
 use crate::diagnostics::Trace;
 use crate::math::order::sorted_by;

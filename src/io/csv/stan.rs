@@ -8,10 +8,10 @@ use super::cells::shown;
 use super::headings::{Role, STAN_STATISTICS};
 use super::rows::{Columns, write_table};
 use super::table::Table;
+use crate::atomic::stage;
 use crate::chain::Chain;
 use crate::density::{self, Measure, Schema};
 use crate::diagnostics::Trace;
-use crate::io::atomic::stage;
 use crate::io::names::{escape, unescape};
 use crate::math::order::sorted_by;
 use crate::{Error, Result};
@@ -130,7 +130,7 @@ impl Layout {
             // In Stan's files the first subscript changes fastest.
             for place in 0..array.columns.len() {
                 let (mut rest, mut index, mut suffix) = (place, 0, String::new());
-                for len in array.axes.iter().map(Vec::len) {
+                for len in array.axes.iter().map(|x| x.1.len()) {
                     suffix += &format!(".{}", rest % len + 1);
                     (index, rest) = (index * len + rest % len, rest / len);
                 }

@@ -1,6 +1,6 @@
 //! Groups of arrays with named dimensions, as xarray reads them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -57,6 +57,8 @@ pub struct Group<'a> {
 struct Dimension {
     name: String,
     coordinates: Vec<usize>,
+    /// These stand for the coordinates, if there are any.
+    labels: Vec<String>,
 }
 
 struct Store<'a> {
@@ -85,8 +87,13 @@ pub fn write(folder: &Path, chain: &Chain, groups: &[Group]) -> Written {
         Dimension {
             name: "chain".to_owned(),
             coordinates: chain.traces.iter().map(|trace| trace.number).collect(),
+            labels: Vec::new(),
         },
-        Dimension { name: "draw".to_owned(), coordinates: (0..longest).collect() },
+        Dimension {
+            name: "draw".to_owned(),
+            coordinates: (0..longest).collect(),
+            labels: Vec::new(),
+        },
     ];
     let mut root = node("/")?;
     root.store_metadata()?;
@@ -124,7 +131,7 @@ impl Store<'_> {
     fn write_group(&self, group: &Group, drawn: &[Dimension]) -> Written {
         let number =
             |label: &String| label.parse::<usize>().ok().filter(|x| x.to_string() == *label);
-        let variables = group.schema.arrays(&|labels| labels.iter().all(|x| number(x).is_some()));
+        let variables = group.schema.arrays(&|_| true);
         let axis_name = |name: &str, axis: usize| format!("{name}_dim_{axis}");
         let taken: HashSet<String> = (variables.iter())
             .flat_map(|array| (0..array.axes.len()).map(|axis| axis_name(array.name, axis)))
@@ -133,19 +140,51 @@ impl Store<'_> {
             |name: &str| matches!(name.to_ascii_lowercase().as_str(), "chain" | "draw");
 
         drawn.iter().try_for_each(|dimension| self.write_coordinates(group, dimension))?;
+        let arrays: HashSet<String> =
+            variables.iter().map(|array| array.name.to_lowercase()).collect();
+        let mut shared = HashMap::<String, Vec<String>>::new();
         for variable in variables {
             let name = file_name(
                 variable.name,
                 taken.contains(variable.name) || is_counter(variable.name),
             );
-            let own = variable.axes.into_iter().enumerate();
-            let own: Vec<Dimension> = own
-                .map(|(axis, labels)| Dimension {
-                    name: axis_name(&name, axis),
-                    coordinates: labels.iter().filter_map(number).collect(),
-                })
-                .collect();
-            own.iter().try_for_each(|dimension| self.write_coordinates(group, dimension))?;
+            let mut own = Vec::<Dimension>::new();
+            for (index, (axis, labels)) in variable.axes.into_iter().enumerate() {
+                // Arrays share a factor's dimension, unless its name or its labels there differ.
+                let is_free = |name: &String| {
+                    !(is_counter(name)
+                        || name.is_empty()
+                        || name == "sample"
+                        || arrays.contains(&name.to_lowercase())
+                        || taken.contains(name))
+                        && *name == file_name(name, false)
+                        && own.iter().all(|x| x.name != *name)
+                        && shared.get(name).is_none_or(|known| *known == labels)
+                };
+                let name = axis
+                    .name
+                    .as_ref()
+                    .map(|name| name.replace(':', "_"))
+                    .filter(is_free)
+                    .unwrap_or_else(|| axis_name(&name, index));
+                let is_written = shared.insert(name.clone(), labels.clone()).is_some();
+                own.push(
+                    match labels
+                        .iter()
+                        .map(number)
+                        .collect::<Option<_>>()
+                        .filter(|_| axis.name.is_none())
+                    {
+                        Some(coordinates) => Dimension { name, coordinates, labels: Vec::new() },
+                        None => {
+                            Dimension { name, coordinates: (0..labels.len()).collect(), labels }
+                        }
+                    },
+                );
+                own.last()
+                    .filter(|_| !is_written)
+                    .map_or(Ok(()), |new| self.write_coordinates(group, new))?;
+            }
             let elements: Vec<&Element> =
                 variable.columns.iter().map(|&at| &group.elements[at]).collect();
             let kind = elements.iter().map(|element| element.kind).max().unwrap_or(Type::Real);
@@ -160,6 +199,15 @@ impl Store<'_> {
     fn write_coordinates(&self, group: &Group, dimension: &Dimension) -> Written {
         let (path, own) =
             (format!("{}/{}", group.name, dimension.name), std::slice::from_ref(dimension));
+        if !dimension.labels.is_empty() {
+            let shape = vec![dimension.labels.len() as u64];
+            let array =
+                ArrayBuilder::new(shape.clone(), shape, data_type::string(), FillValue::from(""))
+                    .dimension_names(Some([dimension.name.as_str()]))
+                    .build(self.files.clone(), &format!("/{path}"))?;
+            array.store_metadata()?;
+            return Ok(array.store_chunk(&[0], dimension.labels.clone())?);
+        }
         self.write_array(&path, Type::Integer, &[], own, &|_, _, at| {
             dimension.coordinates[at] as f64
         })

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use crate::chain::{Chain, is_discrete};
-use crate::density::{Kind, Measure, Schema};
+use crate::density::{Axis, Kind, Measure, Schema, Variable};
 use crate::model::Model;
 use crate::{Error, Result};
 use group::{Element, Group, Type};
@@ -80,7 +80,9 @@ impl Chain {
             .collect();
         let mut groups =
             vec![Group { name: "observed_data", is_drawn: false, schema: observed, elements }];
-        groups.extend(likelihood.as_ref().map(|x| x.group("log_likelihood", &|_| false)));
+        let likelihood = likelihood.as_ref().map(|x| x.group("log_likelihood", &|_| false));
+        groups
+            .extend(likelihood.map(|group| Group { schema: without_gaps(group.schema), ..group }));
         groups.extend(predictive);
         self.write_groups(path.as_ref(), groups)
     }
@@ -127,4 +129,18 @@ impl Chain {
         })
         .map_err(|error| Error::io("write", path, error))
     }
+}
+
+/// A matrix with gaps becomes a vector of the elements that it has, as LOO needs one whole array.
+fn without_gaps(schema: Schema) -> Schema {
+    schema.groups().into_iter().fold(Schema::default(), |all, columns| {
+        let (own, variable) = (schema.select(&columns), schema.variable(columns[0]));
+        if variable.axes.len() < 2 || columns.len() == variable.values.len() {
+            return all.and(own);
+        }
+        let labels =
+            own.names.iter().map(|name| name[variable.name.len() + 1..name.len() - 1].to_owned());
+        let axis = Axis { len: columns.len(), labels: Some(labels.collect()), ..Axis::default() };
+        all.and(Schema::of([Variable::new(&variable.name, vec![axis], variable.role)]))
+    })
 }

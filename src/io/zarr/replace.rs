@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::Path;
 
-use crate::io::atomic::destination;
+use crate::atomic::destination;
 
 /// No store of draws nests deeper.
 const MOST_DEPTH: usize = 40;

@@ -112,7 +112,7 @@ impl Operation for LogSoftmax {
     }
 }
 
-/// The sum of the first input's elements for each place that the second holds; all NaN for a bad place.
+/// The sum of the first input's elements for each place that the second, which is data, holds.
 pub(in crate::model) struct SumBy;
 
 impl Operation for SumBy {
@@ -120,14 +120,14 @@ impl Operation for SumBy {
         result.fill(0.0);
         let mut values = &inputs[0];
         for run in inputs[1].chunk_by(|a, b| a == b) {
-            let Some(place) = place(run[0], result.len()) else { return result.fill(f64::NAN) };
-            result[place] += values.split_off(..run.len()).unwrap_or_default().iter().sum::<f64>();
+            result[run[0] as usize] +=
+                values.split_off(..run.len()).unwrap_or_default().iter().sum::<f64>();
         }
     }
 
     fn pull_back(&self, inputs: &Inputs, _: &[f64], seed: &mut [f64], to: &mut Adjoints) {
         for (by_x, &index) in to.of(0).unwrap_or_default().iter_mut().zip(&inputs[1]) {
-            *by_x += seed.get(index as u32 as usize).unwrap_or(&0.0);
+            *by_x += seed[index as u32 as usize];
         }
     }
 }

@@ -10,6 +10,7 @@ use crate::density::Constraint;
 use crate::error::list;
 use crate::model::Shape;
 use crate::model::expr::{Expr, Fault, Operand, Tracer};
+use crate::model::factor::Labels;
 use crate::model::graph::{Id, Range};
 
 #[derive(Clone)]
@@ -23,9 +24,10 @@ pub(in crate::model) struct BoundDistribution {
     /// The lower and the upper end of the support.
     pub bounds: [Id; 2],
     /// The shape of the array of independent draws.
-    batch: Shape,
-    /// The shape of the variable.
+    pub batch: Shape,
+    /// The shape of the variable, and its labels.
     pub shape: Shape,
+    pub labels: Labels,
 }
 
 fn in_words(value: &[f64]) -> String {
@@ -69,7 +71,7 @@ impl BoundDistribution {
     /// `choose` picks the batch, from that of the arguments and the shape of one draw.
     fn fitted<'m>(
         tracer: &'m Tracer,
-        Distribution { family, args, fault, .. }: Distribution<'m>,
+        Distribution { family, args, fault, labels: own_labels, .. }: Distribution<'m>,
         choose: impl FnOnce(Shape, Shape) -> Result<Shape, Fault>,
     ) -> Result<Self, Fault> {
         fault.map_or(Ok(()), Err)?;
@@ -102,6 +104,28 @@ impl BoundDistribution {
         let natural = batches.iter().fold(Shape::Scalar, |all, &x| all.broadcast(x).unwrap_or(all));
         let set = family.support(&args).set;
         let batch = choose(natural, set.shape())?;
+        let (mut outer, mut inner) = ([None; 2], own_labels.map(|x| x.of(tracer)).transpose()?);
+        if let Some(count) = own_labels
+            .map(|x| x.count())
+            .filter(|&x| set.shape().rank() == 0 || x != set.shape().width())
+        {
+            return Err(format!(
+                "there are {count} labels, but one draw of {name} is {}: label a draw's own elements, and give other labels to `params`",
+                set.shape()
+            ));
+        }
+        for (arg, (_, domain)) in args.iter().zip(&arguments) {
+            let own = [arg.labels, [None, arg.labels[0]], [None; 2]][domain.rank()];
+            outer =
+                [tracer.common_labels(outer[0], own[0])?, tracer.common_labels(outer[1], own[1])?];
+            if domain.rank() > 0
+                && set.shape().rank() > 0
+                && arg.shape().width() == set.shape().width()
+            {
+                inner = tracer.common_labels(inner, arg.labels[1])?;
+            }
+        }
+        let labels = [outer, [outer[1], inner], [inner; 2]][set.shape().rank()];
         for ((arg, own), (argument, domain)) in
             args.iter_mut().zip(batches).zip(arguments.iter().copied())
         {
@@ -132,7 +156,37 @@ impl BoundDistribution {
             bounds,
             batch,
             shape,
+            labels,
         })
+    }
+
+    /// Takes on the labels of its variable, or of its array of draws.
+    pub fn label(&mut self, tracer: &Tracer, labels: Labels, of_draws: bool) -> Result<(), Fault> {
+        let labels =
+            if of_draws && self.set.shape().rank() > 0 { [labels[1], None] } else { labels };
+        for (own, given) in self.labels.iter_mut().zip(labels) {
+            *own = tracer.common_labels(given, *own)?;
+        }
+        Ok(())
+    }
+
+    /// The distribution of only these draws, as a vector of them.
+    pub fn of_draws(&self, tracer: &Tracer, draws: &[usize]) -> Self {
+        let batch = Shape::Vector(draws.len());
+        let each = self.args(tracer).into_iter().zip(&self.widths).zip(self.family.arguments());
+        let args =
+            Vec::from_iter(each.map(|((arg, &width), (_, domain))| match arg.len() == width {
+                true => arg,
+                false => {
+                    arg.rows(draws, if domain.rank() > 0 { width.into() } else { Shape::Scalar })
+                }
+            }));
+        let bounds = self.family.support(&args).bounds(tracer.number(0.0)).map(|bound| bound.id);
+        let (args, shape) = (
+            args.iter().map(|arg| arg.id).collect(),
+            batch.of(self.set.shape()).unwrap_or(self.shape),
+        );
+        Self { args, bounds, batch, shape, labels: [None; 2], ..self.clone() }
     }
 
     fn args<'m>(&self, tracer: &'m Tracer) -> Vec<Expr<'m>> {
@@ -211,15 +265,15 @@ impl BoundDistribution {
         density.stretch(self.batch)
     }
 
-    /// Checks that observed values are data, and could have been drawn.
-    pub fn check_data(&self, name: &str, x: Expr) -> Result<(), Fault> {
+    /// Checks that observed values are data, and could have been drawn. `name` gives that of an element.
+    pub fn check_data(&self, name: &dyn Fn(usize) -> String, x: Expr) -> Result<(), Fault> {
         let values = x.constant().ok_or(
             "what is observed depends on a parameter: observe data, or add the term with \
              `add_log_likelihood` and `log_density`",
         )?;
         let refuse = |element: String, value: &[f64], remedy: &str| {
             let (value, family) = (in_words(value), self.name());
-            Err(format!("`{element}` is {value}, outside the support of {family}: give {remedy}"))
+            Err(format!("{element} is {value}, outside the support of {family}: give {remedy}"))
         };
         let support = self.family.support(&self.args(x.tracer));
         let outside = support.excludes(x).map(Expr::constant);
@@ -228,7 +282,7 @@ impl BoundDistribution {
             _ => Domain::Real,
         };
         for (index, value) in values.chunks(1).enumerate() {
-            let element = || self.shape.element_name(name, index);
+            let element = || name(index);
             if !domain.contains(value) {
                 return refuse(element(), value, &domain.to_string());
             }
@@ -248,12 +302,15 @@ impl BoundDistribution {
         for (index, row) in rows {
             match self.set {
                 Set::Simplex(_) if !Domain::Simplex.contains(row) => {
-                    let element = self.batch.element_name(name, index);
-                    return refuse(element, row, &Domain::Simplex.to_string());
+                    return refuse(
+                        format!("the row of {}", name(index * row.len())),
+                        row,
+                        &Domain::Simplex.to_string(),
+                    );
                 }
                 Set::SumToZero(_) if !Constraint::SumToZero.contains(row) => {
                     return refuse(
-                        self.batch.element_name(name, index),
+                        format!("the row of {}", name(index * row.len())),
                         row,
                         "numbers that sum to 0",
                     );
@@ -263,7 +320,7 @@ impl BoundDistribution {
                         || !Domain::CholeskyFactor.contains(&values) =>
                 {
                     return refuse(
-                        name.into(),
+                        format!("the matrix of {}", name(0)),
                         &values,
                         "the Cholesky factor of a correlation matrix",
                     );
@@ -281,16 +338,31 @@ impl BoundDistribution {
         })
     }
 
-    /// Writes all draws. One whose arguments are invalid is NaN.
-    pub fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
+    /// Writes all draws, but for the first `known(index)` elements of each, which stay. One whose
+    /// arguments are invalid is NaN.
+    pub fn draw(
+        &self,
+        args: &[&[f64]],
+        known: &dyn Fn(usize) -> usize,
+        out: &mut [f64],
+        rng: &mut Generator,
+    ) {
         let (domains, mut own) = (self.family.arguments(), Vec::new());
+        // An argument that all draws share is checked once, which for a covariance is dear.
+        let is_shared = |k: usize| args[k].len() == self.widths[k];
+        let is_valid = (0..args.len()).all(|k| !is_shared(k) || domains[k].1.contains(args[k]));
         for (index, out) in out.chunks_mut(self.set.shape().len()).enumerate() {
             own.clear();
             own.extend(self.of_draw(args, index));
-            if own.iter().zip(&domains).all(|(value, (_, domain))| domain.contains(value)) {
-                self.family.draw(&own, out, rng);
-            } else {
-                out.fill(f64::NAN);
+            match known(index) {
+                known if known == out.len() => {}
+                _ if !is_valid
+                    || (0..args.len()).any(|k| !is_shared(k) && !domains[k].1.contains(own[k])) =>
+                {
+                    out.fill(f64::NAN)
+                }
+                0 => self.family.draw(&own, out, rng),
+                known => self.family.draw_rest(&own, known, out, rng),
             }
         }
     }

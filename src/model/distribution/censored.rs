@@ -4,17 +4,51 @@ use std::sync::Arc;
 
 use super::family::*;
 use super::truncated::{arguments, narrowed};
+use std::any::Any;
 
 impl<'m> Distribution<'m> {
     /// Records a draw below `lower` as `lower`, and one above `upper` as `upper`. A value at a
     /// limit then has the probability of the whole tail.
     ///
-    /// Limits may be infinite and differ by element. For survival times with a flag for those
-    /// that ended in an event, `upper` is `m.data(&event).select(f64::INFINITY, &time)`.
+    /// Limits may be infinite and differ by element. Where they are known only for the values that
+    /// reached them, as in most survival data, use [`right_censored`](Self::right_censored).
     pub fn censored(self, lower: impl Into<Operand<'m>>, upper: impl Into<Operand<'m>>) -> Self {
         let limits = vec![lower.into(), upper.into()];
         Self::compound(limits, [self], |mut inner| Censored(inner.remove(0).0))
     }
+
+    /// Where `is_censored`, the observed value is only a lower bound: the patient lived at least so long.
+    ///
+    /// Replicated data are censored too, at limits drawn from the Kaplan-Meier estimate of their
+    /// distribution, so that a predictive check compares like with like. Missing values are predicted
+    /// without censoring.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// let model = Model::build(|m| {
+    ///     let lifetime = exponential(m.param("rate", gamma(1.0, 1.0)));
+    ///     m.observe("months", [4.0, 11.0, 24.0], lifetime.right_censored([false, false, true]));
+    /// })?;
+    /// assert!((sample(&model).seed(1).run()?.eap()["rate"] - 3.0 / 40.0).abs() < 0.005);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn right_censored(mut self, is_censored: impl Into<Operand<'m>>) -> Self {
+        self.recording.censored[1] = Some(is_censored.into());
+        self
+    }
+
+    /// Where `is_censored`, the observed value is only an upper bound, such as a limit of detection.
+    /// It is the mirror image of [`right_censored`](Self::right_censored).
+    pub fn left_censored(mut self, is_censored: impl Into<Operand<'m>>) -> Self {
+        self.recording.censored[0] = Some(is_censored.into());
+        self
+    }
+}
+
+/// Whether a family's first two arguments are limits of censoring.
+pub(in crate::model) fn is_censored(family: &dyn Family) -> bool {
+    (family as &dyn Any).is::<Censored>()
 }
 
 struct Censored(Arc<dyn Family>);

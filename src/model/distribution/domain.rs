@@ -43,7 +43,7 @@ pub enum Domain {
 
 impl Domain {
     /// The number of axes that one value has.
-    pub(super) fn rank(self) -> usize {
+    pub(in crate::model) fn rank(self) -> usize {
         match self {
             Self::RealVector | Self::PositiveVector | Self::Simplex | Self::Increasing => 1,
             Self::CholeskyFactor | Self::Covariance => 2,

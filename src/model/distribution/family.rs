@@ -66,15 +66,14 @@ pub trait Family: Any + Send + Sync {
     /// Writes one draw, given arguments that lie in their domains.
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator);
 
-    /// For a series: draws the rest of `out`, given its first `known` values, and returns true.
-    fn draw_rest(
-        &self,
-        _args: &[&[f64]],
-        _known: usize,
-        _out: &mut [f64],
-        _rng: &mut Generator,
-    ) -> bool {
+    /// Whether a draw is a series that [`draw_rest`](Self::draw_rest) can extend.
+    fn is_series(&self) -> bool {
         false
+    }
+
+    /// Draws the rest of `out`, given its first `known` values.
+    fn draw_rest(&self, _args: &[&[f64]], known: usize, out: &mut [f64], _rng: &mut Generator) {
+        out[known..].fill(f64::NAN);
     }
 
     /// Whether the density integrates to 1.
@@ -121,7 +120,7 @@ pub enum Set {
 }
 
 impl Set {
-    pub(super) fn shape(self) -> Shape {
+    pub(in crate::model) fn shape(self) -> Shape {
         match self {
             Self::Real | Self::Integer | Self::Mixed => Shape::Scalar,
             Self::Vector(len) | Self::Simplex(len) | Self::SumToZero(len) | Self::Counts(len) => {

@@ -154,9 +154,10 @@ impl Builder {
         let field = Icar { map: Arc::clone(&neighbours.0), spreads: neighbours.0.spreads.clone() };
         let smooth = self.param(&format!("{name}_smooth"), Distribution::new(field, [1.0.into()]));
         let (scale, share) = (smooth.lift(scale), smooth.lift(share));
-        let check = (share.ge(0.0) * share.lt(1.0)).require(
-            "the share of `bym2` is outside 0 to 1: give a proportion below 1, or use `icar`",
-        );
+        let check = scale.gt(0.0).require("the scale of `bym2` is not above 0: give one that is")
+            + (share.ge(0.0) * share.lt(1.0)).require(
+                "the share of `bym2` is outside 0 to 1: give a proportion below 1, or use `icar`",
+            );
         self.param(
             name,
             normal((scale * share.sqrt() + check) * smooth, scale * (1.0 - share).sqrt()),
@@ -207,7 +208,7 @@ impl Family for Icar {
         let groups =
             Vec::from_iter((0..x.len()).map(|k| k / count * sizes.len() + parts[k % count]));
         let sums =
-            x.reshape(x.len()).sum_by(groups, rows * sizes.len()).reshape(shape(sizes.len()));
+            x.reshape(x.len()).sum_into(groups, rows * sizes.len()).reshape(shape(sizes.len()));
         let mut density = exponent(
             sums,
             x.lift(0.0),

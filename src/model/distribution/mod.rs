@@ -81,7 +81,11 @@ pub(super) use bound::BoundDistribution;
 pub use domain::Domain;
 pub use family::{Family, Set, Support};
 
+pub(super) use censored::is_censored;
+
+use super::Factor;
 use super::expr::{Fault, Operand};
+
 /// A distribution with its arguments, to give to a statement of a model.
 ///
 /// ```
@@ -102,8 +106,19 @@ pub struct Distribution<'m> {
     args: Vec<Operand<'m>>,
     restriction: Option<[Operand<'m>; 2]>,
     order: Order,
+    /// The labels of a draw's own elements.
+    labels: Option<Factor<'m>>,
+    recording: Recording<'m>,
     /// A mistake in how it was put together.
     fault: Option<Fault>,
+}
+
+/// What only data can have.
+#[derive(Clone, Default)]
+pub(super) struct Recording<'m> {
+    pub weights: Option<Operand<'m>>,
+    /// Whether each value is only an upper bound on the truth, and whether only a lower one.
+    pub censored: [Option<Operand<'m>>; 2],
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -143,10 +158,33 @@ impl<'m> Distribution<'m> {
         Self { order: Order::Sorted, ..self }
     }
 
+    /// Labels the elements of a draw that is a vector or a square matrix, as the years of a walk.
+    /// A draw whose arguments have labels takes those by itself.
+    pub fn labelled(self, labels: Factor<'m>) -> Self {
+        Self { labels: Some(labels), ..self }
+    }
+
+    /// Multiplies each observation's log likelihood by its weight, which is 0 or more: a weight of 3
+    /// counts it three times. Predictions are not weighted.
+    ///
+    /// Survey weights should first be scaled to a mean of 1, or they overstate what is known.
+    pub fn weighted(mut self, weights: impl Into<Operand<'m>>) -> Self {
+        self.recording.weights = Some(weights.into());
+        self
+    }
+
     /// The distribution of a [`Family`] with these arguments, in the order that it names them.
     pub fn new(family: impl Family, args: impl Into<Vec<Operand<'m>>>) -> Self {
         let (family, args) = (Arc::new(family), args.into());
-        Self { family, args, restriction: None, order: Order::Any, fault: None }
+        Self {
+            family,
+            args,
+            restriction: None,
+            order: Order::Any,
+            labels: None,
+            recording: Recording::default(),
+            fault: None,
+        }
     }
 
     /// A distribution that is built on others, each given with the place of its arguments. Its own
@@ -192,6 +230,10 @@ impl<'m> Distribution<'m> {
     }
 
     fn misplaced(&self) -> Option<Fault> {
+        self.recording.misplaced().or_else(|| self.only_for_priors())
+    }
+
+    fn only_for_priors(&self) -> Option<Fault> {
         (self.restriction.is_some() || self.order != Order::Any).then(|| {
             "`restricted`, `ordered` and `sorted` apply only to a parameter's prior, and come \
              last: use `truncated` elsewhere"
@@ -204,8 +246,23 @@ impl<'m> Distribution<'m> {
         self.misplaced().map_or(Ok(self), Err)
     }
 
+    /// The distribution of some data, and how they were recorded.
+    pub(super) fn into_likelihood(mut self) -> (Self, Recording<'m>) {
+        let recording = std::mem::take(&mut self.recording);
+        (self, recording)
+    }
+
     pub(super) fn into_prior(mut self) -> (Self, Option<[Operand<'m>; 2]>, Order) {
+        self.fault = self.fault.or(self.recording.misplaced());
         let (restriction, order) = (self.restriction.take(), self.order);
         (self, restriction, order)
+    }
+}
+
+impl Recording<'_> {
+    fn misplaced(&self) -> Option<Fault> {
+        (self.weights.is_some() || self.censored.iter().any(Option::is_some)).then(|| {
+            "`weighted`, `right_censored` and `left_censored` apply only in `observe`, and come last: leave them out elsewhere".into()
+        })
     }
 }

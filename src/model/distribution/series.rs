@@ -9,7 +9,8 @@ use super::variates;
 use crate::model::Shape;
 
 /// A random walk of `len` values: the first is drawn from `first`, and each later one is normal
-/// about the one before, with the standard deviation `step`.
+/// about the one before, with the standard deviation `step`. For uneven times, that may be a vector
+/// with a number for each step.
 ///
 /// ```
 /// use ergodic::prelude::*;
@@ -65,7 +66,7 @@ pub fn ar1<'m>(
     persistence: impl Into<Operand<'m>>,
     step: impl Into<Operand<'m>>,
 ) -> Distribution<'m> {
-    let family = Series { len, kind: Kind::Autoregressive, starts: Vec::new() };
+    let family = Series { len, kind: Kind::Autoregressive, starts: Vec::new(), is_uneven: false };
     Distribution::new(family, [step.into(), mean.into(), persistence.into()]).at_least(len, 1)
 }
 
@@ -75,7 +76,8 @@ fn series<'m>(
     step: Operand<'m>,
     starts: Vec<Distribution<'m>>,
 ) -> Distribution<'m> {
-    Distribution::of_parts(vec![step], starts, |starts| Series { len, kind, starts })
+    let is_uneven = step.shape() != Shape::Scalar;
+    Distribution::of_parts(vec![step], starts, |starts| Series { len, kind, starts, is_uneven })
         .at_least(len, 1)
 }
 
@@ -92,6 +94,8 @@ struct Series {
     kind: Kind,
     /// The distributions of the first values, with the places of their arguments.
     starts: Vec<(Arc<dyn Family>, Range<usize>)>,
+    /// Whether `step` has a row with a number for each step, or with one for all.
+    is_uneven: bool,
 }
 
 impl Series {
@@ -148,8 +152,8 @@ impl Family for Series {
     }
 
     fn arguments(&self) -> Vec<(&'static str, Domain)> {
-        let own =
-            [("step", Domain::Positive), ("mean", Domain::Real), ("persistence", Domain::Real)];
+        let step = if self.is_uneven { Domain::PositiveVector } else { Domain::Positive };
+        let own = [("step", step), ("mean", Domain::Real), ("persistence", Domain::Real)];
         let own = own.into_iter().take(if self.starts.is_empty() { 3 } else { 1 });
         own.chain(self.starts.iter().flat_map(|(family, _)| family.arguments())).collect()
     }
@@ -178,22 +182,30 @@ impl Family for Series {
                 along_rows(args[1]) + along_rows(args[2]) * (lagged(1) - along_rows(args[1]))
             }
         };
-        starts + Normal.log_density(lagged(0), &[mean, along_rows(args[0])]).row_sums()
+        let step = if self.is_uneven { args[0] } else { along_rows(args[0]) };
+        if step.shape().broadcast(shape) != Some(shape) {
+            return x.fail(format!(
+                "the step of {} is {}, but it takes {} steps: give one number, or one for each",
+                self.name(),
+                step.shape(),
+                len - order
+            ));
+        }
+        starts + Normal.log_density(lagged(0), &[mean, step]).row_sums()
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         self.draw_rest(args, 0, out, rng);
     }
 
-    fn draw_rest(
-        &self,
-        args: &[&[f64]],
-        known: usize,
-        out: &mut [f64],
-        rng: &mut Generator,
-    ) -> bool {
-        let (step, order) = (args[0][0], self.order());
+    fn is_series(&self) -> bool {
+        true
+    }
+
+    fn draw_rest(&self, args: &[&[f64]], known: usize, out: &mut [f64], rng: &mut Generator) {
+        let order = self.order();
         for t in known..out.len() {
+            let step = args[0][t.saturating_sub(order).min(args[0].len() - 1)];
             let mut start = |which: usize| {
                 let ((family, places), mut value) = (&self.starts[which], [0.0]);
                 family.draw(&args[places.clone()], &mut value, rng);
@@ -220,7 +232,6 @@ impl Family for Series {
                 }
             };
         }
-        true
     }
 
     fn is_proper(&self) -> bool {

@@ -1,6 +1,6 @@
 //! The multivariate normal distribution by a sparse precision.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::family::*;
@@ -20,7 +20,7 @@ use crate::model::{Adjoints, Inputs, Operation, Shape, Sparse};
 /// Model::build(|m| {
 ///     let (alpha, sigma) = (m.param("alpha", uniform(0.0, 1.0)), m.param("sigma", half_normal(1.0)));
 ///     let precision = Sparse::new((3, 3), &places, (degrees - alpha * links) / sigma.square());
-///     let area = m.param("area", multivariate_normal_sparse([0.0; 3], &precision));
+///     let area = m.param("area", multivariate_normal_sparse(0.0, &precision));
 ///     m.observe("cases", [2, 5, 4], poisson_log(area));
 /// })?;
 /// # Ok::<(), ergodic::Error>(())
@@ -39,14 +39,27 @@ pub fn multivariate_normal_sparse<'m>(
             )
         })
     });
-    let layout = fault.is_none().then(|| Precision::new(*size, places)).flatten().map(Arc::new);
+    let fault = fault.or_else(|| {
+ let known = HashSet::<_>::from_iter(places.iter().copied());
+ let (i, j) = places.iter().find(|&&(i, j)| !known.contains(&(j, i)))?;
+ Some(format!("the precision has an entry at ({i}, {j}) and none at ({j}, {i}): give those of both triangles"))
+ });
+    let (mean, layout) = (
+        mean.into(),
+        fault.is_none().then(|| Precision::new(*size, places)).flatten().map(Arc::new),
+    );
     let fault = fault.or_else(|| {
         layout
             .is_none()
             .then(|| "the precision's factor is too dense: leave out some entries".into())
     });
-    let family = SparseNormal { size: *size, places: places.clone(), layout };
-    Distribution { fault, ..Distribution::new(family, [mean.into(), values.clone()]) }
+    let family = SparseNormal {
+        size: *size,
+        places: places.clone(),
+        layout,
+        has_one_mean: mean.shape() == Shape::Scalar,
+    };
+    Distribution { fault, ..Distribution::new(family, [mean, values.clone()]) }
 }
 
 struct SparseNormal {
@@ -54,6 +67,7 @@ struct SparseNormal {
     places: Vec<(usize, usize)>,
     /// `None` only beside a fault.
     layout: Option<Arc<Precision>>,
+    has_one_mean: bool,
 }
 
 impl SparseNormal {
@@ -65,7 +79,7 @@ impl SparseNormal {
             *pairs.entry((i.min(j), i.max(j))).or_insert(next)
         }));
         let sides = Vec::from_iter(self.places.iter().map(|(i, j)| i.cmp(j) as i8));
-        let gaps = (values * sides).sum_by(groups, pairs.len()).abs().sum();
+        let gaps = (values * sides).sum_into(groups, pairs.len()).abs().sum();
         gaps.le(1e-8 * values.abs().sum())
             .require("the precision is not symmetric: give the entries of both triangles")
     }
@@ -77,7 +91,10 @@ impl Family for SparseNormal {
     }
 
     fn arguments(&self) -> Vec<(&'static str, Domain)> {
-        vec![("mean", Domain::RealVector), ("precision", Domain::RealVector)]
+        vec![
+            ("mean", if self.has_one_mean { Domain::Real } else { Domain::RealVector }),
+            ("precision", Domain::RealVector),
+        ]
     }
 
     fn support<'m>(&self, _: &[Expr<'m>]) -> Support<'m> {
@@ -107,7 +124,7 @@ impl Family for SparseNormal {
         let is_definite = !layout.factor(args[1], &mut factor).is_nan();
         layout.draw(&factor, out, rng);
         out.iter_mut()
-            .zip(args[0])
+            .zip(args[0].iter().cycle())
             .for_each(|(x, mean)| *x += if is_definite { *mean } else { f64::NAN });
     }
 }

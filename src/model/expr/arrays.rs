@@ -1,19 +1,22 @@
 //! Indexing, sums and linear algebra on expressions.
 
-use super::{Data, Expr, Operand};
-use crate::model::Operation;
+use super::{Data, Expr, Form, Operand};
 use crate::model::Shape::{self, Matrix, Scalar, Vector};
 use crate::model::arrays::{
     Cholesky, CumulativeSum, LogSoftmax, LogSumExp, Product, SolveLower, Sum, SumBy, Take,
 };
+use crate::model::factor::Labels;
 use crate::model::graph::Op;
 use crate::model::kernel::Code;
+use crate::model::{Factor, Operation};
 
 impl<'m> Expr<'m> {
     /// An element of a vector, or a row of a matrix, counted from 0.
     pub fn at(self, index: usize) -> Self {
         match self.items() {
-            Some((count, item)) if index < count => self.part(index * item.len(), item),
+            Some((count, item)) if index < count => {
+                self.by_position().part(index * item.len(), item).with_labels(self.item_labels().1)
+            }
             _ => self.out_of_range(index),
         }
     }
@@ -23,17 +26,26 @@ impl<'m> Expr<'m> {
         match self.items() {
             Some((count, item)) if range.start <= range.end && range.end <= count => {
                 let shape = Vector(range.len()).of(item).unwrap_or(item);
-                self.part(range.start * item.len(), shape)
+                self.by_position()
+                    .part(range.start * item.len(), shape)
+                    .with_labels(self.item_labels().1)
             }
             _ => self.out_of_range(format_args!("{range:?}")),
         }
     }
 
-    /// The elements of a vector, or the rows of a matrix, at each of `indices`. These are data,
-    /// such as the group of each observation, or come from a discrete parameter.
+    /// The elements of a vector, or the rows of a matrix, at each of `indices`. These are a
+    /// [`Factor`], which picks by label, or are data, or come from a discrete parameter.
     pub fn gather(self, indices: impl Into<Operand<'m>>) -> Self {
-        let indices = self.lift(indices);
         let Some((count, item)) = self.items() else { return self.out_of_range("of `gather`") };
+        let indices = match indices.into() {
+            Operand(Form::Factor(factor)) => {
+                let places =
+                    factor.of(self.tracer).and_then(|_| factor.places(count, self.item_labels().0));
+                places.map_or_else(|fault| self.fail(fault), |places| self.lift(places))
+            }
+            numbers => self.by_position().lift(numbers),
+        };
         let Some(shape) = indices.shape().of(item) else {
             return self.fail("`gather` picks a matrix's rows by a matrix: pass it a vector");
         };
@@ -59,13 +71,18 @@ impl<'m> Expr<'m> {
             }
             _ => indices,
         };
-        self.take(places.reshape(shape))
+        let labels =
+            if item == Scalar { indices.labels } else { [indices.labels[1], self.labels[1]] };
+        self.take(places.reshape(shape)).with_labels(labels)
     }
 
     /// A column of a matrix.
     pub fn column(self, index: usize) -> Self {
         match self.shape() {
-            Matrix(rows, width) if index < width => self.pick(Vector(rows), |k| k * width + index),
+            Matrix(rows, width) if index < width => {
+                self.tracer.require_order(self.labels[1]);
+                self.pick(Vector(rows), |k| k * width + index).with_labels([None, self.labels[0]])
+            }
             shape => self.fail(format!("{shape} has no column {index}: count them from 0")),
         }
     }
@@ -77,13 +94,23 @@ impl<'m> Expr<'m> {
         if from.len() != to.len() {
             return self.fail(format!("{from} cannot be reshaped to {to}: keep its size"));
         }
-        self.part(0, to)
+        let labels = match (from, to) {
+            _ if from == to => self.labels,
+            (Vector(_), Matrix(_, 1)) => [self.labels[1], None],
+            (Matrix(_, 1), Vector(_)) => [None, self.labels[0]],
+            _ => self.labels.map(|axis| {
+                self.tracer.require_order(axis);
+                None
+            }),
+        };
+        self.part(0, to).with_labels(labels)
     }
 
     /// The transpose of a matrix. Anything else stays as it is.
     pub fn transpose(self) -> Self {
         let Matrix(rows, width) = self.shape() else { return self };
         self.pick(Matrix(width, rows), |k| k % rows * width + k / rows)
+            .with_labels([self.labels[1], self.labels[0]])
     }
 
     /// The diagonal of a square matrix, or the diagonal matrix of a vector.
@@ -91,14 +118,19 @@ impl<'m> Expr<'m> {
         match self.shape() {
             Vector(n) => {
                 let padded = self.tracer.join(&[self, self.lift(0.0)], Vector(n + 1));
-                padded.pick(Matrix(n, n), |k| if k / n == k % n { k / n } else { n })
+                padded
+                    .pick(Matrix(n, n), |k| if k / n == k % n { k / n } else { n })
+                    .with_labels([self.labels[1]; 2])
             }
-            _ => self.on_square("diagonal", |n| self.pick(Vector(n), |k| k * (n + 1))),
+            _ => self.on_square("diagonal", |n| {
+                self.pick(Vector(n), |k| k * (n + 1)).with_labels([None, self.labels[0]])
+            }),
         }
     }
 
     /// The sum of all elements.
     pub fn sum(self) -> Self {
+        self.labels.into_iter().for_each(|axis| self.tracer.require_all(axis));
         self.tracer.make(&[self], Scalar, |graph| graph.sum(self.id))
     }
 
@@ -112,34 +144,32 @@ impl<'m> Expr<'m> {
         self.by_row(Sum, self.shape().outer(1))
     }
 
-    /// The sum of a vector's elements in each of `count` groups, given the group of each. It is the
-    /// counterpart of [`gather`](Self::gather).
+    /// The sum of a vector's elements for each level of a factor. It is the counterpart of
+    /// [`gather`](Self::gather).
     ///
     /// ```
     /// # use ergodic::prelude::*;
     /// # Model::build(|m| {
-    /// let by_region = m.params("towns", 5, exponential(1.0)).sum_by([0, 1, 1, 0, 1], 2);
-    /// m.observe("cases", [3, 7], poisson(by_region));
+    /// let region = m.factor("region", ["north", "south", "south", "north", "south"]);
+    /// m.observe("cases", [3, 7], poisson(m.params("towns", 5, exponential(1.0)).sum_by(region)));
     /// # })?;
     /// # Ok::<(), ergodic::Error>(())
     /// ```
-    pub fn sum_by(self, groups: impl Data, count: usize) -> Self {
-        let groups = self.lift(groups);
-        if self.shape().rank() != 1 || groups.shape() != self.shape() {
-            let (own, given) = (self.shape(), groups.shape());
-            return self.fail(format!("`sum_by` got {given} as the groups of {own}: give a vector, and a group for each element"));
+    pub fn sum_by(self, factor: Factor<'m>) -> Self {
+        let levels = factor.levels();
+        if self.shape() != Vector(levels.codes.len()) {
+            let (own, rows) = (self.shape(), levels.codes.len());
+            return self.fail(format!(
+                "`sum_by` got {own} for the {rows} rows of `{}`: give a number for each",
+                levels.name
+            ));
         }
-        let valid = |x: f64| x.fract() == 0.0 && x >= 0.0 && x < count as f64;
-        match groups.constant().and_then(|x| x.iter().copied().find(|&x| !valid(x))) {
-            Some(group) => self.fail(format!(
-                "the group {group} is not one of {count}: use whole numbers, counted from 0"
-            )),
-            None => Self::array(SumBy, &[self, groups], Vector(count)),
-        }
+        self.sum_into(&*levels.codes, levels.labels.len()).labelled(factor)
     }
 
     /// The running sums along a vector, or along each row of a matrix.
     pub fn cumulative_sum(self) -> Self {
+        self.tracer.require_order(self.labels[1]);
         self.by_row(CumulativeSum, Some(self.shape()))
     }
 
@@ -156,6 +186,14 @@ impl<'m> Expr<'m> {
     /// The inner product of vectors, or the product of a matrix with a vector or a matrix.
     pub fn dot(self, other: impl Into<Operand<'m>>) -> Self {
         let other = self.lift(other);
+        let ((outer, inner), (across, last)) =
+            ((self.labels[0], self.labels[1]), other.item_labels());
+        match self.tracer.common_labels(inner, across) {
+            Ok(axis) if inner.is_some() == across.is_some() => self.tracer.require_all(axis),
+            Ok(axis) => self.tracer.require_order(axis),
+            Err(fault) => return self.fail(fault),
+        }
+        let labels = if other.shape().rank() == 2 { [outer, last[1]] } else { [None, outer] };
         let (inner, shape) = match (self.shape(), other.shape()) {
             (Vector(k), Vector(n)) if k == n => return (self * other).sum(),
             // Data are multiplied column by column, which fills the SIMD lanes with rows.
@@ -174,13 +212,15 @@ impl<'m> Expr<'m> {
         if inner == 0 {
             return self.lift(0.0).stretch(shape);
         }
-        Self::array(Product, &[self, other], shape)
+        Self::array(Product, &[self, other], shape).with_labels(labels)
     }
 
     /// The lower Cholesky factor of a symmetric matrix, of which only the lower triangle is read.
     /// A point where the matrix is not positive definite is rejected.
     pub fn cholesky(self) -> Self {
-        self.on_square("cholesky", |_| Self::array(Cholesky, &[self], self.shape()))
+        self.on_square("cholesky", |_| {
+            Self::array(Cholesky, &[self.by_position()], self.shape()).with_labels(self.labels)
+        })
     }
 
     /// L⁻¹b, for the lower triangle L of this matrix and a vector or matrix b.
@@ -203,7 +243,7 @@ impl<'m> Expr<'m> {
     pub(in crate::model) fn solve_rows(self, rows: Self) -> Self {
         self.on_square("a triangular solve", |size| match rows.shape() {
             shape if shape.rank() > 0 && shape.width() == size => {
-                Self::array(SolveLower, &[self, rows], shape)
+                Self::array(SolveLower, &[self.by_position(), rows], shape).with_labels(rows.labels)
             }
             shape => self.fail(format!(
                 "a triangular system of size {size} has a right side of length {}: make them equal",
@@ -235,6 +275,17 @@ impl<'m> Expr<'m> {
         self.tracer.make(&[self], shape, |graph| graph.gather(self.id, places, shape))
     }
 
+    /// Some of its items, which have this shape, as a vector or as the rows of a matrix.
+    pub(in crate::model) fn rows(self, rows: &[usize], item: Shape) -> Self {
+        let (width, shape) = (item.len(), Vector(rows.len()).of(item).unwrap_or(item));
+        match item {
+            Scalar if self.len() > 1 => self.tracer.make(&[self], shape, |graph| {
+                graph.with_rows(&graph.row_wise(&[self.id], graph[self.id].len()), rows)[&self.id]
+            }),
+            _ => self.pick(shape, |k| rows[k / width] * width + k % width),
+        }
+    }
+
     /// The elements at `places`, counted row by row.
     pub(in crate::model) fn take(self, places: Self) -> Self {
         Self::array(Take, &[self, places], places.shape())
@@ -243,6 +294,23 @@ impl<'m> Expr<'m> {
     /// Consecutive elements from `start` on, counted row by row.
     pub(in crate::model) fn part(self, start: usize, shape: Shape) -> Self {
         self.tracer.make(&[self], Scalar, |graph| graph.slice(self.id, start, shape))
+    }
+
+    /// The sum of a vector's elements in each of `count` groups, given the group of each.
+    pub(in crate::model) fn sum_into(self, groups: impl Data, count: usize) -> Self {
+        Self::array(SumBy, &[self, self.lift(groups)], Vector(count))
+    }
+
+    /// The labels of the axis that an index picks along, and those of what it picks.
+    fn item_labels(self) -> (Option<u32>, Labels) {
+        let [rows, columns] = self.labels;
+        if self.shape().rank() == 2 { (rows, [None, columns]) } else { (columns, [None; 2]) }
+    }
+
+    /// Notes that its items are told by their position.
+    pub(in crate::model) fn by_position(self) -> Self {
+        self.tracer.require_order(self.item_labels().0);
+        self
     }
 
     /// The number and the shape of what an index picks from.
@@ -264,7 +332,12 @@ impl<'m> Expr<'m> {
     fn by_row(self, op: impl Operation, result: Option<Shape>) -> Self {
         match (self.shape().width(), result.unwrap_or(Scalar)) {
             (0, result) if result.len() > 0 => self.fail("a row is empty: give it an element"),
-            (_, result) => Self::array(op, &[self], result),
+            (_, result) => {
+                self.tracer.require_all(self.labels[1]);
+                let labels =
+                    if result == self.shape() { self.labels } else { [None, self.labels[0]] };
+                Self::array(op, &[self], result).with_labels(labels)
+            }
         }
     }
 

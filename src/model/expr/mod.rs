@@ -6,12 +6,14 @@ mod tracer;
 
 use std::fmt;
 
+pub(super) use operand::Form;
 pub use operand::{Data, Operand};
 pub(super) use tracer::{Fault, Tracer};
 
 use super::Operation;
 use super::Shape;
 use super::arrays::{UserMap, UserReduction};
+use super::factor::Labels;
 use super::graph::{Id, Op, Range};
 use super::kernel::{self, ARITY, Kernel};
 use super::values::Values;
@@ -39,6 +41,7 @@ use super::values::Values;
 pub struct Expr<'m> {
     pub(super) tracer: &'m Tracer,
     pub(super) id: Id,
+    pub(super) labels: Labels,
 }
 
 impl fmt::Debug for Expr<'_> {
@@ -205,7 +208,7 @@ impl<'m> Expr<'m> {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn map(self, function: impl Fn(f64) -> (f64, f64) + Send + Sync + 'static) -> Self {
-        Self::array(UserMap(Box::new(function)), &[self], self.shape())
+        Self::array(UserMap(Box::new(function)), &[self], self.shape()).with_labels(self.labels)
     }
 
     /// A function of your own, from all the elements to one number. It returns its value and
@@ -214,6 +217,7 @@ impl<'m> Expr<'m> {
         self,
         function: impl Fn(&[f64], &mut [f64]) -> f64 + Send + Sync + 'static,
     ) -> Self {
+        self.labels.into_iter().for_each(|axis| self.tracer.require_order(axis));
         Self::array(UserReduction(Box::new(function)), &[self], Shape::Scalar)
     }
 
@@ -270,6 +274,13 @@ impl<'m> Expr<'m> {
             };
             shape = common;
         }
+        let mut labels = [None; 2];
+        for (arg, axis) in args.iter().flat_map(|arg| [(arg, 0), (arg, 1)]) {
+            match arg.tracer.common_labels(labels[axis], arg.labels[axis]) {
+                Ok(common) => labels[axis] = common,
+                Err(fault) => return arg.fail(fault),
+            }
+        }
         let mut stretched = [args[0]; ARITY];
         for (stretched, &arg) in stretched.iter_mut().zip(args) {
             *stretched = if arg.len() == 1 { arg } else { arg.stretch(shape) };
@@ -277,7 +288,7 @@ impl<'m> Expr<'m> {
         let ids = stretched.map(|arg| arg.id);
         let add =
             |graph: &mut super::graph::Graph| graph.add(Op::Map(kernel), &ids[..args.len()], shape);
-        args[0].tracer.make(&stretched, shape, add)
+        args[0].tracer.make(&stretched, shape, add).with_labels(labels)
     }
 
     pub(super) fn array(operation: impl Operation, args: &[Self], shape: Shape) -> Self {

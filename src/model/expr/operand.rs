@@ -5,18 +5,22 @@ use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssi
 use num_traits::AsPrimitive;
 
 use super::{Expr, Fault};
-use crate::model::Shape;
 use crate::model::kernel;
+use crate::model::{Factor, Shape};
 
 /// A number, a vector of numbers, or a matrix as a list of rows.
 ///
-/// It is implemented for every primitive number and `bool`, and for slices, arrays and `Vec`s of
+/// It is implemented for every primitive number and `bool`, for an `Option` of one, where `None` is a
+/// missing value, and for slices, arrays and `Vec`s of
 /// data, by value or by reference.
 pub trait Data {
     /// Appends the numbers to `values` and returns the extents, or `None` if rows differ in length.
     #[doc(hidden)]
     fn flatten(&self, values: &mut Vec<f64>) -> Option<Vec<usize>>;
 }
+
+/// A NaN that no arithmetic yields.
+const MISSING: f64 = f64::from_bits(0x7ff8_0000_4e6f_6e65);
 
 macro_rules! numbers {
     ($($number:ty)*) => {$(
@@ -26,6 +30,12 @@ macro_rules! numbers {
                 Some(Vec::new())
             }
         }
+
+        impl Data for Option<$number> {
+            fn flatten(&self, values: &mut Vec<f64>) -> Option<Vec<usize>> {
+                self.map_or(MISSING, |x| x.as_()).flatten(values)
+            }
+        }
     )*};
 }
 numbers!(f64 f32 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
@@ -33,6 +43,12 @@ numbers!(f64 f32 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
 impl Data for bool {
     fn flatten(&self, values: &mut Vec<f64>) -> Option<Vec<usize>> {
         u8::from(*self).flatten(values)
+    }
+}
+
+impl Data for Option<bool> {
+    fn flatten(&self, values: &mut Vec<f64>) -> Option<Vec<usize>> {
+        self.map(u8::from).flatten(values)
     }
 }
 
@@ -65,12 +81,15 @@ impl<T: Data + ?Sized> Data for &T {
 
 /// An argument in a model: [`Data`] or an [`Expr`], both of which convert to it.
 #[derive(Clone)]
-pub struct Operand<'m>(pub(super) Form<'m>);
+pub struct Operand<'m>(pub(in crate::model) Form<'m>);
 
 #[derive(Clone)]
-pub(super) enum Form<'m> {
+pub(in crate::model) enum Form<'m> {
     Expr(Expr<'m>),
     Data(Vec<f64>, Shape),
+    /// Data whose missing values are NaN.
+    Gapped(Vec<f64>, Shape),
+    Factor(Factor<'m>),
     Invalid(Fault),
 }
 
@@ -78,8 +97,8 @@ impl Operand<'_> {
     pub(in crate::model) fn shape(&self) -> Shape {
         match &self.0 {
             Form::Expr(expr) => expr.shape(),
-            Form::Data(_, shape) => *shape,
-            Form::Invalid(_) => Shape::Scalar,
+            Form::Data(_, shape) | Form::Gapped(_, shape) => *shape,
+            Form::Factor(_) | Form::Invalid(_) => Shape::Scalar,
         }
     }
 }
@@ -87,6 +106,12 @@ impl Operand<'_> {
 impl<'m> From<Expr<'m>> for Operand<'m> {
     fn from(expr: Expr<'m>) -> Self {
         Self(Form::Expr(expr))
+    }
+}
+
+impl<'m> From<Factor<'m>> for Operand<'m> {
+    fn from(factor: Factor<'m>) -> Self {
+        Self(Form::Factor(factor))
     }
 }
 
@@ -102,12 +127,12 @@ fn checked<'m>(values: Vec<f64>, extents: Option<Vec<usize>>) -> Result<Form<'m>
     let extents = extents.ok_or("the rows of a matrix differ in length: make them equal")?;
     let shape = Shape::from_extents(&extents)
         .ok_or("the data have more than two axes: pass a number, a vector or a list of rows")?;
-    match values.iter().position(|x| x.is_nan()) {
+    match values.iter().position(|x| x.is_nan() && x.to_bits() != MISSING.to_bits()) {
+        None if values.iter().any(|x| x.is_nan()) => Ok(Form::Gapped(values, shape)),
         None => Ok(Form::Data(values, shape)),
         Some(_) if shape == Shape::Scalar => Err("a constant is NaN: give a number".into()),
         Some(index) => Err(format!(
-            "element {} of the data, {shape}, is NaN: leave missing values out, or make them \
-             parameters",
+            "element {} of the data, {shape}, is NaN: give a number, or `None` for a missing value",
             shape.element_name("", index)
         )),
     }

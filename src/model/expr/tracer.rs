@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use super::{Expr, Operand, operand::Form};
 use crate::model::Shape;
+use crate::model::factor::Levels;
 use crate::model::graph::{Graph, Id, Indices, Op};
 
 /// The most numbers that the expressions of one model may compute. Slots are 32-bit.
@@ -18,6 +19,7 @@ pub(in crate::model) struct Tracer {
     pub fault: RefCell<Option<Fault>>,
     /// The name of each parameter's node.
     pub names: RefCell<HashMap<Id, String>>,
+    pub factors: RefCell<Vec<Levels>>,
     elements: Cell<usize>,
 }
 
@@ -29,12 +31,12 @@ impl Tracer {
         let mut graph = Graph::default();
         // A NaN that no arithmetic yields, so that nothing else is taken for it.
         graph.number(f64::from_bits(u64::MAX));
-        let (fault, names, elements) = Default::default();
-        Self { graph: RefCell::new(graph), fault, names, elements }
+        let (fault, names, factors, elements) = Default::default();
+        Self { graph: RefCell::new(graph), fault, names, factors, elements }
     }
 
     pub fn expr(&self, id: Id) -> Expr<'_> {
-        Expr { tracer: self, id }
+        Expr { tracer: self, id, labels: [None; 2] }
     }
 
     pub fn fail(&self, fault: impl Into<Fault>) -> Expr<'_> {
@@ -65,6 +67,14 @@ impl Tracer {
                 self.fail("an expression belongs to another model: build it in this one")
             }
             Form::Invalid(fault) => self.fail(fault),
+            Form::Factor(factor) => self.fail(format!(
+                "the factor `{}` is no number: `gather` by it",
+                factor.levels().name
+            )),
+            Form::Gapped(values, shape) => {
+                let first = values.iter().position(|x| x.is_nan()).unwrap_or(0);
+                self.fail(format!("element {} of the data, {shape}, is `None`: pass such data straight to `observe`, or fill their gaps with `impute`", shape.element_name("", first)))
+            }
             Form::Data(values, shape) => self.expr(self.graph.borrow_mut().constant(values, shape)),
         }
     }

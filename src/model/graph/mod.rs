@@ -4,6 +4,7 @@
 //! added, and an operation that is already there is used again.
 
 mod range;
+mod rows;
 
 mod simplify;
 

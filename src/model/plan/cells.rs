@@ -1,16 +1,13 @@
 //! Rows of a term that differ in nothing, and so need be computed only once.
 
-use std::collections::HashMap;
-
 use crate::math::table::Table;
 use crate::model::Shape;
-use crate::model::arrays::Product;
+
 use crate::model::graph::{Graph, Id, Op};
 use crate::model::kernel::{self, Code};
 
-/// Shorter terms are not worth it, and longer expressions are not looked through.
+/// Shorter terms are not worth it.
 const FEWEST_ROWS: usize = 16;
-const MOST_NODES: usize = 200;
 
 /// A partition of some rows.
 pub(super) struct Cells {
@@ -65,40 +62,26 @@ pub(super) fn merge(graph: &mut Graph, term: Id) -> Option<Id> {
         _ => 0,
     };
     let summed = if node.args[..summed].iter().all(is_count) { summed } else { 0 };
-    let (nodes, mut cells) = (row_wise(graph, &node.args[summed..], rows)?, Cells::whole(rows));
+    let (nodes, mut cells) = (graph.row_wise(&node.args[summed..], rows), Cells::whole(rows));
+    // Each row must come from data and from gathered elements alone.
+    let is_inside = |arg: &Id| graph[*arg].len() == 1 || nodes.binary_search(arg).is_ok();
+    let is_known = |&id: &Id| match graph[id].op {
+        Op::Map(_) => graph[id].args.iter().all(is_inside),
+        Op::Constant(_) | Op::Gather(_) => true,
+        _ => graph.design(id).is_some(),
+    };
+    nodes.iter().all(is_known).then_some(())?;
     for &id in nodes.iter().rev() {
-        match (&graph[id].op, graph[id].args.last().and_then(|&arg| graph[arg].constant())) {
+        match (&graph[id].op, graph.design(id)) {
             (Op::Constant(values), _) => cells.split(rows / 2, &|row| values[row].to_bits())?,
             (Op::Gather(indices), _) => cells.split(rows / 2, &|row| indices.get(row) as u64)?,
-            (Op::Array(_), Some(matrix)) => matrix
+            (_, Some(matrix)) => matrix
                 .chunks(rows)
                 .try_for_each(|x| cells.split(rows / 2, &|row| x[row].to_bits()))?,
             _ => {}
         }
     }
-    let (firsts, shape, mut copies) = (cells.firsts(), Shape::Vector(cells.count), HashMap::new());
-    for id in nodes {
-        let node = graph[id].clone();
-        let mut args = Vec::from_iter(node.args.iter().map(|arg| *copies.get(arg).unwrap_or(arg)));
-        let copy =
-            match (&node.op, node.args.last().and_then(|&arg| graph[arg].constant().cloned())) {
-                (Op::Constant(_) | Op::Gather(_), _) => {
-                    graph.gather(id, firsts.iter().copied(), shape)
-                }
-                (Op::Array(_), Some(matrix)) => {
-                    let cut = matrix
-                        .chunks(rows)
-                        .flat_map(|column| firsts.iter().map(|&row| column[row]));
-                    args = vec![
-                        node.args[0],
-                        graph.constant(cut, Shape::Matrix(matrix.len() / rows, cells.count)),
-                    ];
-                    graph.add(node.op, &args, shape)
-                }
-                _ => graph.add(node.op, &args, shape),
-            };
-        copies.insert(id, copy);
-    }
+    let (shape, copies) = (Shape::Vector(cells.count), graph.with_rows(&nodes, &cells.firsts()));
     let mut args = Vec::from_iter(node.args.iter().map(|arg| *copies.get(arg).unwrap_or(arg)));
     for (arg, &data) in args.iter_mut().zip(&node.args[..summed]) {
         let data = graph[data].constant()?.clone();
@@ -106,27 +89,4 @@ pub(super) fn merge(graph: &mut Graph, term: Id) -> Option<Id> {
     }
     let (each, counts) = (graph.map(function, &args), graph.constant(cells.totals(|_| 1.0), shape));
     Some(if summed > 0 { each } else { graph.map(&kernel::MULTIPLY, &[counts, each]) })
-}
-
-/// The nodes that the `roots` are computed from row by row, in order. `None` unless each row comes
-/// from data and from gathered elements alone.
-fn row_wise(graph: &Graph, roots: &[Id], rows: usize) -> Option<Vec<Id>> {
-    let (mut waiting, mut found) = (roots.to_vec(), Vec::new());
-    while let Some(id) = waiting.pop() {
-        let node = &graph[id];
-        if node.len() != rows || found.contains(&id) {
-            continue;
-        }
-        match &node.op {
-            Op::Map(_) if found.len() < MOST_NODES => waiting.extend(&node.args),
-            Op::Constant(_) | Op::Gather(_) => {}
-            op => (op.is::<Product>()
-                && graph[node.args[0]].shape.rows() == 1
-                && graph[node.args[1]].constant().is_some())
-            .then_some(())?,
-        }
-        found.push(id);
-    }
-    found.sort_unstable();
-    Some(found)
 }

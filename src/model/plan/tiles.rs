@@ -4,7 +4,7 @@
 //! forwards and backwards while it is in cache.
 
 use super::Weighted;
-use crate::model::arrays::Product;
+
 use crate::model::graph::{Graph, Id, Indices, Op};
 use crate::model::values::TILE;
 
@@ -30,11 +30,7 @@ pub(super) fn within_tiles(graph: &Graph, terms: &[Weighted<Id>], uses: &[u32]) 
         is_within[id] = by_rows[id] == uses[id]
             && match &node.op {
                 Op::Map(_) | Op::Gather(Indices::List(_)) => true,
-                op => {
-                    op.is::<Product>()
-                        && graph[node.args[0]].shape.rows() == 1
-                        && graph[node.args[1]].constant().is_some()
-                }
+                _ => graph.design(id).is_some(),
             };
         if is_within[id] && matches!(node.op, Op::Map(_)) {
             read(&mut by_rows, id);

@@ -39,6 +39,8 @@ pub(super) struct Log {
 /// Takes the payload of a record, or says what is wrong with it.
 pub(super) type Visit<'v> = &'v mut dyn FnMut(&[u8]) -> Result<(), String>;
 
+pub(super) type Take<'t> = &'t mut dyn FnMut(&[u8]) -> Result<()>;
+
 impl Log {
     /// Visits the committed records of a file, which may be in use.
     pub fn read(path: &Path, visit: Visit) -> Result<()> {
@@ -68,6 +70,32 @@ impl Log {
         // Compaction must replace the file itself, whatever links or working directory led to it.
         log.path = fs::canonicalize(path).map_err(failed)?;
         Ok(log)
+    }
+
+    /// Replaces a file that no run is using with the records that `each` passes on. They are made twice,
+    /// as the preamble tells where they end.
+    pub fn write(path: &Path, each: &dyn Fn(Take) -> Result<()>) -> Result<()> {
+        let old = path.is_file().then(|| File::open(path).ok()).flatten();
+        if old.is_some_and(|old| matches!(old.try_lock_shared(), Err(TryLockError::WouldBlock))) {
+            return Err(Error::CheckpointInUse { path: path.to_owned() });
+        }
+        let mut end = PREAMBLE;
+        each(&mut |payload| {
+            end += FRAME + payload.len() as u64;
+            Ok(())
+        })?;
+        crate::atomic::write(path, |out| {
+            out.write_all(&preamble(end, end))?;
+            let mut written = Ok(());
+            each(&mut |payload| {
+                if written.is_ok() {
+                    written = write_record(out, PERMANENT, payload);
+                }
+                Ok(())
+            })
+            .map_err(io::Error::other)?;
+            written
+        })
     }
 
     fn new(path: &Path, file: File) -> Self {
@@ -214,12 +242,16 @@ fn require_plain(path: &Path) -> Result<()> {
 }
 
 /// One write within one disk sector, so that it happens whole or not at all.
-fn write_preamble(mut file: &File, before: u64, end: u64) -> io::Result<()> {
+fn preamble(before: u64, end: u64) -> Vec<u8> {
     let mut bytes =
         [&MAGIC[..], &VERSION.to_le_bytes(), &before.to_le_bytes(), &end.to_le_bytes()].concat();
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
+}
+
+fn write_preamble(mut file: &File, before: u64, end: u64) -> io::Result<()> {
     file.rewind()?;
-    file.write_all(&bytes)
+    file.write_all(&preamble(before, end))
 }
 
 /// Where the records end that count, in a file of this length.
@@ -244,7 +276,7 @@ fn committed_end(preamble: &[u8], length: u64) -> Result<u64, String> {
     }
 }
 
-fn write_record(out: &mut impl Write, slot: u32, payload: &[u8]) -> io::Result<()> {
+fn write_record(out: &mut dyn Write, slot: u32, payload: &[u8]) -> io::Result<()> {
     let head = [&(payload.len() as u64).to_le_bytes()[..], &slot.to_le_bytes()].concat();
     [&head, payload, &checksum(&head, payload).to_le_bytes()]
         .iter()

@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use self::log::{Log, PERMANENT, damaged};
-use self::records::{Bytes, Contents, Fingerprint, Record};
+use self::records::{Contents, Fingerprint, Record};
 use super::prepare::{self, Prepared, Stage, own_start};
 
 use super::{Run, lock};
@@ -21,8 +21,6 @@ use crate::{Error, Result};
 
 /// The slot of the run's status. Those of the chains follow it.
 const STATUS: u32 = PERMANENT + 1;
-/// The most numbers in one record of draws, unless a single draw has more.
-const RECORD_VALUES: usize = 1 << 15;
 /// A save within this time of a commit waits for the next, as syncing a disk is slow...
 const COMMIT_PAUSE: Duration = Duration::from_millis(500);
 /// ...unless it holds this much work, which with the next turn would be over five seconds.
@@ -81,6 +79,13 @@ impl Checkpoint {
         let mut contents = None;
         let log = Log::lock(path, &mut |payload| Contents::add(&mut contents, payload))?;
         let Some(contents) = whole(path, contents)? else { return Ok(None) };
+        if contents.saved.is_some() {
+            let cause = format!(
+                "{} holds a saved chain; `open` it and give it to `resume`, or name a new file",
+                path.display()
+            );
+            return Err(Error::CannotResume { cause });
+        }
         if run.resumed.is_some_and(|chain| !continues(&contents.chain, chain)) {
             let cause = format!(
                 "{} holds a run that does not continue the chain given to `resume`; drop `resume` \
@@ -117,7 +122,8 @@ impl Checkpoint {
             return Err(Error::CheckpointInUse { path: path.to_owned() });
         }
         let mut writer = Writer::new(log, &chain.traces, provenance, |_| 0);
-        writer.append(PERMANENT, &Record::header(chain, provenance, fingerprint))?;
+        let numbers = chain.traces.iter().map(|trace| trace.number as u32).collect();
+        writer.append(PERMANENT, &Record::header(chain, numbers, provenance, fingerprint))?;
         writer.append(PERMANENT, &Record::variables(&chain.quantities))?;
         chain.traces.iter().try_for_each(|trace| writer.append_trace(trace))?;
         writer.append(STATUS, &Record::status(provenance))?;
@@ -175,16 +181,10 @@ impl Writer {
 
     fn append_trace(&mut self, trace: &Trace) -> Result<()> {
         let index = self.saved.partition_point(|&(number, _)| number < trace.number);
-        let (chain, width) = (index as u32, trace.series().count());
-        let (batch, mut values) = ((RECORD_VALUES / width).max(1), Vec::new());
-        for first in (self.saved[index].1..trace.len()).step_by(batch) {
-            let draws = first..trace.len().min(first + batch);
-            values.clear();
-            for series in trace.series() {
-                values.extend(series[draws.clone()].iter().map(|value| value.to_le_bytes()));
-            }
-            self.append(PERMANENT, &Record::Draws { chain, values: Bytes(values.as_flattened()) })?;
-        }
+        let chain = index as u32;
+        Record::draws(chain, trace, self.saved[index].1, &mut |record| {
+            self.append(PERMANENT, record)
+        })?;
         self.saved[index].1 = trace.len();
         self.append(STATUS + 1 + chain, &Record::chain_state(chain, trace))
     }

@@ -1,16 +1,63 @@
-//! Checkpoints as chains, without the model.
+//! Files as chains, without the model.
 
 use std::path::Path;
 
 use super::log::Log;
-use super::records::Contents;
+use super::records::{Contents, Record};
 use super::whole;
 use crate::chain::{Chain, Stop};
+use crate::diagnostics::Provenance;
+use crate::error::require_count;
 use crate::math::order::sorted_by;
-use crate::run::prepare::difference;
+use crate::run::prepare::{MOST_CHAINS, difference};
+use crate::sampler::compose::encode;
 use crate::{Error, Result};
 
 impl Chain {
+    /// Keeps the whole chain in one file: its draws, labels, warnings and tuning. If the write fails,
+    /// an old file stays whole.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # std::env::set_current_dir(&folder).unwrap();
+    /// let chain = sample(&density(1, |x| -0.5 * x[0] * x[0])).run()?;
+    /// chain.save("normal.fit")?;
+    /// assert_eq!(Chain::open("normal.fit")?, chain);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        require_count("the number of chains", self.traces.len(), 1, MOST_CHAINS)?;
+        let none = Provenance {
+            seed: 0,
+            sampler: String::new(),
+            warmup: None,
+            thin: 1,
+            stop: Stop::Draws,
+            check_at: None,
+        };
+        let (provenance, indices) =
+            (self.provenance.as_ref().unwrap_or(&none), 0..self.traces.len() as u32);
+        Log::write(path.as_ref(), &|take| {
+            let take = &mut |record: &Record| take(&encode(record)?);
+            take(&Record::header(self, indices.clone().collect(), provenance, Default::default()))?;
+            take(&Record::variables(&self.quantities))?;
+            for (index, trace) in indices.clone().zip(&self.traces) {
+                Record::draws(index, trace, 0, take)?;
+                take(&Record::chain_state(index, trace))?;
+            }
+            take(&Record::status(provenance))?;
+            let chains = self.traces.iter().map(|trace| (trace.number as u64, trace.len() as u64));
+            take(&Record::Saved(self.provenance.is_some(), chains.collect()))
+        })
+    }
+
+    /// A chain that was [saved](Self::save), by this or any earlier release.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::from_checkpoint(path)
+    }
+
     /// The draws in a [checkpoint](crate::run::Run::checkpoint) of this or any earlier release.
     /// Its run may still be going; the chain is then marked [incomplete](Self::is_complete).
     pub fn from_checkpoint(path: impl AsRef<Path>) -> Result<Self> {
@@ -63,6 +110,9 @@ fn read(path: &Path) -> Result<Contents> {
 
 /// Why a job cannot join those merged so far.
 fn misfit(merged: Option<&Contents>, job: &Contents) -> Option<String> {
+    if job.saved.is_some() {
+        return Some("it is a saved chain; merge the checkpoints of the jobs".into());
+    }
     if job.provenance.stop != Stop::Draws {
         let stop = job.provenance.stop;
         return Some(format!("{stop}; every job must run to the end of a set number of `draws`"));

@@ -11,6 +11,8 @@ use crate::diagnostics::{Itinerary, Provenance, Trace, Visit};
 use crate::run::prepare::{MOST_CHAINS, MOST_VALUES};
 use crate::sampler::{Counts, Tuning};
 
+/// The most numbers in one record of draws, unless a single draw has more.
+const RECORD_VALUES: usize = 1 << 15;
 const KINDS: [Kind; 4] = [Kind::Continuous, Kind::Integer, Kind::Constant, Kind::Derived];
 const ROLES: [Role; 3] = [Role::Parameter, Role::Derived, Role::Outcome];
 /// With the bounds that are stored beside them.
@@ -62,6 +64,9 @@ pub(super) enum Record<'b> {
     /// From format 2 on, this stands for `ChainState`. It adds the name, share, needed and counted
     /// entries of each place to visit, and whether the search left modes unfound.
     ChainStateWithVisits(#[serde(borrow)] ChainState<'b>, Vec<(String, f64, u64, u64)>, bool),
+    /// From format 2 on, this marks a chain that was saved whole, and no run. It holds whether a run
+    /// made it, and the number and the length of each of its chains.
+    Saved(bool, Vec<(u64, u64)>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -80,8 +85,7 @@ pub(super) struct ChainState<'b> {
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredVariable {
     name: String,
-    /// The length of each axis, and its labels if it has any.
-    axes: Vec<(u64, Option<Vec<String>>)>,
+    axes: Vec<StoredAxis>,
     role: u8,
     constraint: u8,
     bounds: (f64, f64),
@@ -90,13 +94,19 @@ pub(super) struct StoredVariable {
     coordinates: (u64, u64),
 }
 
+/// Its length, its labels, the name of their factor, and the digest of the data whose gaps they are.
+type StoredAxis = (u64, Option<Vec<String>>, Option<String>, Option<u64>);
+
 impl StoredVariable {
     fn new(variable: &Variable) -> Self {
         let Variable { name, axes, constraint, role, values, coordinates } = variable;
         let known = constraints(constraint.bounds()).iter().position(|known| known == constraint);
         Self {
             name: name.clone(),
-            axes: axes.iter().map(|x| (x.len as u64, x.labels.as_deref().map(Vec::from))).collect(),
+            axes: axes
+                .iter()
+                .map(|x| (x.len as u64, x.labels.as_deref().map(Vec::from), x.name.clone(), x.data))
+                .collect(),
             role: code(&ROLES, *role),
             constraint: known.unwrap_or(0) as u8,
             bounds: constraint.bounds(),
@@ -106,9 +116,9 @@ impl StoredVariable {
     }
 
     fn restore(self) -> Option<Variable> {
-        let axis = |(len, labels): (u64, Option<Vec<String>>)| {
+        let axis = |(len, labels, name, data): StoredAxis| {
             let len = count(len).filter(|&len| labels.as_ref().is_none_or(|x| x.len() == len))?;
-            Some(Axis { len, labels: labels.map(Into::into) })
+            Some(Axis { len, labels: labels.map(Into::into), name, data })
         };
         let axes = self.axes.into_iter().map(axis).collect::<Option<_>>()?;
         let variable = Variable::new(&self.name, axes, *ROLES.get(usize::from(self.role))?);
@@ -136,7 +146,7 @@ pub(super) struct Header {
 }
 
 /// What shows whether two runs had the same starts, sampler and target.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Fingerprint {
     pub state_version: String,
     /// A checksum of the starts that the user gave.
@@ -159,7 +169,12 @@ impl Serialize for Bytes<'_> {
 }
 
 impl<'b> Record<'b> {
-    pub fn header(chain: &Chain, provenance: &Provenance, fingerprint: Fingerprint) -> Self {
+    pub fn header(
+        chain: &Chain,
+        numbers: Vec<u32>,
+        provenance: &Provenance,
+        fingerprint: Fingerprint,
+    ) -> Self {
         let column = |(index, name): (usize, &String)| {
             let (lower, upper) = chain.quantities.bounds(index);
             (name.clone(), code(&KINDS, chain.quantities.kind(index)), lower, upper)
@@ -167,13 +182,32 @@ impl<'b> Record<'b> {
         Self::Header(Header {
             columns: chain.quantities.names.iter().enumerate().map(column).collect(),
             statistics: chain.statistics.names.clone(),
-            numbers: chain.traces.iter().map(|trace| trace.number as u32).collect(),
+            numbers,
             seed: provenance.seed,
             sampler: provenance.sampler.clone(),
             warmup: provenance.warmup.map(|length| length as u64),
             thin: provenance.thin as u64,
             fingerprint,
         })
+    }
+
+    /// Passes on the records of a trace's draws, from the `first` on.
+    pub fn draws(
+        chain: u32,
+        trace: &Trace,
+        first: usize,
+        take: &mut dyn FnMut(&Record) -> crate::Result<()>,
+    ) -> crate::Result<()> {
+        let (batch, mut values) =
+            ((RECORD_VALUES / trace.series().count().max(1)).max(1), Vec::new());
+        for first in (first..trace.len()).step_by(batch) {
+            values.clear();
+            for series in trace.series() {
+                values.extend(series[first..].iter().take(batch).map(|value| value.to_le_bytes()));
+            }
+            take(&Record::Draws { chain, values: Bytes(values.as_flattened()) })?;
+        }
+        Ok(())
     }
 
     pub fn chain_state(chain: u32, trace: &'b Trace) -> Self {
@@ -221,6 +255,8 @@ pub(super) struct Contents {
     pub chain: Chain,
     pub provenance: Provenance,
     pub fingerprint: Fingerprint,
+    /// For a chain that was saved whole: whether a run made it.
+    pub saved: Option<bool>,
 }
 
 impl Contents {
@@ -238,14 +274,18 @@ impl Contents {
 
     /// Whether every chain has a state, and just the draws that it tells of.
     pub fn is_whole(&self) -> bool {
-        self.chain.traces.iter().all(|trace| {
-            !trace.continuation.is_empty()
-                && trace.transitions / self.provenance.thin as u64 == trace.len() as u64
-        })
+        self.saved.is_some()
+            || self.chain.traces.iter().all(|trace| {
+                !trace.continuation.is_empty()
+                    && trace.transitions / self.provenance.thin as u64 == trace.len() as u64
+            })
     }
 
     pub fn into_chain(self) -> Chain {
-        Chain { provenance: Some(self.provenance), ..self.chain }
+        Chain {
+            provenance: Some(self.provenance).filter(|_| self.saved != Some(false)),
+            ..self.chain
+        }
     }
 
     fn new(header: Header) -> Option<Self> {
@@ -280,6 +320,7 @@ impl Contents {
             chain: Chain { quantities, statistics, traces: traces.collect(), provenance: None },
             provenance: Provenance { seed, sampler, warmup, thin, stop, check_at: None },
             fingerprint,
+            saved: None,
         })
     }
 
@@ -334,6 +375,14 @@ impl Contents {
                 }
                 trace.tuning = Tuning { method, values: tuning };
                 trace.continuation = continuation.0.to_vec();
+            }
+            Record::Saved(has_provenance, chains) => {
+                (chains.len() == self.chain.traces.len()).then_some(())?;
+                for (index, (number, len)) in (0..).zip(chains) {
+                    self.trace(index).filter(|trace| trace.len() as u64 == len)?.number =
+                        number as usize;
+                }
+                self.saved = Some(has_provenance);
             }
             Record::Status { stop, check_at } => {
                 self.provenance.stop = *STOPS.get(usize::from(stop))?;

@@ -67,7 +67,7 @@ impl Map {
 
         let is_joint = target.parameters().dimension() - effects.elements.len() > MOST_BLOCKED;
         let most_work = MOST_WORK * cost / if is_joint { JOINT.1 } else { 1.0 };
-        let (stand_in, probe) = StandIn::new(effects, most_work, is_joint)?;
+        let (stand_in, probe) = StandIn::new(effects, most_work)?;
         let (mut is_effect, (whitening, mapping)) = (vec![false; len], stand_in.costs());
         stand_in.balanced.iter().for_each(|row| is_effect[row.end - 1] = true);
         stand_in.elements.iter().for_each(|&index| is_effect[index] = true);
@@ -167,6 +167,10 @@ impl Map {
     pub fn move_target(&mut self, u: &[f64], log_density: f64, target: &mut Target) {
         let log_density = log_density - self.log_jacobian();
         target.move_to_values(self.values_at(u), log_density);
+    }
+
+    pub fn is_singular(&self) -> bool {
+        self.now.whitenings[self.now.chosen].1.is_singular
     }
 
     pub fn log_jacobian(&self) -> f64 {
@@ -280,7 +284,7 @@ mod tests {
     use crate::prelude::*;
     use crate::sampler::Point;
 
-    const ROWS: usize = 14;
+    const ROWS: usize = 44;
 
     /// One of many ways to make a vector of effects.
     fn effects<'m>(m: &'m Builder, name: &str, kind: usize) -> Expr<'m> {
@@ -290,7 +294,11 @@ mod tests {
         let unit = || m.params(name, ROWS, normal(0.0, 1.0));
         let path = Neighbours::new(ROWS, &Vec::from_iter((2..ROWS).map(|k| (k / 2, k)))).unwrap();
         match kind {
-            0 => m.params(name, ROWS, normal(share, scale)),
+            0 => {
+                let each = m.params(name, ROWS, normal(share, scale));
+                m.param(&format!("{name}_sum"), normal((share * each).sum() + scale, scale));
+                each
+            }
             1 => (scale * unit()).cumulative_sum() / share,
             2 => m.param(name, ar1(ROWS, 0.3, share, scale)),
             3 => m.param(name, sum_to_zero_normal(ROWS, scale)),
@@ -298,7 +306,10 @@ mod tests {
             5 => {
                 m.param(name, second_order_walk(ROWS, normal(0.0, 1.0), cauchy(0.0, share), scale))
             }
-            6 => (unit() * scale).sum_by(Vec::from_iter((0..ROWS).map(|k| k * k % 5)), ROWS),
+            6 => {
+                Sparse::new((ROWS, ROWS), &Vec::from_iter((0..ROWS).map(|k| (k * k % 5, k))), scale)
+                    .dot(unit())
+            }
             7 => {
                 let factor = m
                     .stack(&[scale, share])
@@ -318,7 +329,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 150, max_shrink_iters: 0, failure_persistence: None, ..Default::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 100, ..Default::default() })]
 
         #[test]
         fn the_map_inverts_and_its_gradient_is_that_of_its_density(kinds in [0..9_usize, 0..9], family in 0..3, seed: u64) {

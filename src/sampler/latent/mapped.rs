@@ -98,6 +98,10 @@ impl Mapped {
         }
         map.choose_among(target.point().values());
         let is_last = done == if has_sites { REFITS[1] } else { AT_MODE };
+        // On such a map a chain runs off to where rounding hides that nothing holds it.
+        if is_last && map.is_singular() {
+            return Err(unfit());
+        }
         // At u = 0, t follows Laplace's approximation to its marginal.
         let mut u = vec![0.0; self.found.0];
         if map.is_joint {
@@ -155,9 +159,10 @@ impl Mapped {
     }
 
     pub fn tuning(&self) -> Tuning {
-        let (inner, (count, names)) = match &self.kernel {
-            Kernel::Blocked(kernel) => (kernel.tuning(), &self.found),
-            Kernel::Joint(kernel) => (kernel.tuning(), &self.found),
+        let (count, names) = &self.found;
+        let inner = match &self.kernel {
+            Kernel::Blocked(kernel) => kernel.tuning(),
+            Kernel::Joint(kernel) => kernel.tuning(),
         };
         let (kernel, hyper) =
             (inner.method.split(',').next(), names.iter().map(|x| format!("`{x}`")));

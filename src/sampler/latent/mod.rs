@@ -24,7 +24,7 @@ use crate::{Error, Generator, Result};
 /// The most transitions over which a sampler is gauged.
 const GAUGED: usize = 400;
 /// A set warm-up that is shorter leaves no time for a map.
-const SHORTEST: usize = 200;
+const SHORTEST: usize = 80;
 /// A map needs no rival if an effective draw costs fewer plain steps than this: at best, and as
 /// gauged, which errs on the high side.
 const UNBEATEN: [f64; 2] = [40.0, 150.0];
@@ -44,6 +44,8 @@ pub(super) struct LatentState {
     mapped: Option<Box<Mapped>>,
     /// Whether the graph has yet to be read.
     is_unread: bool,
+    /// The operations in a step of the plain sampler, if there is a map to compare it with.
+    step_cost: f64,
     /// The warm-up of the plain sampler, and of the map.
     rival: Trial,
     map: Trial,
@@ -78,13 +80,14 @@ impl Trial {
         matches!(self.stage, Stage::Done { is_mixing: false, .. })
     }
 
-    /// What the sampler is told, if it is tuning for this length.
-    fn warmup(&self, length: Option<usize>) -> Option<Warmup> {
+    /// What the sampler is told, if it is tuning. Under a set length it has all that is left.
+    fn warmup(&self, Warmup { iteration, length }: Warmup) -> Option<Warmup> {
+        let length = length.map(|length| length - (iteration - self.tuned));
         matches!(self.stage, Stage::Tuning).then_some(Warmup { iteration: self.tuned, length })
     }
 
-    /// Counts a transition, which may have ended its stage,  or is gauged as one of so many.
-    fn observe(&mut self, is_over: bool, operations: f64, gauged: usize, target: &Target) {
+    /// Counts a transition, which `is_over` if it has ended the fitting or the tuning.
+    fn observe(&mut self, is_over: bool, operations: f64, target: &Target) {
         self.spent += operations;
         self.tuned += usize::from(matches!(self.stage, Stage::Tuning));
         match &mut self.stage {
@@ -93,7 +96,7 @@ impl Trial {
             Stage::Gauging(gauge) => {
                 gauge.observe(target.point(), operations);
                 let is_mixing = gauge.is_mixing();
-                if is_mixing || gauge.draws >= gauged {
+                if is_mixing || gauge.draws >= GAUGED {
                     self.stage = Stage::Done { cost: gauge.cost(), is_mixing };
                 }
             }
@@ -102,56 +105,66 @@ impl Trial {
     }
 }
 
-impl LatentState {
-    /// Whether it is the rival's turn, or else the map's. `None` once the choice is made.
-    ///
-    /// A map that is dear at best waits until the rival has spent as much as its own warm-up would
-    /// cost, so that neither wastes more than the other takes.
-    fn is_rivals_turn(&mut self, is_set: bool, target: &mut Target) -> Option<bool> {
-        let Some(mapped) = &self.mapped else {
-            return matches!(self.rival.stage, Stage::Tuning).then_some(true);
-        };
-        let cost = self.map.cost().unwrap_or(mapped.least_cost);
+#[derive(PartialEq)]
+enum Turn {
+    Map,
+    Rival,
+    /// The choice is made.
+    Neither,
+}
 
-        let is_stuck = self.map.is_stuck();
-        let is_beaten = match self.rival.cost() {
-            Some(_) if self.rival.is_stuck() && !is_stuck => false,
-            Some(theirs) => {
-                theirs * if self.plain.rotates() { FLATTERY.0 } else { FLATTERY.1 } < cost
-            }
-            // A set length has room for only one of them.
-            None if is_set => is_stuck && cost > UNBEATEN[0] * mapped.least_cost,
-            None if is_stuck => return Some(true),
-            None if cost
-                > UNBEATEN[usize::from(self.map.cost().is_some())] * target.step_cost()
-                && self.rival.spent < PATIENCE * cost =>
-            {
-                return Some(true);
-            }
-            None => false,
+impl LatentState {
+    /// The map's cost of an effective draw: as gauged, or until then at best.
+    fn cost_of_map(&self) -> Option<f64> {
+        Some(self.map.cost().unwrap_or(self.mapped.as_ref()?.least_cost))
+    }
+
+    /// A map that is dear waits until the rival has spent as much as its own warm-up would cost, so
+    /// that neither wastes more than the other takes. A set length has room for only one of them.
+    fn turn(&self, warmup: Warmup) -> Turn {
+        let Some(cost) = self.cost_of_map() else {
+            return if matches!(self.rival.stage, Stage::Tuning) {
+                Turn::Rival
+            } else {
+                Turn::Neither
+            };
         };
-        if is_beaten {
-            self.mapped = None;
-            return self.is_rivals_turn(is_set, target);
+        let is_gauged = self.map.cost().is_some();
+        let is_dear = cost > UNBEATEN[usize::from(is_gauged)] * self.step_cost
+            && self.rival.spent < PATIENCE * cost;
+        match warmup.length.is_none()
+            && self.rival.cost().is_none()
+            && (is_dear || self.map.is_stuck())
+        {
+            true => Turn::Rival,
+            false if is_gauged => Turn::Neither,
+            false => Turn::Map,
         }
-        self.map.cost().is_none().then_some(false)
+    }
+
+    fn is_map_beaten(&self) -> bool {
+        let flattery = if self.plain.rotates() { FLATTERY.0 } else { FLATTERY.1 };
+        let is_cheaper = self
+            .rival
+            .cost()
+            .zip(self.cost_of_map())
+            .is_some_and(|(rival, map)| flattery * rival < map);
+        is_cheaper && (self.map.is_stuck() || !self.rival.is_stuck())
     }
 
     fn try_map(&mut self, target: &mut Target, warmup: Warmup, rng: &mut Generator) -> Result<()> {
-        let (Some(mapped), length) = (&mut self.mapped, warmup.length) else { return Ok(()) };
+        let Some(mapped) = &mut self.mapped else { return Ok(()) };
         Rotation::new().forget(&mut self.plain);
         let result = match self.map.stage {
             // Fitting that starts again and again must leave time for the rest.
-            Stage::Fitting if length.is_some_and(|x| 4 * warmup.iteration >= x) => {
+            Stage::Fitting if warmup.length.is_some_and(|x| 2 * warmup.iteration >= x) => {
                 Err(mapped::unfit())
             }
             Stage::Fitting => target.quietly(|target| mapped.fit(target, rng)),
-            _ => mapped.advance(target, self.map.warmup(length.map(|x| x / 2)), rng),
+            _ => mapped.advance(target, self.map.warmup(warmup), rng),
         };
-        // Under a set length it is gauged with what is left, while the rival could still warm up.
-        let gauged = length.map_or(GAUGED, |length| GAUGED.min(length / 5));
         match result {
-            Ok(is_over) => self.map.observe(is_over, mapped.take_operations(), gauged, target),
+            Ok(is_over) => self.map.observe(is_over, mapped.take_operations(), target),
             Err(error @ Error::Density { .. }) => return Err(error),
             // Whatever else goes wrong is a fault of the map, or will show again without it.
             Err(_) => self.mapped = None,
@@ -166,13 +179,14 @@ impl LatentState {
         rng: &mut Generator,
     ) -> Result<()> {
         self.mapped.iter_mut().for_each(|mapped| mapped.forget());
-        let (before, lost) =
-            (target.point().counts.evaluations, warmup.iteration - self.rival.tuned);
-        let own = self.rival.warmup(warmup.length.map(|length| length - lost));
-        let is_over = advance(&Rotation::new(), &mut self.plain, target, own, rng)?;
-        let steps = (target.point().counts.evaluations - before) as f64;
-        let operations = if self.mapped.is_some() { steps * target.step_cost() } else { 0.0 };
-        self.rival.observe(is_over, operations, GAUGED, target);
+        let before = target.point().counts.evaluations;
+        let is_over =
+            advance(&Rotation::new(), &mut self.plain, target, self.rival.warmup(warmup), rng)?;
+        self.rival.observe(
+            is_over,
+            (target.point().counts.evaluations - before) as f64 * self.step_cost,
+            target,
+        );
         Ok(())
     }
 }
@@ -187,6 +201,7 @@ impl Sampler for Latent {
             plain: Rotation::new().start(target, rng)?,
             mapped: None,
             is_unread: true,
+            step_cost: 0.0,
             rival,
             map,
         })
@@ -218,16 +233,19 @@ impl Sampler for Latent {
         warmup: Warmup,
         rng: &mut Generator,
     ) -> Result<bool> {
-        let is_set = warmup.length.is_some();
         if std::mem::take(&mut state.is_unread) && warmup.length.is_none_or(|x| x >= SHORTEST) {
             state.mapped = Mapped::new(target, Vec::new()).map(Box::new);
+            state.step_cost = if state.mapped.is_some() { target.step_cost() } else { 0.0 };
         }
-        match state.is_rivals_turn(is_set, target) {
-            Some(true) => state.try_rival(target, warmup, rng)?,
-            Some(false) => state.try_map(target, warmup, rng)?,
-            None => self.step(state, target, rng)?,
+        match state.turn(warmup) {
+            Turn::Rival => state.try_rival(target, warmup, rng)?,
+            Turn::Map => state.try_map(target, warmup, rng)?,
+            Turn::Neither => self.step(state, target, rng)?,
         }
-        Ok(warmup.is_last(state.is_rivals_turn(is_set, target).is_none()))
+        if state.is_map_beaten() {
+            state.mapped = None;
+        }
+        Ok(warmup.is_last(state.turn(warmup) == Turn::Neither))
     }
 
     fn forget(&self, state: &mut LatentState) {

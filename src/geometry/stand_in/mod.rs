@@ -4,18 +4,19 @@
 //! sum is r·x − xᵀQx/2. With Q = M Mᵀ and c = M⁻¹r, the map is x = M⁻ᵀ(c + u). For any sites that is a
 //! bijection of u, so they decide only how close to standard normal u is.
 
+mod long_rows;
+
+use self::long_rows::{LongRow, Stretch};
 use crate::density::effects::{
     Effects, Entry, Factors, MOST_PAIRS, OFFSET, Probe, Quadratic, Row, State, predict,
 };
 use crate::math::sparse::{Pattern, fill_reducing_order};
 use crate::math::table::Table;
-use crate::math::vector::{add_scaled, dot};
+use crate::math::vector::add_scaled;
 use std::ops::Range;
 
-/// A few rows that are this long, such as a sum to zero, would fill the factor. Each is a
-/// correction of rank one to it instead.
-const LONG_ROW: usize = 50;
-const MOST_LONG_ROWS: usize = 16;
+/// With more long rows, they share their fill.
+const MOST_LONG_ROWS: usize = 64;
 /// Making a stand-in may cost as much as this many of the dearest whitenings.
 const MAKING: f64 = 4.0;
 
@@ -37,7 +38,7 @@ pub(crate) struct StandIn {
     exact: Vec<f64>,
     /// A term, the w or b of a site, and the multiple of that which it gets.
     shares: Vec<(u32, u32, f64)>,
-    long_rows: Vec<(Row, Result<Entry, usize>)>,
+    long_rows: Vec<LongRow>,
 }
 
 /// The stand-in at some hyperparameters.
@@ -46,8 +47,10 @@ pub(crate) struct Whitening {
     pub factors: Vec<f64>,
     /// L, and then c.
     numbers: Vec<f64>,
-    /// M is L times a stretch along each of these unit vectors.
-    stretches: Vec<(Vec<f64>, f64)>,
+    /// M is L times each of these.
+    stretches: Vec<Stretch>,
+    /// Whether Q is singular, as it is where the posterior is improper.
+    pub is_singular: bool,
     /// ln |dx/du|.
     pub log_jacobian: f64,
 }
@@ -57,6 +60,9 @@ pub(crate) struct Whitening {
 pub(crate) struct Adjoints {
     numbers: Vec<f64>,
     factors: Vec<f64>,
+    stretches: Vec<Stretch>,
+    /// Two vectors to work in.
+    room: [Vec<f64>; 2],
     pub leaves: Vec<f64>,
 }
 
@@ -108,13 +114,8 @@ impl Terms {
 }
 
 impl StandIn {
-    /// `None` if a whitening would take more than `most_work`. One that
-    /// `is_differentiable` treats long rows like any others.
-    pub fn new(
-        effects: Effects,
-        most_work: f64,
-        is_differentiable: bool,
-    ) -> Option<(Self, Box<dyn Probe>)> {
+    /// `None` if a whitening would take more than `most_work`.
+    pub fn new(effects: Effects, most_work: f64) -> Option<(Self, Box<dyn Probe>)> {
         let Effects {
             elements,
             balanced,
@@ -126,10 +127,15 @@ impl StandIn {
         } = effects;
         let squares =
             || quadratics.iter().filter(|x| x.right.is_none()).map(|x| &x.left).chain(&predictors);
-        let has_few_long = !is_differentiable
-            && squares().filter(|row| row.len() > LONG_ROW).count() <= MOST_LONG_ROWS;
-        let is_long =
-            |row: &Row| has_few_long && row.len() > LONG_ROW && elements.len() > 2 * LONG_ROW;
+        // Its fill would cost more than a solve with the whole factor does.
+        let would_fill = |row: &Row| {
+            row.len() > 16
+                && (row.len() as f64).powi(2) * (row.len() as f64 / 15.0 + 2.0)
+                    > 60.0 * elements.len() as f64
+        };
+        let has_few_long = squares().filter(|row| would_fill(row)).count()
+            <= MOST_LONG_ROWS.min(elements.len() / 30);
+        let is_long = |row: &Row| has_few_long && would_fill(row);
         let products =
             quadratics.iter().filter_map(|x| Some(x.left.len() * x.right.as_ref()?.len()));
         let pairs: usize = squares()
@@ -143,7 +149,7 @@ impl StandIn {
             (Terms::default(), Vec::new(), Vec::new(), Vec::new());
         for Quadratic { weight, left, right } in quadratics {
             if right.is_none() && is_long(&left) {
-                long_rows.push((left, Ok(weight)));
+                long_rows.push(LongRow(left, Ok(weight)));
                 continue;
             }
             terms.expand(weight, &left, right.as_deref(), &mut factors, &mut |term, multiple| {
@@ -157,7 +163,7 @@ impl StandIn {
                 shares.push((term, number + 1, x))
             });
             match is_long(row) {
-                true => long_rows.push((row.clone(), Err(site))),
+                true => long_rows.push(LongRow(row.clone(), Err(site))),
                 false => {
                     terms.expand(Entry::number(-0.5), row, None, &mut factors, &mut |term, x| {
                         shares.push((term, number, x))
@@ -239,28 +245,15 @@ impl StandIn {
             numbers[place as usize] += multiple * factors[factor as usize];
         }
         let (lower, centre) = numbers.split_at_mut(self.pattern.len());
-        let mut log_determinant = self.pattern.factor(lower, work).0;
-        stretches.resize(self.long_rows.len(), (work.to_vec(), 1.0));
-        for (index, (row, weight)) in self.long_rows.iter().enumerate() {
-            let weight = weight
-                .map_or_else(|site| sites[site][0], |x| -2.0 * x.coefficient(factors))
-                .max(0.0);
-            let (earlier, [(way, stretch), ..]) = stretches.split_at_mut(index) else { break };
-            way.fill(0.0);
-            row.iter()
-                .filter(|x| x.column != OFFSET)
-                .for_each(|x| way[x.column as usize] += x.coefficient(factors));
-            add_scaled(centre, -weight * predict(row, factors, work), way);
-            self.pattern.solve(lower, way);
-            earlier.iter().for_each(|(other, stretch)| scale_along(other, stretch.recip(), way));
-            let length = dot(way, way).sqrt();
-            let is_sound = length.is_normal() && (weight * length * length).is_finite();
-            *stretch = if is_sound { (weight.sqrt() * length).hypot(1.0) } else { 1.0 };
-            way.iter_mut().for_each(|x| *x = if is_sound { *x / length } else { 0.0 });
-            log_determinant += stretch.ln();
+        let (mut log_determinant, repairs) = self.pattern.factor(lower, work);
+        out.is_singular = repairs > self.long_rows.len();
+        stretches.resize(self.long_rows.len(), Stretch::default());
+        for (index, row) in self.long_rows.iter().enumerate() {
+            row.stretch((&self.pattern, lower), factors, sites, &mut stretches[..=index], centre);
+            log_determinant += stretches[index].factor.ln();
         }
         self.pattern.solve(lower, centre);
-        stretches.iter().for_each(|(way, stretch)| scale_along(way, stretch.recip(), centre));
+        stretches.iter().for_each(|stretch| stretch.apply(true, centre));
         centre.iter_mut().filter(|x| !x.is_finite()).for_each(|x| *x = 0.0);
         let scales = self
             .states
@@ -273,7 +266,7 @@ impl StandIn {
     pub fn to_states(&self, at: &Whitening, x: &mut [f64]) {
         let (lower, centre) = at.numbers.split_at(self.pattern.len());
         add_scaled(x, 1.0, centre);
-        at.stretches.iter().rev().for_each(|(way, stretch)| scale_along(way, stretch.recip(), x));
+        at.stretches.iter().rev().for_each(|stretch| stretch.apply(true, x));
         self.pattern.solve_transposed(lower, x);
     }
 
@@ -299,7 +292,7 @@ impl StandIn {
     pub fn whitened_of(&self, at: &Whitening, x: &mut [f64]) {
         let (lower, centre) = at.numbers.split_at(self.pattern.len());
         self.pattern.multiply_transposed(lower, x);
-        at.stretches.iter().for_each(|(way, stretch)| scale_along(way, *stretch, x));
+        at.stretches.iter().for_each(|stretch| stretch.apply(false, x));
         add_scaled(x, -1.0, centre);
     }
 
@@ -307,7 +300,7 @@ impl StandIn {
     pub fn pull_back(&self, at: &Whitening, gradient: &mut [f64]) {
         self.states.iter().for_each(|state| _ = pull_back_state(state, &at.factors, gradient));
         self.pattern.solve(&at.numbers[..self.pattern.len()], gradient);
-        at.stretches.iter().for_each(|(way, stretch)| scale_along(way, stretch.recip(), gradient));
+        at.stretches.iter().for_each(|stretch| stretch.apply(true, gradient));
     }
 
     /// As [`pull_back`](Self::pull_back), and also gives the gradient by the leaves at fixed u, with
@@ -336,10 +329,32 @@ impl StandIn {
         }
         self.pattern.solve(lower, gradient);
         by.numbers.resize(at.numbers.len(), 0.0);
-        let (by_lower, by_right) = by.numbers.split_at_mut(lower.len());
+        let ((by_lower, by_right), [point, half]) =
+            (by.numbers.split_at_mut(lower.len()), &mut by.room);
+        self.pattern.seed(lower, -1.0, by_lower);
+        self.pattern.take_products([[x, gradient]], by_lower);
+        long_rows::clear(&mut by.stretches, &at.stretches);
+        if !self.long_rows.is_empty() {
+            x.clone_into(point);
+            self.pattern.multiply_transposed(lower, point);
+            long_rows::undo(at.stretches.iter().zip(&mut by.stretches).rev(), point, gradient);
+        }
+        // That is now the gradient by u, and so by c.
         by_right.copy_from_slice(gradient);
+        centre.clone_into(half);
+        long_rows::undo(at.stretches.iter().zip(&mut by.stretches), half, by_right);
         self.pattern.solve_transposed(lower, by_right);
-        self.pattern.seed(lower, -1.0, [[x, gradient], [by_right, centre]], by_lower);
+        self.pattern.take_products([[by_right, half]], by_lower);
+        for (index, row) in self.long_rows.iter().enumerate().rev() {
+            let stretches = (&at.stretches[..=index], &mut by.stretches[..=index]);
+            row.pull_back(
+                (&self.pattern, lower, by_lower),
+                (factors, &mut by.factors),
+                stretches,
+                by_right,
+                point,
+            );
+        }
         self.pattern.pull_back(lower, by_lower, work);
         for (&(place, factor), multiple) in self.terms.iter().zip(multiples) {
             by.factors[factor as usize] += multiple * by.numbers[place as usize];
@@ -364,9 +379,4 @@ fn pull_back_state(state: &State, factors: &[f64], gradient: &mut [f64]) -> f64 
 #[inline]
 fn scale(state: &State, factors: &[f64]) -> f64 {
     Some(state.scale.coefficient(factors)).filter(|x| x.is_normal()).unwrap_or(1.0)
-}
-
-/// Multiplies the part of x that lies along a unit vector.
-fn scale_along(way: &[f64], factor: f64, x: &mut [f64]) {
-    add_scaled(x, (factor - 1.0) * dot(way, x), way);
 }

@@ -1,7 +1,7 @@
 //! Writes that replace the old file whole, or not at all.
 
 use std::io;
-#[cfg(any(feature = "csv", feature = "plot"))]
+#[cfg(any(feature = "checkpoint", feature = "csv", feature = "plot"))]
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -15,7 +15,7 @@ pub fn destination(path: &Path) -> io::Result<(PathBuf, PathBuf)> {
 
 /// Writes a temporary file beside `path`, with the old one's permissions. The result puts it in
 /// place when it is called, and removes it if it is dropped.
-#[cfg(any(feature = "csv", feature = "plot"))]
+#[cfg(any(feature = "checkpoint", feature = "csv", feature = "plot"))]
 pub fn stage(
     path: &Path,
     fill: &dyn Fn(&mut dyn Write) -> io::Result<()>,
@@ -35,7 +35,7 @@ pub fn stage(
 }
 
 /// Writes one file.
-#[cfg(any(feature = "csv", feature = "plot"))]
+#[cfg(any(feature = "checkpoint", feature = "csv", feature = "plot"))]
 pub fn write(path: &Path, fill: impl Fn(&mut dyn Write) -> io::Result<()>) -> crate::Result<()> {
     stage(path, &fill)
         .and_then(|commit| commit())

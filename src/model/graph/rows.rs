@@ -1,0 +1,60 @@
+//! Some rows of a vector, taken from what it is computed from, so that the rest never are.
+
+use std::collections::HashMap;
+
+use super::{Graph, Id, Op};
+use crate::model::Shape;
+use crate::model::arrays::Product;
+
+/// Longer expressions are not looked through.
+const MOST_NODES: usize = 200;
+
+impl Graph {
+    /// The matrix of data that a node is a vector's product with, if it is one.
+    pub fn design(&self, id: Id) -> Option<&[f64]> {
+        let node = &self[id];
+        (node.op.is::<Product>() && self[node.args[0]].shape.rows() == 1).then_some(())?;
+        self[node.args[1]].constant().map(|values| &**values)
+    }
+
+    /// The nodes of this length that the `roots` are computed from row by row, in order.
+    pub fn row_wise(&self, roots: &[Id], rows: usize) -> Vec<Id> {
+        let (mut waiting, mut found) = (roots.to_vec(), Vec::new());
+        while let Some(id) = waiting.pop() {
+            if self[id].len() == rows && !found.contains(&id) {
+                found.push(id);
+                if matches!(self[id].op, Op::Map(_)) && found.len() < MOST_NODES {
+                    waiting.extend(&self[id].args);
+                }
+            }
+        }
+        found.sort_unstable();
+        found
+    }
+
+    /// A copy of each of the [`row_wise`](Self::row_wise) nodes, with only these rows.
+    pub fn with_rows(&mut self, nodes: &[Id], rows: &[usize]) -> HashMap<Id, Id> {
+        let (shape, mut copies) = (Shape::Vector(rows.len()), HashMap::new());
+        for &id in nodes {
+            let node = self[id].clone();
+            let args = node
+                .args
+                .iter()
+                .map(|arg| copies.get(arg).copied().or((self[*arg].len() == 1).then_some(*arg)));
+            let copy = match (&node.op, args.collect::<Option<Vec<Id>>>(), self.design(id)) {
+                (Op::Map(_), Some(args), _) => self.add(node.op, &args, shape),
+                (.., Some(matrix)) => {
+                    let cut = Vec::from_iter(
+                        matrix.chunks(node.len()).flat_map(|x| rows.iter().map(|&row| x[row])),
+                    );
+                    let cut =
+                        self.constant(cut, Shape::Matrix(self[node.args[0]].len(), rows.len()));
+                    self.add(node.op, &[node.args[0], cut], shape)
+                }
+                _ => self.gather(id, rows.iter().copied(), shape),
+            };
+            copies.insert(id, copy);
+        }
+        copies
+    }
+}
