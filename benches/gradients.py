@@ -1,6 +1,6 @@
 """Prints the cost of a gradient beside stanli's fast mode, and of a Gaussian process beside LAPACK.
 
-Needs `pip install stanli scipy`, and ERGODIC_HARD. The argument is the built `peers` program.
+Needs `pip install stanli scipy`, and ERGODIC_HARD. The arguments are the built `peers` program, and then any names to keep to.
 """
 
 import json
@@ -17,7 +17,7 @@ from scipy.linalg import lapack
 SPLINE = "vector[Ks{0}] b{0}; vector[knots{0}_1] z{0}; real<lower=0> s{0}; real a{0};"
 SMOOTH = "a{0} + Xs{0} * b{0} + Zs{0}_1_1 * (s{0} * z{0})"
 FACTORS = ["age", "edu", "age_edu", "state", "region_full"]
-RATE = "vector rate(vector z, vector t) { return [(t[1] - t[2] * z[2]) * z[1], (t[4] * z[1] - t[3]) * z[2]]'; }"
+RATE = "vector rate(real time, vector z, vector t) { return [(t[1] - t[2] * z[2]) * z[1], (t[4] * z[1] - t[3]) * z[2]]'; }"
 
 # The parameters and the model of each, spelt as in tests/reference/hard.rs.
 PROGRAMS = {
@@ -91,15 +91,10 @@ PROGRAMS = {
     ),
     "hudson_lynx_hare": (
         "vector<lower=0>[4] t; vector<lower=0>[2] start; vector<lower=0>[2] s;",
-        """vector[2] z = start; t ~ normal([1, 0.05, 1, 0.05]', [0.5, 0.05, 0.5, 0.05]');
-        start ~ lognormal(log(10), 1); s ~ lognormal(-1, 1); y_init ~ lognormal(log(z), s);
-        for (i in 1:N) {
-          for (j in 1:4) {
-            vector[2] k1 = rate(z, t); vector[2] k2 = rate(z + 0.125 * k1, t);
-            vector[2] k3 = rate(z + 0.125 * k2, t); z += (k1 + 2 * (k2 + k3) + rate(z + 0.25 * k3, t)) / 24;
-          }
-          y[i] ~ lognormal(log(z), s);
-        }""",
+        """array[N] vector[2] z = ode_rk45_tol(rate, start, 0, to_array_1d(ts), 1e-6, 1e-6, 10000, t);
+        t ~ normal([1, 0.05, 1, 0.05]', [0.5, 0.05, 0.5, 0.05]');
+        start ~ lognormal(log(10), 1); s ~ lognormal(-1, 1); y_init ~ lognormal(log(start), s);
+        for (i in 1:N) y[i] ~ lognormal(log(z[i]), s);""",
     ),
     "three_men1": (
         "array[M] simplex[2] theta; array[2] simplex[V] phi;",
@@ -107,7 +102,7 @@ PROGRAMS = {
         for (i in 1:N) target += log_sum_exp(a[doc[i], 1] + b[1, w[i]], a[doc[i], 2] + b[2, w[i]]);""",
     ),
 }
-REAL_COLUMNS = {"floor_measure", "black", "female", "x1", "x2", "E", "alpha", "y_init", "Xs", "Xs_sigma"}
+REAL_COLUMNS = {"floor_measure", "black", "female", "x1", "x2", "E", "alpha", "y_init", "ts", "Xs", "Xs_sigma"}
 
 
 def declaration(data_set, name, value):
@@ -168,5 +163,7 @@ peers = {name: lambda name=name: stanli_cost(name) - calling for name in PROGRAM
 peers |= {f"gp_{points}": lambda points=points: lapack_cost(points) for points in (300, 1000)}
 print("| µs for a gradient | ergodic | peer | peer / ergodic |\n|---|--:|--:|--:|")
 for name, cost in peers.items():
+    if sys.argv[2:] and name not in sys.argv[2:]:
+        continue
     own, theirs = ours(name), cost()
     print(f"| {name} | {own:.3g} | {theirs:.3g} | {theirs / own:.2f} |", flush=True)

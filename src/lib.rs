@@ -109,6 +109,7 @@
 //! | `png` | no | Plots as PNG. |
 //! | `zarr` | no | Stores that ArviZ opens. |
 //! | `ndarray` | no | Draws to and from arrays. |
+//! | `stiff` | no | A solver for stiff differential equations. |
 //! | `mpi` | no | Chains or data spread over a cluster. It needs an MPI library and libclang. |
 
 // Each module imports only from those above it; docs/architecture.md says more.
@@ -160,18 +161,21 @@ pub type Generator = rand::rngs::ChaCha8Rng;
 
 /// Everything a typical program needs: `use ergodic::prelude::*;`.
 pub mod prelude {
-    pub use crate::density::{Constraint, LogDensity, Parameters, density, density_with_gradient};
+    pub use crate::density::{
+        Constraint, Differentiable, LogDensity, Parameters, Scalar, density, density_with_autodiff,
+        density_with_gradient,
+    };
 
     pub use crate::model::distribution::{
-        Neighbours, ar1, bernoulli, bernoulli_logit, beta, beta_binomial, binomial, binomial_logit,
-        categorical, cauchy, dirichlet, discrete_uniform, exponential, flat, gamma, gaussian_walk,
-        half_cauchy, half_flat, half_normal, half_student_t, icar, inverse_gamma, laplace,
-        lkj_cholesky, log_normal, logistic, mixture, multinomial, multivariate_normal,
+        BlackBox, Neighbours, ar1, bernoulli, bernoulli_logit, beta, beta_binomial, binomial,
+        binomial_logit, categorical, cauchy, dirichlet, discrete_uniform, exponential, flat, gamma,
+        gaussian_walk, half_cauchy, half_flat, half_normal, half_student_t, icar, inverse_gamma,
+        laplace, lkj_cholesky, log_normal, logistic, mixture, multinomial, multivariate_normal,
         multivariate_normal_cholesky, multivariate_normal_sparse, negative_binomial, normal,
         ordered_logistic, poisson, poisson_log, seasonal, second_order_walk, student_t,
-        sum_to_zero_normal, uniform, weibull,
+        sum_to_zero_normal, uniform, von_mises, weibull,
     };
-    pub use crate::model::{Builder, Expr, Factor, Model, Sparse};
+    pub use crate::model::{Builder, Covariance, Expr, Factor, Model, Ode, Sparse, StateSpace};
 
     pub use crate::sampler::{
         Gibbs, Hmc, Independence, Metric, MetropolisHastings, Multiplicative, Nuts, Proposal,

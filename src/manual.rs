@@ -45,6 +45,9 @@ mod distributions {}
 #[doc = include_str!("../docs/model-checking.md")]
 mod model_checking {}
 
+#[doc = include_str!("../docs/recipes.md")]
+mod recipes {}
+
 #[doc = include_str!("../docs/warmup.md")]
 mod warmup {}
 

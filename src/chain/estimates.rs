@@ -3,20 +3,40 @@
 use num_traits::AsPrimitive;
 
 use super::{Chain, Named, is_discrete};
+use crate::density::Constraint;
 use crate::error::require_fraction;
 use crate::math::vector::dot;
 use crate::stats::{self, DensityEstimate, Estimate, Interval, NormalScores, Ranked};
 use crate::{Error, Result};
 
 impl Chain {
-    /// The expected a posteriori estimate: the mean of each quantity.
+    /// The expected a posteriori estimate: the mean of each quantity, or of an angle its mean direction.
     pub fn eap(&self) -> Named<f64> {
-        self.map_columns(stats::mean)
+        Named::new(
+            (0..self.quantities.len())
+                .map(|k| (self.quantities.names[k].clone(), self.centre_of(k))),
+        )
     }
 
-    /// The standard deviation of each quantity, with divisor n − 1.
+    /// The standard deviation of each quantity, with divisor n − 1. That of an angle is √(−2 ln R),
+    /// for the length R of the mean of its directions.
     pub fn sd(&self) -> Named<f64> {
-        self.map_columns(stats::sd)
+        Named::new(
+            (0..self.quantities.len())
+                .map(|k| (self.quantities.names[k].clone(), self.spread_of(k))),
+        )
+    }
+
+    pub(super) fn centre_of(&self, index: usize) -> f64 {
+        (if self.is_angle(index) { stats::circular_mean } else { stats::mean })(&self.column(index))
+    }
+
+    pub(super) fn spread_of(&self, index: usize) -> f64 {
+        (if self.is_angle(index) { stats::circular_sd } else { stats::sd })(&self.column(index))
+    }
+
+    pub(super) fn is_angle(&self, index: usize) -> bool {
+        self.quantities.variable(index).constraint == Constraint::Circular
     }
 
     /// The median of each quantity.

@@ -59,7 +59,7 @@ impl Chain {
             self.seed(),
             model.outcomes(),
             &|model, values, out, rng| {
-                model.draw_outcomes(values, out, rng);
+                model.draw_outcomes(values, true, out, rng);
                 Ok(())
             },
         )
@@ -102,7 +102,7 @@ impl Chain {
             let (own, rest) = out.split_at_mut(drawn.len());
             own.iter_mut().zip(&drawn).for_each(|(out, &index)| *out = values[index]);
             model.derive(values, &mut rest[..count]);
-            model.draw_outcomes(values, &mut rest[count..], rng);
+            model.draw_outcomes(values, true, &mut rest[count..], rng);
             Ok(())
         })
     }
@@ -110,8 +110,8 @@ impl Chain {
     /// The log likelihood of each observation at each draw, with all its constants.
     ///
     /// An observation is one draw of an `observe` statement, which is a row where draws are
-    /// vectors, or one element of an `add_log_likelihood` term. The result may hold up to 500
-    /// million numbers.
+    /// vectors, or one element of an `add_log_likelihood` term. A lone draw of a multivariate normal
+    /// counts element by element, each given the others. The result may hold up to 500 million numbers.
     ///
     /// A discrete parameter that bears on one observation or a few, such as a mixture's label, is
     /// summed out given everything else, since cross-validation would otherwise be wrong. Where
@@ -154,7 +154,7 @@ impl Chain {
             }
             if outcome.is_ok() {
                 model.derive(values, &mut rest[..derived]);
-                model.draw_outcomes(values, &mut rest[derived..], &mut rng);
+                model.draw_outcomes(values, false, &mut rest[derived..], &mut rng);
             }
         });
         outcome.map_err(|cause| Error::invalid("the prior", "not one to draw from", cause))?;

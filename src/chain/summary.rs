@@ -122,15 +122,19 @@ impl Chain {
             let chains = self.column(index);
             let ranked = Ranked::new(&chains, &mut scores);
             let health = Health::new(self.view(), index, &ranked);
+            let errors = match self.is_angle(index) {
+                true => stats::circular_errors(&chains),
+                false => [stats::mcse_mean(&chains), stats::mcse_sd(&chains)],
+            };
             let row = Row {
                 name: self.quantities.names[index].clone(),
-                mean: stats::mean(&chains),
-                sd: stats::sd(&chains),
+                mean: self.centre_of(index),
+                sd: self.spread_of(index),
                 lower: stats::quantile(&ranked.sorted, 0.025),
                 median: stats::quantile(&ranked.sorted, 0.5),
                 upper: stats::quantile(&ranked.sorted, 0.975),
-                mcse_mean: stats::mcse_mean(&chains),
-                mcse_sd: stats::mcse_sd(&chains),
+                mcse_mean: errors[0],
+                mcse_sd: errors[1],
                 ess_bulk: health.mixing.ess_bulk,
                 ess_tail: health.mixing.ess_tail,
                 r_hat: health.mixing.r_hat,

@@ -33,8 +33,7 @@ const WAIC_VARIANCE_LIMIT: f64 = 0.4;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Elpd {
-    /// The sum over the observations, with the standard error that their spread gives it. That
-    /// is NaN if there is only one.
+    /// The sum over the observations, with the standard error that their spread gives it.
     pub total: Estimate,
     /// How much better the model fits the data that it has seen.
     pub effective_parameters: f64,
@@ -94,6 +93,10 @@ impl Elpd {
         let count = log_likelihood.total_draws();
         if count < 2 {
             return Err(Error::invalid("the number of draws", count, "give many more"));
+        }
+        if let [only] = log_likelihood.names()[..] {
+            let remedy = "to leave it out leaves nothing. Give a term for each independent observation, or compare models by their evidence";
+            return Err(Error::invalid(format!("`{only}`"), "the only observation", remedy));
         }
         let (mut pointwise, mut pareto_k, mut unreliable) = (Vec::new(), Vec::new(), Vec::new());
         let mut effective_parameters = 0.0;

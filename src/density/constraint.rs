@@ -32,13 +32,20 @@ pub enum Constraint {
     Integer(i64, i64),
     /// Summing to 0. The density is that of all elements but the last.
     SumToZero,
+    /// An angle in radians. The density must repeat every 2π, and is that of one turn.
+    ///
+    /// A run cuts the circle where the density is low, and reports draws on the turn between, so
+    /// they may pass ±π. Means and standard deviations are the circular ones.
+    Circular,
 }
 
 impl Constraint {
     /// The least and greatest value that any one element can come near.
     pub fn bounds(self) -> (f64, f64) {
         match self {
-            Self::Real | Self::Ordered | Self::SumToZero => (f64::NEG_INFINITY, f64::INFINITY),
+            Self::Real | Self::Ordered | Self::SumToZero | Self::Circular => {
+                (f64::NEG_INFINITY, f64::INFINITY)
+            }
             Self::Positive | Self::PositiveOrdered => (0.0, f64::INFINITY),
             Self::Interval(lower, upper) => (lower, upper),
             Self::Simplex => (0.0, 1.0),
@@ -49,7 +56,10 @@ impl Constraint {
 
     /// Whether each element is constrained without regard to the others.
     pub(crate) fn is_elementwise(self) -> bool {
-        matches!(self, Self::Real | Self::Positive | Self::Interval(..) | Self::Integer(..))
+        matches!(
+            self,
+            Self::Real | Self::Positive | Self::Interval(..) | Self::Integer(..) | Self::Circular
+        )
     }
 
     /// Whether a row satisfies the constraint. A Cholesky row ends at its diagonal.
@@ -59,7 +69,7 @@ impl Constraint {
         let inside = || row.iter().all(|&x| lower < x && x < upper);
         let is_one = |sum: f64| (sum - 1.0).abs() <= SUM_TOLERANCE;
         match self {
-            Self::Real | Self::Positive | Self::Interval(..) => inside(),
+            Self::Real | Self::Positive | Self::Interval(..) | Self::Circular => inside(),
             Self::Ordered | Self::PositiveOrdered => inside() && row.is_sorted_by(|a, b| a < b),
             Self::Simplex => row.iter().all(|&x| x > 0.0) && is_one(row.iter().sum()),
             Self::SumToZero => {
@@ -77,7 +87,7 @@ impl Constraint {
 impl fmt::Display for Constraint {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Real => write!(formatter, "finite"),
+            Self::Real | Self::Circular => write!(formatter, "finite"),
             Self::Positive => write!(formatter, "above the bound 0"),
             Self::Interval(lower, upper) => {
                 write!(formatter, "strictly between the bounds {lower} and {upper}")

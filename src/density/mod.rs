@@ -3,6 +3,7 @@
 //! You write the value and, if you like, the gradient on the parameters' own scale. The library
 //! maps them to unconstrained space, adds the Jacobian and applies the chain rule.
 
+mod autodiff;
 mod chart;
 mod closure;
 mod constraint;
@@ -16,6 +17,8 @@ mod target;
 mod transform;
 mod variable;
 
+pub use crate::math::scalar::Scalar;
+pub use autodiff::{Differentiable, density_with_autodiff};
 pub(crate) use chart::Chart;
 pub use closure::{density, density_with_gradient};
 pub use constraint::Constraint;
@@ -155,6 +158,11 @@ pub trait Transform {
         jacobian: bool,
         gradient: Option<&mut [f64]>,
     ) -> Evaluation;
+
+    /// Whether a gradient may be asked for.
+    fn has_gradient(&mut self) -> bool {
+        true
+    }
 }
 
 /// A density that is a prior times a likelihood, as tempering and evidence need it.

@@ -31,6 +31,9 @@ pub(crate) const MAX_ELEMENTS: usize = 10_000_000;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Parameters {
     variables: Vec<Variable>,
+    /// For each element, the middle of its turn if it is an angle, and else 0. Empty if all are 0.
+    #[serde(default)]
+    pub(crate) centres: Vec<f64>,
 }
 
 impl Parameters {
@@ -52,6 +55,11 @@ impl Parameters {
     /// Adds a number between two bounds. For a bound on one side, make the other infinite.
     pub fn interval(self, name: &str, lower: f64, upper: f64) -> Self {
         self.add(name, &[], Constraint::Interval(lower, upper))
+    }
+
+    /// Adds an [angle](Constraint::Circular) in radians.
+    pub fn circular(self, name: &str) -> Self {
+        self.add(name, &[], Constraint::Circular)
     }
 
     /// Adds a whole number from `least` to `most`, both included.
@@ -85,6 +93,16 @@ impl Parameters {
         let (values, coordinates) = (span(self.len(), count), span(self.dimension(), free));
         self.variables.push(Variable { constraint, values, coordinates, ..variable });
         self
+    }
+
+    /// Notes that an array without labels means what it does only under the levels with this digest.
+    pub(crate) fn tie_to(&mut self, place: usize, levels: u64) {
+        let axes = &mut self.variables[place].axes;
+        if axes.iter().all(|axis| axis.labels.is_none())
+            && let Some(axis) = axes.first_mut()
+        {
+            axis.data = Some(axis.data.unwrap_or(0).rotate_left(1) ^ levels);
+        }
     }
 
     /// The number of elements, which is the length of the slice that a density gets.
@@ -256,11 +274,15 @@ impl Parameters {
                 log_jacobian += variable.constraint.constrain(&position[free], &mut values[row]);
             }
         }
+        values.iter_mut().zip(&self.centres).for_each(|(value, centre)| *value += centre);
         log_jacobian
     }
 
     /// Writes the position of `values`.
     pub(crate) fn unconstrain(&self, values: &[f64], position: &mut [f64]) {
+        let offsets =
+            Vec::from_iter(values.iter().zip(&self.centres).map(|(value, centre)| value - centre));
+        let values = if offsets.is_empty() { values } else { &offsets };
         for variable in &self.variables {
             for (row, free) in variable.rows() {
                 variable.constraint.unconstrain(&values[row], &mut position[free]);

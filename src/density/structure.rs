@@ -37,4 +37,10 @@ pub(crate) trait Graphical {
 
     /// The rough cost of a gradient, in simple operations.
     fn cost(&self) -> f64;
+
+    /// Whether any derivative in the graph is the user's own.
+    fn has_supplied_derivatives(&self) -> bool;
+
+    /// Takes these for the [centres](super::Parameters::centres) of its angles.
+    fn turn(&mut self, centres: &[f64]);
 }

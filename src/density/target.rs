@@ -429,6 +429,9 @@ impl<'a> Target<'a> {
         gradient: Option<&mut [f64]>,
     ) -> Evaluation<Option<f64>> {
         if let Some(transform) = self.density.transform() {
+            if gradient.is_some() && !transform.has_gradient() {
+                return Ok(None);
+            }
             return transform
                 .unconstrained_log_density(position, self.jacobian, gradient)
                 .map(Some);

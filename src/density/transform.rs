@@ -4,11 +4,14 @@
 //! than values. Log Jacobians come from the coordinates, so they stay exact where a value has rounded
 //! to its bound.
 
-use std::f64::consts::LN_2;
+use std::f64::consts::{LN_2, PI};
 
 use super::Constraint;
-use crate::math::special::{logistic, softplus};
+use crate::math::special::{logistic, softplus, wrapped};
 use crate::math::vector::sum;
+
+/// An angle is mapped as its offset from the middle of its turn.
+const TURN: Constraint = Constraint::Interval(-PI, PI);
 
 impl Constraint {
     /// Writes the values at `position` and returns the log Jacobian.
@@ -17,6 +20,7 @@ impl Constraint {
         let mut log_jacobian = 0.0;
         match self {
             Self::Real | Self::Integer(..) => values.copy_from_slice(position),
+            Self::Circular => log_jacobian = TURN.constrain(position, values),
             Self::Positive | Self::Interval(..) => {
                 for (value, &u) in values.iter_mut().zip(position) {
                     let (x, log_slope) = constrain_scalar(u, self.bounds());
@@ -72,6 +76,14 @@ impl Constraint {
         let count = position.len();
         match self {
             Self::Real | Self::Integer(..) => position.copy_from_slice(values),
+            Self::Circular => {
+                for (u, &x) in position.iter_mut().zip(values) {
+                    *u = unconstrain_scalar(
+                        wrapped(x).clamp((-PI).next_up(), PI.next_down()),
+                        TURN.bounds(),
+                    );
+                }
+            }
             Self::Positive | Self::Interval(..) | Self::Ordered | Self::PositiveOrdered => {
                 let mut bounds = self.bounds();
                 for (u, &x) in position.iter_mut().zip(values) {
@@ -120,6 +132,12 @@ impl Constraint {
         match self {
             Self::Real => by_position.copy_from_slice(by_value),
             Self::Integer(..) => by_position.fill(0.0),
+            Self::Circular => {
+                for ((by_u, by_x), &u) in by_position.iter_mut().zip(by_value).zip(position) {
+                    let (share, rest) = (logistic(u), logistic(-u));
+                    *by_u = by_x * 2.0 * PI * share * rest + jacobian * (rest - share);
+                }
+            }
             Self::Positive | Self::Interval(..) => {
                 for index in 0..count {
                     let (slope, bend) =

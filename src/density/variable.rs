@@ -53,7 +53,7 @@ pub(crate) struct Axis {
     pub labels: Option<Arc<[String]>>,
     /// That of the factor whose levels they are.
     pub name: Option<String>,
-    /// If they are the rows of the gaps in some data, a digest of those data.
+    /// A digest of the data whose gaps the labels are or, without labels, of the levels that the places stand for.
     pub data: Option<u64>,
 }
 

@@ -301,7 +301,8 @@ Self::FewRoundTrips { count } => write!(
                 out,
                 "The log density was NaN or +inf at {count} points, which were rejected. That is \
                  right only outside the support: declare its bounds as constraints, or return \
-                 -inf there."
+                 -inf there. If an ODE's solver gave up there, the draws lack that region: allow it \
+                 more steps, or use the stiff method."
             ),
             Self::HighRHat { names, worst } => write!(
                 out,

@@ -4,68 +4,29 @@
 //! underflow, and differentiated by their shapes. The expansions are those of the NIST Digital
 //! Library of Mathematical Functions, §8.7, §8.9 and §8.17, run on dual numbers.
 
-use std::array::from_fn;
-use std::ops::{Add, Div, Mul, Sub};
-
-use super::special::{digamma, ln_one_minus_exp, ln_rising, ln_rising_slopes, logistic, softplus};
+use super::dual;
+use super::scalar::Scalar;
+use super::special::{ln_rising, ln_rising_slopes, logistic};
 
 /// The expansions take about √shape steps; past this many the result is NaN.
 const MAX_STEPS: u32 = 100_000;
 const TOLERANCE: f64 = 1e-15;
 
-/// A value with its derivatives by up to three arguments.
-#[derive(Clone, Copy)]
-pub struct Dual(pub f64, pub [f64; 3]);
+/// From this shape on, the cube root of a gamma variable is normal to many digits (Wilson and
+/// Hilferty, 1931), within this share of its mean. Further out the expansions are quick.
+const NORMAL_FROM: (f64, f64) = (1e8, 0.01);
+/// Where one shape of a beta is this many times the other, it is a gamma.
+const LOPSIDED: f64 = 1e6;
 
-impl From<f64> for Dual {
-    fn from(value: f64) -> Self {
-        Self(value, [0.0; 3])
-    }
-}
+type Dual = dual::Dual<3>;
 
-fn combined(a: f64, x: [f64; 3], b: f64, y: [f64; 3]) -> [f64; 3] {
-    from_fn(|k| a * x[k] + b * y[k])
+/// The mean and the variance of the cube root of a gamma variable over its shape.
+fn cube_root_moments(shape: Dual) -> [Dual; 2] {
+    let variance = (shape * 9.0).recip();
+    [-variance + 1.0, variance]
 }
-
-macro_rules! operator {
-    ($name:ident, $method:ident, |$a:ident, $b:ident| $value:expr, $by_a:expr, $by_b:expr) => {
-        impl<T: Into<Dual>> $name<T> for Dual {
-            type Output = Dual;
-            fn $method(self, other: T) -> Dual {
-                let other = other.into();
-                let ($a, $b) = (self.0, other.0);
-                Dual($value, combined($by_a, self.1, $by_b, other.1))
-            }
-        }
-    };
-}
-operator!(Add, add, |a, b| a + b, 1.0, 1.0);
-operator!(Sub, sub, |a, b| a - b, 1.0, -1.0);
-operator!(Mul, mul, |a, b| a * b, b, a);
-operator!(Div, div, |a, b| a / b, 1.0 / b, -a / b / b);
 
 impl Dual {
-    fn argument(value: f64, index: usize) -> Self {
-        Self(value, from_fn(|k| f64::from(k == index)))
-    }
-
-    fn chain(self, value: f64, slope: f64) -> Self {
-        Self(value, self.1.map(|inner| inner * slope))
-    }
-
-    fn ln(self) -> Self {
-        self.chain(self.0.ln(), 1.0 / self.0)
-    }
-
-    fn ln_gamma(self) -> Self {
-        self.chain(libm::lgamma(self.0), digamma(self.0))
-    }
-
-    /// The logarithm of the other tail.
-    fn complement(self) -> Self {
-        self.chain(ln_one_minus_exp(self.0), -1.0 / (-self.0).exp_m1())
-    }
-
     /// Whether a relative change is too small to matter. The derivatives count as well: at whole
     /// shapes a fraction ends early for the value alone.
     fn is_negligible(self) -> bool {
@@ -81,7 +42,7 @@ fn continued_fraction(first: Dual, term: impl Fn(u32) -> (Dual, Dual)) -> Dual {
         let (a, b) = term(n);
         lower = Dual::from(1.0) / (b + a * lower);
         upper = b + a / upper;
-        value = value * (upper * lower);
+        value *= upper * lower;
         // Odd and even terms can differ greatly in size, so one of each must be negligible.
         let negligible = (upper * lower - 1.0).is_negligible();
         if (settled && negligible) || value.0.is_nan() {
@@ -101,23 +62,31 @@ pub fn ln_gamma_tails(shape: f64, x: f64) -> [Dual; 2] {
     } else if x == 0.0 {
         return [f64::NEG_INFINITY, 0.0].map(Dual::from);
     }
-    let (a, x) = (Dual::argument(shape, 0), Dual::argument(x, 1));
-    let front = a * x.ln() - x - a.ln_gamma();
-    if x.0 > shape + 1.0 {
+    gamma_tails(Dual::argument(shape, 0), Dual::argument(x, 1))
+}
+
+fn gamma_tails(a: Dual, x: Dual) -> [Dual; 2] {
+    if a > NORMAL_FROM.0 && (x / a - 1.0).abs() < NORMAL_FROM.1 {
+        let [_, variance] = cube_root_moments(a);
+        let z = ((((x - a) / a).ln_1p() / 3.0).exp_m1() + variance) / variance.sqrt();
+        return [z, -z].map(Dual::ln_normal_cdf);
+    }
+    let front = a * x.ln() - x - a.lgamma();
+    if x > a + 1.0 {
         let term = |n| {
             let n = f64::from(n);
             ((a - n) * n, x - a + (2.0 * n + 1.0))
         };
         let upper = front - continued_fraction(x - a + 1.0, term).ln();
-        return [upper.complement(), upper];
+        return [upper.ln_one_minus_exp(), upper];
     }
     let (mut term, mut sum) = (Dual::from(1.0), Dual::from(1.0));
     for n in 1..MAX_STEPS {
         term = term * x / (a + f64::from(n));
-        sum = sum + term;
+        sum += term;
         if (term / sum).is_negligible() {
             let lower = front + sum.ln() - a.ln();
-            return [lower, lower.complement()];
+            return [lower, lower.ln_one_minus_exp()];
         }
     }
     [f64::NAN.into(); 2]
@@ -134,27 +103,35 @@ pub fn ln_beta_cdf(a: f64, b: f64, log_odds: f64) -> Dual {
         return f64::NEG_INFINITY.into();
     }
     let (a, b, t) = (Dual::argument(a, 0), Dual::argument(b, 1), Dual::argument(log_odds, 2));
-    if log_odds < ((a.0 + 1.0) / (b.0 + 1.0)).ln() {
+    let ln_ratio = t + (b / a).ln();
+    if a.min(b) > NORMAL_FROM.0 && ln_ratio.abs() < NORMAL_FROM.1 {
+        let (root, [[mean_a, of_a], [mean_b, of_b]]) =
+            ((ln_ratio / 3.0).exp(), [a, b].map(cube_root_moments));
+        ((root * mean_b - mean_a) / (root * root * of_b + of_a).sqrt()).ln_normal_cdf()
+    } else if a > b.max(1.0) * LOPSIDED && log_odds < 500.0 {
+        gamma_tails(b, (a + (b - 1.0) * 0.5) * (-t).softplus())[1]
+    } else if b > a.max(1.0) * LOPSIDED && log_odds > -500.0 {
+        gamma_tails(a, (b + (a - 1.0) * 0.5) * t.softplus())[0]
+    } else if log_odds < ((a.0 + 1.0) / (b.0 + 1.0)).ln() {
         ln_beta_near_tail(a, b, t)
     } else {
-        ln_beta_near_tail(b, a, t * -1.0).complement()
+        ln_beta_near_tail(b, a, t * -1.0).ln_one_minus_exp()
     }
 }
 
 /// [`ln_beta_cdf`] below the middle of the distribution, where its fraction converges quickly.
 fn ln_beta_near_tail(a: Dual, b: Dual, t: Dual) -> Dual {
-    let (share, rest) = (logistic(t.0), logistic(-t.0));
-    let x = t.chain(share, share * rest);
+    let x = t.logistic();
     let (small, large) = if a.0 < b.0 { (a, b) } else { (b, a) };
     let [by_large, by_small] = ln_rising_slopes(large.0, small.0);
     let rising = large.chain(ln_rising(large.0, small.0), by_large) + small.chain(0.0, by_small);
-    let powers = a * t.chain(-softplus(-t.0), rest) + b * t.chain(-softplus(t.0), -share);
+    let powers = -a * (-t).softplus() - b * t.softplus();
     let term = |n: u32| {
         let (m, last) = (f64::from(n / 2), a + f64::from(n));
         let top = if n % 2 == 1 { (a + m) * (a + b + m) * -1.0 } else { (b - m) * m };
         (top * x / (last * (a + f64::from(n - 1))), Dual::from(1.0))
     };
-    powers + rising - small.ln_gamma() - a.ln() - continued_fraction(1.0.into(), term).ln()
+    powers + rising - small.lgamma() - a.ln() - continued_fraction(1.0.into(), term).ln()
 }
 
 /// A quantile of the beta distribution. Its log distribution function is concave in the log odds,
@@ -162,7 +139,7 @@ fn ln_beta_near_tail(a: Dual, b: Dual, t: Dual) -> Dual {
 pub fn beta_quantile(a: f64, b: f64, probability: f64) -> f64 {
     let mut log_odds = (a / b).ln();
     for _ in 0..50 {
-        let Dual(value, [.., slope]) = ln_beta_cdf(a, b, log_odds);
+        let dual::Dual(value, [.., slope]) = ln_beta_cdf(a, b, log_odds);
         let step = (probability.ln() - value) / slope;
         log_odds += step;
         if step.abs() < 1e-11 {

@@ -1,6 +1,6 @@
 //! Scalar special functions, stable at the edges of their range.
 
-use std::f64::consts::{LN_2, SQRT_2};
+use std::f64::consts::{LN_2, SQRT_2, TAU};
 
 pub use statrs::function::gamma::digamma;
 
@@ -74,4 +74,30 @@ pub fn ln_rising_slopes(a: f64, n: f64) -> [f64; 2] {
         return [by_n - digamma(a), by_n];
     }
     [(n / a).ln_1p() + n / (a * b) * (0.5 + (1.0 / a + 1.0 / b) / 12.0), by_n]
+}
+
+/// The derivative of the inverse sine, taken as 0 where it is infinite.
+pub fn asin_slope(x: f64) -> f64 {
+    if x.abs() == 1.0 { 0.0 } else { ((1.0 - x) * (1.0 + x)).sqrt().recip() }
+}
+
+/// ln(I₀(x)·e⁻ˣ) and its derivative for x ≥ 0, where I₀ is the modified Bessel function.
+///
+/// The series are those of the NIST Digital Library of Mathematical Functions, §10.25 and §10.40.
+pub fn ln_scaled_bessel(x: f64) -> (f64, f64) {
+    let (is_far, mut term, mut sum, mut moment) = (x > 20.0, 1.0, 1.0, 0.0);
+    for k in (1..40).map(f64::from).take_while(|&k| !is_far || k < 30.0) {
+        term *=
+            if is_far { (2.0 * k - 1.0).powi(2) / (8.0 * k * x) } else { (0.5 * x / k).powi(2) };
+        (sum, moment) = (sum + term, moment + k * term);
+    }
+    match is_far {
+        true => (sum.ln() - 0.5 * x.ln() - LN_SQRT_TAU, -(0.5 + moment / sum) / x),
+        false => (sum.ln() - x, 2.0 * moment / sum / x.max(f64::MIN_POSITIVE) - 1.0),
+    }
+}
+
+/// The same angle, from −π to π.
+pub fn wrapped(angle: f64) -> f64 {
+    angle - TAU * (angle / TAU).round()
 }

@@ -22,3 +22,10 @@ pub fn generator(seed: u64, stream: u64) -> Generator {
     rng.set_stream(stream);
     rng
 }
+
+/// The FNV-1a digest of some bytes. It is stored in files, so it must never change.
+pub fn digest(bytes: impl IntoIterator<Item = u8>) -> u64 {
+    bytes.into_iter().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    })
+}

@@ -11,11 +11,12 @@ use super::expr::{Data, Expr, Fault, Operand, Tracer};
 use super::factor::Axes;
 use super::graph::{Id, Range};
 use super::observed::with_gaps;
+use super::operation::Derivatives;
 use super::plan::Part;
 use super::site::{Region, Site, SiteKind};
 use crate::density::{Axis, Constraint, MAX_ELEMENTS, Parameters, Role, Variable};
+use crate::math::stream::digest;
 use crate::{Error, Result};
-use std::hash::{DefaultHasher, Hash, Hasher};
 
 /// Collects the statements of a [`Model`](super::Model): the `m` of `Model::build(|m| ...)`.
 ///
@@ -92,8 +93,10 @@ impl Builder {
         self.statement(name, || {
             let (data, have_gaps) = with_gaps(&self.tracer, data.into());
             let site = Site::observed(name, (data, have_gaps), distribution.plain()?)?;
-            let (values, whole, draws) =
-                (data.constant().ok_or("")?, site.distribution.clone().ok_or("")?, site.draws());
+            let (Some(values), Some(whole)) = (data.constant(), site.distribution.clone()) else {
+                return Err("only data can be imputed: pass numbers and `None`".into());
+            };
+            let draws = site.draws();
             self.add_site(Site { kind: SiteKind::Predictor, ..site })?;
             let width = whole.set.shape().len();
             let gaps =
@@ -101,16 +104,17 @@ impl Builder {
             if gaps.is_empty() {
                 return Ok(data);
             }
-            let (prior, mut digest) = (whole.of_draws(&self.tracer, &gaps), DefaultHasher::new());
-            values.hash(&mut digest);
+            let prior = whole.of_draws(&self.tracer, &gaps);
             let label = |&gap: &usize| {
                 let places = draws.axes.iter().zip(draws.subscripts(gap));
                 Vec::from_iter(places.map(|(axis, place)| axis.label(place))).join(":")
             };
             let mut axes =
                 self.tracer.axes(prior.shape, [None, whole.labels[1].filter(|_| width > 1)]);
-            (axes[0].labels, axes[0].data) =
-                (Some(gaps.iter().map(label).collect()), Some(digest.finish()));
+            (axes[0].labels, axes[0].data) = (
+                Some(gaps.iter().map(label).collect()),
+                Some(digest(values.iter().flat_map(|x| x.to_le_bytes()))),
+            );
             let (filled, mut next) = (self.declare(name, axes, prior, None, Order::Any)?, 0..);
             // The known values come first, without their gaps.
             let (known, mut free) = (
@@ -210,6 +214,7 @@ impl Builder {
                     .iter()
                     .flat_map(|x| x.labels)
                     .for_each(|axis| self.tracer.require_order(axis));
+                self.tracer.admit(Derivatives::Supplied);
                 Expr::array(operation, &inputs, shape.into())
             }
         }
@@ -234,13 +239,17 @@ impl Builder {
         let odd = items.iter().map(|x| x.shape()).find(|&shape| shape != item);
         match (Shape::Vector(items.len()).of(item), odd) {
             (Some(shape), None) => {
- let common = items.iter().try_fold(None, |axis, x| self.tracer.common_labels(axis, x.labels[1]));
- common.map_or_else(|fault| self.tracer.fail(fault), |axis| self.tracer.join(items, shape).with_labels([None, axis]))
- }
-            (_, odd) => self.tracer.fail(format!(
-                "`stack` got {item} and {}: pass scalars, or vectors of one length, or use `concat`",
-                odd.unwrap_or(item)
-            )),
+                let mut axes = items.iter().map(|x| x.labels[1]);
+                match axes.try_fold(None, |a, b| self.tracer.common_labels(a, b)) {
+                    Ok(axis) => self.tracer.join(items, shape).with_labels([None, axis]),
+                    Err(fault) => self.tracer.fail(fault),
+                }
+            }
+            (_, odd) => {
+                let odd = odd.unwrap_or(item);
+                let remedy = "pass scalars, or vectors of one length, or use `concat`";
+                self.tracer.fail(format!("`stack` got {item} and {odd}: {remedy}"))
+            }
         }
     }
 
@@ -264,11 +273,25 @@ impl Builder {
         if let Some(cause) = self.tracer.fault.take() {
             return Err(Error::InvalidModel { variable: None, cause });
         }
-        Definition::new(self.tracer, self.parameters.take(), self.sites.take(), self.derived.take())
+        let mut parameters = self.parameters.take();
+        for (id, levels) in self.tracer.positional.take() {
+            let ancestors = self.tracer.graph.borrow().ancestors([id]);
+            for site in self
+                .sites
+                .borrow()
+                .iter()
+                .filter(|site| ancestors.binary_search(&site.value).is_ok())
+            {
+                if let SiteKind::Parameter(place, _) = site.kind {
+                    parameters.tie_to(place, levels);
+                }
+            }
+        }
+        Definition::new(self.tracer, parameters, self.sites.take(), self.derived.take())
     }
 
     /// Runs a statement, and puts its name to a mistake in it or in the expressions that it uses.
-    fn statement<'m>(
+    pub(super) fn statement<'m>(
         &'m self,
         name: &str,
         run: impl FnOnce() -> Result<Expr<'m>, Fault>,
@@ -292,7 +315,7 @@ impl Builder {
         result
     }
 
-    fn add_site(&self, site: Site) -> Result<Expr<'_>, Fault> {
+    pub(super) fn add_site(&self, site: Site) -> Result<Expr<'_>, Fault> {
         if let Some(flat) =
             site.distribution.as_ref().filter(|x| site.region().is_none() && !x.family.is_proper())
         {
@@ -303,7 +326,10 @@ impl Builder {
         Ok(value)
     }
 
-    fn add_term(&self, name: &str, part: Part, term: Expr) -> Result<Expr<'_>, Fault> {
+    pub(super) fn add_term(&self, name: &str, part: Part, term: Expr) -> Result<Expr<'_>, Fault> {
+        if part == Part::Likelihood && term.is_outer_by_mistake() {
+            return Err("a vector of n is combined with an n × 1 matrix, which makes n² observations: take the matrix's `column(0)`, or if all pairs are meant, say so with `reshape((n, 1))`".into());
+        }
         let (axes, kind) = (self.tracer.axes(term.shape(), term.labels), SiteKind::Term(part));
         self.add_site(Site {
             name: name.into(),
@@ -316,7 +342,7 @@ impl Builder {
     }
 
     /// The distribution of so many draws, or of as many as its arguments make.
-    fn bind<'m>(
+    pub(super) fn bind<'m>(
         &'m self,
         count: Option<Axes<'m>>,
         distribution: Distribution<'m>,
@@ -358,7 +384,7 @@ impl Builder {
         Ok(self.declare(name, axes, prior, restriction, order)?.with_labels(labels))
     }
 
-    fn declare<'m>(
+    pub(super) fn declare<'m>(
         &'m self,
         name: &str,
         axes: Vec<Axis>,

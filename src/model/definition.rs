@@ -1,6 +1,6 @@
 //! A finished model: its sites, the graph that they were lowered to, and plans compiled from that.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use super::distribution::BoundDistribution;
@@ -8,10 +8,11 @@ use super::expr::Tracer;
 use super::factor::Levels;
 use super::graph::{Graph, Id};
 use super::lower::{Term, lower};
+use super::operation::Derivatives;
 use super::plan::{Part, Plan};
 use super::site::{Site, SiteKind};
-use crate::density::{Parameters, Role, Schema, Variable};
-use crate::{Error, Result};
+use crate::Result;
+use crate::density::{Parameters, Variable};
 
 /// What all clones of a model share. Each plan is compiled when it is first needed.
 pub(super) struct Definition {
@@ -23,6 +24,7 @@ pub(super) struct Definition {
     pub terms: Vec<Term>,
     pub derived: Vec<(Variable, Id)>,
     pub factors: Vec<Levels>,
+    pub derivatives: Derivatives,
     density_plan: OnceLock<Plan>,
     derived_plan: OnceLock<Plan>,
     argument_plans: Vec<OnceLock<Box<Plan>>>,
@@ -42,14 +44,18 @@ impl Definition {
         graph.finish(sites.iter().flat_map(Site::nodes).chain(others));
         let model = Self {
             factors: tracer.factors.take(),
+            derivatives: tracer.derivatives.get(),
             ..Self::assemble(graph, parameters, sites, terms, derived)
         };
-        model.check_element_names().map(|()| model)
+        model.check().map(|()| model)
     }
 
     /// A model with the same parameters and other terms, in a graph that extends this one.
     pub fn with_terms(&self, graph: Graph, terms: Vec<Term>) -> Self {
-        Self::assemble(graph, self.parameters.clone(), self.sites.clone(), terms, Vec::new())
+        Self {
+            derivatives: self.derivatives,
+            ..Self::assemble(graph, self.parameters.clone(), self.sites.clone(), terms, Vec::new())
+        }
     }
 
     fn assemble(
@@ -70,24 +76,11 @@ impl Definition {
             terms,
             derived,
             factors: Vec::new(),
+            derivatives: Derivatives::Exact,
             density_plan,
             derived_plan,
             argument_plans,
         }
-    }
-
-    /// Statements have distinct names, but one may be named like an element of another.
-    fn check_element_names(&self) -> Result<()> {
-        let sites = self.sites.iter().map(|site| site.variable(Role::Derived));
-        let all = Vec::from_iter(sites.chain(self.derived.iter().map(|x| x.0.clone())));
-        let taken: HashSet<String> =
-            all.iter().map(|x| x.name.clone()).filter(|x| x.ends_with(']')).collect();
-        let elements =
-            Schema::of(all.into_iter().filter(|x| !taken.is_empty() && !x.axes.is_empty()));
-        elements.names.into_iter().find(|name| taken.contains(name)).map_or(Ok(()), |name| {
-            let cause = "the name is also that of an array's element: choose another".into();
-            Err(Error::InvalidModel { variable: Some(name), cause })
-        })
     }
 
     /// Why the prior is not normalised, if so.

@@ -1,6 +1,7 @@
 //! Finds the term that keeps a density from being finite.
 
 use super::definition::Definition;
+use super::graph::Op;
 use super::plan::{Part, Workspace};
 use crate::density::Role;
 
@@ -17,6 +18,14 @@ impl Definition {
             });
         // Beyond a bound the other terms mean nothing.
         let (term, index, value) = faults.min_by_key(|(term, ..)| term.part != Part::Bounds)?;
+        let failed = self.graph.ancestors([term.node]).into_iter().find_map(|id| {
+            let Op::Array(operation) = &self.graph[id].op else { return None };
+            let (failure, plan) = (operation.0.failure()?, self.compile(&[], &[id]));
+            plan.outputs(workspace, values).flatten().any(|x| x.is_nan()).then_some(failure)
+        });
+        if let Some(failure) = failed {
+            return Some(format!("under `{}`, {failure}", self.sites[term.site].name));
+        }
         let (site, index) = (&self.sites[term.site], self.sites[term.site].draw_of(index));
         let element =
             if term.part == Part::Bounds { site.variable(Role::Parameter) } else { site.draws() }

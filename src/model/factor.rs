@@ -8,6 +8,7 @@ use super::expr::{Expr, Fault, Tracer};
 use super::{Builder, Shape};
 use crate::density::{Axis, label};
 use crate::error::nearest;
+use crate::math::stream::digest;
 
 /// The group of each row of some data, from [`Builder::factor`], or the plain
 /// [labels](Builder::labels) of an axis. It is `Copy`.
@@ -127,6 +128,11 @@ fn levels<T: Ord>(values: impl IntoIterator<Item = T>) -> (Vec<T>, Vec<u32>) {
 }
 
 impl<'m> Factor<'m> {
+    /// The label of each level, in the order that they shape an array.
+    pub fn labels(self) -> Vec<String> {
+        self.levels().labels.to_vec()
+    }
+
     /// The number of levels.
     pub fn count(self) -> usize {
         self.levels().labels.len()
@@ -157,8 +163,23 @@ impl<'m> Factor<'m> {
         std::ptr::eq(self.tracer, tracer).then_some(self.index).ok_or_else(fault)
     }
 
+    /// Without labels, a place means one level only as long as the levels stay the same.
+    pub(super) fn name_places_of(self, array: Expr) {
+        let levels =
+            digest(self.levels().labels.iter().flat_map(|label| label.bytes().chain([0xff])));
+        self.tracer.positional.borrow_mut().insert((array.id, levels));
+    }
+
     /// The place of each row's level along an axis of this length, which may have labels of its own.
-    pub(super) fn places(self, len: usize, axis: Option<u32>) -> Result<Vec<usize>, Fault> {
+    pub(super) fn places(
+        self,
+        of: Expr,
+        len: usize,
+        axis: Option<u32>,
+    ) -> Result<Vec<usize>, Fault> {
+        if axis.is_none() {
+            self.name_places_of(of);
+        }
         let own = self.levels();
         let places = match axis
             .filter(|&axis| axis != self.index)
@@ -187,8 +208,7 @@ impl<'m> Factor<'m> {
                 ));
             }
         };
-        // Without labels, a place means one level only as long as the levels stay the same.
-        self.tracer.require_order(axis.is_none().then_some(self.index));
+
         Ok(own.codes.iter().map(|&code| places[code as usize]).collect())
     }
 }
@@ -241,6 +261,14 @@ impl Tracer {
             .for_each(|index| self.factors.borrow_mut()[index as usize].is_ordered = true);
     }
 
+    /// Refuses to pair an axis with an array without labels, if that may well be in the order of the rows.
+    pub(super) fn require_unmistakable(&self, axis: Option<u32>) -> Result<(), Fault> {
+        let is_shuffled = |x: &Levels| x.codes.len() == x.labels.len() && !x.codes.is_sorted();
+        axis.map(|index| self.levels(index)).filter(is_shuffled).map_or(Ok(()), |Levels { name, .. }| {
+        Err(format!("the levels of `{name}` are sorted and its rows are not, so it is unclear which an array without labels follows: `gather` by it to get rows, or make it with `labels` to keep their order"))
+    })
+    }
+
     /// The labels of two axes that are combined place by place.
     pub(super) fn common_labels(
         &self,
@@ -284,7 +312,11 @@ impl<'m> Expr<'m> {
     pub fn labelled(self, axes: impl Into<Axes<'m>>) -> Self {
         let (axes, own) = (axes.into(), self.shape());
         match axes.labels(self.tracer) {
-            Ok(labels) if axes.shape == own => self.with_labels(labels),
+            Ok(labels) if axes.shape == own => {
+                let fresh = axes.factors.into_iter().zip(self.labels).filter(|x| x.1.is_none());
+                fresh.filter_map(|x| x.0).for_each(|factor| factor.name_places_of(self));
+                self.with_labels(labels)
+            }
             Ok(_) => self.fail(format!(
                 "the labels are for {}, but this is {own}: give one for each place",
                 axes.shape

@@ -6,7 +6,7 @@ use super::Model;
 use super::distribution::Order;
 use super::plan::Part;
 use crate::density::matching::Fitted;
-use crate::density::{Axis, LogDensity, Schema, Variable};
+use crate::density::{Axis, Constraint, LogDensity, Schema, Variable};
 use crate::error::nearest;
 use crate::math::stream::generator;
 use crate::{Error, Generator, Result};
@@ -137,7 +137,8 @@ impl Model {
             (Ok(vec![None; variable.values.len()]), &definition.sites[definition.priors[index]]);
         let is_named = new.contains(&variable.name())
             && definition.factors.iter().all(|x| x.name != variable.name);
-        let gaps = variable.axes.first().filter(|axis| axis.data.is_some());
+        let gaps =
+            variable.axes.first().filter(|axis| axis.data.is_some() && axis.labels.is_some());
         let Some(old) = fitted.like(variable) else {
             return if is_named || gaps.is_some() {
                 all_new
@@ -147,17 +148,34 @@ impl Model {
         };
         let is_series = site.distribution.as_ref().is_some_and(|x| x.family.is_series());
         let is_extended = is_named && is_series && variable.width() > old.width();
-        // Draws that were read from a table have only the rows of their gaps to go by.
-        let are_same = |own: &Axis| {
-            old.axes.first().is_some_and(|x| {
-                x.data.map_or_else(
-                    || x.len == own.len && !own.places_in(x).contains(&None),
-                    |_| x.data == own.data,
-                )
-            })
+        let refuse = |fault: &str, remedy: &str| {
+            Err(Error::invalid(format!("the parameter `{}`", variable.name), fault, remedy))
         };
-        if is_named && !is_extended || gaps.is_some_and(|own| !are_same(own)) {
-            return all_new;
+        let [own_data, old_data] =
+            [variable, old].map(|x| x.axes.first().and_then(|axis| axis.data));
+        match (is_named, gaps) {
+            (true, _) if is_extended => {}
+            (true, _) if is_series => {
+                return refuse(
+                    "a series that is no longer than in the fit",
+                    "to go on from it, keep the fitted steps and add to them. To keep it, do not name it as new",
+                );
+            }
+            (true, _) => return all_new,
+            (_, Some(_)) if old_data.is_none() => {
+                return refuse(
+                    "imputed, and a table does not say for which data",
+                    "keep the fit with `save`, or name it as new",
+                );
+            }
+            (_, Some(_)) if own_data != old_data => return all_new,
+            _ => {}
+        }
+        if own_data.zip(old_data).is_some_and(|(own, old)| own != old) {
+            return refuse(
+                "tied to other levels or points than in the fit",
+                "keep those of the fit. For others, shape it by the factor, give its prior `labelled`, or use `conditional_process`",
+            );
         }
         let misfit = || {
             let longer = if is_series { "; to extend the series, name it as new" } else { "" };
@@ -178,12 +196,19 @@ impl Model {
                     // A series runs along its last axis, so its levels there cannot be picked and extended at once.
                     let is_run =
                         is_series && number + 1 == old.axes.len() && places.contains(&None);
+                    let is_last = number + 1 == old.axes.len();
+                    let is_tied = is_last && !variable.constraint.is_elementwise();
+                    let is_ordered = factor.is_ordered
+                        || is_run
+                        || variable.constraint == Constraint::CorrelationCholesky
+                        || is_tied && site.region().is_some_and(|x| x.order != Order::Any);
                     let admits_new = may_grow || new.contains(&&*factor.name);
+                    let is_whole = factor.is_whole || is_ordered || is_tied;
                     check_levels(
                         axis,
                         theirs,
                         &places,
-                        [admits_new, factor.is_whole || is_run, factor.is_ordered || is_run],
+                        Demands { admits_new, is_whole, is_ordered },
                     )?
                 }
                 None if may_grow || axis.len == theirs.len => {}
@@ -237,17 +262,31 @@ impl Model {
     }
 }
 
+struct Demands {
+    admits_new: bool,
+    /// Whether the model combines the levels, and whether it takes them by position.
+    is_whole: bool,
+    is_ordered: bool,
+}
+
 /// Checks a factor's levels against those of the fit, among which they have these `places`.
 fn check_levels(
     axis: &Axis,
     fitted: &Axis,
     places: &[Option<usize>],
-    [admits_new, is_whole, is_ordered]: [bool; 3],
+    Demands { admits_new, is_whole, is_ordered }: Demands,
 ) -> Result<()> {
     let name = axis.name.as_deref().unwrap_or_default();
     let refuse = |label: String, fault: &str, remedy: String| {
         Err(Error::invalid(format!("the level `{label}` of `{name}`"), fault, remedy))
     };
+    if let Some(other) = fitted.name.as_ref().filter(|&other| other != name) {
+        return Err(Error::invalid(
+            format!("the factor `{name}`"),
+            format!("in the place of the fit's `{other}`"),
+            "name and cross factors as in the fit",
+        ));
+    }
     let first_new = places.iter().position(Option::is_none);
     if let Some(label) = first_new.filter(|_| !admits_new).map(|k| axis.label(k)) {
         let known = nearest(&label, (0..fitted.len).map(|k| fitted.label(k)));
@@ -264,11 +303,16 @@ fn check_levels(
             "the model combines the levels or takes them by position, so keep all that were fitted";
         return refuse(fitted.label(k), "in the fit but not in the model", remedy.into());
     }
-    match first_new.filter(|&k| is_ordered && k < fitted.len) {
+    if let Some(k) = (0..fitted.len).find(|&k| is_ordered && places[k] != Some(k)) {
+        let remedy =
+            "the model takes the levels by position, so keep their order and put new ones last";
+        return refuse(axis.label(k), "in the place of another that was fitted", remedy.into());
+    }
+    match first_new.filter(|_| is_whole && !is_ordered) {
         Some(k) => refuse(
             axis.label(k),
-            "new, and comes before a fitted one",
-            "the model takes the levels by position, so put new ones last".into(),
+            "new, and would change what the others mean",
+            "the model combines the levels, so there can be no more".into(),
         ),
         None => Ok(()),
     }

@@ -9,6 +9,7 @@
 mod arrays;
 mod block;
 mod builder;
+mod checks;
 mod definition;
 pub mod distribution;
 mod effects;
@@ -21,6 +22,7 @@ mod kernel;
 mod lower;
 mod observed;
 mod operation;
+mod parts;
 mod plan;
 mod pointwise;
 mod shape;
@@ -40,6 +42,7 @@ pub use expr::{Data, Expr, Operand};
 pub use factor::{Axes, Factor};
 pub(crate) use forecast::Forecast;
 pub use operation::{Adjoints, Inputs, Operation};
+pub use parts::{Covariance, Ode, StateSpace};
 pub use shape::Shape;
 pub use sparse::Sparse;
 
@@ -179,7 +182,9 @@ impl LogDensity for Model {
         values: &[f64],
         gradient: &mut [f64],
     ) -> Evaluation<Option<f64>> {
-        self.evaluate(values, self.weights(), Some(gradient)).map(Some)
+        self.has_gradient()
+            .then(|| self.evaluate(values, self.weights(), Some(gradient)))
+            .transpose()
     }
 
     fn block_log_density(
@@ -188,6 +193,9 @@ impl LogDensity for Model {
         values: &[f64],
         mut gradient: Option<&mut [f64]>,
     ) -> Evaluation<Option<f64>> {
+        if gradient.is_some() && !self.has_gradient() {
+            return Ok(None);
+        }
         let (len, weights) = (self.parameters().len(), self.weights());
         check_length(values.len(), len)?;
         if self.block.0 != block {

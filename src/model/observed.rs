@@ -176,7 +176,7 @@ impl Limits {
             let censored = ties.iter().filter(|&&k| is_censored(k)).count();
             left -= ties.len();
             if censored > 0 {
-                survival *= left as f64 / (left + censored) as f64;
+                survival *= 1.0 - censored as f64 / (left + ties.len()) as f64;
                 steps.push((sign * values[ties[0]], survival));
             }
             open.extend(ties.iter().filter(|&&k| !is_censored(k)).map(|&k| (index(k), survival)));

@@ -65,6 +65,21 @@ pub trait Operation: Any + Send + Sync {
     fn cost(&self, _inputs: &Inputs) -> usize {
         0
     }
+
+    /// Why it may write NaN, and the remedy, for a message about a point where it has.
+    fn failure(&self) -> Option<String> {
+        None
+    }
+}
+
+/// The least that can be said of the derivatives in a graph.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Derivatives {
+    #[default]
+    Exact,
+    /// Some are the user's own.
+    Supplied,
+    Absent,
 }
 
 /// The arguments of an [`Operation`]: `inputs[0]` is the elements of the first.

@@ -12,8 +12,12 @@ use std::ops::Range;
 use super::Model;
 use super::block::Blocks;
 use super::definition::Definition;
+use super::distribution::conditionals;
+use super::expr::Tracer;
+use super::lower::Term;
 use super::plan::{Plan, Workspace};
 use super::site::SiteKind;
+use crate::density::Role;
 use crate::density::Schema;
 use crate::math::special::log_sum_exp;
 use crate::{Error, Result};
@@ -263,12 +267,30 @@ impl Pointwise<'_> {
     }
 }
 
+impl Definition {
+    /// Whether a term is one draw of a multivariate normal, whose elements are then the observations.
+    fn is_split(&self, term: &Term) -> bool {
+        let site = &self.sites[term.site];
+        let is_whole =
+            site.recorded.as_ref().is_some_and(|x| x.weights.is_none() && x.present.is_none());
+        is_whole
+            && self.parameters.first_integer().is_none()
+            && site
+                .distribution
+                .as_ref()
+                .is_some_and(|x| x.batch.rank() == 0 && conditionals(&*x.family).is_some())
+    }
+}
+
 impl Model {
     /// The observations that [`pointwise`](Self::pointwise) writes.
     pub(crate) fn observations(&self) -> Schema {
         let model = &*self.definition;
         model.likelihood_terms().fold(Schema::default(), |all, term| {
             let (site, count) = (&model.sites[term.site], model.graph[term.node].len());
+            if model.is_split(term) {
+                return all.and(Schema::of([site.variable(Role::Derived)]));
+            }
             let draws = Vec::from_iter((0..count).map(|k| site.draw_of(k)));
             all.and(Schema::of([site.draws()]).select(&draws))
         })
@@ -281,7 +303,8 @@ impl Model {
         let rows = model.likelihood_terms().flat_map(|term| {
             let site = &model.sites[term.site];
             let values = site.recorded.as_ref().and_then(|x| model.graph[x.value].constant());
-            let count = model.graph[term.node].len();
+            let count =
+                model.graph[if model.is_split(term) { site.value } else { term.node }].len();
             (0..count).map(move |k| {
                 values.map(|x| x[k * (x.len() / count)..][..x.len() / count].to_vec())
             })
@@ -294,7 +317,29 @@ impl Model {
         let model = &*self.definition;
         let rounds = Layout::new(model, &self.plans.blocks).rounds()?;
         let others = model.terms.iter().filter(|x| !model.is_observation(x) && !rounds.is_empty());
-        let nodes: Vec<_> = model.likelihood_terms().chain(others).map(|term| term.node).collect();
-        Ok(Pointwise { model, plan: model.compile(&[], &nodes), rounds })
+        let terms = Vec::from_iter(model.likelihood_terms().chain(others));
+        if !terms.iter().any(|term| model.is_split(term)) {
+            let plan = model.compile(&[], &Vec::from_iter(terms.iter().map(|term| term.node)));
+            return Ok(Pointwise { model, plan, rounds });
+        }
+        let tracer = Tracer::new();
+        tracer.graph.replace(model.graph.clone());
+        let node = |term: &Term| {
+            let site = &model.sites[term.site];
+            let own = site.distribution.as_ref().filter(|_| model.is_split(term));
+            let split = own.and_then(|own| {
+                Some(conditionals(&*own.family)?(tracer.expr(site.value), &own.args(&tracer)))
+            });
+            split.map_or(term.node, |split| split.id)
+        };
+        let nodes = Vec::from_iter(terms.into_iter().map(node));
+        if let Some(cause) = tracer.fault.take() {
+            return Err(Error::InvalidModel { variable: None, cause });
+        }
+        Ok(Pointwise {
+            model,
+            plan: model.with_terms(tracer.graph.take(), Vec::new()).compile(&[], &nodes),
+            rounds,
+        })
     }
 }

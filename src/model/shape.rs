@@ -14,6 +14,13 @@ pub enum Shape {
     Matrix(usize, usize),
 }
 
+/// No axes, for one draw.
+impl From<()> for Shape {
+    fn from((): ()) -> Self {
+        Self::Scalar
+    }
+}
+
 impl From<usize> for Shape {
     fn from(len: usize) -> Self {
         Self::Vector(len)

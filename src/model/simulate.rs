@@ -75,6 +75,7 @@ impl Model {
         site: usize,
         values: &[f64],
         known: Known,
+        is_given_data: bool,
         out: &mut [f64],
         rng: &mut Generator,
     ) {
@@ -82,6 +83,7 @@ impl Model {
             distribution.draw(
                 &Vec::from_iter(plan.outputs(&mut self.workspace, values)),
                 known,
+                is_given_data,
                 out,
                 rng,
             );
@@ -93,6 +95,7 @@ impl Model {
     pub(crate) fn draw_outcomes(
         &mut self,
         values: &[f64],
+        is_given_data: bool,
         mut out: &mut [f64],
         rng: &mut Generator,
     ) {
@@ -100,7 +103,7 @@ impl Model {
             let site = &self.definition.sites[index];
             if site.is_outcome() {
                 let own = out.split_off_mut(..self.definition.graph[site.value].len());
-                self.draw_site(index, values, &|_| 0, own.unwrap_or_default(), rng);
+                self.draw_site(index, values, &|_| 0, is_given_data, own.unwrap_or_default(), rng);
             }
         }
     }
@@ -116,7 +119,7 @@ impl Model {
         let site = self.definition.priors[index];
         let mut drawn =
             values[self.definition.parameters.variables()[index].values.clone()].to_vec();
-        self.draw_site(site, values, known, &mut drawn, rng);
+        self.draw_site(site, values, known, false, &mut drawn, rng);
         let variable = &self.definition.parameters.variables()[index];
         if self.definition.sites[site].region().is_some_and(|region| region.order != Order::Any) {
             let rows = drawn.chunks_mut(variable.width());

@@ -137,6 +137,7 @@ impl Region {
                 least.ceil().max(-(MAX_INTEGER as f64)) as i64,
                 most.floor().min(MAX_INTEGER as f64) as i64,
             ),
+            Set::Angle => Constraint::Circular,
             Set::Simplex(_) => Constraint::Simplex,
             Set::SumToZero(_) => Constraint::SumToZero,
             Set::Correlation(_) => Constraint::CorrelationCholesky,

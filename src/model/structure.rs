@@ -9,6 +9,7 @@ use super::definition::Definition;
 use super::graph::{Id, Node, Op};
 use super::kernel::{Code, FLOOR};
 use super::lower::Term;
+use super::operation::Derivatives;
 use crate::Generator;
 use crate::density::effects::Effects;
 use crate::density::{Graphical, LogDensity};
@@ -91,6 +92,17 @@ impl Graphical for Model {
 
     fn effects(&self, left_out: &[usize]) -> Option<Effects> {
         self.definition.effects(left_out)
+    }
+
+    fn has_supplied_derivatives(&self) -> bool {
+        self.definition.derivatives != Derivatives::Exact
+    }
+
+    fn turn(&mut self, centres: &[f64]) {
+        let old = &*self.definition;
+        let mut turned = old.with_terms(old.graph.clone(), old.terms.clone());
+        (turned.parameters.centres, turned.derived) = (centres.to_vec(), old.derived.clone());
+        *self = Self { likelihood_power: self.likelihood_power, ..Self::of(turned) };
     }
 
     fn cost(&self) -> f64 {

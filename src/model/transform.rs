@@ -13,6 +13,7 @@ use super::arrays::Constrain;
 use super::definition::Definition;
 use super::expr::{Expr, Tracer};
 use super::graph::{Id, Range};
+use super::operation::Derivatives;
 use super::plan::{Part, Plan};
 use super::site::SiteKind;
 use crate::density::{Axis, Constraint, Evaluation, Parameters, Transform, Variable};
@@ -60,12 +61,19 @@ fn place<'m>(
     shape: Shape,
     u: Expr<'m>,
     bounds: [Option<Expr<'m>>; 2],
+    centres: &[f64],
 ) -> [Expr<'m>; 2] {
     let none = u.lift(0.0);
     let [u, ordering] = match (variable.constraint, bounds) {
         (Constraint::Integer(..), _) => return [u.reshape(shape), none],
         (Constraint::CorrelationCholesky | Constraint::SumToZero, _) => {
             return constrain_by(variable.constraint, u, shape);
+        }
+        (Constraint::Circular, _) => {
+            let [offsets, log_jacobian] = constrain_by(Constraint::Circular, u, shape);
+            let centres =
+                centres.get(variable.values.clone()).map_or(none, |x| u.lift(x).reshape(shape));
+            return [offsets + centres, log_jacobian];
         }
         (Constraint::Simplex, _) => {
             let logarithms = log_simplex(u, shape);
@@ -123,7 +131,10 @@ fn unplace(variable: &Variable, x: &[f64], bounds: impl Fn(usize) -> [f64; 2], u
 /// Moves values that have rounded to a bound, or to each other, just inside their constraint.
 pub(super) fn keep_inside(variable: &Variable, values: &mut [f64]) {
     let (lower, upper) = match variable.constraint {
-        Constraint::Real | Constraint::SumToZero | Constraint::Integer(..) => return,
+        Constraint::Real
+        | Constraint::SumToZero
+        | Constraint::Integer(..)
+        | Constraint::Circular => return,
         Constraint::Simplex => (0.0, f64::INFINITY),
         constraint => constraint.bounds(),
     };
@@ -175,7 +186,8 @@ impl Definition {
             if let [Some(lower), Some(upper)] = bounds {
                 terms.push((upper.lt(lower).select(f64::NEG_INFINITY, 0.0).id, Part::Bounds));
             }
-            let [x, share] = place(variable, node.shape, tracer.expr(u), bounds);
+            let [x, share] =
+                place(variable, node.shape, tracer.expr(u), bounds, &self.parameters.centres);
             log_jacobian += share;
             copies.insert(id, x.id);
         }
@@ -192,6 +204,10 @@ impl Definition {
 }
 
 impl Transform for Model {
+    fn has_gradient(&mut self) -> bool {
+        self.definition.derivatives != Derivatives::Absent
+    }
+
     fn constrain(&mut self, position: &[f64], values: &mut [f64]) -> f64 {
         let model = &*self.definition;
         let plan =
@@ -222,6 +238,15 @@ impl Transform for Model {
                 let first = row.start - variable.values.start;
                 let (x, u) = (&values[row], &mut position[free]);
                 match variable.constraint {
+                    Constraint::Circular => {
+                        let centre = |k: usize| {
+                            model.parameters.centres.get(variable.values.start + k).unwrap_or(&0.0)
+                        };
+                        variable.constraint.unconstrain(
+                            &Vec::from_iter(x.iter().enumerate().map(|(k, x)| x - centre(k))),
+                            u,
+                        );
+                    }
                     Constraint::Integer(..)
                     | Constraint::Simplex
                     | Constraint::SumToZero

@@ -1,6 +1,6 @@
 //! Finding out which derivatives a sampler uses, by watching it start.
 
-use crate::density::{Evaluation, LogDensity, Parameters, Prior, Schema, Structure, Transform};
+use crate::density::{Evaluation, LogDensity, Parameters, Transform};
 
 /// A density that notes what it is asked for, and otherwise is the one inside it.
 pub(super) struct GradientUse<'d> {
@@ -15,13 +15,45 @@ impl<'d> GradientUse<'d> {
     }
 }
 
+/// The methods of a `LogDensity` that a wrapper leaves to its field `density`.
+macro_rules! forward_density {
+    () => {
+        fn log_density(&mut self, values: &[f64]) -> Evaluation {
+            self.density.log_density(values)
+        }
+
+        fn prior(&mut self) -> Option<&mut dyn $crate::density::Prior> {
+            self.density.prior()
+        }
+
+        fn structure(&mut self) -> Option<$crate::density::Structure<'_>> {
+            self.density.structure()
+        }
+
+        fn derived_names(&self) -> Vec<String> {
+            self.density.derived_names()
+        }
+
+        fn derived(&self) -> $crate::density::Schema {
+            self.density.derived()
+        }
+
+        fn derive(&mut self, values: &[f64], derived: &mut [f64]) {
+            self.density.derive(values, derived);
+        }
+
+        fn explain(&mut self, values: &[f64]) -> Option<String> {
+            self.density.explain(values)
+        }
+    };
+}
+pub(super) use forward_density;
+
 impl LogDensity for GradientUse<'_> {
+    forward_density!();
+
     fn parameters(&self) -> &Parameters {
         self.density.parameters()
-    }
-
-    fn log_density(&mut self, values: &[f64]) -> Evaluation {
-        self.density.log_density(values)
     }
 
     fn log_density_with_gradient(
@@ -46,30 +78,34 @@ impl LogDensity for GradientUse<'_> {
     }
 
     fn transform(&mut self) -> Option<&mut dyn Transform> {
-        self.density.transform()
+        self.density.transform().is_some().then_some(self)
+    }
+}
+
+impl Transform for GradientUse<'_> {
+    fn constrain(&mut self, position: &[f64], values: &mut [f64]) -> f64 {
+        self.density.transform().map_or(f64::NAN, |map| map.constrain(position, values))
     }
 
-    fn prior(&mut self) -> Option<&mut dyn Prior> {
-        self.density.prior()
+    fn unconstrain(&mut self, values: &[f64], position: &mut [f64]) {
+        self.density.transform().into_iter().for_each(|map| map.unconstrain(values, position));
     }
 
-    fn structure(&mut self) -> Option<Structure<'_>> {
-        self.density.structure()
+    fn unconstrained_log_density(
+        &mut self,
+        position: &[f64],
+        jacobian: bool,
+        gradient: Option<&mut [f64]>,
+    ) -> Evaluation {
+        if gradient.is_some() {
+            self.differentiated.fill(true);
+        }
+        self.density
+            .transform()
+            .map_or(Ok(f64::NAN), |map| map.unconstrained_log_density(position, jacobian, gradient))
     }
 
-    fn derived_names(&self) -> Vec<String> {
-        self.density.derived_names()
-    }
-
-    fn derived(&self) -> Schema {
-        self.density.derived()
-    }
-
-    fn derive(&mut self, values: &[f64], derived: &mut [f64]) {
-        self.density.derive(values, derived);
-    }
-
-    fn explain(&mut self, values: &[f64]) -> Option<String> {
-        self.density.explain(values)
+    fn has_gradient(&mut self) -> bool {
+        self.density.transform().is_some_and(|map| map.has_gradient())
     }
 }

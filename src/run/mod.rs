@@ -16,6 +16,7 @@ mod round;
 mod shared;
 mod start;
 mod thread_pool;
+mod turn;
 mod watch;
 mod worker;
 
@@ -32,6 +33,7 @@ use crate::Result;
 use crate::chain::Chain;
 use crate::density::LogDensity;
 use crate::sampler::{Automatic, BoxedSampler, Sampler};
+use std::sync::OnceLock;
 
 /// Samples any target with no choices to make.
 ///
@@ -61,6 +63,7 @@ pub trait Runnable: Sampler {
         Run {
             sampler: BoxedSampler::new(self.clone()),
             target,
+            centres: OnceLock::new(),
             chains: None,
             warmup: None,
             chain_numbers: None,
@@ -111,6 +114,8 @@ impl<T: LogDensity + Clone + Send + Sync> Shareable for T {
 pub struct Run<'a> {
     sampler: BoxedSampler<'a>,
     target: &'a dyn Shareable,
+    /// The middle of each angle's turn.
+    centres: OnceLock<Vec<f64>>,
     chains: Option<usize>,
     warmup: Option<usize>,
     chain_numbers: Option<Vec<usize>>,

@@ -113,7 +113,7 @@ pub(super) fn own_start(
     check: bool,
 ) -> Result<(Point, BoxedState)> {
     let started = guard(|| {
-        let (mut density, mut rng) = (run.target.copy(), generator(seed, number as u64));
+        let (mut density, mut rng) = (run.density(), generator(seed, number as u64));
         let mut watched = GradientUse::new(&mut *density);
         let (point, state) = run.starts.find(number, &mut watched, &run.sampler, &mut rng)?;
         if check {
@@ -241,7 +241,7 @@ pub(super) fn difference(
 }
 
 fn changed_density(run: &Run, point: &Point, number: usize) -> Result<Option<String>> {
-    let (mut density, mut scratch) = (run.target.copy(), point.clone());
+    let (mut density, mut scratch) = (run.density(), point.clone());
     let mut target = Target::new(&mut *density, &mut scratch);
     let (position, then) = (point.position(), point.log_density());
     let (now, mut gradient) = (target.log_density(position)?, vec![0.0; position.len()]);
@@ -262,7 +262,7 @@ fn changed_density(run: &Run, point: &Point, number: usize) -> Result<Option<Str
 fn changed_derivation(run: &Run, chain: &Chain, trace: &Trace) -> Option<String> {
     let last: Vec<f64> =
         trace.columns.iter().map(|draws| draws.last().copied()).collect::<Option<_>>()?;
-    let mut density = run.target.copy();
+    let mut density = run.density();
     let (values, then) = last.split_at(density.parameters().len());
     let mut now = vec![0.0; then.len()];
     if !now.is_empty() {

@@ -115,7 +115,7 @@ impl<'a> Worker<'a> {
     }
 
     fn with(run: &'a Run, rng: Generator, current: ChainState) -> Self {
-        let (sampler, density) = (&run.sampler, run.target.copy());
+        let (sampler, density) = (&run.sampler, run.density());
         Self { sampler, density, rng, current, broken: false, rows: Vec::new(), filled: 0 }
     }
 

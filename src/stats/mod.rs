@@ -2,6 +2,7 @@
 
 mod autocorrelation;
 pub(crate) mod bridge;
+mod circular;
 pub(crate) mod controls;
 mod density;
 mod estimate;
@@ -22,3 +23,5 @@ pub(crate) use moments::{all_finite, count, mean, sd, standardised};
 pub(crate) use precision::{e_bfmi, mcse_mean, mcse_quantile, mcse_sd};
 pub(crate) use quantile::{equal_tailed_interval, highest_density_interval, quantile, sorted};
 pub(crate) use split_chains::{SplitChains, common_length};
+
+pub(crate) use circular::{circular_errors, circular_mean, circular_sd};

@@ -153,14 +153,15 @@ fn a_point_of_the_wrong_length_is_an_error() {
 }
 
 #[test]
-fn no_data_leave_the_prior() {
+fn empty_parts_of_the_data_add_nothing() {
     let none: [f64; 0] = [];
     let mut model = build(|m| {
         let rate = m.param("rate", exponential(1.0));
         m.observe("y", none, normal(rate * none, rate));
         m.observe("k", none, poisson(rate).truncated(1, INFINITY));
+        m.observe("n", 0, poisson(rate));
     });
-    assert_eq!(model.log_density(&[2.0]).unwrap(), -2.0);
+    assert_eq!(model.log_density(&[2.0]).unwrap(), -4.0);
 }
 
 #[test]

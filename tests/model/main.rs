@@ -1,6 +1,9 @@
 //! Models: their operations, distributions, transforms, errors and checks.
 
+mod angles;
+mod autodiff;
 mod bad_input;
+mod black_box;
 mod blocks;
 mod checking;
 mod distributions;
@@ -8,15 +11,19 @@ mod edges;
 mod factors;
 mod gaps;
 mod graphs;
+mod hidden;
 mod labels;
 mod merging;
 mod multivariate;
+mod odes;
 mod operations;
 mod posteriors;
 mod predictions;
+mod processes;
 mod scale;
 mod structured;
 mod transforms;
+mod zeros;
 
 use ergodic::density::Transform;
 use ergodic::prelude::*;
@@ -102,4 +109,20 @@ fn assert_mean(chain: &Chain, name: &str, expected: f64) {
     let (mean, error) = (summary[name].mean, summary[name].mcse_mean.unwrap());
     assert!(error < summary[name].sd / 20.0, "{name}: too few effective draws");
     assert!((mean - expected).abs() < 4.0 * error, "{name}: {mean} ± {error} for {expected}");
+}
+
+/// Checks that a model is refused, with these words.
+#[track_caller]
+fn assert_refused(words: &str, define: impl FnOnce(&Builder)) {
+    match Model::build(define) {
+        Err(error @ ergodic::Error::InvalidModel { .. }) => {
+            assert!(error.to_string().contains(words), "{error}")
+        }
+        other => panic!("{other:?} where `{words}` was due"),
+    }
+}
+
+/// A chain that stays at one point, to draw many predictions there.
+fn resting_at(model: &Model, values: &[f64], draws: usize) -> Chain {
+    Chain::from_draws(model.parameters().names(), vec![vec![values.to_vec(); draws]]).unwrap()
 }

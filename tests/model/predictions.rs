@@ -160,6 +160,79 @@ fn levels_that_are_tied_together_cannot_be_left_out() {
     };
     assert_refused(
         fixed(&balanced(&[1, 2]), &[1.0, -1.0]).predict(&balanced(&[1, 2, 3]), &["group"]),
-        &["tied to each other"],
+        &["there can be no more"],
     );
+}
+
+#[test]
+fn places_that_stand_for_levels_cannot_change_their_meaning() {
+    let refused = |words: &str, fit: &Model, other: &Model, new: &[&str]| {
+        let error = sample(fit).seed(1).draws(10).run().unwrap().predict(other, new).unwrap_err();
+        assert!(error.to_string().contains(words), "{error}");
+    };
+    let model = |groups: &[&str], effects: for<'m> fn(&'m Builder, Factor<'m>) -> Expr<'m>| {
+        build(|m| {
+            let group = m.factor("group", groups);
+            m.predict("y", groups.len(), normal(effects(m, group).gather(group), 1.0));
+        })
+    };
+    let unlabelled =
+        |groups| model(groups, |m, group| m.params("a", group.count(), normal(0.0, 1.0)));
+    refused("other levels", &unlabelled(&["a", "b"]), &unlabelled(&["b", "c"]), &["group"]);
+    let centred = |groups| {
+        model(groups, |m, group| {
+            let a = m.params("a", group, normal(0.0, 1.0));
+            a - a.mean()
+        })
+    };
+    refused(
+        "change what the others mean",
+        &centred(&["a", "b"]),
+        &centred(&["a", "b", "c"]),
+        &["group"],
+    );
+    let walk = |groups| {
+        model(groups, |m, group| {
+            m.param("a", gaussian_walk(group.count(), normal(0.0, 1.0), 1.0).labelled(group))
+        })
+    };
+    refused("no longer than", &walk(&["a", "b"]), &walk(&["b", "c"]), &["group", "a"]);
+    let shares = |groups| {
+        model(groups, |m, group| m.param("a", dirichlet(vec![1.0; group.count()]).labelled(group)))
+    };
+    refused("not in the model", &shares(&["a", "b", "c"]), &shares(&["a", "b"]), &[]);
+
+    super::assert_refused("its rows are not", |m| {
+        m.observe("y", [10.0, 20.0], normal(m.params("a", m.factor("g", ["z", "a"]), flat()), 1.0))
+    });
+    super::assert_refused("its rows are not", |m| {
+        _ = m.params("a", m.factor("g", ["z", "a"]), normal([1.0, 2.0], 1.0))
+    });
+}
+
+#[test]
+fn a_single_row_can_be_missing() {
+    let model = build(|m| m.observe("y", [None::<f64>], normal(m.param("b", flat()) * [6.0], 1.0)));
+    assert_mean(
+        &resting_at(&model, &[2.0], 4000).posterior_predictive(&model).unwrap(),
+        "y[0]",
+        12.0,
+    );
+}
+
+#[test]
+fn replicates_of_censored_counts_have_the_mean_of_the_data() {
+    use rand::{RngExt, SeedableRng};
+    let (rng, count) = (&mut ergodic::Generator::seed_from_u64(1), 200_000);
+    let rows = Vec::<(f64, f64)>::from_iter((0..count).map(|_| {
+        (rng.sample(rand_distr::Poisson::new(2.0).unwrap()), f64::from(rng.random_range(1..4)))
+    }));
+    let (y, flags): (Vec<f64>, Vec<bool>) =
+        rows.iter().map(|&(y, limit): &(f64, f64)| (limit.min(y), y >= limit)).unzip();
+    let model =
+        build(|m| m.observe("y", &y, poisson(m.param("rate", flat())).right_censored(&flags)));
+    let again = resting_at(&model, &[2.0], 4).posterior_predictive(&model).unwrap();
+    let gap = (again.eap().values().iter().sum::<f64>() - y.iter().sum::<f64>()) / f64::from(count);
+    // Each count has a standard deviation under 1.
+    assert!(gap.abs() < 4.0 * (1.25 / f64::from(count)).sqrt(), "{gap}");
 }

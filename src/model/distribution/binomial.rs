@@ -7,7 +7,7 @@ use super::beta;
 use super::family::*;
 use super::variates;
 use crate::math::special;
-use crate::model::kernel::vectorised;
+use crate::model::kernel::{unless_zero, vectorised};
 
 /// 1 with this probability, and otherwise 0.
 pub fn bernoulli<'m>(probability: impl Into<Operand<'m>>) -> Distribution<'m> {
@@ -55,7 +55,7 @@ vectorised!(
         let ln_chance = log_odds.if_negative(log_odds, zero) - excess;
         let ln_risk = log_odds.if_negative(zero, -log_odds) - excess;
         let by_odds = successes * risk - failures * chance;
-        (successes * ln_chance + failures * ln_risk, [ln_chance, ln_risk, by_odds])
+        (unless_zero(successes, successes * ln_chance) + unless_zero(failures, failures * ln_risk), [ln_chance, ln_risk, by_odds])
     }
 );
 

@@ -28,6 +28,8 @@ pub(in crate::model) struct BoundDistribution {
     /// The shape of the variable, and its labels.
     pub shape: Shape,
     pub labels: Labels,
+    /// Whether an argument has a number for each draw, and no labels.
+    has_plain: bool,
 }
 
 fn in_words(value: &[f64]) -> String {
@@ -125,6 +127,10 @@ impl BoundDistribution {
                 inner = tracer.common_labels(inner, arg.labels[1])?;
             }
         }
+        let is_plain = |(arg, (_, domain)): (&Expr, &(_, Domain))| {
+            domain.rank() == 0 && arg.shape().width() > 1 && arg.labels[1].is_none()
+        };
+        let has_plain = args.iter().zip(&arguments).any(is_plain);
         let labels = [outer, [outer[1], inner], [inner; 2]][set.shape().rank()];
         for ((arg, own), (argument, domain)) in
             args.iter_mut().zip(batches).zip(arguments.iter().copied())
@@ -157,6 +163,7 @@ impl BoundDistribution {
             batch,
             shape,
             labels,
+            has_plain,
         })
     }
 
@@ -167,20 +174,25 @@ impl BoundDistribution {
         for (own, given) in self.labels.iter_mut().zip(labels) {
             *own = tracer.common_labels(given, *own)?;
         }
-        Ok(())
+        let has_plain =
+            self.has_plain || !of_draws && labels[1].is_none() && self.shape.width() > 1;
+        tracer.require_unmistakable(
+            self.labels[1].filter(|_| has_plain && self.set.shape().rank() == 0),
+        )
     }
 
     /// The distribution of only these draws, as a vector of them.
     pub fn of_draws(&self, tracer: &Tracer, draws: &[usize]) -> Self {
         let batch = Shape::Vector(draws.len());
         let each = self.args(tracer).into_iter().zip(&self.widths).zip(self.family.arguments());
-        let args =
-            Vec::from_iter(each.map(|((arg, &width), (_, domain))| match arg.len() == width {
+        let args = Vec::from_iter(each.map(|((arg, &width), (_, domain))| {
+            match arg.shape().rank() == domain.rank() {
                 true => arg,
                 false => {
                     arg.rows(draws, if domain.rank() > 0 { width.into() } else { Shape::Scalar })
                 }
-            }));
+            }
+        }));
         let bounds = self.family.support(&args).bounds(tracer.number(0.0)).map(|bound| bound.id);
         let (args, shape) = (
             args.iter().map(|arg| arg.id).collect(),
@@ -189,7 +201,7 @@ impl BoundDistribution {
         Self { args, bounds, batch, shape, labels: [None; 2], ..self.clone() }
     }
 
-    fn args<'m>(&self, tracer: &'m Tracer) -> Vec<Expr<'m>> {
+    pub fn args<'m>(&self, tracer: &'m Tracer) -> Vec<Expr<'m>> {
         self.args.iter().map(|&id| tracer.expr(id)).collect()
     }
 
@@ -344,6 +356,7 @@ impl BoundDistribution {
         &self,
         args: &[&[f64]],
         known: &dyn Fn(usize) -> usize,
+        is_given_data: bool,
         out: &mut [f64],
         rng: &mut Generator,
     ) {
@@ -361,6 +374,7 @@ impl BoundDistribution {
                 {
                     out.fill(f64::NAN)
                 }
+                0 if is_given_data => self.family.draw_given_data(&own, out, rng),
                 0 => self.family.draw(&own, out, rng),
                 known => self.family.draw_rest(&own, known, out, rng),
             }

@@ -52,7 +52,7 @@ impl Domain {
     }
 
     /// The shape of the array of values that an argument holds, if its own shape fits.
-    pub(super) fn batch(self, shape: Shape) -> Option<Shape> {
+    pub(in crate::model) fn batch(self, shape: Shape) -> Option<Shape> {
         let fits = match self.rank() {
             0 => true,
             1 => shape.width() > 0 && (self != Self::Increasing || shape.rank() == 1),
@@ -62,11 +62,11 @@ impl Domain {
     }
 
     /// The length of one value, in an argument of this shape.
-    pub(super) fn width(self, shape: Shape) -> usize {
+    pub(in crate::model) fn width(self, shape: Shape) -> usize {
         [1, shape.width(), shape.len()][self.rank()]
     }
 
-    pub(super) fn contains(self, value: &[f64]) -> bool {
+    pub(in crate::model) fn contains(self, value: &[f64]) -> bool {
         let all = |test: fn(f64) -> bool| value.iter().all(|&x| x.is_finite() && test(x));
         let size = value.len().isqrt();
         let cells = || (0..size).flat_map(|i| (0..=i).map(move |j| (i * size + j, j * size + i)));
@@ -101,7 +101,7 @@ impl Domain {
 
     /// For an argument that depends on parameters: how often each of its values breaks the
     /// domain. It folds to 0 where the argument's range settles the matter.
-    pub(super) fn violations(self, x: Expr<'_>) -> Expr<'_> {
+    pub(in crate::model) fn violations(self, x: Expr<'_>) -> Expr<'_> {
         match self {
             Self::Positive | Self::NonNegative => x.lt(0.0),
             Self::Integer => x.floor().lt(x),

@@ -66,6 +66,12 @@ pub trait Family: Any + Send + Sync {
     /// Writes one draw, given arguments that lie in their domains.
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator);
 
+    /// [`draw`](Self::draw) for a posterior predictive. It differs only for hidden values that were
+    /// summed out of the likelihood, which are then drawn given the data.
+    fn draw_given_data(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
+        self.draw(args, out, rng);
+    }
+
     /// Whether a draw is a series that [`draw_rest`](Self::draw_rest) can extend.
     fn is_series(&self) -> bool {
         false
@@ -117,12 +123,14 @@ pub enum Set {
     Counts(usize),
     /// The Cholesky factor of a correlation matrix.
     Correlation(usize),
+    /// An angle in radians.
+    Angle,
 }
 
 impl Set {
     pub(in crate::model) fn shape(self) -> Shape {
         match self {
-            Self::Real | Self::Integer | Self::Mixed => Shape::Scalar,
+            Self::Real | Self::Integer | Self::Mixed | Self::Angle => Shape::Scalar,
             Self::Vector(len) | Self::Simplex(len) | Self::SumToZero(len) | Self::Counts(len) => {
                 Shape::Vector(len)
             }

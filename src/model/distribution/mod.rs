@@ -8,11 +8,12 @@
 mod bound;
 mod domain;
 mod family;
-mod variates;
+pub(super) mod variates;
 
 mod beta;
 mod beta_binomial;
 mod binomial;
+mod black_box;
 mod categorical;
 mod censored;
 mod dirichlet;
@@ -40,6 +41,7 @@ mod student_t;
 mod sum_to_zero;
 mod truncated;
 mod uniform;
+mod von_mises;
 mod weibull;
 mod zero_inflated;
 
@@ -49,6 +51,7 @@ use std::sync::Arc;
 pub use beta::beta;
 pub use beta_binomial::beta_binomial;
 pub use binomial::{bernoulli, bernoulli_logit, binomial, binomial_logit};
+pub use black_box::BlackBox;
 pub use categorical::categorical;
 pub use dirichlet::dirichlet;
 pub use discrete_uniform::discrete_uniform;
@@ -74,6 +77,7 @@ pub use sparse_normal::multivariate_normal_sparse;
 pub use student_t::{cauchy, student_t};
 pub use sum_to_zero::sum_to_zero_normal;
 pub use uniform::uniform;
+pub use von_mises::von_mises;
 pub use weibull::weibull;
 
 pub(super) use binomial::by_log_odds;
@@ -82,6 +86,7 @@ pub use domain::Domain;
 pub use family::{Family, Set, Support};
 
 pub(super) use censored::is_censored;
+pub(super) use multivariate_normal::conditionals;
 
 use super::Factor;
 use super::expr::{Fault, Operand};

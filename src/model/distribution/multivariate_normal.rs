@@ -1,5 +1,7 @@
 //! The multivariate normal distribution.
 
+use std::any::Any;
+
 use super::family::*;
 use super::variates;
 use crate::math::cholesky::cholesky;
@@ -24,6 +26,24 @@ pub fn multivariate_normal_cholesky<'m>(
     factor: impl Into<Operand<'m>>,
 ) -> Distribution<'m> {
     Distribution::new(MultivariateNormal { factored: true }, [mean.into(), factor.into()])
+}
+
+/// The log density of each element of one draw given the others, from the draw and the arguments.
+type Conditionals = for<'m> fn(Expr<'m>, &[Expr<'m>]) -> Expr<'m>;
+
+/// They follow from the precision matrix (Sundararajan and Keerthi, 2001), if this family is ours.
+pub(in crate::model) fn conditionals(family: &dyn Family) -> Option<Conditionals> {
+    fn given_factor<'m>(gap: Expr<'m>, factor: Expr<'m>) -> Expr<'m> {
+        let (size, ones) = (gap.len(), gap.lift(vec![1.0; gap.len()]));
+        let root = factor.solve_rows(ones.diagonal());
+        let (precision, pull) =
+            (root.square().row_sums(), root.dot(factor.solve_rows(gap.reshape(size))));
+        0.5 * (precision.ln() - pull.square() / precision) - LN_SQRT_TAU
+    }
+    Some(match (family as &dyn Any).downcast_ref::<MultivariateNormal>()?.factored {
+        true => |x, args| given_factor(x - args[0], args[1]),
+        false => |x, args| given_factor(x - args[0], args[1].cholesky()),
+    })
 }
 
 struct MultivariateNormal {

@@ -23,7 +23,7 @@ impl Family for NegativeBinomial {
     }
 
     fn arguments(&self) -> Vec<(&'static str, Domain)> {
-        vec![("mean", Domain::Positive), ("dispersion", Domain::Positive)]
+        vec![("mean", Domain::NonNegative), ("dispersion", Domain::Positive)]
     }
 
     fn support<'m>(&self, _args: &[Expr<'m>]) -> Support<'m> {

@@ -4,7 +4,8 @@ use std::f64::consts::{LN_2, PI};
 
 use super::family::*;
 use super::variates;
-use crate::math::incomplete::{Dual, ln_beta_cdf};
+use crate::math::dual::Dual;
+use crate::math::incomplete::ln_beta_cdf;
 use crate::math::special::{ln_one_minus_exp, ln_rising};
 use crate::model::kernel::{scalar, vectorised};
 

@@ -11,7 +11,7 @@ pub(super) fn uniform(rng: &mut Generator) -> f64 {
     rng.sample(Open01)
 }
 
-pub(super) fn normal(rng: &mut Generator) -> f64 {
+pub(in crate::model) fn normal(rng: &mut Generator) -> f64 {
     rng.sample(StandardNormal)
 }
 
@@ -30,8 +30,25 @@ pub(super) fn beta(a: f64, b: f64, rng: &mut Generator) -> f64 {
     logistic(ln_gamma(a, rng) - ln_gamma(b, rng))
 }
 
-pub(super) fn binomial(trials: f64, probability: f64, rng: &mut Generator) -> f64 {
-    Binomial::new(trials as u64, probability).map_or(f64::NAN, |x| rng.sample(x) as f64)
+pub(super) fn binomial(mut trials: f64, mut probability: f64, rng: &mut Generator) -> f64 {
+    // Beyond this, 1 − p has too few digits for the usual method. The successes are then the uniform
+    // numbers below p, and a draw of their median settles half of them.
+    const MOST_TRIALS: f64 = 1e8;
+    if trials > MOST_TRIALS && probability > 0.5 {
+        return trials - binomial(trials, 1.0 - probability, rng);
+    }
+    let mut successes = 0.0;
+    while trials > MOST_TRIALS && trials.is_finite() {
+        let rank = (0.5 * trials).ceil();
+        let median = beta(rank, trials + 1.0 - rank, rng);
+        (trials, probability) = if median < probability {
+            successes += rank;
+            (trials - rank, (probability - median) / (1.0 - median))
+        } else {
+            (rank - 1.0, probability / median)
+        };
+    }
+    successes + Binomial::new(trials as u64, probability).map_or(f64::NAN, |x| rng.sample(x) as f64)
 }
 
 pub(super) fn poisson(rate: f64, rng: &mut Generator) -> f64 {
@@ -44,7 +61,7 @@ pub(super) fn poisson(rate: f64, rng: &mut Generator) -> f64 {
 }
 
 /// An index with these probabilities; never one whose probability is 0.
-pub(super) fn category(probabilities: &[f64], rng: &mut Generator) -> usize {
+pub(in crate::model) fn category(probabilities: &[f64], rng: &mut Generator) -> usize {
     let mut left = uniform(rng) * probabilities.iter().sum::<f64>();
     let found = probabilities.iter().position(|probability| {
         left -= probability;

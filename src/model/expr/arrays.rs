@@ -40,8 +40,9 @@ impl<'m> Expr<'m> {
         let Some((count, item)) = self.items() else { return self.out_of_range("of `gather`") };
         let indices = match indices.into() {
             Operand(Form::Factor(factor)) => {
-                let places =
-                    factor.of(self.tracer).and_then(|_| factor.places(count, self.item_labels().0));
+                let places = factor
+                    .of(self.tracer)
+                    .and_then(|_| factor.places(self, count, self.item_labels().0));
                 places.map_or_else(|fault| self.fail(fault), |places| self.lift(places))
             }
             numbers => self.by_position().lift(numbers),
@@ -103,7 +104,7 @@ impl<'m> Expr<'m> {
                 None
             }),
         };
-        self.part(0, to).with_labels(labels)
+        self.part(0, to).with_labels(labels).meant_as_column()
     }
 
     /// The transpose of a matrix. Anything else stays as it is.
@@ -131,7 +132,7 @@ impl<'m> Expr<'m> {
     /// The sum of all elements.
     pub fn sum(self) -> Self {
         self.labels.into_iter().for_each(|axis| self.tracer.require_all(axis));
-        self.tracer.make(&[self], Scalar, |graph| graph.sum(self.id))
+        self.tracer.make(&[self], Scalar, |graph| graph.sum(self.id)).made_from(&[self])
     }
 
     /// The mean of all elements.
@@ -164,7 +165,8 @@ impl<'m> Expr<'m> {
                 levels.name
             ));
         }
-        self.sum_into(&*levels.codes, levels.labels.len()).labelled(factor)
+        self.sum_into(&*levels.codes, levels.labels.len())
+            .with_labels([None, factor.of(self.tracer).ok()])
     }
 
     /// The running sums along a vector, or along each row of a matrix.
@@ -264,8 +266,8 @@ impl<'m> Expr<'m> {
             own if own.len() == 1 || own.len() == shape.len() => {
                 self.tracer.make(&[self], shape, |graph| graph.stretch(self.id, shape))
             }
-            Vector(_) => self.pick(shape, |k| k % width),
-            _ => self.pick(shape, |k| k / width),
+            Vector(_) => self.pick(shape, |k| k % width).stretched_from(self),
+            _ => self.pick(shape, |k| k / width).stretched_from(self),
         }
     }
 

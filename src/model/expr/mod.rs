@@ -2,6 +2,7 @@
 
 mod arrays;
 mod operand;
+mod outer;
 mod tracer;
 
 use std::fmt;
@@ -16,6 +17,7 @@ use super::arrays::{UserMap, UserReduction};
 use super::factor::Labels;
 use super::graph::{Id, Op, Range};
 use super::kernel::{self, ARITY, Kernel};
+use super::operation::Derivatives;
 use super::values::Values;
 
 /// A scalar, vector or matrix that is computed from a model's parameters and data.
@@ -65,8 +67,8 @@ impl<'m> Expr<'m> {
         exp: EXP;
         /// eˣ − 1, exact near 0.
         exp_m1: EXP_M1;
-        /// The natural logarithm. That of an `exp`, a `logistic` or a `softmax` is worked from
-        /// their argument, so it loses nothing where they round to 0.
+        /// The natural logarithm. That of a link, such as `exp`, `logistic`, `normal_cdf` or `softmax`,
+        /// is worked from its argument, so it loses nothing where the link rounds to 0 or 1.
         ln: LN;
         /// The square root.
         sqrt: SQRT;
@@ -146,6 +148,16 @@ impl<'m> Expr<'m> {
         self.with(&kernel::POW, exponent)
     }
 
+    /// x to a whole power.
+    pub fn powi(self, exponent: i32) -> Self {
+        match exponent {
+            1 => self,
+            -1 => 1.0 / self,
+            3 | 4 => self.square() * self.powi(exponent - 2),
+            _ => self.pow(exponent),
+        }
+    }
+
     /// The inverse tangent.
     pub fn atan(self) -> Self {
         self.atan2(1.0)
@@ -208,6 +220,7 @@ impl<'m> Expr<'m> {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn map(self, function: impl Fn(f64) -> (f64, f64) + Send + Sync + 'static) -> Self {
+        self.tracer.admit(Derivatives::Supplied);
         Self::array(UserMap(Box::new(function)), &[self], self.shape()).with_labels(self.labels)
     }
 
@@ -218,6 +231,7 @@ impl<'m> Expr<'m> {
         function: impl Fn(&[f64], &mut [f64]) -> f64 + Send + Sync + 'static,
     ) -> Self {
         self.labels.into_iter().for_each(|axis| self.tracer.require_order(axis));
+        self.tracer.admit(Derivatives::Supplied);
         Self::array(UserReduction(Box::new(function)), &[self], Shape::Scalar)
     }
 
@@ -260,7 +274,17 @@ impl<'m> Expr<'m> {
     }
 
     pub(super) fn with(self, kernel: &'static Kernel, other: impl Into<Operand<'m>>) -> Self {
-        Self::apply(kernel, &[self, self.lift(other)])
+        let other = other.into();
+        // Data go with any model, and an empty sum belongs to none.
+        let host = match other.0 {
+            Form::Expr(other)
+                if self.tracer.graph.borrow()[self.id].constant().is_some() && self.is_valid() =>
+            {
+                other
+            }
+            _ => self,
+        };
+        Self::apply(kernel, &[host.lift(self), host.lift(other)])
     }
 
     pub(super) fn apply(kernel: &'static Kernel, args: &[Self]) -> Self {
@@ -281,6 +305,12 @@ impl<'m> Expr<'m> {
                 Err(fault) => return arg.fail(fault),
             }
         }
+        let is_plain = |arg: &Self| arg.shape().width() > 1 && arg.labels[1].is_none();
+        if let Err(fault) =
+            args[0].tracer.require_unmistakable(labels[1].filter(|_| args.iter().any(is_plain)))
+        {
+            return args[0].fail(fault);
+        }
         let mut stretched = [args[0]; ARITY];
         for (stretched, &arg) in stretched.iter_mut().zip(args) {
             *stretched = if arg.len() == 1 { arg } else { arg.stretch(shape) };
@@ -288,7 +318,11 @@ impl<'m> Expr<'m> {
         let ids = stretched.map(|arg| arg.id);
         let add =
             |graph: &mut super::graph::Graph| graph.add(Op::Map(kernel), &ids[..args.len()], shape);
-        args[0].tracer.make(&stretched, shape, add).with_labels(labels)
+        args[0]
+            .tracer
+            .make(&stretched, shape, add)
+            .with_labels(labels)
+            .made_from(&stretched[..args.len()])
     }
 
     pub(super) fn array(operation: impl Operation, args: &[Self], shape: Shape) -> Self {

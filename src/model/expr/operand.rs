@@ -4,6 +4,7 @@ use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssi
 
 use num_traits::AsPrimitive;
 
+use super::Tracer;
 use super::{Expr, Fault};
 use crate::model::kernel;
 use crate::model::{Factor, Shape};
@@ -143,7 +144,7 @@ macro_rules! operator {
         impl<'m, T: Into<Operand<'m>>> $name<T> for Expr<'m> {
             type Output = Self;
             fn $method(self, other: T) -> Self {
-                Expr::apply(&kernel::$kernel, &[self, self.lift(other)])
+                self.with(&kernel::$kernel, other)
             }
         }
 
@@ -178,5 +179,35 @@ impl Neg for Expr<'_> {
     type Output = Self;
     fn neg(self) -> Self {
         -1.0 * self
+    }
+}
+
+/// Adds the terms element by element. The sum of none is 0.
+impl<'m> std::iter::Sum for Expr<'m> {
+    fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
+        thread_local! {
+            static NO_MODEL: &'static Tracer = Box::leak(Box::new(Tracer::new()));
+        }
+        terms.reduce(Self::add).unwrap_or_else(|| NO_MODEL.with(|tracer| tracer.number(0.0)))
+    }
+}
+
+/// Nothing has this trait. It is here for the compiler's message.
+#[diagnostic::on_unimplemented(
+    message = "an `Expr` has no value while the model is built, so it cannot be compared with `{Self}`",
+    label = "write `x.lt(y).select(yes, no)` in place of `if x < y`",
+    note = "`gt`, `le`, `ge` and `equals` are the other comparisons"
+)]
+pub trait Comparable {}
+
+impl<T: Comparable> PartialEq<T> for Expr<'_> {
+    fn eq(&self, _: &T) -> bool {
+        false
+    }
+}
+
+impl<T: Comparable> PartialOrd<T> for Expr<'_> {
+    fn partial_cmp(&self, _: &T) -> Option<std::cmp::Ordering> {
+        None
     }
 }

@@ -1,12 +1,14 @@
 //! A graph under construction, with the first mistake made on it.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
+use super::outer::Outer;
 use super::{Expr, Operand, operand::Form};
 use crate::model::Shape;
 use crate::model::factor::Levels;
 use crate::model::graph::{Graph, Id, Indices, Op};
+use crate::model::operation::Derivatives;
 
 /// The most numbers that the expressions of one model may compute. Slots are 32-bit.
 pub(in crate::model) const MAX_COMPUTED: usize = 500_000_000;
@@ -20,6 +22,10 @@ pub(in crate::model) struct Tracer {
     /// The name of each parameter's node.
     pub names: RefCell<HashMap<Id, String>>,
     pub factors: RefCell<Vec<Levels>>,
+    /// Each array without labels whose places were taken for levels, with a digest of those.
+    pub positional: RefCell<BTreeSet<(Id, u64)>>,
+    pub derivatives: Cell<Derivatives>,
+    pub outer: RefCell<Outer>,
     elements: Cell<usize>,
 }
 
@@ -31,8 +37,22 @@ impl Tracer {
         let mut graph = Graph::default();
         // A NaN that no arithmetic yields, so that nothing else is taken for it.
         graph.number(f64::from_bits(u64::MAX));
-        let (fault, names, factors, elements) = Default::default();
-        Self { graph: RefCell::new(graph), fault, names, factors, elements }
+        let (fault, names, factors, positional, derivatives, outer, elements) = Default::default();
+        Self {
+            graph: RefCell::new(graph),
+            fault,
+            names,
+            factors,
+            positional,
+            derivatives,
+            outer,
+            elements,
+        }
+    }
+
+    /// Notes that the graph has such a derivative.
+    pub fn admit(&self, derivatives: Derivatives) {
+        self.derivatives.set(self.derivatives.get().max(derivatives));
     }
 
     pub fn expr(&self, id: Id) -> Expr<'_> {
@@ -63,6 +83,9 @@ impl Tracer {
     pub fn lift<'m>(&'m self, operand: impl Into<Operand<'m>>) -> Expr<'m> {
         match operand.into().0 {
             Form::Expr(expr) if std::ptr::eq(expr.tracer, self) => expr,
+            Form::Expr(expr) if let Some(values) = expr.constant() => {
+                self.lift(Operand(Form::Data(values.to_vec(), expr.shape())))
+            }
             Form::Expr(_) => {
                 self.fail("an expression belongs to another model: build it in this one")
             }

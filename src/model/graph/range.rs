@@ -94,6 +94,11 @@ impl Graph {
                 Code::Select => hull(&args[1..]),
                 Code::Max => Range::new(a.lower.max(b.lower), a.upper.max(b.upper)),
                 Code::Min => Range::new(a.lower.min(b.lower), a.upper.min(b.upper)),
+                _ if **kernel == kernel::NORMAL_CDF => Range::new(0.0, 1.0),
+                _ if **kernel == kernel::POW && a.lower >= 0.0 => Range::new(
+                    0.0,
+                    if a.upper <= 1.0 && b.lower >= 0.0 { 1.0 } else { f64::INFINITY },
+                ),
                 _ => Range::ALL,
             },
             Op::Input { .. } | Op::Array(_) => Range::ALL,

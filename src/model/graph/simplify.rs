@@ -1,5 +1,6 @@
 //! Rewrites applied as a node is added. Each looks a fixed number of steps back.
 
+use super::logarithms::{DEPTH, Tail};
 use super::{Graph, Id, Indices, Op, Shape};
 use crate::model::Inputs;
 use crate::model::arrays::{LogSumExp, Take};
@@ -128,56 +129,23 @@ impl Graph {
             Code::Less if first.lower >= second.upper => self.number(0.0),
             Code::Select if test?.iter().all(|&x| x == 0.0) => args[2],
             Code::Select if test?.iter().all(|&x| x.abs() > 0.0) => args[1],
-            Code::Ln | Code::LnOneMinus => self.exact_logarithm(function, a)?,
+            Code::Divide => self.as_logistic(a, b)?,
+            Code::Ln => self.exact_logarithm(a, Tail::Lower, DEPTH)?,
+            Code::LnOneMinus => self.exact_logarithm(a, Tail::Upper, DEPTH)?,
             _ => return None,
         })
     }
 
     /// x, if the node is −x.
-    fn negated(&self, id: Id) -> Option<Id> {
+    pub(super) fn negated(&self, id: Id) -> Option<Id> {
         let node = &self[id];
         (node.code() == Code::Multiply && self[node.args[0]].number() == Some(-1.0))
             .then(|| node.args[1])
     }
 
-    fn negate(&mut self, id: Id) -> Id {
+    pub(super) fn negate(&mut self, id: Id) -> Id {
         let minus_one = self.number(-1.0);
         self.map(&kernel::MULTIPLY, &[minus_one, id])
-    }
-
-    /// ln x or ln(1 − x) from what x was computed from, which keeps the digits that x loses near
-    /// 0 and 1. This is how a prior comes to be worked from the unconstrained value.
-    fn exact_logarithm(&mut self, function: &'static Kernel, x: Id) -> Option<Id> {
-        let is_link = |id: Id| matches!(self[id].code(), Code::Exp | Code::Logistic);
-        let (node, of_complement) = (&self[x], function.code == Code::LnOneMinus);
-        let (a, b) = (*node.args.first()?, *node.args.last()?);
-        if matches!(node.op, Op::Gather(_)) || node.op.is::<Take>() {
-            // A parameter that is spread over many places is cheaper to work on beforehand.
-            let spread = self[a].args.is_empty() && self[a].len() < node.len();
-            if !(is_link(a) || spread) {
-                return None;
-            }
-            let (op, mut args, shape) = (node.op.clone(), node.args.clone(), node.shape);
-            args[0] = self.map(function, &[a]);
-            return Some(self.add(op, &args, shape));
-        }
-        let positive_constant = self[a].constant().is_some() && self[a].range.lower > 0.0;
-        Some(match (node.code(), of_complement) {
-            (Code::Exp, false) => a,
-            (Code::Exp, true) => self.map(&kernel::LN_ONE_MINUS_EXP, &[a]),
-            (Code::Logistic, _) => {
-                let against = if of_complement { a } else { self.negate(a) };
-                let zero = self.number(0.0);
-                let softplus = self.map(&kernel::LOG_ADD_EXP, &[against, zero]);
-                self.negate(softplus)
-            }
-            (Code::Multiply, false) if positive_constant && is_link(b) => {
-                let logarithms = [a, b].map(|factor| self.map(&kernel::LN, &[factor]));
-                self.map(&kernel::ADD, &logarithms)
-            }
-            (Code::Subtract, true) if self[a].number() == Some(1.0) => self.map(&kernel::LN, &[b]),
-            _ => return None,
-        })
     }
 
     fn simplify_gather(&mut self, indices: &Indices, from: Id, shape: Shape) -> Option<Id> {

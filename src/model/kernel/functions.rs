@@ -11,6 +11,15 @@ fn unless_nan<R: Real>(a: R, b: R, value: R) -> R {
     a.if_equal(a, b.if_equal(b, value, b), a)
 }
 
+/// `value`, or 0 where x is.
+///
+/// An infinite slope is taken as 0 so. An argument lies exactly on such a point because data hold it
+/// there, and then no parameter moves it; the chain rule would make that ∞ · 0.
+#[inline(always)]
+pub(in crate::model) fn unless_zero<R: Real>(x: R, value: R) -> R {
+    x.if_equal(x.constant(0.0), x.constant(0.0), value)
+}
+
 #[inline(always)]
 fn truth_values<R: Real>(like: R) -> (R, R) {
     (like.constant(1.0), like.constant(0.0))
@@ -26,7 +35,7 @@ vectorised!(SQUARED_DIFFERENCE: SquaredDifference, |a, b| {
     let gap = a - b;
     (gap * gap, [gap * 2.0, gap * -2.0])
 });
-vectorised!(SQRT: Sqrt, |x| (x.root(), [x.constant(0.5) / x.root()]));
+vectorised!(SQRT: Sqrt, |x| (x.root(), [unless_zero(x, x.constant(0.5) / x.root())]));
 vectorised!(ABS: Abs, |x| {
     let (one, zero) = truth_values(x);
     (x.magnitude(), [x.if_negative(-one, x.if_equal(zero, zero, one))])
@@ -35,8 +44,8 @@ vectorised!(EXP: Exp, |x| {
     let value = x.exp();
     (value, [value])
 });
-vectorised!(LN: Ln, |x| (x.ln(), [x.reciprocal()]));
-vectorised!(LN_ONE_MINUS: LnOneMinus, |x| ((-x).ln_1p(), [(x - 1.0).reciprocal()]));
+vectorised!(LN: Ln, |x| (x.ln(), [unless_zero(x, x.reciprocal())]));
+vectorised!(LN_ONE_MINUS: LnOneMinus, |x| ((-x).ln_1p(), [unless_zero(x - 1.0, (x - 1.0).reciprocal())]));
 vectorised!(LOGISTIC: Logistic, |x| {
     let (share, rest, _) = x.logistic_parts();
     (share, [share * rest])
@@ -50,7 +59,8 @@ vectorised!(
     /// `weight · x`, where a weight of 0 gives 0 even if x is infinite.
     WEIGHTED: Weighted, |weight, x| {
         let zero = x.constant(0.0);
-        (weight.if_equal(zero, unless_nan(x, x, zero), weight * x), [x, weight])
+        let slope = x.if_equal(x.constant(f64::NEG_INFINITY), zero, x);
+        (weight.if_equal(zero, unless_nan(x, x, zero), weight * x), [slope, weight])
     }
 );
 vectorised!(LESS: Less, |a, b| {
@@ -95,18 +105,30 @@ vectorised!(
 );
 
 scalar!(POW, |base, exponent| base.powf(exponent), |value| [
-    if exponent == 0.0 { 0.0 } else { exponent * base.powf(exponent - 1.0) },
-    if value == 0.0 { 0.0 } else { value * base.ln() },
+    match base == 0.0 {
+        true => f64::from(exponent == 1.0),
+        false => unless_zero(exponent, exponent * base.powf(exponent - 1.0)),
+    },
+    unless_zero(base, unless_zero(value, value * base.ln())),
 ]);
 scalar!(EXP_M1, |x| x.exp_m1(), |_| [x.exp()]);
-scalar!(LN_ONE_MINUS_EXP, |x| special::ln_one_minus_exp(x), |_| [-1.0 / (-x).exp_m1()]);
+scalar!(LN_ONE_MINUS_EXP, |x| special::ln_one_minus_exp(x), |_| [unless_zero(
+    x,
+    -1.0 / (-x).exp_m1()
+)]);
+scalar!(
+    /// ln(1 − exp(−eˣ)), which is x itself long before eˣ underflows.
+    LN_GUMBEL_CDF,
+    |x| if x < -40.0 { x } else { special::ln_one_minus_exp(-x.exp()) },
+    |value| [(x - x.exp() - value).exp().max(0.0)]
+);
 scalar!(SIN, |x| x.sin(), |_| [x.cos()]);
 scalar!(COS, |x| x.cos(), |_| [-x.sin()]);
 scalar!(TAN, |x| x.tan(), |value| [1.0 + value * value]);
-scalar!(ASIN, |x| x.asin(), |_| [1.0 / ((1.0 - x) * (1.0 + x)).sqrt()]);
-scalar!(ACOS, |x| x.acos(), |_| [-1.0 / ((1.0 - x) * (1.0 + x)).sqrt()]);
+scalar!(ASIN, |x| x.asin(), |_| [special::asin_slope(x)]);
+scalar!(ACOS, |x| x.acos(), |_| [-special::asin_slope(x)]);
 scalar!(ATAN2, |y, x| y.atan2(x), |_| match x.hypot(y) {
-    f64::INFINITY => [0.0; 2],
+    0.0 | f64::INFINITY => [0.0; 2],
     radius => [x / radius / radius, -y / radius / radius],
 });
 scalar!(SINH, |x| x.sinh(), |_| [x.cosh()]);

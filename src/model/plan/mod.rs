@@ -2,6 +2,7 @@
 
 mod cells;
 mod compile;
+mod function;
 mod regression;
 mod tape;
 mod terms;
@@ -13,6 +14,7 @@ use super::kernel::{Call, Code};
 use super::values::Place;
 use super::{Adjoints, Inputs, Operation, Shape};
 use crate::math::vector::{LANES, add_scaled, sum};
+pub(super) use function::Function;
 use tape::Instruction;
 
 /// The parts of a log density, which are summed apart so that each can have its own weight.

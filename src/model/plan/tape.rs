@@ -1,6 +1,6 @@
 //! Runs of scalar operations, such as a recurrence, as compact instructions.
 
-use crate::model::kernel::{Code, Kernel, resized};
+use crate::model::kernel::{Code, Kernel, resized, unless_zero};
 
 /// Kernels with more arguments than this serve only vector terms.
 const ARITY: usize = 3;
@@ -90,7 +90,7 @@ pub(super) fn backward(tape: &[Instruction], values: &[f64], adjoints: &mut [f64
                 adjoints[a] += share;
                 adjoints[b] -= share;
             }
-            Code::Sqrt => adjoints[a] += seed * (0.5 / values[out]),
+            Code::Sqrt => adjoints[a] += seed * unless_zero(values[a], 0.5 / values[out]),
             Code::Exp => adjoints[a] += seed * values[out],
             _ => {
                 let slopes = &values[out + 1..][..usize::from(instruction.arity)];

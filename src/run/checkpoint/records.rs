@@ -16,7 +16,7 @@ const RECORD_VALUES: usize = 1 << 15;
 const KINDS: [Kind; 4] = [Kind::Continuous, Kind::Integer, Kind::Constant, Kind::Derived];
 const ROLES: [Role; 3] = [Role::Parameter, Role::Derived, Role::Outcome];
 /// With the bounds that are stored beside them.
-fn constraints((lower, upper): (f64, f64)) -> [Constraint; 9] {
+fn constraints((lower, upper): (f64, f64)) -> [Constraint; 10] {
     use Constraint::*;
     let [interval, integer] = [Interval(lower, upper), Integer(lower as i64, upper as i64)];
     [
@@ -29,6 +29,7 @@ fn constraints((lower, upper): (f64, f64)) -> [Constraint; 9] {
         interval,
         integer,
         SumToZero,
+        Circular,
     ]
 }
 const STOPS: [Stop; 8] = [

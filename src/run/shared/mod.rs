@@ -20,9 +20,10 @@ use super::Run;
 use super::continuation::{Holds, pack, unpack};
 use super::round::{Executor, Fault, REPORT, Round};
 use super::worker::{Worker, guard};
-use crate::density::{Counts, LogDensity, Point};
+use crate::density::{Counts, LogDensity, Point, Target};
 use crate::diagnostics::{Itinerary, Trace};
 
+use crate::geometry::modes::{MATTERS, Mode};
 use crate::geometry::search::Search;
 use crate::math::stream::generator;
 use crate::sampler::Sampler;
@@ -74,7 +75,7 @@ impl<'a> SharedWarmup<'a> {
     }
 
     fn with(run: &'a Run<'a>, seed: u64, state: SharedState) -> Self {
-        let (density, rng) = (run.target.copy(), generator(seed, 0));
+        let (density, rng) = (run.density(), generator(seed, 0));
         Self { run, seed, density, rng, state, workers: Vec::new() }
     }
 
@@ -297,6 +298,32 @@ impl Executor for SharedWarmup<'_> {
         // A state that cannot be encoded costs only the chance to resume.
         self.require_sealed(traces).ok();
     }
+}
+
+/// The values at each mode that matters, or at the best point if there is none, by a search that
+/// depends on no seed.
+pub(super) fn peaks(run: &Run, density: &mut dyn LogDensity) -> Result<Vec<Vec<f64>>> {
+    guard(|| {
+        let rng = &mut generator(0, 0);
+        let (mut point, _) = run.starts.find(0, density, &run.sampler, rng)?;
+        let mut scout = Scout::new(density, &point, &[], rng)?;
+        while !scout.is_over() {
+            scout.climb(density, &|| false, rng)?;
+        }
+        let (search, mut position) = (&scout.search, point.position().to_vec());
+        let least = search.log_mass().unwrap_or(0.0) + MATTERS.ln();
+        let modes = search.modes.iter().filter(|mode| mode.log_mass() > least).map(Mode::centre);
+        let target = &mut Target::new(density, &mut point);
+        let values = |continuous: &[f64]| {
+            target
+                .parameters()
+                .continuous_coordinates()
+                .zip(continuous)
+                .for_each(|(k, &u)| position[k] = u);
+            target.values_at(&position)
+        };
+        Ok(modes.chain([&search.base.position[..]]).map(values).collect())
+    })
 }
 
 /// What an error means before there are any chains. `number` is that of the first.

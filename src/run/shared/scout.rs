@@ -115,7 +115,7 @@ impl Scout {
         for (place, variable) in variables.iter().enumerate().filter(|x| !x.1.is_integer()) {
             let is_bounded = matches!(
                 variable.constraint,
-                Constraint::Simplex | Constraint::CorrelationCholesky
+                Constraint::Simplex | Constraint::CorrelationCholesky | Constraint::Circular
             );
             let is_suspect =
                 !is_bounded && structure.as_ref().is_none_or(|x| x.0.has_flat_prior(place));

@@ -187,6 +187,10 @@ impl LogDensity for Given<'_> {
 }
 
 impl Transform for Given<'_> {
+    fn has_gradient(&mut self) -> bool {
+        self.whole.transform().is_some_and(|whole| whole.has_gradient())
+    }
+
     fn constrain(&mut self, position: &[f64], block: &mut [f64]) -> f64 {
         let log_jacobian = self.constrain_whole(position);
         block.iter_mut().zip(self.present()).for_each(|(value, present)| *value = present);

@@ -54,6 +54,8 @@ impl Layout {
             }
             touched.extend((!held.is_empty()).then_some(number));
         }
+        parameters.centres =
+            sorted.iter().filter_map(|&index| all.centres.get(index).copied()).collect();
         let continuous = all.variables().iter().filter(|variable| !variable.is_integer());
         let is_all_that_is_continuous =
             continuous.flat_map(|v| v.values.clone()).eq(sorted.iter().copied());

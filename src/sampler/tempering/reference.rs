@@ -215,7 +215,7 @@ impl Source {
 
 pub(super) fn is_bounded(variable: &Variable) -> bool {
     let (lower, upper) = variable.constraint.bounds();
-    lower.is_finite() && upper.is_finite()
+    lower.is_finite() && upper.is_finite() || variable.constraint == Constraint::Circular
 }
 
 /// Gives a parameter a uniform prior if it is bounded, and else a normal one within its constraint.
@@ -229,6 +229,7 @@ fn declare(m: &Builder, variable: &Variable, mean: f64, sd: f64) {
         Constraint::Simplex => (rows.into(), dirichlet(vec![1.0; width])),
         Constraint::SumToZero => (rows.into(), sum_to_zero_normal(width, sd)),
         Constraint::CorrelationCholesky => (Shape::Scalar, lkj_cholesky(width, 1.0)),
+        Constraint::Circular => (elements, crate::model::distribution::von_mises(0.0, 0.0)),
         _ if is_bounded(variable) => (elements, uniform(lower, upper)),
         other if other.is_elementwise() => (elements, normal(mean, sd).truncated(lower, upper)),
         _ => (elements, normal(mean, sd).truncated(lower, upper).sorted()),

@@ -2,6 +2,8 @@
 //!
 //! Both work on the unconstrained scale, with the Jacobian, and are checked to agree.
 
+mod parts;
+
 use std::hint::black_box;
 use std::time::Instant;
 
@@ -241,6 +243,10 @@ fn label_sweeps() {
 }
 
 fn main() {
+    parts::print();
+    if std::env::args().any(|argument| argument == "parts") {
+        return;
+    }
     println!("{:<52} {:>6}", "Model over hand-written gradient", "ratio");
     eight_schools();
     garch();

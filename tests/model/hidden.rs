@@ -1,0 +1,215 @@
+//! Hidden Markov models against a sum over all paths, and state spaces against dense algebra.
+
+use nalgebra::{DMatrix, DVector};
+
+use super::*;
+
+/// The probability of the data with each path, in logarithms.
+fn paths(first: &[f64], moves: &[Vec<f64>], emissions: &[Vec<f64>]) -> Vec<(Vec<usize>, f64)> {
+    let path = |code: usize| {
+        Vec::from_iter((0..emissions.len() as u32).map(|t| code / first.len().pow(t) % first.len()))
+    };
+    let weigh = |path: Vec<usize>| {
+        let moved: f64 = path.windows(2).map(|pair| moves[pair[0]][pair[1]].ln()).sum();
+        let weight = first[path[0]].ln()
+            + moved
+            + path.iter().zip(emissions).map(|(&k, row)| row[k]).sum::<f64>();
+        (path, weight)
+    };
+    (0..first.len().pow(emissions.len() as u32)).map(path).map(weigh).collect()
+}
+
+#[test]
+fn a_hidden_chain_matches_the_sum_over_its_paths() {
+    let even = |k: usize| {
+        Vec::from_iter((0..k).map(|i| {
+            Vec::from_iter((0..k).map(|j| (1 + (i + j) % k) as f64 / (k * (k + 1) / 2) as f64))
+        }))
+    };
+    let one_way = vec![vec![0.6, 0.4, 0.0], vec![0.0, 0.7, 0.3], vec![0.0, 0.0, 1.0]];
+    // At the larger size, the likeliest state at a step is often one that cannot be reached.
+    for (moves, size) in
+        [(even(2), 1.0), (even(3), 900.0), (even(4), 2.0), (one_way.clone(), 1.0), (one_way, 900.0)]
+    {
+        let (states, first) = (moves.len(), moves[0].clone());
+        let emissions = Vec::from_iter((0..5).map(|t| {
+            Vec::from_iter((0..states).map(|k| size * ((7 * t + 3 * k * k) as f64).sin()))
+        }));
+        let mut model = build(|m| {
+            _ = m.derived(
+                "p",
+                m.hidden_markov("z", &first, &moves, m.param("power", flat()) * &emissions),
+            )
+        });
+        let paths = paths(&first, &moves, &emissions);
+        let top = paths.iter().fold(-INFINITY, |top, path| path.1.max(top));
+        let total = top + paths.iter().map(|path| (path.1 - top).exp()).sum::<f64>().ln();
+        let chance = |event: &dyn Fn(&[usize]) -> bool| {
+            paths.iter().filter(|x| event(&x.0)).map(|x| (x.1 - total).exp()).sum::<f64>()
+        };
+        assert_close("likelihood", model.log_density(&[1.0]).unwrap(), total, 1e-13);
+        assert_gradient("likelihood", &mut model, &[1.0]);
+        for (k, found) in derived(&mut model, &[1.0]).into_iter().enumerate() {
+            assert_close("smoothed", found, chance(&|path| path[k / states] == k % states), 1e-11);
+        }
+        let drawn = resting_at(&model, &[1.0], 20_000).posterior_predictive(&model).unwrap();
+        for t in 0..4 {
+            let (found, expected) = (
+                drawn.probability(|z| z[t] == z[t + 1]).unwrap().value,
+                chance(&|z| z[t] == z[t + 1]),
+            );
+            assert!(
+                (found - expected).abs()
+                    < 4.0 * (expected * (1.0 - expected).abs() / 2e4).sqrt() + 1e-9,
+                "{found} for {expected}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_long_hidden_chain_has_its_gradient() {
+    for states in [2, 3, 5] {
+        let mut model = build(|m| {
+            let (first, moves) = (
+                m.param("first", dirichlet(vec![2.0; states])),
+                m.params("moves", states, dirichlet(vec![2.0; states])),
+            );
+            let y = m.data(Vec::from_iter((0..400).map(|t| 4.0 * f64::from(t * t).sin())));
+            let chances = m.hidden_markov(
+                "z",
+                first,
+                moves,
+                m.log_density(
+                    y.reshape((400, 1)),
+                    normal(m.params("means", states, normal(0.0, 3.0)), 0.7),
+                ),
+            );
+            m.observe("seen", 1, bernoulli(chances.at(7).at(0)));
+        });
+        let position =
+            Vec::from_iter((0..model.parameters().dimension()).map(|k| (k as f64).cos()));
+        assert_gradient("chain", &mut model, &position);
+    }
+}
+
+#[test]
+fn a_state_space_matches_its_dense_normal() {
+    const STEPS: usize = 5;
+    for size in 1..=3 {
+        let entries = |rows, columns, shift: f64| {
+            DMatrix::from_fn(rows, columns, |i, j| 0.8 * (shift + (3 * i + j * j) as f64).sin())
+        };
+        let (t, r, z) = (entries(size, size, 1.0), entries(size, 2, 2.0), entries(2, size, 3.0));
+        let y = [
+            [Some(0.3), Some(-1.0)],
+            [None, Some(0.4)],
+            [None, None],
+            [Some(1.2), Some(0.1)],
+            [None, None],
+        ];
+        let mut model = build(|m| {
+            let [t, r, z] = [("t", (size, size)), ("r", (size, 2)), ("z", (2, size))]
+                .map(|(name, shape)| m.params(name, shape, flat()));
+            let [mean, spread, noise, offset] =
+                ["mean", "spread", "noise", "offset"].map(|name| m.param(name, flat()));
+            m.state_space(
+                "y",
+                y,
+                StateSpace::new((mean, spread), t, r, z, noise * [1.0, 2.0]).offset(offset),
+            );
+        });
+        let point = [
+            t.transpose().as_slice(),
+            r.transpose().as_slice(),
+            z.transpose().as_slice(),
+            &[0.5, 1.5, 0.3, 0.2],
+        ]
+        .concat();
+        assert_gradient("state space", &mut model, &point);
+
+        // Each state and each datum as a mean and loadings on all the standard normal inputs.
+        let (mut mean, mut loadings) =
+            (DVector::repeat(size, 0.5), DMatrix::<f64>::identity(size, size + 4 * STEPS) * 1.5);
+        let (mut states, mut data) = (Vec::new(), Vec::new());
+        for step in 0..STEPS {
+            states.extend((0..size).map(|k| (mean[k], loadings.row(k).into_owned())));
+            for series in 0..2 {
+                let mut own = z.row(series) * &loadings;
+                own[size + 4 * step + series] = 0.3 * (series + 1) as f64;
+                data.push(((z.row(series) * &mean)[0] + 0.2, own, y[step][series]));
+            }
+            (mean, loadings) = (&t * mean, &t * loadings);
+            loadings.columns_mut(size + 4 * step + 2, 2).copy_from(&r);
+        }
+        let seen = DMatrix::from_rows(&Vec::from_iter(
+            data.iter().filter(|x| x.2.is_some()).map(|x| x.1.clone()),
+        ));
+        let gap = DVector::from_vec(data.iter().filter_map(|x| Some(x.2? - x.0)).collect());
+        let factor = (&seen * seen.transpose()).cholesky().unwrap();
+        let expected = -0.5
+            * (gap.dot(&factor.solve(&gap))
+                + factor.determinant().ln()
+                + 5.0 * std::f64::consts::TAU.ln());
+        assert_close("likelihood", model.log_density(&point).unwrap(), expected, 1e-12);
+
+        let drawn = resting_at(&model, &point, 10_000).posterior_predictive(&model).unwrap();
+        let name = |k: usize| {
+            if size == 1 {
+                format!("y_state[{k}]")
+            } else {
+                format!("y_state[{},{}]", k / size, k % size)
+            }
+        };
+        let forecast = ("y[4,1]".to_owned(), (data[9].0, data[9].1.clone()));
+        for (name, (mean, own)) in (0..).map(name).zip(states).chain([forecast]) {
+            let shared = &seen * own.transpose();
+            let sd = (own.norm_squared() - shared.dot(&factor.solve(&shared))).sqrt();
+            assert_mean(&drawn, &name, mean + shared.dot(&factor.solve(&gap)));
+            assert!((drawn.sd()[&*name] / sd - 1.0).abs() < 4.0 / 2e4f64.sqrt(), "{name}");
+        }
+    }
+}
+
+#[test]
+fn the_prior_predictive_of_a_state_space_ignores_the_data() {
+    let model = build(|m| {
+        m.state_space(
+            "y",
+            [50.0, 50.0],
+            StateSpace::new((0.0, 1.0), 1.0, m.param("step", half_normal(1.0)), 1.0, 0.1),
+        )
+    });
+    assert_mean(&Chain::prior_predictive(&model, 4000, 1).unwrap(), "y[1]", 0.0);
+}
+
+#[test]
+fn bad_hidden_states_are_refused() {
+    let chain = |words, first: &[f64], moves: [[f64; 2]; 2]| {
+        assert_refused(words, |m| {
+            _ = m.hidden_markov("z", first, moves, m.params("e", (3, 2), flat()))
+        })
+    };
+    chain("a row of the transition matrix is [0.5, 0.6]", &[0.5, 0.5], [[0.5, 0.5], [0.5, 0.6]]);
+    chain("the first distribution is [0.5, 0.6]", &[0.5, 0.6], [[0.5; 2]; 2]);
+    chain("k × k", &[1.0], [[0.5; 2]; 2]);
+    let space = |words, y: &[f64], design: &[f64], noise: f64| {
+        assert_refused(words, |m| {
+            m.state_space(
+                "y",
+                y,
+                StateSpace::new(
+                    (0.0, 1.0),
+                    [[1, 1], [0, 1]],
+                    m.param("s", half_flat()),
+                    design,
+                    noise,
+                ),
+            )
+        });
+    };
+    space("the noise of a state space is -1.0", &[1.0], &[1.0, 0.0], -1.0);
+    space("the design of a state space is a vector of length 3", &[1.0], &[1.0; 3], 1.0);
+    space("finite numbers", &[INFINITY], &[1.0, 0.0], 1.0);
+    space("length 0", &[], &[1.0, 0.0], 1.0);
+}

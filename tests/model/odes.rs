@@ -1,0 +1,128 @@
+//! Differential equations, against their closed forms.
+
+use super::*;
+
+const TIMES: [f64; 6] = [0.0, 0.5, 2.0, 2.0, 7.0, 24.0];
+
+/// A dose is absorbed and cleared, and another comes at hour 2.
+fn doses(solver: for<'m> fn(Ode<'m>) -> Ode<'m>, unit: f64, is_exact: bool) -> Model {
+    build(|m| {
+        let [absorb, clear, dose] =
+            ["absorb", "clear", "dose"].map(|name| m.param(name, half_flat()));
+        let since = |start: f64| {
+            let t = TIMES.map(|time| (time - start).max(0.0));
+            absorb / (absorb - clear) * ((-clear * t).exp() - (-absorb * t).exp())
+        };
+        let ode = solver(Ode::new()).jump(2.0, move |y| y + dose * [0.5 * unit, 0.0]);
+        let path = m.ode_with(ode, dose * [unit, 0.0], 0.0, TIMES, |_, y| {
+            absorb * y.at(0) * [-1.0, 1.0] - clear * y * [0.0, 1.0]
+        });
+        let blood =
+            if is_exact { dose * (since(0.0) + 0.5 * since(2.0)) } else { path.column(1) / unit };
+        m.observe("blood", [0.0, 0.6, 0.7, 0.8, 0.4, 0.1], normal(m.derived("path", blood), 0.3));
+    })
+}
+
+fn assert_doses(solver: for<'m> fn(Ode<'m>) -> Ode<'m>, absorb: f64, tolerance: f64) {
+    let (point, mut exact) = ([absorb, 0.2, 1.1], doses(solver, 1.0, true));
+    let (expected, expected_slopes) = value_and_gradient(&mut exact, &point);
+    for unit in [1.0, 1e-9, 1e9] {
+        let (value, slopes) = value_and_gradient(&mut doses(solver, unit, false), &point);
+        assert_close("value", value, expected, tolerance);
+        (0..3).for_each(|k| assert_close("slope", slopes[k], expected_slopes[k], 10.0 * tolerance));
+    }
+}
+
+#[test]
+fn doses_match_their_closed_form_in_any_unit() {
+    assert_doses(|ode| ode, 2.0, 1e-6);
+    assert_doses(|ode| ode.tolerances(1e-11, 1e-22).max_steps(100_000), 2.0, 1e-9);
+}
+
+#[cfg(feature = "stiff")]
+#[test]
+fn the_stiff_method_solves_what_the_other_gives_up() {
+    assert!(doses(|ode| ode, 1.0, false).log_density(&[1e7, 0.2, 1.1]).unwrap().is_nan());
+    for absorb in [2.0, 1e7] {
+        assert_doses(|ode| ode.stiff(), absorb, 1e-4);
+    }
+}
+
+#[test]
+fn a_short_pulse_is_not_stepped_over() {
+    let mut model = build(|m| {
+        let flow = m.param("flow", flat());
+        let path =
+            m.ode(0.0, 0.0, [100.0], |time, _| (time.gt(50.0) * time.lt(50.001)).select(flow, 0.0));
+        m.add_log_likelihood("total", path);
+    });
+    let (value, slopes) = value_and_gradient(&mut model, &[3.0]);
+    assert_close("total", 1e3 * value, 3.0, 1e-9);
+    assert_close("slope", 1e3 * slopes[0], 1.0, 1e-9);
+}
+
+#[test]
+fn a_nonlinear_system_has_the_gradient_of_its_solution() {
+    let mut model = build(|m| {
+        let (rates, first) = (
+            m.params("rates", 4, log_normal(0.0, 1.0)),
+            m.params("first", 2, log_normal(0.0, 1.0)),
+        );
+        let path = m.ode_with(
+            Ode::new().tolerances(1e-10, 1e-10),
+            first,
+            -1.0,
+            [0.0, 1.0, 4.0],
+            |time, y| {
+                m.stack(&[
+                    rates.at(0) - rates.at(1) * y.at(1) + time.sin(),
+                    rates.at(3) * y.at(0) - rates.at(2),
+                ]) * y
+            },
+        );
+        m.observe("y", [[1.0, 2.0]; 3], log_normal(path.ln(), 1.0));
+    });
+    assert_gradient("predators", &mut model, &[0.1, -0.2, 0.3, 0.0, 0.4, -0.5]);
+}
+
+#[test]
+fn a_failed_solve_is_rejected_and_explained() {
+    // The solution 1 / (1 − rate·t) ends at t = 1 / rate.
+    let model = |least: f64| {
+        build(|m| {
+            let rate = m.param("rate", uniform(least, 2.0));
+            m.observe(
+                "y",
+                [[1.0]],
+                normal(m.ode(1.0, 0.0, [1.0], |_, y| rate * y * y).atan(), 5.0),
+            );
+        })
+    };
+    let chain = Slice::new().on(&model(0.0)).seed(1).draws(100).run().unwrap();
+    assert!(chain.counts().not_finite > 0 && chain.quantile(1.0).unwrap()["rate"] < 1.001);
+    assert!(chain.warnings().iter().any(|warning| warning.to_string().contains("ODE")));
+    let error = sample(&model(1.5)).seed(1).run().unwrap_err().to_string();
+    assert!(error.contains("max_steps"), "{error}");
+}
+
+#[test]
+fn bad_equations_are_refused() {
+    let refused = |words, ode: for<'m> fn(Ode<'m>) -> Ode<'m>, times: &[f64]| {
+        assert_refused(words, |m| {
+            _ = m.derived(
+                "y",
+                m.ode_with(ode(Ode::new()), m.param("first", flat()), 0.0, times, |_, y| -y),
+            )
+        });
+    };
+    refused("the time 1.0 of an ODE comes after 2.0", |ode| ode, &[2.0, 1.0]);
+    refused("comes after 0.0", |ode| ode, &[-1.0]);
+    refused("no times", |ode| ode, &[]);
+    refused("include inf", |ode| ode, &[INFINITY]);
+    refused("tolerances", |ode| ode.tolerances(-1.0, 1.0), &[1.0]);
+    refused("jump at -1.0", |ode| ode.jump(-1.0, |y| y), &[1.0]);
+    refused("keep its shape", |ode| ode.jump(0.5, |y| y * [1.0, 2.0]), &[1.0]);
+    assert_refused("a rate for each", |m| {
+        _ = m.derived("y", m.ode([1.0, 2.0], 0.0, [1.0], |_, y| y.sum() * m.param("r", flat())))
+    });
+}

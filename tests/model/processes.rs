@@ -1,0 +1,170 @@
+//! Gaussian processes and splines, against their formulas.
+
+use std::f64::consts::PI;
+
+use nalgebra::{DMatrix, DVector};
+
+use super::*;
+
+const X: [f64; 5] = [0.0, 0.7, 0.7, 2.0, 3.1];
+const Y: [f64; 5] = [0.2, 0.9, 0.6, -0.3, -1.0];
+
+#[test]
+fn kernels_match_their_formulas() {
+    let points = [[0.0, 1.0], [0.5, -0.2], [0.0, 1.0]];
+    let mut model = build(|m| {
+        let (scale, lengths) = (m.param("scale", half_flat()), m.params("lengths", 2, half_flat()));
+        let kernel = Covariance::matern(0.5, scale, lengths)
+            + Covariance::matern(1.5, 1.0, scale) * Covariance::periodic(2.0, lengths, 3.0)
+            + Covariance::matern(2.5, 0.5, lengths)
+            + Covariance::squared_exponential(scale, lengths);
+        m.derived("k", m.covariance(&kernel, points, points));
+        m.observe("y", &Y[..3], m.marginal_process(&kernel, points, 0.1, scale));
+    });
+    let (r, s) = ((0.5f64 / 0.8).hypot(1.2 / 2.0), 3f64.sqrt() * 1.3 / 1.5);
+    let waves = ((PI * 0.5 / 3.0).sin() / 0.8).powi(2) + ((PI * 1.2 / 3.0).sin() / 2.0).powi(2);
+    let expected = 2.25 * (-r).exp()
+        + (1.0 + s) * (-s).exp() * 4.0 * (-2.0 * waves).exp()
+        + 0.25 * (1.0 + 5f64.sqrt() * r + 5.0 * r * r / 3.0) * (-5f64.sqrt() * r).exp()
+        + 2.25 * (-0.5 * r * r).exp();
+    let found = derived(&mut model, &[1.5, 0.8, 2.0]);
+    assert_close("apart", found[1], expected, 1e-14);
+    assert_close("together", found[2], 8.75, 1e-14);
+    assert_gradient("kernel", &mut model, &[0.3, -0.2, 0.5]);
+}
+
+/// The mean and the variance of the function at a point, given some of the data.
+fn conditional(rows: &[usize], at: f64) -> (f64, f64) {
+    let kernel = |a: f64, b: f64| (-0.5 * (a - b).powi(2)).exp();
+    let matrix = DMatrix::from_fn(rows.len(), rows.len(), |i, j| {
+        kernel(X[rows[i]], X[rows[j]]) + 0.09 * f64::from(i == j)
+    });
+    let shared = DVector::from_fn(rows.len(), |i, _| kernel(X[rows[i]], at));
+    let weights = matrix.cholesky().unwrap().solve(&shared);
+    (
+        weights.iter().zip(rows).map(|(weight, &row)| weight * Y[row]).sum(),
+        1.0 - weights.dot(&shared),
+    )
+}
+
+#[test]
+fn a_marginal_process_predicts_and_leaves_out_by_its_conditionals() {
+    let model = build(|m| {
+        let kernel = Covariance::squared_exponential(1.0, m.param("length", half_flat()));
+        m.observe("y", Y, m.marginal_process(&kernel, X, 0.0, 0.3));
+        m.predict("f", (), m.conditional_process(&kernel, X, Y, 0.3, [1.2, 4.0]));
+    });
+    let chain = resting_at(&model, &[1.0], 10_000);
+    let (drawn, (mean, variance)) =
+        (chain.posterior_predictive(&model).unwrap(), conditional(&[0, 1, 2, 3, 4], 4.0));
+    assert_mean(&drawn, "f[1]", mean);
+    assert!((drawn.sd()["f[1]"] / variance.sqrt() - 1.0).abs() < 4.0 / 2e4f64.sqrt());
+    let loo = chain.loo(&model).unwrap();
+    for (row, &found) in loo.pointwise.values().iter().enumerate() {
+        let (mean, variance) = conditional(&Vec::from_iter((0..5).filter(|&k| k != row)), X[row]);
+        assert_close(
+            "left out",
+            found,
+            log_density_at(Y[row], normal(mean, (variance + 0.09).sqrt()))[0],
+            1e-10,
+        );
+    }
+    assert_eq!(loo.pointwise.values().len(), 5);
+
+    let whole = build(|m| {
+        m.observe("y", Y, gaussian_walk(5, normal(0.0, 1.0), m.param("length", half_flat())))
+    });
+    assert!(chain.loo(&whole).unwrap_err().to_string().contains("the only observation"));
+}
+
+#[test]
+fn latent_and_hilbert_processes_have_the_exact_posterior() {
+    let model = |is_latent: bool, x: [f64; 5], wall: f64| {
+        build(|m| {
+            let kernel = Covariance::squared_exponential(1.0, 1.0);
+            let f = if is_latent {
+                m.latent_process("f", &kernel, x)
+            } else {
+                m.derived("f", m.hilbert_process("w", &kernel, x, &[(-4.0, wall)], 18))
+            };
+            m.observe("y", Y, normal(f, 0.3));
+        })
+    };
+    for is_latent in [true, false] {
+        let chain = sample(&model(is_latent, X, 7.0)).seed(1).run().unwrap();
+        (0..5).for_each(|k| {
+            assert_mean(&chain, &format!("f[{k}]"), conditional(&[0, 1, 2, 3, 4], X[k]).0)
+        });
+        // The whitened parameters would mean something else.
+        let error = chain.predict(&model(is_latent, X.map(|x| x + 1.0), 8.0), &[]).unwrap_err();
+        assert!(error.to_string().contains("other levels or points"), "{error}");
+    }
+}
+
+#[test]
+fn a_hilbert_basis_has_the_kernel_of_its_process() {
+    let points = [[0.0, 0.0], [0.6, -0.9]];
+    let mut model = build(|m| {
+        let kernel =
+            Covariance::matern(2.5, 1.2, [1.0, 1.5]) + Covariance::squared_exponential(0.5, 0.8);
+        let f = m.hilbert_process("w", &kernel, points, &[(-6.0, 6.0), (-8.0, 8.0)], 40);
+        m.add_log_likelihood("product", f.at(0) * f.at(1));
+        m.derived("k", m.covariance(&kernel, points, points));
+    });
+    // The product's mean under the prior is half the trace of its Hessian.
+    let unit = |k: usize| moved(&[0.0; 1600], k, 1.0);
+    let found: f64 =
+        (0..1600).map(|k| 0.5 * (value_and_gradient(&mut model, &unit(k)).1[k] + 1.0)).sum();
+    assert_close("covariance", found, derived(&mut model, &unit(0))[1], 1e-3);
+}
+
+#[test]
+fn a_spline_reproduces_a_cubic_and_goes_on_straight() {
+    let spline = |x: &[f64], high: f64| {
+        build(|m| {
+            _ = m.derived(
+                "f",
+                m.spline("knot", x, (0.0, high), second_order_walk(7, flat(), flat(), 1.0)),
+            )
+        })
+    };
+    let (x, knots) = ([0.0, 0.3, 1.0, 2.9, 4.0, 6.0, -2.0], [-1.0, 0.0, 1.0, 2.0, 3.0, 4.0, 5.0]);
+    let mut model = spline(&x, 4.0);
+    // By Marsden's identity, these weights give x³ + x.
+    let weights = knots.map(|k: f64| k.powi(3));
+    let expected = [0.0, 0.327, 2.0, 27.289, 68.0, 68.0 + 2.0 * 49.0, -2.0];
+    derived(&mut model, &weights)
+        .into_iter()
+        .zip(expected)
+        .for_each(|(found, expected)| assert_close("spline", found, expected, 1e-13));
+    assert_eq!(model.parameters().names()[0], "knot[-1]");
+    let chain = resting_at(&model, &weights, 4);
+    assert_close(
+        "elsewhere",
+        chain.predict(&spline(&[2.0], 4.0), &[]).unwrap().eap()["f[0]"],
+        10.0,
+        1e-13,
+    );
+    assert!(chain.predict(&spline(&[2.0], 5.0), &[]).is_err());
+}
+
+#[test]
+fn bad_curves_are_refused() {
+    let kernel = |words, kernel: fn() -> Covariance<'static>| {
+        assert_refused(words, |m| _ = m.latent_process("f", &kernel(), X));
+    };
+    kernel("the scale of a kernel is -1.0", || Covariance::squared_exponential(-1.0, 1.0));
+    kernel("the length of a kernel is 0.0", || Covariance::squared_exponential(1.0, 0.0));
+    kernel("for points with 1 inputs", || Covariance::periodic(1.0, 1.0, [1.0, 2.0]));
+    kernel("smoothness", || Covariance::matern(2.0, 1.0, 1.0));
+    assert_refused("not between the walls", |m| {
+        _ = m.hilbert_process("w", &Covariance::matern(1.5, 1.0, 1.0), X, &[(1.0, 9.0)], 9)
+    });
+    assert_refused("have a Hilbert basis", |m| {
+        _ = m.hilbert_process("w", &Covariance::periodic(1.0, 1.0, 1.0), X, &[(-1.0, 9.0)], 9)
+    });
+    assert_refused("the lower first", |m| {
+        _ = m.spline("w", X, (1.0, 1.0), gaussian_walk(5, flat(), 1.0))
+    });
+    assert_refused("4 or more", |m| _ = m.spline("w", X, (0.0, 1.0), normal(0.0, 1.0)));
+}
