@@ -75,10 +75,15 @@ impl<F: Differentiable> LogDensity for Autodiff<Arc<F>> {
         values: &[f64],
         gradient: &mut [f64],
     ) -> Evaluation<Option<f64>> {
-        Ok(Some(match values.len() {
-            ..=FEW => forwards::<FEW>(&*self.function, values, gradient),
-            len if len <= SEVERAL => forwards::<SEVERAL>(&*self.function, values, gradient),
-            _ => Taped::differentiate(|x| self.function.log_density(x), values, gradient),
+        let value = match values.len() {
+            ..=FEW => Some(forwards::<FEW>(&*self.function, values, gradient)),
+            len => (len <= SEVERAL).then(|| forwards::<SEVERAL>(&*self.function, values, gradient)),
+        };
+        // Only in reverse is it known that an infinite slope on the way is of no account.
+        let value =
+            value.filter(|value| !value.is_finite() || gradient.iter().all(|x| x.is_finite()));
+        Ok(value.or_else(|| {
+            Some(Taped::differentiate(|x| self.function.log_density(x), values, gradient))
         }))
     }
 }

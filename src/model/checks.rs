@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::definition::Definition;
 use super::distribution::Domain;
+use super::graph::Op;
 use super::plan::Workspace;
 use super::site::SiteKind;
 use crate::density::{Role, Schema};
@@ -20,6 +21,7 @@ impl Definition {
     pub(super) fn check(&self) -> Result<()> {
         self.check_element_names()?;
         self.check_data_exist()?;
+        self.check_rates_are_closed()?;
         (0..self.sites.len()).try_for_each(|site| self.check_triangles(site))
     }
 
@@ -55,6 +57,25 @@ impl Definition {
             ),
             None => Ok(()),
         }
+    }
+
+    /// The time and the state of an ODE's rate exist only within it.
+    fn check_rates_are_closed(&self) -> Result<()> {
+        let mut is_within = vec![false; self.graph.len()];
+        for id in 0..self.graph.len() {
+            is_within[id] = match self.graph[id].op {
+                Op::Input { start, active } => active && start >= self.parameters.len(),
+                _ => self.graph[id].args.iter().any(|&arg| is_within[arg]),
+            };
+        }
+        let sites = self
+            .sites
+            .iter()
+            .filter(|site| site.nodes().any(|id| is_within[id]))
+            .map(|site| &site.name);
+        let mut names =
+            sites.chain(self.derived.iter().filter(|x| is_within[x.1]).map(|x| &x.0.name));
+        names.next().map_or(Ok(()), |name| refusal(name, "it uses the time or the state within an ODE's rate: compute it from the path that `ode` returns"))
     }
 
     /// Only the lower triangle of a covariance or its factor is read, so a parameter in the upper

@@ -211,6 +211,12 @@ impl Model {
                         Demands { admits_new, is_whole, is_ordered },
                     )?
                 }
+                None if axis.labels.is_some() && places.contains(&None) => {
+                    return refuse(
+                        "labelled otherwise than in the fit",
+                        "keep its labels, and for a spline the range and the number of weights",
+                    );
+                }
                 None if may_grow || axis.len == theirs.len => {}
                 None => return Err(misfit()),
             }

@@ -32,7 +32,10 @@ impl Differentiable for Everything {
                 + p.ln_1p()
                 + (-p).ln_one_minus_exp();
             total *= if a > b || a < -1.0 { 0.9 } else { 0.8 };
-            total += (p * 0.0).sqrt() + ((p * 0.0).ln() * p).exp() + a.abs().max(0.5).min(b + 3.0);
+            total += S::from(1.0) / ((p / 0.0).powf(p) + 1.0)
+                + (p * 0.0).sqrt()
+                + ((p * 0.0).ln() * p).exp()
+                + a.abs().max(0.5).min(b + 3.0);
         }
         total
     }

@@ -180,7 +180,9 @@ fn the_prior_predictive_of_a_state_space_ignores_the_data() {
             StateSpace::new((0.0, 1.0), 1.0, m.param("step", half_normal(1.0)), 1.0, 0.1),
         )
     });
-    assert_mean(&Chain::prior_predictive(&model, 4000, 1).unwrap(), "y[1]", 0.0);
+    let prior = Chain::prior_predictive(&model, 4000, 1).unwrap();
+    assert_mean(&prior, "y[1]", 0.0);
+    assert!(prior.correlation("y[1]", "y_state[1]").unwrap() > 0.99);
 }
 
 #[test]

@@ -50,15 +50,36 @@ fn the_stiff_method_solves_what_the_other_gives_up() {
 
 #[test]
 fn a_short_pulse_is_not_stepped_over() {
-    let mut model = build(|m| {
-        let flow = m.param("flow", flat());
-        let path =
-            m.ode(0.0, 0.0, [100.0], |time, _| (time.gt(50.0) * time.lt(50.001)).select(flow, 0.0));
-        m.add_log_likelihood("total", path);
-    });
-    let (value, slopes) = value_and_gradient(&mut model, &[3.0]);
-    assert_close("total", 1e3 * value, 3.0, 1e-9);
-    assert_close("slope", 1e3 * slopes[0], 1.0, 1e-9);
+    for is_fixed in [true, false] {
+        let mut model = build(|m| {
+            let [flow, lag, duration] =
+                ["flow", "lag", "duration"].map(|name| m.param(name, flat()));
+            let [lag, duration] =
+                if is_fixed { [50.0, 0.01].map(|x| m.data(x)) } else { [lag, duration] };
+            let path = m.ode(0.0, 0.0, [20.0, 100.0], |time, y| {
+                let since = (time - lag) / 3.0;
+                (since.ge(0.0) * since.lt(duration / 3.0)).select(flow, 0.0) - 0.02 * y
+            });
+            m.add_log_likelihood("total", 100.0 * path);
+        });
+        let exact = |x: &[f64]| 5e3 * x[0] * (0.02 * x[2]).exp_m1() * (0.02 * (x[1] - 100.0)).exp();
+        let point = [3.0, 50.0, 0.01];
+        let (value, slopes) = value_and_gradient(&mut model, &point);
+        assert_close("total", value, exact(&point), 1e-6);
+        for (k, &found) in slopes.iter().enumerate().take(if is_fixed { 1 } else { 3 }) {
+            assert_close("slope", found, slope(|shift| exact(&moved(&point, k, shift))), 1e-5);
+        }
+    }
+}
+
+#[test]
+fn the_gradient_holds_at_a_steady_state() {
+    for level in [1.0, 1.0 + 1e-9] {
+        let mut model = build(|m| {
+            m.add_log_likelihood("y", m.ode(1.0, 0.0, [100.0], |_, y| m.param("level", flat()) - y))
+        });
+        assert_close("slope", value_and_gradient(&mut model, &[level]).1[0], 1.0, 1e-6);
+    }
 }
 
 #[test]
@@ -122,6 +143,12 @@ fn bad_equations_are_refused() {
     refused("tolerances", |ode| ode.tolerances(-1.0, 1.0), &[1.0]);
     refused("jump at -1.0", |ode| ode.jump(-1.0, |y| y), &[1.0]);
     refused("keep its shape", |ode| ode.jump(0.5, |y| y * [1.0, 2.0]), &[1.0]);
+    assert_refused("cannot be foreseen", |m| {
+        _ = m.derived("y", m.ode(m.param("first", flat()), 0.0, [9.0], |time, _| time.floor()))
+    });
+    assert_refused("within an ODE's rate", |m| {
+        _ = m.ode(m.param("first", flat()), 0.0, [1.0], |_, y| m.derived("flux", -y))
+    });
     assert_refused("a rate for each", |m| {
         _ = m.derived("y", m.ode([1.0, 2.0], 0.0, [1.0], |_, y| y.sum() * m.param("r", flat())))
     });

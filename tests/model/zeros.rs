@@ -282,3 +282,55 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_floor_under_a_probability_is_kept() {
+    let floors: [(Link, f64); 3] = [
+        (|x| x.logistic() + 1e-20, 1e-20),
+        (|x| 1.0 - (-x).normal_cdf() + 1e-20, 1e-20),
+        (|x| 1e17 * x.exp() + 5.0, 5.0),
+    ];
+    for (link, floor) in floors {
+        let mut model = build(|m| m.add_log_likelihood("y", link(m.param("x", flat())).ln()));
+        assert_close("floor", model.log_density(&[-200.0]).unwrap(), floor.ln(), 1e-14);
+    }
+}
+
+/// A probability that these choices put together.
+fn probability<'m>(x: Expr<'m>, choices: &mut dyn Iterator<Item = u8>) -> Expr<'m> {
+    let Some(choice) = choices.next() else { return x.logistic() };
+    let mut part = || probability(x, choices);
+    match choice {
+        0 => x.normal_cdf(),
+        1 => 1.0 - (-x.exp() * [0.0, 1.0]).exp(),
+        2 => 0.5 + 0.5 * x.tanh(),
+        3 => 1.0 - part(),
+        4 => part() * part(),
+        5 => part().pow(0.7),
+        6 => part() * [0.0, 1.0],
+        7 => 0.1 + 0.9 * part(),
+        _ => match [part(), part()] {
+            [p, q] if choice == 8 => p - p * q,
+            [p, _] if choice == 9 => p + (1.0 - p) * [0.4, 1.0],
+            [p, q] => p + (1.0 - p) * q,
+        },
+    }
+}
+
+proptest! {
+    #![proptest_config(cases(3000))]
+
+    #[test]
+    fn exact_logarithms_agree_with_plain_ones(choices in prop::collection::vec(0..11u8, 1..6), x in -1.5..1.5) {
+        let mut model = build(|m| {
+            let p = m.derived("p", probability(m.param("x", flat()) * [1.0, 0.5], &mut choices.into_iter()));
+            m.derived("lower", p.ln());
+            m.derived("upper", (1.0 - p).ln());
+        });
+        let found = derived(&mut model, &[x]);
+        for k in (0..2).filter(|&k| (0.0..=1.0).contains(&found[k])) {
+            assert_close("lower", found[2 + k].exp(), found[k], 1e-10);
+            assert_close("upper", found[4 + k].exp(), 1.0 - found[k], 1e-10);
+        }
+    }
+}

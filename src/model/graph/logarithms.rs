@@ -34,10 +34,13 @@ impl Graph {
             |graph: &mut Self, side: Tail| if tail == side { graph.negate(a) } else { a };
         Some(match (node.code(), tail) {
             (Code::Exp, Lower) => a,
-            (Code::Exp, Upper) => match self.negated(a).filter(|&x| self[x].code() == Code::Exp) {
-                Some(rate) => self.map(&kernel::LN_GUMBEL_CDF, &[self[rate].args[0]]),
-                None => self.map(&kernel::LN_ONE_MINUS_EXP, &[a]),
-            },
+            (Code::Exp, Upper) => {
+                let rate = self.negate(a);
+                match self.exact_logarithm(rate, Lower, depth) {
+                    Some(logarithm) => self.map(&kernel::LN_GUMBEL_CDF, &[logarithm]),
+                    None => self.map(&kernel::LN_ONE_MINUS_EXP, &[a]),
+                }
+            }
             (Code::Logistic, _) => {
                 let args = [opposite(self, Lower), self.number(0.0)];
                 let softplus = self.map(&kernel::LOG_ADD_EXP, &args);
@@ -53,7 +56,8 @@ impl Graph {
                 if tail == Lower {
                     logarithm
                 } else {
-                    self.map(&kernel::LN_ONE_MINUS_EXP, &[logarithm])
+                    (self[a].range.upper <= 1.0 && self[b].range.lower >= 0.0)
+                        .then(|| self.complement(logarithm))?
                 }
             }
             _ if matches!(node.op, Op::Gather(_)) || node.op.is::<Take>() => {
@@ -80,6 +84,13 @@ impl Graph {
                 .of_rescaled(p, tail, depth)
                 .or_else(|| self.of_pair(node.code(), [a, b], tail, depth))?,
         })
+    }
+
+    /// ln(1 − p) from ln p, which rounding may have put above 0.
+    fn complement(&mut self, logarithm: Id) -> Id {
+        let zero = self.number(0.0);
+        let logarithm = self.map(&kernel::MIN, &[logarithm, zero]);
+        self.map(&kernel::LN_ONE_MINUS_EXP, &[logarithm])
     }
 
     fn plain(&mut self, p: Id, tail: Tail) -> Id {
@@ -109,16 +120,21 @@ impl Graph {
             (if tail == Lower { [0.0, 1.0] } else { [1.0, -1.0] }, p);
         for _ in 0..DEPTH {
             let &[a, b] = &*self[link].args else { break };
-            (offset, factor, link) = match (self[link].code(), self[a].number(), self[b].number()) {
-                (Code::Add, Some(x), _) => (offset + factor * x, factor, b),
-                (Code::Add, _, Some(x)) => (offset + factor * x, factor, a),
-                (Code::Subtract, Some(x), _) => (offset + factor * x, -factor, b),
-                (Code::Subtract, _, Some(x)) => (offset - factor * x, factor, a),
-                (Code::Multiply, Some(x), _) => (offset, factor * x, b),
-                (Code::Multiply, _, Some(x)) => (offset, factor * x, a),
-                (Code::Divide, _, Some(x)) => (offset, factor / x, a),
-                _ => break,
-            };
+            let (shift, scale, inner) =
+                match (self[link].code(), self[a].number(), self[b].number()) {
+                    (Code::Add, Some(x), _) => (x, 1.0, b),
+                    (Code::Add, _, Some(x)) => (x, 1.0, a),
+                    (Code::Subtract, Some(x), _) => (x, -1.0, b),
+                    (Code::Subtract, _, Some(x)) => (-x, 1.0, a),
+                    (Code::Multiply, Some(x), _) => (0.0, x, b),
+                    (Code::Multiply, _, Some(x)) => (0.0, x, a),
+                    (Code::Divide, _, Some(x)) => (0.0, x.recip(), a),
+                    _ => break,
+                };
+            // A floor such as 1e-20 must not be rounded away.
+            let (shift, sum) = (factor * shift, offset + factor * shift);
+            (shift == 0.0 || offset == 0.0 || sum != offset && sum != shift).then_some(())?;
+            (offset, factor, link) = (sum, factor * scale, inner);
         }
         let (op, x) = (self[link].op.clone(), self[link].args.first().copied().unwrap_or(link));
         let is_cauchy =
@@ -132,12 +148,13 @@ impl Graph {
         } else if is_cauchy {
             offset -= factor.abs() * FRAC_PI_2;
         }
-        let is_zero = |x: f64| x.abs() <= f64::EPSILON * factor.abs();
+        let is_zero = if is_cauchy {
+            offset.abs() <= 0.5 * f64::EPSILON * factor.abs()
+        } else {
+            offset + factor.min(0.0) == 0.0
+        };
         let inner = if factor > 0.0 { Lower } else { Upper };
-        (link != p
-            && factor.is_normal()
-            && is_zero(offset + if is_cauchy { 0.0 } else { factor.min(0.0) }))
-        .then_some(())?;
+        (link != p && factor.is_normal() && is_zero).then_some(())?;
         let logarithm = match is_cauchy {
             // π/2 + atan x is the angle of the point (−x, 1).
             true => {
@@ -197,8 +214,11 @@ impl Graph {
                 let parts =
                     self.logarithms(&[(a, Lower), (b, Lower), (b, Upper), (a, Upper)], depth)?;
                 let [from_below, from_above] = [0, 2].map(|k| {
-                    let ratio = self.map(&kernel::SUBTRACT, &[parts[k + 1], parts[k]]);
-                    let rest = self.map(&kernel::LN_ONE_MINUS_EXP, &[ratio]);
+                    // Both may be −∞.
+                    let least = self.number(f64::MIN);
+                    let whole = self.map(&kernel::MAX, &[parts[k], least]);
+                    let ratio = self.map(&kernel::SUBTRACT, &[parts[k + 1], whole]);
+                    let rest = self.complement(ratio);
                     self.map(&kernel::ADD, &[parts[k], rest])
                 });
                 let half = self.number(-LN_2);

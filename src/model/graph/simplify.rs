@@ -137,7 +137,7 @@ impl Graph {
     }
 
     /// x, if the node is −x.
-    pub(super) fn negated(&self, id: Id) -> Option<Id> {
+    fn negated(&self, id: Id) -> Option<Id> {
         let node = &self[id];
         (node.code() == Code::Multiply && self[node.args[0]].number() == Some(-1.0))
             .then(|| node.args[1])

@@ -4,6 +4,7 @@ use std::f64::consts::PI;
 use std::ops::{Add, Mul};
 
 use super::within;
+use crate::math::stream::digest;
 use crate::model::Shape::{Matrix, Scalar, Vector};
 use crate::model::distribution::{
     Distribution, Domain, multivariate_normal, multivariate_normal_cholesky, normal,
@@ -244,10 +245,11 @@ impl Builder {
         let points = self.tracer.lift(points);
         let factor = self.noisy(kernel, points, self.data(0.0), JITTER).cholesky();
         let white = self.params(&format!("{name}_white"), factor.shape().width(), normal(0.0, 1.0));
-        if let Some(values) = points.constant() {
-            let digest = crate::math::stream::digest(values.iter().flat_map(|x| x.to_le_bytes()));
-            self.tracer.positional.borrow_mut().insert((white.id, digest));
-        }
+        let graph = self.tracer.graph.borrow();
+        let data = graph.ancestors([points.id]).into_iter().filter_map(|id| graph[id].constant());
+        let digest = digest(data.flat_map(|x| x.iter()).flat_map(|x| x.to_le_bytes()));
+        drop(graph);
+        self.tracer.positional.borrow_mut().insert((white.id, digest));
         self.derived(name, factor.dot(white))
     }
 

@@ -4,6 +4,7 @@ mod explicit;
 mod rate;
 #[cfg(feature = "stiff")]
 mod stiff;
+mod switches;
 
 use std::sync::Arc;
 
@@ -56,8 +57,8 @@ impl Control {
 /// Unless it is set, the absolute tolerance is this share of the largest element of the state.
 const NEGLIGIBLE: f64 = 1e-12;
 
-/// One stretch without jumps. An operation on it takes the first state and the rate's arguments, and
-/// gives the state at each stop.
+/// One stretch without jumps. An operation on it takes the first state, the rate's arguments and the
+/// switches that move with parameters, and gives the state at each stop.
 struct Problem {
     rate: Arc<Rate>,
     control: Control,
@@ -69,11 +70,12 @@ impl Problem {
     fn shape(&self) -> crate::model::Shape {
         Matrix(self.stops.len(), self.rate.size)
     }
+}
 
-    /// A time within the stretch, so that a switch at either end is seen from the inside.
-    fn inside(&self, time: f64) -> f64 {
-        time.min(self.stops[self.stops.len() - 1].next_down()).max(self.start.next_up())
-    }
+/// The nearest time that is clearly between two switches, which are known only to rounding.
+fn inside(time: f64, [from, to]: [f64; 2]) -> f64 {
+    let margin = 1e-14 * (from.abs() + to.abs());
+    time.min(to - margin).max(from + margin)
 }
 
 impl Default for Ode<'_> {
@@ -149,7 +151,7 @@ impl Builder {
     /// The solution of y′ = `rate(time, y)` from `first` at the time `start`, with a row for each of `times`.
     ///
     /// The times are ascending data. `rate` is called once, and may use the model's parameters. Steps
-    /// adapt as [`Ode`] says, and stop wherever `rate` compares the time with a number. A solve that
+    /// adapt as [`Ode`] says, and stop wherever `rate` compares the time with data or a parameter. A solve that
     /// fails rejects the point, which is counted and warned of.
     ///
     /// ```
@@ -185,7 +187,8 @@ impl Builder {
         let first = self.tracer.lift(first);
         let solved = finite_data("the times of an ODE", self.data(times)).and_then(|times| {
             ode.check(start, &times)?;
-            self.path(ode, first, start, &times, Rate::trace(first, rate)?)
+            let span = [start, times[times.len() - 1]];
+            self.path(ode, first, start, &times, Rate::trace(first, rate, span)?)
         });
         solved.unwrap_or_else(|fault| self.tracer.fail(fault))
     }
@@ -197,15 +200,18 @@ impl Builder {
         first: Expr<'m>,
         mut start: f64,
         mut times: &[f64],
-        (rate, args): (Rate, Expr<'m>),
+        (rate, args, switches): (Rate, Expr<'m>, Vec<Expr<'m>>),
     ) -> Result<Expr<'m>, Fault> {
         let (size, rows, end) = (rate.size, times.len(), times[times.len() - 1]);
-        let switches = rate
-            .switches
-            .iter()
-            .filter(|&&time| time > start)
-            .chain([&end])
-            .map(|&time| (time, Box::new(|y| y) as Jump));
+        let fixed =
+            Vec::from_iter(switches.iter().filter_map(|x| x.constant()).flat_map(|x| x.to_vec()));
+        let moving =
+            self.concat(&Vec::from_iter(switches.into_iter().filter(|x| x.constant().is_none())));
+        let switches = fixed
+            .into_iter()
+            .filter(|&time| time > start)
+            .chain([end])
+            .map(|time| (time, Box::new(|y| y) as Jump));
         let mut breaks =
             Vec::from_iter(ode.jumps.into_iter().chain(switches).filter(|jump| jump.0 <= end));
         breaks.sort_by(|a, b| a.0.total_cmp(&b.0));
@@ -220,7 +226,7 @@ impl Builder {
                     start,
                     stops: [before, &[time]].concat(),
                 };
-                let path = (ode.solve)(problem, &[state, args]);
+                let path = (ode.solve)(problem, &[state, args, moving]);
                 parts.push(path.part(0, Vector(before.len() * size)));
                 (state, start) = (path.part(before.len() * size, first.shape()), time);
             }

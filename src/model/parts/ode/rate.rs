@@ -5,23 +5,22 @@ use std::collections::{BTreeSet, HashMap};
 use crate::model::Shape::{self, Scalar, Vector};
 use crate::model::expr::{Expr, Fault};
 use crate::model::graph::{Graph, Id, Range};
-use crate::model::kernel::Code;
+
 use crate::model::plan::Plan;
 
 pub(super) struct Rate {
     /// Its input is the state, the time, and then the arguments that it takes from the model.
     pub plan: Plan,
     pub size: usize,
-    /// The numbers that the time is compared with.
-    pub switches: Vec<f64>,
 }
 
 impl Rate {
-    /// The rate of a state like `first`, and its arguments as one vector.
+    /// The rate of a state like `first`, its arguments as one vector, and the times of its switches.
     pub fn trace<'m>(
         first: Expr<'m>,
         rate: impl FnOnce(Expr<'m>, Expr<'m>) -> Expr<'m>,
-    ) -> Result<(Self, Expr<'m>), Fault> {
+        span: [f64; 2],
+    ) -> Result<(Self, Expr<'m>, Vec<Expr<'m>>), Fault> {
         let (tracer, size) = (first.tracer, first.len());
         if first.shape().rank() > 1 || size == 0 {
             return Err(format!(
@@ -44,25 +43,16 @@ impl Rate {
                 first.shape()
             ));
         }
-        let (whole, mut varying, mut outside, mut switches) = (
+        let switches = super::switches::find([time, state, result], span)?;
+        let (whole, mut varying, mut outside) = (
             tracer.graph.borrow(),
             BTreeSet::from([time.id, state.id]),
             BTreeSet::from([result.id]),
-            Vec::new(),
         );
         for id in whole.ancestors([result.id]).into_iter().filter(|&id| id > state.id) {
             if whole[id].args.iter().any(|arg| varying.contains(arg)) {
                 varying.insert(id);
                 outside.extend(&whole[id].args);
-            }
-            if whole[id].code() == Code::Less && whole[id].args.contains(&time.id) {
-                switches.extend(
-                    whole[id]
-                        .args
-                        .iter()
-                        .filter_map(|&arg| whole[arg].constant())
-                        .flat_map(|x| x.iter().copied()),
-                );
             }
         }
         let (data, args): (Vec<Id>, Vec<Id>) =
@@ -89,6 +79,6 @@ impl Rate {
             Plan::new(graph, &[], &[input, copies[&result.id]]),
             Vec::from_iter(args.into_iter().map(|id| tracer.expr(id))),
         );
-        Ok((Self { plan, size, switches }, tracer.join(&args, Vector(next - size - 1))))
+        Ok((Self { plan, size }, tracer.join(&args, Vector(next - size - 1)), switches))
     }
 }

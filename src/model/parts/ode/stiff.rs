@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use diffsol::{NalgebraLU, NalgebraMat, OdeBuilder, OdeSolverMethod};
 
-use super::{NEGLIGIBLE, Problem};
+use super::{NEGLIGIBLE, Problem, inside};
 use crate::math::vector::dot;
 use crate::model::plan::{Function, Workspace};
 use crate::model::{Adjoints, Expr, Inputs, Operation};
@@ -53,6 +53,9 @@ impl Linearised<'_> {
 
 impl Backward {
     pub fn solve<'m>(problem: Problem, inputs: &[Expr<'m>]) -> Expr<'m> {
+        if inputs[2].len() > 0 {
+            return inputs[2].fail("the rate of a stiff ODE switches at a time that depends on parameters: give that time as data, or use the default method");
+        }
         let shape = problem.shape();
         Expr::array(Self(problem), inputs, shape)
     }
@@ -68,13 +71,18 @@ impl Backward {
         );
         // A state that starts at 0 gets its size from its rate.
         let largest = |values: &[f64]| values.iter().fold(0.0, |most, x| x.abs().max(most));
-        let slopes = rate.borrow_mut().call(&inputs[0], self.0.inside(*start), false).to_vec();
+        let slopes =
+            rate.borrow_mut().call(&inputs[0], inside(*start, [*start, end]), false).to_vec();
         slopes.iter().chain(&inputs[0]).all(|x| x.is_finite()).then_some(())?;
         let peak = [largest(&inputs[0]), largest(&slopes) * (end - start) * control.relative, 1.0]
             .into_iter()
             .find(|&x| x > 0.0)?;
         // Time is counted from the start, where the first steps may be far below its rounding.
-        let at = |elapsed: f64| self.0.inside(start + elapsed);
+        let at = |elapsed: f64| {
+            (start + elapsed)
+                .min(inside(end, [*start, end]))
+                .max(inside(*start, [*start, *start]).next_up())
+        };
         let problem = OdeBuilder::<NalgebraMat<f64>>::new()
             .p(inputs[0].iter().chain(&inputs[1]).copied())
             .rtol(control.relative)

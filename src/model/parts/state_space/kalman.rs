@@ -5,6 +5,9 @@
 
 use crate::math::special::LN_SQRT_TAU;
 
+/// A variance under this share of the first is what is left of a subtraction that has lost its digits.
+const LEAST_SHARE: f64 = 1e-12;
+
 /// The first state's mean and variances, the transition T, the shocks' covariance Q, the design, the
 /// noise's variances, and the data, which are NaN where they are missing.
 #[derive(Clone, Copy)]
@@ -89,7 +92,8 @@ impl System<'_> {
 
     #[inline(always)]
     fn forward(self, n: usize, room: &mut [f64]) -> f64 {
-        let (Self([mean, first, transition, shocks, _, noise, data]), width) = (self, n + n * n);
+        let (Self([mean, first, transition, shocks, design, noise, data]), width) =
+            (self, n + n * n);
         let (scratch, beliefs) = room.split_at_mut(width);
         let ((gain, half), (mut belief, mut later)) =
             (scratch.split_at_mut(n), beliefs.split_at_mut(width));
@@ -103,6 +107,10 @@ impl System<'_> {
                 next.copy_from_slice(&belief[..width]);
                 if !y.is_nan() {
                     let (v, f) = self.innovation(n, belief, y, series, gain);
+                    let z = &design[series * n..][..n];
+                    if f < LEAST_SHARE * (0..n).map(|i| z[i] * z[i] * first[i]).sum::<f64>() {
+                        return f64::NAN;
+                    }
                     add_scaled(&mut next[..n], v / f, gain);
                     (0..n)
                         .for_each(|i| add_scaled(&mut next[n + i * n..][..n], -gain[i] / f, gain));

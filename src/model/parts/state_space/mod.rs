@@ -138,7 +138,10 @@ impl Builder {
             let term = self.add_term(name, Part::Likelihood, Expr::array(Filter, &inputs, Scalar) + check)?;
             let values = Arc::clone(&values);
             let draw = move |args: &[&[f64]], is_given: bool, out: &mut [f64], rng: &mut Generator| {
-                emit(args, &draw_states(args, is_given.then_some(&values), rng), out, rng);
+                // The states are drawn next, from the same random numbers, so the two belong together.
+let offset = rng.get_word_pos();
+emit(args, &draw_states(args, is_given.then_some(&values), rng), out, rng);
+rng.set_word_pos(offset);
             };
             self.hidden((name, self.tracer.axes(data.shape(), [None; 2])), Some(data), &parts, draw).map(|_| term)
         });
@@ -146,6 +149,7 @@ impl Builder {
         let shape = if mean.len() == 1 { steps.into() } else { (steps, mean.len()).into() };
         let draw = move |args: &[&[f64]], is_given: bool, out: &mut [f64], rng: &mut Generator| {
             out.copy_from_slice(&draw_states(args, is_given.then_some(&values), rng));
+            emit(args, out, &mut vec![0.0; values.len()], rng);
         };
         self.statement(&name, || {
             self.hidden((&name, self.tracer.axes(shape, [None; 2])), None, &parts, draw)
@@ -179,6 +183,10 @@ impl Operation for Filter {
 
     fn cost(&self, inputs: &Inputs) -> usize {
         inputs.shape(6).len() * (40 + 6 * inputs.shape(2).len())
+    }
+
+    fn failure(&self) -> Option<String> {
+        Some("the Kalman filter lost its digits, or was given NaN: keep the first state's standard deviation under a million times the noise and the shocks".into())
     }
 }
 
