@@ -11,6 +11,9 @@ const FEWEST_DRAWS: usize = 100;
 /// Where the range is more than this many times the interquartile one, any draw may be far out.
 const HEAVY_TAILS: f64 = 20.0;
 
+/// A healthy chain starts far out now and then. That is let pass if it adds under this share to the variance.
+const HARMLESS: f64 = 0.2;
+
 impl Draws<'_> {
     pub(super) fn burn_in(&self) -> Option<Finding> {
         (self.common_length() >= FEWEST_DRAWS).then_some(())?;
@@ -48,8 +51,15 @@ fn strays(chains: &[&[f64]]) -> Vec<usize> {
     if !chains.iter().any(|chain| is_stray(chain)) || !is_light() {
         return Vec::new();
     }
-    chains
-        .iter()
-        .map(|chain| chain.iter().take_while(|&&x| is_stray(chain) && distance(x) > 0.0).count())
-        .collect()
+    let stray = |chain: &&[f64]| {
+        chain.iter().take_while(|&&x| is_stray(chain) && distance(x) > 0.0).count()
+    };
+    let (lengths, mean) = (Vec::from_iter(chains.iter().map(stray)), stats::mean(&later));
+    let squares = |draws: &[f64]| draws.iter().map(|x| (x - mean).powi(2)).sum::<f64>();
+    let early: f64 = chains.iter().zip(&lengths).map(|(chain, &len)| squares(&chain[..len])).sum();
+    if early > HARMLESS * 2.0 * later.iter().map(|half| squares(half)).sum::<f64>() {
+        lengths
+    } else {
+        Vec::new()
+    }
 }

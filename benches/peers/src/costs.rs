@@ -45,4 +45,41 @@ pub fn print_growth() {
     }
     let crossed = seconds(&|| factors(70_000, &[2900, 1100]), None);
     println!("\n70,000 rows with 4000 crossed effects converge in {crossed:.1} s.");
+    print_levels();
+}
+
+/// Prints the seconds of each step from labels to a prediction.
+fn print_levels() {
+    println!(
+        "\n| Seconds, with five rows for each level | Build | Fit | Summary | Predict |\n|---|--:|--:|--:|--:|"
+    );
+    for levels in [100, 100_000] {
+        let model = |rows: usize| {
+            Model::build(|m| {
+                let town = m.factor("town", (0..rows).map(|row| format!("town {}", row / 5)));
+                let level =
+                    m.params("level", town, normal(0.0, m.param("spread", half_normal(1.0))));
+                let y = (0..rows).map(|row| {
+                    (row % 50 > 0).then(|| ((row / 5) as f64).sin() + (row as f64).powi(2).sin())
+                });
+                m.observe(
+                    "y",
+                    Vec::from_iter(y),
+                    normal(level.gather(town), m.param("sigma", half_normal(1.0))),
+                );
+            })
+            .expect("it is valid")
+        };
+        let mut clock = Instant::now();
+        let mut lap = || {
+            format!("{:.3}", std::mem::replace(&mut clock, Instant::now()).elapsed().as_secs_f64())
+        };
+        let (fitted, build) = (model(5 * levels), lap());
+        let (chain, fit) =
+            (sample(&fitted).seed(1).threads(1).draws(100).run().expect("it runs"), lap());
+        let (_, summary) = (black_box(chain.summary()), lap());
+        let (_, predict) =
+            (chain.predict(&model(levels), &[]).expect("the levels are known"), lap());
+        println!("| {levels} levels, 4 × 100 draws | {build} | {fit} | {summary} | {predict} |");
+    }
 }

@@ -3,7 +3,7 @@
 
 use std::cell::Cell;
 
-use super::{NEGLIGIBLE, Problem, inside};
+use super::{NEGLIGIBLE, Problem, STEPS_FOR_EACH, inside};
 use crate::model::plan::{Function, Workspace};
 use crate::model::{Adjoints, Expr, Inputs, Operation};
 
@@ -148,13 +148,12 @@ impl Record {
         self.elements.iter().all(|(value, slopes)| (value + slopes[0]).is_finite()).then_some(())?;
 
         let mut wanted = self.stable_step(rate).min(0.01 * (end - time));
-        let (mut peak, mut checked) = (largest(0.0, &inputs[0]), 0.0);
+        let (mut peak, mut checked, mut left) = (largest(0.0, &inputs[0]), 0.0, control.most_steps);
         for index in 0..self.marks.len() {
             let (mark, stop, _) = self.marks[index];
-            for _ in 0..control.most_steps {
-                if time >= stop {
-                    break;
-                }
+            left = left.saturating_add(STEPS_FOR_EACH);
+            while time < stop {
+                left = left.checked_sub(1)?;
                 // Even steps leave no sliver before the stop.
                 let (count, known) = (((stop - time) / wanted).ceil().max(1.0), self.stages.len());
                 let step = (stop - time) / count;
@@ -198,7 +197,7 @@ impl Record {
                     checked = wanted;
                 }
             }
-            (time >= stop).then_some(())?;
+
             self.marks[index].2 = self.steps.len();
             match mark {
                 Mark::Stop(row) => out

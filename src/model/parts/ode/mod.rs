@@ -49,10 +49,13 @@ impl Control {
     fn failure(self) -> String {
         let steps = self.most_steps;
         format!(
-            "an ODE's solution was not finite, or took over {steps} steps between two times: check its rate, raise `max_steps`, or use `stiff`"
+            "an ODE's solution was not finite, or took over {steps} steps beyond {STEPS_FOR_EACH} for each time: check its rate, raise `max_steps`, or use `stiff`"
         )
     }
 }
+
+/// Each stop adds this to the steps that are left. Wild points of the search spend them all.
+const STEPS_FOR_EACH: usize = 100;
 
 /// Unless it is set, the absolute tolerance is this share of the largest element of the state.
 const NEGLIGIBLE: f64 = 1e-12;
@@ -87,7 +90,7 @@ impl Default for Ode<'_> {
 impl<'m> Ode<'m> {
     /// The method of Dormand and Prince, of order 5, with the defaults below.
     pub fn new() -> Self {
-        let control = Control { relative: 1e-6, absolute: None, most_steps: 10_000 };
+        let control = Control { relative: 1e-6, absolute: None, most_steps: 3000 };
         Self { control, jumps: Vec::new(), solve: DormandPrince::solve }
     }
 
@@ -98,7 +101,8 @@ impl<'m> Ode<'m> {
         self
     }
 
-    /// Rejects a point that needs more steps than this between two times. The default is 10,000.
+    /// Rejects a point that needs more steps than this, beyond 100 for each time. The default is 3000.
+    /// The count starts anew at each jump.
     pub fn max_steps(mut self, steps: usize) -> Self {
         self.control.most_steps = steps;
         self

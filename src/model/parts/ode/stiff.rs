@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use diffsol::{NalgebraLU, NalgebraMat, OdeBuilder, OdeSolverMethod};
 
-use super::{NEGLIGIBLE, Problem, inside};
+use super::{NEGLIGIBLE, Problem, STEPS_FOR_EACH, inside};
 use crate::math::vector::dot;
 use crate::model::plan::{Function, Workspace};
 use crate::model::{Adjoints, Expr, Inputs, Operation};
@@ -106,18 +106,18 @@ impl Backward {
             .ok()?;
         let mut solver = problem.bdf_sens::<NalgebraLU<f64>>().ok()?;
         solver.set_stop_time(end - start).ok()?;
-        let (path, room) = result.split_at_mut(stops.len() * size);
+        let ((path, room), mut left) =
+            (result.split_at_mut(stops.len() * size), control.most_steps);
         for ((stop, out), slopes) in
             stops.iter().zip(path.chunks_mut(size)).zip(room.chunks_mut(room.len() / stops.len()))
         {
             let has_arrived = |now: f64| now > 0.0 && now >= (stop - start) * (1.0 - 1e-13);
-            for _ in 0..control.most_steps {
-                if has_arrived(solver.state().t) {
-                    break;
-                }
+            left = left.saturating_add(STEPS_FOR_EACH);
+            while !has_arrived(solver.state().t) {
+                left = left.checked_sub(1)?;
                 solver.step().ok()?;
             }
-            let time = Some(solver.state().t).filter(|&now| has_arrived(now))?.min(stop - start);
+            let time = solver.state().t.min(stop - start);
             out.copy_from_slice(solver.interpolate(time).ok()?.batch_as_slice(0));
             let sensitivities = solver.interpolate_sens(time).ok()?;
             slopes
