@@ -31,7 +31,15 @@ pub fn stage(
     fill(&mut out)?;
     out.into_inner().map_err(io::IntoInnerError::into_error)?.sync_all()?;
     let temporary = file.into_temp_path();
-    Ok(move || Ok(temporary.persist(target)?))
+    Ok(move || Ok(temporary.persist(&target).inspect(|()| sync_name(&target))?))
+}
+
+/// Makes a new name last through a power failure, on systems where a folder can be synced.
+#[cfg(any(feature = "checkpoint", feature = "csv", feature = "plot"))]
+pub fn sync_name(path: &Path) {
+    _ = path
+        .parent()
+        .map(|folder| std::fs::File::open(folder).and_then(|folder| folder.sync_all()));
 }
 
 /// Writes one file.

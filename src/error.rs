@@ -207,7 +207,7 @@ pub enum Error {
     /// The density has no highest point, so there is no MAP estimate.
     #[error(
         "no MAP estimate: the density {symptom}, at `{name}` = {value:e}; use the EAP, the median \
-         or the marginal mode, or non-centre a hierarchical model"
+         or the marginal mode, or for a hierarchical `Model` the free function `map_estimate`"
     )]
     NoMode {
         /// The parameter that the optimiser followed.

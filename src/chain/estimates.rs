@@ -155,7 +155,7 @@ impl Chain {
         Ok(self.map_columns(|chains| function(&stats::sorted(chains))))
     }
 
-    pub(super) fn require_draws(&self) -> Result<()> {
+    pub(crate) fn require_draws(&self) -> Result<()> {
         match self.total_draws() {
             0 => Err(Error::invalid("the number of draws", 0, "an estimate needs at least one")),
             _ => Ok(()),

@@ -67,9 +67,22 @@ impl Chain {
         for index in 0..chain.quantities.len() {
             if is_discrete(&chain.column(index)) {
                 chain.quantities.elements[index].kind = Kind::Integer;
+            } else if chain.is_structural(index) {
+                chain.quantities.elements[index].kind = Kind::Constant;
             }
         }
         Ok(chain)
+    }
+
+    /// Whether a column is a 0 off the diagonal of a square matrix or a 1 on it, as in a Cholesky factor
+    /// or a correlation matrix, which is no sign of a chain that is stuck.
+    fn is_structural(&self, column: usize) -> bool {
+        let (variable, index) =
+            (self.quantities.variable(column), self.quantities.elements[column].index);
+        let (shape, places) = (variable.shape(), variable.subscripts(index));
+        let ([rows, width], [row, place]) = (&shape[..], &places[..]) else { return false };
+        rows == width
+            && self.column(column).into_iter().flatten().all(|&x| x == f64::from(row == place))
     }
 }
 

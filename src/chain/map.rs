@@ -23,6 +23,23 @@ pub struct MapEstimate {
     pub log_density: f64,
     /// The parameters that lie at the edge of the support, each just inside it.
     pub on_boundary: Vec<String>,
+    /// The effects of a hierarchy, if the other parameters are at their mode with these integrated out.
+    #[serde(default)]
+    pub integrated_out: Vec<String>,
+}
+
+impl MapEstimate {
+    pub(crate) fn of(
+        Maximum { values, log_density, on_boundary }: Maximum,
+        density: &mut dyn LogDensity,
+    ) -> Self {
+        let derived_names = density.derived_names();
+        let mut derived = vec![0.0; derived_names.len()];
+        density.derive(&values, &mut derived);
+        let names = density.parameters().names().into_iter().chain(derived_names);
+        let values = Named::new(names.zip(values.into_iter().chain(derived)));
+        Self { values, log_density, on_boundary, integrated_out: Vec::new() }
+    }
 }
 
 /// Panics if nothing has this name, as a map does.
@@ -37,10 +54,10 @@ impl Index<&str> for MapEstimate {
 impl fmt::Display for MapEstimate {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.values.fmt(formatter)?;
-        match self.on_boundary.is_empty() {
-            true => Ok(()),
-            false => write!(formatter, " (on the boundary: {})", self.on_boundary.join(", ")),
-        }
+        let notes =
+            [("on the boundary", &self.on_boundary), ("integrated out", &self.integrated_out)];
+        let mut notes = notes.into_iter().filter(|(_, names)| !names.is_empty());
+        notes.try_for_each(|(note, names)| write!(formatter, " ({note}: {})", names.join(", ")))
     }
 }
 
@@ -77,13 +94,6 @@ impl Chain {
             let draws = (0..trace.len()).step_by(stride).chain(highest);
             draws.map(|draw| trace.draw(draw, &columns)).collect()
         });
-        let Maximum { values, log_density, on_boundary } =
-            highest_point(density, chains.collect())?;
-        let derived_names = density.derived_names();
-        let mut derived = vec![0.0; derived_names.len()];
-        density.derive(&values, &mut derived);
-        let names = density.parameters().names().into_iter().chain(derived_names);
-        let values = Named::new(names.zip(values.into_iter().chain(derived)));
-        Ok(MapEstimate { values, log_density, on_boundary })
+        Ok(MapEstimate::of(highest_point(density, chains.collect())?, density))
     }
 }

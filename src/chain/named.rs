@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use std::collections::HashMap;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 /// One value for each quantity of a [`Chain`](super::Chain), in the chain's order.
 ///
@@ -22,7 +22,7 @@ use std::sync::OnceLock;
 /// ```
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Named<T> {
-    names: Vec<String>,
+    names: Arc<Vec<String>>,
     values: Vec<T>,
     /// The place of each name, from the first lookup on.
     #[serde(skip)]
@@ -38,7 +38,12 @@ impl<T: PartialEq> PartialEq for Named<T> {
 impl<T> Named<T> {
     pub(crate) fn new(pairs: impl IntoIterator<Item = (String, T)>) -> Self {
         let (names, values) = pairs.into_iter().unzip();
-        Self { names, values, places: OnceLock::new() }
+        Self { names: Arc::new(names), values, places: OnceLock::new() }
+    }
+
+    /// Other values under the same names.
+    pub(crate) fn with_values<U>(&self, values: Vec<U>) -> Named<U> {
+        Named { names: Arc::clone(&self.names), values, places: OnceLock::new() }
     }
 
     /// The value with this name, if there is one.
@@ -64,7 +69,7 @@ impl<T> Index<&str> for Named<T> {
     type Output = T;
 
     fn index(&self, name: &str) -> &T {
-        self.get(name).unwrap_or_else(|| panic!("{}", Error::unknown(name, &self.names)))
+        self.get(name).unwrap_or_else(|| panic!("{}", Error::unknown(name, &*self.names)))
     }
 }
 

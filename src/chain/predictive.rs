@@ -11,6 +11,9 @@ use crate::{Error, Generator, Result};
 /// The most numbers that a result may hold: 4 GB.
 const MAX_VALUES: usize = 500_000_000;
 
+/// The numbers in a block of a result that is streamed.
+const BLOCK_VALUES: usize = 4_000_000;
+
 /// The columns of the rows that `fill` writes, given each row's number.
 fn tabulate(rows: usize, width: usize, fill: &mut dyn FnMut(usize, &mut [f64])) -> Vec<Vec<f64>> {
     let mut columns: Vec<_> = (0..width).map(|_| Vec::with_capacity(rows)).collect();
@@ -56,7 +59,7 @@ impl Chain {
         self.map_model(
             model,
             &forecast,
-            self.seed(),
+            Some(self.seed().unwrap_or(0)),
             model.outcomes(),
             &|model, values, out, rng| {
                 model.draw_outcomes(values, true, out, rng);
@@ -123,6 +126,50 @@ impl Chain {
         self.map_model(model, &forecast, None, model.observations(), &|model, values, out, _| {
             pointwise.write(model, values, out)
         })
+    }
+
+    /// Gives `take` the [`log_likelihood`](Self::log_likelihood), some observations at a time.
+    pub(crate) fn stream_log_likelihood(
+        &self,
+        model: &Model,
+        take: &mut dyn FnMut(Self) -> Result<()>,
+    ) -> Result<()> {
+        let (pointwise, forecast) =
+            (model.pointwise()?, Forecast::new(model, &self.quantities, &[])?);
+        let (all, size) = (model.observations(), BLOCK_VALUES.div_ceil(self.total_draws().max(1)));
+        if all.len() <= size || pointwise.part(0..0).is_none() {
+            return take(self.log_likelihood(model)?);
+        }
+        forecast.require_kept(model)?;
+        for block in (0..all.len()).step_by(size).map(|first| first..all.len().min(first + size)) {
+            let (schema, part) =
+                (all.select(&Vec::from_iter(block.clone())), pointwise.part(block));
+            let part = part.as_ref().unwrap_or(&pointwise);
+            take(self.map_model(model, &forecast, None, schema, &|model, values, out, _| {
+                part.write(model, values, out)
+            })?)?;
+        }
+        Ok(())
+    }
+
+    /// Gives `take` each draw of the [`posterior_predictive`](Self::posterior_predictive), and keeps none.
+    #[cfg(feature = "plot")]
+    pub(crate) fn stream_replicates(
+        &self,
+        model: &Model,
+        take: &mut dyn FnMut(&[f64]),
+    ) -> Result<()> {
+        let (forecast, outcomes) = (Forecast::new(model, &self.quantities, &[])?, model.outcomes());
+        let (state, first) =
+            (std::cell::RefCell::new((vec![0.0; outcomes.len()], take)), outcomes.select(&[0]));
+        drop(outcomes);
+        let replicate: &Write = &|model, values, _, rng| {
+            let (replicate, take) = &mut *state.borrow_mut();
+            model.draw_outcomes(values, true, replicate, rng);
+            take(replicate);
+            Ok(())
+        };
+        self.map_model(model, &forecast, Some(self.seed().unwrap_or(0)), first, replicate).map(drop)
     }
 
     /// Independent draws of a model's parameters from their prior, with the derived quantities
@@ -197,7 +244,7 @@ impl Chain {
             .iter()
             .find(|trace| trace.len() > 0)
             .inspect(|trace| load(trace, 0, &mut values));
-        let seed = seed.unwrap_or(0) ^ forecast.digest(&mut model, &mut values);
+        let seed = seed.map_or(0, |seed| seed ^ forecast.digest(&mut model, &mut values));
         let mapped = self.rebuilt(schema, &mut |trace| {
             let mut rng = generator(seed, POSTERIOR_PREDICTIVE | trace.number as u64);
             let columns = tabulate(trace.len(), width, &mut |draw, row| {

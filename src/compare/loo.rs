@@ -41,19 +41,31 @@ pub struct Elpd {
     pub pointwise: Named<f64>,
     /// How heavy the tail of each observation's importance ratios is. A large k marks one that
     /// sways the posterior so much that the draws cannot tell what it would be without it.
+    /// It is −∞ where the model was refitted.
     pub pareto_k: Named<f64>,
     /// The observations whose share cannot be trusted: those with a k above 0.7 (less for under
     /// 2,200 draws) and, for WAIC, also those whose log likelihood has a variance above 0.4.
     pub unreliable: Vec<String>,
     method: Method,
-    /// The data of each observation, as far as they are known.
-    observed: Vec<Option<Vec<f64>>>,
+    /// A digest of the data of each observation, as far as they are known.
+    observed: Vec<Option<u64>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Method {
+pub(crate) enum Method {
     Loo,
     Waic,
+    /// So many folds, as good as random.
+    Folds(usize),
+    /// With a digest of the group of each observation.
+    Groups(u64),
+}
+
+impl Method {
+    /// Whether the two estimate the same thing closely enough to be compared.
+    fn goes_with(self, other: Self) -> bool {
+        self == other || [self, other].iter().all(|x| matches!(x, Self::Loo | Self::Folds(_)))
+    }
 }
 
 impl Chain {
@@ -61,13 +73,19 @@ impl Chain {
     ///
     /// Discrete labels are summed out, or refused, as by [`log_likelihood`](Self::log_likelihood).
     pub fn loo(&self, model: &Model) -> Result<Elpd> {
-        Ok(Elpd::loo(&self.log_likelihood(model)?)?.of(model))
+        self.elpd(model, Method::Loo)
     }
 
     /// The widely applicable information criterion, on the scale of [`loo`](Self::loo), which is
     /// the more robust of the two.
     pub fn waic(&self, model: &Model) -> Result<Elpd> {
-        Ok(Elpd::waic(&self.log_likelihood(model)?)?.of(model))
+        self.elpd(model, Method::Waic)
+    }
+
+    fn elpd(&self, model: &Model, method: Method) -> Result<Elpd> {
+        let mut shares = Shares::default();
+        self.stream_log_likelihood(model, &mut |block| shares.add(&block, method))?;
+        Ok(Elpd { observed: model.pointwise_data(), ..shares.finish(method)? })
     }
 }
 
@@ -90,16 +108,50 @@ impl Elpd {
     }
 
     fn new(log_likelihood: &Chain, method: Method) -> Result<Self> {
+        let mut shares = Shares::default();
+        shares.add(log_likelihood, method)?;
+        shares.finish(method)
+    }
+
+    /// The estimate with the shares of some observations replaced by those of refits.
+    pub(crate) fn refitted(mut self, method: Method, shares: &[(usize, f64)]) -> Self {
+        let (mut pointwise, mut pareto_k) =
+            (self.pointwise.values().to_vec(), self.pareto_k.values().to_vec());
+        for &(index, share) in shares {
+            self.effective_parameters += std::mem::replace(&mut pointwise[index], share) - share;
+            pareto_k[index] = f64::NEG_INFINITY;
+        }
+        (self.total, self.pointwise, self.pareto_k) = (
+            total(&pointwise),
+            self.pointwise.with_values(pointwise),
+            self.pareto_k.with_values(pareto_k),
+        );
+        self.unreliable.retain(|name| self.pareto_k[&**name] > f64::NEG_INFINITY);
+        Self { method, ..self }
+    }
+
+    fn has_data_of(&self, other: &Self) -> bool {
+        let mut pairs = self.observed.iter().zip(&other.observed);
+        self.observed.len() == other.observed.len()
+            && pairs.all(|(own, other)| own.is_none() || other.is_none() || own == other)
+    }
+}
+
+/// The observations that have been scored so far.
+#[derive(Default)]
+struct Shares {
+    pointwise: Vec<(String, f64)>,
+    pareto_k: Vec<f64>,
+    unreliable: Vec<String>,
+    effective_parameters: f64,
+}
+
+impl Shares {
+    fn add(&mut self, log_likelihood: &Chain, method: Method) -> Result<()> {
         let count = log_likelihood.total_draws();
         if count < 2 {
             return Err(Error::invalid("the number of draws", count, "give many more"));
         }
-        if let [only] = log_likelihood.names()[..] {
-            let remedy = "to leave it out leaves nothing. Give a term for each independent observation, or compare models by their evidence";
-            return Err(Error::invalid(format!("`{only}`"), "the only observation", remedy));
-        }
-        let (mut pointwise, mut pareto_k, mut unreliable) = (Vec::new(), Vec::new(), Vec::new());
-        let mut effective_parameters = 0.0;
         for (index, name) in log_likelihood.names().into_iter().enumerate() {
             let chains = log_likelihood.column(index);
             let draws = chains.concat();
@@ -114,49 +166,42 @@ impl Elpd {
             let ratios: Vec<f64> = draws.iter().map(|x| -x).collect();
             let mut smoothed = psis::smooth(&ratios, ess.map_or(1.0, |ess| ess / count as f64));
             let mut doubtful = smoothed.pareto_k > psis::pareto_k_threshold(count);
-            let share = match method {
-                Method::Loo => {
-                    smoothed.log_weights.iter_mut().zip(&draws).for_each(|(sum, x)| *sum += x);
-                    log_sum_exp(&smoothed.log_weights)
-                }
-                Method::Waic => {
-                    let variance = stats::sd(&chains).powi(2);
-                    doubtful |= variance > WAIC_VARIANCE_LIMIT;
-                    fitted - variance
-                }
+            let share = if method == Method::Waic {
+                let variance = stats::sd(&chains).powi(2);
+                doubtful |= variance > WAIC_VARIANCE_LIMIT;
+                fitted - variance
+            } else {
+                smoothed.log_weights.iter_mut().zip(&draws).for_each(|(sum, x)| *sum += x);
+                log_sum_exp(&smoothed.log_weights)
             };
-            effective_parameters += fitted - share;
-            pointwise.push((name.to_owned(), share));
-            pareto_k.push((name.to_owned(), smoothed.pareto_k));
-            unreliable.extend(doubtful.then(|| name.to_owned()));
+            self.effective_parameters += fitted - share;
+            self.pointwise.push((name.to_owned(), share));
+            self.pareto_k.push(smoothed.pareto_k);
+            self.unreliable.extend(doubtful.then(|| name.to_owned()));
         }
-        let (pointwise, pareto_k) = (Named::new(pointwise), Named::new(pareto_k));
-        let total = total(pointwise.values());
-        Ok(Self {
-            total,
-            effective_parameters,
-            pointwise,
-            pareto_k,
-            unreliable,
-            method,
-            observed: vec![None; log_likelihood.quantities.len()],
-        })
+        Ok(())
     }
 
-    fn of(self, model: &Model) -> Self {
-        Self { observed: model.pointwise_data(), ..self }
-    }
-
-    fn has_data_of(&self, other: &Self) -> bool {
-        let mut pairs = self.observed.iter().zip(&other.observed);
-        self.observed.len() == other.observed.len()
-            && pairs.all(|(own, other)| own.is_none() || other.is_none() || own == other)
+    fn finish(self, method: Method) -> Result<Elpd> {
+        let Self { pointwise, pareto_k, unreliable, effective_parameters } = self;
+        if let [(only, _)] = &pointwise[..] {
+            let remedy = "to leave it out leaves nothing. Give a term for each independent observation, or compare models by their evidence";
+            return Err(Error::invalid(format!("`{only}`"), "the only observation", remedy));
+        }
+        let (observed, pointwise) = (vec![None; pointwise.len()], Named::new(pointwise));
+        let (total, pareto_k) = (total(pointwise.values()), pointwise.with_values(pareto_k));
+        Ok(Elpd { total, effective_parameters, pointwise, pareto_k, unreliable, method, observed })
     }
 }
 
 impl fmt::Display for Method {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(if *self == Self::Loo { "PSIS-LOO" } else { "WAIC" })
+        match self {
+            Self::Loo => write!(formatter, "PSIS-LOO"),
+            Self::Waic => write!(formatter, "WAIC"),
+            Self::Folds(count) => write!(formatter, "{count}-fold cross-validation"),
+            Self::Groups(_) => write!(formatter, "leaving out each group"),
+        }
     }
 }
 
@@ -176,7 +221,7 @@ impl fmt::Display for Elpd {
             write!(
                 formatter,
                 "\nwarning: the estimate is unreliable for {} of them ({}), which sway the \
-                 posterior: refit without each, or give the likelihood heavier tails",
+                 posterior: refit without each, as `loo_with_refits` does, or give the likelihood heavier tails",
                 self.unreliable.len(),
                 list(self.unreliable.iter().cloned()),
             )?;
@@ -208,11 +253,11 @@ impl Comparison {
         let mut differences = Vec::new();
         for (rank, (name, model)) in models.iter().enumerate() {
             let (own, top) = (model.pointwise.values(), best.pointwise.values());
-            if model.method != best.method {
+            if !model.method.goes_with(best.method) {
                 return Err(Error::invalid(
                     format!("the model `{name}`"),
                     format!("scored by {}, but `{best_name}` by {}", model.method, best.method),
-                    "use `loo` for all, or `waic` for all",
+                    "use `loo` for all, or `waic` for all, or the same groups for all",
                 ));
             }
             // Compare with every better model, since the best one's data may be unknown.

@@ -2,5 +2,9 @@
 
 mod evidence;
 mod loo;
+mod sensitivity;
 
 pub use loo::{Comparison, Elpd};
+
+pub(crate) use loo::Method;
+pub use sensitivity::{Response, Sensitivity};

@@ -129,6 +129,8 @@ pub(crate) struct State {
 
 /// What a graph shows of its effects. Rows are in terms of the last states.
 pub(crate) struct Effects {
+    /// Whether hyperparameters shape their prior, or scale them.
+    pub is_hierarchy: bool,
     /// The index among the values of each effect.
     pub elements: Vec<usize>,
     /// Rows of values that sum to zero. The last of each follows from the others, and is no effect.

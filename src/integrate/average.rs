@@ -3,6 +3,9 @@
 use crate::error::{Error, Result};
 use crate::stats::Estimate;
 
+/// For an event, this is the number of hits from which the usual interval covers.
+const FEWEST_CARRIERS: f64 = 10.0;
+
 /// Welford's recurrence, which stays accurate at a large offset.
 ///
 /// Squared deviations are held in units of the largest one, since integrands such as likelihoods
@@ -13,6 +16,7 @@ pub struct Average {
     mean: f64,
     unit: f64,
     squares: f64,
+    fourths: f64,
 }
 
 impl Average {
@@ -27,13 +31,24 @@ impl Average {
         }
         if deviation.abs() > self.unit {
             self.squares *= (self.unit / deviation).powi(2);
+            self.fourths *= (self.unit / deviation).powi(4);
             self.unit = deviation.abs();
         }
-        self.squares += (deviation / self.unit).powi(2) * (1.0 - share);
+        let square = (deviation / self.unit).powi(2) * (1.0 - share);
+        (self.squares, self.fourths) = (self.squares + square, self.fourths + square * square);
     }
 
-    pub fn mean(&self) -> f64 {
-        self.mean
+    /// Whether enough values carry the variance for it to be known. A rare event or a singularity leaves
+    /// it to a few, and values that are all the same say nothing of those not seen.
+    pub fn shows_its_spread(&self) -> bool {
+        self.squares * self.squares > self.fourths * FEWEST_CARRIERS.min(self.count / 16.0)
+    }
+
+    /// The estimate, with an infinite error unless `values` show their spread.
+    pub fn checked_by(&self, values: &Self) -> Estimate {
+        let is_known = self.squares > 0.0 && values.shows_its_spread();
+        let Estimate { value, standard_error } = self.estimate();
+        Estimate { value, standard_error: if is_known { standard_error } else { f64::INFINITY } }
     }
 
     /// Needs at least two values.
@@ -54,8 +69,16 @@ impl FromIterator<f64> for Average {
 /// Multiplies an estimate by a positive factor, unless the product is too large or too small for
 /// an `f64`.
 pub fn scaled(estimate: Estimate, factor: f64) -> Result<Estimate> {
-    let (value, standard_error) = (estimate.value * factor, estimate.standard_error * factor);
-    if value.is_finite() && standard_error.is_finite() && (value != 0.0 || estimate.value == 0.0) {
+    let value = estimate.value * factor;
+    let standard_error = if estimate.standard_error == f64::INFINITY {
+        f64::INFINITY
+    } else {
+        estimate.standard_error * factor
+    };
+    if value.is_finite()
+        && (standard_error.is_finite() || estimate.standard_error == f64::INFINITY)
+        && (value != 0.0 || estimate.value == 0.0)
+    {
         return Ok(Estimate { value, standard_error });
     }
     Err(Error::invalid(

@@ -16,6 +16,9 @@ const FEWEST_SCRAMBLES: usize = 32;
 /// The length of `sobol_burley`'s sequence, which only its debug build checks.
 const LONGEST_SCRAMBLE: usize = 1 << 16;
 
+/// The middle of an axis moves by up to a quarter of this many cells.
+const BEND: f64 = 8.0;
+
 /// The integral over a box, from independent uniform points. The error falls as 1/√`points`.
 ///
 /// `bounds` has one finite range for each dimension. The integrand is never called on the box's
@@ -41,7 +44,7 @@ pub fn plain<V: AsPrimitive<f64>>(
     for _ in 0..points {
         average.add(evaluate(&mut integrand, region.point(|_| rng.sample(Open01)))?);
     }
-    scaled(average.estimate(), region.volume)
+    scaled(average.checked_by(&average), region.volume)
 }
 
 /// As [`plain`], with each point paired with its mirror image through the box's centre.
@@ -73,7 +76,7 @@ pub fn antithetic<V: AsPrimitive<f64>>(
         let mirrored = evaluate(&mut integrand, region.point(|axis| 1.0 - fractions[axis]))?;
         average.add(first.midpoint(mirrored));
     }
-    scaled(average.estimate(), region.volume)
+    scaled(average.checked_by(&average), region.volume)
 }
 
 /// As [`plain`], from Owen-scrambled Sobol points, in up to 256 dimensions.
@@ -104,28 +107,42 @@ pub fn sobol<V: AsPrimitive<f64>>(
     let mut region = Region::new(bounds)?;
     let length = 1u32 << (points / FEWEST_SCRAMBLES).min(LONGEST_SCRAMBLE).ilog2();
     let mut shifts = vec![0; bounds.len()];
-    let mut scrambles = Average::default();
+    let (mut scrambles, mut values, mut bends) =
+        (Average::default(), Average::default(), vec![0.0; bounds.len()]);
+    let most_bend = (BEND / f64::from(length)).min(0.25 / bounds.len() as f64);
     for _ in 0..points / length as usize {
         // The sequence is `f32`, and its scramble is a hash of one 32-bit seed. So it only chooses
         // which of `length` cells a coordinate falls in: a random digital shift of the cell and a
         // random place within it make each point exactly uniform, and keep the points even.
         let seed = rng.next_u32();
         shifts.fill_with(|| rng.random_range(0..length));
-        let mut average = Average::default();
+        // A step just beside the edge of a cell would be missed by every scramble alike. So each bends
+        // the axes a little, and weights its points by the stretch.
+        bends.fill_with(|| most_bend * rng.random_range(-1.0..1.0));
+        let (mut mean, mut weights) = (0.0, 0.0);
         for index in 0..length {
-            let mut four = [0.0; 4];
+            let (mut four, mut weight) = ([0.0; 4], 1.0);
             let point = region.point(|axis| {
                 if axis % 4 == 0 {
                     four = sobol_burley::sample_4d(index, axis as u32 / 4, seed);
                 }
                 let cell = (four[axis % 4] * length as f32) as u32 ^ shifts[axis];
-                (f64::from(cell) + rng.sample::<f64, _>(Open01)) / f64::from(length)
+                let even = (f64::from(cell) + rng.sample::<f64, _>(Open01)) / f64::from(length);
+                weight *= 1.0 + bends[axis] * (1.0 - 2.0 * even);
+                even + bends[axis] * even * (1.0 - even)
             });
-            average.add(evaluate(&mut integrand, point)?);
+            let value = evaluate(&mut integrand, point)?;
+            values.add(value);
+            weights += weight;
+            mean += (value - mean) * (weight / weights);
         }
-        scrambles.add(average.mean());
+        scrambles.add(mean);
     }
-    scaled(scrambles.estimate(), region.volume)
+    // One scramble far from the rest has met something that they all missed.
+    scaled(
+        scrambles.checked_by(if scrambles.shows_its_spread() { &values } else { &scrambles }),
+        region.volume,
+    )
 }
 
 /// A checked box, with room for one point.

@@ -101,7 +101,7 @@ impl<T: Debug> ImportanceSample<T> {
         // How far the estimate would move without each draw.
         let moves: Average =
             terms().map(|(share, value)| share * (value - mean) / (1.0 - share)).collect();
-        let standard_error = moves.estimate().standard_error * (values.len() - 1) as f64;
+        let standard_error = moves.checked_by(&moves).standard_error * (values.len() - 1) as f64;
         scaled(Estimate { value: mean, standard_error }, 1.0)
     }
 
@@ -118,7 +118,8 @@ impl<T: Debug> ImportanceSample<T> {
         let log_terms = || values.iter().zip(&self.log_ratios).map(|(v, r)| v.abs().ln() + r);
         let log_unit = log_terms().fold(f64::MIN, f64::max);
         let terms = log_terms().zip(&values).map(|(log, &v)| (log - log_unit).exp().copysign(v));
-        scaled(terms.collect::<Average>().estimate(), log_unit.exp())
+        let terms: Average = terms.collect();
+        scaled(terms.checked_by(&terms), log_unit.exp())
     }
 
     /// The logarithm of the target's integral, such as a model's log evidence.

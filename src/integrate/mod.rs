@@ -64,7 +64,7 @@ pub fn expectation<T: Debug, V: AsPrimitive<f64>>(
     for _ in 0..draws {
         average.add(evaluate(&mut integrand, &distribution.sample(rng))?);
     }
-    scaled(average.estimate(), 1.0)
+    scaled(average.checked_by(&average), 1.0)
 }
 
 /// Calls the integrand and checks that its value is finite.

@@ -90,14 +90,7 @@ impl Definition {
 
     /// A plan over the parameters' own values.
     pub fn compile(&self, terms: &[(Id, Part)], outputs: &[Id]) -> Plan {
-        let (mut graph, mut copies) = (Graph::default(), HashMap::new());
-        for id in self.graph.ancestors(terms.iter().map(|x| x.0).chain(outputs.iter().copied())) {
-            let args: Vec<Id> = self.graph[id].args.iter().map(|arg| copies[arg]).collect();
-            copies.insert(id, graph.copy(&self.graph[id], &args));
-        }
-        let terms: Vec<_> = terms.iter().map(|(id, part)| (copies[id], *part)).collect();
-        let outputs: Vec<_> = outputs.iter().map(|id| copies[id]).collect();
-        Plan::new(graph, &terms, &outputs)
+        self.graph.compile(terms, outputs)
     }
 
     pub fn density_plan(&self) -> &Plan {
@@ -126,5 +119,19 @@ impl Definition {
 
     pub fn likelihood_terms(&self) -> impl Iterator<Item = &Term> {
         self.terms.iter().filter(|term| self.is_observation(term))
+    }
+}
+
+impl Graph {
+    /// A plan of only what these nodes need.
+    pub fn compile(&self, terms: &[(Id, Part)], outputs: &[Id]) -> Plan {
+        let (mut graph, mut copies) = (Graph::default(), HashMap::new());
+        for id in self.ancestors(terms.iter().map(|x| x.0).chain(outputs.iter().copied())) {
+            let args: Vec<Id> = self[id].args.iter().map(|arg| copies[arg]).collect();
+            copies.insert(id, graph.copy(&self[id], &args));
+        }
+        let terms: Vec<_> = terms.iter().map(|(id, part)| (copies[id], *part)).collect();
+        let outputs: Vec<_> = outputs.iter().map(|id| copies[id]).collect();
+        Plan::new(graph, &terms, &outputs)
     }
 }

@@ -33,6 +33,7 @@ mod structure;
 mod summed;
 mod transform;
 mod values;
+mod variants;
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};

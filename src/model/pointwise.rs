@@ -14,12 +14,14 @@ use super::block::Blocks;
 use super::definition::Definition;
 use super::distribution::conditionals;
 use super::expr::Tracer;
+use super::graph::{Graph, Id};
 use super::lower::Term;
 use super::plan::{Plan, Workspace};
 use super::site::SiteKind;
 use crate::density::Role;
 use crate::density::Schema;
 use crate::math::special::log_sum_exp;
+use crate::math::stream::digest;
 use crate::{Error, Result};
 
 /// A discrete element that bears on more observations than this, or on most of them, is no label:
@@ -35,6 +37,8 @@ pub(crate) struct Pointwise<'d> {
     /// Gives the observations and then, if there are labels, the elements of the other terms.
     /// Their place among these outputs is what they are known by.
     plan: Plan,
+    /// The graph and the nodes of those outputs.
+    source: (Graph, Vec<Id>),
     /// The groups of one round touch nothing in common, so one evaluation serves them all.
     rounds: Vec<Vec<Group>>,
 }
@@ -231,7 +235,30 @@ impl Group {
     }
 }
 
-impl Pointwise<'_> {
+impl<'d> Pointwise<'d> {
+    fn new(model: &'d Definition, source: (Graph, Vec<Id>), rounds: Vec<Vec<Group>>) -> Self {
+        Self { model, plan: source.0.compile(&[], &source.1), source, rounds }
+    }
+
+    /// What writes only some of the observations, and computes little else. `None` if labels tie them together.
+    pub fn part(&self, wanted: Range<usize>) -> Option<Self> {
+        self.rounds.is_empty().then_some(())?;
+        let (mut graph, mut nodes, mut start) = (self.source.0.clone(), Vec::new(), 0);
+        for &id in &self.source.1 {
+            let len = graph[id].len();
+            let rows = Vec::from_iter(
+                (wanted.start.max(start)..wanted.end.min(start + len)).map(|k| k - start),
+            );
+            match rows.len() {
+                0 => {}
+                all if all == len => nodes.push(id),
+                _ => nodes.push(graph.with_rows(&graph.row_wise(&[id], len), &rows)[&id]),
+            }
+            start += len;
+        }
+        Some(Self::new(self.model, (graph, nodes), Vec::new()))
+    }
+
     pub fn write(&self, model: &mut Model, values: &[f64], out: &mut [f64]) -> Result<()> {
         let mut terms = Vec::new();
         self.evaluate(&mut model.workspace, values, &mut terms);
@@ -269,7 +296,7 @@ impl Pointwise<'_> {
 
 impl Definition {
     /// Whether a term is one draw of a multivariate normal, whose elements are then the observations.
-    fn is_split(&self, term: &Term) -> bool {
+    pub(super) fn is_split(&self, term: &Term) -> bool {
         let site = &self.sites[term.site];
         let is_whole =
             site.recorded.as_ref().is_some_and(|x| x.weights.is_none() && x.present.is_none());
@@ -291,13 +318,17 @@ impl Model {
             if model.is_split(term) {
                 return all.and(Schema::of([site.variable(Role::Derived)]));
             }
-            let draws = Vec::from_iter((0..count).map(|k| site.draw_of(k)));
-            all.and(Schema::of([site.draws()]).select(&draws))
+            let draws = Schema::of([site.draws()]);
+            all.and(if draws.len() == count {
+                draws
+            } else {
+                draws.select(&Vec::from_iter((0..count).map(|k| site.draw_of(k))))
+            })
         })
     }
 
-    /// The data of each observation, unless it is an element of a term of the user's own.
-    pub(crate) fn pointwise_data(&self) -> Vec<Option<Vec<f64>>> {
+    /// A digest of the data of each observation, unless it is an element of a term of the user's own.
+    pub(crate) fn pointwise_data(&self) -> Vec<Option<u64>> {
         let model = &*self.definition;
 
         let rows = model.likelihood_terms().flat_map(|term| {
@@ -306,7 +337,8 @@ impl Model {
             let count =
                 model.graph[if model.is_split(term) { site.value } else { term.node }].len();
             (0..count).map(move |k| {
-                values.map(|x| x[k * (x.len() / count)..][..x.len() / count].to_vec())
+                let own = values.map(|x| &x[k * (x.len() / count)..][..x.len() / count]);
+                own.map(|x| digest(x.iter().flat_map(|x| (x + 0.0).to_le_bytes())))
             })
         });
         rows.collect()
@@ -318,10 +350,7 @@ impl Model {
         let rounds = Layout::new(model, &self.plans.blocks).rounds()?;
         let others = model.terms.iter().filter(|x| !model.is_observation(x) && !rounds.is_empty());
         let terms = Vec::from_iter(model.likelihood_terms().chain(others));
-        if !terms.iter().any(|term| model.is_split(term)) {
-            let plan = model.compile(&[], &Vec::from_iter(terms.iter().map(|term| term.node)));
-            return Ok(Pointwise { model, plan, rounds });
-        }
+
         let tracer = Tracer::new();
         tracer.graph.replace(model.graph.clone());
         let node = |term: &Term| {
@@ -336,10 +365,6 @@ impl Model {
         if let Some(cause) = tracer.fault.take() {
             return Err(Error::InvalidModel { variable: None, cause });
         }
-        Ok(Pointwise {
-            model,
-            plan: model.with_terms(tracer.graph.take(), Vec::new()).compile(&[], &nodes),
-            rounds,
-        })
+        Ok(Pointwise::new(model, (tracer.graph.take(), nodes), rounds))
     }
 }

@@ -62,6 +62,20 @@ impl Model {
         (schema, values)
     }
 
+    /// The name of each outcome that has data, and each datum with its place among all outcomes.
+    #[cfg(feature = "plot")]
+    pub(crate) fn observed_outcomes(&self) -> Vec<(String, Vec<(usize, f64)>)> {
+        let (model, mut start, mut found) = (&*self.definition, 0, Vec::new());
+        for site in model.sites.iter().filter(|site| site.is_outcome()) {
+            let data =
+                model.graph[site.value].constant().into_iter().flat_map(|x| x.iter().copied());
+            let data = Vec::from_iter((start..).zip(data).filter(|x| !x.1.is_nan()));
+            found.extend((!data.is_empty()).then(|| (site.name.clone(), data)));
+            start += model.graph[site.value].len();
+        }
+        found
+    }
+
     /// What [`draw_outcomes`](Self::draw_outcomes) writes.
     pub(crate) fn outcomes(&self) -> Schema {
         let outcomes = self.definition.sites.iter().filter(|site| site.is_outcome());

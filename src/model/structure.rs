@@ -18,7 +18,7 @@ use crate::density::{Graphical, LogDensity};
 const MOST_MIXTURES: usize = 4;
 
 impl Model {
-    fn of(definition: Definition) -> Self {
+    pub(super) fn of(definition: Definition) -> Self {
         Self::sharing(Arc::new(definition), Arc::default(), 1.0)
     }
 }

@@ -6,6 +6,7 @@
 mod axis;
 mod band;
 mod bins;
+mod calibration;
 mod choice;
 mod energy;
 mod figure;

@@ -14,6 +14,8 @@ use crate::{Error, Result};
 
 /// More replicates than this would not change the picture.
 const REPLICATES: usize = 500;
+/// The most replicated values of a variable that its bins are chosen by.
+const MOST_POOLED: usize = 1_000_000;
 const MOST_VARIABLES: usize = 6;
 const MOST_INTERVALS: usize = 100;
 
@@ -33,82 +35,144 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn plot_predictive_check(&self, model: &Model) -> Result<Plot> {
-        let (observed, values) = model.observed_data();
-        if values.iter().all(|x| x.is_nan()) {
+        let mut observed = model.observed_outcomes();
+        if observed.is_empty() {
             let remedy = "give the model data with `observe`";
             return Err(Error::invalid("the number of observations", 0, remedy));
         }
-        let step = self.total_draws().div_ceil(REPLICATES).max(1);
-        let replicated = self.thin(step)?.posterior_predictive(model)?;
+        let (count, thinned) =
+            (observed.len(), self.thin(self.total_draws().div_ceil(REPLICATES).max(1))?);
+        observed.truncate(MOST_VARIABLES);
 
-        let (mut variables, mut panels) = (observed.groups(), Vec::new());
-        variables.iter_mut().for_each(|columns| columns.retain(|&k| !values[k].is_nan()));
-        variables.retain(|columns| !columns.is_empty());
-        for columns in variables.iter().take(MOST_VARIABLES) {
-            let name = observed.variable(columns[0]).name();
-            let draws = replicated
-                .quantities
-                .find(&Vec::from_iter(columns.iter().map(|&k| &*observed.names[k])))?
-                .into_iter();
-            let draws = Vec::from_iter(draws.map(|index| replicated.column(index).concat()));
-            let (data, name) =
-                (Vec::from_iter(columns.iter().map(|&index| values[index])), short(name));
-            panels.extend([distribution(&name, &data, &draws), pointwise(&name, &data, &draws)]);
-        }
-        let count = variables.len();
+        // The replicates are made twice, and never held: first for the bins and the ranks.
+        let mut surveys = Vec::from_iter(observed.into_iter().map(Survey::new));
+        thinned.stream_replicates(model, &mut |replicate| {
+            surveys.iter_mut().for_each(|x| x.add(replicate))
+        })?;
+        let mut checks = Vec::from_iter(surveys.into_iter().map(Check::new));
+        thinned.stream_replicates(model, &mut |replicate| {
+            checks.iter_mut().for_each(|x| x.add(replicate))
+        })?;
+
+        let panels = checks.iter().flat_map(|check| [check.distribution(), check.pointwise()]);
         let note = format!("The first {MOST_VARIABLES} of {count} observed variables.");
-        let figure = Figure::grid("Posterior predictive check", panels, 2);
+        let figure = Figure::grid("Posterior predictive check", panels.collect(), 2);
         Ok(figure.note((count > MOST_VARIABLES).then_some(note)).render())
     }
 }
 
-/// `draws` holds the replicates of each observation.
-fn distribution(name: &str, data: &[f64], draws: &[Vec<f64>]) -> Panel {
-    let pooled = finite_sorted(&draws.iter().map(Vec::as_slice).collect::<Vec<_>>());
-    let range = extent(data.iter().copied().chain(<[f64; 2]>::from(view(&pooled))));
-    let bins = Bins::new(&pooled, data.len(), range, is_discrete(&[&pooled, data]));
-    let replicate = |draw| bins.heights(&draws.iter().map(|each| each[draw]).collect::<Vec<_>>());
-    let replicates: Vec<Vec<f64>> = (0..draws[0].len()).map(replicate).collect();
-    let heights = bins.heights(data);
-    let of_bin =
-        |bin| quantiles(&[&replicates.iter().map(|heights| heights[bin]).collect::<Vec<_>>()]);
-    let spread: Vec<[f64; 5]> = (0..heights.len()).map(of_bin).collect();
-
-    let top = extent(spread.iter().flatten().chain(&heights).copied()).1;
-    let mut panel = Panel::new(bins.axis(name), Axis::up_to(bins.height_label(), top));
-    let edge = |end: usize| bins.steps(&spread.iter().map(|ends| ends[end]).collect::<Vec<_>>());
-    let band = |lower, upper| edge(lower).into_iter().chain(edge(upper).into_iter().rev());
-    panel.add("", Shape::Polygon, SKY.mix(0.5), band(0, 4));
-    panel.add("", Shape::Polygon, BLUE.mix(0.55), band(1, 3));
-    panel.add("observed", Shape::Line(1.75), INK, bins.steps(&heights));
-    panel.caption =
-        vec![format!("{} observations against {} replicates", data.len(), replicates.len())];
-    panel
+/// A variable's data, and what a first pass over its replicates shows.
+struct Survey {
+    name: String,
+    /// The place of each datum in a replicate.
+    places: Vec<usize>,
+    data: Vec<f64>,
+    /// For each datum: the sum of its replicates, and how many are below it and above it.
+    tallies: Vec<(f64, [u32; 2])>,
+    pooled: Vec<f64>,
+    replicates: usize,
 }
 
-fn pointwise(name: &str, data: &[f64], draws: &[Vec<f64>]) -> Panel {
-    let all: Vec<[f64; 5]> = draws.iter().map(|draws| quantiles(&[draws])).collect();
-    let inside = all.iter().zip(data).filter(|(ends, x)| (ends[0]..=ends[4]).contains(x)).count();
-
-    // Too many to show are put in the order of their predictions, and thinned evenly.
-    let (mut shown, mut label): (Vec<usize>, _) =
-        ((0..data.len()).collect(), "observation".to_owned());
-    if data.len() > MOST_INTERVALS {
-        shown = sorted_by(shown, |&index| all[index][2]);
-        shown = (0..MOST_INTERVALS)
-            .map(|at| shown[at * (data.len() - 1) / (MOST_INTERVALS - 1)])
-            .collect();
-        label = format!("{MOST_INTERVALS} of the observations, by predicted value");
+impl Survey {
+    fn new((name, data): (String, Vec<(usize, f64)>)) -> Self {
+        let (tallies, (places, data)) = (vec![(0.0, [0; 2]); data.len()], data.into_iter().unzip());
+        Self { name: short(&name), places, data, tallies, pooled: Vec::new(), replicates: 0 }
     }
-    let rows: Vec<[f64; 5]> = shown.iter().map(|&index| all[index]).collect();
-    let values = || shown.iter().map(|&index| data[index]);
-    let y = Axis::around(name, extent(rows.iter().flatten().copied().chain(values())));
-    let mut panel = Panel::new(Axis::whole(&label, (-0.9, rows.len() as f64 - 0.1)), y);
-    let room = 400.0 / rows.len() as f64;
-    add_intervals(&mut panel, &rows, room, |index, value| (index, value));
-    let dots = values().enumerate().map(|(index, value)| (index as f64, value));
-    panel.add("observed", Shape::Dots((0.5 * room).min(4.0)), INK, dots);
-    panel.caption =
-        vec![format!("{inside} of {} are in their 95% predictive interval", data.len())];
-    panel
+
+    fn add(&mut self, replicate: &[f64]) {
+        let values = self.places.iter().map(|&place| replicate[place]);
+        for ((value, datum), (sum, [below, above])) in
+            values.clone().zip(&self.data).zip(&mut self.tallies)
+        {
+            (*sum, *below, *above) = (
+                *sum + value,
+                *below + u32::from(value < *datum),
+                *above + u32::from(value > *datum || value.is_nan()),
+            );
+        }
+        let stride = (self.data.len() * REPLICATES).div_ceil(MOST_POOLED);
+        self.pooled.extend(values.skip(self.replicates % stride).step_by(stride));
+        self.replicates += 1;
+    }
+}
+
+/// What the two panels of a variable show.
+struct Check {
+    survey: Survey,
+    bins: Bins,
+    /// The histogram of each replicate.
+    heights: Vec<Vec<f64>>,
+    /// The data whose intervals are shown, each with its replicates.
+    shown: Vec<(usize, Vec<f64>)>,
+}
+
+impl Check {
+    fn new(survey: Survey) -> Self {
+        let (pooled, data) = (finite_sorted(&[&survey.pooled]), &survey.data);
+        let range = extent(data.iter().copied().chain(<[f64; 2]>::from(view(&pooled))));
+        let bins = Bins::new(&pooled, data.len(), range, is_discrete(&[&pooled, data]));
+        // Too many to show are put in the order of their predictions, and thinned evenly.
+        let mut shown = Vec::from_iter(0..data.len());
+        if data.len() > MOST_INTERVALS {
+            shown = sorted_by(shown, |&index| survey.tallies[index].0);
+            shown = (0..MOST_INTERVALS)
+                .map(|at| shown[at * (data.len() - 1) / (MOST_INTERVALS - 1)])
+                .collect();
+        }
+        Self {
+            survey,
+            bins,
+            heights: Vec::new(),
+            shown: shown.into_iter().map(|index| (index, Vec::new())).collect(),
+        }
+    }
+
+    fn add(&mut self, replicate: &[f64]) {
+        let values = Vec::from_iter(self.survey.places.iter().map(|&place| replicate[place]));
+        self.heights.push(self.bins.heights(&values));
+        self.shown.iter_mut().for_each(|(index, own)| own.push(values[*index]));
+    }
+
+    fn distribution(&self) -> Panel {
+        let (Self { survey: Survey { name, data, .. }, bins, heights: replicates, .. }, heights) =
+            (self, self.bins.heights(&self.survey.data));
+        let of_bin =
+            |bin| quantiles(&[&replicates.iter().map(|heights| heights[bin]).collect::<Vec<_>>()]);
+        let spread: Vec<[f64; 5]> = (0..heights.len()).map(of_bin).collect();
+
+        let top = extent(spread.iter().flatten().chain(&heights).copied()).1;
+        let mut panel = Panel::new(bins.axis(name), Axis::up_to(bins.height_label(), top));
+        let edge =
+            |end: usize| bins.steps(&spread.iter().map(|ends| ends[end]).collect::<Vec<_>>());
+        let band = |lower, upper| edge(lower).into_iter().chain(edge(upper).into_iter().rev());
+        panel.add("", Shape::Polygon, SKY.mix(0.5), band(0, 4));
+        panel.add("", Shape::Polygon, BLUE.mix(0.55), band(1, 3));
+        panel.add("observed", Shape::Line(1.75), INK, bins.steps(&heights));
+        panel.caption =
+            vec![format!("{} observations against {} replicates", data.len(), replicates.len())];
+        panel
+    }
+
+    fn pointwise(&self) -> Panel {
+        let Survey { name, data, tallies, replicates, .. } = &self.survey;
+        let is_inside = |sides: [u32; 2]| {
+            sides.iter().all(|&count| f64::from(count) <= 0.975 * *replicates as f64)
+        };
+        let inside = tallies.iter().filter(|tally| is_inside(tally.1)).count();
+        let label = match data.len() > MOST_INTERVALS {
+            true => format!("{MOST_INTERVALS} of the observations, by predicted value"),
+            false => "observation".to_owned(),
+        };
+        let rows = Vec::from_iter(self.shown.iter().map(|(_, own)| quantiles(&[own])));
+        let values = || self.shown.iter().map(|&(index, _)| data[index]);
+        let y = Axis::around(name, extent(rows.iter().flatten().copied().chain(values())));
+        let mut panel = Panel::new(Axis::whole(&label, (-0.9, rows.len() as f64 - 0.1)), y);
+        let room = 400.0 / rows.len() as f64;
+        add_intervals(&mut panel, &rows, room, |index, value| (index, value));
+        let dots = values().enumerate().map(|(index, value)| (index as f64, value));
+        panel.add("observed", Shape::Dots((0.5 * room).min(4.0)), INK, dots);
+        panel.caption =
+            vec![format!("{inside} of {} are in their 95% predictive interval", data.len())];
+        panel
+    }
 }

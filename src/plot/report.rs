@@ -10,10 +10,11 @@ use super::{Plot, forest, histogram, pairs, printable};
 use crate::Result;
 use crate::atomic;
 use crate::chain::{Chain, HEADINGS, Summary};
-use crate::density::Measure;
+use crate::density::{LogDensity, Measure};
 use crate::diagnostics::Verdict;
 use crate::math::digits::rounded;
 use crate::math::order::sorted_by;
+use crate::model::Model;
 
 const MOST_ROWS: usize = 2000;
 const MOST_CHAINS: usize = 64;
@@ -80,6 +81,32 @@ impl Chain {
         let plots = plots.into_iter().filter_map(|(plot, hint)| Some((plot?, hint.to_owned())));
         let parts = [verdict(self, &summary) + &estimates(&summary), method(self)];
         Report { parts, plots: plots.collect() }
+    }
+
+    /// [`report`](Self::report), with the model's predictive check and its [`loo`](Self::loo). Where
+    /// one cannot be had, the page says why.
+    pub fn report_with_model(&self, model: &Model) -> Result<Report> {
+        self.parameter_columns(model.parameters())?;
+        let mut report = self.report();
+        let mut notes = vec![
+            self.loo(model)
+                .map_or_else(|error| format!("There is no LOO: {error}"), |loo| loo.to_string()),
+        ];
+        match self.plot_predictive_check(model) {
+            Ok(plot) => {
+                report = report
+                    .with_plot(plot, "If the model is right, the data look like its replicates.")
+            }
+            Err(error) => notes.push(format!("There is no predictive check: {error}")),
+        }
+        report.parts[0] += "<h2>Predictions</h2>\n";
+        report.parts[0].extend(
+            notes
+                .iter()
+                .flat_map(|note| note.lines())
+                .map(|line| format!("<p>{}</p>\n", prose(line))),
+        );
+        Ok(report)
     }
 }
 

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "progress")]
 mod bars;
+mod calibration;
 #[cfg(feature = "checkpoint")]
 mod checkpoint;
 #[cfg(feature = "mpi")]
@@ -11,7 +12,9 @@ mod driver;
 mod goal;
 mod gradient;
 mod gradient_use;
+mod peak;
 mod prepare;
+mod refit;
 mod round;
 mod shared;
 mod start;
@@ -26,7 +29,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use self::cluster::{Cluster, Sharded};
 pub use self::watch::{Cancel, Draw, Phase, Progress};
 
+pub use self::calibration::{Calibration, calibrate};
 use self::goal::Goal;
+pub use self::peak::map_estimate;
 use self::start::Starts;
 use self::watch::Watchers;
 use crate::Result;
@@ -211,6 +216,14 @@ impl<'a> Run<'a> {
     pub fn resume(mut self, chain: &'a Chain) -> Self {
         self.resumed = Some(chain);
         self
+    }
+
+    /// For one of many runs that the library makes side by side.
+    fn nested(self) -> Self {
+        #[cfg(feature = "progress")]
+        return self.threads(1).progress_bars(false);
+        #[cfg(not(feature = "progress"))]
+        self.threads(1)
     }
 
     /// Samples.

@@ -40,7 +40,7 @@ fn centres(density: &mut dyn LogDensity, run: &Run) -> Vec<f64> {
     };
     let mut centres = vec![0.0; parameters.len()];
     for index in angles {
-        let places = sorted_by(peaks.iter().map(|values| wrapped(values[index])), |&x| x);
+        let places = sorted_by(peaks.iter().map(|values| wrapped(values[0][index])), |&x| x);
         let next = places.iter().skip(1).copied().chain([places[0] + TAU]);
         let widest = places.iter().zip(next).max_by(|a, b| (a.1 - a.0).total_cmp(&(b.1 - b.0)));
         let centre = widest.map_or(0.0, |(from, to)| wrapped(0.5 * (from + to) + PI));

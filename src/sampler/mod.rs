@@ -47,6 +47,7 @@ pub use crate::density::{Counts, Event, Point, Target};
 pub use crate::geometry::{Findings, Gaussian};
 
 use crate::{Generator, Result};
+pub(crate) use latent::marginal::marginal_maximum;
 
 /// A Markov transition that leaves its target invariant.
 ///

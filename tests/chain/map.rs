@@ -290,3 +290,50 @@ fn a_search_that_stalls_on_a_slanting_wall_is_an_error() {
     let chain = Slice::new().on(&target).draws(200).seed(1).run().unwrap();
     assert_refused(chain.map_estimate(&target), "stalls");
 }
+
+#[test]
+fn the_free_function_finds_the_highest_peak_without_sampling() {
+    let two = density(1, |x| {
+        (0.3 * (-2.0 * x[0] * x[0]).exp() + (-2.0 * (x[0] - 9.0).powi(2)).exp()).ln()
+    });
+    assert!((map_estimate(&two).unwrap()["x[0]"] - 9.0).abs() < 1e-5);
+    let spike = density(Parameters::new().positive("x"), |x| -0.5 * x[0].ln() - x[0]);
+    assert!(matches!(map_estimate(&spike), Err(Error::NoMode { .. })));
+    assert!(map_estimate(&density(Parameters::new().integer("k", 0, 9), |_| 0.0)).is_err());
+}
+
+#[test]
+fn a_hierarchy_has_its_effects_integrated_out_however_it_is_spelt() {
+    let y = Vec::from_iter((0..40).map(|k| 2.0 * f64::from(k * k).sin()));
+    let variance = y.iter().map(|y| y * y).sum::<f64>() / 40.0;
+    let model = |is_centred: bool, is_count: bool| {
+        Model::build(|m| {
+            let tau = m.param("tau", half_flat());
+            let effects = if is_centred {
+                m.params("u", 40, normal(0.0, tau))
+            } else {
+                tau * m.params("u", 40, normal(0.0, 1.0))
+            };
+            match is_count {
+                true => m.observe(
+                    "y",
+                    Vec::from_iter(y.iter().map(|y| (y + 3.0).exp().round())),
+                    poisson_log(effects + 3.0),
+                ),
+                false => m.observe("y", &y, normal(effects, 1.0)),
+            }
+        })
+        .unwrap()
+    };
+    for is_centred in [true, false] {
+        let map = map_estimate(&model(is_centred, false)).unwrap();
+        assert!((map["tau"] - (variance - 1.0).sqrt()).abs() < 1e-4, "{map}");
+        assert!(map.to_string().ends_with("(integrated out: u)"));
+    }
+    let [centred, other] =
+        [true, false].map(|is_centred| map_estimate(&model(is_centred, true)).unwrap()["tau"]);
+    assert!(
+        (centred - other).abs() < 1e-3 && (centred / variance.sqrt() - 1.0).abs() < 0.1,
+        "{centred} and {other}"
+    );
+}

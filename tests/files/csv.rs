@@ -154,3 +154,11 @@ fn a_stray_quote_never_makes_a_number() {
         assert_fault(read(format!("a,b\n1,2\n{row}\n")), (Some(3), None), "quote");
     }
 }
+
+#[test]
+fn the_constants_of_a_cholesky_factor_are_not_stuck_when_read_back() {
+    let model = Model::build(|m| _ = m.param("factor", lkj_cholesky(3, 2.0))).unwrap();
+    let (chain, folder) = (sample(&model).seed(1).run().unwrap(), tempfile::tempdir().unwrap());
+    chain.write_csv(folder.path().join("fit.csv")).unwrap();
+    assert_eq!(Chain::read_csv(folder.path().join("fit.csv")).unwrap().warnings(), []);
+}

@@ -185,3 +185,14 @@ fn hits_of_the_depth_limit_return() {
     assert!(back.counts().limit_hits >= chain.counts().limit_hits);
     assert!(back.warnings().iter().any(|w| matches!(w, ergodic::chain::Warning::LimitHits { .. })));
 }
+
+#[test]
+fn hits_of_the_depth_limit_are_counted_under_either_name() {
+    for setting in ["max_depth", "max_treedepth"] {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("fit.csv");
+        std::fs::write(&path, format!("# {setting}=3\nlp__,treedepth__,x\n-1,3,0.5\n-2,2,1.5\n"))
+            .unwrap();
+        assert_eq!(Chain::read_stan_csv([path]).unwrap().counts().limit_hits, 1);
+    }
+}

@@ -1,6 +1,7 @@
 //! Monte Carlo integration and finite Markov chains.
 
 mod boxes;
+mod coverage;
 mod expectation;
 mod importance;
 mod markov;

@@ -186,3 +186,27 @@ fn a_new_group_and_the_mean_curve_have_the_exact_moments() {
     assert!(error.to_string().contains("`slope` depends on it"), "{error}");
     assert!(chain.posterior_predictive(&model).is_err());
 }
+
+#[test]
+fn loo_in_blocks_is_that_of_the_whole() {
+    let x = Vec::from_iter((0..1500).map(|k| [f64::from(k).sin(), 1.0]));
+    let y = Vec::from_iter((0..1500).map(|k| (k % 9 > 0).then_some(k % 3 == 0)));
+    let model = build(|m| {
+        let b = m.params("b", 2, normal(0.0, 1.0));
+        m.observe("y", &y, bernoulli_logit(m.matrix(&x).dot(b)));
+        m.observe("pairs", [[0.1, 0.2]; 900], multivariate_normal(b, [[1.0, 0.3], [0.3, 1.0]]));
+        m.observe("last", 0.3, normal(b.sum(), 1.0));
+    });
+    let chain = sample(&model).seed(1).draws(1000).run().unwrap();
+    let (blocks, whole) = (
+        chain.loo(&model).unwrap(),
+        ergodic::chain::Elpd::loo(&chain.log_likelihood(&model).unwrap()).unwrap(),
+    );
+    assert_eq!(blocks.pointwise.values().len(), 1333 + 900 + 1);
+    for ((name, &found), (expected_name, &expected)) in
+        blocks.pointwise.iter().zip(whole.pointwise.iter())
+    {
+        assert_eq!(name, expected_name);
+        assert_close(name, found, expected, 1e-12);
+    }
+}

@@ -83,7 +83,7 @@ fn imputation_gives_the_closed_form_and_is_drawn_anew_for_other_data() {
 
 #[test]
 fn mistakes_are_named() {
-    let mistakes: [(fn(&Builder), &str); 8] = [
+    let mistakes: [(Define, &str); 8] = [
         (|m| m.observe("y", [1.0, f64::NAN], normal(0.0, 1.0)), "or `None` for a missing value"),
         (|m| m.observe("y", [Some(1.0), Some(f64::NAN)], normal(0.0, 1.0)), "is NaN"),
         (|m| m.observe("y", [1.0], normal([None::<f64>], 1.0)), "fill their gaps with `impute`"),

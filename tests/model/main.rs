@@ -20,6 +20,7 @@ mod operations;
 mod posteriors;
 mod predictions;
 mod processes;
+mod refits;
 mod scale;
 mod structured;
 mod transforms;
@@ -126,3 +127,5 @@ fn assert_refused(words: &str, define: impl FnOnce(&Builder)) {
 fn resting_at(model: &Model, values: &[f64], draws: usize) -> Chain {
     Chain::from_draws(model.parameters().names(), vec![vec![values.to_vec(); draws]]).unwrap()
 }
+
+type Define = fn(&Builder);

@@ -349,7 +349,9 @@ fn read_trace(table: &mut Table, columns: &Columns, number: usize) -> Result<Tra
         return Err(table.lines.fault_at(None, None, cause));
     }
     let depth = columns.statistics.0.iter().position(|name| name == "depth");
-    if let (Some(depth), Some(most)) = (depth, count(table, "max_depth")) {
+    if let (Some(depth), Some(most)) =
+        (depth, count(table, "max_depth").or_else(|| count(table, "max_treedepth")))
+    {
         let hits = trace.statistics[depth].iter().filter(|&&depth| depth >= most as f64);
         trace.counts.limit_hits = hits.count() as u64;
     }

@@ -53,8 +53,8 @@ impl Definition {
                 balanced.extend(is_balanced.then_some(row));
             }
         }
-        let fewest =
-            if self.is_hierarchy(&nodes, &roles) { FEWEST_EFFECTS.0 } else { FEWEST_EFFECTS.1 };
+        let is_hierarchy = self.is_hierarchy(&nodes, &roles);
+        let fewest = if is_hierarchy { FEWEST_EFFECTS.0 } else { FEWEST_EFFECTS.1 };
         let is_all = elements.len() == self.parameters.dimension();
         let is_dense =
             nodes.iter().any(|&id| roles[id] == Role::Affine && self.is_dense_design(id));
@@ -84,6 +84,7 @@ impl Definition {
         ]);
         let probe = Box::new(Plans { plans, count, ..Plans::default() });
         Some(Effects {
+            is_hierarchy,
             elements,
             balanced,
             factors: rows.factors,

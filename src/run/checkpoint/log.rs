@@ -10,6 +10,7 @@ use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use crate::atomic::sync_name;
 use crate::{Error, Result};
 
 const MAGIC: &[u8; 8] = b"ergodic\0";
@@ -132,6 +133,10 @@ impl Log {
         let mut commit = || {
             self.file.sync_data()?;
             write_preamble(&self.file, self.committed, self.end)?;
+            self.file.sync_data()?;
+            if self.committed <= PREAMBLE {
+                sync_name(&self.path);
+            }
             self.committed = self.end;
             if 2 * self.dead > self.end + SLACK { self.compact() } else { Ok(()) }
         };
@@ -184,7 +189,10 @@ impl Log {
         let mut copy = Self::new(&self.path, options().create_new(true).open(&temporary)?);
         let result = self.copy_to(&mut copy).and_then(|()| fs::rename(&temporary, &self.path));
         match result {
-            Ok(()) => *self = copy,
+            Ok(()) => {
+                *self = copy;
+                sync_name(&self.path);
+            }
             Err(_) => drop(fs::remove_file(&temporary)),
         }
         result

@@ -23,8 +23,8 @@ use super::worker::{Worker, guard};
 use crate::density::{Counts, LogDensity, Point, Target};
 use crate::diagnostics::{Itinerary, Trace};
 
-use crate::geometry::modes::{MATTERS, Mode};
 use crate::geometry::search::Search;
+use crate::geometry::{Gaussian, modes::MATTERS};
 use crate::math::stream::generator;
 use crate::sampler::Sampler;
 use crate::sampler::compose::BoxedState;
@@ -300,9 +300,9 @@ impl Executor for SharedWarmup<'_> {
     }
 }
 
-/// The values at each mode that matters, or at the best point if there is none, by a search that
-/// depends on no seed.
-pub(super) fn peaks(run: &Run, density: &mut dyn LogDensity) -> Result<Vec<Vec<f64>>> {
+/// For each mode that matters, and for the best point: its values, and then those a spread to either
+/// side. The search depends on no seed.
+pub(super) fn peaks(run: &Run, density: &mut dyn LogDensity) -> Result<Vec<Vec<Vec<f64>>>> {
     guard(|| {
         let rng = &mut generator(0, 0);
         let (mut point, _) = run.starts.find(0, density, &run.sampler, rng)?;
@@ -312,17 +312,22 @@ pub(super) fn peaks(run: &Run, density: &mut dyn LogDensity) -> Result<Vec<Vec<f
         }
         let (search, mut position) = (&scout.search, point.position().to_vec());
         let least = search.log_mass().unwrap_or(0.0) + MATTERS.ln();
-        let modes = search.modes.iter().filter(|mode| mode.log_mass() > least).map(Mode::centre);
+        let modes = search
+            .modes
+            .iter()
+            .filter(|mode| mode.log_mass() > least)
+            .map(|mode| (mode.centre(), &mode.gaussian));
         let target = &mut Target::new(density, &mut point);
-        let values = |continuous: &[f64]| {
-            target
-                .parameters()
-                .continuous_coordinates()
-                .zip(continuous)
-                .for_each(|(k, &u)| position[k] = u);
-            target.values_at(&position)
+        let around = |(centre, gaussian): (&[f64], &Gaussian)| {
+            let spreads = gaussian.spreads();
+            Vec::from([0.0, -1.0, 1.0].map(|side| {
+                let coordinates =
+                    target.parameters().continuous_coordinates().zip(centre).zip(&spreads);
+                coordinates.for_each(|((k, u), spread)| position[k] = u + side * spread);
+                target.values_at(&position)
+            }))
         };
-        Ok(modes.chain([&search.base.position[..]]).map(values).collect())
+        Ok(modes.chain([(&search.base.position[..], &search.frame)]).map(around).collect())
     })
 }
 

@@ -10,6 +10,7 @@ mod gauge;
 mod joint;
 mod map;
 mod mapped;
+pub(super) mod marginal;
 mod sites;
 
 use serde::{Deserialize, Serialize};

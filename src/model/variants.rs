@@ -1,0 +1,56 @@
+//! A model with some of its terms left out.
+
+use super::Model;
+use super::lower::Term;
+use super::plan::Part;
+use crate::density::Graphical;
+use crate::{Error, Result};
+
+impl Model {
+    /// The model without these of its [`observations`](Self::observations).
+    pub(crate) fn without(&self, is_left_out: &dyn Fn(usize) -> bool) -> Result<Self> {
+        let (model, mut start, mut terms) = (&*self.definition, 0, Vec::new());
+        let mut graph = model.graph.clone();
+        for term in &model.terms {
+            if model.is_split(term) {
+                let cause =
+                    "its elements are one draw, so none can be left out of a refit: use `loo`"
+                        .into();
+                return Err(Error::InvalidModel {
+                    variable: Some(model.sites[term.site].name.clone()),
+                    cause,
+                });
+            }
+            let len = if model.is_observation(term) { graph[term.node].len() } else { 0 };
+            let kept = Vec::from_iter((0..len).filter(|row| !is_left_out(start + row)));
+            start += len;
+            match kept.len() {
+                all if all == len => terms.push(*term),
+                0 => {}
+                _ => terms.push(Term {
+                    node: graph.with_rows(&graph.row_wise(&[term.node], len), &kept)[&term.node],
+                    ..*term
+                }),
+            }
+        }
+        Ok(Self::of(model.with_terms(graph, terms)))
+    }
+
+    /// Only the priors that are the user's beliefs: not those of a hierarchy's effects, or any that
+    /// depend on other parameters.
+    pub(crate) fn top_priors(&self) -> Self {
+        let model = &*self.definition;
+        let effects =
+            self.effects(&[]).filter(|x| x.is_hierarchy).map_or(Vec::new(), |x| x.elements);
+        let is_top = |term: &Term| {
+            let Ok(place) = model.priors.binary_search(&term.site) else { return true };
+            let values = &model.parameters.variables()[place].values;
+            let mut args = model.sites[term.site].distribution.iter().flat_map(|x| &x.args);
+            args.all(|&arg| model.graph[arg].constant().is_some())
+                && !(values.len() >= 3 && effects.contains(&values.start))
+        };
+        let terms =
+            model.terms.iter().copied().filter(|term| term.part == Part::Prior && is_top(term));
+        Self::of(model.with_terms(model.graph.clone(), terms.collect()))
+    }
+}

@@ -1,0 +1,160 @@
+//! Simulation-based calibration (Talts, Betancourt, Simpson, Vehtari and Gelman, 2018).
+
+use std::fmt;
+
+use rand::RngExt;
+
+use super::refit::in_parallel;
+use super::sample;
+use crate::chain::{Chain, Named};
+use crate::density::{LogDensity, Prior};
+use crate::error::{list, require_count};
+use crate::math::stream::generator;
+use crate::model::Model;
+use crate::{Error, Result};
+
+/// The draws that each truth is ranked among. A converged run has four times as many effective ones.
+const DRAWS: usize = 99;
+/// The chance that a right model fails.
+const FALSE_ALARM: f64 = 0.01;
+/// Fits fail for some truths more than for others, so more than this share would bend the ranks.
+const MOST_REFUSED: f64 = 0.05;
+
+/// What [`calibrate`] returns. It prints as a verdict.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Calibration {
+    /// For each parameter and derived quantity, and for the log likelihood: the share of each fit's
+    /// posterior that lies below the truth. They are uniform if all is right.
+    pub ranks: Named<Vec<f64>>,
+    /// The chance of ranks so far from uniform, by Neyman's smooth test of order 4.
+    pub p_values: Named<f64>,
+    /// The fits that did not converge, and are left out.
+    pub refused: usize,
+}
+
+/// Checks a model against data simulated from a prior, in so many `fits`.
+///
+/// Each time, parameters and outcomes are drawn from the prior of `simulator`. `fit` gets all the
+/// outcomes, in the order of their statements, and builds the model to sample. Quantities are
+/// matched by name. If the two agree, each truth is a draw like any other from its posterior.
+///
+/// ```
+/// use ergodic::prelude::*;
+/// use ergodic::run::calibrate;
+///
+/// let model = |y: &[f64], sigma: f64| Model::build(|m| m.observe("y", y, normal(m.param("mean", normal(0.0, 5.0)), sigma)));
+/// let simulator = model(&[0.0; 5], 2.0)?;
+/// assert!(calibrate(&simulator, |y| model(y, 2.0), 100, 1)?.passes());
+/// // The variance, where the standard deviation belongs.
+/// assert!(!calibrate(&simulator, |y| model(y, 4.0), 100, 1)?.passes());
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+pub fn calibrate(
+    simulator: &Model,
+    fit: impl Fn(&[f64]) -> Result<Model> + Sync,
+    fits: usize,
+    seed: u64,
+) -> Result<Calibration> {
+    require_count("the number of fits", fits, 20, 100_000)?;
+    let truths = Chain::prior_predictive(simulator, fits, seed)?;
+    let (all, count) = (
+        Vec::from_iter(0..truths.quantities.len()),
+        simulator.parameters().len() + simulator.derived().len(),
+    );
+    let ranks_of = |number: usize| {
+        let truth = truths.traces[0].draw(number, &all);
+        let (mut model, rng) = (fit(&truth[count..])?, &mut generator(seed, number as u64));
+        let chain = match sample(&model).seed(rng.random()).nested().run() {
+            Err(Error::NotConverged { .. }) => return Ok(None),
+            other => other?,
+        };
+        let columns = truths.quantities.names[..count]
+            .iter()
+            .map(|name| crate::chain::position(&chain.quantities, name));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let length = chain.view().common_length();
+        let places = (0..DRAWS).map(|k| k * chain.chain_count() * length / DRAWS);
+        let own = chain.parameter_columns(model.parameters())?;
+        let true_values =
+            truths.traces[0].draw(number, &truths.parameter_columns(model.parameters())?);
+        let mut quantities = |mut row: Vec<f64>, values: &[f64]| {
+            row.push(model.log_likelihood(values).unwrap_or(f64::NAN));
+            row
+        };
+        let truth = quantities(truth[..count].to_vec(), &true_values);
+        let draws = Vec::from_iter(places.map(|k| {
+            let (trace, draw) = (&chain.traces[k / length], k % length);
+            quantities(trace.draw(draw, &columns), &trace.draw(draw, &own))
+        }));
+        // Ties are broken at random, which also makes the rank continuous.
+        let rank = |k: usize| {
+            let (below, above) = (
+                draws.iter().filter(|x| x[k] < truth[k]).count(),
+                draws.iter().filter(|x| x[k] > truth[k]).count(),
+            );
+            rng.random_range(below as f64..(DRAWS + 1 - above) as f64) / (DRAWS + 1) as f64
+        };
+        Ok(Some(Vec::from_iter((0..=count).map(rank))))
+    };
+    let found = in_parallel(fits, &ranks_of)
+        .into_iter()
+        .filter_map(Result::transpose)
+        .collect::<Result<Vec<_>>>()?;
+    let names =
+        truths.quantities.names[..count].iter().cloned().chain(["log likelihood".to_owned()]);
+    let ranks = Named::new(
+        names.enumerate().map(|(k, name)| (name, Vec::from_iter(found.iter().map(|fit| fit[k])))),
+    );
+    let p_values =
+        ranks.with_values(ranks.values().iter().map(|ranks| chance_if_uniform(ranks)).collect());
+    Ok(Calibration { ranks, p_values, refused: fits - found.len() })
+}
+
+/// The scaled means of the first four Legendre polynomials are independent and normal under uniformity.
+fn chance_if_uniform(ranks: &[f64]) -> f64 {
+    let mut sums = [0.0; 4];
+    for x in ranks.iter().map(|rank| 2.0 * rank - 1.0) {
+        let (mut before, mut now) = (1.0, x);
+        for (n, sum) in (1..).map(f64::from).zip(&mut sums) {
+            *sum += now * (2.0 * n + 1.0).sqrt();
+            (before, now) = (now, ((2.0 * n + 1.0) * x * now - n * before) / (n + 1.0));
+        }
+    }
+    let half = 0.5 * sums.iter().map(|sum| sum * sum).sum::<f64>() / ranks.len() as f64;
+    (1.0 + half) * (-half).exp()
+}
+
+impl Calibration {
+    /// Whether no quantity's ranks are suspect, and at most one fit in twenty was refused. A right
+    /// model fails about once in a hundred times, however many quantities it has.
+    pub fn passes(&self) -> bool {
+        self.suspects().next().is_none() && self.refused as f64 <= MOST_REFUSED * self.fits() as f64
+    }
+
+    fn fits(&self) -> usize {
+        self.refused + self.ranks.values()[0].len()
+    }
+
+    fn suspects(&self) -> impl Iterator<Item = String> {
+        let least = FALSE_ALARM / self.p_values.values().len() as f64;
+        self.p_values.iter().filter(move |x| *x.1 < least).map(|x| x.0.to_owned())
+    }
+}
+
+impl fmt::Display for Calibration {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (verdict, fits, refused) =
+            (if self.passes() { "passes" } else { "fails" }, self.fits(), self.refused);
+        write!(
+            formatter,
+            "Calibration {verdict}, on {fits} fits of which {refused} did not converge."
+        )?;
+        match self.suspects().next() {
+            Some(_) => {
+                write!(formatter, " These ranks are not uniform: {}.", list(self.suspects()))
+            }
+            None => Ok(()),
+        }
+    }
+}

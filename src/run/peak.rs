@@ -1,0 +1,47 @@
+//! The MAP estimate without sampling.
+
+use super::sample;
+use super::shared::peaks;
+use crate::chain::MapEstimate;
+use crate::density::LogDensity;
+use crate::geometry::maximum::highest_point;
+use crate::sampler::marginal_maximum;
+use crate::{Error, Result};
+
+/// The maximum a posteriori estimate, without sampling. It climbs from the modes that the search of
+/// warm-up finds, and is otherwise as [`Chain::map_estimate`](crate::chain::Chain::map_estimate).
+///
+/// The joint mode of a hierarchical [`Model`](crate::model::Model) is infinite or misleading. There it
+/// gives the mode of the hyperparameters, with the effects integrated out by Laplace's method, and the
+/// effects' mode given those. [`integrated_out`](MapEstimate::integrated_out) then names them.
+/// Integer parameters are refused.
+///
+/// ```
+/// use ergodic::prelude::*;
+///
+/// let coin = Model::build(|m| m.observe("heads", 7, binomial(10, m.param("p", uniform(0.0, 1.0)))))?;
+/// assert!((map_estimate(&coin)?["p"] - 0.7).abs() < 1e-6);
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+pub fn map_estimate<T: LogDensity + Clone + Send + Sync>(target: &T) -> Result<MapEstimate> {
+    estimate(&sample(target))
+}
+
+fn estimate(run: &super::Run) -> Result<MapEstimate> {
+    run.validate()?;
+    let density = &mut *run.density();
+    if let Some(variable) = density.parameters().first_integer() {
+        let remedy = "no climb can be trusted to find its best value; `sample`, and call the chain's `map_estimate`";
+        return Err(Error::invalid(
+            format!("the parameter `{}`", variable.name),
+            "an integer",
+            remedy,
+        ));
+    }
+    let starts = peaks(run, density)?;
+    let (maximum, integrated_out) = match marginal_maximum(density, &starts)? {
+        Some(found) => found,
+        None => (highest_point(density, starts)?, Vec::new()),
+    };
+    Ok(MapEstimate { integrated_out, ..MapEstimate::of(maximum, density) })
+}

@@ -1,0 +1,128 @@
+//! Cross-validation by fitting the model again.
+
+use std::collections::BTreeMap;
+
+use rand::seq::SliceRandom;
+
+use super::sample;
+use crate::chain::{Chain, Elpd};
+use crate::compare::Method;
+use crate::error::require_count;
+use crate::math::special::log_sum_exp;
+use crate::math::stream::{digest, generator};
+use crate::model::Model;
+use crate::{Error, Result};
+
+const MOST_REFITS: usize = 10_000;
+
+/// The result of each of so many jobs, which share the cores.
+pub(super) fn in_parallel<T: Send>(count: usize, job: &(dyn Fn(usize) -> T + Sync)) -> Vec<T> {
+    let mut results = Vec::from_iter((0..count).map(|_| None));
+    rayon_core::scope(|scope| {
+        for (index, result) in results.iter_mut().enumerate() {
+            scope.spawn(move |_| *result = Some(job(index)));
+        }
+    });
+    results.into_iter().flatten().collect()
+}
+
+impl Chain {
+    /// K-fold cross-validation: the observations are dealt at random into so many `folds`, and each
+    /// fold is predicted by a fit to the others.
+    ///
+    /// The folds depend only on the number of observations, so all models of the same data get the
+    /// same. Each refit is a run of [`sample`], and it is an error if one does not converge.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// let model = Model::build(|m| m.observe("y", [0.3, -0.8, 1.1, 0.5], normal(m.param("mean", normal(0.0, 5.0)), 1.0)))?;
+    /// let chain = sample(&model).seed(1).run()?;
+    /// assert!((chain.k_fold(&model, 4)?.total.value - chain.loo(&model)?.total.value).abs() < 0.2);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn k_fold(&self, model: &Model, folds: usize) -> Result<Elpd> {
+        let mut order = Vec::from_iter(0..model.observations().len());
+        require_count("the number of folds", folds, 2, order.len().clamp(2, MOST_REFITS))?;
+        order.shuffle(&mut generator(0, 0));
+        let held = (0..folds).map(|fold| order.iter().copied().skip(fold).step_by(folds).collect());
+        self.refit(model, self.loo(model)?, Method::Folds(folds), held.collect())
+    }
+
+    /// Predicts each group's observations by a fit to the other groups, which scores the model on
+    /// groups that it has not seen. `groups` has that of each observation that is not missing.
+    pub fn leave_group_out<T: Ord>(
+        &self,
+        model: &Model,
+        groups: impl IntoIterator<Item = T>,
+    ) -> Result<Elpd> {
+        let (mut members, needed) = (BTreeMap::<T, Vec<usize>>::new(), model.observations().len());
+        groups
+            .into_iter()
+            .take(needed + 1)
+            .enumerate()
+            .for_each(|(row, group)| members.entry(group).or_default().push(row));
+        let mut held = Vec::from_iter(members.into_values());
+        let given: usize = held.iter().map(Vec::len).sum();
+        if given != needed {
+            let given = if given > needed { format!("over {needed}") } else { given.to_string() };
+            return Err(Error::invalid(
+                "the length of `groups`",
+                given,
+                format!("give one for each of the {needed} observations that are not missing"),
+            ));
+        }
+        require_count("the number of groups", held.len(), 2, MOST_REFITS)?;
+        held.sort_unstable();
+        let rows = held.iter().flat_map(|rows| rows.iter().chain(&[usize::MAX]));
+        let method = Method::Groups(digest(rows.flat_map(|row| row.to_le_bytes())));
+        self.refit(model, self.loo(model)?, method, held)
+    }
+
+    /// [`loo`](Self::loo), with a refit in place of each observation's estimate that is unreliable.
+    pub fn loo_with_refits(&self, model: &Model) -> Result<Elpd> {
+        let loo = self.loo(model)?;
+        require_count(
+            "the number of unreliable observations",
+            loo.unreliable.len(),
+            0,
+            MOST_REFITS,
+        )?;
+        let mut unreliable = loo.unreliable.iter().peekable();
+        let held = loo
+            .pointwise
+            .iter()
+            .enumerate()
+            .filter(|(_, (name, _))| unreliable.next_if(|x| x == name).is_some());
+        let held = held.map(|(index, _)| vec![index]).collect();
+        self.refit(model, loo, Method::Loo, held)
+    }
+
+    fn refit(
+        &self,
+        model: &Model,
+        loo: Elpd,
+        method: Method,
+        mut held: Vec<Vec<usize>>,
+    ) -> Result<Elpd> {
+        held.iter_mut().for_each(|rows| rows.sort_unstable());
+        let shares_of = |fold: usize| {
+            let (rows, mut shares, mut first) = (&held[fold], Vec::new(), 0);
+            let rest = model.without(&|row| rows.binary_search(&row).is_ok())?;
+            let seed = self.seed().unwrap_or(0).wrapping_add(1 + fold as u64);
+            let chain = sample(&rest).seed(seed).nested().run()?;
+            chain.stream_log_likelihood(model, &mut |block| {
+                let end = first + block.quantities.len();
+                for &row in rows.iter().filter(|row| (first..end).contains(row)) {
+                    let draws = block.column(row - first).concat();
+                    shares.push((row, log_sum_exp(&draws) - (draws.len() as f64).ln()));
+                }
+                first = end;
+                Ok(())
+            })?;
+            Ok(shares)
+        };
+        let shares = in_parallel(held.len(), &shares_of).into_iter().collect::<Result<Vec<_>>>()?;
+        Ok(loo.refitted(method, &shares.concat()))
+    }
+}
