@@ -16,6 +16,7 @@ pub struct Average {
     mean: f64,
     unit: f64,
     squares: f64,
+    cubes: f64,
     fourths: f64,
 }
 
@@ -31,10 +32,12 @@ impl Average {
         }
         if deviation.abs() > self.unit {
             self.squares *= (self.unit / deviation).powi(2);
+            self.cubes *= (self.unit / deviation.abs()).powi(3);
             self.fourths *= (self.unit / deviation).powi(4);
             self.unit = deviation.abs();
         }
         let square = (deviation / self.unit).powi(2) * (1.0 - share);
+        self.cubes += square * deviation / self.unit;
         (self.squares, self.fourths) = (self.squares + square, self.fourths + square * square);
     }
 
@@ -42,6 +45,16 @@ impl Average {
     /// it to a few, and values that are all the same say nothing of those not seen.
     pub fn shows_its_spread(&self) -> bool {
         self.squares * self.squares > self.fourths * FEWEST_CARRIERS.min(self.count / 16.0)
+    }
+
+    /// The inverse of the number of values that carry the variance, less that of an exponential's.
+    pub fn concentration(&self) -> f64 {
+        (self.fourths / self.squares.powi(2) - 9.0 / self.count).max(0.0)
+    }
+
+    /// The skewness of the mean, beyond what chance would give.
+    pub fn skewness(&self) -> f64 {
+        ((self.cubes / self.squares.powf(1.5)).abs() - 6f64.sqrt() / self.count).max(0.0)
     }
 
     /// The estimate, with an infinite error unless `values` show their spread.

@@ -139,10 +139,14 @@ pub fn sobol<V: AsPrimitive<f64>>(
         scrambles.add(mean);
     }
     // One scramble far from the rest has met something that they all missed.
-    scaled(
-        scrambles.checked_by(if scrambles.shows_its_spread() { &values } else { &scrambles }),
-        region.volume,
-    )
+    let mut estimate =
+        scrambles.checked_by(if scrambles.shows_its_spread() { &values } else { &scrambles });
+    // At a singularity the error comes from one point of each scramble, and is too skewed for so few to show.
+    if values.concentration() > 0.0 {
+        estimate.standard_error *=
+            1.0 + FEWEST_SCRAMBLES as f64 * values.concentration() + 3.0 * scrambles.skewness();
+    }
+    scaled(estimate, region.volume)
 }
 
 /// A checked box, with room for one point.

@@ -35,11 +35,11 @@ fn the_volume_scales_the_value_and_the_error() {
 }
 
 #[test]
-fn a_constant_has_no_error() {
+fn a_constant_is_exact_but_cannot_be_told_from_a_rare_event() {
     for method in METHODS {
         let volume = method(&cube(-8.3..8.3, 4), &mut |_| 1.0, 100_000, &mut rng()).unwrap();
         assert_relative_eq!(volume.value, 75933.3136, max_relative = 1e-9);
-        assert!(volume.standard_error < 1e-6);
+        assert_eq!(volume.standard_error, f64::INFINITY);
     }
 }
 

@@ -130,7 +130,7 @@ fn labels_follow_the_arithmetic() {
 #[test]
 fn mistakes_name_their_labels() {
     type Mistake = for<'m> fn(&'m Builder, Factor<'m>, Expr<'m>);
-let mistakes: [(Mistake, &str); 8] = [
+    let mistakes: [(Mistake, &str); 8] = [
         (|m, _, x| m.observe("y", [1, -1], poisson(x)), "`y[Rye]` is -1.0"),
         (
             |m, _, x| _ = x + m.params("z", m.factor("age", [1, 2]), flat()),

@@ -114,7 +114,10 @@ impl Mapped {
             map.values_at(&u);
             let Some(index) = map.stray() else { continue };
             let left_out = [&self.left_out[..], &[target.parameters().variable_of(index)]].concat();
-            match (Self::new(target, left_out), &mut self.kernel) {
+            // Walls cost less than so many more hyperparameters that they need the joint kernel.
+            let is_better =
+                |without: &Self| map.is_joint || matches!(without.kernel, Kernel::Blocked(_));
+            match (Self::new(target, left_out).filter(is_better), &mut self.kernel) {
                 (Some(without), _) => *self = without,
                 (None, Kernel::Joint(_)) => return Err(unfit()),
                 (None, Kernel::Blocked(kernel)) => {
