@@ -47,7 +47,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 fn write_labelled(folder: &Path) -> ergodic::Result<()> {
     let model = Model::build(|m| {
         let (town, year) =
-            (m.factor("town", ["Ely, Cambs", "Zürich [2]"]), m.factor("year", [2026, 2025]));
+            (m.factor("town", ["Ely, Cambs", "Zürich [2]"]), m.factor("year", [2025, 2026]));
         let rate = m.params("rate", (town, year), gamma(2.0, 1.0));
         m.observe("cases", [[Some(3), None], [Some(5), Some(4)]], poisson(rate));
     })?;

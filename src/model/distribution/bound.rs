@@ -174,6 +174,7 @@ impl BoundDistribution {
         for (own, given) in self.labels.iter_mut().zip(labels) {
             *own = tracer.common_labels(given, *own)?;
         }
+        tracer.require_unmistakable(self.labels[0].filter(|_| !of_draws && labels[0].is_none()))?;
         let has_plain =
             self.has_plain || !of_draws && labels[1].is_none() && self.shape.width() > 1;
         tracer.require_unmistakable(
