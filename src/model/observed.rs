@@ -12,6 +12,9 @@ use crate::Generator;
 use crate::density::{Role, Variable};
 use crate::math::order::sorted_by;
 
+const NO_INDICATOR: &str =
+    "an indicator of censoring is neither true nor false: give data that are 0 or 1";
+
 /// The draws of a site that are there, with their own distribution.
 #[derive(Clone)]
 pub(super) struct Recorded {
@@ -43,13 +46,17 @@ impl Site {
         let (tracer, (mut distribution, recording)) = (data.tracer, distribution.into_likelihood());
         if recording.censored.iter().any(Option::is_some) {
             let [lower, upper] = [0, 1].map(|side| {
-                let (flags, none) = (recording.censored[side].clone(), [-1.0, 1.0][side] * f64::INFINITY);
+                let (flags, none) =
+                    (recording.censored[side].clone(), [-1.0, 1.0][side] * f64::INFINITY);
                 let flags = data.lift(flags.unwrap_or(false.into()));
                 if flags.constant().is_none_or(|x| x.iter().any(|&x| x != 0.0 && x != 1.0)) {
-                    return data.fail("an indicator of censoring is neither true nor false: give data that are 0 or 1");
+                    return data.fail(NO_INDICATOR);
                 }
                 // A gap is no limit.
-                let values = data.constant().filter(|_| have_gaps).map(|x| Vec::from_iter(x.iter().map(|&x| if x.is_nan() { none } else { x })));
+                let values = data
+                    .constant()
+                    .filter(|_| have_gaps)
+                    .map(|x| Vec::from_iter(x.iter().map(|&x| if x.is_nan() { none } else { x })));
                 flags.select(values.map_or(data, |x| data.lift(x).reshape(data.shape())), none)
             });
             distribution = distribution.plain()?.censored(lower, upper);

@@ -9,6 +9,7 @@ use crate::model::distribution::normal;
 use crate::model::expr::Fault;
 use crate::model::{Builder, Data, Expr};
 
+const NO_SPECTRUM: &str = "only squared-exponential and Matérn kernels and their sums have a Hilbert basis: use `latent_process`";
 /// The most numbers in the basis.
 const MOST_ENTRIES: usize = 200_000_000;
 
@@ -17,17 +18,29 @@ impl<'m> Covariance<'m> {
     fn log_spectrum(&self, frequencies: &[Expr<'m>]) -> Expr<'m> {
         let (like, half) = (frequencies[0], 0.5 * frequencies.len() as f64);
         match &self.0 {
-            Form::Sum(pair) => pair[0].log_spectrum(frequencies).log_add_exp(pair[1].log_spectrum(frequencies)),
+            Form::Sum(pair) => {
+                pair[0].log_spectrum(frequencies).log_add_exp(pair[1].log_spectrum(frequencies))
+            }
             &Form::Radial(smoothness, [ref scale, ref length]) if smoothness > 0.0 => {
                 let length = per_input("length", like.lift(length.clone()), frequencies.len());
-                let square: Expr = frequencies.iter().zip(&length).map(|(&x, &length)| (x * length).square()).sum();
-                let size = variance(like.lift(scale.clone())).ln() + length.iter().map(|x| x.ln()).sum::<Expr>() + half * (2.0 * PI).ln();
+                let square: Expr = frequencies
+                    .iter()
+                    .zip(&length)
+                    .map(|(&x, &length)| (x * length).square())
+                    .sum();
+                let size = variance(like.lift(scale.clone())).ln()
+                    + length.iter().map(|x| x.ln()).sum::<Expr>()
+                    + half * (2.0 * PI).ln();
                 size + match smoothness {
                     f64::INFINITY => -0.5 * square,
-                    _ => like.lift(smoothness).ln_rising(half) - half * smoothness.ln() - (smoothness + half) * (square * (0.5 / smoothness)).ln_1p(),
+                    _ => {
+                        like.lift(smoothness).ln_rising(half)
+                            - half * smoothness.ln()
+                            - (smoothness + half) * (square * (0.5 / smoothness)).ln_1p()
+                    }
                 }
             }
-            _ => like.fail("only squared-exponential and Matérn kernels and their sums have a Hilbert basis: use `latent_process`"),
+            _ => like.fail(NO_SPECTRUM),
         }
     }
 }

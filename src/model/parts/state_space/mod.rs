@@ -16,6 +16,9 @@ use crate::model::observed::with_gaps;
 use crate::model::plan::Part;
 use crate::model::{Adjoints, Builder, Data, Expr, Inputs, Operand, Operation};
 
+const NO_SERIES: &str =
+    "the data of a state space are not a series of finite numbers: give one, with `None` for gaps";
+
 /// A state that moves linearly under normal shocks, and is seen through normal noise, for
 /// [`Builder::state_space`]:
 ///
@@ -130,20 +133,35 @@ impl Builder {
         let [mean, spread, transition, shocks, design, noise, offset] = parts;
         self.statement(name, || {
             if data.shape() == Scalar || values.iter().any(|x| x.is_infinite()) {
-                return Err("the data of a state space are not a series of finite numbers: give one, with `None` for gaps".into());
+                return Err(NO_SERIES.into());
             }
-            let inputs = [mean, spread.square(), transition, shocks.dot(shocks.transpose()), design, noise.square(), data - offset];
+            let inputs = [
+                mean,
+                spread.square(),
+                transition,
+                shocks.dot(shocks.transpose()),
+                design,
+                noise.square(),
+                data - offset,
+            ];
             // Gaps are NaN, and the offset's NaN must not pass for one.
-            let check = if offset.constant().is_some() { data.lift(0.0) } else { 0.0 * offset.sum() };
-            let term = self.add_term(name, Part::Likelihood, Expr::array(Filter, &inputs, Scalar) + check)?;
+            let check =
+                if offset.constant().is_some() { data.lift(0.0) } else { 0.0 * offset.sum() };
+            let term = self.add_term(
+                name,
+                Part::Likelihood,
+                Expr::array(Filter, &inputs, Scalar) + check,
+            )?;
             let values = Arc::clone(&values);
-            let draw = move |args: &[&[f64]], is_given: bool, out: &mut [f64], rng: &mut Generator| {
-                // The states are drawn next, from the same random numbers, so the two belong together.
-let offset = rng.get_word_pos();
-emit(args, &draw_states(args, is_given.then_some(&values), rng), out, rng);
-rng.set_word_pos(offset);
-            };
-            self.hidden((name, self.tracer.axes(data.shape(), [None; 2])), Some(data), &parts, draw).map(|_| term)
+            let draw =
+                move |args: &[&[f64]], is_given: bool, out: &mut [f64], rng: &mut Generator| {
+                    // The states are drawn next, from the same random numbers, so the two belong together.
+                    let offset = rng.get_word_pos();
+                    emit(args, &draw_states(args, is_given.then_some(&values), rng), out, rng);
+                    rng.set_word_pos(offset);
+                };
+            self.hidden((name, self.tracer.axes(data.shape(), [None; 2])), Some(data), &parts, draw)
+                .map(|_| term)
         });
         let (name, steps) = (format!("{name}_state"), data.len() / noise.len().max(1));
         let shape = if mean.len() == 1 { steps.into() } else { (steps, mean.len()).into() };
