@@ -174,8 +174,11 @@ impl Search {
                 .as_ref()
                 .is_some_and(|entry| x.best.value - entry.value > 5.0 + dimension as f64)
         };
-        let shuns_spikes =
-            dimension >= 5 && 2 * self.spikes > self.modes.iter().map(|x| x.hits as usize).sum();
+        // A climb that is cut short cannot show that the first only seemed to be one, so two more go on.
+        let is_retrial = dimension >= 5 && self.modes.is_empty() && (2..4).contains(&self.spikes);
+        let shuns_spikes = dimension >= 5
+            && !is_retrial
+            && 2 * self.spikes > self.modes.iter().map(|x| x.hits as usize).sum();
         for _ in 0..PASSES * usize::from(self.has_gradient || !is_large) {
             let (frame, before) = (own.as_ref().unwrap_or(&self.frame), ascent.best.value);
             let mut is_over = |x: &Ascent| {
@@ -222,6 +225,7 @@ impl Search {
                 && (fit.condition < 30.0 && fit.gain < 0.04
                     || own.is_some() && value - before < 0.1 && fit.condition < 1e3)
             {
+                self.spikes *= usize::from(!is_retrial);
                 self.add(Mode::new(fit.gaussian.about(position), *value));
                 return Ok(());
             }
