@@ -178,6 +178,11 @@ pub trait Prior {
 
     /// Makes every later evaluation of the density that of prior × likelihood^`power`.
     fn set_likelihood_power(&mut self, power: f64);
+
+    /// The power that was last set. Tempering leads up to it, and puts it back.
+    fn likelihood_power(&self) -> f64 {
+        1.0
+    }
 }
 
 /// Why the density's prior, if it has one, is not a normalised distribution.

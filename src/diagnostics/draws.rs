@@ -63,6 +63,20 @@ impl<'a> Draws<'a> {
         self.provenance.map(|provenance| provenance.stop)
     }
 
+    /// The limit on the depth of trees, as other programs count its hits: the greatest depth if a
+    /// kept draw has hit it, and else one that no draw has.
+    #[cfg(any(feature = "csv", feature = "zarr"))]
+    pub fn depth_limit(self) -> f64 {
+        // If this many hits are expected among the kept draws, at least one is almost surely there.
+        const SURE: f64 = 10.0;
+        let (hits, transitions) = (self.counts().limit_hits as f64, self.transitions() as f64);
+        let kept = self.total_draws() as f64;
+        let is_hit = hits > 0.0 && (hits > transitions - kept || hits * kept > SURE * transitions);
+        let depths = self.measured(Measure::Depth).into_iter().flatten().flatten();
+        let deepest = depths.copied().fold(0.0, f64::max);
+        if is_hit { deepest } else { (deepest + 1.0).max(10.0) }
+    }
+
     /// What cut the run short, if anything did.
     pub fn interruption(self) -> Option<Stop> {
         use Stop::{Cancelled, Failed, TimeLimit, Unfinished};

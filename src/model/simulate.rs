@@ -41,6 +41,10 @@ impl Prior for Model {
     fn set_likelihood_power(&mut self, power: f64) {
         self.likelihood_power = power;
     }
+
+    fn likelihood_power(&self) -> f64 {
+        self.likelihood_power
+    }
 }
 
 impl Model {

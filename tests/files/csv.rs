@@ -48,18 +48,26 @@ fn awkward_names_return_exactly_and_start_no_formula() {
 }
 
 #[test]
-fn the_first_format_is_read_and_written_unchanged() {
-    let path = fixture("csv/format_1.csv");
-    let chain = Chain::read_csv(&path).unwrap();
-    assert_eq!(chain.names(), ["mu", "m[0,1]", "=1+1", "draw", "say \"hi\"\n"]);
-    assert_eq!(chain.draws("mu").unwrap(), [&[0.1 + 0.2, 1e21][..], &[-1.0]]);
-    assert_eq!(chain.counts().divergences, 1);
-    assert_eq!(written(&chain), fs::read_to_string(path).unwrap().replace("\r\n", "\n"));
+fn every_format_is_read_and_the_latest_written() {
+    let latest = fs::read_to_string(fixture("csv/format_2.csv")).unwrap().replace("\r\n", "\n");
+    for format in 1..=2 {
+        let chain = Chain::read_csv(fixture(&format!("csv/format_{format}.csv"))).unwrap();
+        assert_eq!(chain.names(), ["mu", "m[0,1]", "=1+1", "draw", "say \"hi\"\n"]);
+        assert_eq!(chain.draws("mu").unwrap(), [&[0.1 + 0.2, 1e21][..], &[-1.0]]);
+        assert_eq!(chain.counts().divergences, 1);
+        assert_eq!(written(&chain), latest);
+    }
+}
+
+#[test]
+fn hits_of_a_limit_return() {
+    let chain = shallow_run();
+    assert_eq!(read(written(&chain)).unwrap().counts().limit_hits, chain.counts().limit_hits);
 }
 
 #[test]
 fn a_later_format_is_refused() {
-    assert_fault(read("x,format_version__\n0.5,2\n"), (Some(2), Some(2)), "newer ergodic");
+    assert_fault(read("x,format_version__\n0.5,3\n"), (Some(2), Some(2)), "newer ergodic");
 }
 
 #[test]

@@ -50,7 +50,9 @@ fn assert_fault(result: Result<Chain>, place: (Option<usize>, Option<usize>), wo
 }
 
 /// Names that mean something to a format, a spreadsheet or a file system.
-const AWKWARD_NAMES: [&str; 26] = [
+const AWKWARD_NAMES: [&str; 28] = [
+    "limit_hit_rate__",
+    "t:1",
     "=1+1",
     "+x",
     "-x",
@@ -92,4 +94,24 @@ fn hamiltonian_run() -> Chain {
         -0.005 * gradient.iter().map(|slope| slope * slope).sum::<f64>()
     });
     Nuts::new().on(&target).seed(1).chains(2).warmup(200).draws(50).run().unwrap()
+}
+
+/// Most of its trees are cut short.
+fn shallow_run() -> Chain {
+    let target = density_with_gradient(1, |x, gradient| {
+        gradient[0] = -x[0];
+        -0.5 * x[0] * x[0]
+    });
+    let chain = Nuts::new()
+        .step_size(0.1)
+        .max_depth(2)
+        .on(&target)
+        .seed(1)
+        .chains(2)
+        .warmup(0)
+        .draws(50)
+        .run()
+        .unwrap();
+    assert!(chain.counts().limit_hits > 50);
+    chain
 }

@@ -175,12 +175,7 @@ fn a_file_without_comments_is_known_by_its_first_column() {
 
 #[test]
 fn hits_of_the_depth_limit_return() {
-    let target = density_with_gradient(1, |x, gradient| {
-        gradient[0] = -x[0];
-        -0.5 * x[0] * x[0]
-    });
-    let sampler = Nuts::new().step_size(0.001).max_depth(2);
-    let chain = sampler.on(&target).seed(1).chains(1).warmup(0).draws(50).run().unwrap();
+    let chain = shallow_run();
     let back = with_file("", |path| Chain::read_stan_csv(chain.write_stan_csv(path)?)).unwrap();
     assert!(back.counts().limit_hits >= chain.counts().limit_hits);
     assert!(back.warnings().iter().any(|w| matches!(w, ergodic::chain::Warning::LimitHits { .. })));
@@ -195,4 +190,15 @@ fn hits_of_the_depth_limit_are_counted_under_either_name() {
             .unwrap();
         assert_eq!(Chain::read_stan_csv([path]).unwrap().counts().limit_hits, 1);
     }
+}
+
+#[test]
+fn tuples_and_complex_numbers_count_from_zero() {
+    let chain = read_stan(
+        "c.real,c.imag,z.1.real,z.1.imag,z.2.real,z.2.imag,t:1,a.2:2.3\n1,2,3,4,5,6,7,8\n",
+    )
+    .unwrap();
+    let names =
+        ["c.real", "c.imag", "z.real[0]", "z.imag[0]", "z.real[1]", "z.imag[1]", "t.0", "a.1[1,2]"];
+    assert_eq!(names.map(|name| chain.eap()[name]), [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]);
 }

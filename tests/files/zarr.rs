@@ -33,35 +33,60 @@ fn a_matrix_keeps_its_shape_and_order() {
 }
 
 #[test]
-fn the_first_layout_is_written_unchanged() {
+fn the_layout_keeps_all_that_the_first_had() {
     let model = Model::build(|m| {
         let rate = m.param("rate", gamma(2.0, 1.0));
         m.observe("calls", [3, 5, 4], poisson(rate));
         m.observe("wait", 2.0, exponential(rate));
+        m.predict("next", 2, poisson(rate));
     })
     .unwrap();
     let chain = Nuts::new().on(&model).seed(1).chains(2).warmup(100).draws(10).run().unwrap();
     with_store(|store| {
         chain.write_zarr_with_model(store, &model).unwrap();
         let nodes = nodes(store);
-        assert_eq!(nodes["posterior"]["attributes"]["ergodic_format_version"], 1);
+        assert_eq!(nodes["posterior"]["attributes"]["ergodic_format_version"], 2);
         let arrays =
             nodes.as_object().unwrap().iter().filter(|node| node.1["node_type"] == "array");
         let mut lines: Vec<String> = arrays
             .map(|(path, array)| format!("{path} {} {}", array["data_type"], array["shape"]))
             .collect();
         lines.sort();
-        let expected = fs::read_to_string(fixture("zarr/layout_1.txt")).unwrap();
-        assert_eq!(lines, expected.lines().collect::<Vec<_>>());
+        let [first, second] =
+            [1, 2].map(|k| fs::read_to_string(fixture(&format!("zarr/layout_{k}.txt"))).unwrap());
+        assert_eq!(lines, second.lines().collect::<Vec<_>>());
+        assert!(first.lines().all(|line| lines.iter().any(|own| own == line)));
     });
 }
 
 #[test]
-fn a_short_chain_is_padded() {
+fn draws_beyond_the_shortest_chain_are_kept_apart() {
     with_store(|store| {
-        let draws = vec![vec![vec![1], vec![2]], vec![vec![3]]];
-        Chain::from_draws(["k"], draws).unwrap().write_zarr(store).unwrap();
-        assert!(matches!(reals(store.join("posterior/k/c/1/0"))[..], [3.0, x] if x.is_nan()));
+        let draws = vec![
+            vec![vec![0.5], vec![1.5], vec![2.5]],
+            vec![],
+            vec![vec![3.5]],
+            vec![vec![4.5], vec![5.5]],
+        ];
+        Chain::from_draws(["x"], draws).unwrap().write_zarr(store).unwrap();
+        assert_eq!(nodes(store)["posterior/x"]["shape"], json!([3, 1]));
+        assert_eq!(reals(store.join("posterior/x/c/1/0")), [3.5]);
+        assert_eq!(reals(store.join("posterior_rest/x/c/0/0")), [1.5, 2.5]);
+        assert!(matches!(reals(store.join("posterior_rest/x/c/1/0"))[..], [5.5, x] if x.is_nan()));
+    });
+}
+
+#[test]
+fn trees_that_hit_the_limit_are_flagged() {
+    with_store(|store| {
+        let chain = shallow_run();
+        chain.write_zarr(store).unwrap();
+        let deepest =
+            chain.statistic("depth").unwrap()[1].iter().map(|&depth| u8::from(depth == 2.0));
+        assert_eq!(
+            fs::read(store.join("sample_stats/reached_max_treedepth/c/1/0")).unwrap(),
+            Vec::from_iter(deepest)
+        );
     });
 }
 

@@ -81,3 +81,45 @@ fn a_reference_that_misses_the_start() {
     });
     assert_right(&target, Some(Reference::prior_of(&far.unwrap())), 0.5 * (0.01 * TAU).ln(), 15.0);
 }
+
+#[test]
+fn a_likelihood_power_of_the_users_is_kept() {
+    use ergodic::density::Prior;
+    let mut model =
+        Model::build(|m| m.observe("y", 4.0, normal(m.param("x", normal(0.0, 1.0)), 0.5))).unwrap();
+    model.set_likelihood_power(0.25);
+    let chain = Tempering::new(Nuts::new()).on(&model).seed(1).run().unwrap();
+    let row = &chain.summary()["x"];
+    assert!(
+        row.ess_bulk > Some(400.0) && (row.mean - 2.0).abs() < 4.0 * row.mcse_mean.unwrap(),
+        "{row:?}"
+    );
+    // The likelihood to that power is (π/2)^(-1/8) exp(-(x - 4)²/2).
+    let (evidence, exact) = (
+        chain.log_evidence().unwrap(),
+        -4.0 - 0.5 * 2f64.ln() - std::f64::consts::FRAC_PI_2.ln() / 8.0,
+    );
+    assert!(
+        (evidence.value - exact).abs() < 4.0 * evidence.standard_error,
+        "{evidence} for {exact}"
+    );
+}
+
+#[test]
+fn a_run_is_not_resumed_under_another_reference() {
+    let target = density(1, |x| -0.5 * x[0] * x[0]);
+    let from = |mean: f64| {
+        let prior = Model::build(|m| _ = m.param("x", normal(mean, 3.0))).unwrap();
+        Tempering::new(Slice::new())
+            .reference(Reference::prior_of(&prior))
+            .on(&target)
+            .seed(1)
+            .warmup(50)
+    };
+    let first = from(0.0).draws(10).run().unwrap();
+    assert!(from(0.0).resume(&first).draws(20).run().is_ok());
+    assert!(matches!(
+        from(1.0).resume(&first).draws(20).run(),
+        Err(ergodic::Error::CannotResume { .. })
+    ));
+}

@@ -15,11 +15,16 @@ pub const STAN_STATISTICS: [(&str, Measure); 7] = [
     ("energy", Measure::Energy),
 ];
 
+pub const FORMAT_VERSION: &str = "format_version__";
+pub const LIMIT_HIT_RATE: &str = "limit_hit_rate__";
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Role {
     Nothing,
     /// The column that holds the format's version, from format 2 on.
     Version,
+    /// A chain's hits of the limit on depth or steps, for each transition.
+    LimitHitRate,
     Chain,
     Draw,
     Statistic(String),
@@ -31,7 +36,8 @@ impl Role {
         let guarded = |text: &str| Some(unescape(text.strip_prefix('\'')?.strip_suffix('\'')?));
         match heading.to_ascii_lowercase().as_str() {
             "" => Self::Nothing,
-            "format_version__" => Self::Version,
+            FORMAT_VERSION => Self::Version,
+            LIMIT_HIT_RATE => Self::LimitHitRate,
             "chain" | ".chain" | "chain__" => Self::Chain,
             "draw" | ".draw" | "draw__" | "iteration" | ".iteration" | "iter__" => Self::Draw,
             lower => match heading.strip_suffix("__") {

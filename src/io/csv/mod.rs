@@ -17,15 +17,15 @@ use crate::chain::Chain;
 use crate::diagnostics::Trace;
 use crate::math::order::sorted_by;
 use cells::shown;
-use headings::{Role, heading};
+use headings::{FORMAT_VERSION, LIMIT_HIT_RATE, Role, heading};
 use rows::{Columns, write_table};
 use table::Table;
 
-const VERSION: f64 = 1.0;
+const VERSION: f64 = 2.0;
 
 impl Chain {
-    /// Writes one table that pandas, R and spreadsheets read as it is: `chain`, `draw`, each
-    /// quantity, and each statistic with `__` after its name.
+    /// Writes one table that pandas, R and spreadsheets read as it is: `.chain`, `.iteration`, each
+    /// quantity, each statistic with `__` after its name, and the format's version.
     ///
     /// [`read_csv`](Self::read_csv) gives back every name and value exactly. A name that could be
     /// taken for a formula, a number or another column is written in single quotes. If the write
@@ -41,32 +41,37 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn write_csv(&self, path: impl AsRef<Path>) -> Result<()> {
-        let mut headings = vec!["chain".to_owned(), "draw".to_owned()];
+        let mut headings = vec![".chain".to_owned(), ".iteration".to_owned()];
         headings.extend(self.quantities.names.iter().map(|name| heading(name, false)));
         headings.extend(self.statistics.names.iter().map(|name| heading(name, true)));
+        let has_hits = self.counts().limit_hits > 0;
+        headings.extend(has_hits.then(|| LIMIT_HIT_RATE.to_owned()));
+        headings.push(FORMAT_VERSION.to_owned());
         let row = |trace: &Trace, draw: usize| {
+            let rate = trace.counts.limit_hits as f64 / trace.transitions.max(1) as f64;
             [trace.number as f64, draw as f64]
                 .into_iter()
                 .chain(trace.series().map(|x| x[draw]))
+                .chain(has_hits.then_some(rate))
+                .chain([VERSION])
                 .collect()
         };
         atomic::write(path.as_ref(), |out| {
             let mut rows =
                 self.traces.iter().flat_map(|x| (0..x.len()).map(move |draw| row(x, draw)));
-            write_table(out, &headings, &mut rows)
+            write_table(out, &headings, "", &mut rows)
         })
     }
 
     /// Reads a table of draws with a line of names above it.
     ///
-    /// Columns named `chain` and `draw` sort the rows; without them the rows are one chain, in
+    /// Columns such as `chain` and `draw` sort the rows; without them the rows are one chain, in
     /// order. Other separators, decimal commas, comments, blank rows, a title and row names are
     /// understood, and whatever is ambiguous is an error that names line and column. A file that
     /// Stan wrote, known by its comments or a leading `lp__`, is read as by
     /// [`read_stan_csv`](Self::read_stan_csv).
     ///
-    /// A table holds neither bounds nor how the run was made, so the warning of a depth limit is
-    /// lost. A file may have 16 GiB.
+    /// A table holds neither bounds nor how the run was made. A file may have 16 GiB.
     ///
     /// ```
     /// # use ergodic::prelude::*;
@@ -85,7 +90,8 @@ impl Chain {
         let with_role = |role: Role| -> Vec<usize> {
             (0..roles.len()).filter(|&index| roles[index] == role).collect()
         };
-        let [versions, chains, draws] = [Role::Version, Role::Chain, Role::Draw].map(with_role);
+        let [versions, rates, chains, draws] =
+            [Role::Version, Role::LimitHitRate, Role::Chain, Role::Draw].map(with_role);
         if let Some(&second) = chains.get(1) {
             return Err(table.header_fault(Some(second), "two columns number the chains; keep one"));
         }
@@ -94,7 +100,9 @@ impl Chain {
         // For each chain, its draws, and the number and the line of each.
         let mut found: BTreeMap<usize, (Trace, Vec<(usize, usize)>)> = BTreeMap::new();
         table.read(|row, table| {
-            if let Some(&index) = versions.iter().find(|&&index| row[index] != VERSION) {
+            if let Some(&index) =
+                versions.iter().find(|&&index| ![1.0, VERSION].contains(&row[index]))
+            {
                 let cause = format!("this is format {}; read it with a newer ergodic", row[index]);
                 return Err(table.lines.fault(Some(index), cause));
             }
@@ -103,6 +111,9 @@ impl Chain {
                 found.entry(number).or_insert_with(|| (columns.empty_trace(number), Vec::new()));
             order.extend(counter(row, &draws, table)?.map(|draw| (draw, table.lines.number)));
             columns.push(row, trace);
+            if let Some(&index) = rates.first() {
+                trace.counts.limit_hits = (row[index] * trace.len() as f64).round() as u32 as u64;
+            }
             Ok(())
         })?;
 

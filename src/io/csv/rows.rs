@@ -7,14 +7,18 @@ use super::table::Table;
 use crate::Result;
 use crate::diagnostics::Trace;
 
-/// Writes the headings, then rows whose numbers have the fewest digits that read back the same.
+/// Writes the headings, any lines of `comments`, then rows whose numbers have the fewest digits that read back the same.
 pub fn write_table(
     out: &mut dyn Write,
     headings: &[String],
+    comments: &str,
     rows: &mut dyn Iterator<Item = Vec<f64>>,
 ) -> io::Result<()> {
-    let (mut writer, mut buffer) = (csv::Writer::from_writer(out), ryu::Buffer::new());
+    let mut writer = csv::Writer::from_writer(out);
     writer.write_record(headings)?;
+    let out = writer.into_inner().map_err(|error| error.into_error())?;
+    out.write_all(comments.as_bytes())?;
+    let (mut writer, mut buffer) = (csv::Writer::from_writer(out), ryu::Buffer::new());
     for row in rows {
         for value in row {
             let text = buffer.format(value);

@@ -14,11 +14,12 @@ use zarrs::node::Node;
 use crate::chain::Chain;
 use crate::density::Schema;
 use crate::io::names::escape;
+use std::ops::Range;
 
 type Written = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
 /// The version of the layout, which goes up if a group or an array changes its meaning.
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 /// A chunk holds draws of one chain, and about this many values.
 const CHUNK_VALUES: usize = 1 << 20;
 
@@ -32,26 +33,43 @@ pub enum Type {
 
 pub struct Element<'a> {
     pub kind: Type,
-    chains: Vec<&'a [f64]>,
+    pub chains: Vec<&'a [f64]>,
 }
 
-impl<'a> Element<'a> {
-    /// The element is real after all unless integers hold all its values and it needs no padding.
-    pub fn new(kind: Type, chains: Vec<&'a [f64]>) -> Self {
+impl Element<'_> {
+    /// It is real after all unless integers hold all its values and it needs no padding.
+    pub fn stored_type(&self) -> Type {
         let is_whole = |x: &f64| *x == (*x as i64) as f64 && x.abs() < 9e15;
-        let fits = |chain: &&[f64]| chain.len() == chains[0].len() && chain.iter().all(is_whole);
-        let is_real = kind == Type::Integer && !chains.iter().all(fits);
-        Self { kind: if is_real { Type::Real } else { kind }, chains }
+        let fits =
+            |chain: &&[f64]| chain.len() == self.chains[0].len() && chain.iter().all(is_whole);
+        if self.kind == Type::Integer && !self.chains.iter().all(fits) {
+            Type::Real
+        } else {
+            self.kind
+        }
     }
 }
 
 pub struct Group<'a> {
-    pub name: &'static str,
+    pub name: String,
     /// Whether its arrays start with the dimensions chain and draw.
     pub is_drawn: bool,
     pub schema: Schema,
     /// One for each column of the schema.
     pub elements: Vec<Element<'a>>,
+}
+
+impl Group<'_> {
+    /// Only these draws, of the chains that reach them.
+    fn part(&self, suffix: &str, draws: &Range<usize>) -> Self {
+        let elements = self.elements.iter().map(|Element { kind, chains }| {
+            let chains = chains.iter().filter(|chain| chain.len() > draws.start);
+            let chains = chains.map(|chain| &chain[draws.start..draws.end.min(chain.len())]);
+            Element { kind: *kind, chains: chains.collect() }
+        });
+        let (name, schema) = (format!("{}{suffix}", self.name), self.schema.clone());
+        Self { name, schema, is_drawn: true, elements: elements.collect() }
+    }
 }
 
 struct Dimension {
@@ -82,24 +100,31 @@ pub fn write(folder: &Path, chain: &Chain, groups: &[Group]) -> Written {
     let node = |path: &str| {
         GroupBuilder::new().attributes(attributes.clone()).build(store.files.clone(), path)
     };
-    let longest = chain.draws_per_chain().into_iter().max().unwrap_or(0);
-    let drawn = [
-        Dimension {
-            name: "chain".to_owned(),
-            coordinates: chain.traces.iter().map(|trace| trace.number).collect(),
-            labels: Vec::new(),
-        },
-        Dimension {
-            name: "draw".to_owned(),
-            coordinates: (0..longest).collect(),
-            labels: Vec::new(),
-        },
-    ];
     let mut root = node("/")?;
     root.store_metadata()?;
-    for group in groups {
+    let add = |group: &Group, drawn: &[Dimension]| {
         node(&format!("/{}", group.name))?.store_metadata()?;
-        store.write_group(group, if group.is_drawn { &drawn } else { &[] })?;
+        store.write_group(group, drawn)
+    };
+    groups.iter().filter(|group| !group.is_drawn).try_for_each(|group| add(group, &[]))?;
+    // ArviZ needs chains of one length, so what some have beyond it goes to groups of its own.
+    let (common, longest) =
+        (chain.view().common_length(), chain.draws_per_chain().into_iter().max());
+    let parts = [("", 0..common), ("_rest", common..longest.unwrap_or(0))];
+    for (suffix, draws) in parts.into_iter().filter(|(_, draws)| !draws.is_empty()) {
+        let chains = chain.traces.iter().filter(|trace| trace.len() > draws.start);
+        let drawn = [
+            ("chain", chains.map(|trace| trace.number).collect()),
+            ("draw", draws.clone().collect()),
+        ]
+        .map(|(name, coordinates)| Dimension {
+            name: name.to_owned(),
+            coordinates,
+            labels: Vec::new(),
+        });
+        for group in groups.iter().filter(|group| group.is_drawn) {
+            add(&group.part(suffix, &draws), &drawn)?;
+        }
     }
     let metadata = Node::open(&store.files, "/")?.consolidate_metadata().unwrap_or_default();
     root.set_consolidated_metadata(Some(ConsolidatedMetadata { metadata, ..Default::default() }));
@@ -136,8 +161,9 @@ impl Store<'_> {
         let taken: HashSet<String> = (variables.iter())
             .flat_map(|array| (0..array.axes.len()).map(|axis| axis_name(array.name, axis)))
             .collect();
+        // ArviZ stacks chains and draws into `sample`.
         let is_counter =
-            |name: &str| matches!(name.to_ascii_lowercase().as_str(), "chain" | "draw");
+            |name: &str| matches!(name.to_ascii_lowercase().as_str(), "chain" | "draw" | "sample");
 
         drawn.iter().try_for_each(|dimension| self.write_coordinates(group, dimension))?;
         let arrays: HashSet<String> =
@@ -154,7 +180,6 @@ impl Store<'_> {
                 let is_free = |name: &String| {
                     !(is_counter(name)
                         || name.is_empty()
-                        || name == "sample"
                         || arrays.contains(&name.to_lowercase())
                         || taken.contains(name))
                         && *name == file_name(name, false)
@@ -187,7 +212,8 @@ impl Store<'_> {
             }
             let elements: Vec<&Element> =
                 variable.columns.iter().map(|&at| &group.elements[at]).collect();
-            let kind = elements.iter().map(|element| element.kind).max().unwrap_or(Type::Real);
+            let kind =
+                elements.iter().map(|element| element.stored_type()).max().unwrap_or(Type::Real);
             let value = |chain: usize, draw: usize, at: usize| {
                 elements[at].chains[chain].get(draw).copied().unwrap_or(f64::NAN)
             };

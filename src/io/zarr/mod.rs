@@ -3,7 +3,7 @@
 mod group;
 mod replace;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use crate::chain::{Chain, is_discrete};
@@ -27,7 +27,7 @@ const STATISTICS: [(Measure, &str, Type); 8] = [
 impl Chain {
     /// Writes a Zarr store that ArviZ opens, with the groups `posterior` and `sample_stats`.
     ///
-    /// Arrays have their true shapes, and a chain shorter than the others is padded with NaN. An
+    /// Arrays have their true shapes. Draws beyond the shortest chain go to `posterior_rest`. An
     /// old store is replaced only once the new one is whole. Anything else at the path, or a store
     /// with other files in it, is an error and stays as it is.
     ///
@@ -45,7 +45,7 @@ impl Chain {
     }
 
     /// As [`write_zarr`](Self::write_zarr), with the groups `log_likelihood`,
-    /// `posterior_predictive` and `observed_data` as far as the model has any. ArviZ needs them
+    /// `posterior_predictive`, `predictions` and `observed_data` as far as the model has any. ArviZ needs them
     /// for LOO and predictive checks.
     ///
     /// ```
@@ -66,39 +66,60 @@ impl Chain {
             (model.observations().len() > 0).then(|| self.log_likelihood(model)).transpose()?;
         let predictive =
             (model.outcomes().len() > 0).then(|| self.posterior_predictive(model)).transpose()?;
-        // Outcomes are counts if their draws are, even where an element never varies.
-        let predictive = predictive.as_ref().map(|x| x.group("posterior_predictive", &|_| true));
-        let drawn =
-            predictive.iter().flat_map(|group| group.schema.names.iter().zip(&group.elements));
-        let kinds: HashMap<&String, Type> =
-            drawn.map(|(name, element)| (name, element.kind)).collect();
-        let elements = observed
-            .names
-            .iter()
-            .zip(values.chunks(1))
-            .map(|(name, value)| Element::new(kinds[name], vec![value]))
-            .collect();
-        let mut groups =
-            vec![Group { name: "observed_data", is_drawn: false, schema: observed, elements }];
-        let likelihood = likelihood.as_ref().map(|x| x.group("log_likelihood", &|_| false));
-        groups
-            .extend(likelihood.map(|group| Group { schema: without_gaps(group.schema), ..group }));
-        groups.extend(predictive);
+        let (mut groups, mut kinds) = (Vec::new(), HashMap::new());
+        if let Some(drawn) = &predictive {
+            let has_data: HashSet<&str> = observed.variables.iter().map(Variable::name).collect();
+            let (replicated, predicted): (Vec<_>, Vec<_>) = (0..drawn.quantities.len())
+                .partition(|&k| has_data.contains(drawn.quantities.variable(k).name()));
+            // Outcomes are counts if their draws are, even where an element never varies.
+            groups.push(drawn.group("posterior_predictive", &replicated, &|_| true));
+            groups.push(drawn.group("predictions", &predicted, &|_| true));
+            kinds.extend(
+                groups[0]
+                    .schema
+                    .names
+                    .iter()
+                    .cloned()
+                    .zip(groups[0].elements.iter().map(Element::stored_type)),
+            );
+        }
+        let datum = |(name, value)| Element { kind: kinds[name], chains: vec![value] };
+        let elements = observed.names.iter().zip(values.chunks(1)).map(datum).collect();
+        groups.push(Group {
+            name: "observed_data".into(),
+            is_drawn: false,
+            schema: observed,
+            elements,
+        });
+        if let Some(chain) = &likelihood {
+            let group = chain.group("log_likelihood", &chain.all_columns(), &|_| false);
+            groups.push(Group { schema: without_gaps(group.schema), ..group });
+        }
         self.write_groups(path.as_ref(), groups)
     }
 
-    fn group(&self, name: &'static str, may_be_integer: &dyn Fn(usize) -> bool) -> Group<'_> {
-        let element = |index| {
-            Element::new(
-                if may_be_integer(index) { Type::Integer } else { Type::Real },
-                self.column(index),
-            )
-        };
-        let elements = (0..self.quantities.len()).map(element).collect();
-        Group { name, is_drawn: true, schema: self.quantities.clone(), elements }
+    fn all_columns(&self) -> Vec<usize> {
+        (0..self.quantities.len()).collect()
     }
 
-    fn write_groups<'a>(&'a self, path: &Path, mut groups: Vec<Group<'a>>) -> Result<()> {
+    fn group(
+        &self,
+        name: &str,
+        columns: &[usize],
+        may_be_integer: &dyn Fn(usize) -> bool,
+    ) -> Group<'_> {
+        let kind = |index| if may_be_integer(index) { Type::Integer } else { Type::Real };
+        let elements =
+            columns.iter().map(|&k| Element { kind: kind(k), chains: self.column(k) }).collect();
+        Group {
+            name: name.into(),
+            is_drawn: true,
+            schema: self.quantities.select(columns),
+            elements,
+        }
+    }
+
+    fn write_groups(&self, path: &Path, others: Vec<Group>) -> Result<()> {
         if self.total_draws() == 0 {
             return Err(Error::invalid("the number of draws", 0, "a store needs at least one"));
         }
@@ -109,20 +130,39 @@ impl Chain {
                 (names[index], kinds[index]) = (name.to_owned(), kind);
             }
         }
-        let elements = kinds
-            .into_iter()
-            .enumerate()
-            .map(|(k, kind)| Element::new(kind, self.view().statistic(k)))
-            .collect();
+        let mut elements = Vec::from_iter(
+            kinds
+                .into_iter()
+                .zip(0..)
+                .map(|(kind, k)| Element { kind, chains: self.view().statistic(k) }),
+        );
+        let limit = self.view().depth_limit();
+        let reached = self.view().measured(Measure::Depth).map(|chains| {
+            Vec::from_iter(
+                chains
+                    .iter()
+                    .map(|x| Vec::from_iter(x.iter().map(|&depth| f64::from(depth >= limit)))),
+            )
+        });
+        if let Some(chains) = &reached {
+            names.push("reached_max_treedepth".into());
+            elements.push(Element {
+                kind: Type::Flag,
+                chains: chains.iter().map(Vec::as_slice).collect(),
+            });
+        }
         let is_integer =
             |k| self.quantities.kind(k) == Kind::Integer || is_discrete(&self.column(k));
-        groups.push(self.group("posterior", &is_integer));
-        groups.push(Group {
-            name: "sample_stats",
-            is_drawn: true,
-            schema: Schema::statistics(&names),
-            elements,
-        });
+        let mut groups = vec![
+            self.group("posterior", &self.all_columns(), &is_integer),
+            Group {
+                name: "sample_stats".into(),
+                is_drawn: true,
+                schema: Schema::statistics(&names),
+                elements,
+            },
+        ];
+        groups.extend(others);
         groups.retain(|group| !group.elements.is_empty());
         replace::store(path, |folder| {
             group::write(folder, self, &groups).map_err(std::io::Error::other)

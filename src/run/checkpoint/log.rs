@@ -5,7 +5,7 @@
 //! docs/checkpoints.md gives the layout.
 
 use std::collections::HashMap;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -56,10 +56,9 @@ impl Log {
         require_plain(path)?;
         let failed = |error| Error::io("write", path, error);
         let in_use = || Error::CheckpointInUse { path: path.to_owned() };
-        let file = options().open(path).map_err(failed)?;
-        file.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => in_use(),
-            TryLockError::Error(error) => failed(error),
+        let file = open_alone(&mut options(), path).map_err(|error| match error.kind() {
+            io::ErrorKind::WouldBlock => in_use(),
+            _ => failed(error),
         })?;
         let mut log = Self::new(path, file);
         // A compaction by the last holder may have put another file under this name meanwhile.
@@ -76,8 +75,11 @@ impl Log {
     /// Replaces a file that no run is using with the records that `each` passes on. They are made twice,
     /// as the preamble tells where they end.
     pub fn write(path: &Path, each: &dyn Fn(Take) -> Result<()>) -> Result<()> {
-        let old = path.is_file().then(|| File::open(path).ok()).flatten();
-        if old.is_some_and(|old| matches!(old.try_lock_shared(), Err(TryLockError::WouldBlock))) {
+        let old = path.is_file().then(|| open_alone(File::options().read(true), path));
+        // Dropping it as a log unlocks it.
+        let old = old.map(|old| old.map(|file| drop(Self::new(path, file))));
+        if old.is_some_and(|old| old.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock))
+        {
             return Err(Error::CheckpointInUse { path: path.to_owned() });
         }
         let mut end = PREAMBLE;
@@ -186,7 +188,7 @@ impl Log {
         let temporary = self.path.with_added_extension("compacting");
         // Making it anew never writes through a link of that name.
         drop(fs::remove_file(&temporary));
-        let mut copy = Self::new(&self.path, options().create_new(true).open(&temporary)?);
+        let mut copy = Self::new(&self.path, open_alone(options().create_new(true), &temporary)?);
         let result = self.copy_to(&mut copy).and_then(|()| fs::rename(&temporary, &self.path));
         match result {
             Ok(()) => {
@@ -199,8 +201,6 @@ impl Log {
     }
 
     fn copy_to(&mut self, copy: &mut Self) -> io::Result<()> {
-        copy.file.try_lock()?;
-
         copy.file.set_permissions(self.file.metadata()?.permissions())?;
         let (mut input, mut out) =
             (BufReader::new(&self.file), BufWriter::new(copy.file.try_clone()?));
@@ -228,6 +228,28 @@ impl Drop for Log {
     fn drop(&mut self) {
         self.file.unlock().ok();
     }
+}
+
+/// Opens a file that others may then read but not take. If one has it, the error is `WouldBlock`.
+#[cfg(not(windows))]
+fn open_alone(options: &mut fs::OpenOptions, path: &Path) -> io::Result<File> {
+    let file = options.open(path)?;
+    file.try_lock()?;
+    Ok(file)
+}
+
+/// A lock would bar readers too, so the file is opened without sharing it for writing.
+#[cfg(windows)]
+fn open_alone(options: &mut fs::OpenOptions, path: &Path) -> io::Result<File> {
+    use std::os::windows::fs::OpenOptionsExt;
+    const SHARE_READ_AND_DELETE: u32 = 0x1 | 0x4;
+    const SHARING_VIOLATION: i32 = 32;
+    options.share_mode(SHARE_READ_AND_DELETE).open(path).map_err(|error| {
+        match error.raw_os_error() {
+            Some(SHARING_VIOLATION) => io::ErrorKind::WouldBlock.into(),
+            _ => error,
+        }
+    })
 }
 
 pub(super) fn damaged(fault: &str) -> String {

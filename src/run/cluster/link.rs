@@ -14,9 +14,12 @@ use crate::chain::Stop;
 use crate::density::Parameters;
 use crate::density::Schema;
 use crate::diagnostics::Trace;
+use crate::run::lock;
 use crate::run::worker::Plan;
 use crate::sampler::compose::{decode, encode};
 use crate::{Error, Result};
+use std::collections::VecDeque;
+use std::sync::Mutex;
 
 pub(super) const LEADER: usize = 0;
 /// A rank that waits for long sleeps this much between looks, as MPI itself would spin.
@@ -55,6 +58,8 @@ pub(super) struct Link {
     pub rank: usize,
     pub size: usize,
     has_left: Vec<AtomicBool>,
+    /// What has come from each rank while this one was sending.
+    inboxes: Vec<Mutex<VecDeque<Vec<u8>>>>,
 }
 
 impl Link {
@@ -62,7 +67,8 @@ impl Link {
     pub fn new() -> Self {
         let world = SimpleCommunicator::world();
         let (rank, size) = (world.rank() as usize, world.size() as usize);
-        Self { rank, size, has_left: (0..size).map(|_| AtomicBool::new(false)).collect() }
+        let (has_left, inboxes) = (0..size).map(|_| Default::default()).unzip();
+        Self { rank, size, has_left, inboxes }
     }
 
     /// The ranks that this one talks to.
@@ -70,6 +76,7 @@ impl Link {
         if self.rank == LEADER { LEADER + 1..self.size } else { LEADER..LEADER + 1 }
     }
 
+    /// MPI need not buffer a message, so two ranks that both send must also receive meanwhile.
     pub fn send(&self, ranks: impl IntoIterator<Item = usize>, message: &Message) {
         let bytes = encode(message).expect("a message is plain data");
         if i32::try_from(bytes.len()).is_err() {
@@ -77,14 +84,26 @@ impl Link {
             return self.send(ranks, &Message::Failed { chain: None, message });
         }
         for rank in ranks {
-            SimpleCommunicator::world().process_at_rank(rank as i32).send(&bytes[..]);
+            let world = SimpleCommunicator::world();
+            let peer = world.process_at_rank(rank as i32);
+            mpi::request::scope(|scope| {
+                let mut request = peer.immediate_send(scope, &bytes[..]);
+                while let Err(pending) = request.test() {
+                    lock(&self.inboxes[rank])
+                        .extend(peer.immediate_probe().map(|_| peer.receive_vec().0));
+                    request = pending;
+                }
+            });
         }
     }
 
     /// The next message from a rank, as soon as MPI can deliver it.
     pub fn receive(&self, rank: usize) -> Result<Message> {
         if !self.has_left[rank].load(Ordering::Relaxed) {
-            let (bytes, _) = SimpleCommunicator::world().process_at_rank(rank as i32).receive_vec();
+            let early = lock(&self.inboxes[rank]).pop_front();
+            let bytes = early.unwrap_or_else(|| {
+                SimpleCommunicator::world().process_at_rank(rank as i32).receive_vec().0
+            });
             match decode(&bytes).map_err(|_| out_of_step(rank))? {
                 Message::Leaving => self.has_left[rank].store(true, Ordering::Relaxed),
                 message => return Ok(message),
@@ -97,6 +116,7 @@ impl Link {
     /// The next message from a rank, if there is one already.
     pub fn poll(&self, rank: usize) -> Option<Result<Message>> {
         let is_ready = self.has_left[rank].load(Ordering::Relaxed)
+            || !lock(&self.inboxes[rank]).is_empty()
             || SimpleCommunicator::world().process_at_rank(rank as i32).immediate_probe().is_some();
         is_ready.then(|| self.receive(rank))
     }

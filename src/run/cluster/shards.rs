@@ -180,6 +180,10 @@ impl Prior for Sharded<'_> {
     fn set_likelihood_power(&mut self, power: f64) {
         self.likelihood_power = power;
     }
+
+    fn likelihood_power(&self) -> f64 {
+        self.likelihood_power
+    }
 }
 
 /// One rank's share of the log likelihood.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::density::{Constraint, Evaluation, LogDensity, Parameters, Variable, prior_defect};
 use crate::error::require_positive;
 use crate::math::special::normal_cdf;
+use crate::math::stream::generator;
 use crate::model::distribution::sum_to_zero_normal;
 use crate::model::distribution::{dirichlet, discrete_uniform, lkj_cholesky, normal, uniform};
 use crate::model::{Builder, Model, Shape};
@@ -133,10 +134,14 @@ impl Reference {
     where
         D: LogDensity + Clone + Send + Sync + 'static,
     {
-        Self::named(name.into(), move |parameters| {
-            require_alike(density.parameters(), parameters)?;
-            Ok(Source { density: Box::new(density.clone()), draw: draw.clone() })
-        })
+        let mut source = Source { density: Box::new(density.clone()), draw: draw.clone() };
+        Self::named(
+            format!("{name}{}", source.signature().unwrap_or_default()),
+            move |parameters| {
+                require_alike(density.parameters(), parameters)?;
+                Ok(Source { density: Box::new(density.clone()), draw: draw.clone() })
+            },
+        )
     }
 
     fn named(
@@ -189,6 +194,18 @@ fn require_alike(reference: &Parameters, target: &Parameters) -> Result<()> {
 }
 
 impl Source {
+    /// What tells a run that is resumed whether this is still the same distribution.
+    fn signature(&mut self) -> Option<String> {
+        self.density.parameters().validate().ok()?;
+        let mut values = vec![0.0; self.density.parameters().len()];
+        self.draw(&mut values, &mut generator(0, 0)).ok()?;
+        let sum: f64 = values.iter().zip(1..).map(|(x, place)| x / f64::from(place)).sum();
+        Some(format!(
+            " that starts with {sum:.5e} at height {:.5e}",
+            self.evaluate(&values, None).ok()??
+        ))
+    }
+
     /// The log density; `None` if a gradient is asked for and there is none.
     pub fn evaluate(
         &mut self,

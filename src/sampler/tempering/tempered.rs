@@ -73,6 +73,8 @@ pub struct Tempered<'a> {
     /// `None` if the target tempers itself, which keeps its own transform and gradient at work.
     blend: Option<&'a mut Blend>,
     power: f64,
+    /// The power that the target itself gives its likelihood.
+    own_power: f64,
 }
 
 /// A point on its way to another rung.
@@ -117,7 +119,8 @@ impl<'a> Tempered<'a> {
             };
             origin.blend = Some(Blend { source, gradient: vec![0.0; target.parameters().len()] });
         }
-        Ok(Self { target, blend: origin.blend.as_mut(), power: 1.0 })
+        let own_power = target.prior().map_or(1.0, |prior| prior.likelihood_power());
+        Ok(Self { target, blend: origin.blend.as_mut(), power: 1.0, own_power })
     }
 
     /// The rung with this power and point, as a target.
@@ -205,8 +208,10 @@ impl<'a> Tempered<'a> {
     fn log_ratio_of_values(&mut self, values: &[f64]) -> Result<f64> {
         let finite = |x: f64| if x.is_finite() { x } else { f64::NEG_INFINITY };
         let ratio = match &mut self.blend {
+            None if self.own_power == 0.0 => Ok(0.0),
             None => {
-                self.target.prior().map_or(Ok(f64::NAN), |p| p.log_likelihood(values)).map(finite)
+                let whole = self.target.prior().map_or(Ok(f64::NAN), |p| p.log_likelihood(values));
+                whole.map(|whole| finite(self.own_power * whole))
             }
             Some(blend) => {
                 self.target.log_density(values).and_then(|target| match finite(target) {
@@ -224,7 +229,7 @@ impl<'a> Tempered<'a> {
     fn set_power(&mut self, power: f64) {
         self.power = power;
         if let (None, Some(prior)) = (&self.blend, self.target.prior()) {
-            prior.set_likelihood_power(power);
+            prior.set_likelihood_power(power * self.own_power);
         }
     }
 

@@ -1,18 +1,16 @@
-//! Stan CSV: a file for each chain, with settings in comments and subscripts from 1.
+//! Reading Stan's output.
 
 use std::collections::HashMap;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::cells::shown;
-use super::headings::{Role, STAN_STATISTICS};
-use super::rows::{Columns, write_table};
-use super::table::Table;
-use crate::atomic::stage;
 use crate::chain::Chain;
-use crate::density::{self, Measure, Schema};
+use crate::density::{self, Schema};
 use crate::diagnostics::Trace;
-use crate::io::names::{escape, unescape};
+use crate::io::csv::cells::shown;
+use crate::io::csv::headings::Role;
+use crate::io::csv::rows::Columns;
+use crate::io::csv::table::Table;
+use crate::io::names::unescape;
 use crate::math::order::sorted_by;
 use crate::{Error, Result};
 
@@ -36,155 +34,33 @@ impl Chain {
         let paths: Vec<_> = paths.into_iter().collect();
         read(paths.iter().map(|path| Table::open(path.as_ref())))
     }
-
-    /// Writes a Stan CSV file for each chain, and returns their paths: `fit.csv` stands for
-    /// `fit_1.csv`, `fit_2.csv` and so on. No old file is replaced until all new ones are written.
-    ///
-    /// `m[0,1]` becomes `m.1.2`. Characters that Stan's names cannot have are written as `%XX`,
-    /// which [`read_stan_csv`](Self::read_stan_csv) undoes.
-    ///
-    /// ```
-    /// # use ergodic::prelude::*;
-    /// # let folder = tempfile::tempdir().unwrap();
-    /// let chain = Chain::from_draws(["x"], vec![vec![vec![0.5]], vec![vec![1.5]]])?;
-    /// let paths = chain.write_stan_csv(folder.path().join("fit.csv"))?;
-    /// assert!(paths[1].ends_with("fit_2.csv"));
-    /// assert_eq!(Chain::read_stan_csv(paths)?.draws("x")?, chain.draws("x")?);
-    /// # Ok::<(), ergodic::Error>(())
-    /// ```
-    pub fn write_stan_csv(&self, path: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
-        let path = path.as_ref();
-        let (mut paths, mut staged) = (Vec::new(), Vec::new());
-        let layout = Layout::of(self);
-        for (index, trace) in self.traces.iter().filter(|trace| trace.len() > 0).enumerate() {
-            let mut name = path.file_stem().unwrap_or_default().to_owned();
-            name.push(format!("_{}.", index + 1));
-            name.push(path.extension().unwrap_or("csv".as_ref()));
-            let path = path.with_file_name(name);
-            let file = stage(&path, &|out| self.write_stan_trace(trace, &layout, out));
-            staged.push(file.map_err(|error| Error::io("write", &path, error))?);
-            paths.push(path);
-        }
-        for (commit, path) in staged.into_iter().zip(&paths) {
-            commit().map_err(|error| Error::io("write", path, error))?;
-        }
-        Ok(paths)
-    }
-
-    fn write_stan_trace(
-        &self,
-        trace: &Trace,
-        layout: &Layout,
-        out: &mut dyn Write,
-    ) -> io::Result<()> {
-        // Stan's tools expect a version. `thin` is 1, as `num_samples` counts the kept draws.
-        writeln!(
-            out,
-            "# stan_version_major = 2\n# stan_version_minor = 39\n# stan_version_patch = 0\n\
-             # model = ergodic\n# method = sample\n#   sample\n#     num_samples = {}\n\
-             #     num_warmup = {}\n#     save_warmup = false\n#     thin = 1\n{}# id = {}",
-            trace.len(),
-            trace.warmup,
-            layout.max_depth.map_or(String::new(), |depth| format!("#     max_depth = {depth}\n")),
-            trace.number + 1,
-        )?;
-        let row = |draw: usize| {
-            let statistics = layout.statistics.iter().map(|&index| {
-                // As Stan does for methods that have no log density.
-                index.map_or(0.0, |index| trace.statistics[index][draw])
-            });
-            let quantities = layout.quantities.iter().map(|&index| trace.columns[index][draw]);
-            statistics.chain(quantities).collect()
-        };
-        write_table(out, &layout.headings, &mut (0..trace.len()).map(row))
-    }
-}
-
-/// The columns of a chain in Stan's order.
-struct Layout {
-    headings: Vec<String>,
-    /// `None` for an `lp__` that the chain lacks.
-    statistics: Vec<Option<usize>>,
-    quantities: Vec<usize>,
-    max_depth: Option<f64>,
-}
-
-impl Layout {
-    fn of(chain: &Chain) -> Self {
-        let (mut headings, mut statistics, mut quantities) = (Vec::new(), Vec::new(), Vec::new());
-        for (name, measure) in STAN_STATISTICS {
-            let index = chain.statistics.measuring(measure).first().copied();
-            if index.is_some() || measure == Measure::LogDensity {
-                headings.push(format!("{name}__"));
-                statistics.push(index);
-            }
-        }
-        for (index, name) in chain.statistics.names.iter().enumerate() {
-            if !statistics.contains(&Some(index)) {
-                headings.push(identifier(name, "__") + "__");
-                statistics.push(Some(index));
-            }
-        }
-        // Stan's tools take an array's shape from its last element, so it must have no gaps.
-        for array in chain.quantities.arrays(&is_numbered) {
-            // In Stan's files the first subscript changes fastest.
-            for place in 0..array.columns.len() {
-                let (mut rest, mut index, mut suffix) = (place, 0, String::new());
-                for len in array.axes.iter().map(|x| x.1.len()) {
-                    suffix += &format!(".{}", rest % len + 1);
-                    (index, rest) = (index * len + rest % len, rest / len);
-                }
-                headings.push(identifier(array.name, &suffix) + &suffix);
-                quantities.push(array.columns[index]);
-            }
-        }
-        Self { headings, statistics, quantities, max_depth: max_depth(chain) }
-    }
-}
-
-fn is_numbered(labels: &[String]) -> bool {
-    labels.iter().enumerate().all(|(place, label)| place.to_string() == *label)
-}
-
-/// The limit on the depth of trees, which is the greatest depth if a kept draw has hit it.
-fn max_depth(chain: &Chain) -> Option<f64> {
-    // If this many hits are expected among the kept draws, at least one is almost surely there.
-    const SURE: f64 = 10.0;
-    let transitions = chain.view().transitions() as f64;
-    let (hits, kept) = (chain.counts().limit_hits as f64, chain.total_draws() as f64);
-    let is_kept = hits > transitions - kept || hits * kept > SURE * transitions;
-    let depths = chain.view().measured(Measure::Depth).filter(|_| hits > 0.0 && is_kept)?;
-    depths.into_iter().flatten().copied().reduce(f64::max)
-}
-
-/// Escapes a name for Stan, so that with `suffix` it cannot be read as a number or as a reserved
-/// column.
-fn identifier(name: &str, suffix: &str) -> String {
-    let heading = format!("{name}{suffix}");
-    let is_reserved = super::cells::number(&heading).is_some()
-        || suffix == "__" && Role::of(&heading) != Role::Statistic(name.to_owned());
-    escape(name, |offset, character| match character {
-        _ if offset == 0 && is_reserved => true,
-        '_' => offset + 1 == name.len() && name.ends_with("__"),
-        _ => !character.is_alphanumeric(),
-    })
 }
 
 fn role(heading: &str) -> Role {
     match Role::of(heading) {
         Role::Nothing => Role::Nothing,
         Role::Statistic(name) => Role::Statistic(unescape(&name)),
-        _ => {
-            let mut parts = heading.split('.');
-            let array = unescape(parts.next().unwrap_or_default());
-            let from_zero =
-                |part: &str| Some(part.parse::<usize>().ok()?.checked_sub(1)?.to_string());
-            Role::Quantity(match parts.map(from_zero).collect::<Option<Vec<_>>>() {
-                Some(place) if !place.is_empty() => format!("{array}[{}]", place.join(",")),
-                _ => unescape(heading),
-            })
+        _ => Role::Quantity(unescape(&element(heading).unwrap_or_else(|| heading.to_owned()))),
+    }
+}
+
+/// Our name for an element: all subscripts go last, after the parts of tuples and complex numbers.
+fn element(heading: &str) -> Option<String> {
+    let from_zero = |part: &str| Some(part.parse::<usize>().ok()?.checked_sub(1)?.to_string());
+    let (mut fields, mut subscripts) = (Vec::new(), Vec::new());
+    for (depth, piece) in heading.split(':').enumerate() {
+        let mut parts = piece.split('.');
+        let field = parts.next()?;
+        fields.push(if depth == 0 { field.to_owned() } else { from_zero(field)? });
+        for part in parts {
+            match part {
+                "real" | "imag" => fields.push(part.to_owned()),
+                _ => subscripts.push(from_zero(part)?),
+            }
         }
     }
+    let name = fields.join(".");
+    Some(if subscripts.is_empty() { name } else { format!("{name}[{}]", subscripts.join(",")) })
 }
 
 /// The value in a comment above the draws like `thin = 1 (Default)`.
@@ -228,8 +104,15 @@ pub fn read<'a>(tables: impl Iterator<Item = Result<Table<'a>>>) -> Result<Chain
                          `Chain::read_csv`";
             return Err(table.header_fault(Some(index), cause));
         }
-        let mut columns =
-            Columns::new(&table, table.header.headings.iter().map(|text| role(text)))?;
+        // A path of fixed length is no tree.
+        let is_filler =
+            |text: &str| text == "treedepth__" && setting(&table, "engine") == Some("static");
+        let roles = table
+            .header
+            .headings
+            .iter()
+            .map(|text| if is_filler(text) { Role::Nothing } else { role(text) });
+        let mut columns = Columns::new(&table, roles)?;
         match &first {
             Some(first) => {
                 arrange(&mut columns.quantities, &first.quantities.0, &table)?;
