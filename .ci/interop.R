@@ -21,16 +21,18 @@ checks <- list(
     agree_by_posterior(posterior::as_draws_df(read.csv(file.path(folder, "draws.csv"))), results)
   },
   cmdstanr = function(folder, results) {
-    fit <- suppressMessages(cmdstanr::as_cmdstan_fit(stan_files(folder)))
+    # It rightly warns that a run without trajectories has no energy.
+    quietly <- if (basename(folder) == "slice") suppressWarnings else identity
+    fit <- quietly(suppressMessages(cmdstanr::as_cmdstan_fit(stan_files(folder))))
     agree_by_posterior(fit$draws(), results)
-    if (basename(folder) != "slice") stopifnot(sum(fit$sampler_diagnostics()[, , "divergent__"]) == results$divergences)
+    stopifnot(sum(fit$sampler_diagnostics()[, , "divergent__"]) == results$divergences)
   },
   rstan = function(folder, results) {
     fit <- rstan::read_stan_csv(stan_files(folder))
     draws <- as.array(fit)
     agree(apply(draws, 3, mean), apply(draws, 3, rstan::Rhat), results$summary$rows)
     stopifnot(nrow(rstan::summary(fit)$summary) == dim(draws)[3])
-    if (basename(folder) != "slice") stopifnot(rstan::get_num_divergent(fit) == results$divergences)
+    stopifnot(rstan::get_num_divergent(fit) == results$divergences)
   }
 )
 for (package in arguments[-1]) {

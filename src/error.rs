@@ -207,7 +207,7 @@ pub enum Error {
     /// The density has no highest point, so there is no MAP estimate.
     #[error(
         "no MAP estimate: the density {symptom}, at `{name}` = {value:e}; use the EAP, the median \
-         or the marginal mode, or for a hierarchical `Model` the free function `map_estimate`"
+         or the marginal mode"
     )]
     NoMode {
         /// The parameter that the optimiser followed.
@@ -216,6 +216,13 @@ pub enum Error {
         value: f64,
         /// What the density does there.
         symptom: String,
+    },
+
+    /// Laplace's method cannot be trusted on this target.
+    #[error("the target has no approximation that can be trusted, as {cause}; use `sample`")]
+    NoApproximation {
+        /// Why not.
+        cause: String,
     },
 
     /// Control variates would give a wrong estimate here.

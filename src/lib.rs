@@ -153,7 +153,7 @@ pub mod plot;
 mod manual;
 
 pub use error::{Error, Result};
-pub use run::{map_estimate, sample};
+pub use run::{approximate, map_estimate, sample};
 pub use stats::Estimate;
 
 /// The random number generator of a chain: ChaCha8, whose streams are stable across versions.
@@ -182,7 +182,7 @@ pub mod prelude {
         RandomWalk, Reference, Sampler, Slice, Tempering, TruncatedNormal,
     };
 
-    pub use crate::run::{Runnable, map_estimate, sample};
+    pub use crate::run::{Runnable, approximate, map_estimate, sample};
 
     pub use crate::chain::Chain;
 }

@@ -8,10 +8,16 @@ use serde::{Deserialize, Serialize};
 use super::{Chain, Named};
 use crate::Result;
 use crate::density::{LogDensity, Measure};
+use crate::error::list;
 use crate::geometry::maximum::{Maximum, highest_point};
+use crate::math::threads::{allowing, cores};
+use crate::sampler::marginal_maximum;
+use std::collections::HashSet;
 
 /// About this many draws set the optimiser's scales.
 const SCALING_DRAWS: usize = 400;
+/// Fewer draws do not show what is typical.
+const FEWEST_JUDGED: usize = 100;
 
 /// The highest point of a density, from [`Chain::map_estimate`]. `map["name"]` is one value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,19 +32,26 @@ pub struct MapEstimate {
     /// The effects of a hierarchy, if the other parameters are at their mode with these integrated out.
     #[serde(default)]
     pub integrated_out: Vec<String>,
+    /// The parameters whose value lies beyond all of a chain's draws, though not at an edge. The peak then
+    /// holds next to no mass, as that of a hierarchy in a closure does, and is a poor estimate.
+    #[serde(default)]
+    pub atypical: Vec<String>,
 }
 
 impl MapEstimate {
-    pub(crate) fn of(
-        Maximum { values, log_density, on_boundary }: Maximum,
-        density: &mut dyn LogDensity,
-    ) -> Self {
+    /// Climbs from some draws of each chain.
+    pub(crate) fn find(density: &mut dyn LogDensity, starts: Vec<Vec<Vec<f64>>>) -> Result<Self> {
+        let (Maximum { values, log_density, on_boundary }, integrated_out) =
+            allowing(cores(), || match marginal_maximum(density, &starts)? {
+                Some(found) => Ok(found),
+                None => highest_point(density, starts).map(|maximum| (maximum, Vec::new())),
+            })?;
         let derived_names = density.derived_names();
         let mut derived = vec![0.0; derived_names.len()];
         density.derive(&values, &mut derived);
         let names = density.parameters().names().into_iter().chain(derived_names);
         let values = Named::new(names.zip(values.into_iter().chain(derived)));
-        Self { values, log_density, on_boundary, integrated_out: Vec::new() }
+        Ok(Self { values, log_density, on_boundary, integrated_out, atypical: Vec::new() })
     }
 }
 
@@ -54,10 +67,15 @@ impl Index<&str> for MapEstimate {
 impl fmt::Display for MapEstimate {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.values.fmt(formatter)?;
-        let notes =
-            [("on the boundary", &self.on_boundary), ("integrated out", &self.integrated_out)];
+        let notes = [
+            ("on the boundary", &self.on_boundary),
+            ("integrated out", &self.integrated_out),
+            ("beyond all draws, so a poor estimate", &self.atypical),
+        ];
         let mut notes = notes.into_iter().filter(|(_, names)| !names.is_empty());
-        notes.try_for_each(|(note, names)| write!(formatter, " ({note}: {})", names.join(", ")))
+        notes.try_for_each(|(note, names)| {
+            write!(formatter, " ({note}: {})", list(names.iter().cloned()))
+        })
     }
 }
 
@@ -68,8 +86,11 @@ impl Chain {
     /// An optimiser climbs from the best draw of each chain (of the eight best, if there are more),
     /// by the gradient if there is one and by finite differences if not. It finds the highest of
     /// the peaks that those chains visited. A peak at the edge of the support is marked as such. A
-    /// density that rises without limit, as that of a centred hierarchical model does, gives
-    /// [`Error::NoMode`](crate::Error::NoMode).
+    /// density that rises without limit gives [`Error::NoMode`](crate::Error::NoMode).
+    ///
+    /// The joint mode of a hierarchical [`Model`](crate::model::Model) is infinite or misleading. There it
+    /// gives the mode of the hyperparameters, with the effects integrated out by Laplace's method, and the
+    /// effects' mode given those. [`integrated_out`](MapEstimate::integrated_out) then names them.
     ///
     /// ```
     /// # use ergodic::prelude::*;
@@ -94,6 +115,23 @@ impl Chain {
             let draws = (0..trace.len()).step_by(stride).chain(highest);
             draws.map(|draw| trace.draw(draw, &columns)).collect()
         });
-        Ok(MapEstimate::of(highest_point(density, chains.collect())?, density))
+        let map = MapEstimate::find(density, chains.collect())?;
+        let edges = HashSet::<&str>::from_iter(map.on_boundary.iter().map(String::as_str));
+        let is_atypical = |&((_, &value), &column): &((&str, &f64), &usize)| {
+            let chains = self.column(column);
+            let draws = || chains.iter().copied().flatten();
+            let (least, most) =
+                draws().fold((f64::INFINITY, f64::NEG_INFINITY), |(a, b), &x| (a.min(x), b.max(x)));
+            // No draw need come as near to a bound as a peak beside it does.
+            let margin = 0.01 * (most - least);
+            value < least - margin || value > most + margin
+        };
+        let judged = map
+            .values
+            .iter()
+            .zip(&columns)
+            .filter(|x| self.total_draws() >= FEWEST_JUDGED && !edges.contains(x.0.0));
+        let atypical = judged.filter(is_atypical).map(|x| x.0.0.to_owned()).collect();
+        Ok(MapEstimate { atypical, ..map })
     }
 }

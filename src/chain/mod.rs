@@ -10,6 +10,7 @@ mod import;
 mod map;
 mod named;
 mod predictive;
+mod replay;
 mod summary;
 mod table;
 
@@ -24,7 +25,7 @@ pub use summary::{Row, Summary};
 #[cfg(feature = "plot")]
 pub(crate) use table::HEADINGS;
 // Users find everything that a chain's methods return here, wherever it is computed.
-pub use crate::compare::{Comparison, Elpd, Response, Sensitivity};
+pub use crate::compare::{Comparison, Elpd, ElpdParts, Response, Sensitivity};
 pub use crate::diagnostics::{Region, Stop, Warning};
 
 use crate::density::matching::Fitted;

@@ -1,32 +1,30 @@
 //! What a model makes of each draw: new outcomes, and the likelihood of each observation.
 
 use super::Chain;
+use super::replay::{Replay, Write, require_room, tabulate};
 use crate::density::{LogDensity, Prior, Schema};
 use crate::diagnostics::Trace;
 use crate::error::require_count;
-use crate::math::stream::{POSTERIOR_PREDICTIVE, PRIOR_PREDICTIVE, generator};
-use crate::model::{Forecast, Model};
+use crate::math::stream::{PRIOR_PREDICTIVE, generator};
+use crate::math::threads::in_parallel;
+use crate::model::Model;
 use crate::{Error, Generator, Result};
 
 /// The most numbers that a result may hold: 4 GB.
 const MAX_VALUES: usize = 500_000_000;
 
 /// The numbers in a block of a result that is streamed.
-const BLOCK_VALUES: usize = 4_000_000;
+const BLOCK_VALUES: usize = 1 << 20;
 
-/// The columns of the rows that `fill` writes, given each row's number.
-fn tabulate(rows: usize, width: usize, fill: &mut dyn FnMut(usize, &mut [f64])) -> Vec<Vec<f64>> {
-    let mut columns: Vec<_> = (0..width).map(|_| Vec::with_capacity(rows)).collect();
-    let mut row = vec![0.0; width];
-    for index in 0..rows {
-        fill(index, &mut row);
-        columns.iter_mut().zip(&row).for_each(|(column, &value)| column.push(value));
-    }
-    columns
+fn replicate(
+    model: &mut Model,
+    values: &mut [f64],
+    out: &mut [f64],
+    rng: &mut Generator,
+) -> Result<()> {
+    model.draw_outcomes(values, true, out, rng);
+    Ok(())
 }
-
-/// Writes a row from one draw's parameters.
-type Write<'w> = dyn Fn(&mut Model, &mut [f64], &mut [f64], &mut Generator) -> Result<()> + 'w;
 
 impl Chain {
     /// New values of the model's observed and predicted variables, one set for each draw.
@@ -55,17 +53,8 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn posterior_predictive(&self, model: &Model) -> Result<Self> {
-        let forecast = Forecast::new(model, &self.quantities, &[])?;
-        self.map_model(
-            model,
-            &forecast,
-            Some(self.seed().unwrap_or(0)),
-            model.outcomes(),
-            &|model, values, out, rng| {
-                model.draw_outcomes(values, true, out, rng);
-                Ok(())
-            },
-        )
+        let replay = Replay::new(self, model, &[], self.seed().unwrap_or(0))?;
+        self.map_model(&replay, model.outcomes(), &replicate)
     }
 
     /// What is new among the parameters, the derived quantities and the outcomes, for each draw.
@@ -97,11 +86,11 @@ impl Chain {
 
     /// [`predict`](Self::predict) with this seed in place of the chain's, for other noise.
     pub fn predict_with_seed(&self, model: &Model, new: &[&str], seed: u64) -> Result<Self> {
-        let forecast = Forecast::new(model, &self.quantities, new)?;
-        let (drawn, count) = (forecast.new_elements(), model.derived().len());
+        let replay = Replay::new(self, model, new, seed)?;
+        let (drawn, count) = (replay.forecast.new_elements(), model.derived().len());
         let own = Schema::of(model.parameters().variables().to_vec()).select(&drawn);
         let schema = own.and(model.derived()).and(model.outcomes());
-        self.map_model(model, &forecast, Some(seed), schema, &|model, values, out, rng| {
+        self.map_model(&replay, schema, &|model, values, out, rng| {
             let (own, rest) = out.split_at_mut(drawn.len());
             own.iter_mut().zip(&drawn).for_each(|(out, &index)| *out = values[index]);
             model.derive(values, &mut rest[..count]);
@@ -120,36 +109,43 @@ impl Chain {
     /// summed out given everything else, since cross-validation would otherwise be wrong. Where
     /// that cannot be done, the result is an [`InvalidModel`](Error::InvalidModel) error.
     pub fn log_likelihood(&self, model: &Model) -> Result<Self> {
-        let (pointwise, forecast) =
-            (model.pointwise()?, Forecast::new(model, &self.quantities, &[])?);
-        forecast.require_kept(model)?;
-        self.map_model(model, &forecast, None, model.observations(), &|model, values, out, _| {
+        let (pointwise, replay) = (model.pointwise()?, Replay::exact(self, model)?);
+        self.map_model(&replay, model.observations(), &|model, values, out, _| {
             pointwise.write(model, values, out)
         })
     }
 
-    /// Gives `take` the [`log_likelihood`](Self::log_likelihood), some observations at a time.
-    pub(crate) fn stream_log_likelihood(
+    /// What `score` makes of the [`log_likelihood`](Self::log_likelihood) of each of these observations,
+    /// given in ascending order. Only a block of them is held at a time, by each thread.
+    pub(crate) fn score_observations<T: Send>(
         &self,
         model: &Model,
-        take: &mut dyn FnMut(Self) -> Result<()>,
-    ) -> Result<()> {
-        let (pointwise, forecast) =
-            (model.pointwise()?, Forecast::new(model, &self.quantities, &[])?);
-        let (all, size) = (model.observations(), BLOCK_VALUES.div_ceil(self.total_draws().max(1)));
-        if all.len() <= size || pointwise.part(0..0).is_none() {
-            return take(self.log_likelihood(model)?);
+        rows: &[usize],
+        score: &(dyn Fn(usize, &[&[f64]]) -> Result<T> + Sync),
+    ) -> Result<Vec<T>> {
+        let (pointwise, replay) = (model.pointwise()?, Replay::exact(self, model)?);
+        // Each block reads all parameters, so with many of those it must be long too.
+        let size =
+            BLOCK_VALUES.div_ceil(self.total_draws().max(1)).max(model.parameters().len() / 16);
+        let of_block = |block: usize| {
+            let rows = &rows[block * size..rows.len().min((block + 1) * size)];
+            let part = pointwise.part(rows);
+            let write: &Write = &|model, values, out, _| part.write(model, values, out);
+            let traces = self
+                .traces
+                .iter()
+                .map(|trace| replay.columns(trace, rows.len(), write))
+                .collect::<Result<Vec<_>>>()?;
+            let of_row = |(k, &row): (usize, _)| {
+                score(row, &Vec::from_iter(traces.iter().map(|columns| &columns[k][..])))
+            };
+            rows.iter().enumerate().map(of_row).collect::<Result<Vec<T>>>()
+        };
+        let mut scores = Vec::with_capacity(rows.len());
+        for block in in_parallel(rows.len().div_ceil(size), &of_block) {
+            scores.extend(block?);
         }
-        forecast.require_kept(model)?;
-        for block in (0..all.len()).step_by(size).map(|first| first..all.len().min(first + size)) {
-            let (schema, part) =
-                (all.select(&Vec::from_iter(block.clone())), pointwise.part(block));
-            let part = part.as_ref().unwrap_or(&pointwise);
-            take(self.map_model(model, &forecast, None, schema, &|model, values, out, _| {
-                part.write(model, values, out)
-            })?)?;
-        }
-        Ok(())
+        Ok(scores)
     }
 
     /// Gives `take` each draw of the [`posterior_predictive`](Self::posterior_predictive), and keeps none.
@@ -159,17 +155,14 @@ impl Chain {
         model: &Model,
         take: &mut dyn FnMut(&[f64]),
     ) -> Result<()> {
-        let (forecast, outcomes) = (Forecast::new(model, &self.quantities, &[])?, model.outcomes());
-        let (state, first) =
-            (std::cell::RefCell::new((vec![0.0; outcomes.len()], take)), outcomes.select(&[0]));
-        drop(outcomes);
-        let replicate: &Write = &|model, values, _, rng| {
-            let (replicate, take) = &mut *state.borrow_mut();
-            model.draw_outcomes(values, true, replicate, rng);
-            take(replicate);
-            Ok(())
-        };
-        self.map_model(model, &forecast, Some(self.seed().unwrap_or(0)), first, replicate).map(drop)
+        let (replay, mut row) = (
+            Replay::new(self, model, &[], self.seed().unwrap_or(0))?,
+            vec![0.0; model.outcome_count()],
+        );
+        self.traces.iter().try_for_each(|trace| {
+            let mut fill = replay.rows(trace, &replicate);
+            (0..trace.len()).try_for_each(|draw| fill(draw, &mut row).map(|()| take(&row)))
+        })
     }
 
     /// Independent draws of a model's parameters from their prior, with the derived quantities
@@ -193,18 +186,16 @@ impl Chain {
         let (parameters, derived) = (model.parameters().len(), model.derived().len());
         let quantities = Schema::of_draws(&model).and(model.outcomes());
         require_count("the number of prior draws", draws, 1, MAX_VALUES / quantities.len())?;
-        let mut outcome = Ok(());
+        require_room(draws, quantities.len())?;
         let drawn = tabulate(draws, quantities.len(), &mut |_, row| {
             let (values, rest) = row.split_at_mut(parameters);
-            if outcome.is_ok() {
-                outcome = model.draw(values, &mut rng);
-            }
-            if outcome.is_ok() {
-                model.derive(values, &mut rest[..derived]);
-                model.draw_outcomes(values, false, &mut rest[derived..], &mut rng);
-            }
-        });
-        outcome.map_err(|cause| Error::invalid("the prior", "not one to draw from", cause))?;
+            model
+                .draw(values, &mut rng)
+                .map_err(|cause| Error::invalid("the prior", "not one to draw from", cause))?;
+            model.derive(values, &mut rest[..derived]);
+            model.draw_outcomes(values, false, &mut rest[derived..], &mut rng);
+            Ok(())
+        })?;
         let trace = Trace { columns: drawn, transitions: draws as u64, ..Trace::default() };
         Ok(Self {
             quantities,
@@ -216,14 +207,7 @@ impl Chain {
 
     /// The same chains and draws, with the quantities that `write` makes of each draw's
     /// parameters.
-    fn map_model(
-        &self,
-        model: &Model,
-        forecast: &Forecast,
-        seed: Option<u64>,
-        schema: Schema,
-        write: &Write,
-    ) -> Result<Self> {
+    fn map_model(&self, replay: &Replay, schema: Schema, write: &Write) -> Result<Self> {
         let width = schema.len();
         if width == 0 {
             return Err(Error::invalid("the number of outcomes", 0, "`observe` one in the model"));
@@ -232,30 +216,13 @@ impl Chain {
             let remedy = format!("for {width} outcomes, thin it to at most {}", MAX_VALUES / width);
             return Err(Error::invalid("the chain's number of draws", self.total_draws(), remedy));
         }
-        let load = |trace: &Trace, draw: usize, values: &mut [f64]| {
-            let kept = values.iter_mut().zip(&forecast.columns);
-            kept.for_each(|(value, column)| {
-                *value = column.map_or(0.0, |k| trace.columns[k][draw])
-            });
-        };
-        let (mut values, mut model, mut outcome) =
-            (vec![0.0; forecast.columns.len()], model.clone(), Ok(()));
-        self.traces
-            .iter()
-            .find(|trace| trace.len() > 0)
-            .inspect(|trace| load(trace, 0, &mut values));
-        let seed = seed.map_or(0, |seed| seed ^ forecast.digest(&mut model, &mut values));
-        let mapped = self.rebuilt(schema, &mut |trace| {
-            let mut rng = generator(seed, POSTERIOR_PREDICTIVE | trace.number as u64);
-            let columns = tabulate(trace.len(), width, &mut |draw, row| {
-                load(trace, draw, &mut values);
-                forecast.complete(&mut model, &mut values, &mut rng);
-                if outcome.is_ok() {
-                    outcome = write(&mut model, &mut values, row, &mut rng);
-                }
-            });
-            (columns, trace.statistics.clone())
+        require_room(self.total_draws(), width)?;
+        let traces = in_parallel(self.traces.len(), &|index| {
+            replay.columns(&self.traces[index], width, write)
         });
-        outcome.map(|()| mapped)
+        let mut traces = traces.into_iter().collect::<Result<Vec<_>>>()?.into_iter();
+        Ok(self.rebuilt(schema, &mut |trace| {
+            (traces.next().unwrap_or_default(), trace.statistics.clone())
+        }))
     }
 }

@@ -4,11 +4,13 @@
 //! cross-validation and WAIC".
 
 use std::fmt;
+use std::ops::Deref;
 
-use crate::chain::{Chain, Named, check_names};
+use crate::chain::{Chain, Named};
 use crate::error::list;
-use crate::math::order::sorted_by;
-use crate::math::special::log_sum_exp;
+use crate::math::special::{log_sum_exp, scaled_exponentials};
+use crate::math::threads::{cores, in_parallel};
+use crate::math::vector::{add_scaled, sum};
 use crate::model::Model;
 use crate::stats::{self, Estimate, SplitChains, psis};
 use crate::{Error, Result};
@@ -17,6 +19,8 @@ use crate::{Error, Result};
 const WAIC_VARIANCE_LIMIT: f64 = 0.4;
 
 /// An estimate of a model's expected log predictive density for new data. Higher is better.
+///
+/// Its [parts](ElpdParts) are read as fields, and cannot be changed.
 ///
 /// ```
 /// use ergodic::prelude::*;
@@ -31,8 +35,31 @@ const WAIC_VARIANCE_LIMIT: f64 = 0.4;
 /// # Ok::<(), ergodic::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct Elpd {
+    parts: ElpdParts,
+    pub(super) method: Method,
+    /// A digest of the data of each observation, as far as they are known.
+    observed: Vec<Option<u64>>,
+}
+
+impl Deref for Elpd {
+    type Target = ElpdParts;
+
+    fn deref(&self) -> &ElpdParts {
+        &self.parts
+    }
+}
+
+/// What an [`Elpd`] holds.
+///
+/// ```compile_fail
+/// fn forge(mut elpd: ergodic::chain::Elpd) {
+///     elpd.total.value = 0.0;
+/// }
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ElpdParts {
     /// The sum over the observations, with the standard error that their spread gives it.
     pub total: Estimate,
     /// How much better the model fits the data that it has seen.
@@ -46,9 +73,6 @@ pub struct Elpd {
     /// The observations whose share cannot be trusted: those with a k above 0.7 (less for under
     /// 2,200 draws) and, for WAIC, also those whose log likelihood has a variance above 0.4.
     pub unreliable: Vec<String>,
-    method: Method,
-    /// A digest of the data of each observation, as far as they are known.
-    observed: Vec<Option<u64>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,7 +87,7 @@ pub(crate) enum Method {
 
 impl Method {
     /// Whether the two estimate the same thing closely enough to be compared.
-    fn goes_with(self, other: Self) -> bool {
+    pub(super) fn goes_with(self, other: Self) -> bool {
         self == other || [self, other].iter().all(|x| matches!(x, Self::Loo | Self::Folds(_)))
     }
 }
@@ -83,14 +107,17 @@ impl Chain {
     }
 
     fn elpd(&self, model: &Model, method: Method) -> Result<Elpd> {
-        let mut shares = Shares::default();
-        self.stream_log_likelihood(model, &mut |block| shares.add(&block, method))?;
-        Ok(Elpd { observed: model.pointwise_data(), ..shares.finish(method)? })
+        let names = model.observations().names;
+        let rows = Vec::from_iter(0..names.len());
+        let shares = self.score_observations(model, &rows, &|row, chains| {
+            Share::new(&names[row], chains, method)
+        })?;
+        Ok(Elpd { observed: model.pointwise_data(), ..Elpd::of(names, &shares, method)? })
     }
 }
 
 /// The sum of independent terms, and its standard error.
-fn total(terms: &[f64]) -> Estimate {
+pub(super) fn total(terms: &[f64]) -> Estimate {
     let standard_error = stats::sd(&[terms]) * (terms.len() as f64).sqrt();
     Estimate { value: terms.iter().sum(), standard_error }
 }
@@ -108,89 +135,116 @@ impl Elpd {
     }
 
     fn new(log_likelihood: &Chain, method: Method) -> Result<Self> {
-        let mut shares = Shares::default();
-        shares.add(log_likelihood, method)?;
-        shares.finish(method)
+        let names = log_likelihood.quantities.names.clone();
+        let size = names.len().div_ceil(cores());
+        let of_part = |part: usize| {
+            let rows = (part * size..names.len()).take(size);
+            rows.map(|row| Share::new(&names[row], &log_likelihood.column(row), method))
+                .collect::<Result<Vec<_>>>()
+        };
+        let shares = in_parallel(names.len().div_ceil(size), &of_part)
+            .into_iter()
+            .collect::<Result<Vec<_>>>()?;
+        Self::of(names, &shares.concat(), method)
     }
 
-    /// The estimate with the shares of some observations replaced by those of refits.
-    pub(crate) fn refitted(mut self, method: Method, shares: &[(usize, f64)]) -> Self {
+    fn of(names: Vec<String>, shares: &[Share], method: Method) -> Result<Self> {
+        const ALONE: &str = "to leave it out leaves nothing. Give a term for each independent observation, or compare models by their evidence";
+        match &names[..] {
+            [] => {
+                return Err(Error::invalid(
+                    "the number of observations",
+                    0,
+                    "`observe` some in the model",
+                ));
+            }
+            [only] => {
+                return Err(Error::invalid(format!("`{only}`"), "the only observation", ALONE));
+            }
+            _ => {}
+        }
+        let unreliable =
+            names.iter().zip(shares).filter(|x| x.1.is_doubtful).map(|x| x.0.clone()).collect();
+        let pointwise = Named::new(names.into_iter().zip(shares.iter().map(|x| x.elpd)));
+        let parts = ElpdParts {
+            total: total(pointwise.values()),
+            effective_parameters: shares.iter().map(|x| x.fitted - x.elpd).sum(),
+            pareto_k: pointwise.with_values(shares.iter().map(|x| x.pareto_k).collect()),
+            pointwise,
+            unreliable,
+        };
+        Ok(Self { parts, method, observed: vec![None; shares.len()] })
+    }
+
+    /// The estimate with the shares of some observations replaced by those of refits. Those are all
+    /// that were unreliable, at least.
+    pub(crate) fn refitted(
+        self,
+        method: Method,
+        shares: impl Iterator<Item = (usize, f64)>,
+    ) -> Self {
         let (mut pointwise, mut pareto_k) =
             (self.pointwise.values().to_vec(), self.pareto_k.values().to_vec());
-        for &(index, share) in shares {
-            self.effective_parameters += std::mem::replace(&mut pointwise[index], share) - share;
-            pareto_k[index] = f64::NEG_INFINITY;
-        }
-        (self.total, self.pointwise, self.pareto_k) = (
-            total(&pointwise),
-            self.pointwise.with_values(pointwise),
-            self.pareto_k.with_values(pareto_k),
-        );
-        self.unreliable.retain(|name| self.pareto_k[&**name] > f64::NEG_INFINITY);
-        Self { method, ..self }
+        shares
+            .for_each(|(row, share)| (pointwise[row], pareto_k[row]) = (share, f64::NEG_INFINITY));
+        let total = total(&pointwise);
+        let parts = ElpdParts {
+            total,
+            effective_parameters: self.effective_parameters + self.total.value - total.value,
+            pointwise: self.pointwise.with_values(pointwise),
+            pareto_k: self.pareto_k.with_values(pareto_k),
+            unreliable: Vec::new(),
+        };
+        Self { parts, method, ..self }
     }
 
-    fn has_data_of(&self, other: &Self) -> bool {
+    pub(super) fn has_data_of(&self, other: &Self) -> bool {
         let mut pairs = self.observed.iter().zip(&other.observed);
         self.observed.len() == other.observed.len()
             && pairs.all(|(own, other)| own.is_none() || other.is_none() || own == other)
     }
 }
 
-/// The observations that have been scored so far.
-#[derive(Default)]
-struct Shares {
-    pointwise: Vec<(String, f64)>,
-    pareto_k: Vec<f64>,
-    unreliable: Vec<String>,
-    effective_parameters: f64,
+/// One observation's part of an estimate.
+#[derive(Clone, Copy)]
+struct Share {
+    elpd: f64,
+    /// Its log predictive density under the fit that has seen it.
+    fitted: f64,
+    pareto_k: f64,
+    is_doubtful: bool,
 }
 
-impl Shares {
-    fn add(&mut self, log_likelihood: &Chain, method: Method) -> Result<()> {
-        let count = log_likelihood.total_draws();
+impl Share {
+    fn new(name: &str, log_likelihood: &[&[f64]], method: Method) -> Result<Self> {
+        let draws = log_likelihood.concat();
+        let count = draws.len();
         if count < 2 {
             return Err(Error::invalid("the number of draws", count, "give many more"));
         }
-        for (index, name) in log_likelihood.names().into_iter().enumerate() {
-            let chains = log_likelihood.column(index);
-            let draws = chains.concat();
-            if let Some(value) = draws.iter().find(|x| !x.is_finite()) {
-                let name = format!("the log likelihood of `{name}` in a draw");
-                return Err(Error::invalid(name, value, "use draws from this model's posterior"));
-            }
-            let fitted = log_sum_exp(&draws) - (count as f64).ln();
-            // Correlated draws need a longer tail for the same information.
-            let ess =
-                SplitChains::of(&chains, |x| (x - fitted).exp()).and_then(|halves| halves.ess());
-            let ratios: Vec<f64> = draws.iter().map(|x| -x).collect();
-            let mut smoothed = psis::smooth(&ratios, ess.map_or(1.0, |ess| ess / count as f64));
-            let mut doubtful = smoothed.pareto_k > psis::pareto_k_threshold(count);
-            let share = if method == Method::Waic {
-                let variance = stats::sd(&chains).powi(2);
-                doubtful |= variance > WAIC_VARIANCE_LIMIT;
-                fitted - variance
-            } else {
-                smoothed.log_weights.iter_mut().zip(&draws).for_each(|(sum, x)| *sum += x);
-                log_sum_exp(&smoothed.log_weights)
-            };
-            self.effective_parameters += fitted - share;
-            self.pointwise.push((name.to_owned(), share));
-            self.pareto_k.push(smoothed.pareto_k);
-            self.unreliable.extend(doubtful.then(|| name.to_owned()));
+        if let Some(value) = draws.iter().find(|x| !x.is_finite()) {
+            let name = format!("the log likelihood of `{name}` in a draw");
+            return Err(Error::invalid(name, value, "use draws from this model's posterior"));
         }
-        Ok(())
-    }
-
-    fn finish(self, method: Method) -> Result<Elpd> {
-        let Self { pointwise, pareto_k, unreliable, effective_parameters } = self;
-        if let [(only, _)] = &pointwise[..] {
-            let remedy = "to leave it out leaves nothing. Give a term for each independent observation, or compare models by their evidence";
-            return Err(Error::invalid(format!("`{only}`"), "the only observation", remedy));
-        }
-        let (observed, pointwise) = (vec![None; pointwise.len()], Named::new(pointwise));
-        let (total, pareto_k) = (total(pointwise.values()), pointwise.with_values(pareto_k));
-        Ok(Elpd { total, effective_parameters, pointwise, pareto_k, unreliable, method, observed })
+        let (mut likelihoods, top) = scaled_exponentials(&draws);
+        let fitted = top + (sum(&likelihoods) / count as f64).ln();
+        // Correlated draws need a longer tail for the same information.
+        let mut rest = &likelihoods[..];
+        let chains =
+            Vec::from_iter(log_likelihood.iter().filter_map(|chain| rest.split_off(..chain.len())));
+        let ess = SplitChains::of(&chains, |x| x).and_then(|halves| halves.ess());
+        likelihoods.iter_mut().zip(&draws).for_each(|(ratio, x)| *ratio = -x);
+        let mut smoothed = psis::smooth(&likelihoods, ess.map_or(1.0, |ess| ess / count as f64));
+        let mut is_doubtful = smoothed.pareto_k > psis::pareto_k_threshold(count);
+        let elpd = if method == Method::Waic {
+            let variance = stats::sd(log_likelihood).powi(2);
+            is_doubtful |= variance > WAIC_VARIANCE_LIMIT;
+            fitted - variance
+        } else {
+            add_scaled(&mut smoothed.log_weights, 1.0, &draws);
+            log_sum_exp(&smoothed.log_weights)
+        };
+        Ok(Self { elpd, fitted, pareto_k: smoothed.pareto_k, is_doubtful })
     }
 }
 
@@ -224,74 +278,6 @@ impl fmt::Display for Elpd {
                  posterior: refit without each, as `loo_with_refits` does, or give the likelihood heavier tails",
                 self.unreliable.len(),
                 list(self.unreliable.iter().cloned()),
-            )?;
-        }
-        Ok(())
-    }
-}
-
-/// Models of the same observations, from the one that predicts best to the worst.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Comparison {
-    /// Each model's own estimate.
-    pub elpd: Named<Elpd>,
-    /// Each model's total minus the best one's. The standard error is that of the paired
-    /// differences, so it is usually far below that of either total.
-    pub difference: Named<Estimate>,
-}
-
-impl Comparison {
-    /// Ranks named models. They must have the same observations, in the same order and on the
-    /// same scale: a model of y and one of ln y cannot be compared. Nor can LOO with WAIC.
-    pub fn new<'a>(models: impl IntoIterator<Item = (&'a str, Elpd)>) -> Result<Self> {
-        let models = sorted_by(models, |(_, model)| -model.total.value);
-        check_names(&Vec::from_iter(models.iter().map(|(name, _)| name.to_string())))?;
-        let Some((best_name, best)) = models.first() else {
-            return Err(Error::invalid("the number of models", 0, "give at least one"));
-        };
-        let mut differences = Vec::new();
-        for (rank, (name, model)) in models.iter().enumerate() {
-            let (own, top) = (model.pointwise.values(), best.pointwise.values());
-            if !model.method.goes_with(best.method) {
-                return Err(Error::invalid(
-                    format!("the model `{name}`"),
-                    format!("scored by {}, but `{best_name}` by {}", model.method, best.method),
-                    "use `loo` for all, or `waic` for all, or the same groups for all",
-                ));
-            }
-            // Compare with every better model, since the best one's data may be unknown.
-            if let Some((other, _)) = models[..rank].iter().find(|x| !model.has_data_of(&x.1)) {
-                return Err(Error::invalid(
-                    format!("the model `{name}`"),
-                    format!("of other observations than `{other}`"),
-                    "fit both to the same data, in the same order and on the same scale",
-                ));
-            }
-            let gaps: Vec<f64> = own.iter().zip(top).map(|(own, top)| own - top).collect();
-            differences.push((name.to_string(), total(&gaps)));
-        }
-        let elpd = Named::new(models.into_iter().map(|(name, elpd)| (name.to_owned(), elpd)));
-        Ok(Self { elpd, difference: Named::new(differences) })
-    }
-}
-
-impl fmt::Display for Comparison {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let width = self.elpd.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
-        write!(
-            formatter,
-            "{:width$} {:>18} {:>18} parameters unreliable",
-            "", "elpd", "difference"
-        )?;
-        for ((name, model), difference) in self.elpd.iter().zip(self.difference.values()) {
-            write!(
-                formatter,
-                "\n{name:width$} {:>18} {:>18} {:>10.1} {:>10}",
-                format!("{:.1}", model.total),
-                format!("{difference:.1}"),
-                model.effective_parameters,
-                model.unreliable.len(),
             )?;
         }
         Ok(())

@@ -53,10 +53,12 @@ pub(crate) enum Measure {
     RoundTrips,
     Scans,
     LogEvidence,
+    /// The Pareto k of draws that are only approximate. It marks them in every copy and file.
+    ApproximationK,
 }
 
 impl Measure {
-    const NAMES: [(Self, &str); 11] = [
+    const NAMES: [(Self, &str); 12] = [
         (Self::LogDensity, "log_density"),
         (Self::Evaluations, "evaluations"),
         (Self::Acceptance, "acceptance"),
@@ -68,6 +70,7 @@ impl Measure {
         (Self::RoundTrips, "round_trips"),
         (Self::Scans, "scans"),
         (Self::LogEvidence, "log_evidence"),
+        (Self::ApproximationK, "approximation_k"),
     ];
 
     pub fn name(self) -> String {

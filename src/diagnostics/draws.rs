@@ -41,6 +41,11 @@ impl<'a> Draws<'a> {
         self.worst_energy().map_or(vec![None; self.traces.len()], each)
     }
 
+    /// The Pareto k of draws that are only approximate.
+    pub fn approximation(self) -> Option<f64> {
+        self.measured(Measure::ApproximationK)?.into_iter().flatten().next().copied()
+    }
+
     pub fn total_draws(self) -> usize {
         self.traces.iter().map(Trace::len).sum()
     }

@@ -46,9 +46,17 @@ impl Draws<'_> {
         let strict = has_failed
             || health.iter().any(|column| column.chance < significant || column.ess < LEAST_ESS);
         let incomplete = self.interruption();
+        let approximate = self.approximation().map(|pareto_k| Warning::Approximate { pareto_k });
         let found = self.findings(health).into_iter().map(|(warning, _)| warning);
         (incomplete.map(|stop| Warning::Incomplete { stop }).into_iter())
+            .chain(approximate)
             .chain(found.filter(|warning| match warning {
+                // The draws were never a Markov chain, and their number was the user's choice.
+                Warning::HighRHat { .. } | Warning::LowEss { .. }
+                    if self.approximation().is_some() =>
+                {
+                    false
+                }
                 Warning::HighRHat { .. } => strict,
                 Warning::FewRoundTrips { count } => {
                     has_failed || (*count as f64) < LEAST_ROUND_TRIPS

@@ -3,6 +3,7 @@
 use super::Draws;
 use super::warning::{LEAST_ESS, MOST_R_HAT};
 use crate::density::Kind;
+use crate::math::threads::in_parallel;
 use crate::stats::{Mixing, NormalScores, Ranked, SplitChains};
 
 /// The diagnostics of one column.
@@ -52,25 +53,14 @@ pub(super) fn least_ess(health: &[Health]) -> f64 {
 impl Draws<'_> {
     /// With one thread, it stays on the calling one.
     pub(super) fn health(self, threads: usize) -> Vec<Health> {
-        let mut health = Vec::from_iter((0..self.quantities.len()).map(|_| None));
-        let share = health.len().div_ceil(threads);
-        let fill = |part: usize, health: &mut [Option<Health>]| {
+        let (count, share) = (self.quantities.len(), self.quantities.len().div_ceil(threads));
+        let part = |part: usize| {
             let mut scores = NormalScores::default();
-            for (index, health) in (part * share..).zip(health) {
-                *health =
-                    Some(Health::new(self, index, &Ranked::new(&self.column(index), &mut scores)));
-            }
+            let of =
+                |index| Health::new(self, index, &Ranked::new(&self.column(index), &mut scores));
+            Vec::from_iter((part * share..count).take(share).map(of))
         };
-        match health.len() == share {
-            true => fill(0, &mut health),
-            false => rayon_core::scope(|scope| {
-                health
-                    .chunks_mut(share)
-                    .enumerate()
-                    .for_each(|(k, x)| scope.spawn(move |_| fill(k, x)));
-            }),
-        }
-        health.into_iter().flatten().collect()
+        in_parallel(count.div_ceil(share), &part).into_iter().flatten().collect()
     }
 
     pub(super) fn names_of<'a>(&self, columns: impl Iterator<Item = &'a Health>) -> Vec<String> {

@@ -150,6 +150,11 @@ pub enum Warning {
         /// The most such draws in one chain.
         draws: usize,
     },
+    /// The draws come from [`approximate`](crate::approximate), and not from a Markov chain.
+    Approximate {
+        /// That of their importance weights. Under 0.5 is good.
+        pareto_k: f64,
+    },
 }
 
 /// The tail of one parameter in which half of the divergent draws lie.
@@ -241,6 +246,11 @@ impl fmt::Display for Warning {
                  seldom to weigh it. `sample` and `Tempering` jump to such places; with either, take \
                  more draws.",
     rounded(100.0 * share, 100.0 * share)
+),
+Self::Approximate { pareto_k } => write!(
+    out,
+    "These draws are approximate (Pareto k {pareto_k:.2}), and may understate the tails. Use `sample` for \
+     final results."
 ),
 Self::ManyModes => out.write_str(
     "The density has more modes than the search could find, so some are left out. Break a \

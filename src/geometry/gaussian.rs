@@ -7,6 +7,7 @@ use crate::math::aligned::Aligned;
 use crate::math::eigen::symmetric_eigen;
 use crate::math::matrix::Matrix;
 use crate::math::special::LN_SQRT_TAU;
+use crate::math::variates::patternless;
 use crate::math::vector::{add_scaled, dot};
 
 /// Above this dimension, only scales are fitted to draws.
@@ -185,8 +186,7 @@ impl Gaussian {
 
     /// The norm of `other`'s L⁻¹ times this L, by power iteration.
     pub(crate) fn largest_gain(&self, other: &Self) -> f64 {
-        // A start with no pattern that a target would share.
-        let start = (1..=self.dimension).map(|i| ((i * i) as f64 * 0.618_034).fract() - 0.5);
+        let start = (0..self.dimension).map(patternless);
         let (x, mut gain) = (&mut start.collect::<Vec<_>>()[..], 1.0);
         for _ in 0..10 {
             let length = dot(x, x).sqrt();

@@ -14,6 +14,10 @@ const AT_BOUND: f64 = 0.01;
 /// This many scales from the centre, a coordinate has left the draws behind.
 const FAR: f64 = 6.0;
 
+/// So many coordinates, the farthest out, are examined one by one. The others are examined together,
+/// and a set is halved only if something in it is amiss.
+const ALONE: usize = 64;
+
 pub(super) struct ModeCheck<'a, 'b> {
     target: &'a mut Target<'b>,
     axes: &'a [Axis],
@@ -49,11 +53,30 @@ impl<'a, 'b> ModeCheck<'a, 'b> {
             return Err(self.no_mode("was still rising when the search ended", farthest));
         }
         let mut on_boundary = Vec::new();
-        for index in free {
-            if self.is_needle(index)? {
-                return Err(self.no_mode("rises as far as numbers can follow it", farthest));
+        let (alone, rest) = free.split_at(free.len().min(ALONE));
+        let beyond = self.target.values_at(&self.shifted(rest, &|index| self.far(index)));
+        let is_near = |index: &usize| {
+            let own = self.target.parameters().coordinate_element(*index);
+            (beyond[own] - self.values[own]).abs() <= AT_BOUND * self.spreads[own]
+        };
+        let (near, inner): (Vec<usize>, Vec<usize>) = rest.iter().copied().partition(is_near);
+        let mut sets = vec![(&inner[..], false), (&near[..], true)];
+        sets.extend(alone.chunks(1).rev().map(|set| (set, false)));
+        while let Some((set, is_near)) = sets.pop() {
+            match *set {
+                [] => {}
+                [_] if self.is_needle(set)? => {
+                    return Err(self.no_mode("rises as far as numbers can follow it", farthest));
+                }
+                [index] => on_boundary.extend(self.boundary(index)?),
+                _ if is_near && self.are_at_bounds(set)? => {
+                    on_boundary.extend(
+                        set.iter().map(|&k| self.target.parameters().coordinate_element(k)),
+                    );
+                }
+                _ if !is_near && !self.is_needle(set)? && !self.meets_wall(set)? => {}
+                _ => sets.extend(set.chunks(set.len().div_ceil(2)).map(|half| (half, is_near))),
             }
-            on_boundary.extend(self.boundary(index)?);
         }
         if self.has_stalled(others)? {
             return Err(
@@ -66,29 +89,53 @@ impl<'a, 'b> ModeCheck<'a, 'b> {
     }
 
     /// Whether the peak is narrower than the finest step, so that only rounding ended the climb.
-    fn is_needle(&mut self, index: usize) -> Result<bool> {
-        let step = 8.0 * self.axes[index].resolution(self.best.position[index]);
-        Ok(self.fall(index, step)? > STEEP && self.fall(index, -step)? > STEEP)
+    fn is_needle(&mut self, set: &[usize]) -> Result<bool> {
+        let step = |index: usize| 8.0 * self.axes[index].resolution(self.best.position[index]);
+        let sides = [1.0, -1.0].map(|sign| self.shifted(set, &|index| sign * step(index)));
+        Ok(self.fall(&sides[0])? > STEEP && self.fall(&sides[1])? > STEEP)
+    }
+
+    /// A boundary can only lie on the side away from the draws.
+    fn side(&self, index: usize) -> f64 {
+        (self.best.position[index] - self.axes[index].centre).signum()
+    }
+
+    fn far(&self, index: usize) -> f64 {
+        self.side(index) * 10.0 * self.axes[index].scale.max(1.0)
+    }
+
+    /// Whether the density is zero a small step further out.
+    fn meets_wall(&mut self, set: &[usize]) -> Result<bool> {
+        Ok(!self
+            .fall(&self.shifted(set, &|index| self.side(index) * 1e-6 * self.axes[index].scale))?
+            .is_finite())
+    }
+
+    /// Whether the density is level for some way inwards, as it is long before a bound at a finite height.
+    fn has_levelled(&mut self, set: &[usize]) -> Result<bool> {
+        Ok(self.fall(&self.shifted(set, &|index| -3.0 * self.side(index)))?.abs() <= STEEP)
+    }
+
+    fn are_at_bounds(&mut self, set: &[usize]) -> Result<bool> {
+        let fall = self.fall(&self.shifted(set, &|index| self.far(index)))?;
+        Ok(((-STEEP..FLAT).contains(&fall) || fall == f64::INFINITY) && self.has_levelled(set)?)
     }
 
     /// The value that lies on the boundary along a coordinate, if one does.
     fn boundary(&mut self, index: usize) -> Result<Option<usize>> {
-        let axis = self.axes[index];
-        // A boundary can only lie on the side away from the draws.
-        let side = (self.best.position[index] - axis.centre).signum();
-        let far = side * 10.0 * axis.scale.max(1.0);
-        let beyond = self.target.values_at(&self.shifted(index, far));
+        let (axis, far) = (self.axes[index], self.shifted(&[index], &|index| self.far(index)));
+        let beyond = self.target.values_at(&far);
         let changes: Vec<f64> =
             beyond.iter().zip(&self.values).map(|(a, b)| (a - b).abs()).collect();
         let spreads = self.spreads;
         let within = |share: f64| {
             changes.iter().zip(spreads).all(|(change, spread)| *change <= share * spread)
         };
-        let fall = self.fall(index, far)?;
+        let fall = self.fall(&far)?;
 
         if within(AT_BOUND) && (fall < FLAT || fall.is_infinite()) {
-            // A declared bound. At a finite height the density has long levelled off before it.
-            if fall < -STEEP || self.fall(index, -3.0 * side)?.abs() > STEEP {
+            // A declared bound.
+            if fall < -STEEP || !self.has_levelled(&[index])? {
                 return Err(self.no_mode("rises without limit towards a bound", index));
             }
             return Ok(Some(self.most_changed(index, &changes)));
@@ -97,7 +144,7 @@ impl<'a, 'b> ModeCheck<'a, 'b> {
         if fall.abs() < FLAT && !within(FAR) && (upper - lower).is_infinite() {
             return Err(self.no_mode("does not fall off towards infinity", index));
         }
-        if self.fall(index, side * 1e-6 * axis.scale)?.is_finite() {
+        if !self.meets_wall(&[index])? {
             return Ok(None);
         }
         // A wall that was not declared. One that no draw came near is an overflow.
@@ -119,21 +166,21 @@ impl<'a, 'b> ModeCheck<'a, 'b> {
             .fold(own, |most, index| if share(index) > share(most) { index } else { most })
     }
 
-    fn shifted(&self, index: usize, change: f64) -> Vec<f64> {
+    fn shifted(&self, set: &[usize], change: &dyn Fn(usize) -> f64) -> Vec<f64> {
         let mut position = self.best.position.clone();
-        position[index] += change;
+        set.iter().for_each(|&index| position[index] += change(index));
         position
     }
 
-    /// How much lower the log density is after this change of one coordinate.
-    fn fall(&mut self, index: usize, change: f64) -> Result<f64> {
-        Ok(self.best.value - self.target.value(&self.shifted(index, change))?)
+    /// How much lower the log density is there.
+    fn fall(&mut self, position: &[f64]) -> Result<f64> {
+        Ok(self.best.value - self.target.value(position)?)
     }
 
     /// Searches that stall end at different heights with no valley between them, and none
     /// confirms the best.
     fn has_stalled(&mut self, others: &[&Candidate]) -> Result<bool> {
-        if others.iter().any(|other| self.best.value - other.value < 1e-4) {
+        if others.iter().any(|other| self.best.value - other.value < STEEP) {
             return Ok(false);
         }
         for other in others {

@@ -4,6 +4,9 @@ use crate::density::{Point, Target};
 use crate::math::optimise::{Candidate, Objective};
 use crate::{Error, Result};
 
+/// An integer with more values is a count, and is better searched by steps.
+const MOST_STATES: f64 = 100.0;
+
 impl Point {
     pub(crate) fn candidate(&self) -> Candidate {
         Candidate { position: self.position().to_vec(), value: self.log_density() }
@@ -38,5 +41,37 @@ impl Objective for Target<'_> {
             Err(Error::NoGradient { .. }) => Ok(None),
             value => value.map(Some),
         }
+    }
+
+    /// Each label is tried on the terms that it enters, as in a Gibbs sweep.
+    fn sweep_whole(&mut self, best: &mut Candidate) -> Result<bool> {
+        let integers = Vec::from_iter(
+            self.parameters().variables().iter().filter(|x| x.is_integer()).cloned(),
+        );
+        if integers.iter().any(|x| x.states() > MOST_STATES) {
+            return Ok(false);
+        }
+        let mut point = Point::unplaced(self.density);
+        let own = &mut Target::new(self.density, &mut point);
+        own.move_to(&best.position, best.value);
+        for variable in &integers {
+            let (least, most) = variable.constraint.bounds();
+            for index in variable.values.clone() {
+                let mut top = (own.block_log_density(&[index])?, own.point.values()[index]);
+                for state in (least as i64..=most as i64).map(|state| state as f64) {
+                    own.point.values_mut()[index] = state;
+                    let height = own.block_log_density(&[index])?;
+                    top = if height > top.0 { (height, state) } else { top };
+                }
+                own.point.values_mut()[index] = top.1;
+            }
+        }
+        if let Some(position) = self.position_of(point.values()) {
+            let value = self.value(&position)?;
+            if value > best.value {
+                *best = Candidate { position, value };
+            }
+        }
+        Ok(true)
     }
 }

@@ -18,6 +18,7 @@ pub(crate) mod special;
 pub(crate) mod stream;
 pub(crate) mod table;
 pub(crate) mod taped;
+pub(crate) mod threads;
 pub(crate) mod triangular;
 pub(crate) mod variates;
 pub(crate) mod vector;

@@ -11,6 +11,7 @@ pub const PRIOR_PREDICTIVE: u64 = 1 << 61;
 /// The first of a range, with one for each chain.
 pub const POSTERIOR_PREDICTIVE: u64 = 1 << 62;
 
+pub const APPROXIMATION: u64 = u64::MAX - 8;
 pub const BRIDGE_PROPOSALS: u64 = u64::MAX - 7;
 #[cfg(feature = "checkpoint")]
 pub const CHECKPOINT_PROBE: u64 = u64::MAX - 1;

@@ -30,6 +30,25 @@ pub fn fill_normal(values: &mut [f64], rng: &mut Generator) {
     rest.fill_with(|| rng.sample(StandardNormal));
 }
 
+/// Numbers from −½ to ½ that need no seed, and have no pattern that a target would share.
+pub fn patternless(index: usize) -> f64 {
+    (((index + 1) as f64).powi(2) * 0.618_034).fract() - 0.5
+}
+
+/// An index in proportion to these weights, and never one of weight 0. `None` if none has any.
+#[inline]
+pub fn pick(
+    weights: impl IntoIterator<Item = f64, IntoIter: Clone>,
+    rng: &mut Generator,
+) -> Option<usize> {
+    let (weights, mut sum) = (weights.into_iter(), 0.0);
+    let level = weights.clone().sum::<f64>() * rng.random::<f64>();
+    { weights }.position(|weight| {
+        sum += weight;
+        sum > level
+    })
+}
+
 /// The Box-Muller transform has no branch, so on vectors it beats the ziggurat.
 fn fill_blocks(blocks: &mut [[f64; 2 * LANES]], rng: &mut Generator) {
     with_simd!(simd => for block in blocks {

@@ -41,10 +41,12 @@ pub(crate) struct Pointwise<'d> {
     source: (Graph, Vec<Id>),
     /// The groups of one round touch nothing in common, so one evaluation serves them all.
     rounds: Vec<Vec<Group>>,
+    /// The places that are written, if not the first ones.
+    wanted: Option<Vec<usize>>,
 }
 
 /// Labels that share observations, and so are summed out together.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Group {
     labels: Vec<Label>,
     observations: Vec<usize>,
@@ -53,6 +55,7 @@ struct Group {
     is_linked: bool,
 }
 
+#[derive(Clone)]
 struct Label {
     index: usize,
     least: f64,
@@ -237,17 +240,31 @@ impl Group {
 
 impl<'d> Pointwise<'d> {
     fn new(model: &'d Definition, source: (Graph, Vec<Id>), rounds: Vec<Vec<Group>>) -> Self {
-        Self { model, plan: source.0.compile(&[], &source.1), source, rounds }
+        Self { model, plan: source.0.compile(&[], &source.1), source, rounds, wanted: None }
     }
 
-    /// What writes only some of the observations, and computes little else. `None` if labels tie them together.
-    pub fn part(&self, wanted: Range<usize>) -> Option<Self> {
-        self.rounds.is_empty().then_some(())?;
+    /// What writes only these observations, given in ascending order, and computes little else.
+    pub fn part(&self, wanted: &[usize]) -> Self {
+        let is_needed =
+            |group: &&Group| group.observations.iter().any(|x| wanted.binary_search(x).is_ok());
+        let needed =
+            self.rounds.iter().map(|round| Vec::from_iter(round.iter().filter(is_needed).cloned()));
+        let mut rounds = Vec::from_iter(needed.filter(|round| !round.is_empty()));
+        let tied = rounds.iter().flatten().flat_map(|x| x.observations.iter().chain(&x.priors));
+        let places = Vec::from_iter(BTreeSet::from_iter(tied.chain(wanted).copied()));
+        let before = |place: usize| places.partition_point(|&x| x < place);
+        for group in rounds.iter_mut().flatten() {
+            group
+                .observations
+                .iter_mut()
+                .chain(&mut group.priors)
+                .for_each(|place| *place = before(*place));
+        }
         let (mut graph, mut nodes, mut start) = (self.source.0.clone(), Vec::new(), 0);
         for &id in &self.source.1 {
             let len = graph[id].len();
             let rows = Vec::from_iter(
-                (wanted.start.max(start)..wanted.end.min(start + len)).map(|k| k - start),
+                places[before(start)..before(start + len)].iter().map(|k| k - start),
             );
             match rows.len() {
                 0 => {}
@@ -256,15 +273,18 @@ impl<'d> Pointwise<'d> {
             }
             start += len;
         }
-        Some(Self::new(self.model, (graph, nodes), Vec::new()))
+        let wanted =
+            (places.len() > wanted.len()).then(|| wanted.iter().map(|&x| before(x)).collect());
+        Self { wanted, ..Self::new(self.model, (graph, nodes), rounds) }
     }
 
     pub fn write(&self, model: &mut Model, values: &[f64], out: &mut [f64]) -> Result<()> {
         let mut terms = Vec::new();
         self.evaluate(&mut model.workspace, values, &mut terms);
-        out.copy_from_slice(&terms[..out.len()]);
+        let mut found = std::mem::take(&mut terms);
         for round in &self.rounds {
-            let (mut values, mut sums) = (values.to_vec(), vec![[f64::NEG_INFINITY; 3]; out.len()]);
+            let (mut values, mut sums) =
+                (values.to_vec(), vec![[f64::NEG_INFINITY; 3]; found.len()]);
             for state in 0..round.iter().map(Group::states).max().unwrap_or(0) {
                 let groups = || round.iter().filter(|group| state < group.states());
                 groups().for_each(|group| group.set(state, &mut values));
@@ -282,8 +302,14 @@ impl<'d> Pointwise<'d> {
                 }
             }
             for &place in round.iter().flat_map(|group| &group.observations) {
-                out[place] = sums[place][0] - sums[place][1];
+                found[place] = sums[place][0] - sums[place][1];
             }
+        }
+        match &self.wanted {
+            Some(wanted) => {
+                out.iter_mut().zip(wanted).for_each(|(out, &place)| *out = found[place])
+            }
+            None => out.copy_from_slice(&found[..out.len()]),
         }
         Ok(())
     }

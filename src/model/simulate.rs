@@ -80,6 +80,17 @@ impl Model {
         found
     }
 
+    #[cfg(feature = "plot")]
+    pub(crate) fn outcome_count(&self) -> usize {
+        let model = &*self.definition;
+        model
+            .sites
+            .iter()
+            .filter(|site| site.is_outcome())
+            .map(|site| model.graph[site.value].len())
+            .sum()
+    }
+
     /// What [`draw_outcomes`](Self::draw_outcomes) writes.
     pub(crate) fn outcomes(&self) -> Schema {
         let outcomes = self.definition.sites.iter().filter(|site| site.is_outcome());

@@ -199,7 +199,7 @@ impl Band<'_> {
         ];
         let figure =
             Figure::grid("Median and intervals", panels.collect(), if count > 8 { 6 } else { 4 });
-        Ok(figure.note(notes.into_iter().flatten()).render())
+        Ok(figure.note(notes.into_iter().flatten()).render_of(self.chain))
     }
 }
 

@@ -57,6 +57,6 @@ impl Chain {
         let each =
             self.e_bfmi().into_iter().map(|e| e.map_or("-".to_owned(), |e| format!("{e:.2}")));
         panel.caption = vec![format!("E-BFMI by chain: {}", list(each))];
-        Ok(Figure::grid("Energy", vec![panel], 1).render())
+        Ok(Figure::grid("Energy", vec![panel], 1).render_of(self))
     }
 }

@@ -27,7 +27,7 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn plot_forest(&self) -> Plot {
-        figure(&Choice::new(self, MOST_ROWS)).render()
+        figure(&Choice::new(self, MOST_ROWS)).render_of(self)
     }
 }
 

@@ -27,7 +27,7 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn plot_histogram(&self) -> Plot {
-        figure(&Choice::new(self, MOST_PANELS)).render()
+        figure(&Choice::new(self, MOST_PANELS)).render_of(self)
     }
 
     /// The histogram of one quantity with its true density laid over it. The density must be
@@ -43,7 +43,7 @@ impl Chain {
     /// ```
     pub fn plot_histogram_against(&self, name: &str, truth: impl Fn(f64) -> f64) -> Result<Plot> {
         let panel = panel(self, position(&self.quantities, name)?, Some(&truth));
-        Ok(Figure::grid("Draws against the true density", vec![panel], 1).render())
+        Ok(Figure::grid("Draws against the true density", vec![panel], 1).render_of(self))
     }
 }
 

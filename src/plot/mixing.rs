@@ -34,7 +34,7 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn plot_trace(&self) -> Plot {
-        Comparison::new(&Choice::new(self, MOST_PANELS)).trace().render()
+        Comparison::new(&Choice::new(self, MOST_PANELS)).trace().render_of(self)
     }
 
     /// For up to 12 quantities, a histogram of the ranks that each chain's draws have among all.
@@ -47,7 +47,7 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn plot_rank(&self) -> Plot {
-        Comparison::new(&Choice::new(self, MOST_PANELS)).rank().render()
+        Comparison::new(&Choice::new(self, MOST_PANELS)).rank().render_of(self)
     }
 
     /// Each chain's autocorrelation of up to 12 quantities, until it has died out or to lag 300.
@@ -59,7 +59,7 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn plot_autocorrelation(&self) -> Plot {
-        Comparison::new(&Choice::new(self, MOST_PANELS)).autocorrelation().render()
+        Comparison::new(&Choice::new(self, MOST_PANELS)).autocorrelation().render_of(self)
     }
 }
 

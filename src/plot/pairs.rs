@@ -31,7 +31,7 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn plot_pairs(&self) -> Plot {
-        figure(&Choice::new(self, MOST_QUANTITIES)).render()
+        figure(&Choice::new(self, MOST_QUANTITIES)).render_of(self)
     }
 }
 

@@ -57,7 +57,7 @@ impl Chain {
         let panels = checks.iter().flat_map(|check| [check.distribution(), check.pointwise()]);
         let note = format!("The first {MOST_VARIABLES} of {count} observed variables.");
         let figure = Figure::grid("Posterior predictive check", panels.collect(), 2);
-        Ok(figure.note((count > MOST_VARIABLES).then_some(note)).render())
+        Ok(figure.note((count > MOST_VARIABLES).then_some(note)).render_of(self))
     }
 }
 

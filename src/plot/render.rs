@@ -7,6 +7,7 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 
 use super::Plot;
 use super::figure::{Figure, GREY, INK, Mark, Panel, Shape};
+use crate::chain::Chain;
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
@@ -44,6 +45,12 @@ fn fitted(size: f64, text: &str, room: f64) -> f64 {
 }
 
 impl Figure {
+    /// With a note if the chain's draws are only approximate.
+    pub fn render_of(self, chain: &Chain) -> Plot {
+        self.note(chain.view().approximation().map(|_| "The draws are approximate.".to_owned()))
+            .render()
+    }
+
     pub fn render(&self) -> Plot {
         let width = self.panel_size.0 * self.columns as f64;
         let legend = self.legend(width);

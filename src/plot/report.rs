@@ -49,28 +49,28 @@ impl Chain {
         let if_several = |plot: &dyn Fn() -> Plot| (self.quantities.len() > 1).then(plot);
         let plots = [
             (
-                Some(histogram::figure(&choice).render()),
+                Some(histogram::figure(&choice).render_of(self)),
                 "What the draws say about each quantity by itself.",
             ),
             (
-                if_several(&|| forest::figure(&choose(forest::MOST_ROWS)).render()),
+                if_several(&|| forest::figure(&choose(forest::MOST_ROWS)).render_of(self)),
                 "The quantities side by side.",
             ),
             (
-                Some(comparison.trace().render()),
+                Some(comparison.trace().render_of(self)),
                 "Healthy chains overlap in one level band. A flat stretch is a chain that was stuck.",
             ),
             (
-                (self.chain_count() > 1).then(|| comparison.rank().render()),
+                (self.chain_count() > 1).then(|| comparison.rank().render_of(self)),
                 "Chains that agree have flat histograms. A slope means another location, and a hump \
                  or a dip another spread.",
             ),
             (
-                Some(comparison.autocorrelation().render()),
+                Some(comparison.autocorrelation().render_of(self)),
                 "The sooner it falls to zero, the more each draw is worth.",
             ),
             (
-                if_several(&|| pairs::figure(&choose(MOST_PAIRED)).render()),
+                if_several(&|| pairs::figure(&choose(MOST_PAIRED)).render_of(self)),
                 "Ridges and funnels slow a sampler. Divergences, if any, gather where it cannot go.",
             ),
             (

@@ -4,12 +4,12 @@ use std::fmt;
 
 use rand::RngExt;
 
-use super::refit::in_parallel;
 use super::sample;
 use crate::chain::{Chain, Named};
 use crate::density::{LogDensity, Prior};
 use crate::error::{list, require_count};
 use crate::math::stream::generator;
+use crate::math::threads::in_parallel;
 use crate::model::Model;
 use crate::{Error, Result};
 

@@ -12,6 +12,7 @@ use super::worker::{Plan, Worker};
 use super::{Run, lock};
 use crate::chain::{Chain, Stop};
 use crate::diagnostics::{Provenance, Trace};
+use crate::math::threads::{allowing, cores};
 use crate::{Error, Result};
 
 /// Turns this short keep the chains level, so that a run cut short has draws from all of them.
@@ -62,10 +63,11 @@ impl<'a> Driver<'a> {
             Stage::Chains(workers) => return Ok((driver, workers)),
             Stage::Shared(shared) => shared,
         };
-        driver.ended = match driver.round(&mut *shared) {
-            Ok(stop) => stop.map(|stop| driver.interrupted(stop, None)),
-            Err(fault) => Some(fault.into()),
-        };
+        driver.ended =
+            match allowing(run.threads.unwrap_or_else(cores), || driver.round(&mut *shared)) {
+                Ok(stop) => stop.map(|stop| driver.interrupted(stop, None)),
+                Err(fault) => Some(fault.into()),
+            };
         if driver.ended.as_ref().is_some_and(|end| end.fault.is_none()) {
             shared.seal(&mut driver.chain.traces);
         }
@@ -153,7 +155,7 @@ impl<'a> Driver<'a> {
     }
 
     fn rounds(&mut self, executor: &mut dyn Executor) -> End {
-        let threads = self.run.threads.unwrap_or_else(rayon_core::current_num_threads);
+        let threads = self.run.threads.unwrap_or_else(cores);
         let mut precision = None;
         // Each round is longer than the last, up to the limit on draws.
         loop {

@@ -1,5 +1,6 @@
 //! Running a sampler on a target: starts, seeds, threads, stopping, watching and checkpoints.
 
+mod approximate;
 #[cfg(feature = "progress")]
 mod bars;
 mod calibration;
@@ -29,6 +30,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use self::cluster::{Cluster, Sharded};
 pub use self::watch::{Cancel, Draw, Phase, Progress};
 
+pub use self::approximate::approximate;
 pub use self::calibration::{Calibration, calibrate};
 use self::goal::Goal;
 pub use self::peak::map_estimate;
@@ -78,6 +80,7 @@ pub trait Runnable: Sampler {
             starts: Starts::default(),
             check_gradient: true,
             resumed: None,
+            guide: None,
             goal: Goal::default(),
             watchers: Watchers::default(),
             #[cfg(feature = "checkpoint")]
@@ -130,6 +133,7 @@ pub struct Run<'a> {
     starts: Starts,
     check_gradient: bool,
     resumed: Option<&'a Chain>,
+    guide: Option<&'a shared::Guide>,
     goal: Goal,
     watchers: Watchers<'a>,
     #[cfg(feature = "checkpoint")]
@@ -184,7 +188,8 @@ impl<'a> Run<'a> {
     }
 
     /// The most threads to use; 1 keeps everything on the calling thread. By default chains
-    /// share rayon's global pool, which has a thread for each core.
+    /// share rayon's global pool, which has a thread for each core. Threads beyond one for each chain
+    /// share the likelihood of a large [`Model`](crate::model::Model).
     pub fn threads(mut self, threads: usize) -> Self {
         self.threads = Some(threads);
         self

@@ -2,19 +2,17 @@
 
 use super::sample;
 use super::shared::peaks;
+use super::worker::guard;
 use crate::chain::MapEstimate;
 use crate::density::LogDensity;
-use crate::geometry::maximum::highest_point;
-use crate::sampler::marginal_maximum;
+use crate::math::threads::{allowing, cores};
 use crate::{Error, Result};
 
 /// The maximum a posteriori estimate, without sampling. It climbs from the modes that the search of
 /// warm-up finds, and is otherwise as [`Chain::map_estimate`](crate::chain::Chain::map_estimate).
 ///
-/// The joint mode of a hierarchical [`Model`](crate::model::Model) is infinite or misleading. There it
-/// gives the mode of the hyperparameters, with the effects integrated out by Laplace's method, and the
-/// effects' mode given those. [`integrated_out`](MapEstimate::integrated_out) then names them.
-/// Integer parameters are refused.
+/// So a hierarchical [`Model`](crate::model::Model) has its effects integrated out. A closure cannot show that
+/// it is a hierarchy, and gets its joint mode. Integer parameters are refused.
 ///
 /// ```
 /// use ergodic::prelude::*;
@@ -38,10 +36,6 @@ fn estimate(run: &super::Run) -> Result<MapEstimate> {
             remedy,
         ));
     }
-    let starts = peaks(run, density)?;
-    let (maximum, integrated_out) = match marginal_maximum(density, &starts)? {
-        Some(found) => found,
-        None => (highest_point(density, starts)?, Vec::new()),
-    };
-    Ok(MapEstimate { integrated_out, ..MapEstimate::of(maximum, density) })
+    let starts = allowing(cores(), || peaks(run, density))?;
+    guard(|| MapEstimate::find(density, starts))
 }

@@ -4,34 +4,25 @@ use std::collections::BTreeMap;
 
 use rand::seq::SliceRandom;
 
-use super::sample;
+use super::shared::Guide;
+use super::{Run, sample};
 use crate::chain::{Chain, Elpd};
 use crate::compare::Method;
 use crate::error::require_count;
 use crate::math::special::log_sum_exp;
 use crate::math::stream::{digest, generator};
+use crate::math::threads::in_parallel;
 use crate::model::Model;
 use crate::{Error, Result};
 
 const MOST_REFITS: usize = 10_000;
-
-/// The result of each of so many jobs, which share the cores.
-pub(super) fn in_parallel<T: Send>(count: usize, job: &(dyn Fn(usize) -> T + Sync)) -> Vec<T> {
-    let mut results = Vec::from_iter((0..count).map(|_| None));
-    rayon_core::scope(|scope| {
-        for (index, result) in results.iter_mut().enumerate() {
-            scope.spawn(move |_| *result = Some(job(index)));
-        }
-    });
-    results.into_iter().flatten().collect()
-}
 
 impl Chain {
     /// K-fold cross-validation: the observations are dealt at random into so many `folds`, and each
     /// fold is predicted by a fit to the others.
     ///
     /// The folds depend only on the number of observations, so all models of the same data get the
-    /// same. Each refit is a run of [`sample`], and it is an error if one does not converge.
+    /// same. Each refit is a run of [`sample`] that starts from the centre and the metric of this chain. It is an error if one does not converge.
     ///
     /// ```
     /// use ergodic::prelude::*;
@@ -106,23 +97,20 @@ impl Chain {
         mut held: Vec<Vec<usize>>,
     ) -> Result<Elpd> {
         held.iter_mut().for_each(|rows| rows.sort_unstable());
+        let guide = Guide::of(self, &mut model.clone());
+
         let shares_of = |fold: usize| {
-            let (rows, mut shares, mut first) = (&held[fold], Vec::new(), 0);
-            let rest = model.without(&|row| rows.binary_search(&row).is_ok())?;
+            let rest = model.without(&|row| held[fold].binary_search(&row).is_ok())?;
             let seed = self.seed().unwrap_or(0).wrapping_add(1 + fold as u64);
-            let chain = sample(&rest).seed(seed).nested().run()?;
-            chain.stream_log_likelihood(model, &mut |block| {
-                let end = first + block.quantities.len();
-                for &row in rows.iter().filter(|row| (first..end).contains(row)) {
-                    let draws = block.column(row - first).concat();
-                    shares.push((row, log_sum_exp(&draws) - (draws.len() as f64).ln()));
-                }
-                first = end;
-                Ok(())
-            })?;
-            Ok(shares)
+            let chain = Run { guide: guide.as_ref(), ..sample(&rest) }.seed(seed).nested().run()?;
+            if fold == 0 {
+                eprint!("{}+{} ", chain.warmup_counts().evaluations, chain.counts().evaluations);
+            } //DBG
+            chain.score_observations(model, &held[fold], &|row, chains| {
+                Ok((row, log_sum_exp(&chains.concat()) - (chain.total_draws() as f64).ln()))
+            })
         };
         let shares = in_parallel(held.len(), &shares_of).into_iter().collect::<Result<Vec<_>>>()?;
-        Ok(loo.refitted(method, &shares.concat()))
+        Ok(loo.refitted(method, shares.into_iter().flatten()))
     }
 }

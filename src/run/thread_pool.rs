@@ -10,6 +10,7 @@ use super::lock;
 use super::round::{Executor, REPORT, Round};
 use super::worker::{Worker, guard};
 use crate::diagnostics::Trace;
+use crate::math::threads::{allowing, cores};
 use crate::{Error, Result};
 
 /// A chain checks the clock after as many transitions as take about this long...
@@ -23,21 +24,21 @@ pub(super) struct ThreadPool<'a> {
     helpers: usize,
     /// Where they come from, if not from rayon's current pool.
     pool: Option<rayon_core::ThreadPool>,
+    /// The threads that one chain may split an evaluation over.
+    each: usize,
 }
 
 impl<'a> ThreadPool<'a> {
     pub fn new(workers: Vec<Worker<'a>>, threads: Option<usize>) -> Result<Self> {
-        let helpers = match workers.len() {
-            0 | 1 => 0,
-            chains => threads.unwrap_or_else(rayon_core::current_num_threads).min(chains) - 1,
-        };
+        let (all, chains) = (threads.unwrap_or_else(cores), workers.len().max(1));
+        let helpers = all.min(chains) - 1;
         let pool = threads.filter(|_| helpers > 0).map(|threads| {
             let pool = rayon_core::ThreadPoolBuilder::new().num_threads(helpers).build();
             pool.map_err(|error| {
                 Error::invalid("threads", threads, format!("{error}; ask for fewer"))
             })
         });
-        Ok(Self { workers, helpers, pool: pool.transpose()? })
+        Ok(Self { workers, helpers, pool: pool.transpose()?, each: all / chains })
     }
 }
 
@@ -49,7 +50,7 @@ impl Executor for ThreadPool<'_> {
         let work = || {
             while !round.is_halted(Instant::now()) {
                 let Some((worker, trace)) = lock(&queue).pop_front() else { break };
-                take_turn(worker, trace, round);
+                allowing(self.each, || take_turn(worker, trace, round));
                 if !round.plan.is_met_by(trace) {
                     lock(&queue).push_back((worker, trace));
                 }

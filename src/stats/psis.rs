@@ -94,9 +94,19 @@ impl Pareto {
         let (quartile, largest) = (values[(values.len() + 2) / 4 - 1], values[values.len() - 1]);
         // Given the rate b = −shape / scale, the likeliest shape has a closed form.
         let given = |rate: f64| {
-            let mean = |term: &dyn Fn(&f64) -> f64| values.iter().map(term).sum::<f64>() / count;
-            let shape = mean(&|value| (-rate * value).ln_1p());
-            Self { shape, scale: if rate == 0.0 { mean(&|&value| value) } else { -shape / rate } }
+            // One logarithm serves eight values, where their product neither overflows nor loses digits.
+            let logarithms: f64 = match (rate * largest).abs() {
+                0.01..1e30 => values
+                    .chunks(8)
+                    .map(|x| x.iter().map(|x| 1.0 - rate * x).product::<f64>().ln())
+                    .sum(),
+                _ => values.iter().map(|x| (-rate * x).ln_1p()).sum(),
+            };
+            let shape = logarithms / count;
+            Self {
+                shape,
+                scale: if rate == 0.0 { values.iter().sum::<f64>() / count } else { -shape / rate },
+            }
         };
 
         let grid = 30 + values.len().isqrt();

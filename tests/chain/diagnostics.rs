@@ -115,3 +115,12 @@ fn unequal_chains_are_cut_for_diagnostics_and_whole_for_estimates() {
     assert_eq!(whole.ess_bulk, cut.ess_bulk);
     assert_abs_diff_eq!(whole.mean, chains.concat().iter().sum::<f64>() / 501.0, epsilon = 1e-14);
 }
+
+#[test]
+fn an_extreme_quantile_of_very_many_draws_has_an_error() {
+    let draws = crate::normals(3_000_000, 1).into_iter().map(|x| vec![x]).collect();
+    let error =
+        Chain::from_draws(["x"], vec![draws]).unwrap().mcse_quantile(1e-6).unwrap()["x"].unwrap();
+    // In theory it is √(p / n) / φ(4.75) = 0.12, but it rests on a few draws.
+    assert!((0.02..0.5).contains(&error), "{error}");
+}

@@ -1,5 +1,6 @@
 //! Tests of `Chain`: its estimates, diagnostics, summary and warnings.
 
+mod approximate;
 mod diagnostics;
 mod edit;
 mod estimates;

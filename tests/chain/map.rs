@@ -337,3 +337,98 @@ fn a_hierarchy_has_its_effects_integrated_out_however_it_is_spelt() {
         "{centred} and {other}"
     );
 }
+
+#[test]
+fn a_chain_gives_a_hierarchy_the_same_mode_or_flags_its_own() {
+    let y = Vec::from_iter(normals(60, 1).iter().map(|x| 1.5 * x));
+    let model = Model::build(|m| {
+        let tau = m.param("tau", half_normal(5.0));
+        m.observe("y", &y, normal(tau * m.params("z", 60, normal(0.0, 1.0)), 1.0));
+    })
+    .unwrap();
+    let chain = sample(&model).seed(1).run().unwrap();
+    let map = chain.map_estimate(&model).unwrap();
+    assert_abs_diff_eq!(map["tau"], map_estimate(&model).unwrap()["tau"], epsilon = 1e-4);
+    assert!(map.integrated_out == ["z"] && map.atypical.is_empty(), "{map}");
+
+    let parameters = model.parameters().clone();
+    let closure = density_with_gradient(parameters, move |x, gradient| {
+        model.clone().log_density_with_gradient(x, gradient).unwrap().unwrap()
+    });
+    let joint = chain.map_estimate(&closure).unwrap();
+    assert!(
+        joint["tau"] > 4.0
+            && joint.atypical == ["tau"]
+            && joint.to_string().contains("poor estimate"),
+        "{joint}"
+    );
+}
+
+#[test]
+fn a_climb_does_not_rest_on_the_plateau_beside_a_bound() {
+    let bump = density(Parameters::new().positive("x"), |x| x[0].powi(2) - 0.5 * x[0].powi(4));
+    assert_abs_diff_eq!(
+        chain_of([[1e-12, 2e-12, 5e-12]]).map_estimate(&bump).unwrap()["x"],
+        1.0,
+        epsilon = 1e-6
+    );
+}
+
+#[test]
+fn least_absolute_deviations_pass_through_as_many_points_as_they_have_coefficients() {
+    for seed in 0..5 {
+        let x = Vec::from_iter(normals(4000, seed).chunks(20).map(<[f64]>::to_vec));
+        let y = Vec::from_iter(
+            x.iter().zip(normals(200, seed + 10)).map(|(x, noise)| x[0] - x[1] + noise),
+        );
+        let model = Model::build(|m| {
+            let fit = m.derived("fit", m.data(&x).dot(m.params("b", 20, flat())));
+            m.observe("y", &y, laplace(fit, m.param("scale", half_flat())));
+        })
+        .unwrap();
+        let map = sample(&model).seed(seed).draws(100).run().unwrap().map_estimate(&model).unwrap();
+        let residuals = Vec::from_iter(
+            y.iter().enumerate().map(|(k, y)| (y - map[&*format!("fit[{k}]")]).abs()),
+        );
+        assert_eq!(residuals.iter().filter(|&&residual| residual < 1e-6).count(), 20);
+        assert_abs_diff_eq!(map["scale"], residuals.iter().sum::<f64>() / 200.0, epsilon = 1e-5);
+    }
+}
+
+#[test]
+fn many_parameters_take_few_evaluations_and_all_their_bounds_are_named() {
+    const COUNT: usize = 8000;
+    let calls = std::sync::atomic::AtomicUsize::new(0);
+    // Every other one peaks at 0.
+    let target = density_with_gradient(
+        Parameters::new().vector("x", COUNT, Constraint::Positive),
+        |x, gradient| {
+            calls.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+            let power = |k: usize| (k % 2) as f64;
+            (0..COUNT).for_each(|k| gradient[k] = power(k) / x[k] - 1.0);
+            (0..COUNT).map(|k| power(k) * x[k].ln() - x[k]).sum()
+        },
+    );
+    let map = map_estimate(&target).unwrap();
+    assert_eq!(map.on_boundary, Vec::from_iter((0..COUNT).step_by(2).map(|k| format!("x[{k}]"))));
+    assert!(calls.load(std::sync::atomic::Ordering::Relaxed) < COUNT);
+}
+
+#[test]
+fn each_of_many_labels_takes_its_best_value() {
+    let y = Vec::from_iter(normals(300, 1).iter().map(|x| 2.0 + 2.0 * x));
+    let model = Model::build(|m| {
+        m.observe(
+            "y",
+            &y,
+            normal(m.param("shift", normal(4.0, 1.0)) * m.params("z", 300, bernoulli(0.5)), 1.0),
+        )
+    })
+    .unwrap();
+    let map = sample(&model).seed(1).draws(100).run().unwrap().map_estimate(&model).unwrap();
+    assert!(
+        y.iter()
+            .enumerate()
+            .all(|(k, y)| map[&*format!("z[{k}]")] == f64::from(*y > 0.5 * map["shift"]))
+    );
+}

@@ -202,3 +202,14 @@ fn tuples_and_complex_numbers_count_from_zero() {
         ["c.real", "c.imag", "z.real[0]", "z.imag[0]", "z.real[1]", "z.imag[1]", "t.0", "a.1[1,2]"];
     assert_eq!(names.map(|name| chain.eap()[name]), [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]);
 }
+
+#[test]
+fn the_chains_of_two_runs_are_never_left_side_by_side() {
+    with_file("", |path| {
+        let paths = hamiltonian_run().write_stan_csv(path).unwrap();
+        assert!(
+            matches!(awkward_chain().write_stan_csv(path), Err(Error::Io { path, .. }) if path == paths[1])
+        );
+        assert_eq!(bits(&Chain::read_stan_csv(paths).unwrap()), bits(&hamiltonian_run()));
+    });
+}

@@ -61,3 +61,67 @@ fn clones_share_the_data() {
     // A value and an adjoint for each row, against its 21 numbers of data.
     assert!(memory.bytes_max < 3 * 8 * ROWS as u64, "{memory:?}");
 }
+
+#[test]
+fn threads_that_share_a_likelihood_change_no_draw() {
+    const ROWS: usize = 150_000;
+    let x = Vec::from_iter((0..ROWS).map(|k| (k as f64).sin()));
+    let (y, group) = (
+        Vec::from_iter((0..ROWS).map(|k| f64::from(k * k % 7 < 3))),
+        Vec::from_iter((0..ROWS).map(|k| k % 3)),
+    );
+    let mut model = Model::build(|m| {
+        let (levels, slope) = (m.params("levels", 3, flat()), m.param("slope", flat()));
+        m.observe("y", &y, bernoulli_logit(levels.gather(&group) + slope * &x));
+    })
+    .unwrap();
+    let (values, mut exact, mut gradient) = ([0.1, -0.2, 0.3, 0.5], [0.0; 5], [0.0; 4]);
+    for k in 0..ROWS {
+        let odds = (values[k % 3] + values[3] * x[k]).exp();
+        let residual = y[k] - odds / (1.0 + odds);
+        (exact[k % 3], exact[3]) = (exact[k % 3] + residual, exact[3] + residual * x[k]);
+        exact[4] += y[k] * odds.ln() - odds.ln_1p();
+    }
+    let value = model.log_density_with_gradient(&values, &mut gradient).unwrap().unwrap();
+    assert!(
+        gradient
+            .iter()
+            .chain([&value])
+            .zip(exact)
+            .all(|(found, exact)| (found - exact).abs() < 1e-6)
+    );
+
+    let run = Nuts::new()
+        .step_size(0.001)
+        .max_depth(2)
+        .on(&model)
+        .chains(1)
+        .seed(1)
+        .warmup(0)
+        .draws(20)
+        .starts(vec![values.to_vec()]);
+    let [one, two, five] = [1, 2, 5].map(|threads| run.clone().threads(threads).run().unwrap());
+    assert!(one == two && one == five && one.sd()["slope"] > 0.0);
+}
+
+#[test]
+fn observations_that_are_scored_in_blocks_score_as_they_do_at_once() {
+    let y = Vec::from_iter((0..900).map(|k| 3.0 * f64::from(k / 3 % 2) + f64::from(k * k).sin()));
+    let model = Model::build(|m| {
+        let labels = m.params("z", 300, bernoulli(m.param("share", beta(2.0, 2.0))));
+        let shift = labels.gather(&Vec::from_iter((0..900).map(|k| k % 300)))
+            * m.param("shift", normal(3.0, 1.0));
+        m.observe("y", &y, normal(shift, 2.0));
+    })
+    .unwrap();
+    let chain = sample(&model).seed(1).draws(1000).run().unwrap();
+    let (streamed, whole) = (
+        chain.loo(&model).unwrap(),
+        ergodic::chain::Elpd::loo(&chain.log_likelihood(&model).unwrap()).unwrap(),
+    );
+    approx::assert_abs_diff_eq!(
+        streamed.pointwise.values(),
+        whole.pointwise.values(),
+        epsilon = 1e-9
+    );
+}

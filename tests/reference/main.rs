@@ -2,8 +2,10 @@
 
 mod posteriors;
 
+use ergodic::density::Evaluation;
 use ergodic::prelude::*;
 use serde_json::Value;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 /// An element's name in the reference files, which count from 1.
 fn reference_name(name: &str) -> String {
@@ -86,4 +88,55 @@ fn default_runs_match_the_reference_summaries() {
         }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+/// A model that counts its gradients.
+#[derive(Clone)]
+struct Counted<'a>(Model, &'a AtomicU64);
+
+impl LogDensity for Counted<'_> {
+    fn parameters(&self) -> &Parameters {
+        self.0.parameters()
+    }
+
+    fn log_density(&mut self, values: &[f64]) -> Evaluation {
+        self.0.log_density(values)
+    }
+
+    fn log_density_with_gradient(
+        &mut self,
+        values: &[f64],
+        gradient: &mut [f64],
+    ) -> Evaluation<Option<f64>> {
+        self.1.fetch_add(1, Ordering::Relaxed);
+        self.0.log_density_with_gradient(values, gradient)
+    }
+}
+
+#[test]
+#[ignore = "needs ERGODIC_POSTERIORDB"]
+fn approximate_draws_of_regressions_are_right_for_a_tenth_of_the_gradients() {
+    let regressions = ["kidiq", "arK", "sblrc", "earnings", "mesquite", "diamonds", "kilpisjarvi"];
+    let models = posteriors::all()
+        .into_iter()
+        .filter(|x| regressions.iter().any(|name| x.0.starts_with(name)));
+    let check = |(posterior, model): (&str, Model)| {
+        let [quick, full] = [0, 0].map(AtomicU64::new);
+        let chain = approximate(&Counted(model.clone(), &quick), 4000, 1).unwrap();
+        sample(&Counted(model, &full)).seed(1).run().unwrap();
+        let share = quick.into_inner() as f64 / full.into_inner() as f64;
+        println!("{posterior}: {share:.3} of the gradients");
+        assert!(share <= 0.1, "{posterior}");
+        let reference = &posteriors::read(posterior, "reference.json")["parameters"];
+        for row in chain.summary().rows {
+            let known = &reference[reference_name(&row.name)];
+            let error = row.mcse_mean.unwrap().hypot(number(&known["mcse_mean"]));
+            assert!(
+                row.ess_bulk > Some(400.0)
+                    && (row.mean - number(&known["mean"])).abs() < STANDARD_ERRORS * error,
+                "{posterior}: {row:?}"
+            );
+        }
+    };
+    assert_eq!(models.map(check).count(), regressions.len());
 }

@@ -12,10 +12,12 @@ use self::basins::{OpenEnd, widths};
 use super::Gaussian;
 use super::ascent::{Ascent, Fit};
 use super::far_field::require_finite_ridge;
+use super::hessian::Bend;
 use super::modes::{Findings, Mode, weigh, weigh_margins};
 use crate::density::Target;
 use crate::math::optimise::Candidate;
 use crate::math::order::sorted_by;
+use crate::math::variates::patternless;
 use crate::{Generator, Result};
 
 /// The climbs with one basin, those that each other one adds, and the most in all.
@@ -246,6 +248,43 @@ impl Search {
         Ok(())
     }
 
+    /// Scales the frame of a large search to the curvature, one variable at a time. That of a parameter which
+    /// all groups share grows with their number, and would slow a climb as much.
+    pub fn rescale_large(&mut self, target: &mut Target) -> Result<()> {
+        let variables =
+            Vec::from_iter(target.parameters().variables().iter().map(|x| x.coordinates.clone()));
+        let (mut scales, is_large) = (self.frame.spreads(), self.is_large());
+        for own in
+            variables.into_iter().filter(|own| is_large && !own.is_empty()).take(LARGEST_DIMENSION)
+        {
+            let mut step = vec![0.0; scales.len()];
+            own.clone().for_each(|k| step[k] = scales[k] * patternless(k).signum());
+            if Bend::fit(target, &self.base, &mut step, false)?.is_some() {
+                own.clone()
+                    .for_each(|k| scales[k] = 2.0 * step[k].abs() * (own.len() as f64).sqrt());
+                self.frame = Gaussian::diagonal(&scales);
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the best climb of a large search on to its mode, and fits that after all.
+    pub fn fit_large(&mut self, target: &mut Target) -> Result<()> {
+        let (mut ascent, mut frame) = (Ascent::new(self.base.clone()), self.frame.clone());
+        for _ in 0..PASSES * usize::from(self.is_large()) {
+            ascent.climb(target, &frame, &mut |_| false)?;
+            let Some(fit) = Fit::new(target, &ascent.best, &frame, self.has_gradient)? else {
+                break;
+            };
+            if fit.is_top && fit.condition < 1e3 && fit.gain < 0.04 {
+                self.add(Mode::new(fit.gaussian.about(&ascent.best.position), ascent.best.value));
+                break;
+            }
+            frame = fit.gaussian;
+        }
+        Ok(())
+    }
+
     /// The known mode that a point lies on, unless it is on a narrow one inside that.
     fn known(&self, point: &Candidate) -> Option<usize> {
         self.modes.iter().position(|mode| {
@@ -291,6 +330,11 @@ impl Search {
     /// Whether the widths around a point say much of the mass there, as they do not in a hierarchy.
     pub fn trusts_widths(&self) -> bool {
         !self.is_large() && (self.spikes == 0 || self.frame.dimension < 5)
+    }
+
+    /// Whether no two climbs have ended at different modes.
+    pub fn has_one_basin(&self) -> bool {
+        self.heights.len() + usize::from(!self.open_ends.is_empty()) < 2
     }
 
     /// Whether every climb has ended at a mode.

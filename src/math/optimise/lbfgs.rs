@@ -1,9 +1,11 @@
-//! Limited-memory BFGS (Liu and Nocedal, 1989).
+//! BFGS, with limited memory (Liu and Nocedal, 1989) and in full.
 
 use std::collections::VecDeque;
 
 use super::{Candidate, MOST_TRIALS, Search};
 use crate::Result;
+use crate::math::matrix::Matrix;
+use crate::math::variates::patternless;
 use crate::math::vector::{add_scaled, dot};
 
 /// The steps that the curvature is estimated from.
@@ -18,10 +20,33 @@ impl Search<'_> {
         best: &mut Candidate,
         is_over: &mut dyn FnMut(&Candidate) -> bool,
     ) -> Result<()> {
+        self.follow(&mut VecDeque::new(), best, is_over)
+    }
+
+    /// Full BFGS converges where kinks cross, as it never forgets one (Lewis and Overton, 2013).
+    pub(super) fn follow_kinks(&mut self, best: &mut Candidate) -> Result<()> {
+        // It must start off the kinks.
+        let offsets = Vec::from_iter((0..self.free.len()).map(patternless));
+        let mut trial = self.evaluate(self.moved(&best.position, 0.1, &offsets))?;
+        if trial.value.is_finite() {
+            self.follow(&mut Matrix::identity(offsets.len()), &mut trial, &mut |_| false)?;
+        }
+        if trial.value > best.value {
+            *best = trial;
+        }
+        Ok(())
+    }
+
+    fn follow(
+        &mut self,
+        curvature: &mut dyn Curvature,
+        best: &mut Candidate,
+        is_over: &mut dyn FnMut(&Candidate) -> bool,
+    ) -> Result<()> {
         let (_, mut slopes) = self.slopes(best.position.clone(), f64::NEG_INFINITY)?;
-        let (mut secants, mut stalls) = (VecDeque::new(), 0);
+        let mut stalls = 0;
         for _ in 0..self.iterations() {
-            let mut step = direction(&slopes, &secants);
+            let mut step = curvature.direction(&slopes);
             let Some((length, end, new)) = self.line_search(best, &step, dot(&step, &slopes))?
             else {
                 break;
@@ -33,10 +58,10 @@ impl Search<'_> {
             }
             step.iter_mut().for_each(|x| *x *= length);
             add_scaled(&mut slopes, -1.0, &new);
-            let curvature = dot(&step, &slopes);
-            let fall = std::mem::replace(&mut slopes, new);
-            secants.extend((curvature > 0.0).then_some((step, fall, curvature)));
-            secants.drain(..secants.len().saturating_sub(MEMORY));
+            let (product, fall) = (dot(&step, &slopes), std::mem::replace(&mut slopes, new));
+            if product > 0.0 {
+                curvature.learn((step, fall, product));
+            }
         }
         Ok(())
     }
@@ -74,21 +99,50 @@ impl Search<'_> {
     }
 }
 
-/// The quasi-Newton step, by the two-loop recursion. The first is at most one scale long.
-fn direction(slopes: &[f64], secants: &VecDeque<Secant>) -> Vec<f64> {
-    let (mut direction, mut shares) = (slopes.to_vec(), Vec::new());
-    for (step, fall, curvature) in secants.iter().rev() {
-        shares.push(dot(step, &direction) / curvature);
-        add_scaled(&mut direction, -shares[shares.len() - 1], fall);
+/// An estimate of the inverse of minus the Hessian.
+trait Curvature {
+    /// The quasi-Newton step.
+    fn direction(&self, slopes: &[f64]) -> Vec<f64>;
+    fn learn(&mut self, secant: Secant);
+}
+
+impl Curvature for Matrix {
+    fn direction(&self, slopes: &[f64]) -> Vec<f64> {
+        self.rows().map(|row| dot(row, slopes)).collect()
     }
-    let scale = match secants.back() {
-        Some((_, fall, curvature)) => curvature / dot(fall, fall),
-        None => slopes.iter().fold(1.0, |most: f64, slope| most.max(slope.abs())).recip(),
-    };
-    direction.iter_mut().for_each(|x| *x *= scale);
-    for ((step, fall, curvature), share) in secants.iter().zip(shares.iter().rev()) {
-        let correction = share - dot(fall, &direction) / curvature;
-        add_scaled(&mut direction, correction, step);
+
+    fn learn(&mut self, (step, fall, product): Secant) {
+        let expected = self.direction(&fall);
+        let factor = 1.0 + dot(&fall, &expected) / product;
+        for (row, (own_step, own_expected)) in self.rows_mut().zip(step.iter().zip(&expected)) {
+            add_scaled(row, (factor * own_step - own_expected) / product, &step);
+            add_scaled(row, -own_step / product, &expected);
+        }
     }
-    direction
+}
+
+impl Curvature for VecDeque<Secant> {
+    /// By the two-loop recursion. The first is at most one scale long.
+    fn direction(&self, slopes: &[f64]) -> Vec<f64> {
+        let (mut direction, mut shares) = (slopes.to_vec(), Vec::new());
+        for (step, fall, curvature) in self.iter().rev() {
+            shares.push(dot(step, &direction) / curvature);
+            add_scaled(&mut direction, -shares[shares.len() - 1], fall);
+        }
+        let scale = match self.back() {
+            Some((_, fall, curvature)) => curvature / dot(fall, fall),
+            None => slopes.iter().fold(1.0, |most: f64, slope| most.max(slope.abs())).recip(),
+        };
+        direction.iter_mut().for_each(|x| *x *= scale);
+        for ((step, fall, curvature), share) in self.iter().zip(shares.iter().rev()) {
+            let correction = share - dot(fall, &direction) / curvature;
+            add_scaled(&mut direction, correction, step);
+        }
+        direction
+    }
+
+    fn learn(&mut self, secant: Secant) {
+        self.push_back(secant);
+        self.drain(..self.len().saturating_sub(MEMORY));
+    }
 }

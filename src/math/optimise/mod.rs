@@ -1,7 +1,7 @@
 //! The local maximum of a function whose coordinates have known rough scales.
 //!
 //! L-BFGS does the work. Where it ends on a slope, as it does at a kink, at a wall or in the neck
-//! of a funnel, searches that need no gradient take over, and the two alternate.
+//! of a funnel, full BFGS and searches that need no gradient take over, and they alternate.
 
 mod lbfgs;
 mod nelder_mead;
@@ -17,10 +17,16 @@ const RUNAWAY: f64 = 1e20;
 const MOST_TRIALS: usize = 200;
 /// Nelder-Mead is of no use in more dimensions.
 const MOST_SIMPLEX_DIMENSIONS: usize = 20;
+/// The coordinates along which a plateau is looked across.
+const MOST_SCANNED: usize = 64;
+/// Full BFGS costs the square of the dimension for each step.
+const MOST_DENSE_DIMENSIONS: usize = 500;
 /// With no more whole-number coordinates than this, the others follow each of their moves.
 const MOST_PROFILED: usize = 8;
 /// The greatest slope, per scale, that counts as level.
 const LEVEL: f64 = 1e-5;
+/// After so many coordinates in a row that gain no more than this, the others wait for the next round.
+const FRUITLESS: (usize, f64) = (32, 1e-7);
 /// The finest step, relative to the size or the scale of a coordinate.
 const RESOLUTION: f64 = 1e-14;
 
@@ -34,6 +40,11 @@ pub trait Objective {
         position: &[f64],
         gradient: &mut [f64],
     ) -> Result<Option<f64>>;
+
+    /// Improves each whole-number coordinate in turn, if it can do so for less than a value each.
+    fn sweep_whole(&mut self, _best: &mut Candidate) -> Result<bool> {
+        Ok(false)
+    }
 }
 
 /// Where the maximum is expected along one coordinate.
@@ -78,28 +89,46 @@ pub fn maximise(
     best: &mut Candidate,
 ) -> Result<bool> {
     let mut search = Search::new(objective, axes);
-    let mut gain = f64::INFINITY;
+    let (mut gain, mut next) = (f64::INFINITY, 0);
     for _ in 0..MOST_ROUNDS {
         let before = best.value;
         search.follow_gradient(best, &mut |_| false)?;
         let after_gradient = best.value;
+        for index in search.free.clone().into_iter().take(MOST_SCANNED) {
+            search.cross_plateau(index, best)?;
+        }
         let (_, slopes) = search.slopes(best.position.clone(), f64::NEG_INFINITY)?;
-        let mut is_level = true;
-        for (index, slope) in search.free.clone().into_iter().zip(slopes) {
-            // Far out, a transform flattens the function even where it has further to rise.
-            if slope.abs() > LEVEL
-                || slope.is_nan()
-                || axes[index].distance(best.position[index]) > 3.0
-            {
-                is_level = false;
-                search.follow_axis(index, best)?;
+        // Far out, a transform flattens the function even where it has further to rise.
+        let is_steep = |slope: &f64| slope.abs() > LEVEL || slope.is_nan();
+        let is_suspect = |&(&k, slope): &(&usize, &f64)| {
+            is_steep(slope) || axes[k].distance(best.position[k]) > 3.0
+        };
+        let mut suspects =
+            Vec::from_iter(search.free.iter().zip(&slopes).filter(is_suspect).map(|x| *x.0));
+        let is_level = suspects.is_empty();
+        if slopes.iter().any(|slope| is_steep(&(slope / 1e3)))
+            && (2..=MOST_DENSE_DIMENSIONS).contains(&slopes.len())
+        {
+            search.follow_kinks(best)?;
+        }
+        let (done, mut fruitless) = (suspects.partition_point(|&index| index < next), 0);
+        suspects.rotate_left(done);
+        for index in suspects {
+            let height = best.value;
+            search.follow_axis(index, best)?;
+            (next, fruitless) =
+                (index + 1, if best.value - height > FRUITLESS.1 { 0 } else { fruitless + 1 });
+            if fruitless == FRUITLESS.0 {
+                break;
             }
         }
         if !is_level && (2..=MOST_SIMPLEX_DIMENSIONS).contains(&search.free.len()) {
             search.nelder_mead(best)?;
         }
-        for index in (0..axes.len()).filter(|&index| axes[index].is_whole) {
-            search.follow_axis(index, best)?;
+        if axes.len() - search.free.len() <= MOST_PROFILED || !search.objective.sweep_whole(best)? {
+            for index in (0..axes.len()).filter(|&index| axes[index].is_whole) {
+                search.follow_axis(index, best)?;
+            }
         }
         if axes.iter().zip(&best.position).any(|(axis, &x)| axis.distance(x) > RUNAWAY) {
             return Ok(false);
@@ -171,6 +200,25 @@ impl<'a> Search<'a> {
 
     fn iterations(&self) -> usize {
         (ITERATIONS.0 * self.free.len()).min(ITERATIONS.1)
+    }
+
+    /// Near a bound a transform makes any function level, so it is followed to either side until it changes.
+    fn cross_plateau(&mut self, index: usize, best: &mut Candidate) -> Result<()> {
+        const CHANGE: f64 = 1e-3;
+        for stride in [3.0, -3.0].map(|stride| stride * self.axes[index].scale.max(1.0)) {
+            let mut trial = best.clone();
+            for _ in 0..16 {
+                trial.position[index] += stride;
+                trial = self.evaluate(trial.position)?;
+                if (trial.value - best.value).abs() > CHANGE {
+                    break;
+                }
+            }
+            if trial.value > best.value + CHANGE {
+                *best = trial;
+            }
+        }
+        Ok(())
     }
 
     /// Steps along one coordinate, doubling the step after a gain and halving it otherwise.

@@ -1,7 +1,8 @@
 //! The categorical distribution.
 
 use super::family::*;
-use super::variates;
+
+use crate::math::variates::pick;
 
 /// An index from 0 with these probabilities: one vector, or a matrix with a row for each draw.
 ///
@@ -38,6 +39,6 @@ impl Family for Categorical {
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
-        out[0] = variates::category(args[0], rng) as f64;
+        out[0] = pick(args[0].iter().copied(), rng).unwrap_or(0) as f64;
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::family::*;
-use super::variates;
+
+use crate::math::variates::pick;
 use crate::model::Shape;
 
 /// A draw from one of `components`, picked with the probabilities `weights`: one vector, or a
@@ -87,7 +88,7 @@ impl Family for Mixture {
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
-        let (family, place) = &self.0[variates::category(args[0], rng)];
+        let (family, place) = &self.0[pick(args[0].iter().copied(), rng).unwrap_or(0)];
         family.draw(&args[place.clone()], out, rng);
     }
 }

@@ -52,20 +52,19 @@ pub(super) fn binomial(mut trials: f64, mut probability: f64, rng: &mut Generato
 }
 
 pub(super) fn poisson(rate: f64, rng: &mut Generator) -> f64 {
+    // Inversion takes one uniform number, and a step for each event.
+    if rate < 16.0 {
+        let (mut left, mut term) = (uniform(rng) * rate.exp(), 1.0);
+        let is_reached = |&count: &u32| {
+            (left, term) = (left - term, term * rate / f64::from(count + 1));
+            left <= 0.0 || term < 1e-18
+        };
+        return (0..100).find(is_reached).map_or(f64::NAN, f64::from);
+    }
     match Poisson::new(rate) {
         Ok(poisson) => rng.sample(poisson),
-        // The rate is 0, or so large that the distribution is normal to the last digit.
+        // The rate is so large that the distribution is normal to the last digit.
         Err(_) if rate.is_finite() => (rate + rate.sqrt() * normal(rng)).round(),
         Err(_) => rate,
     }
-}
-
-/// An index with these probabilities; never one whose probability is 0.
-pub(in crate::model) fn category(probabilities: &[f64], rng: &mut Generator) -> usize {
-    let mut left = uniform(rng) * probabilities.iter().sum::<f64>();
-    let found = probabilities.iter().position(|probability| {
-        left -= probability;
-        left < 0.0
-    });
-    found.or_else(|| probabilities.iter().rposition(|&p| p > 0.0)).unwrap_or(0)
 }

@@ -72,6 +72,7 @@ impl Plan {
         plan.outputs = outputs.iter().map(|&id| places[id].clone()).collect();
         plan.slots = plan.slots.next_multiple_of(LANES) + LANES;
         plan.size += plan.constants.len() + plan.loads.len() + plan.scalar_terms.len();
+        plan.chunks = plan.count_chunks();
         plan.whole.steps.shrink_to_fit();
         plan.loads.shrink_to_fit();
         plan

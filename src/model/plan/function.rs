@@ -11,7 +11,7 @@ pub(in crate::model) struct Function<'a> {
 
 impl Plan {
     pub fn function<'a>(&'a self, workspace: &'a mut Workspace) -> Function<'a> {
-        let (values, adjoints) = workspace.split(self);
+        let (values, adjoints, _) = workspace.split(self);
         adjoints.fill(0.0);
         Function { plan: self, values, adjoints }
     }

@@ -91,6 +91,8 @@ pub(super) struct Plan {
     whole: Pass,
     tiles: Vec<Pass>,
     shared: usize,
+    /// If not 0, the tiles are summed in so many chunks, which threads can share.
+    chunks: usize,
     constant_terms: Parts,
     scalar_terms: Vec<Weighted<usize>>,
 
@@ -108,6 +110,29 @@ pub(super) struct Workspace {
     /// Where the buffer first meets a cache line.
     start: usize,
     constants: Arc<Vec<f64>>,
+    chunks: Vec<(Workspace, Sum)>,
+}
+
+/// The values and the adjoints of a workspace, and the workspace and sum of each chunk.
+type Buffers<'a> = (&'a mut [f64], &'a mut [f64], &'a mut Vec<(Workspace, Sum)>);
+
+/// The terms that have been added so far.
+#[derive(Clone, Copy, Default)]
+struct Sum {
+    total: f64,
+    bounds: f64,
+}
+
+impl Sum {
+    /// A part of weight 0 counts for nothing: a likelihood of 0 to the power 0 is 1.
+    #[inline]
+    fn add(&mut self, part: Part, weights: &Parts, value: f64) {
+        match weights[part as usize] {
+            _ if part == Part::Bounds => self.bounds += value,
+            0.0 => {}
+            weight => self.total += weight * value,
+        }
+    }
 }
 
 impl Workspace {
@@ -122,11 +147,13 @@ impl Workspace {
     }
 
     #[inline]
-    fn split(&mut self, plan: &Plan) -> (&mut [f64], &mut [f64]) {
+    fn split(&mut self, plan: &Plan) -> Buffers<'_> {
         if !Arc::ptr_eq(&self.constants, &plan.constants) {
             self.prepare(plan);
         }
-        self.buffer[self.start..][..2 * plan.slots].split_at_mut(plan.slots)
+        let (values, adjoints) =
+            self.buffer[self.start..][..2 * plan.slots].split_at_mut(plan.slots);
+        (values, adjoints, &mut self.chunks)
     }
 }
 
@@ -138,42 +165,7 @@ impl Plan {
 
     /// The rough cost of a gradient, in simple operations.
     pub fn cost(&self) -> f64 {
-        let of_call = |call: &Call| {
-            let is_dear = matches!(
-                call.kernel.code,
-                Code::Exp
-                    | Code::Ln
-                    | Code::Logistic
-                    | Code::LogAddExp
-                    | Code::LocationScale
-                    | Code::Trials
-                    | Code::Other
-            );
-            20 + call.len
-                * if call.kernel.loops.is_none() {
-                    60
-                } else if is_dear {
-                    6
-                } else {
-                    1
-                }
-        };
-        let passes = || self.tiles.iter().chain([&self.whole]);
-        let steps = passes().flat_map(|pass| &pass.steps).map(|(step, _)| match step {
-            Step::Tape(tape) => 10 * tape.len(),
-            Step::Map(call) => 2 * of_call(call),
-            Step::Move { from, .. } => 3 * from.len(),
-            Step::Repeat { runs, .. } | Step::Stretches { runs, .. } => {
-                runs.iter().map(|run| 10 + run.1 as usize / 2).sum()
-            }
-            Step::Array { operation, places, len, .. } => {
-                let read = places.iter().filter(|x| x.0.data.is_none()).map(|x| x.0.len);
-                40 + len + read.sum::<usize>() + operation.cost(&Inputs { places, values: &[] })
-            }
-        });
-        (60 + steps
-            .chain(passes().flat_map(|pass| &pass.terms).map(|x| of_call(&x.term)))
-            .sum::<usize>()) as f64
+        (60 + self.tiles.iter().chain([&self.whole]).map(Pass::cost).sum::<usize>()) as f64
     }
 
     /// The length of the values in its workspace.
@@ -192,7 +184,7 @@ impl Plan {
         workspace: &'a mut Workspace,
         inputs: &[f64],
     ) -> impl Iterator<Item = &'a [f64]> + use<'a> {
-        let (values, _) = workspace.split(self);
+        let (values, ..) = workspace.split(self);
         self.forward(values, inputs, false);
         let values = &*values;
         self.outputs.iter().map(move |output| output.read(values))
@@ -217,43 +209,22 @@ impl Plan {
         weights: Parts,
         gradient: Option<&mut [f64]>,
     ) -> f64 {
-        let (values, adjoints) = workspace.split(self);
+        let (values, adjoints, chunks) = workspace.split(self);
         let seeds = if gradient.is_some() { weights } else { Parts::default() };
         if gradient.is_some() {
             adjoints[self.constants.len()..self.shared].fill(0.0);
         }
         self.forward(values, inputs, gradient.is_some());
-        let (mut total, mut bounds) = (0.0, 0.0);
-        // A part of weight 0 counts for nothing: a likelihood of 0 to the power 0 is 1.
-        let mut add = |part: Part, sum: f64| match weights[part as usize] {
-            _ if part == Part::Bounds => bounds += sum,
-            0.0 => {}
-            weight => total += weight * sum,
-        };
+        let (mut sum, factors) = (Sum::default(), &[weights, seeds]);
         for part in [Part::Prior, Part::Likelihood, Part::Jacobian, Part::Bounds] {
-            add(part, self.constant_terms[part as usize]);
+            sum.add(part, &weights, self.constant_terms[part as usize]);
         }
-        let mut add_terms = |pass: &Pass, values: &[f64], adjoints: &mut [f64]| {
-            for Weighted { term: call, weight, part } in &pass.terms {
-                add(
-                    *part,
-                    weight * call.backward(values, adjoints, Some(weight * seeds[*part as usize])),
-                );
-            }
-        };
-        add_terms(&self.whole, values, adjoints);
-        for tile in &self.tiles {
-            tile.forward(values, false);
-            if gradient.is_some() {
-                adjoints[self.shared..tile.end].fill(0.0);
-            }
-            add_terms(tile, values, adjoints);
-            if gradient.is_some() {
-                tile.backward(values, adjoints);
-            }
+        self.whole.add_terms(&mut sum, factors, values, adjoints);
+        if !self.tiles.is_empty() {
+            self.add_tiles(&mut sum, factors, gradient.is_some(), (values, adjoints, chunks));
         }
         for &Weighted { term: slot, weight, part } in &self.scalar_terms {
-            add(part, weight * values[slot]);
+            sum.add(part, &weights, weight * values[slot]);
             adjoints[slot] += weight * seeds[part as usize];
         }
         if let Some(gradient) = gradient {
@@ -263,7 +234,7 @@ impl Plan {
             }
         }
         // Out of bounds the other parts mean nothing.
-        if bounds == 0.0 { total } else { bounds }
+        if sum.bounds == 0.0 { sum.total } else { sum.bounds }
     }
 
     #[inline]
@@ -276,6 +247,57 @@ impl Plan {
 }
 
 impl Pass {
+    fn cost(&self) -> usize {
+        let of_call = |call: &Call| {
+            let is_dear = matches!(
+                call.kernel.code,
+                Code::Exp
+                    | Code::Ln
+                    | Code::Logistic
+                    | Code::LogAddExp
+                    | Code::LocationScale
+                    | Code::Trials
+                    | Code::Other
+            );
+            20 + call.len
+                * if call.kernel.loops.is_none() {
+                    60
+                } else if is_dear {
+                    6
+                } else {
+                    1
+                }
+        };
+        let steps = self.steps.iter().map(|(step, _)| match step {
+            Step::Tape(tape) => 10 * tape.len(),
+            Step::Map(call) => 2 * of_call(call),
+            Step::Move { from, .. } => 3 * from.len(),
+            Step::Repeat { runs, .. } | Step::Stretches { runs, .. } => {
+                runs.iter().map(|run| 10 + run.1 as usize / 2).sum()
+            }
+            Step::Array { operation, places, len, .. } => {
+                let read = places.iter().filter(|x| x.0.data.is_none()).map(|x| x.0.len);
+                40 + len + read.sum::<usize>() + operation.cost(&Inputs { places, values: &[] })
+            }
+        });
+        steps.chain(self.terms.iter().map(|x| of_call(&x.term))).sum()
+    }
+
+    /// Adds its terms to `sum`, and their slopes times the `seeds` to the adjoints of their arguments.
+    #[inline]
+    fn add_terms(
+        &self,
+        sum: &mut Sum,
+        [weights, seeds]: &[Parts; 2],
+        values: &[f64],
+        adjoints: &mut [f64],
+    ) {
+        for Weighted { term: call, weight, part } in &self.terms {
+            let value = call.backward(values, adjoints, Some(weight * seeds[*part as usize]));
+            sum.add(*part, weights, weight * value);
+        }
+    }
+
     #[inline]
     fn forward(&self, values: &mut [f64], with_slopes: bool) {
         for (step, _) in &self.steps {

@@ -1,8 +1,9 @@
 //! The warm-up that all chains share: a search for modes, then pilots that tune the sampler.
 //!
-//! It runs on one thread and opens the random stream of chain 0, so it is the same in every job of
+//! It is one sequence of steps and opens the random stream of chain 0, so it is the same in every job of
 //! an array. It goes one climb or one transition at a time, and can be saved between any two.
 
+mod guide;
 mod landmarks;
 mod pilots;
 mod scout;
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+pub(super) use self::guide::Guide;
 pub(super) use self::landmarks::Landmarks;
 use self::pilots::Pilots;
 use self::scout::{Scout, forgiving};
@@ -111,10 +113,11 @@ impl<'a> SharedWarmup<'a> {
                 state.scout =
                     forgiving(guard(|| Scout::new(density, &state.first.0, given, rng).map(Some)))?;
             }
+            state.scout.iter_mut().zip(run.guide).for_each(|(scout, guide)| scout.follow(guide));
             state.is_searching = state.scout.is_some();
             return Ok(());
         };
-        if !scout.is_over() {
+        if !scout.is_over(run.guide.is_some()) {
             // A short climb is finished, so that a run resumed again and again gets on.
             let must_halt = || {
                 Some(Instant::now()).is_some_and(|now| now - began > REPORT && round.is_halted(now))
@@ -128,7 +131,7 @@ impl<'a> SharedWarmup<'a> {
         forgiving(view.with(density, |target| search.weigh(target, rng)))?;
 
         state.is_alone = !(run.starts.are_random() && view.is_marginal());
-        let pilots = Pilots::new(scout, state.first.clone(), density, &run.sampler, rng)?;
+        let pilots = Pilots::new(scout, state.first.clone(), density, run, rng)?;
         // Lone chains need pilots only to fit the basins that have no top.
         state.pilots = Some(pilots).filter(|pilots| !state.is_alone || pilots.are_exploring());
         Ok(())
@@ -300,17 +303,28 @@ impl Executor for SharedWarmup<'_> {
     }
 }
 
-/// For each mode that matters, and for the best point: its values, and then those a spread to either
-/// side. The search depends on no seed.
+/// The search by itself, which depends on no seed, and a point that has counted its evaluations.
+pub(super) fn search(
+    run: &Run,
+    density: &mut dyn LogDensity,
+    is_brief: bool,
+) -> Result<(Search, Point)> {
+    let rng = &mut generator(0, 0);
+    let (point, _) = run.starts.find(0, density, &run.sampler, rng)?;
+    let mut scout = Scout::new(density, &point, &[], rng)?;
+    while !scout.is_over(is_brief) {
+        scout.climb(density, &|| false, rng)?;
+    }
+    let Scout { view, search, .. } = &mut scout;
+    forgiving(view.with(density, |target| search.rescale_large(target)))?;
+    Ok((scout.search, scout.view.point))
+}
+
+/// For each mode that matters, and for the best point: its values, and then those a spread to either side.
 pub(super) fn peaks(run: &Run, density: &mut dyn LogDensity) -> Result<Vec<Vec<Vec<f64>>>> {
     guard(|| {
-        let rng = &mut generator(0, 0);
-        let (mut point, _) = run.starts.find(0, density, &run.sampler, rng)?;
-        let mut scout = Scout::new(density, &point, &[], rng)?;
-        while !scout.is_over() {
-            scout.climb(density, &|| false, rng)?;
-        }
-        let (search, mut position) = (&scout.search, point.position().to_vec());
+        let (search, mut point) = search(run, density, false)?;
+        let mut position = point.position().to_vec();
         let least = search.log_mass().unwrap_or(0.0) + MATTERS.ln();
         let modes = search
             .modes

@@ -9,6 +9,7 @@ use crate::geometry::modes::Mode;
 use crate::geometry::search::Search;
 use crate::geometry::{Gaussian, Window};
 use crate::math::variates::fill_normal;
+use crate::run::Run;
 use crate::run::worker::{LONGEST_WARMUP, guard};
 use crate::sampler::compose::BoxedState;
 use crate::sampler::{BoxedSampler, Sampler, Warmup};
@@ -56,7 +57,7 @@ impl Pilots {
         scout: &mut Scout,
         first: (Point, BoxedState),
         density: &mut dyn LogDensity,
-        sampler: &BoxedSampler,
+        Run { sampler, guide, .. }: &Run,
         rng: &mut Generator,
     ) -> Result<Self> {
         let Scout { view, search, .. } = scout;
@@ -73,7 +74,11 @@ impl Pilots {
 
         let mut flying = Vec::new();
         let launch = |(point, mut state): (Point, BoxedState), home: Option<usize>| {
-            sampler.adopt(&mut state, &search.findings(home));
+            let mut findings = search.findings(home);
+            if let Some(guide) = guide.filter(|_| search.modes.len() < 2) {
+                findings.approximation = Some(guide.0.clone());
+            }
+            sampler.adopt(&mut state, &findings);
             let (home, draws) =
                 (home.map(|k| search.modes[k].height), Window::new(search.frame.dimension, DRAWS));
             Pilot {

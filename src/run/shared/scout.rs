@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Guide;
 use super::view::{View, continuous_position};
 use crate::density::{Chart, Constraint, LogDensity, Parameters, Point, Target};
 use crate::geometry::far_field::{require_proper, require_proper_margin};
@@ -12,6 +13,8 @@ use crate::{Error, Generator, Result, stats};
 const PRIOR_DRAWS: usize = 9;
 /// After this many climbs, the likely places of other modes are looked up.
 const LOOK_UP: usize = 3;
+/// The climbs of a brief search.
+const BRIEF: usize = 6;
 /// The most coordinates that are followed far out: without a graph to tell of flat priors, with
 /// one, and while the others are let go.
 const MOST_FOLLOWED: (usize, usize, usize) = (64, 1000, 10);
@@ -53,8 +56,19 @@ impl Scout {
         Ok(Self { view, search, queue, coordinates })
     }
 
-    pub fn is_over(&self) -> bool {
-        self.search.is_over(self.view.point.counts.evaluations, self.queue.is_empty())
+    /// Makes the guide's centre the first start, and its shape that of the climbs.
+    pub fn follow(&mut self, Guide(gaussian): &Guide) {
+        self.queue.push(gaussian.centre[..gaussian.dimension].to_vec());
+        self.search.frame = gaussian.clone();
+    }
+
+    /// A brief search ends early if all its climbs agree.
+    pub fn is_over(&self, is_brief: bool) -> bool {
+        is_brief
+            && self.queue.is_empty()
+            && self.search.climbs >= BRIEF
+            && self.search.has_one_basin()
+            || self.search.is_over(self.view.point.counts.evaluations, self.queue.is_empty())
     }
 
     /// Makes one climb. If it `must_halt`, it leaves all as it was.

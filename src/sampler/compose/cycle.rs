@@ -1,12 +1,12 @@
 //! Several samplers on one target: all in turn, or one at random.
 
-use rand::RngExt;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 use super::{BoxedSampler, BoxedState, forward};
 use crate::density::Measure;
 use crate::error::{require_count, require_positive};
+use crate::math::variates::pick;
 use crate::sampler::{Findings, Sampler, Target, Tuning, Warmup};
 use crate::{Generator, Result};
 
@@ -218,11 +218,7 @@ impl Sampler for Mixture<'_> {
     }
 
     fn step(&self, state: &mut CycleState, target: &mut Target, rng: &mut Generator) -> Result<()> {
-        let mut level = self.weights.iter().sum::<f64>() * rng.random::<f64>();
-        let chosen = self.weights.iter().position(|weight| {
-            level -= weight;
-            level < 0.0
-        });
+        let chosen = pick(self.weights.iter().copied(), rng);
         self.cycle.run(state, chosen.or(Some(0)), target, None, rng)
     }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::census::{self, Census};
 use super::coupling::Coupling;
 use crate::density::Parameters;
+use crate::math::variates;
 use crate::sampler::compose::layout::{Layout, owned};
 use crate::sampler::{Sampler, Target, Tuning, Warmup};
 use crate::{Error, Generator, Result};
@@ -191,13 +192,9 @@ fn draw(
 
 /// Picks an index in proportion to the exponentials of the `weights`, which it overwrites.
 pub(super) fn choose(weights: &mut [f64], rng: &mut Generator) -> Option<usize> {
-    let (largest, mut total) = (weights.iter().copied().fold(f64::NEG_INFINITY, f64::max), 0.0);
-    for weight in weights.iter_mut() {
-        total += (*weight - largest).exp();
-        *weight = total;
-    }
-    let level = total * rng.random::<f64>();
-    weights.iter().position(|&sum| sum > level)
+    let largest = weights.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    weights.iter_mut().for_each(|weight| *weight = (*weight - largest).exp());
+    variates::pick(weights.iter().copied(), rng)
 }
 
 /// Draws from a window placed at random over the current value, which is as likely from any of

@@ -29,6 +29,10 @@ pub(crate) fn marginal_maximum(
     if inner.iter().all(|variable| variable.values.len() < 3) {
         return Ok(None);
     }
+    const JOINT: &str = "its joint mode would mislead; `sample` it, and use the EAP or the median";
+    if all.first_integer().is_some() {
+        return Err(Error::invalid("the model", "a hierarchy with integers", JOINT));
+    }
     let is_outer = |name: &String| inner.iter().all(|variable| variable.name != *name);
     let outer =
         Layout::new(&Vec::from_iter(all.variable_names(false).into_iter().filter(is_outer)), &all)?;
@@ -37,8 +41,7 @@ pub(crate) fn marginal_maximum(
     let Some(mut map) =
         Map::new(target, &[]).filter(|_| outer.sorted.len() <= MOST_HYPERPARAMETERS)
     else {
-        let remedy = "its joint mode would mislead; `sample` it, and use the EAP or the median";
-        return Err(Error::invalid("the model", "a hierarchy too large to integrate out", remedy));
+        return Err(Error::invalid("the model", "a hierarchy too large to integrate out", JOINT));
     };
 
     let (origin, mut last) = (vec![0.0; map.stand_in.elements.len()], starts[0][0].clone());

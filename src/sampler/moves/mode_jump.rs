@@ -10,6 +10,7 @@ use crate::geometry::modes::{Mode, nearest};
 use crate::geometry::search::Search;
 use crate::math::stream::generator;
 use crate::math::variates::fill_normal;
+use crate::math::variates::pick;
 use crate::math::vector::dot;
 use crate::sampler::{Point, Target};
 use crate::{Error, Generator, Result};
@@ -77,11 +78,8 @@ impl Move for ModeJump {
         let is_fresh: bool = rng.random();
         let others = |own: usize| (0..modes.len()).filter(move |&k| is_fresh || k != own);
         let total = |own: usize| others(own).map(weight).sum::<f64>();
-        let mut level = total(old) * rng.random::<f64>();
-        let Some(new) = others(old).find(|&k| {
-            level -= weight(k);
-            level < 0.0
-        }) else {
+        let Some(new) = pick(others(old).map(weight), rng).and_then(|place| others(old).nth(place))
+        else {
             return f64::NEG_INFINITY;
         };
         let mut correction = (weight(old) / total(new) * total(old) / weight(new)).ln()

@@ -5,12 +5,12 @@
 //! coordinates that make it look like the mode that the sampler knows (Pompe, Holmes and
 //! Łatuszyński, 2020).
 
-use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use crate::density::{Chart, Parameters};
 use crate::geometry::modes::{Mode, nearest};
 use crate::math::special::log_sum_exp;
+use crate::math::variates::pick;
 use crate::math::vector::add_scaled;
 use crate::sampler::{Gaussian, Point, Target};
 use crate::{Generator, Result};
@@ -50,13 +50,9 @@ impl Transport {
         transition: impl FnOnce(&mut Target, &mut Generator) -> Result<()>,
     ) -> Result<()> {
         let (Self { modes, frame, parameters, point }, mut shares) = (self, Vec::new());
-        let (mut position, mut level) = (target.point().position().to_vec(), rng.random::<f64>());
+        let mut position = target.point().position().to_vec();
         log_shares(modes, &position, &mut shares);
-        let own = shares.iter().position(|share| {
-            level -= share.exp();
-            level < 0.0
-        });
-        let Some(own) = own else { return Ok(()) };
+        let Some(own) = pick(shares.iter().map(|share| share.exp()), rng) else { return Ok(()) };
         let (gaussian, mut start, mut pull) =
             (&modes[own].gaussian, position.clone(), position.clone());
         gaussian.whiten(&mut start);

@@ -104,9 +104,8 @@ pub fn read<'a>(tables: impl Iterator<Item = Result<Table<'a>>>) -> Result<Chain
                          `Chain::read_csv`";
             return Err(table.header_fault(Some(index), cause));
         }
-        // A path of fixed length is no tree.
-        let is_filler =
-            |text: &str| text == "treedepth__" && setting(&table, "engine") == Some("static");
+        let fillers = setting(&table, "fillers").unwrap_or_default();
+        let is_filler = |text: &str| fillers.split('+').any(|filler| filler == text);
         let roles = table
             .header
             .headings

@@ -15,6 +15,8 @@ use crate::io::csv::rows::write_table;
 use crate::io::names::escape;
 use crate::{Error, Result};
 
+/// CmdStanR insists on these columns, so they are filled with zeros if need be.
+const NEEDED: [Measure; 3] = [Measure::LogDensity, Measure::Depth, Measure::Divergent];
 /// CmdStanPy insists on these lines, though a chain has no such metric or times.
 const ADAPTATION: &str =
     "# Adaptation terminated\n# Step size = nan\n# No free parameters for unit metric\n";
@@ -24,7 +26,8 @@ const TIMES: &str = "# \n#  Elapsed Time: NaN seconds (Warm-up)\n#              
 impl Chain {
     /// Writes a Stan CSV file for each chain, and returns their paths: `fit.csv` stands for
     /// `fit_1.csv`, `fit_2.csv` and so on. Beside each goes the `fit_1_config.json` that CmdStanPy
-    /// needs. No old file is replaced until all new ones are written.
+    /// needs. No old file is replaced until all new ones are written, and one that is left from a run with
+    /// more chains is an error.
     ///
     /// `m[0,1]` becomes `m.1.2`. Characters that Stan's names cannot have are written as `%XX`,
     /// which [`read_stan_csv`](Self::read_stan_csv) undoes.
@@ -48,16 +51,27 @@ impl Chain {
             ));
             Ok(())
         };
-        for (trace, id) in self.traces.iter().filter(|trace| trace.len() > 0).zip(1..) {
-            let with_ending = |ending: &str| {
-                let mut name = path.file_stem().unwrap_or_default().to_owned();
-                name.push(format!("_{id}{ending}"));
-                path.with_file_name(name)
-            };
-            let own =
-                with_ending("").with_added_extension(path.extension().unwrap_or("csv".as_ref()));
+        let name = |id: usize, ending: &str| {
+            let mut name = path.file_stem().unwrap_or_default().to_owned();
+            name.push(format!("_{id}{ending}"));
+            path.with_file_name(name)
+        };
+        let csv =
+            |id| name(id, "").with_added_extension(path.extension().unwrap_or("csv".as_ref()));
+        let traces = Vec::from_iter(self.traces.iter().filter(|trace| trace.len() > 0));
+        let stale = csv(traces.len() + 1);
+        if stale.exists() {
+            let cause = "readers would take this file for one more chain; remove it, or choose another path";
+            return Err(Error::io(
+                "write",
+                &stale,
+                io::Error::new(io::ErrorKind::AlreadyExists, cause),
+            ));
+        }
+        for (trace, id) in traces.into_iter().zip(1..) {
+            let own = csv(id);
             add(own.clone(), &|out| layout.write_draws(trace, id, out))?;
-            add(with_ending("_config.json"), &|out| layout.write_config(trace, id, &own, out))?;
+            add(name(id, "_config.json"), &|out| layout.write_config(trace, id, &own, out))?;
             paths.push(own);
         }
         for (commit, path) in staged {
@@ -70,10 +84,11 @@ impl Chain {
 /// The columns of a chain in Stan's order, and the settings that all its files must agree on.
 struct Layout {
     headings: Vec<String>,
-    /// `None` for an `lp__` or a `treedepth__` that the chain lacks, and readers need.
+    /// `None` for one that is needed, and that the chain lacks.
     statistics: Vec<Option<usize>>,
     quantities: Vec<usize>,
-    /// Stan has no name for a sampler without trajectories, but its tools read one as `fixed_param`.
+    /// The headings of those, for a comment.
+    fillers: String,
     algorithm: &'static str,
     engine: &'static str,
     max_depth: u64,
@@ -84,13 +99,11 @@ impl Layout {
     fn of(chain: &Chain) -> Self {
         let (mut headings, mut statistics, mut quantities) = (Vec::new(), Vec::new(), Vec::new());
         let has = |measure| chain.view().measured(measure).is_some();
-        let is_hamiltonian = has(Measure::Divergent);
+        let mut fillers = Vec::new();
         for (name, measure) in STAN_STATISTICS {
             let index = chain.statistics.measuring(measure).first().copied();
-            if index.is_some()
-                || measure == Measure::LogDensity
-                || measure == Measure::Depth && is_hamiltonian
-            {
+            if index.is_some() || NEEDED.contains(&measure) {
+                fillers.extend(index.is_none().then(|| format!("{name}__")));
                 headings.push(format!("{name}__"));
                 statistics.push(index);
             }
@@ -117,11 +130,12 @@ impl Layout {
         let (view, warmup) =
             (chain.view(), chain.warmup_per_chain().into_iter().max().unwrap_or(0));
         let engine = if has(Measure::Depth) { "nuts" } else { "static" };
-        let algorithm = if is_hamiltonian { "hmc" } else { "fixed_param" };
+        let algorithm = if has(Measure::Divergent) { "hmc" } else { "other" };
         Self {
             headings,
             statistics,
             quantities,
+            fillers: fillers.join("+"),
             algorithm,
             engine,
             max_depth: view.depth_limit() as u64,
@@ -130,7 +144,8 @@ impl Layout {
     }
 
     fn write_draws(&self, trace: &Trace, id: usize, out: &mut dyn Write) -> io::Result<()> {
-        let (Self { algorithm, engine, max_depth, warmup, .. }, draws) = (self, trace.len());
+        let (Self { fillers, algorithm, engine, max_depth, warmup, .. }, draws) =
+            (self, trace.len());
         // `thin` is 1, as `num_samples` counts the kept draws. RStan cannot read `false`.
         writeln!(
             out,
@@ -138,7 +153,7 @@ impl Layout {
              # model = ergodic\n# method = sample\n#   sample\n#     num_samples = {draws}\n\
              #     num_warmup = {warmup}\n#     save_warmup = 0\n#     thin = 1\n\
              #     algorithm = {algorithm}\n#       engine = {engine}\n#       max_depth = {max_depth}\n\
-             #       metric = unit_e\n# id = {id}"
+             #       metric = unit_e\n# id = {id}\n# fillers = {fillers}"
         )?;
         let row = |draw: usize| {
             let statistics = self
@@ -148,8 +163,8 @@ impl Layout {
             let quantities = self.quantities.iter().map(|&index| trace.columns[index][draw]);
             statistics.chain(quantities).collect()
         };
-        let comments = if *algorithm == "hmc" { ADAPTATION } else { "" };
-        write_table(out, &self.headings, comments, &mut (0..draws).map(row))?;
+
+        write_table(out, &self.headings, ADAPTATION, &mut (0..draws).map(row))?;
         out.write_all(TIMES.as_bytes())
     }
 

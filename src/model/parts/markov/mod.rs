@@ -5,9 +5,10 @@ mod sweeps;
 use self::sweeps::{Chance, Filter, Logarithm, is_well_connected};
 use super::within;
 use crate::Generator;
+use crate::math::variates::pick;
 use crate::math::vector::add_scaled;
 use crate::model::Shape::{Matrix, Scalar, Vector};
-use crate::model::distribution::{Domain, variates};
+use crate::model::distribution::Domain;
 use crate::model::plan::Part;
 use crate::model::{Adjoints, Builder, Expr, Inputs, Operand, Operation};
 
@@ -162,7 +163,7 @@ fn draw_path(args: &[&[f64]], is_given_data: bool, path: &mut [f64], rng: &mut G
         let (mut next, mut chances) = (None, vec![0.0; states]);
         for (state, row) in path.iter_mut().zip(filtered.chunks(states)).rev() {
             filter.chances_before(next, row, &mut chances);
-            *state = *next.insert(variates::category(&chances, rng)) as f64;
+            *state = *next.insert(pick(chances.iter().copied(), rng).unwrap_or(0)) as f64;
         }
     });
 }

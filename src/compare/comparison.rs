@@ -1,0 +1,77 @@
+//! Models ranked by how well they predict.
+
+use std::fmt;
+
+use super::loo::{Elpd, total};
+use crate::chain::{Named, check_names};
+use crate::math::order::sorted_by;
+use crate::stats::Estimate;
+use crate::{Error, Result};
+
+/// Models of the same observations, from the one that predicts best to the worst.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// Each model's own estimate.
+    pub elpd: Named<Elpd>,
+    /// Each model's total minus the best one's. The standard error is that of the paired
+    /// differences, so it is usually far below that of either total.
+    pub difference: Named<Estimate>,
+}
+
+impl Comparison {
+    /// Ranks named models. They must have the same observations, in the same order and on the
+    /// same scale: a model of y and one of ln y cannot be compared. Nor can LOO with WAIC.
+    pub fn new<'a>(models: impl IntoIterator<Item = (&'a str, Elpd)>) -> Result<Self> {
+        let models = sorted_by(models, |(_, model)| -model.total.value);
+        check_names(&Vec::from_iter(models.iter().map(|(name, _)| name.to_string())))?;
+        let Some((best_name, best)) = models.first() else {
+            return Err(Error::invalid("the number of models", 0, "give at least one"));
+        };
+        let mut differences = Vec::new();
+        for (rank, (name, model)) in models.iter().enumerate() {
+            let (own, top) = (model.pointwise.values(), best.pointwise.values());
+            if !model.method.goes_with(best.method) {
+                return Err(Error::invalid(
+                    format!("the model `{name}`"),
+                    format!("scored by {}, but `{best_name}` by {}", model.method, best.method),
+                    "use `loo` for all, or `waic` for all, or the same groups for all",
+                ));
+            }
+            // Compare with every better model, since the best one's data may be unknown.
+            if let Some((other, _)) = models[..rank].iter().find(|x| !model.has_data_of(&x.1)) {
+                return Err(Error::invalid(
+                    format!("the model `{name}`"),
+                    format!("of other observations than `{other}`"),
+                    "fit both to the same data, in the same order and on the same scale",
+                ));
+            }
+            let gaps: Vec<f64> = own.iter().zip(top).map(|(own, top)| own - top).collect();
+            differences.push((name.to_string(), total(&gaps)));
+        }
+        let elpd = Named::new(models.into_iter().map(|(name, elpd)| (name.to_owned(), elpd)));
+        Ok(Self { elpd, difference: Named::new(differences) })
+    }
+}
+
+impl fmt::Display for Comparison {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let width = self.elpd.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
+        write!(
+            formatter,
+            "{:width$} {:>18} {:>18} parameters unreliable",
+            "", "elpd", "difference"
+        )?;
+        for ((name, model), difference) in self.elpd.iter().zip(self.difference.values()) {
+            write!(
+                formatter,
+                "\n{name:width$} {:>18} {:>18} {:>10.1} {:>10}",
+                format!("{:.1}", model.total),
+                format!("{difference:.1}"),
+                model.effective_parameters,
+                model.unreliable.len(),
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,62 @@
+//! Work for the cores. How it is shared out never changes a result.
+
+use std::cell::Cell;
+use std::sync::{LazyLock, Mutex, PoisonError};
+
+use rayon_core::{ThreadPool, ThreadPoolBuilder};
+
+thread_local!(static ALLOWED: Cell<usize> = const { Cell::new(1) });
+
+/// Short jobs have a pool of their own, as in rayon's they could wait behind a whole chain.
+static HELPERS: LazyLock<Option<ThreadPool>> =
+    LazyLock::new(|| ThreadPoolBuilder::new().build().ok());
+
+/// The threads of rayon's current pool, which by default has one for each core.
+pub fn cores() -> usize {
+    rayon_core::current_num_threads()
+}
+
+/// Lets [`for_each`] use so many threads during `work`, the calling one among them. Otherwise it has only that.
+pub fn allowing<T>(threads: usize, work: impl FnOnce() -> T) -> T {
+    struct Restore(usize);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            ALLOWED.set(self.0);
+        }
+    }
+    let _restore = Restore(ALLOWED.replace(threads.max(1)));
+    work()
+}
+
+/// Does a short job for each item.
+pub fn for_each<I: Iterator<Item: Send> + ExactSizeIterator + Send>(
+    items: I,
+    job: &(dyn Fn(I::Item) + Sync),
+) {
+    let (threads, queue) = (ALLOWED.get().min(items.len()), Mutex::new(items));
+    let work = || {
+        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+        std::iter::from_fn(next).for_each(job);
+    };
+    match (threads > 1).then(|| HELPERS.as_ref()).flatten() {
+        Some(pool) => pool.in_place_scope(|scope| {
+            (1..threads.min(pool.current_num_threads())).for_each(|_| scope.spawn(|_| work()));
+            work();
+        }),
+        None => work(),
+    }
+}
+
+/// The result of each of so many long jobs, on rayon's current pool.
+pub fn in_parallel<T: Send>(count: usize, job: &(dyn Fn(usize) -> T + Sync)) -> Vec<T> {
+    if count == 1 {
+        return vec![job(0)];
+    }
+    let mut results = Vec::from_iter((0..count).map(|_| None));
+    rayon_core::scope(|scope| {
+        for (index, result) in results.iter_mut().enumerate() {
+            scope.spawn(move |_| *result = Some(job(index)));
+        }
+    });
+    results.into_iter().flatten().collect()
+}

@@ -1,0 +1,179 @@
+//! Laplace's approximation, corrected by Pareto smoothed importance resampling.
+
+use rand::RngExt;
+use rand_distr::ChiSquared;
+
+use super::worker::guard;
+use super::{Run, sample, shared};
+use crate::chain::Chain;
+use crate::density::{LogDensity, Measure, Schema, Target};
+use crate::diagnostics::Trace;
+use crate::error::require_count;
+use crate::geometry::modes::Mode;
+use crate::geometry::search::Search;
+use crate::math::special::{ln_rising, log_sum_exp};
+use crate::math::stream::{APPROXIMATION, generator};
+use crate::math::threads::{allowing, cores};
+use crate::math::variates::{fill_normal, pick};
+use crate::sampler::Tuning;
+use crate::stats::psis;
+use crate::{Error, Generator, Result};
+
+/// Fewer draws do not show the tail of their weights.
+const FEWEST_DRAWS: usize = 200;
+const MOST_VALUES: usize = 1 << 28;
+/// The curvature costs the cube of this.
+const LARGEST_DIMENSION: usize = 1000;
+/// The share of the draws that the weights must be worth. Pareto k can miss a misfit that is spread over many dimensions.
+const LEAST_EFFICIENCY: f64 = 0.2;
+
+/// The share of the proposals that come from a Student t, and its degrees of freedom. A posterior's tails are
+/// seldom as light as a normal's, and without these its weights would have no bound.
+const HEAVY_TAILS: (f64, f64) = (0.3, 5.0);
+
+/// Approximate draws, at the cost of a brief search for modes and one evaluation each.
+///
+/// They are drawn from the normal distribution that fits each mode in unconstrained space, with heavier tails, and resampled
+/// by Pareto smoothed importance weights. That suits a regression with enough data. The chain is marked
+/// as approximate in its summary, plots and files.
+///
+/// It is an [`Error::NoApproximation`] if the weights cannot be trusted, as for most hierarchies, or if there
+/// are integers or over 1000 parameters. Ask for 200 `draws` or more.
+///
+/// ```
+/// use ergodic::prelude::*;
+///
+/// let coin = Model::build(|m| m.observe("heads", 70, binomial(100, m.param("p", uniform(0.0, 1.0)))))?;
+/// let quick = approximate(&coin, 1000, 1)?;
+/// assert!((quick.eap()["p"] - 71.0 / 102.0).abs() < 0.01);
+/// assert!(quick.summary().to_string().contains("approximate"));
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+pub fn approximate<T: LogDensity + Clone + Send + Sync>(
+    target: &T,
+    draws: usize,
+    seed: u64,
+) -> Result<Chain> {
+    allowing(cores(), || {
+        guard(|| resample(&sample(target), draws, &mut generator(seed, APPROXIMATION)))
+    })
+}
+
+fn refuse<T>(cause: impl Into<String>) -> Result<T> {
+    Err(Error::NoApproximation { cause: cause.into() })
+}
+
+fn resample(run: &Run, draws: usize, rng: &mut Generator) -> Result<Chain> {
+    run.validate()?;
+    let (density, quantities) = (&mut *run.density(), run.quantities());
+    require_count(
+        "the number of draws",
+        draws,
+        FEWEST_DRAWS,
+        (MOST_VALUES / quantities.len()).max(FEWEST_DRAWS),
+    )?;
+    if let Some(variable) = density.parameters().first_integer() {
+        return refuse(format!("`{}` is an integer", variable.name));
+    }
+    let (dimension, len) = (density.parameters().dimension(), density.parameters().len());
+    if !(1..=LARGEST_DIMENSION).contains(&dimension) {
+        return refuse(format!(
+            "it has {dimension} dimensions, and the limit is {LARGEST_DIMENSION}"
+        ));
+    }
+    let (search, mut point) = shared::search(run, density, true)?;
+    let target = &mut Target::new(density, &mut point);
+    let modes = modes(search, target)?;
+    let warmup_counts = std::mem::take(&mut target.point.counts);
+
+    let log_masses = Vec::from_iter(modes.iter().map(Mode::log_mass));
+    let shares =
+        Vec::from_iter(log_masses.iter().map(|mass| (mass - log_sum_exp(&log_masses)).exp()));
+    let (mut position, mut proposals, mut log_ratios) =
+        (vec![0.0; dimension], Vec::new(), Vec::new());
+    let chi_square = ChiSquared::new(HEAVY_TAILS.1).expect("it has degrees of freedom");
+    for _ in 0..draws {
+        fill_normal(&mut position, rng);
+        if rng.random_bool(HEAVY_TAILS.0) {
+            let stretch = (HEAVY_TAILS.1 / rng.sample(chi_square)).sqrt();
+            position.iter_mut().for_each(|x| *x *= stretch);
+        }
+        modes[pick(shares.iter().copied(), rng).unwrap_or(0)].gaussian.unwhiten(&mut position);
+        let parts = Vec::from_iter(modes.iter().map(|mode| {
+            mode.height + log_proposal(mode.squared_distance(&position), dimension as f64)
+        }));
+        let log_density = target.log_density(&position)?;
+        log_ratios.push(log_density - log_sum_exp(&parts));
+        proposals.push((position.clone(), log_density));
+    }
+    let psis::Smoothed { pareto_k, log_weights } = psis::smooth(&log_ratios, 1.0);
+    let (limit, ess) = (
+        psis::pareto_k_threshold(draws),
+        log_weights.iter().map(|x| (2.0 * x).exp()).sum::<f64>().recip(),
+    );
+
+    if pareto_k > limit {
+        return refuse(format!(
+            "the Pareto k of its weights is {pareto_k:.2}, and the limit is {limit:.2}"
+        ));
+    }
+    if ess < LEAST_EFFICIENCY * draws as f64 {
+        return refuse(format!("its weights are worth only {ess:.0} of {draws} draws"));
+    }
+
+    // Copies of a draw stay side by side, so that the chain's ESS and errors allow for them.
+    let (columns, statistics) = (vec![Vec::new(); quantities.len()], vec![Vec::new(); 2]);
+    let tuning = Tuning::new("Approximate draws: Laplace's method with importance resampling");
+    let (counts, transitions) = (target.point.counts, draws as u64);
+    let mut trace = Trace {
+        columns,
+        statistics,
+        tuning,
+        warmup_counts,
+        counts,
+        transitions,
+        ..Trace::default()
+    };
+    let (mut reach, mut row) = (rng.random::<f64>(), vec![0.0; quantities.len()]);
+    for ((position, log_density), log_weight) in proposals.into_iter().zip(log_weights) {
+        reach += draws as f64 * log_weight.exp();
+        if trace.len() < (reach as usize).min(draws) {
+            target.move_to(&position, log_density);
+            let (values, derived) = row.split_at_mut(len);
+            values.copy_from_slice(target.point.values());
+            target.density.derive(values, derived);
+            let row = row.iter().copied().chain([target.point.log_density_of_values(), pareto_k]);
+            trace
+                .series_mut()
+                .zip(row)
+                .for_each(|(series, x)| series.resize((reach as usize).min(draws), x));
+        }
+    }
+    let statistics =
+        Schema::statistics(&[Measure::LogDensity, Measure::ApproximationK].map(Measure::name));
+    Ok(Chain { quantities, statistics, traces: vec![trace], provenance: None })
+}
+
+/// The log density of a mode's proposals at this squared whitened distance, over that of its normal at the centre.
+fn log_proposal(square: f64, dimension: f64) -> f64 {
+    let (share, freedom) = HEAVY_TAILS;
+    let top = ln_rising(0.5 * freedom, 0.5 * dimension) - 0.5 * dimension * (0.5 * freedom).ln();
+    let student = top - 0.5 * (freedom + dimension) * (square / freedom).ln_1p();
+    log_sum_exp(&[(1.0 - share).ln() - 0.5 * square, share.ln() + student])
+}
+
+/// The modes, if they hold all the mass that the search has seen.
+fn modes(mut search: Search, target: &mut Target) -> Result<Vec<Mode>> {
+    search.fit_large(target)?;
+    if search.has_unfound_modes() {
+        return refuse("it has more modes than the search could find");
+    }
+    if search.modes.is_empty()
+        || search.trusts_widths() && !search.other_basins(target, 1)?.is_empty()
+    {
+        return refuse(
+            "it has mass where there is no smooth peak, as a hierarchy has, or a density with a kink or a wall",
+        );
+    }
+    Ok(search.modes)
+}
