@@ -42,7 +42,7 @@ runs = [Run(name) for name in ["sample", "gibbs", "hmc", "slice"]]
 def with_our_names(summary):
     summary = summary[~summary.index.str.endswith("__")]
     from_zero = lambda name: re.sub(r"(?<=[\[,])\d+", lambda n: str(int(n[0]) - 1), name)
-    return summary.rename(index=lambda name: unquote(from_zero(name)))
+    return summary.rename(index=lambda name: unquote(re.sub("__(?=[0-9A-F]{2})", "%", from_zero(name))))
 
 
 def check_pandas():

@@ -21,7 +21,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     })?;
     let mut chain =
         sample(&model).seed(1).run()?.derive("tau/mu, squared", |x| (x[1] / x[0]).powi(2))?;
-    chain = chain.derive("sample", |x| x[0] + x[1])?;
+    chain = chain.derive("sample", |x| x[0] + x[1])?.derive("σ[north east]", |x| x[0] - x[1])?;
     // Names with subscripts make an array: here, two schools' effects less those of three others.
     for (row, column) in (0..2).flat_map(|row| (0..3).map(move |column| (row, column))) {
         chain = chain.derive(&format!("gap[{row},{column}]"), |x| x[10 + row] - x[12 + column])?;

@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-use super::loo::{Elpd, total};
+use super::APPROXIMATE;
+use super::loo::{Elpd, Method};
 use crate::chain::{Named, check_names};
+use crate::error::list;
 use crate::math::order::sorted_by;
 use crate::stats::Estimate;
 use crate::{Error, Result};
@@ -31,10 +33,16 @@ impl Comparison {
         let mut differences = Vec::new();
         for (rank, (name, model)) in models.iter().enumerate() {
             let (own, top) = (model.pointwise.values(), best.pointwise.values());
-            if !model.method.goes_with(best.method) {
+            if !model.method.goes_with(&best.method) {
+                let how = match (&model.method, &best.method) {
+                    (Method::Groups(_), Method::Groups(_)) => {
+                        format!("scored on other groups than `{best_name}`")
+                    }
+                    (own, top) => format!("scored by {own}, but `{best_name}` by {top}"),
+                };
                 return Err(Error::invalid(
                     format!("the model `{name}`"),
-                    format!("scored by {}, but `{best_name}` by {}", model.method, best.method),
+                    how,
                     "use `loo` for all, or `waic` for all, or the same groups for all",
                 ));
             }
@@ -47,7 +55,7 @@ impl Comparison {
                 ));
             }
             let gaps: Vec<f64> = own.iter().zip(top).map(|(own, top)| own - top).collect();
-            differences.push((name.to_string(), total(&gaps)));
+            differences.push((name.to_string(), best.method.total(&gaps)));
         }
         let elpd = Named::new(models.into_iter().map(|(name, elpd)| (name.to_owned(), elpd)));
         Ok(Self { elpd, difference: Named::new(differences) })
@@ -72,6 +80,15 @@ impl fmt::Display for Comparison {
                 model.unreliable.len(),
             )?;
         }
-        Ok(())
+        let models = self.elpd.values();
+        if models.iter().any(|x| x.method != models[0].method) {
+            let each = self.elpd.iter().map(|(name, x)| format!("`{name}` by {}", x.method));
+            write!(
+                formatter,
+                "\nFewer folds give a lower score, and the methods differ: {}.",
+                list(each)
+            )?;
+        }
+        formatter.write_str(if models.iter().any(|x| x.is_approximate) { APPROXIMATE } else { "" })
     }
 }

@@ -205,20 +205,15 @@ impl Chain {
 
     /// The draws, chain by chain, once it is clear that they are the target's.
     fn placed(&self, columns: &[usize], target: &mut Target) -> Result<Vec<Vec<Placed>>> {
-        // An imported log density may have a Jacobian in it.
-        let recorded =
-            self.view().measured(Measure::LogDensity).filter(|_| self.provenance.is_some());
-        let (mut chains, mut shifts, mut rounded) = (Vec::new(), Vec::new(), 0.0);
-        for (index, trace) in self.traces.iter().enumerate() {
+        let (mut chains, mut rounded) = (Vec::new(), 0.0);
+        for trace in &self.traces {
             let mut chain = Vec::with_capacity(trace.len());
             for draw in 0..trace.len() {
                 let values = trace.draw(draw, columns);
                 target.place(&values)?;
                 rounded += f64::from(target.parameters().has_rounded(&values));
                 let point = target.point();
-                shifts.extend(
-                    recorded.iter().map(|r| point.log_density_of_values() - r[index][draw]),
-                );
+
                 chain.push((point.position().to_vec(), point.log_density()));
             }
             chains.push(chain);
@@ -226,11 +221,8 @@ impl Chain {
         if rounded > MOST_ROUNDED * self.total_draws() as f64 {
             return refuse("many draws have rounded to a bound; use `Tempering`");
         }
-        if !shifts.is_empty() {
-            let middle = stats::equal_tailed_interval(&stats::sorted(&[&shifts]), 0.9);
-            if middle.upper - middle.lower > 1e-3 + 1e-9 * target.point().log_density().abs() {
-                return refuse("the draws are of another target; pass the one that was sampled");
-            }
+        if !self.may_be_of(target.density)? {
+            return refuse("the draws are of another target; pass the one that was sampled");
         }
         Ok(chains)
     }

@@ -5,18 +5,23 @@
 
 use std::fmt;
 use std::ops::Deref;
+use std::sync::Arc;
 
+use super::APPROXIMATE;
 use crate::chain::{Chain, Named};
 use crate::error::list;
 use crate::math::special::{log_sum_exp, scaled_exponentials};
 use crate::math::threads::{cores, in_parallel};
-use crate::math::vector::{add_scaled, sum};
+
+use crate::math::vector::{add_scaled, dot, largest, sum};
 use crate::model::Model;
 use crate::stats::{self, Estimate, SplitChains, psis};
 use crate::{Error, Result};
 
 /// Above this variance of an observation's log likelihood, WAIC is not to be trusted.
 const WAIC_VARIANCE_LIMIT: f64 = 0.4;
+/// A refit's mean likelihood must rest on at least this many draws.
+const FEWEST_CARRIERS: f64 = 10.0;
 
 /// An estimate of a model's expected log predictive density for new data. Higher is better.
 ///
@@ -40,6 +45,8 @@ pub struct Elpd {
     pub(super) method: Method,
     /// A digest of the data of each observation, as far as they are known.
     observed: Vec<Option<u64>>,
+    is_refitted: bool,
+    pub(super) is_approximate: bool,
 }
 
 impl Deref for Elpd {
@@ -60,7 +67,7 @@ impl Deref for Elpd {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ElpdParts {
-    /// The sum over the observations, with the standard error that their spread gives it.
+    /// The sum over the observations, with the standard error that their spread gives it, or that of the groups that were left out.
     pub total: Estimate,
     /// How much better the model fits the data that it has seen.
     pub effective_parameters: f64,
@@ -72,23 +79,39 @@ pub struct ElpdParts {
     pub pareto_k: Named<f64>,
     /// The observations whose share cannot be trusted: those with a k above 0.7 (less for under
     /// 2,200 draws) and, for WAIC, also those whose log likelihood has a variance above 0.4.
+    /// After a refit, those whose likelihood rests on fewer than ten draws.
     pub unreliable: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Method {
     Loo,
     Waic,
     /// So many folds, as good as random.
     Folds(usize),
-    /// With a digest of the group of each observation.
-    Groups(u64),
+    /// With the observations of each group.
+    Groups(Arc<[Vec<usize>]>),
 }
 
 impl Method {
     /// Whether the two estimate the same thing closely enough to be compared.
-    pub(super) fn goes_with(self, other: Self) -> bool {
+    pub(super) fn goes_with(&self, other: &Self) -> bool {
         self == other || [self, other].iter().all(|x| matches!(x, Self::Loo | Self::Folds(_)))
+    }
+
+    /// The sum of a term for each observation, and its standard error. Those of a group are not independent.
+    pub(super) fn total(&self, terms: &[f64]) -> Estimate {
+        let Self::Groups(groups) = self else {
+            let standard_error = stats::sd(&[terms]) * (terms.len() as f64).sqrt();
+            return Estimate { value: terms.iter().sum(), standard_error };
+        };
+        let (mean, count) = (stats::mean(&[terms]), groups.len() as f64);
+        let excess = |rows: &Vec<usize>| rows.iter().map(|&row| terms[row] - mean).sum();
+        let excesses = Vec::from_iter(groups.iter().map(excess));
+        Estimate {
+            value: terms.iter().sum(),
+            standard_error: stats::sd(&[&excesses]) * count.sqrt(),
+        }
     }
 }
 
@@ -107,19 +130,23 @@ impl Chain {
     }
 
     fn elpd(&self, model: &Model, method: Method) -> Result<Elpd> {
+        self.elpd_of(model, &self.shares(model, &method)?, method)
+    }
+
+    /// What the draws say of each observation.
+    pub(crate) fn shares(&self, model: &Model, method: &Method) -> Result<Vec<Share>> {
+        self.require_fit_of(model)?;
         let names = model.observations().names;
         let rows = Vec::from_iter(0..names.len());
-        let shares = self.score_observations(model, &rows, &|row, chains| {
+        self.score_observations(model, &rows, &|row, chains| {
             Share::new(&names[row], chains, method)
-        })?;
-        Ok(Elpd { observed: model.pointwise_data(), ..Elpd::of(names, &shares, method)? })
+        })
     }
-}
 
-/// The sum of independent terms, and its standard error.
-pub(super) fn total(terms: &[f64]) -> Estimate {
-    let standard_error = stats::sd(&[terms]) * (terms.len() as f64).sqrt();
-    Estimate { value: terms.iter().sum(), standard_error }
+    pub(crate) fn elpd_of(&self, model: &Model, shares: &[Share], method: Method) -> Result<Elpd> {
+        let elpd = Elpd::of(self, model.observations().names, shares, method)?;
+        Ok(Elpd { observed: model.pointwise_data(), ..elpd })
+    }
 }
 
 impl Elpd {
@@ -139,16 +166,16 @@ impl Elpd {
         let size = names.len().div_ceil(cores());
         let of_part = |part: usize| {
             let rows = (part * size..names.len()).take(size);
-            rows.map(|row| Share::new(&names[row], &log_likelihood.column(row), method))
+            rows.map(|row| Share::new(&names[row], &log_likelihood.column(row), &method))
                 .collect::<Result<Vec<_>>>()
         };
         let shares = in_parallel(names.len().div_ceil(size), &of_part)
             .into_iter()
             .collect::<Result<Vec<_>>>()?;
-        Self::of(names, &shares.concat(), method)
+        Self::of(log_likelihood, names, &shares.concat(), method)
     }
 
-    fn of(names: Vec<String>, shares: &[Share], method: Method) -> Result<Self> {
+    fn of(chain: &Chain, names: Vec<String>, shares: &[Share], method: Method) -> Result<Self> {
         const ALONE: &str = "to leave it out leaves nothing. Give a term for each independent observation, or compare models by their evidence";
         match &names[..] {
             [] => {
@@ -167,35 +194,19 @@ impl Elpd {
             names.iter().zip(shares).filter(|x| x.1.is_doubtful).map(|x| x.0.clone()).collect();
         let pointwise = Named::new(names.into_iter().zip(shares.iter().map(|x| x.elpd)));
         let parts = ElpdParts {
-            total: total(pointwise.values()),
+            total: method.total(pointwise.values()),
             effective_parameters: shares.iter().map(|x| x.fitted - x.elpd).sum(),
             pareto_k: pointwise.with_values(shares.iter().map(|x| x.pareto_k).collect()),
             pointwise,
             unreliable,
         };
-        Ok(Self { parts, method, observed: vec![None; shares.len()] })
-    }
-
-    /// The estimate with the shares of some observations replaced by those of refits. Those are all
-    /// that were unreliable, at least.
-    pub(crate) fn refitted(
-        self,
-        method: Method,
-        shares: impl Iterator<Item = (usize, f64)>,
-    ) -> Self {
-        let (mut pointwise, mut pareto_k) =
-            (self.pointwise.values().to_vec(), self.pareto_k.values().to_vec());
-        shares
-            .for_each(|(row, share)| (pointwise[row], pareto_k[row]) = (share, f64::NEG_INFINITY));
-        let total = total(&pointwise);
-        let parts = ElpdParts {
-            total,
-            effective_parameters: self.effective_parameters + self.total.value - total.value,
-            pointwise: self.pointwise.with_values(pointwise),
-            pareto_k: self.pareto_k.with_values(pareto_k),
-            unreliable: Vec::new(),
-        };
-        Self { parts, method, ..self }
+        Ok(Self {
+            parts,
+            method,
+            observed: vec![None; shares.len()],
+            is_refitted: shares.iter().any(|x| x.is_refitted),
+            is_approximate: chain.view().approximation().is_some(),
+        })
     }
 
     pub(super) fn has_data_of(&self, other: &Self) -> bool {
@@ -207,16 +218,33 @@ impl Elpd {
 
 /// One observation's part of an estimate.
 #[derive(Clone, Copy)]
-struct Share {
+pub(crate) struct Share {
     elpd: f64,
     /// Its log predictive density under the fit that has seen it.
     fitted: f64,
     pareto_k: f64,
-    is_doubtful: bool,
+    pub is_doubtful: bool,
+    is_refitted: bool,
 }
 
 impl Share {
-    fn new(name: &str, log_likelihood: &[&[f64]], method: Method) -> Result<Self> {
+    /// With the log likelihoods under a fit that has not seen the observation.
+    pub fn refitted(self, log_likelihood: &[f64]) -> Self {
+        let (likelihoods, top) = scaled_exponentials(log_likelihood);
+        let total = sum(&likelihoods);
+        let is_known = total * total >= FEWEST_CARRIERS * dot(&likelihoods, &likelihoods);
+        let elpd =
+            if top.is_finite() { top + (total / likelihoods.len() as f64).ln() } else { top };
+        Self {
+            elpd,
+            pareto_k: f64::NEG_INFINITY,
+            is_doubtful: !is_known,
+            is_refitted: true,
+            ..self
+        }
+    }
+
+    fn new(name: &str, log_likelihood: &[&[f64]], method: &Method) -> Result<Self> {
         let draws = log_likelihood.concat();
         let count = draws.len();
         if count < 2 {
@@ -228,6 +256,16 @@ impl Share {
         }
         let (mut likelihoods, top) = scaled_exponentials(&draws);
         let fitted = top + (sum(&likelihoods) / count as f64).ln();
+        let unweighted = Self {
+            elpd: fitted,
+            fitted,
+            pareto_k: f64::NAN,
+            is_doubtful: true,
+            is_refitted: false,
+        };
+        if matches!(method, Method::Folds(_) | Method::Groups(_)) {
+            return Ok(unweighted);
+        }
         // Correlated draws need a longer tail for the same information.
         let mut rest = &likelihoods[..];
         let chains =
@@ -236,7 +274,7 @@ impl Share {
         likelihoods.iter_mut().zip(&draws).for_each(|(ratio, x)| *ratio = -x);
         let mut smoothed = psis::smooth(&likelihoods, ess.map_or(1.0, |ess| ess / count as f64));
         let mut is_doubtful = smoothed.pareto_k > psis::pareto_k_threshold(count);
-        let elpd = if method == Method::Waic {
+        let elpd = if *method == Method::Waic {
             let variance = stats::sd(log_likelihood).powi(2);
             is_doubtful |= variance > WAIC_VARIANCE_LIMIT;
             fitted - variance
@@ -244,7 +282,7 @@ impl Share {
             add_scaled(&mut smoothed.log_weights, 1.0, &draws);
             log_sum_exp(&smoothed.log_weights)
         };
-        Ok(Self { elpd, fitted, pareto_k: smoothed.pareto_k, is_doubtful })
+        Ok(Self { elpd, pareto_k: smoothed.pareto_k, is_doubtful, ..unweighted })
     }
 }
 
@@ -261,25 +299,31 @@ impl fmt::Display for Method {
 
 impl fmt::Display for Elpd {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let method = self.method;
-        let largest = self.pareto_k.values().iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let (method, largest) = (&self.method, largest(self.pareto_k.values()));
         write!(
             formatter,
-            "elpd {:.1} by {method} over {} observations; {:.1} effective parameters; largest \
-             Pareto k {largest:.2}",
+            "elpd {:.1} by {method} over {} observations; {:.1} effective parameters",
             self.total,
             self.pointwise.values().len(),
             self.effective_parameters,
         )?;
+        if largest > f64::NEG_INFINITY {
+            write!(formatter, "; largest Pareto k {largest:.2}")?;
+        }
         if !self.unreliable.is_empty() {
+            let advice = match self.is_refitted {
+                true => {
+                    "few draws of a refit predict: integrate their own parameters out in the model"
+                }
+                false => "sway the posterior: refit without each, as `loo_with_refits` does",
+            };
             write!(
                 formatter,
-                "\nwarning: the estimate is unreliable for {} of them ({}), which sway the \
-                 posterior: refit without each, as `loo_with_refits` does, or give the likelihood heavier tails",
+                "\nwarning: the estimate is unreliable for {} of them ({}), which {advice}, or give the likelihood heavier tails",
                 self.unreliable.len(),
                 list(self.unreliable.iter().cloned()),
             )?;
         }
-        Ok(())
+        formatter.write_str(if self.is_approximate { APPROXIMATE } else { "" })
     }
 }

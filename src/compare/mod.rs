@@ -3,10 +3,14 @@
 mod comparison;
 mod evidence;
 mod loo;
+mod origin;
 mod sensitivity;
 
 pub use comparison::Comparison;
 pub use loo::{Elpd, ElpdParts};
 
-pub(crate) use loo::Method;
+pub(crate) use loo::{Method, Share};
 pub use sensitivity::{Response, Sensitivity};
+
+/// The line that marks what was worked out from approximate draws.
+const APPROXIMATE: &str = "\nThis comes from approximate draws.";

@@ -7,6 +7,7 @@
 use std::f64::consts::LN_2;
 use std::fmt;
 
+use super::APPROXIMATE;
 use crate::chain::{Chain, Named};
 use crate::density::{LogDensity, Prior};
 use crate::error::list;
@@ -25,6 +26,7 @@ pub struct Sensitivity {
     pub prior: Named<Response>,
     /// Each quantity's response to the likelihood.
     pub likelihood: Named<Response>,
+    is_approximate: bool,
 }
 
 /// What squaring a factor of the density would do to a quantity, to first order.
@@ -59,10 +61,12 @@ impl Chain {
     /// ```
     pub fn sensitivity(&self, model: &Model) -> Result<Sensitivity> {
         self.require_draws()?;
+        self.require_fit_of(model)?;
         let (columns, mut priors, mut model) =
             (self.parameter_columns(model.parameters())?, model.top_priors(), model.clone());
         let prior = self.responses(&columns, &mut |values| priors.log_density(values).ok())?;
         Ok(Sensitivity {
+            is_approximate: self.view().approximation().is_some(),
             prior,
             likelihood: self
                 .responses(&columns, &mut |values| model.log_likelihood(values).ok())?,
@@ -123,6 +127,7 @@ impl fmt::Display for Sensitivity {
             (conflicts, "Both sway these, so the prior may conflict with the data"),
             (weak, "The prior sets these, and the data say little"),
         ];
+        formatter.write_str(if self.is_approximate { APPROXIMATE } else { "" })?;
         let mut notes = notes.into_iter().filter(|(names, _)| !names.is_empty());
         notes.try_for_each(|(names, note)| write!(formatter, "\n{note}: {}.", list(names)))
     }

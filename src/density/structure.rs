@@ -18,6 +18,9 @@ pub(crate) trait Graphical {
     /// Whether the prior of the parameter at this place has no finite integral.
     fn has_flat_prior(&self, variable: usize) -> bool;
 
+    /// Whether other parameters enter the prior of the one at this place.
+    fn has_hyperparameters(&self, variable: usize) -> bool;
+
     /// The terms of the log density that an element enters, each by a number of its own.
     fn terms_of(&self, element: usize) -> Vec<usize>;
 

@@ -53,7 +53,7 @@ pub(crate) struct Axis {
     pub labels: Option<Arc<[String]>>,
     /// That of the factor whose levels they are.
     pub name: Option<String>,
-    /// A digest of the data whose gaps the labels are or, without labels, of the levels that the places stand for.
+    /// A digest of the data whose gaps the labels are or, without labels, of what the places stand for.
     pub data: Option<u64>,
 }
 

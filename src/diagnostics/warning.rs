@@ -249,8 +249,8 @@ impl fmt::Display for Warning {
 ),
 Self::Approximate { pareto_k } => write!(
     out,
-    "These draws are approximate (Pareto k {pareto_k:.2}), and may understate the tails. Use `sample` for \
-     final results."
+    "These draws are approximate (Pareto k {pareto_k:.2}), and may understate the tails. Their standard errors \
+     leave out that bias. Use `sample` for final results."
 ),
 Self::ManyModes => out.write_str(
     "The density has more modes than the search could find, so some are left out. Break a \

@@ -17,6 +17,8 @@ pub struct Average {
     unit: f64,
     squares: f64,
     cubes: f64,
+    absolute_cubes: f64,
+
     fourths: f64,
 }
 
@@ -33,18 +35,26 @@ impl Average {
         if deviation.abs() > self.unit {
             self.squares *= (self.unit / deviation).powi(2);
             self.cubes *= (self.unit / deviation.abs()).powi(3);
+            self.absolute_cubes *= (self.unit / deviation.abs()).powi(3);
             self.fourths *= (self.unit / deviation).powi(4);
             self.unit = deviation.abs();
         }
         let square = (deviation / self.unit).powi(2) * (1.0 - share);
         self.cubes += square * deviation / self.unit;
+        self.absolute_cubes += square * deviation.abs() / self.unit;
         (self.squares, self.fourths) = (self.squares + square, self.fourths + square * square);
     }
 
     /// Whether enough values carry the variance for it to be known. A rare event or a singularity leaves
     /// it to a few, and values that are all the same say nothing of those not seen.
-    pub fn shows_its_spread(&self) -> bool {
-        self.squares * self.squares > self.fourths * FEWEST_CARRIERS.min(self.count / 16.0)
+    fn shows_its_spread(&self) -> bool {
+        // This is 1 if the carriers are alike, as for an event. Where they trail off, larger ones may be unseen.
+        let evenness = self.absolute_cubes.powi(2) / (self.squares * self.fourths);
+        // Few values have few carriers even if they are tame.
+        let fewest = FEWEST_CARRIERS
+            .min(self.count / 16.0)
+            .max((FEWEST_CARRIERS / evenness.powi(2)).min(self.count / 50.0));
+        self.squares * self.squares > self.fourths * fewest
     }
 
     /// The inverse of the number of values that carry the variance, less that of an exponential's.
@@ -57,9 +67,10 @@ impl Average {
         ((self.cubes / self.squares.powf(1.5)).abs() - 6f64.sqrt() / self.count).max(0.0)
     }
 
-    /// The estimate, with an infinite error unless `values` show their spread.
+    /// The estimate, with an infinite error unless these means and the `values` behind them show their
+    /// spread. One mean far from the rest has met something that they all missed.
     pub fn checked_by(&self, values: &Self) -> Estimate {
-        let is_known = self.squares > 0.0 && values.shows_its_spread();
+        let is_known = self.shows_its_spread() && values.shows_its_spread();
         let Estimate { value, standard_error } = self.estimate();
         Estimate { value, standard_error: if is_known { standard_error } else { f64::INFINITY } }
     }

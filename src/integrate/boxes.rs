@@ -69,14 +69,15 @@ pub fn antithetic<V: AsPrimitive<f64>>(
     require_count("points", points, 4, MOST_POINTS)?;
     let mut region = Region::new(bounds)?;
     let mut fractions = vec![0.0; bounds.len()];
-    let mut average = Average::default();
+    let (mut pairs, mut values) = (Average::default(), Average::default());
     for _ in 0..points / 2 {
         fractions.fill_with(|| rng.sample(Open01));
         let first = evaluate(&mut integrand, region.point(|axis| fractions[axis]))?;
         let mirrored = evaluate(&mut integrand, region.point(|axis| 1.0 - fractions[axis]))?;
-        average.add(first.midpoint(mirrored));
+        pairs.add(first.midpoint(mirrored));
+        [first, mirrored].into_iter().for_each(|value| values.add(value));
     }
-    scaled(average.checked_by(&average), region.volume)
+    scaled(pairs.checked_by(&values), region.volume)
 }
 
 /// As [`plain`], from Owen-scrambled Sobol points, in up to 256 dimensions.
@@ -138,9 +139,7 @@ pub fn sobol<V: AsPrimitive<f64>>(
         }
         scrambles.add(mean);
     }
-    // One scramble far from the rest has met something that they all missed.
-    let mut estimate =
-        scrambles.checked_by(if scrambles.shows_its_spread() { &values } else { &scrambles });
+    let mut estimate = scrambles.checked_by(&values);
     // At a singularity the error comes from one point of each scramble, and is too skewed for so few to show.
     if values.concentration() > 0.0 {
         estimate.standard_error *=

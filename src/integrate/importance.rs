@@ -9,6 +9,7 @@ use rand::distr::Distribution;
 use super::average::{Average, scaled};
 use super::{evaluate, not_finite};
 use crate::error::{Error, Result, require_count};
+use crate::math::vector::largest;
 use crate::stats::{Estimate, psis};
 
 /// The fewest draws whose largest fifth is enough to fit a tail to.
@@ -60,7 +61,7 @@ pub fn importance<T: Debug, Q: AsPrimitive<f64>, P: AsPrimitive<f64>>(
     };
     let log_ratios: Vec<f64> = draws.iter().map(log_ratio).collect::<Result<_>>()?;
 
-    let log_largest = log_ratios.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    let log_largest = largest(&log_ratios);
     if log_largest == f64::NEG_INFINITY {
         return Err(Error::DegenerateWeights { ess: 0.0 });
     }

@@ -24,14 +24,14 @@ pub fn log_sum_exp(terms: &[f64]) -> f64 {
         let (scaled, top) = scaled_exponentials(terms);
         return top + super::vector::sum(&scaled).ln();
     }
-    let largest = terms.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    let largest = super::vector::largest(terms);
     let shift = if largest.is_finite() { largest } else { 0.0 };
     shift + terms.iter().map(|x| (x - shift).exp()).sum::<f64>().ln()
 }
 
 /// The exponential of each finite term over that of the greatest, and the greatest.
 pub fn scaled_exponentials(terms: &[f64]) -> (Vec<f64>, f64) {
-    let top = terms.iter().fold(f64::NEG_INFINITY, |top, &x| if x > top { x } else { top });
+    let top = super::vector::largest(terms);
     let mut scaled = Vec::from_iter(terms.iter().map(|x| x - top));
     super::elementary::exp_each(&mut scaled);
     (scaled, top)

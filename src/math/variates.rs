@@ -1,4 +1,4 @@
-//! Normal variates in bulk.
+//! Random numbers that samplers need: normal variates in bulk, and an index by its weight.
 
 use std::f64::consts::FRAC_PI_2;
 

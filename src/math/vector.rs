@@ -67,9 +67,19 @@ pub fn dot_with<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
 
 /// y += factor · x.
 pub fn add_scaled(y: &mut [f64], factor: f64, x: &[f64]) {
-    with_simd!(_ => for (y, x) in y.iter_mut().zip(x) {
-        *y += factor * x;
-    });
+    with_simd!(_ => add_scaled_inline(y, factor, x));
+}
+
+/// [`add_scaled`], for use inside another kernel.
+#[inline(always)]
+pub fn add_scaled_inline(y: &mut [f64], factor: f64, x: &[f64]) {
+    y.iter_mut().zip(x).for_each(|(y, x)| *y += factor * x);
+}
+
+/// The greatest value that is not NaN, or −∞.
+#[inline(always)]
+pub fn largest(values: &[f64]) -> f64 {
+    values.iter().fold(f64::NEG_INFINITY, |top, &x| if x > top { x } else { top })
 }
 
 /// A sum in four strands, which the compiler can keep in SIMD registers.

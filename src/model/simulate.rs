@@ -67,7 +67,6 @@ impl Model {
     }
 
     /// The name of each outcome that has data, and each datum with its place among all outcomes.
-    #[cfg(feature = "plot")]
     pub(crate) fn observed_outcomes(&self) -> Vec<(String, Vec<(usize, f64)>)> {
         let (model, mut start, mut found) = (&*self.definition, 0, Vec::new());
         for site in model.sites.iter().filter(|site| site.is_outcome()) {

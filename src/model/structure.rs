@@ -52,6 +52,12 @@ impl Graphical for Model {
         site.distribution.as_ref().is_some_and(|prior| !prior.family.is_proper())
     }
 
+    fn has_hyperparameters(&self, variable: usize) -> bool {
+        let Definition { graph, sites, priors, .. } = &*self.definition;
+        let mut args = sites[priors[variable]].distribution.iter().flat_map(|x| &x.args);
+        args.any(|&arg| graph[arg].constant().is_none())
+    }
+
     fn terms_of(&self, element: usize) -> Vec<usize> {
         let terms = self.definition.terms.len();
         let touched = self.plans.blocks.touched_elements(&self.definition, &[element]);

@@ -45,8 +45,7 @@ impl Model {
         let is_top = |term: &Term| {
             let Ok(place) = model.priors.binary_search(&term.site) else { return true };
             let values = &model.parameters.variables()[place].values;
-            let mut args = model.sites[term.site].distribution.iter().flat_map(|x| &x.args);
-            args.all(|&arg| model.graph[arg].constant().is_some())
+            !self.has_hyperparameters(place)
                 && !(values.len() >= 3 && effects.contains(&values.start))
         };
         let terms =

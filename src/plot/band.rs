@@ -90,9 +90,9 @@ fn require_length(what: &str, given: usize, needed: usize, each: &str) -> Result
 }
 
 /// No more than so many, evenly spread, with both ends.
-fn thinned<T: Copy>(all: Vec<T>, most: usize) -> Vec<T> {
+pub(super) fn thinned<T: Copy>(all: &[T], most: usize) -> Vec<T> {
     if all.len() <= most {
-        all
+        all.to_vec()
     } else {
         (0..most).map(|k| all[k * (all.len() - 1) / (most - 1)]).collect()
     }
@@ -159,7 +159,7 @@ impl Band<'_> {
         let most_points = MOST_POINTS / members.len();
         let is_thinned = members.iter().any(|panel| panel.2.len() > most_points);
         let contents = Vec::from_iter(members.into_iter().map(|(group, places, points)| {
-            let places = thinned(sorted_by(places, |&k| self.x[k]), MOST_PLACES).into_iter();
+            let places = thinned(&sorted_by(places, |&k| self.x[k]), MOST_PLACES).into_iter();
             let curve = Vec::from_iter(
                 places.map(|k| (self.x[k], quantiles(&self.chain.column(self.columns[k])))),
             );
@@ -167,7 +167,7 @@ impl Band<'_> {
                 group,
                 curve,
                 Vec::from_iter(
-                    thinned(points, most_points).into_iter().map(|k| (point_x[k], point_y[k])),
+                    thinned(&points, most_points).into_iter().map(|k| (point_x[k], point_y[k])),
                 ),
             )
         }));

@@ -4,6 +4,7 @@ use plotters::style::Color;
 
 use super::Plot;
 use super::axis::{Axis, extent, short};
+use super::band::thinned;
 use super::bins::{Bins, finite_sorted, view};
 use super::choice::Choice;
 use super::figure::{BLUE, Figure, Panel, SKY, Shape, VERMILION};
@@ -80,20 +81,14 @@ impl Scaled {
     }
 }
 
-/// Up to `most` of the indices, evenly spaced.
-fn spaced(indices: &[usize], most: usize) -> Vec<usize> {
-    let count = indices.len().min(most);
-    (0..count).map(|at| indices[at * indices.len() / count]).collect()
-}
-
 pub fn figure(choice: &Choice) -> Figure {
     let (chain, count) = (choice.chain, choice.indices.len());
     let flags = chain.view().measured(Measure::Divergent).unwrap_or_default().concat();
     let (divergent, regular): (Vec<usize>, Vec<usize>) =
         (0..chain.total_draws()).partition(|&draw| flags.get(draw).is_some_and(|&flag| flag > 0.0));
     let pairs = (count * (count - 1) / 2).max(1);
-    let dots = spaced(&regular, MOST_DOTS.0.min(MOST_DOTS.1 / pairs));
-    let marked = spaced(&divergent, MOST_DIVERGENCES);
+    let dots = thinned(&regular, MOST_DOTS.0.min(MOST_DOTS.1 / pairs));
+    let marked = thinned(&divergent, MOST_DIVERGENCES);
     let scaled = choice.map(|index| Scaled::new(chain, index, &marked));
 
     let panel = |row: usize, column: usize| {

@@ -87,6 +87,7 @@ impl Chain {
     /// one cannot be had, the page says why.
     pub fn report_with_model(&self, model: &Model) -> Result<Report> {
         self.parameter_columns(model.parameters())?;
+        self.require_fit_of(model)?;
         let mut report = self.report();
         let mut notes = vec![
             self.loo(model)
@@ -163,6 +164,9 @@ fn prose(text: &str) -> String {
 fn verdict(chain: &Chain, summary: &Summary) -> String {
     let (class, heading) = match summary.warnings.is_empty() {
         true => ("", "No sign of trouble."),
+        false if chain.view().approximation().is_some() => {
+            (" caution", "These draws are approximate.")
+        }
         false if matches!(chain.view().verdict(1), Verdict::Converged { .. }) => {
             (" caution", "The run converged, with warnings.")
         }
@@ -237,6 +241,9 @@ fn method(chain: &Chain) -> String {
                 (chain.counts().evaluations + chain.warmup_counts().evaluations).to_string(),
             ),
         ],
+        None if chain.view().approximation().is_some() => {
+            vec![("Source", "`approximate`, with no Markov chain".to_owned())]
+        }
         None => {
             vec![("Source", "imported draws, so the sampler and the seed are unknown".to_owned())]
         }

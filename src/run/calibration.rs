@@ -5,7 +5,7 @@ use std::fmt;
 use rand::RngExt;
 
 use super::sample;
-use crate::chain::{Chain, Named};
+use crate::chain::{Chain, Named, position};
 use crate::density::{LogDensity, Prior};
 use crate::error::{list, require_count};
 use crate::math::stream::generator;
@@ -24,8 +24,8 @@ const MOST_REFUSED: f64 = 0.05;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Calibration {
-    /// For each parameter and derived quantity, and for the log likelihood: the share of each fit's
-    /// posterior that lies below the truth. They are uniform if all is right.
+    /// The share of each fit's posterior that lies below the truth. That is for each parameter and derived quantity of both models,
+    /// for the `log likelihood`, and for the `distance of replicates` that the simulator makes from its data. They are uniform if all is right.
     pub ranks: Named<Vec<f64>>,
     /// The chance of ranks so far from uniform, by Neyman's smooth test of order 4.
     pub p_values: Named<f64>,
@@ -37,7 +37,7 @@ pub struct Calibration {
 ///
 /// Each time, parameters and outcomes are drawn from the prior of `simulator`. `fit` gets all the
 /// outcomes, in the order of their statements, and builds the model to sample. Quantities are
-/// matched by name. If the two agree, each truth is a draw like any other from its posterior.
+/// matched by name, and those that a fit lacks are left out. If the two agree, each truth is a draw like any other from its posterior.
 ///
 /// ```
 /// use ergodic::prelude::*;
@@ -62,6 +62,8 @@ pub fn calibrate(
         Vec::from_iter(0..truths.quantities.len()),
         simulator.parameters().len() + simulator.derived().len(),
     );
+    let observed =
+        Vec::from_iter(simulator.observed_outcomes().into_iter().flat_map(|x| x.1).map(|x| x.0));
     let ranks_of = |number: usize| {
         let truth = truths.traces[0].draw(number, &all);
         let (mut model, rng) = (fit(&truth[count..])?, &mut generator(seed, number as u64));
@@ -69,43 +71,59 @@ pub fn calibrate(
             Err(Error::NotConverged { .. }) => return Ok(None),
             other => other?,
         };
-        let columns = truths.quantities.names[..count]
-            .iter()
-            .map(|name| crate::chain::position(&chain.quantities, name));
-        let columns = columns.collect::<Result<Vec<_>>>()?;
-        let length = chain.view().common_length();
+        let (length, noise, mut simulator) =
+            (chain.view().common_length(), rng.random(), simulator.clone());
         let places = (0..DRAWS).map(|k| k * chain.chain_count() * length / DRAWS);
-        let own = chain.parameter_columns(model.parameters())?;
-        let true_values =
-            truths.traces[0].draw(number, &truths.parameter_columns(model.parameters())?);
-        let mut quantities = |mut row: Vec<f64>, values: &[f64]| {
-            row.push(model.log_likelihood(values).unwrap_or(f64::NAN));
-            row
+        // The rank of a function of some quantities, given their columns among the truths and the draws.
+        let mut rank = |columns: [Result<Vec<usize>>; 2],
+                        function: &mut dyn FnMut(&[f64]) -> f64| {
+            let [Ok(of_truth), Ok(of_draws)] = columns else { return None };
+            let truth = function(&truths.traces[0].draw(number, &of_truth));
+            let draws = places
+                .clone()
+                .map(|k| function(&chain.traces[k / length].draw(k % length, &of_draws)));
+            let (below, above) = draws
+                .fold((0, 0), |(a, b), x| (a + usize::from(x < truth), b + usize::from(x > truth)));
+            // Ties are broken at random, which also makes the rank continuous.
+            Some(rng.random_range(below as f64..(DRAWS + 1 - above) as f64) / (DRAWS + 1) as f64)
         };
-        let truth = quantities(truth[..count].to_vec(), &true_values);
-        let draws = Vec::from_iter(places.map(|k| {
-            let (trace, draw) = (&chain.traces[k / length], k % length);
-            quantities(trace.draw(draw, &columns), &trace.draw(draw, &own))
+        let both = [&truths, &chain];
+        let named = |name: &String| both.map(|x| position(&x.quantities, name).map(|k| vec![k]));
+        let mut ranks = Vec::from_iter(
+            truths.quantities.names[..count].iter().map(|name| rank(named(name), &mut |x| x[0])),
+        );
+        let of_model = |model: &Model| both.map(|x| x.parameter_columns(model.parameters()));
+        ranks.push(rank(of_model(&model), &mut |values| {
+            model.log_likelihood(values).unwrap_or(f64::NAN)
         }));
-        // Ties are broken at random, which also makes the rank continuous.
-        let rank = |k: usize| {
-            let (below, above) = (
-                draws.iter().filter(|x| x[k] < truth[k]).count(),
-                draws.iter().filter(|x| x[k] > truth[k]).count(),
-            );
-            rng.random_range(below as f64..(DRAWS + 1 - above) as f64) / (DRAWS + 1) as f64
-        };
-        Ok(Some(Vec::from_iter((0..=count).map(rank))))
+        // A fit that ignores data passes all those. Here the truth lies nearer to the data than its draws do.
+        let mut replicate = truth[count..].to_vec();
+        ranks.push(rank(of_model(&simulator), &mut |values| {
+            simulator.draw_outcomes(values, false, &mut replicate, &mut generator(noise, 0));
+            observed.iter().map(|&k| (replicate[k] - truth[count + k]).abs()).sum()
+        }));
+        Ok(Some(ranks))
     };
     let found = in_parallel(fits, &ranks_of)
         .into_iter()
         .filter_map(Result::transpose)
         .collect::<Result<Vec<_>>>()?;
-    let names =
-        truths.quantities.names[..count].iter().cloned().chain(["log likelihood".to_owned()]);
-    let ranks = Named::new(
-        names.enumerate().map(|(k, name)| (name, Vec::from_iter(found.iter().map(|fit| fit[k])))),
-    );
+    let names = truths.quantities.names[..count]
+        .iter()
+        .map(String::as_str)
+        .chain(["log likelihood", "distance of replicates"]);
+    let in_all_fits = |(k, name): (usize, &str)| {
+        Some((name.to_owned(), found.iter().map(|fit| fit[k]).collect::<Option<Vec<_>>>()?))
+    };
+    let ranks = Named::new(names.enumerate().filter_map(in_all_fits));
+    if ranks.values().is_empty() {
+        let remedy = "name them alike in both, or add `derived` ones";
+        return Err(Error::invalid(
+            "the number of quantities that the fits share with the simulator",
+            0,
+            remedy,
+        ));
+    }
     let p_values =
         ranks.with_values(ranks.values().iter().map(|ranks| chance_if_uniform(ranks)).collect());
     Ok(Calibration { ranks, p_values, refused: fits - found.len() })
@@ -148,7 +166,8 @@ impl fmt::Display for Calibration {
             (if self.passes() { "passes" } else { "fails" }, self.fits(), self.refused);
         write!(
             formatter,
-            "Calibration {verdict}, on {fits} fits of which {refused} did not converge."
+            "Calibration {verdict} for {} quantities, on {fits} fits of which {refused} did not converge.",
+            self.ranks.values().len()
         )?;
         match self.suspects().next() {
             Some(_) => {

@@ -7,10 +7,11 @@ use rand::seq::SliceRandom;
 use super::shared::Guide;
 use super::{Run, sample};
 use crate::chain::{Chain, Elpd};
-use crate::compare::Method;
+use crate::compare::{Method, Share};
 use crate::error::require_count;
-use crate::math::special::log_sum_exp;
-use crate::math::stream::{digest, generator};
+
+use crate::math::order::sorted_by;
+use crate::math::stream::generator;
 use crate::math::threads::in_parallel;
 use crate::model::Model;
 use crate::{Error, Result};
@@ -36,12 +37,16 @@ impl Chain {
         let mut order = Vec::from_iter(0..model.observations().len());
         require_count("the number of folds", folds, 2, order.len().clamp(2, MOST_REFITS))?;
         order.shuffle(&mut generator(0, 0));
-        let held = (0..folds).map(|fold| order.iter().copied().skip(fold).step_by(folds).collect());
-        self.refit(model, self.loo(model)?, Method::Folds(folds), held.collect())
+        let fold =
+            |fold| sorted_by(order.iter().copied().skip(fold).step_by(folds), |&row| row as f64);
+        let (held, method) = (Vec::from_iter((0..folds).map(fold)), Method::Folds(folds));
+        self.refit(model, self.shares(model, &method)?, method, &held)
     }
 
     /// Predicts each group's observations by a fit to the other groups, which scores the model on
     /// groups that it has not seen. `groups` has that of each observation that is not missing.
+    ///
+    /// Each observation is scored by itself, and the standard error is that of the groups.
     pub fn leave_group_out<T: Ord>(
         &self,
         model: &Model,
@@ -65,52 +70,47 @@ impl Chain {
         }
         require_count("the number of groups", held.len(), 2, MOST_REFITS)?;
         held.sort_unstable();
-        let rows = held.iter().flat_map(|rows| rows.iter().chain(&[usize::MAX]));
-        let method = Method::Groups(digest(rows.flat_map(|row| row.to_le_bytes())));
-        self.refit(model, self.loo(model)?, method, held)
+        let method = Method::Groups(held.clone().into());
+        self.refit(model, self.shares(model, &method)?, method, &held)
     }
 
     /// [`loo`](Self::loo), with a refit in place of each observation's estimate that is unreliable.
     pub fn loo_with_refits(&self, model: &Model) -> Result<Elpd> {
-        let loo = self.loo(model)?;
-        require_count(
-            "the number of unreliable observations",
-            loo.unreliable.len(),
-            0,
-            MOST_REFITS,
-        )?;
-        let mut unreliable = loo.unreliable.iter().peekable();
-        let held = loo
-            .pointwise
-            .iter()
-            .enumerate()
-            .filter(|(_, (name, _))| unreliable.next_if(|x| x == name).is_some());
-        let held = held.map(|(index, _)| vec![index]).collect();
-        self.refit(model, loo, Method::Loo, held)
+        let shares = self.shares(model, &Method::Loo)?;
+        let held = Vec::from_iter(
+            (0..shares.len()).filter(|&row| shares[row].is_doubtful).map(|row| vec![row]),
+        );
+        require_count("the number of unreliable observations", held.len(), 0, MOST_REFITS)?;
+        self.refit(model, shares, Method::Loo, &held)
     }
 
+    /// Each of the `held` folds has its observations in ascending order.
     fn refit(
         &self,
         model: &Model,
-        loo: Elpd,
+        mut shares: Vec<Share>,
         method: Method,
-        mut held: Vec<Vec<usize>>,
+        held: &[Vec<usize>],
     ) -> Result<Elpd> {
-        held.iter_mut().for_each(|rows| rows.sort_unstable());
         let guide = Guide::of(self, &mut model.clone());
-
         let shares_of = |fold: usize| {
             let rest = model.without(&|row| held[fold].binary_search(&row).is_ok())?;
             let seed = self.seed().unwrap_or(0).wrapping_add(1 + fold as u64);
-            let chain = Run { guide: guide.as_ref(), ..sample(&rest) }.seed(seed).nested().run()?;
-            if fold == 0 {
-                eprint!("{}+{} ", chain.warmup_counts().evaluations, chain.counts().evaluations);
-            } //DBG
+            let run = Run { guide: guide.as_ref(), ..sample(&rest) }.seed(seed).nested();
+            let chain = run.run().map_err(|error| match error {
+                Error::Improper { symptom } => {
+                    let first = &model.observations().names[held[fold][0]];
+                    Error::Improper { symptom: format!("without the fold of `{first}`, {symptom}") }
+                }
+                other => other,
+            })?;
             chain.score_observations(model, &held[fold], &|row, chains| {
-                Ok((row, log_sum_exp(&chains.concat()) - (chain.total_draws() as f64).ln()))
+                Ok((row, shares[row].refitted(&chains.concat())))
             })
         };
-        let shares = in_parallel(held.len(), &shares_of).into_iter().collect::<Result<Vec<_>>>()?;
-        Ok(loo.refitted(method, shares.into_iter().flatten()))
+        for fold in in_parallel(held.len(), &shares_of) {
+            fold?.into_iter().for_each(|(row, share)| shares[row] = share);
+        }
+        self.elpd_of(model, &shares, method)
     }
 }

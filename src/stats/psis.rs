@@ -5,6 +5,7 @@
 
 use crate::math::order::sorted_by;
 use crate::math::special::log_sum_exp;
+use crate::math::vector::largest;
 
 /// The fewest ratios that a tail is fitted to.
 const SHORTEST_TAIL: usize = 5;
@@ -31,7 +32,7 @@ pub fn pareto_k_threshold(draws: usize) -> f64 {
 /// `r_eff` is the effective sample size over the number of draws: 1 for independent ones. Ratios
 /// may be infinite; a NaN makes every weight NaN.
 pub fn smooth(log_ratios: &[f64], r_eff: f64) -> Smoothed {
-    let largest = log_ratios.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    let largest = largest(log_ratios);
     // The comparison keeps ∞ − ∞ out.
     let shifted = |&ratio: &f64| if ratio == largest { 0.0 } else { ratio - largest };
     let mut log_weights: Vec<f64> = log_ratios.iter().map(shifted).collect();

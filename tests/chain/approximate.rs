@@ -112,7 +112,16 @@ fn the_mark_survives_edits_files_and_plots() {
         assert!(copies.iter().all(|copy| is_marked(copy.as_ref().unwrap())));
         assert!(
             chain.plot_histogram().svg().contains("approximate")
-                && chain.report().html().contains("approximate")
+                && chain.report().html().contains("These draws are approximate.")
         );
     }
+}
+
+#[test]
+fn an_improper_posterior_is_refused() {
+    let model = Model::build(|m| {
+        let variance = 1.0 + (2.0 * m.param("log_tau", flat())).exp();
+        m.observe("y", [3.0, -4.0, 5.0, 1.0, -6.0], normal(0.0, variance.sqrt()));
+    });
+    assert!(matches!(approximate(&model.unwrap(), 1000, 1), Err(ergodic::Error::Improper { .. })));
 }

@@ -432,3 +432,28 @@ fn each_of_many_labels_takes_its_best_value() {
             .all(|(k, y)| map[&*format!("z[{k}]")] == f64::from(*y > 0.5 * map["shift"]))
     );
 }
+
+#[test]
+fn a_small_or_gamma_hierarchy_never_gets_its_joint_mode() {
+    let rates = Model::build(|m| {
+        let shape = m.param("shape", exponential(0.1));
+        m.observe(
+            "y",
+            [2, 9, 4, 15, 6, 3, 11, 7],
+            poisson(m.params("rate", 8, gamma(shape, shape / 7.0))),
+        );
+    });
+    assert!(
+        map_estimate(&rates.unwrap())
+            .unwrap_err()
+            .to_string()
+            .contains("`rate` cannot be integrated out")
+    );
+    let pair = Model::build(|m| {
+        let tau = m.param("tau", half_normal(5.0));
+        m.observe("y", [-3.0, 3.0], normal(m.params("theta", 2, normal(0.0, tau)), 1.0));
+    });
+    // The marginal is highest where v = 1 + tau² has v² / 50 + v = 9.
+    let tau = (1075f64.sqrt() - 26.0).sqrt();
+    assert!((map_estimate(&pair.unwrap()).unwrap()["tau"] - tau).abs() < 1e-4);
+}

@@ -82,7 +82,7 @@ proptest! {
 
     #[test]
     fn any_names_and_values_return_from_both_formats(
-        names in prop::collection::hash_set(r#"[a'"%;,| _=.\[\]01\n\u{feff}é]{1,5}|m\[[0-2](,[01])?\]"#, 1..6),
+        names in prop::collection::hash_set(r#"[a'"%;,| _=.\[\]01\n\u{feff}é]{1,5}|(_|__|5B|%){1,5}|m\[[0-2](,[01])?\]"#, 1..6),
         seeds in prop::collection::vec(any::<u64>(), 6),
     ) {
         let row: Vec<f64> = seeds[..names.len()].iter().map(|&bits| f64::from_bits(bits)).collect();

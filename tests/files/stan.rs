@@ -213,3 +213,21 @@ fn the_chains_of_two_runs_are_never_left_side_by_side() {
         assert_eq!(bits(&Chain::read_stan_csv(paths).unwrap()), bits(&hamiltonian_run()));
     });
 }
+
+#[test]
+fn names_are_identifiers_and_both_formats_give_them_back() {
+    let names = ["rate[north east]", "σ", "sd_site__AB", "sd_site__x"];
+    let chain = Chain::from_draws(names, vec![vec![vec![1.5, 2.5, 3.5, 4.5]]]).unwrap();
+    let text = with_file("", |path| {
+        std::fs::read_to_string(&chain.write_stan_csv(path).unwrap()[0]).unwrap()
+    });
+    assert!(
+        text.contains(",rate__5Bnorth__20east__5D,__CF__83,sd_site__5F_AB,sd_site__x\n"),
+        "{text}"
+    );
+    let format_1 = "# model = ergodic\nlp__,rate%5Bnorth%20east%5D,σ,sd_site__AB,sd_site__x\n0,1.5,2.5,3.5,4.5\n";
+    for text in [&text, format_1] {
+        let eap = with_file(text, |path| Chain::read_stan_csv([path])).unwrap().eap();
+        assert_eq!(names.map(|name| eap[name]), [1.5, 2.5, 3.5, 4.5]);
+    }
+}

@@ -9,7 +9,7 @@ const SEEDS: u64 = 300;
 fn steps_spikes_and_singularities_are_covered_or_flagged() {
     // Each with its integral, and whether the error must nearly always be finite.
     type Case = (fn(f64) -> f64, f64, bool);
-    let cases: [Case; 11] = [
+    let cases: [Case; 14] = [
         (|x| f64::from(x < 0.4999), 0.4999, true),
         (|x| x + f64::from(x < 0.25003), 0.75003, false),
         (|x| x.exp(), f64::exp_m1(1.0), true),
@@ -17,6 +17,9 @@ fn steps_spikes_and_singularities_are_covered_or_flagged() {
         (|x| f64::from(x > 0.999), 1e-3, false),
         (|x| (-0.5 * ((x - 0.3) / 2e-4).powi(2)).exp(), 2e-4 * std::f64::consts::TAU.sqrt(), false),
         (|x| x.powf(-0.9), 10.0, false),
+        (|x| x.powf(-0.8), 5.0, false),
+        (|x| x.powf(-0.7), 1.0 / 0.3, false),
+        (|x| x.powf(-0.6), 2.5, false),
         (|x| x.powf(-0.5), 2.0, false),
         (|x| x.powf(-0.4), 1.0 / 0.6, false),
         (|x| x.powf(-0.25), 1.0 / 0.75, false),

@@ -2,12 +2,6 @@
 
 use super::*;
 
-/// So many copies of one draw.
-fn fixed(model: &Model, values: &[f64]) -> Chain {
-    let rows = vec![values.to_vec(); 2000];
-    Chain::from_draws(model.parameters().names(), vec![rows; 2]).unwrap()
-}
-
 #[track_caller]
 fn assert_refused(result: ergodic::Result<Chain>, words: &[&str]) {
     let error = result.unwrap_err().to_string();
@@ -24,7 +18,7 @@ fn assert_normal(chain: &Chain, name: &str, mean: f64, sd: f64) {
 #[test]
 fn different_models_get_independent_noise_and_a_call_repeats() {
     let at = |x: f64| build(|m| m.predict("y", 1, normal(m.param("slope", flat()) * x, 1.0)));
-    let chain = fixed(&at(0.0), &[1.0]);
+    let chain = resting_at(&at(0.0), &[1.0], 4000);
     let draws =
         |predicted: ergodic::Result<Chain>| predicted.unwrap().draws("y[0]").unwrap().concat();
     let first = draws(chain.posterior_predictive(&at(1.0)));
@@ -48,7 +42,7 @@ fn another_shape_is_refused_with_both() {
             m.observe("y", 0.0, normal(m.params("b", (rows, 2), normal(0.0, 1.0)).sum(), 1.0))
         })
     };
-    let chain = fixed(&model(18), &[0.0; 36]);
+    let chain = resting_at(&model(18), &[0.0; 36], 4000);
     let words = ["a 1 × 2 array in the model", "a 18 × 2 array in the chain"];
     assert_refused(chain.posterior_predictive(&model(1)), &words);
     assert_refused(chain.log_likelihood(&model(1)), &words);
@@ -59,7 +53,7 @@ fn another_shape_is_refused_with_both() {
             m.predict("y", 1, normal(m.params("b", m.labels("term", terms), flat()).sum(), 1.0))
         })
     };
-    let chain = fixed(&terms(&["u", "v", "w"]), &[1.0, 2.0, 3.0]);
+    let chain = resting_at(&terms(&["u", "v", "w"]), &[1.0, 2.0, 3.0], 4000);
     assert_refused(
         chain.posterior_predictive(&terms(&["u", "v"])),
         &["`w` of `term`", "not in the model"],
@@ -80,8 +74,11 @@ fn known_levels_keep_their_draws_and_new_ones_follow_their_prior() {
             );
         })
     };
-    let chain =
-        fixed(&model(&["n", "s", "s"], &["ash", "elm", "oak"]), &[10.0, 20.0, 1.0, 2.0, 3.0]);
+    let chain = resting_at(
+        &model(&["n", "s", "s"], &["ash", "elm", "oak"]),
+        &[10.0, 20.0, 1.0, 2.0, 3.0],
+        4000,
+    );
     let rows = model(&["s", "s", "e", "n", "s"], &["oak", "bay", "yew", "ash", "bay"]);
     let ahead = chain.predict(&rows, &["school", "district"]).unwrap();
     assert_eq!(ahead.names()[..3], ["mean[e]", "level[bay]", "level[yew]"]);
@@ -112,7 +109,7 @@ fn a_series_goes_on_from_its_last_values() {
             m.param("ar", ar1(len, 0.0, 0.5, 1.0));
         })
     };
-    let chain = fixed(&model(2), &[0.0, 5.0, 0.0, 1.0, 4.0, 2.0, 0.0, 8.0]);
+    let chain = resting_at(&model(2), &[0.0, 5.0, 0.0, 1.0, 4.0, 2.0, 0.0, 8.0], 4000);
     let ahead = chain.predict(&model(4), &["walk", "smooth", "ar"]).unwrap();
     for (name, mean, variance) in
         [("walk[3]", 5.0, 2.0), ("smooth[1,3]", -2.0, 5.0), ("ar[3]", 2.0, 1.25_f64)]
@@ -134,7 +131,7 @@ fn levels_that_are_tied_together_cannot_be_left_out() {
     for (spelling, last) in spellings.into_iter().zip([3.0, 2.0]) {
         let model =
             |years: &[i32]| build(|m| _ = m.derived("level", spelling(m, m.factor("year", years))));
-        let chain = fixed(&model(&[2024, 2025]), &[1.0, 2.0]);
+        let chain = resting_at(&model(&[2024, 2025]), &[1.0, 2.0], 4000);
         assert_normal(
             &chain.predict(&model(&[2026, 2024, 2025]), &["year"]).unwrap(),
             "level[2026]",
@@ -159,7 +156,8 @@ fn levels_that_are_tied_together_cannot_be_left_out() {
         })
     };
     assert_refused(
-        fixed(&balanced(&[1, 2]), &[1.0, -1.0]).predict(&balanced(&[1, 2, 3]), &["group"]),
+        resting_at(&balanced(&[1, 2]), &[1.0, -1.0], 4000)
+            .predict(&balanced(&[1, 2, 3]), &["group"]),
         &["there can be no more"],
     );
 }

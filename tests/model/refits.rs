@@ -101,3 +101,77 @@ fn sensitivity_is_the_derivative_of_the_conjugate_posterior() {
             .contains(words))
     );
 }
+
+#[test]
+fn calibration_catches_a_fit_that_ignores_data_and_takes_another_spelling() {
+    let simulator = means(&[0.0; 20], 5.0).unwrap();
+    let wrong = calibrate(&simulator, |y| means(&y[..1], 5.0), 200, 1).unwrap();
+    assert!(wrong.to_string().ends_with("not uniform: distance of replicates."), "{wrong}");
+    let scaled = |y: &[f64]| {
+        Model::build(|m| {
+            m.observe("y", y, normal(m.derived("mean", 5.0 * m.param("z", normal(0.0, 1.0))), 1.0))
+        })
+    };
+    let right = calibrate(&scaled(&[0.0; 20]).unwrap(), |y| means(y, 5.0), 1000, 1).unwrap();
+    assert!(
+        right.passes() && right.ranks.get("z").is_none() && right.ranks["mean"].len() == 1000,
+        "{right}"
+    );
+}
+
+#[test]
+fn the_error_over_groups_is_not_shrunk_by_repeating_their_rows() {
+    let error = |copies: usize| {
+        // Each copy has its share of the information, so the posterior stays.
+        let (y, sd) = (Y.repeat(copies), (copies as f64).sqrt());
+        let model = build(|m| m.observe("y", &y, normal(m.param("mean", normal(0.0, 1.0)), sd)));
+        let elpd = sample(&model)
+            .seed(1)
+            .run()
+            .unwrap()
+            .leave_group_out(&model, (0..y.len()).map(|row| row % 6))
+            .unwrap();
+        let sums = Vec::from_iter(
+            (0..6).map(|group| elpd.pointwise.values()[group..].iter().step_by(6).sum::<f64>()),
+        );
+        let squares: f64 = sums.iter().map(|sum| (sum - elpd.total.value / 6.0).powi(2)).sum();
+        assert_close("error", elpd.total.standard_error, (squares * 6.0 / 5.0).sqrt(), 1e-9);
+        elpd.total.standard_error
+    };
+    assert!(error(25) > 0.5 * error(1));
+}
+
+#[test]
+fn a_refit_that_hardly_predicts_an_observation_says_so() {
+    let model = means(&[&Y[..], &[25.0]].concat(), 1.0).unwrap();
+    let elpd = sample(&model).seed(1).run().unwrap().loo_with_refits(&model).unwrap();
+    assert!(
+        elpd.unreliable == ["y[6]"] && elpd.to_string().contains("few draws of a refit"),
+        "{elpd}"
+    );
+}
+
+#[test]
+fn a_model_of_other_data_is_refused_and_approximate_draws_are_marked() {
+    let [model, other] = [Y, Y.map(|y| y + 1.0)].map(|y| means(&y, 1.0).unwrap());
+    let quick = approximate(&model, 1000, 1).unwrap();
+    for chain in [&sample(&model).seed(1).run().unwrap(), &quick] {
+        for error in [
+            chain.loo(&other).err(),
+            chain.k_fold(&other, 2).err(),
+            chain.sensitivity(&other).err(),
+        ] {
+            assert!(
+                error.unwrap().to_string().contains("not the one that this chain was fitted to")
+            );
+        }
+        assert!(chain.log_likelihood(&other).is_ok());
+    }
+    let loo = quick.loo(&model).unwrap();
+    let texts = [
+        loo.to_string(),
+        quick.sensitivity(&model).unwrap().to_string(),
+        Comparison::new([("a", loo)]).unwrap().to_string(),
+    ];
+    assert!(texts.iter().all(|text| text.contains("approximate")));
+}

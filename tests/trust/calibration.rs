@@ -1,6 +1,7 @@
 //! Simulation-based calibration (Talts et al., 2018): a parameter drawn from the prior has a
 //! uniform rank among the draws of the posterior that its data give.
 //!
+//! Priors and data are simulated here, without the library's distributions, so that a fault in one cannot cancel itself.
 //! Each parameter has two tests, at a level of 0.1% or less each, so a correct sampler fails one of
 //! the five families on about 2% of seeds.
 

@@ -100,8 +100,9 @@ impl Chain {
         // For each chain, its draws, and the number and the line of each.
         let mut found: BTreeMap<usize, (Trace, Vec<(usize, usize)>)> = BTreeMap::new();
         table.read(|row, table| {
-            if let Some(&index) =
-                versions.iter().find(|&&index| ![1.0, VERSION].contains(&row[index]))
+            if let Some(&index) = versions
+                .iter()
+                .find(|&&index| !(row[index].is_nan() || [1.0, VERSION].contains(&row[index])))
             {
                 let cause = format!("this is format {}; read it with a newer ergodic", row[index]);
                 return Err(table.lines.fault(Some(index), cause));

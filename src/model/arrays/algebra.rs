@@ -1,9 +1,9 @@
 //! Linear algebra.
 
-use super::add_scaled;
 use crate::math::cholesky::{cholesky, cholesky_pull_back};
 use crate::math::product::{View, multiply_add};
 use crate::math::triangular;
+use crate::math::vector::add_scaled_inline;
 use crate::math::vector::{dot_with, with_simd};
 use crate::model::values::TILE;
 use crate::model::{Adjoints, Inputs, Operation};
@@ -34,7 +34,7 @@ impl Operation for Product {
                 continue;
             }
             out.fill(0.0);
-            row.iter().zip(b.chunks(columns)).for_each(|(&factor, other)| add_scaled(out, factor, other));
+            row.iter().zip(b.chunks(columns)).for_each(|(&factor, other)| add_scaled_inline(out, factor, other));
         });
     }
 
@@ -54,16 +54,16 @@ impl Operation for Product {
         }
         with_simd!(simd => for (i, (row, seed)) in a.chunks(inner).zip(seed.chunks(columns)).enumerate() {
             match to.of(0) {
-                Some(by_a) if columns == 1 => add_scaled(&mut by_a[i * inner..], seed[0], b),
+                Some(by_a) if columns == 1 => add_scaled_inline(&mut by_a[i * inner..], seed[0], b),
                 Some(by_a) => for (k, other) in b.chunks(columns).enumerate() {
                     by_a[i * inner + k] += dot_with(simd, seed, other);
                 },
                 None => {}
             }
             match to.of(1) {
-                Some(by_b) if columns == 1 => add_scaled(by_b, seed[0], row),
+                Some(by_b) if columns == 1 => add_scaled_inline(by_b, seed[0], row),
                 Some(by_b) => for (k, &factor) in row.iter().enumerate() {
-                    add_scaled(&mut by_b[k * columns..], factor, seed);
+                    add_scaled_inline(&mut by_b[k * columns..], factor, seed);
                 },
                 None => {}
             }
@@ -78,7 +78,7 @@ impl Operation for ProductFrom {
     fn forward(&self, inputs: &Inputs, result: &mut [f64]) {
         result.fill(0.0);
         with_simd!(_ => for (&factor, row) in inputs[0].iter().zip(inputs[1].chunks(inputs.shape(1).width())) {
-            add_scaled(result, factor, &row[self.0..]);
+            add_scaled_inline(result, factor, &row[self.0..]);
         });
     }
 
@@ -105,7 +105,7 @@ impl Operation for Cholesky {
     fn pull_back(&self, inputs: &Inputs, result: &[f64], seed: &mut [f64], to: &mut Adjoints) {
         let (seed, room) = seed.split_at_mut(inputs[0].len());
         cholesky_pull_back(result, inputs.shape(0).width(), seed, room);
-        add_scaled(to.of(0).unwrap_or_default(), 1.0, seed);
+        add_scaled_inline(to.of(0).unwrap_or_default(), 1.0, seed);
     }
 
     fn room(&self, inputs: &Inputs) -> usize {
@@ -130,11 +130,11 @@ impl Operation for SolveLower {
     fn pull_back(&self, inputs: &Inputs, result: &[f64], seed: &mut [f64], to: &mut Adjoints) {
         let size = inputs.shape(0).width();
         seed.chunks_mut(size).for_each(|row| triangular::solve_lower_transposed(&inputs[0], row));
-        add_scaled(to.of(1).unwrap_or_default(), 1.0, seed);
+        add_scaled_inline(to.of(1).unwrap_or_default(), 1.0, seed);
         let Some(by_lower) = to.of(0) else { return };
         for (seed, solution) in seed.chunks(size).zip(result.chunks(size)) {
             for (i, seed) in seed.iter().enumerate() {
-                add_scaled(&mut by_lower[i * size..], -seed, &solution[..=i]);
+                add_scaled_inline(&mut by_lower[i * size..], -seed, &solution[..=i]);
             }
         }
     }

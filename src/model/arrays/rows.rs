@@ -2,6 +2,7 @@
 
 use crate::math::elementary::{exp_each, ln_each};
 use crate::math::vector::sum;
+use crate::math::vector::{add_scaled_inline, largest};
 use crate::model::{Adjoints, Inputs, Operation};
 
 /// The sum of each of as many equal stretches as the result has elements.
@@ -37,7 +38,7 @@ impl Operation for CumulativeSum {
         for row in seed.chunks_mut(inputs.shape(0).width()) {
             (1..row.len()).rev().for_each(|k| row[k - 1] += row[k]);
         }
-        super::add_scaled(to.of(0).unwrap_or_default(), 1.0, seed);
+        add_scaled_inline(to.of(0).unwrap_or_default(), 1.0, seed);
     }
 }
 
@@ -72,7 +73,7 @@ impl Operation for LogSumExp {
         let (width, shares) = (inputs.shape(0).width(), &result[inputs.shape(0).rows()..]);
         let rows = shares.chunks(width).zip(to.of(0).unwrap_or_default().chunks_mut(width));
         for ((shares, by_row), seed) in rows.zip(seed).filter(|(_, seed)| **seed != 0.0) {
-            super::add_scaled(by_row, *seed, shares);
+            add_scaled_inline(by_row, *seed, shares);
         }
     }
 
@@ -154,10 +155,6 @@ impl Operation for Take {
 fn place(index: f64, len: usize) -> Option<usize> {
     let place = index as usize;
     (place < len && place as f64 == index).then_some(place)
-}
-
-fn largest(row: &[f64]) -> f64 {
-    row.iter().fold(f64::NEG_INFINITY, |top, &x| if x > top { x } else { top })
 }
 
 /// x − top, where equal infinities have no difference.

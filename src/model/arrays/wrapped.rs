@@ -1,7 +1,7 @@
 //! Functions that bring their own derivatives, as operations.
 
-use super::add_scaled;
 use crate::density::Parameters;
+use crate::math::vector::add_scaled_inline;
 use crate::model::{Adjoints, Inputs, Operation};
 
 /// The values of one parameter at a position, then the log Jacobian.
@@ -16,7 +16,7 @@ impl Operation for Constrain {
         let (seed, by_position) = seed.split_at_mut(self.0.len() + 1);
         // The log Jacobian is only ever a term, with a weight of 1 or 0.
         self.0.pull_back(&inputs[0], result, seed, seed[self.0.len()] != 0.0, by_position);
-        add_scaled(to.of(0).unwrap_or_default(), 1.0, by_position);
+        add_scaled_inline(to.of(0).unwrap_or_default(), 1.0, by_position);
     }
 
     fn room(&self, inputs: &Inputs) -> usize {
@@ -59,7 +59,7 @@ impl Operation for UserReduction {
     }
 
     fn pull_back(&self, _: &Inputs, result: &[f64], seed: &mut [f64], to: &mut Adjoints) {
-        add_scaled(to.of(0).unwrap_or_default(), seed[0], &result[1..]);
+        add_scaled_inline(to.of(0).unwrap_or_default(), seed[0], &result[1..]);
     }
 
     fn room(&self, inputs: &Inputs) -> usize {

@@ -2,6 +2,7 @@
 
 use super::family::*;
 use super::variates;
+use crate::math::vector::largest;
 
 /// A vector of positive shares that sum to 1, with density proportional to Π xₖ^(concentrationₖ − 1).
 pub fn dirichlet<'m>(concentrations: impl Into<Operand<'m>>) -> Distribution<'m> {
@@ -35,7 +36,7 @@ impl Family for Dirichlet {
         for (out, &concentration) in out.iter_mut().zip(args[0]) {
             *out = variates::ln_gamma(concentration, rng);
         }
-        let largest = out.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        let largest = largest(out);
         out.iter_mut().for_each(|x| *x = (*x - largest).exp());
         let total: f64 = out.iter().sum();
         out.iter_mut().for_each(|x| *x /= total);

@@ -34,6 +34,9 @@ pub(super) fn binomial(mut trials: f64, mut probability: f64, rng: &mut Generato
     // Beyond this, 1 − p has too few digits for the usual method. The successes are then the uniform
     // numbers below p, and a draw of their median settles half of them.
     const MOST_TRIALS: f64 = 1e8;
+    if trials == 1.0 && (0.0..=1.0).contains(&probability) {
+        return f64::from(uniform(rng) < probability);
+    }
     if trials > MOST_TRIALS && probability > 0.5 {
         return trials - binomial(trials, 1.0 - probability, rng);
     }

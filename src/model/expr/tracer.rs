@@ -22,7 +22,7 @@ pub(in crate::model) struct Tracer {
     /// The name of each parameter's node.
     pub names: RefCell<HashMap<Id, String>>,
     pub factors: RefCell<Vec<Levels>>,
-    /// Each array without labels whose places were taken for levels, with a digest of those.
+    /// Each array without labels whose places stand for something, such as levels or basis functions, with a digest of that.
     pub positional: RefCell<BTreeSet<(Id, u64)>>,
     pub derivatives: Cell<Derivatives>,
     pub outer: RefCell<Outer>,

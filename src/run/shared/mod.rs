@@ -303,17 +303,28 @@ impl Executor for SharedWarmup<'_> {
     }
 }
 
-/// The search by itself, which depends on no seed, and a point that has counted its evaluations.
+/// The search by itself, which depends on no seed, and a point that has counted its evaluations. For a
+/// posterior's mass it is brief, and fails if that is infinite. A peak needs no such check.
 pub(super) fn search(
     run: &Run,
     density: &mut dyn LogDensity,
-    is_brief: bool,
+    is_for_mass: bool,
 ) -> Result<(Search, Point)> {
     let rng = &mut generator(0, 0);
-    let (point, _) = run.starts.find(0, density, &run.sampler, rng)?;
+    let (point, _) =
+        run.starts.find(0, density, &run.sampler, rng).map_err(|error| match error {
+            Error::InvalidStart { chain, cause } => Error::InvalidStart {
+                chain,
+                cause: cause + ". Only a run takes a start, so `sample` it",
+            },
+            other => other,
+        })?;
     let mut scout = Scout::new(density, &point, &[], rng)?;
-    while !scout.is_over(is_brief) {
+    while !scout.is_over(is_for_mass) {
         scout.climb(density, &|| false, rng)?;
+    }
+    if is_for_mass {
+        scout.require_proper(density)?;
     }
     let Scout { view, search, .. } = &mut scout;
     forgiving(view.with(density, |target| search.rescale_large(target)))?;

@@ -9,6 +9,7 @@ use super::census::{self, Census};
 use super::coupling::Coupling;
 use crate::density::Parameters;
 use crate::math::variates;
+use crate::math::vector::largest;
 use crate::sampler::compose::layout::{Layout, owned};
 use crate::sampler::{Sampler, Target, Tuning, Warmup};
 use crate::{Error, Generator, Result};
@@ -192,7 +193,7 @@ fn draw(
 
 /// Picks an index in proportion to the exponentials of the `weights`, which it overwrites.
 pub(super) fn choose(weights: &mut [f64], rng: &mut Generator) -> Option<usize> {
-    let largest = weights.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+    let largest = largest(weights);
     weights.iter_mut().for_each(|weight| *weight = (*weight - largest).exp());
     variates::pick(weights.iter().copied(), rng)
 }

@@ -18,18 +18,24 @@ pub(crate) fn marginal_maximum(
     starts: &[Vec<Vec<f64>>],
 ) -> Result<Option<(Maximum, Vec<String>)>> {
     let all = density.parameters().clone();
-    let Some(effects) =
-        density.structure().and_then(|graph| graph.0.effects(&[])).filter(|x| x.is_hierarchy)
-    else {
-        return Ok(None);
-    };
-    let mut inner = Vec::from_iter(effects.elements.iter().map(|&index| all.variable_at(index)));
+    let Some(graph) = density.structure().map(|x| x.0) else { return Ok(None) };
+    let effects = graph.effects(&[]).filter(|x| x.is_hierarchy).map_or(Vec::new(), |x| x.elements);
+    let mut inner = Vec::from_iter(effects.iter().map(|&index| all.variable_at(index)));
     inner.dedup_by_key(|variable| variable.name());
+    let variables = all.variables().iter().enumerate();
+    let pooled = variables.filter(|(place, x)| {
+        x.values.len() > 1 && !x.is_integer() && graph.has_hyperparameters(*place)
+    });
+    let pooled = Vec::from_iter(pooled.map(|x| x.1));
     // A few scalars that another parameter multiplies are no groups.
-    if inner.iter().all(|variable| variable.values.len() < 3) {
+    if pooled.is_empty() && inner.iter().all(|variable| variable.values.len() < 3) {
         return Ok(None);
     }
     const JOINT: &str = "its joint mode would mislead; `sample` it, and use the EAP or the median";
+    if let Some(variable) = pooled.iter().find(|x| !inner.contains(x)) {
+        let value = format!("a hierarchy whose `{}` cannot be integrated out", variable.name);
+        return Err(Error::invalid("the model", value, JOINT));
+    }
     if all.first_integer().is_some() {
         return Err(Error::invalid("the model", "a hierarchy with integers", JOINT));
     }

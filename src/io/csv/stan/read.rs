@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use super::starts_with_escape;
 use crate::chain::Chain;
 use crate::density::{self, Schema};
 use crate::diagnostics::Trace;
@@ -42,6 +43,16 @@ fn role(heading: &str) -> Role {
         Role::Statistic(name) => Role::Statistic(unescape(&name)),
         _ => Role::Quantity(unescape(&element(heading).unwrap_or_else(|| heading.to_owned()))),
     }
+}
+
+/// A heading of ours with `%XX` for each escape. Other programs' names may hold such text by chance.
+fn with_percents(heading: &str) -> String {
+    let mut text = heading.to_owned();
+    for (offset, _) in heading.rmatch_indices("__").filter(|x| starts_with_escape(&heading[x.0..]))
+    {
+        text.replace_range(offset..offset + 2, "%");
+    }
+    text
 }
 
 /// Our name for an element: all subscripts go last, after the parts of tuples and complex numbers.
@@ -106,11 +117,12 @@ pub fn read<'a>(tables: impl Iterator<Item = Result<Table<'a>>>) -> Result<Chain
         }
         let fillers = setting(&table, "fillers").unwrap_or_default();
         let is_filler = |text: &str| fillers.split('+').any(|filler| filler == text);
-        let roles = table
-            .header
-            .headings
-            .iter()
-            .map(|text| if is_filler(text) { Role::Nothing } else { role(text) });
+        let is_escaped = count(&table, "ergodic_format_version").is_some();
+        let roles = table.header.headings.iter().map(|text| match (is_filler(text), is_escaped) {
+            (true, _) => Role::Nothing,
+            (false, true) => role(&with_percents(text)),
+            (false, false) => role(text),
+        });
         let mut columns = Columns::new(&table, roles)?;
         match &first {
             Some(first) => {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use super::starts_with_escape;
 use crate::atomic::stage;
 use crate::chain::Chain;
 use crate::density::Measure;
@@ -29,7 +30,7 @@ impl Chain {
     /// needs. No old file is replaced until all new ones are written, and one that is left from a run with
     /// more chains is an error.
     ///
-    /// `m[0,1]` becomes `m.1.2`. Characters that Stan's names cannot have are written as `%XX`,
+    /// `m[0,1]` becomes `m.1.2`. Characters that Stan's names cannot have are written as `__XX`,
     /// which [`read_stan_csv`](Self::read_stan_csv) undoes.
     ///
     /// ```
@@ -153,7 +154,7 @@ impl Layout {
              # model = ergodic\n# method = sample\n#   sample\n#     num_samples = {draws}\n\
              #     num_warmup = {warmup}\n#     save_warmup = 0\n#     thin = 1\n\
              #     algorithm = {algorithm}\n#       engine = {engine}\n#       max_depth = {max_depth}\n\
-             #       metric = unit_e\n# id = {id}\n# fillers = {fillers}"
+             #       metric = unit_e\n# id = {id}\n# ergodic_format_version = 2\n# fillers = {fillers}"
         )?;
         let row = |draw: usize| {
             let statistics = self
@@ -199,14 +200,15 @@ fn is_numbered(labels: &[String]) -> bool {
 }
 
 /// Escapes a name for Stan, so that with `suffix` it cannot be read as a number or as a reserved
-/// column.
+/// column. RStan turns any other character into a dot, and then shifts the columns.
 fn identifier(name: &str, suffix: &str) -> String {
     let heading = format!("{name}{suffix}");
     let is_reserved = number(&heading).is_some()
         || suffix == "__" && Role::of(&heading) != Role::Statistic(name.to_owned());
-    escape(name, |offset, character| match character {
+    let is_unfit = |offset: usize, character: char| match character {
         _ if offset == 0 && is_reserved => true,
-        '_' => offset + 1 == name.len() && name.ends_with("__"),
-        _ => !character.is_alphanumeric(),
-    })
+        '_' => &name[offset..] == "__" || starts_with_escape(&name[offset..]),
+        _ => !character.is_ascii_alphanumeric(),
+    };
+    escape(name, is_unfit).replace('%', "__")
 }

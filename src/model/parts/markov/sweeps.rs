@@ -8,6 +8,7 @@ use std::marker::PhantomData;
 
 use crate::math::elementary::exp_each;
 use crate::math::scalar::Scalar;
+use crate::math::vector::largest;
 
 /// With transitions above this, no state's prediction is negligible beside another's.
 const LEAST_TRANSITION: f64 = 1e-50;
@@ -95,7 +96,7 @@ impl<'a, S: Scale, const STATES: usize> Filter<'a, S, STATES> {
         alpha.copy_from_slice(emissions);
         alpha.iter_mut().zip(self.first).for_each(|(x, first)| *x += first.ln());
         for row in alpha.chunks_exact_mut(k) {
-            let top = row.iter().fold(f64::NEG_INFINITY, |top, &x| if x > top { x } else { top });
+            let top = largest(row);
             row.iter_mut().for_each(|x| *x -= top);
             log_scale += top;
         }

@@ -4,6 +4,7 @@
 //! the innovation v has the gain M = P·z and the variance F = z·M + h.
 
 use crate::math::special::LN_SQRT_TAU;
+use crate::math::vector::add_scaled_inline;
 
 /// A variance under this share of the first is what is left of a subtraction that has lost its digits.
 const LEAST_SHARE: f64 = 1e-12;
@@ -23,11 +24,6 @@ fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).fold(-0.0, |sum, (a, b)| sum + a * b)
 }
 
-#[inline(always)]
-fn add_scaled(y: &mut [f64], factor: f64, x: &[f64]) {
-    y.iter_mut().zip(x).for_each(|(y, x)| *y += factor * x);
-}
-
 /// Adds T·X·Tᵀ to `out` for a symmetric X, and leaves T·X in `half`. Most of a usual T is zeros.
 #[inline(always)]
 fn sandwich(
@@ -44,7 +40,7 @@ fn sandwich(
             .map(|(i, k)| (i, k, t(i, k)))
             .filter(|x| n < 3 || x.2 != 0.0)
     };
-    entries().for_each(|(i, k, t)| add_scaled(&mut half[i * n..][..n], t, &x[k * n..][..n]));
+    entries().for_each(|(i, k, t)| add_scaled_inline(&mut half[i * n..][..n], t, &x[k * n..][..n]));
     entries().for_each(|(i, k, t)| (0..n).for_each(|j| out[i * n + j] += t * half[j * n + k]));
     // Rounding would part the two triangles, and an unstable T would widen the gap.
     (0..n).for_each(|i| (0..i).for_each(|j| out[j * n + i] = out[i * n + j]));
@@ -111,9 +107,10 @@ impl System<'_> {
                     if f < LEAST_SHARE * (0..n).map(|i| z[i] * z[i] * first[i]).sum::<f64>() {
                         return f64::NAN;
                     }
-                    add_scaled(&mut next[..n], v / f, gain);
-                    (0..n)
-                        .for_each(|i| add_scaled(&mut next[n + i * n..][..n], -gain[i] / f, gain));
+                    add_scaled_inline(&mut next[..n], v / f, gain);
+                    (0..n).for_each(|i| {
+                        add_scaled_inline(&mut next[n + i * n..][..n], -gain[i] / f, gain)
+                    });
                     total -= 0.5 * v * v / f + LN_SQRT_TAU;
                     // One logarithm serves many variances.
                     if !(1e-100..1e100).contains(&(determinant * f)) {
@@ -163,19 +160,23 @@ impl System<'_> {
         for step in (0..data.len() / count).rev() {
             let belief = |k: usize| &room[(1 + step * (count + 1) + k) * width..][..width];
             let (a, p) = belief(count).split_at(n);
-            add_scaled(by_q, 1.0, by_p);
+            add_scaled_inline(by_q, 1.0, by_p);
             old.copy_from_slice(by_p);
             by_p.fill(0.0);
             sandwich(n, |i, k| transition[k * n + i], old, half, by_p);
             for i in (0..n).filter(|_| wants_transition) {
-                add_scaled(&mut by_t[i * n..][..n], by_a[i], a);
+                add_scaled_inline(&mut by_t[i * n..][..n], by_a[i], a);
                 (0..n).for_each(|k| {
-                    add_scaled(&mut by_t[i * n..][..n], 2.0 * half[k * n + i], &p[k * n..][..n])
+                    add_scaled_inline(
+                        &mut by_t[i * n..][..n],
+                        2.0 * half[k * n + i],
+                        &p[k * n..][..n],
+                    )
                 });
             }
             gain.copy_from_slice(by_a);
             by_a.fill(0.0);
-            (0..n).for_each(|i| add_scaled(by_a, gain[i], &transition[i * n..][..n]));
+            (0..n).for_each(|i| add_scaled_inline(by_a, gain[i], &transition[i * n..][..n]));
             for series in (0..count).rev().filter(|series| !data[step * count + series].is_nan()) {
                 let (belief, z) = (belief(series), &design[series * n..][..n]);
                 let (v, f) = self.innovation(n, belief, data[step * count + series], series, gain);
@@ -196,7 +197,7 @@ impl System<'_> {
                         by_p[i * n + j] += 0.5 * (by_gain[i] * z[j] + z[i] * by_gain[j])
                     });
                 }
-                add_scaled(by_a, -by_v, z);
+                add_scaled_inline(by_a, -by_v, z);
             }
             // The smoothed mean is the predicted one, moved along the gradient by it.
             if let Some(smoothed) = &mut smoothed {
