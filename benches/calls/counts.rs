@@ -38,9 +38,8 @@ impl Counts {
                     m.param("tau", half_normal(1.0)),
                     m.params("z", self.groups, normal(0.0, 1.0)),
                 );
-                log_rate = log_rate
-                    + (tau * z)
-                        .gather(&Vec::from_iter((0..self.y.len()).map(|row| row % self.groups)));
+                log_rate += (tau * z)
+                    .gather(Vec::from_iter((0..self.y.len()).map(|row| row % self.groups)));
             }
             m.observe("y", &self.y, poisson_log(log_rate));
         })

@@ -16,6 +16,9 @@ const MAX_VALUES: usize = 500_000_000;
 /// The numbers in a block of a result that is streamed.
 const BLOCK_VALUES: usize = 1 << 20;
 
+/// Takes an observation's number, and its log likelihoods chain by chain.
+type Score<'s, T> = dyn Fn(usize, &[&[f64]]) -> Result<T> + Sync + 's;
+
 fn replicate(
     model: &mut Model,
     values: &mut [f64],
@@ -121,7 +124,7 @@ impl Chain {
         &self,
         model: &Model,
         rows: &[usize],
-        score: &(dyn Fn(usize, &[&[f64]]) -> Result<T> + Sync),
+        score: &Score<T>,
     ) -> Result<Vec<T>> {
         let (pointwise, replay) = (model.pointwise()?, Replay::exact(self, model)?);
         // Each block reads all parameters, so with many of those it must be long too.

@@ -45,8 +45,8 @@ impl Model {
         let is_top = |term: &Term| {
             let Ok(place) = model.priors.binary_search(&term.site) else { return true };
             let values = &model.parameters.variables()[place].values;
-            !self.has_hyperparameters(place)
-                && !(values.len() >= 3 && effects.contains(&values.start))
+            let is_effect = values.len() >= 3 && effects.contains(&values.start);
+            !(is_effect || self.has_hyperparameters(place))
         };
         let terms =
             model.terms.iter().copied().filter(|term| term.part == Part::Prior && is_top(term));

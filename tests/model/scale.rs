@@ -109,7 +109,7 @@ fn observations_that_are_scored_in_blocks_score_as_they_do_at_once() {
     let y = Vec::from_iter((0..900).map(|k| 3.0 * f64::from(k / 3 % 2) + f64::from(k * k).sin()));
     let model = Model::build(|m| {
         let labels = m.params("z", 300, bernoulli(m.param("share", beta(2.0, 2.0))));
-        let shift = labels.gather(&Vec::from_iter((0..900).map(|k| k % 300)))
+        let shift = labels.gather(Vec::from_iter((0..900).map(|k| k % 300)))
             * m.param("shift", normal(3.0, 1.0));
         m.observe("y", &y, normal(shift, 2.0));
     })
