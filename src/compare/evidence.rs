@@ -213,7 +213,6 @@ impl Chain {
                 target.place(&values)?;
                 rounded += f64::from(target.parameters().has_rounded(&values));
                 let point = target.point();
-
                 chain.push((point.position().to_vec(), point.log_density()));
             }
             chains.push(chain);

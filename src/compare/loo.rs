@@ -12,7 +12,6 @@ use crate::chain::{Chain, Named};
 use crate::error::list;
 use crate::math::special::{log_sum_exp, scaled_exponentials};
 use crate::math::threads::{cores, in_parallel};
-
 use crate::math::vector::{add_scaled, dot, largest, sum};
 use crate::model::Model;
 use crate::stats::{self, Estimate, SplitChains, psis};

@@ -18,7 +18,6 @@ pub struct Average {
     squares: f64,
     cubes: f64,
     absolute_cubes: f64,
-
     fourths: f64,
 }
 

@@ -40,12 +40,14 @@ impl Model {
     /// depend on other parameters.
     pub(crate) fn top_priors(&self) -> Self {
         let model = &*self.definition;
-        let effects =
-            self.effects(&[]).filter(|x| x.is_hierarchy).map_or(Vec::new(), |x| x.elements);
+        let (effects, fewest) = self
+            .effects(&[])
+            .and_then(|x| Some((x.elements, x.fewest_groups?)))
+            .unwrap_or_default();
         let is_top = |term: &Term| {
             let Ok(place) = model.priors.binary_search(&term.site) else { return true };
             let values = &model.parameters.variables()[place].values;
-            let is_effect = values.len() >= 3 && effects.contains(&values.start);
+            let is_effect = values.len() >= fewest && effects.contains(&values.start);
             !(is_effect || self.has_hyperparameters(place))
         };
         let terms =

@@ -9,7 +9,6 @@ use super::{Run, sample};
 use crate::chain::{Chain, Elpd};
 use crate::compare::{Method, Share};
 use crate::error::require_count;
-
 use crate::math::order::sorted_by;
 use crate::math::stream::generator;
 use crate::math::threads::in_parallel;

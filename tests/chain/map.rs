@@ -449,11 +449,34 @@ fn a_small_or_gamma_hierarchy_never_gets_its_joint_mode() {
             .to_string()
             .contains("`rate` cannot be integrated out")
     );
-    let pair = Model::build(|m| {
-        let tau = m.param("tau", half_normal(5.0));
-        m.observe("y", [-3.0, 3.0], normal(m.params("theta", 2, normal(0.0, tau)), 1.0));
-    });
     // The marginal is highest where v = 1 + tau² has v² / 50 + v = 9.
-    let tau = (1075f64.sqrt() - 26.0).sqrt();
-    assert!((map_estimate(&pair.unwrap()).unwrap()["tau"] - tau).abs() < 1e-4);
+    let expected = (1075f64.sqrt() - 26.0).sqrt();
+    for is_centred in [true, false] {
+        let pair = Model::build(|m| {
+            let tau = m.param("tau", half_normal(5.0));
+            let theta = if is_centred {
+                m.params("theta", 2, normal(0.0, tau))
+            } else {
+                tau * m.params("z", 2, normal(0.0, 1.0))
+            };
+            m.observe("y", [-3.0, 3.0], normal(theta, 1.0));
+        });
+        assert!((map_estimate(&pair.unwrap()).unwrap()["tau"] - expected).abs() < 1e-4);
+    }
+}
+
+#[test]
+fn a_regression_is_no_hierarchy_however_its_noise_is_scaled() {
+    let (x, y) = ([0.0, 1.0, 2.0, 3.0, 4.0, 5.0], [0.3, 0.8, 2.6, 2.7, 4.9, 5.2]);
+    for is_by_hand in [false, true] {
+        let model = Model::build(|m| {
+            let (b, s) = (m.params("b", 3, normal(0.0, 5.0)), m.param("s", half_normal(2.0)));
+            let mean = b.at(0) + b.at(1) * x + b.at(2) * x.map(|x| x * x);
+            match is_by_hand {
+                true => m.add_log_likelihood("y", -0.5 * ((mean - y) / s).powi(2) - s.ln()),
+                false => m.observe("y", y, ergodic::prelude::logistic(mean, s)),
+            }
+        });
+        assert!(map_estimate(&model.unwrap()).unwrap().integrated_out.is_empty());
+    }
 }

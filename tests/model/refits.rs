@@ -175,3 +175,15 @@ fn a_model_of_other_data_is_refused_and_approximate_draws_are_marked() {
     ];
     assert!(texts.iter().all(|text| text.contains("approximate")));
 }
+
+#[test]
+fn a_refit_may_rule_an_observation_out_in_some_draws() {
+    let model =
+        build(|m| m.observe("y", [1.0, 2.0], uniform(0.0, m.param("end", uniform(0.0, 4.0)))));
+    let elpd = sample(&model).seed(1).run().unwrap().k_fold(&model, 2).unwrap();
+    // Given 1, the end has the density 1 / (end · ln 4). The likelihood varies by about its mean.
+    assert!(
+        (elpd.pointwise["y[1]"] - (0.25 / 4f64.ln()).ln()).abs() < 4.0 / 1000f64.sqrt(),
+        "{elpd}"
+    );
+}

@@ -53,7 +53,7 @@ impl Definition {
                 balanced.extend(is_balanced.then_some(row));
             }
         }
-        let is_hierarchy = self.is_hierarchy(&nodes, &roles);
+        let (is_hierarchy, fewest_groups) = self.hierarchy(&nodes, &roles);
         let fewest = if is_hierarchy { FEWEST_EFFECTS.0 } else { FEWEST_EFFECTS.1 };
         let is_all = elements.len() == self.parameters.dimension();
         let is_dense =
@@ -84,7 +84,7 @@ impl Definition {
         ]);
         let probe = Box::new(Plans { plans, count, ..Plans::default() });
         Some(Effects {
-            is_hierarchy,
+            fewest_groups,
             elements,
             balanced,
             factors: rows.factors,
@@ -107,10 +107,10 @@ impl Definition {
         entries / node.len() * entries > 2 * MOST_PAIRS
     }
 
-    /// Whether hyperparameters enter the prior of some effects, or scale several of them.
-    fn is_hierarchy(&self, nodes: &[Id], roles: &[Role]) -> bool {
+    /// Whether hyperparameters enter the prior of some effects, or scale several of them, and their `fewest_groups`.
+    fn hierarchy(&self, nodes: &[Id], roles: &[Role]) -> (bool, Option<usize>) {
         let (graph, mut has_hyperparameter) = (&self.graph, vec![false; self.graph.len()]);
-        let mut is_scaled = false;
+        let (mut is_scaled, mut fewest) = (false, None);
         for &id in nodes {
             let is_input = matches!(graph[id].op, Op::Input { .. }) && roles[id] == Role::Free;
             has_hyperparameter[id] =
@@ -118,11 +118,28 @@ impl Definition {
             let scales = |(scale, other): (Id, Id)| {
                 has_hyperparameter[scale] && roles[other] == Role::Affine
             };
-            is_scaled |= roles[id] == Role::Affine && pairings(&graph[id]).into_iter().any(scales);
+            for (scale, other) in pairings(&graph[id])
+                .into_iter()
+                .filter(|&pair| roles[id] == Role::Affine && scales(pair))
+            {
+                let node = &graph[other];
+                let is_array =
+                    node.len() > 1 && matches!(node.op, Op::Input { .. } | Op::Gather(_));
+                let is_residual = matches!(node.code(), Code::Add | Code::Subtract)
+                    && node.args.iter().any(|&arg| graph[arg].constant().is_some());
+                // The scale of a likelihood makes no groups. Nor do a pair of amplitudes, each with its own curve.
+                let own = (!is_residual).then_some(if is_array && graph[scale].len() == 1 {
+                    2
+                } else {
+                    3
+                });
+                (is_scaled, fewest) = (true, fewest.into_iter().chain(own).min());
+            }
         }
         let mut priors = self.terms.iter().filter(|term| term.part == Part::Prior);
-        is_scaled
-            || priors.any(|term| roles[term.node] != Role::Free && has_hyperparameter[term.node])
+        let is_pooled =
+            priors.any(|term| roles[term.node] != Role::Free && has_hyperparameter[term.node]);
+        (is_scaled || is_pooled, fewest.or(is_pooled.then_some(3)))
     }
 }
 

@@ -19,7 +19,8 @@ pub(crate) fn marginal_maximum(
 ) -> Result<Option<(Maximum, Vec<String>)>> {
     let all = density.parameters().clone();
     let Some(graph) = density.structure().map(|x| x.0) else { return Ok(None) };
-    let effects = graph.effects(&[]).filter(|x| x.is_hierarchy).map_or(Vec::new(), |x| x.elements);
+    let effects = graph.effects(&[]).and_then(|x| Some((x.elements, x.fewest_groups?)));
+    let (effects, fewest) = effects.unwrap_or_default();
     let mut inner = Vec::from_iter(effects.iter().map(|&index| all.variable_at(index)));
     inner.dedup_by_key(|variable| variable.name());
     let variables = all.variables().iter().enumerate();
@@ -27,8 +28,7 @@ pub(crate) fn marginal_maximum(
         x.values.len() > 1 && !x.is_integer() && graph.has_hyperparameters(*place)
     });
     let pooled = Vec::from_iter(pooled.map(|x| x.1));
-    // A few scalars that another parameter multiplies are no groups.
-    if pooled.is_empty() && inner.iter().all(|variable| variable.values.len() < 3) {
+    if pooled.is_empty() && inner.iter().all(|variable| variable.values.len() < fewest) {
         return Ok(None);
     }
     const JOINT: &str = "its joint mode would mislead; `sample` it, and use the EAP or the median";
