@@ -1,5 +1,6 @@
 //! The maximum a posteriori estimate.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::ops::Index;
 
@@ -12,7 +13,6 @@ use crate::error::list;
 use crate::geometry::maximum::{Maximum, highest_point};
 use crate::math::threads::{allowing, cores};
 use crate::sampler::marginal_maximum;
-use std::collections::HashSet;
 
 /// About this many draws set the optimiser's scales.
 const SCALING_DRAWS: usize = 400;

@@ -1,12 +1,14 @@
 //! What a model makes of each draw: new outcomes, and the likelihood of each observation.
 
+use std::ops::Range;
+
 use super::Chain;
 use super::replay::{Replay, Write, require_room, tabulate};
 use crate::density::{LogDensity, Prior, Schema};
 use crate::diagnostics::Trace;
 use crate::error::require_count;
 use crate::math::stream::{PRIOR_PREDICTIVE, generator};
-use crate::math::threads::in_parallel;
+use crate::math::threads::{in_parallel, in_parts};
 use crate::model::Model;
 use crate::{Error, Generator, Result};
 
@@ -130,8 +132,8 @@ impl Chain {
         // Each block reads all parameters, so with many of those it must be long too.
         let size =
             BLOCK_VALUES.div_ceil(self.total_draws().max(1)).max(model.parameters().len() / 16);
-        let of_block = |block: usize| {
-            let rows = &rows[block * size..rows.len().min((block + 1) * size)];
+        let of_block = |block: Range<usize>| {
+            let rows = &rows[block];
             let part = pointwise.part(rows);
             let write: &Write = &|model, values, out, _| part.write(model, values, out);
             let traces = self
@@ -145,7 +147,7 @@ impl Chain {
             rows.iter().enumerate().map(of_row).collect::<Result<Vec<T>>>()
         };
         let mut scores = Vec::with_capacity(rows.len());
-        for block in in_parallel(rows.len().div_ceil(size), &of_block) {
+        for block in in_parts(rows.len(), size, &of_block) {
             scores.extend(block?);
         }
         Ok(scores)

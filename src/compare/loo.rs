@@ -4,14 +4,14 @@
 //! cross-validation and WAIC".
 
 use std::fmt;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use super::APPROXIMATE;
 use crate::chain::{Chain, Named};
 use crate::error::list;
 use crate::math::special::{log_sum_exp, scaled_exponentials};
-use crate::math::threads::{cores, in_parallel};
+use crate::math::threads::{cores, in_parts};
 use crate::math::vector::{add_scaled, dot, largest, sum};
 use crate::model::Model;
 use crate::stats::{self, Estimate, SplitChains, psis};
@@ -162,13 +162,11 @@ impl Elpd {
 
     fn new(log_likelihood: &Chain, method: Method) -> Result<Self> {
         let names = log_likelihood.quantities.names.clone();
-        let size = names.len().div_ceil(cores());
-        let of_part = |part: usize| {
-            let rows = (part * size..names.len()).take(size);
+        let of_part = |rows: Range<usize>| {
             rows.map(|row| Share::new(&names[row], &log_likelihood.column(row), &method))
                 .collect::<Result<Vec<_>>>()
         };
-        let shares = in_parallel(names.len().div_ceil(size), &of_part)
+        let shares = in_parts(names.len(), names.len().div_ceil(cores()), &of_part)
             .into_iter()
             .collect::<Result<Vec<_>>>()?;
         Self::of(log_likelihood, names, &shares.concat(), method)

@@ -1,8 +1,9 @@
 //! The effects of a model: parameters that its density reads only through affine predictors, whose
 //! coefficients depend on the other parameters, the hyperparameters.
 
-use crate::math::table::Table;
 use std::ops::Range;
+
+use crate::math::table::Table;
 
 /// The column of the entries that multiply no effect.
 pub(crate) const OFFSET: u32 = u32::MAX;

@@ -1,9 +1,11 @@
 //! How well each quantity has mixed.
 
+use std::ops::Range;
+
 use super::Draws;
 use super::warning::{LEAST_ESS, MOST_R_HAT};
 use crate::density::Kind;
-use crate::math::threads::in_parallel;
+use crate::math::threads::in_parts;
 use crate::stats::{Mixing, NormalScores, Ranked, SplitChains};
 
 /// The diagnostics of one column.
@@ -53,14 +55,14 @@ pub(super) fn least_ess(health: &[Health]) -> f64 {
 impl Draws<'_> {
     /// With one thread, it stays on the calling one.
     pub(super) fn health(self, threads: usize) -> Vec<Health> {
-        let (count, share) = (self.quantities.len(), self.quantities.len().div_ceil(threads));
-        let part = |part: usize| {
+        let count = self.quantities.len();
+        let part = |part: Range<usize>| {
             let mut scores = NormalScores::default();
             let of =
                 |index| Health::new(self, index, &Ranked::new(&self.column(index), &mut scores));
-            Vec::from_iter((part * share..count).take(share).map(of))
+            Vec::from_iter(part.map(of))
         };
-        in_parallel(count.div_ceil(share), &part).into_iter().flatten().collect()
+        in_parts(count, count.div_ceil(threads), &part).into_iter().flatten().collect()
     }
 
     pub(super) fn names_of<'a>(&self, columns: impl Iterator<Item = &'a Health>) -> Vec<String> {

@@ -1,6 +1,7 @@
 //! Work for the cores. How it is shared out never changes a result.
 
 use std::cell::Cell;
+use std::ops::Range;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
@@ -59,4 +60,13 @@ pub fn in_parallel<T: Send>(count: usize, job: &(dyn Fn(usize) -> T + Sync)) -> 
         }
     });
     results.into_iter().flatten().collect()
+}
+
+/// [`in_parallel`], with a job for each run of `size` among so many items.
+pub fn in_parts<T: Send>(
+    count: usize,
+    size: usize,
+    job: &(dyn Fn(Range<usize>) -> T + Sync),
+) -> Vec<T> {
+    in_parallel(count.div_ceil(size), &|part| job(part * size..count.min((part + 1) * size)))
 }

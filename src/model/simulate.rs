@@ -79,6 +79,7 @@ impl Model {
         found
     }
 
+    /// The length of [`outcomes`](Self::outcomes), without the memory for a name of each.
     #[cfg(feature = "plot")]
     pub(crate) fn outcome_count(&self) -> usize {
         let model = &*self.definition;

@@ -87,8 +87,8 @@ fn resample(run: &Run, draws: usize, rng: &mut Generator) -> Result<Chain> {
     let warmup_counts = std::mem::take(&mut target.point.counts);
 
     let log_masses = Vec::from_iter(modes.iter().map(Mode::log_mass));
-    let shares =
-        Vec::from_iter(log_masses.iter().map(|mass| (mass - log_sum_exp(&log_masses)).exp()));
+    let total = log_sum_exp(&log_masses);
+    let shares = Vec::from_iter(log_masses.iter().map(|mass| (mass - total).exp()));
     let (mut position, mut proposals, mut log_ratios) =
         (vec![0.0; dimension], Vec::new(), Vec::new());
     let chi_square = ChiSquared::new(HEAVY_TAILS.1).expect("it has degrees of freedom");

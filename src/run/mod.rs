@@ -24,6 +24,7 @@ mod turn;
 mod watch;
 mod worker;
 
+use std::sync::OnceLock;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 #[cfg(feature = "mpi")]
@@ -40,7 +41,6 @@ use crate::Result;
 use crate::chain::Chain;
 use crate::density::LogDensity;
 use crate::sampler::{Automatic, BoxedSampler, Sampler};
-use std::sync::OnceLock;
 
 /// Samples any target with no choices to make.
 ///

@@ -6,6 +6,8 @@
 
 mod long_rows;
 
+use std::ops::Range;
+
 use self::long_rows::{LongRow, Stretch};
 use crate::density::effects::{
     Effects, Entry, Factors, MOST_PAIRS, OFFSET, Probe, Quadratic, Row, State, predict,
@@ -13,7 +15,6 @@ use crate::density::effects::{
 use crate::math::sparse::{Pattern, fill_reducing_order};
 use crate::math::table::Table;
 use crate::math::vector::add_scaled;
-use std::ops::Range;
 
 /// With more long rows, they share their fill.
 const MOST_LONG_ROWS: usize = 64;

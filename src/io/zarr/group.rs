@@ -1,6 +1,7 @@
 //! Groups of arrays with named dimensions, as xarray reads them.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,7 +15,6 @@ use zarrs::node::Node;
 use crate::chain::Chain;
 use crate::density::Schema;
 use crate::io::names::escape;
-use std::ops::Range;
 
 type Written = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 

@@ -3,8 +3,7 @@
 use crate::math::cholesky::{cholesky, cholesky_pull_back};
 use crate::math::product::{View, multiply_add};
 use crate::math::triangular;
-use crate::math::vector::add_scaled_inline;
-use crate::math::vector::{dot_with, with_simd};
+use crate::math::vector::{add_scaled_inline, dot_with, with_simd};
 use crate::model::values::TILE;
 use crate::model::{Adjoints, Inputs, Operation};
 

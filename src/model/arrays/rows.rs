@@ -1,8 +1,7 @@
 //! Sums and their like, over each row of an array, and picking elements.
 
 use crate::math::elementary::{exp_each, ln_each};
-use crate::math::vector::sum;
-use crate::math::vector::{add_scaled_inline, largest};
+use crate::math::vector::{add_scaled_inline, largest, sum};
 use crate::model::{Adjoints, Inputs, Operation};
 
 /// The sum of each of as many equal stretches as the result has elements.

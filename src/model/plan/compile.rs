@@ -1,5 +1,6 @@
 //! Gives each live node its place in the workspace, and its step.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::tape::Instruction;
@@ -12,7 +13,6 @@ use crate::model::graph::{Graph, Id, Indices, Op};
 use crate::model::kernel::{self, ARITY, Call, Code, Kernel};
 use crate::model::values::Place;
 use crate::model::values::TILE;
-use std::ops::Range;
 
 /// One kernel for a node and an argument that nothing else reads, and that argument's place.
 type Fusion = Option<(&'static Kernel, usize)>;

@@ -3,6 +3,8 @@
 //! Nothing here is collective. A rank that goes away, for whatever reason, says so in a message
 //! like any other, so nobody is left waiting for it.
 
+use std::collections::VecDeque;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -18,8 +20,6 @@ use crate::run::lock;
 use crate::run::worker::Plan;
 use crate::sampler::compose::{decode, encode};
 use crate::{Error, Result};
-use std::collections::VecDeque;
-use std::sync::Mutex;
 
 pub(super) const LEADER: usize = 0;
 /// A rank that waits for long sleeps this much between looks, as MPI itself would spin.
