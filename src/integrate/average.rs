@@ -46,13 +46,13 @@ impl Average {
 
     /// Whether enough values carry the variance for it to be known. A rare event or a singularity leaves
     /// it to a few, and values that are all the same say nothing of those not seen.
-    fn shows_its_spread(&self) -> bool {
+    /// Few values have few carriers even if they are tame, so one in `sparsest` is then enough.
+    fn shows_its_spread(&self, sparsest: f64) -> bool {
         // This is 1 if the carriers are alike, as for an event. Where they trail off, larger ones may be unseen.
         let evenness = self.absolute_cubes.powi(2) / (self.squares * self.fourths);
-        // Few values have few carriers even if they are tame.
         let fewest = FEWEST_CARRIERS
-            .min(self.count / 16.0)
-            .max((FEWEST_CARRIERS / evenness.powi(2)).min(self.count / 50.0));
+            .min(self.count / sparsest)
+            .max((FEWEST_CARRIERS / evenness.powi(2)).min(self.count / (4.0 * sparsest)));
         self.squares * self.squares > self.fourths * fewest
     }
 
@@ -69,7 +69,7 @@ impl Average {
     /// The estimate, with an infinite error unless these means and the `values` behind them show their
     /// spread. One mean far from the rest has met something that they all missed.
     pub fn checked_by(&self, values: &Self) -> Estimate {
-        let is_known = self.shows_its_spread() && values.shows_its_spread();
+        let is_known = self.shows_its_spread(16.0) && values.shows_its_spread(4.0);
         let Estimate { value, standard_error } = self.estimate();
         Estimate { value, standard_error: if is_known { standard_error } else { f64::INFINITY } }
     }

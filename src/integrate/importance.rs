@@ -128,7 +128,8 @@ impl<T: Debug> ImportanceSample<T> {
     /// An [`ess`](Self::ess) below 2 is an error.
     pub fn log_normalising_constant(&self) -> Result<Estimate> {
         self.require_spread()?;
-        let mean = self.weights().collect::<Average>().estimate();
+        let weights: Average = self.weights().collect();
+        let mean = weights.checked_by(&weights);
         Ok(Estimate {
             value: self.log_largest + mean.value.ln(),
             standard_error: mean.standard_error / mean.value,

@@ -66,6 +66,15 @@ fn rare_events_are_found_on_either_scale() {
 }
 
 #[test]
+fn a_probability_with_few_hits_or_few_misses_has_no_known_error() {
+    for edge in [3.0, -5.0] {
+        let beyond = |x| if x > edge { log_normal(x, 0.0, 1.0) } else { f64::NEG_INFINITY };
+        let sample = from_normal((0.0, 1.0), beyond, 3000, &mut rng()).unwrap();
+        assert_eq!(sample.log_normalising_constant().unwrap().standard_error, f64::INFINITY);
+    }
+}
+
+#[test]
 fn the_integrand_is_not_called_outside_the_support() {
     let exponential = |x: f64| if x > 0.0 { -x } else { f64::NEG_INFINITY };
     let sample = from_normal((0.0, 5.0), exponential, 10_000, &mut rng()).unwrap();
