@@ -92,3 +92,15 @@ pub(super) fn require_room(rows: usize, width: usize) -> Result<()> {
     };
     found.map_err(|_| Error::invalid("the number of draws", rows, remedy()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::require_room;
+
+    #[test]
+    fn a_table_larger_than_any_memory_is_an_error() {
+        assert!(require_room(4000, 100).is_ok());
+        let error = require_room(1 << 30, 1 << 25).unwrap_err();
+        assert!(error.to_string().contains("do not fit in memory"), "{error}");
+    }
+}

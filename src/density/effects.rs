@@ -130,8 +130,6 @@ pub(crate) struct State {
 
 /// What a graph shows of its effects. Rows are in terms of the last states.
 pub(crate) struct Effects {
-    /// From what length an array of them is a hierarchy's groups. `None` if they are plain coefficients.
-    pub fewest_groups: Option<usize>,
     /// The index among the values of each effect.
     pub elements: Vec<usize>,
     /// Rows of values that sum to zero. The last of each follows from the others, and is no effect.

@@ -21,6 +21,9 @@ pub(crate) trait Graphical {
     /// Whether other parameters enter the prior of the one at this place.
     fn has_hyperparameters(&self, variable: usize) -> bool;
 
+    /// The places of the arrays that are a hierarchy's groups, and not plain coefficients.
+    fn groups(&self) -> Vec<usize>;
+
     /// The terms of the log density that an element enters, each by a number of its own.
     fn terms_of(&self, element: usize) -> Vec<usize>;
 

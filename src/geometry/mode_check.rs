@@ -40,9 +40,9 @@ impl<'a, 'b> ModeCheck<'a, 'b> {
         Self { target, axes, spreads, best, values, schema }
     }
 
-    /// The parameters that lie on the boundary, or the error if this is no maximum. `others` are
+    /// The elements that lie on the boundary, in order, or the error if this is no maximum. `others` are
     /// where the other searches ended.
-    pub fn examine(mut self, is_at_rest: bool, others: &[&Candidate]) -> Result<Vec<String>> {
+    pub fn examine(mut self, is_at_rest: bool, others: &[&Candidate]) -> Result<Vec<usize>> {
         let distance = |&index: &usize| self.axes[index].distance(self.best.position[index]);
 
         // If there is no maximum, the coordinate that went farthest is the one to blame.
@@ -85,7 +85,7 @@ impl<'a, 'b> ModeCheck<'a, 'b> {
         }
         on_boundary.sort_unstable();
         on_boundary.dedup();
-        Ok(on_boundary.into_iter().map(|index| self.schema.names[index].clone()).collect())
+        Ok(on_boundary)
     }
 
     /// Whether the peak is narrower than the finest step, so that only rounding ended the climb.

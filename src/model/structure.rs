@@ -53,9 +53,11 @@ impl Graphical for Model {
     }
 
     fn has_hyperparameters(&self, variable: usize) -> bool {
-        let Definition { graph, sites, priors, .. } = &*self.definition;
-        let mut args = sites[priors[variable]].distribution.iter().flat_map(|x| &x.args);
-        args.any(|&arg| graph[arg].constant().is_none())
+        self.definition.has_hyperparameters(variable)
+    }
+
+    fn groups(&self) -> Vec<usize> {
+        self.definition.groups()
     }
 
     fn terms_of(&self, element: usize) -> Vec<usize> {

@@ -40,15 +40,10 @@ impl Model {
     /// depend on other parameters.
     pub(crate) fn top_priors(&self) -> Self {
         let model = &*self.definition;
-        let (effects, fewest) = self
-            .effects(&[])
-            .and_then(|x| Some((x.elements, x.fewest_groups?)))
-            .unwrap_or_default();
+        let groups = self.groups();
         let is_top = |term: &Term| {
             let Ok(place) = model.priors.binary_search(&term.site) else { return true };
-            let values = &model.parameters.variables()[place].values;
-            let is_effect = values.len() >= fewest && effects.contains(&values.start);
-            !(is_effect || self.has_hyperparameters(place))
+            !(groups.contains(&place) || self.has_hyperparameters(place))
         };
         let terms =
             model.terms.iter().copied().filter(|term| term.part == Part::Prior && is_top(term));

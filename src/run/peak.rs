@@ -11,8 +11,8 @@ use crate::{Error, Result};
 /// The maximum a posteriori estimate, without sampling. It climbs from the modes that the search of
 /// warm-up finds, and is otherwise as [`Chain::map_estimate`](crate::chain::Chain::map_estimate).
 ///
-/// So a hierarchical [`Model`](crate::model::Model) has its effects integrated out. A closure cannot show that
-/// it is a hierarchy, and gets its joint mode. Integer parameters are refused.
+/// So a hierarchical [`Model`](crate::model::Model) has its effects integrated out. Any other hierarchy, such as
+/// one in a closure, is refused if its joint mode would mislead. So are integer parameters.
 ///
 /// ```
 /// use ergodic::prelude::*;
@@ -37,5 +37,9 @@ fn estimate(run: &super::Run) -> Result<MapEstimate> {
         ));
     }
     let starts = allowing(cores(), || peaks(run, density))?;
-    guard(|| MapEstimate::find(density, starts))
+    // There are no draws to judge the peak by, and only a graph can show that there is no hierarchy.
+    let mut places = 0..density.parameters().variables().len();
+    let may_have_funnel =
+        density.structure().is_none_or(|graph| places.any(|k| graph.0.has_hyperparameters(k)));
+    guard(|| MapEstimate::find(density, starts, may_have_funnel))
 }

@@ -5,6 +5,7 @@ mod diagnostics;
 mod edit;
 mod estimates;
 mod map;
+mod map_hierarchies;
 mod reference;
 mod summary;
 mod targets;

@@ -118,7 +118,6 @@ impl StandIn {
     /// `None` if a whitening would take more than `most_work`.
     pub fn new(effects: Effects, most_work: f64) -> Option<(Self, Box<dyn Probe>)> {
         let Effects {
-            fewest_groups: _,
             elements,
             balanced,
             mut factors,

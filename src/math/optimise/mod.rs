@@ -52,7 +52,7 @@ pub trait Objective {
 pub struct Axis {
     pub centre: f64,
     pub scale: f64,
-    /// Whether the coordinate takes whole numbers only.
+    /// Whether the coordinate takes whole numbers only. A [`climb`] holds it where it is.
     pub is_whole: bool,
 }
 
@@ -94,9 +94,7 @@ pub fn maximise(
         let before = best.value;
         search.follow_gradient(best, &mut |_| false)?;
         let after_gradient = best.value;
-        for index in search.free.clone().into_iter().take(MOST_SCANNED) {
-            search.cross_plateau(index, best)?;
-        }
+        search.cross_plateaus(best)?;
         let (_, slopes) = search.slopes(best.position.clone(), f64::NEG_INFINITY)?;
         // Far out, a transform flattens the function even where it has further to rise.
         let is_steep = |slope: &f64| slope.abs() > LEVEL || slope.is_nan();
@@ -151,6 +149,16 @@ pub fn climb(
     Search::new(objective, axes).follow_gradient(best, is_over)
 }
 
+/// The slopes along the continuous axes, per scale. `None` where the function or one of them is not finite.
+pub fn slopes(
+    objective: &mut dyn Objective,
+    axes: &[Axis],
+    position: Vec<f64>,
+) -> Result<Option<Vec<f64>>> {
+    let (point, slopes) = Search::new(objective, axes).slopes(position, f64::MIN)?;
+    Ok(Some(slopes).filter(|x| point.value.is_finite() && x.iter().all(|x| x.is_finite())))
+}
+
 /// The solvers move the continuous coordinates, and measure them in scales.
 struct Search<'a> {
     objective: &'a mut dyn Objective,
@@ -203,20 +211,39 @@ impl<'a> Search<'a> {
     }
 
     /// Near a bound a transform makes any function level, so it is followed to either side until it changes.
-    fn cross_plateau(&mut self, index: usize, best: &mut Candidate) -> Result<()> {
+    fn cross_plateaus(&mut self, best: &mut Candidate) -> Result<()> {
         const CHANGE: f64 = 1e-3;
-        for stride in [3.0, -3.0].map(|stride| stride * self.axes[index].scale.max(1.0)) {
-            let mut trial = best.clone();
-            for _ in 0..16 {
-                trial.position[index] += stride;
-                trial = self.evaluate(trial.position)?;
-                if (trial.value - best.value).abs() > CHANGE {
-                    break;
+        let mut rims = Vec::new();
+        for index in self.free.clone().into_iter().take(MOST_SCANNED) {
+            for stride in [3.0, -3.0].map(|stride| stride * self.axes[index].scale.max(1.0)) {
+                let mut trial = best.clone();
+                for strides in 1..=16 {
+                    trial.position[index] += stride;
+                    trial = self.evaluate(trial.position)?;
+                    if trial.value > best.value + CHANGE {
+                        *best = trial;
+                        break;
+                    }
+                    if trial.value < best.value - CHANGE {
+                        let is_rim = strides > 1 && trial.value.is_finite();
+                        rims.extend(is_rim.then_some((index, trial.position[index])));
+                        break;
+                    }
                 }
             }
-            if trial.value > best.value + CHANGE {
-                *best = trial;
-            }
+        }
+        if rims.is_empty() {
+            return Ok(());
+        }
+        // A scale of zero hides what its effects would gain, so a fall along each axis may be a saddle.
+        let mut position = best.position.clone();
+        rims.into_iter().for_each(|(index, rim)| position[index] = rim);
+        let mut trial = self.evaluate(position)?;
+        if trial.value.is_finite() {
+            self.follow_gradient(&mut trial, &mut |_| false)?;
+        }
+        if trial.value > best.value + CHANGE {
+            *best = trial;
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ mod roles;
 mod rows;
 mod states;
 
-use std::collections::{HashMap, HashSet, hash_map};
+use std::collections::{HashMap, hash_map};
 use std::sync::Arc;
 
 use self::roles::{Role, pairings};
@@ -18,34 +18,59 @@ use super::definition::Definition;
 use super::graph::{Id, Op, Range};
 use super::kernel::{self, Code};
 use super::plan::{Part, Plan, Workspace};
-use crate::density::Constraint;
 use crate::density::effects::{Effects, MOST_PAIRS, Probe, Row};
+use crate::density::{Constraint, Variable};
 use crate::math::vector::add_scaled;
 
 /// A hierarchy has at least the first number of effects. Without one, the second are worth a map.
 const FEWEST_EFFECTS: (usize, usize) = (2, 200);
 
 impl Definition {
-    pub(super) fn effects(&self, left_out: &[usize]) -> Option<Effects> {
-        let terms = Vec::from_iter(self.terms.iter().filter(|term| term.part != Part::Bounds));
-        let nodes = self.graph.ancestors(terms.iter().map(|term| term.node));
-        let variables = self.parameters.variables().iter().zip(&self.priors).enumerate();
-        let candidates = variables.filter(|(place, (variable, _))| {
+    /// The nodes of the density, and the role of each node.
+    fn roles(&self, left_out: &[usize]) -> (Vec<Id>, Vec<Role>) {
+        let terms = self.terms.iter().filter(|term| term.part != Part::Bounds);
+        let nodes = self.graph.ancestors(terms.map(|term| term.node));
+        let candidates = self.inputs().enumerate().filter(|(place, (id, variable))| {
             matches!(
                 variable.constraint,
                 Constraint::Real | Constraint::Interval(..) | Constraint::SumToZero
             ) && !left_out.contains(place)
+                && nodes.binary_search(id).is_ok()
         });
-        let candidates = Vec::from_iter(
-            candidates.map(|(_, (variable, &site))| (self.sites[site].value, variable)),
-        );
-        let mut chosen = HashSet::from_iter(
-            candidates.iter().map(|x| x.0).filter(|id| nodes.binary_search(id).is_ok()),
-        );
-        let roles = roles::assign(&self.graph, &nodes, &mut chosen);
+        let roles = roles::assign(&self.graph, &nodes, candidates.map(|(_, (id, _))| id).collect());
+        (nodes, roles)
+    }
 
+    /// Each parameter and its node.
+    fn inputs(&self) -> impl Iterator<Item = (Id, &Variable)> {
+        self.priors.iter().map(|&site| self.sites[site].value).zip(self.parameters.variables())
+    }
+
+    pub(super) fn has_hyperparameters(&self, variable: usize) -> bool {
+        let mut args = self.sites[self.priors[variable]].distribution.iter().flat_map(|x| &x.args);
+        args.any(|&arg| self.graph[arg].constant().is_none())
+    }
+
+    pub(super) fn groups(&self) -> Vec<usize> {
+        let (nodes, roles) = self.roles(&[]);
+        let fewest = self.hierarchy(&nodes, &roles).1;
+        let groups = self.inputs().enumerate().filter(|&(place, (id, variable))| {
+            let length = variable.values.len();
+            let is_pooled = length > 1 && !variable.is_integer() && self.has_hyperparameters(place);
+            match roles[id] {
+                // Effects that share only a location are as harmless as coefficients.
+                Role::Affine => fewest.is_some_and(|fewest| is_pooled || length >= fewest),
+                _ => is_pooled,
+            }
+        });
+        groups.map(|(place, _)| place).collect()
+    }
+
+    pub(super) fn effects(&self, left_out: &[usize]) -> Option<Effects> {
+        let terms = Vec::from_iter(self.terms.iter().filter(|term| term.part != Part::Bounds));
+        let (nodes, roles) = self.roles(left_out);
         let (mut inputs, mut elements, mut balanced) = (HashMap::new(), Vec::new(), Vec::new());
-        for (id, variable) in candidates.into_iter().filter(|x| chosen.contains(&x.0)) {
+        for (id, variable) in self.inputs().filter(|x| roles[x.0] == Role::Affine) {
             let is_balanced = variable.constraint == Constraint::SumToZero;
             inputs.insert(id, (elements.len(), is_balanced));
             for (row, free) in variable.rows() {
@@ -53,7 +78,7 @@ impl Definition {
                 balanced.extend(is_balanced.then_some(row));
             }
         }
-        let (is_hierarchy, fewest_groups) = self.hierarchy(&nodes, &roles);
+        let is_hierarchy = self.hierarchy(&nodes, &roles).0;
         let fewest = if is_hierarchy { FEWEST_EFFECTS.0 } else { FEWEST_EFFECTS.1 };
         let is_all = elements.len() == self.parameters.dimension();
         let is_dense =
@@ -84,7 +109,6 @@ impl Definition {
         ]);
         let probe = Box::new(Plans { plans, count, ..Plans::default() });
         Some(Effects {
-            fewest_groups,
             elements,
             balanced,
             factors: rows.factors,
@@ -107,7 +131,8 @@ impl Definition {
         entries / node.len() * entries > 2 * MOST_PAIRS
     }
 
-    /// Whether hyperparameters enter the prior of some effects, or scale several of them, and their `fewest_groups`.
+    /// Whether hyperparameters enter the prior of some effects, or scale several of them, and from what length an
+    /// array of effects is then groups.
     fn hierarchy(&self, nodes: &[Id], roles: &[Role]) -> (bool, Option<usize>) {
         let (graph, mut has_hyperparameter) = (&self.graph, vec![false; self.graph.len()]);
         let (mut is_scaled, mut fewest) = (false, None);

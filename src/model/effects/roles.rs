@@ -18,8 +18,8 @@ pub(super) enum Role {
     Other,
 }
 
-/// The role of each node. Inputs that turn out to scale other effects are taken out of `effects`.
-pub(super) fn assign(graph: &Graph, nodes: &[Id], effects: &mut HashSet<Id>) -> Vec<Role> {
+/// The role of each node. Inputs that turn out to scale other effects are not `effects` after all.
+pub(super) fn assign(graph: &Graph, nodes: &[Id], mut effects: HashSet<Id>) -> Vec<Role> {
     let (mut roles, mut counts) = (vec![Role::Free; graph.len()], vec![0_usize; graph.len()]);
     for pass in 1..=MOST_PASSES {
         // What follows from a product that this pass will mend is judged in the next.

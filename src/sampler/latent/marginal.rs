@@ -19,20 +19,16 @@ pub(crate) fn marginal_maximum(
 ) -> Result<Option<(Maximum, Vec<String>)>> {
     let all = density.parameters().clone();
     let Some(graph) = density.structure().map(|x| x.0) else { return Ok(None) };
-    let effects = graph.effects(&[]).and_then(|x| Some((x.elements, x.fewest_groups?)));
-    let (effects, fewest) = effects.unwrap_or_default();
-    let mut inner = Vec::from_iter(effects.iter().map(|&index| all.variable_at(index)));
-    inner.dedup_by_key(|variable| variable.name());
-    let variables = all.variables().iter().enumerate();
-    let pooled = variables.filter(|(place, x)| {
-        x.values.len() > 1 && !x.is_integer() && graph.has_hyperparameters(*place)
-    });
-    let pooled = Vec::from_iter(pooled.map(|x| x.1));
-    if pooled.is_empty() && inner.iter().all(|variable| variable.values.len() < fewest) {
+    let groups = graph.groups();
+    if groups.is_empty() {
         return Ok(None);
     }
+    let effects = graph.effects(&[]).map_or_else(Vec::new, |effects| effects.elements);
+    let mut inner = Vec::from_iter(effects.iter().map(|&index| all.variable_at(index)));
+    inner.dedup_by_key(|variable| variable.name());
     const JOINT: &str = "its joint mode would mislead; `sample` it, and use the EAP or the median";
-    if let Some(variable) = pooled.iter().find(|x| !inner.contains(x)) {
+    if let Some(variable) = groups.iter().map(|&k| &all.variables()[k]).find(|x| !inner.contains(x))
+    {
         let value = format!("a hierarchy whose `{}` cannot be integrated out", variable.name);
         return Err(Error::invalid("the model", value, JOINT));
     }
@@ -76,7 +72,7 @@ pub(crate) fn marginal_maximum(
     let own = |values: &Vec<f64>| Vec::from_iter(outer.sorted.iter().map(|&index| values[index]));
     let starts = starts.iter().map(|draws| draws.iter().map(own).collect()).collect();
     let maximum = Chart::with(&outer.parameters, &mut None, &mut marginal, |chart| {
-        highest_point(chart.density, starts)
+        highest_point(chart.density, starts, false)
     })?;
     marginal(&maximum.values, None)?;
     let (log_density, names) =
