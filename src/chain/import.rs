@@ -100,7 +100,7 @@ pub(crate) fn check_names(names: &[String]) -> Result<()> {
     for name in names {
         if name.is_empty() || !seen.insert(name) {
             let fault = if name.is_empty() { "empty" } else { "used twice" };
-            let remedy = "give each quantity its own name";
+            let remedy = "give each its own name";
             return Err(Error::invalid(format!("the name `{name}`"), fault, remedy));
         }
     }

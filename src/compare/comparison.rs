@@ -26,10 +26,10 @@ impl Comparison {
     /// same scale: a model of y and one of ln y cannot be compared. Nor can LOO with WAIC.
     pub fn new<'a>(models: impl IntoIterator<Item = (&'a str, Elpd)>) -> Result<Self> {
         let models = sorted_by(models, |(_, model)| -model.total.value);
-        check_names(&Vec::from_iter(models.iter().map(|(name, _)| name.to_string())))?;
         let Some((best_name, best)) = models.first() else {
             return Err(Error::invalid("the number of models", 0, "give at least one"));
         };
+        check_names(&Vec::from_iter(models.iter().map(|(name, _)| name.to_string())))?;
         let mut differences = Vec::new();
         for (rank, (name, model)) in models.iter().enumerate() {
             let (own, top) = (model.pointwise.values(), best.pointwise.values());

@@ -1,12 +1,17 @@
-//! Whether draws are of the target that they are scored with, by the log density that their run recorded.
+//! Whether draws are of the target that they are scored with.
 
 use crate::chain::Chain;
-use crate::density::{LogDensity, Measure, Role};
+use crate::density::{LogDensity, Measure, Point, Role, Target};
+use crate::math::optimise::Objective;
 use crate::model::Model;
 use crate::{Error, Result, stats};
 
 /// About so many draws are evaluated again.
 const DRAWS: usize = 40;
+/// About so many have their gradient taken.
+const SLOPES: usize = 1000;
+/// By how much Stein's identity may fail, as it does where an integral is only approximate.
+const SLACK: f64 = 0.5;
 
 impl Chain {
     /// False if the density differs from the recorded one by more than a constant.
@@ -28,10 +33,43 @@ impl Chain {
         Ok(shifts.is_empty() || middle.upper - middle.lower <= 1e-3 + 1e-9 * size)
     }
 
+    /// False if the draws of the density's parameters clearly have another centre or width than it gives them. By
+    /// Stein's identity its slope along a coordinate has mean 0, and covariance −1 with that coordinate.
+    fn may_have_marginal(&self, density: &mut dyn LogDensity) -> Result<bool> {
+        let columns = self.parameter_columns(density.parameters())?;
+        let mut point = Point::unplaced(density);
+        let (target, mut points) = (&mut Target::new(density, &mut point), Vec::new());
+        for trace in &self.traces {
+            for draw in (0..trace.len()).step_by(self.total_draws().div_ceil(SLOPES).max(1)) {
+                let Some(position) = target.position_of(&trace.draw(draw, &columns)) else {
+                    continue;
+                };
+                let mut slopes = vec![0.0; position.len()];
+                let value = target.value_with_gradient(&position, &mut slopes).unwrap_or(None);
+                points.extend(value.is_some_and(f64::is_finite).then_some((position, slopes)));
+            }
+        }
+        let is_off = |terms: Vec<f64>| {
+            let error = stats::sd(&[&terms]) / (terms.len() as f64).sqrt();
+            stats::mean(&[&terms]).abs() > SLACK + 4.0 * error
+        };
+        let is_amiss = |k: usize| {
+            let own = Vec::from_iter(points.iter().map(|(position, _)| position[k]));
+            let (mean, sd) = (stats::mean(&[&own]), stats::sd(&[&own]));
+            is_off(points.iter().map(|(_, slopes)| slopes[k] * sd).collect())
+                || is_off(
+                    points.iter().map(|(x, slopes)| slopes[k] * (x[k] - mean) + 1.0).collect(),
+                )
+        };
+        Ok(!target.parameters().continuous_coordinates().any(is_amiss))
+    }
+
     /// Refuses a model of other data or priors. One with fewer parameters may have the others integrated out.
     pub(crate) fn require_fit_of(&self, model: &Model) -> Result<()> {
         let own = self.variables().iter().filter(|x| x.role == Role::Parameter).count();
-        if own != model.parameters().variables().len() || self.may_be_of(&mut model.clone())? {
+        let (is_whole, model) = (own == model.parameters().variables().len(), &mut model.clone());
+        let fits = if is_whole { self.may_be_of(model) } else { self.may_have_marginal(model) };
+        if fits? {
             return Ok(());
         }
         let remedy =

@@ -18,8 +18,8 @@ pub(crate) trait Graphical {
     /// Whether the prior of the parameter at this place has no finite integral.
     fn has_flat_prior(&self, variable: usize) -> bool;
 
-    /// Whether other parameters enter the prior of the one at this place.
-    fn has_hyperparameters(&self, variable: usize) -> bool;
+    /// False if no parameter enters another's prior or multiplies it, so that there can be no hierarchy.
+    fn may_have_groups(&self) -> bool;
 
     /// The places of the arrays that are a hierarchy's groups, and not plain coefficients.
     fn groups(&self) -> Vec<usize>;

@@ -16,6 +16,8 @@ const MOST_FITS: usize = 8;
 /// A pull that is more than rounding.
 const LEAST_PULL: f64 = 1e-6;
 const MOST_SUSPECTS: usize = 4;
+/// Any curved posterior has a few widths that change.
+const FEWEST_WIDENED: usize = 4;
 /// How far a suspect is moved down the neck, in turn.
 const DEPTHS: [f64; 4] = [2.0, 6.0, 14.0, 30.0];
 /// A gain in log density that is beyond doubt.
@@ -26,9 +28,26 @@ const MOST_ITERATIONS: usize = 200;
 pub(super) struct Funnel {
     /// The coordinate that sets the widths.
     pub scale: usize,
-    /// A point in the neck that is higher than the peak. If there is none, the scale's own density is clearly
-    /// higher one unit from the peak, which is a factor of e for a positive parameter.
+    /// A point in the neck that is higher than the peak. If there is none, the mass lies a unit or so
+    /// from the peak, or further, which is a factor of e for a positive parameter.
     pub higher: Option<Candidate>,
+}
+
+/// Takes a failure for zero density. The probes go to wild places, where that is no fault of the density.
+struct Forgiving<'a>(&'a mut dyn Objective);
+
+impl Objective for Forgiving<'_> {
+    fn value(&mut self, position: &[f64]) -> Result<f64> {
+        Ok(self.0.value(position).unwrap_or(f64::NEG_INFINITY))
+    }
+
+    fn value_with_gradient(
+        &mut self,
+        position: &[f64],
+        gradient: &mut [f64],
+    ) -> Result<Option<f64>> {
+        Ok(self.0.value_with_gradient(position, gradient).unwrap_or(Some(f64::NEG_INFINITY)))
+    }
 }
 
 /// Looks along the coordinates that are not held, as those on a bound must be.
@@ -37,7 +56,7 @@ pub(super) fn find(
     axes: &[Axis],
     peak: &Candidate,
 ) -> Result<Option<Funnel>> {
-    let mut axes = axes.to_vec();
+    let (objective, mut axes) = (&mut Forgiving(objective), axes.to_vec());
     fit_widths(objective, &mut axes, &peak.position)?;
     let pulls = pulls(objective, &axes, &peak.position)?;
     let suspects = (0..axes.len()).filter(|&k| pulls[k].abs() > LEAST_PULL);
@@ -59,41 +78,59 @@ pub(super) fn find(
             }
         }
 
-        point.clone_from(peak);
-        point.position[k] += mouth;
-        settle(objective, &others, &mut point)?;
-        let fall = peak.value - point.value;
-        if fall < axes.len() as f64 && widening(objective, &others, peak, &point)? > fall + CLEAR {
-            return Ok(Some(Funnel { scale: k, higher: None }));
+        for distance in [1.0, 2.0] {
+            point.clone_from(peak);
+            point.position[k] += mouth * distance;
+            let settling = settle(objective, &others, &mut point)?;
+            let fall = peak.value - point.value;
+            if fall >= distance * axes.len() as f64 {
+                break;
+            }
+            // The noise of a wide regression moves the mass by one unit too, but its coefficients stay in place.
+            let least = if distance > 1.0 {
+                0.5
+            } else if settling > CLEAR {
+                CLEAR
+            } else {
+                continue;
+            };
+            if widening(objective, &others, peak, &point, distance)? > fall + least {
+                return Ok(Some(Funnel { scale: k, higher: None }));
+            }
         }
     }
     Ok(None)
 }
 
-/// Climbs from a point that has been moved.
-fn settle(objective: &mut dyn Objective, axes: &[Axis], point: &mut Candidate) -> Result<()> {
+/// Climbs from a point that has been moved, and returns the gain.
+fn settle(objective: &mut dyn Objective, axes: &[Axis], point: &mut Candidate) -> Result<f64> {
     point.value = objective.value(&point.position)?;
-    if !point.value.is_finite() {
-        return Ok(());
+    let (start, mut iterations) = (point.value, 0..MOST_ITERATIONS);
+    if !start.is_finite() {
+        return Ok(0.0);
     }
-    let mut iterations = 0..MOST_ITERATIONS;
-    climb(objective, axes, point, &mut |_| iterations.next().is_none())
+    climb(objective, axes, point, &mut |_| iterations.next().is_none())?;
+    Ok(point.value - start)
 }
 
 /// The log of the ratio of the volumes about two points, as Laplace's method gives it for a diagonal Hessian.
+/// It is 0 if too few widths change to make a funnel.
 fn widening(
     objective: &mut dyn Objective,
     axes: &[Axis],
     from: &Candidate,
     to: &Candidate,
+    distance: f64,
 ) -> Result<f64> {
     let before = bends(objective, axes, &from.position)?;
     let Some((before, after)) = before.zip(bends(objective, axes, &to.position)?) else {
         return Ok(0.0);
     };
     let bent = before.iter().zip(after).filter(|(before, _)| **before > 0.0);
-    // A scale explains no more than a factor of e. Beyond that the point has left a kink.
-    Ok(bent.map(|(before, after)| (0.5 * (before / after).ln()).min(1.0)).sum())
+    // A scale explains no more than a factor of e for each unit. Beyond that the point has left a kink.
+    let changes = bent.map(|(before, after)| (0.5 * (before / after).ln()).min(distance));
+    let widened = changes.clone().filter(|&change| change > 0.05 * distance).count();
+    Ok(if widened < FEWEST_WIDENED { 0.0 } else { changes.sum() })
 }
 
 /// Sets each scale to the width along its axis, or less where axes are coupled, by equilibrating the Hessian.

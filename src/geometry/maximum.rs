@@ -69,8 +69,7 @@ pub(crate) fn highest_point(
         for k in parameters.continuous_coordinates() {
             inside[k].is_whole = edges.binary_search(&parameters.coordinate_element(k)).is_ok();
         }
-        // It goes to wild places, and what fails there is no fault of the density.
-        let funnel = refuses_funnels.then(|| funnel::find(target, &inside, best).ok()?).flatten();
+        let funnel = if refuses_funnels { funnel::find(target, &inside, best)? } else { None };
         let values = target.values_at(&best.position);
         let Some(funnel) = funnel else {
             let on_boundary = edges.into_iter().map(|index| names[index].clone()).collect();
@@ -80,7 +79,7 @@ pub(crate) fn highest_point(
         let Some(mut higher) = funnel.higher.filter(|_| !has_gone_deeper) else {
             let index = parameters.coordinate_element(funnel.scale);
             let remedy = "it sets the width of other parameters, as in a hierarchy, so the mass lies far from there; \
-                          `sample`, and use the EAP or the median";
+                          `sample`, and use the EAP or the median, or the chain's `map_estimate` for that peak";
             return Err(Error::invalid(
                 format!("`{}` at the joint mode", names[index]),
                 format!("{:.3e}", values[index]),

@@ -5,6 +5,8 @@ use crate::stats::Estimate;
 
 /// For an event, this is the number of hits from which the usual interval covers.
 const FEWEST_CARRIERS: f64 = 10.0;
+/// Fewer values look tame whatever the integrand is.
+const FEWEST_VALUES: f64 = 32.0;
 
 /// Welford's recurrence, which stays accurate at a large offset.
 ///
@@ -69,7 +71,9 @@ impl Average {
     /// The estimate, with an infinite error unless these means and the `values` behind them show their
     /// spread. One mean far from the rest has met something that they all missed.
     pub fn checked_by(&self, values: &Self) -> Estimate {
-        let is_known = self.shows_its_spread(16.0) && values.shows_its_spread(4.0);
+        let is_known = values.count >= FEWEST_VALUES
+            && self.shows_its_spread(16.0)
+            && values.shows_its_spread(4.0);
         let Estimate { value, standard_error } = self.estimate();
         Estimate { value, standard_error: if is_known { standard_error } else { f64::INFINITY } }
     }

@@ -52,8 +52,8 @@ impl Graphical for Model {
         site.distribution.as_ref().is_some_and(|prior| !prior.family.is_proper())
     }
 
-    fn has_hyperparameters(&self, variable: usize) -> bool {
-        self.definition.has_hyperparameters(variable)
+    fn may_have_groups(&self) -> bool {
+        self.definition.may_have_groups()
     }
 
     fn groups(&self) -> Vec<usize> {

@@ -43,7 +43,7 @@ impl Model {
         let groups = self.groups();
         let is_top = |term: &Term| {
             let Ok(place) = model.priors.binary_search(&term.site) else { return true };
-            !(groups.contains(&place) || self.has_hyperparameters(place))
+            !(groups.contains(&place) || model.has_hyperparameters(place))
         };
         let terms =
             model.terms.iter().copied().filter(|term| term.part == Part::Prior && is_top(term));

@@ -11,6 +11,8 @@ use crate::diagnostics::Trace;
 use crate::error::require_count;
 use crate::geometry::modes::Mode;
 use crate::geometry::search::Search;
+use crate::math::optimise::{Axis, Candidate, climb};
+use crate::math::order::sorted_by;
 use crate::math::special::{ln_rising, log_sum_exp};
 use crate::math::stream::{APPROXIMATION, generator};
 use crate::math::threads::{allowing, cores};
@@ -26,6 +28,11 @@ const MOST_VALUES: usize = 1 << 28;
 const LARGEST_DIMENSION: usize = 1000;
 /// The share of the draws that the weights must be worth. Pareto k can miss a misfit that is spread over many dimensions.
 const LEAST_EFFICIENCY: f64 = 0.2;
+/// So many of the heaviest proposals are followed outwards, and for so many steps back.
+const FOLLOWED: usize = 8;
+const STEPS_BACK: usize = 4;
+/// The share of all the weight that a point met there may have.
+const LARGEST_SHARE: f64 = 0.05;
 
 /// The share of the proposals that come from a Student t, and its degrees of freedom. A posterior's tails are
 /// seldom as light as a normal's, and without these its weights would have no bound.
@@ -99,11 +106,8 @@ fn resample(run: &Run, draws: usize, rng: &mut Generator) -> Result<Chain> {
             position.iter_mut().for_each(|x| *x *= stretch);
         }
         modes[pick(shares.iter().copied(), rng).unwrap_or(0)].gaussian.unwhiten(&mut position);
-        let parts = Vec::from_iter(modes.iter().map(|mode| {
-            mode.height + log_proposal(mode.squared_distance(&position), dimension as f64)
-        }));
         let log_density = target.log_density(&position)?;
-        log_ratios.push(log_density - log_sum_exp(&parts));
+        log_ratios.push(log_density - log_mixture(&modes, &position));
         proposals.push((position.clone(), log_density));
     }
     let psis::Smoothed { pareto_k, log_weights } = psis::smooth(&log_ratios, 1.0);
@@ -119,6 +123,14 @@ fn resample(run: &Run, draws: usize, rng: &mut Generator) -> Result<Chain> {
     }
     if ess < LEAST_EFFICIENCY * draws as f64 {
         return refuse(format!("its weights are worth only {ess:.0} of {draws} draws"));
+    }
+
+    let heaviest = sorted_by(0..draws, |&k| -log_ratios[k]).into_iter().take(FOLLOWED);
+    let farther = heaviest_beyond(heaviest.map(|k| &proposals[k].0[..]), &modes, target)?;
+    if farther - log_sum_exp(&log_ratios) > LARGEST_SHARE.ln() {
+        return refuse(
+            "it has mass that the proposals hardly reach, as a curved ridge or a funnel has",
+        );
     }
 
     // Copies of a draw stay side by side, so that the chain's ESS and errors allow for them.
@@ -152,6 +164,47 @@ fn resample(run: &Run, draws: usize, rng: &mut Generator) -> Result<Chain> {
     let statistics =
         Schema::statistics(&[Measure::LogDensity, Measure::ApproximationK].map(Measure::name));
     Ok(Chain { quantities, statistics, traces: vec![trace], provenance: None })
+}
+
+/// The greatest log weight of a typical point that is met on the way back from beyond some proposals. Draws that
+/// miss a ridge altogether have a fine Pareto k.
+fn heaviest_beyond<'a>(
+    proposals: impl Iterator<Item = &'a [f64]>,
+    modes: &[Mode],
+    target: &mut Target,
+) -> Result<f64> {
+    let mut heaviest = f64::NEG_INFINITY;
+    for (proposal, stretch) in proposals.zip([1.5, 2.0].into_iter().cycle()) {
+        let mode = sorted_by(modes, |mode| mode.squared_distance(proposal))[0];
+        // A normal has about 99% of its mass above this.
+        let half = 0.5 * proposal.len() as f64;
+        let typical = mode.height - half - 2.3 * half.sqrt() - 1.4;
+        let axis = |(&centre, scale)| Axis { centre, scale, is_whole: false };
+        let axes = Vec::from_iter(mode.centre().iter().zip(mode.gaussian.spreads()).map(axis));
+        let beyond =
+            proposal.iter().zip(&axes).map(|(x, axis)| axis.centre + stretch * (x - axis.centre));
+        let position = Vec::from_iter(beyond);
+        let mut point = Candidate { value: target.log_density(&position)?, position };
+        let mut steps = 0..STEPS_BACK;
+        let mut is_over = |point: &Candidate| {
+            if point.value > typical {
+                heaviest = heaviest.max(point.value - log_mixture(modes, &point.position));
+            }
+            steps.next().is_none()
+        };
+        if point.value.is_finite() && !is_over(&point) {
+            climb(target, &axes, &mut point, &mut is_over)?;
+        }
+    }
+    Ok(heaviest)
+}
+
+/// The log density of all the proposals, on the scale of the target's.
+fn log_mixture(modes: &[Mode], position: &[f64]) -> f64 {
+    let part = |mode: &Mode| {
+        mode.height + log_proposal(mode.squared_distance(position), position.len() as f64)
+    };
+    log_sum_exp(&Vec::from_iter(modes.iter().map(part)))
 }
 
 /// The log density of a mode's proposals at this squared whitened distance, over that of its normal at the centre.

@@ -5,6 +5,7 @@ use std::fmt;
 use rand::RngExt;
 
 use super::sample;
+use super::worker::guard;
 use crate::chain::{Chain, Named, position};
 use crate::density::{LogDensity, Prior};
 use crate::error::{list, require_count};
@@ -66,7 +67,8 @@ pub fn calibrate(
         Vec::from_iter(simulator.observed_outcomes().into_iter().flat_map(|x| x.1).map(|x| x.0));
     let ranks_of = |number: usize| {
         let truth = truths.traces[0].draw(number, &all);
-        let (mut model, rng) = (fit(&truth[count..])?, &mut generator(seed, number as u64));
+        let (mut model, rng) =
+            (guard(|| fit(&truth[count..]))?, &mut generator(seed, number as u64));
         let chain = match sample(&model).seed(rng.random()).nested().run() {
             Err(Error::NotConverged { .. }) => return Ok(None),
             other => other?,

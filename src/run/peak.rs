@@ -37,9 +37,7 @@ fn estimate(run: &super::Run) -> Result<MapEstimate> {
         ));
     }
     let starts = allowing(cores(), || peaks(run, density))?;
-    // There are no draws to judge the peak by, and only a graph can show that there is no hierarchy.
-    let mut places = 0..density.parameters().variables().len();
-    let may_have_funnel =
-        density.structure().is_none_or(|graph| places.any(|k| graph.0.has_hyperparameters(k)));
-    guard(|| MapEstimate::find(density, starts, may_have_funnel))
+    // There are no draws to judge the peak by.
+    let refuses_funnels = density.structure().is_none_or(|graph| graph.0.may_have_groups());
+    guard(|| MapEstimate::find(density, starts, refuses_funnels))
 }

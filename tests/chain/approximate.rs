@@ -90,6 +90,12 @@ fn what_is_far_from_normal_is_refused() {
 }
 
 #[test]
+fn no_seed_passes_by_missing_a_ridge() {
+    let banana = density(2, |x| -0.5 * (x[0].powi(2) + (x[1] - x[0] * x[0]).powi(2)));
+    assert_eq!((0..100).filter(|&seed| approximate(&banana, 1000, seed).is_ok()).count(), 0);
+}
+
+#[test]
 fn the_mark_survives_edits_files_and_plots() {
     let is_marked = |chain: &Chain| matches!(chain.warnings()[..], [Warning::Approximate { .. }]);
     let chain = approximate(&gamma_of_three(), 500, 1)

@@ -47,6 +47,39 @@ fn a_hierarchy_in_a_closure_is_refused() {
 }
 
 #[test]
+fn a_model_whose_effects_are_scalars_or_positive_is_refused() {
+    let y = Vec::from_iter(normals(40, 1).iter().map(|x| 1.5 * x));
+    let model = |is_positive: bool| {
+        Model::build(|m| {
+            let tau = m.param("tau", log_normal(1.0, 1.0));
+            let each = |k| m.param(&format!("z{k}"), normal(0.0, 1.0));
+            let z = match is_positive {
+                true => m.params("z", 40, half_normal(1.0)),
+                false => m.stack(&Vec::from_iter((0..40).map(each))),
+            };
+            m.observe("y", &y, normal(tau * z, 1.0));
+        })
+        .unwrap()
+    };
+    assert_refused(map_estimate(&model(false)), "hierarchy");
+    assert_refused(map_estimate(&model(true)), "hierarchy");
+}
+
+#[test]
+fn a_wide_regression_is_no_hierarchy() {
+    let model = |rows: usize, columns: usize| {
+        let x = Vec::from_iter(normals(rows * columns, 1).chunks(columns).map(<[f64]>::to_vec));
+        Model::build(|m| {
+            let mean = m.data(&x).dot(m.params("b", columns, flat()));
+            m.observe("y", normals(rows, 2), normal(mean, m.param("s", half_flat())));
+        })
+        .unwrap()
+    };
+    assert!(map_estimate(&model(30, 27)).is_ok());
+    assert!(map_estimate(&as_closure(&model(100, 65))).is_ok());
+}
+
+#[test]
 fn a_scale_of_zero_is_not_taken_for_a_peak() {
     let model = grouped(20, false, false);
     let draw = |tau: f64| [vec![1.0 + tau, tau], normals(20, 3)].concat();

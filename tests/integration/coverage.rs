@@ -28,7 +28,7 @@ fn steps_spikes_and_singularities_are_covered_or_flagged() {
     ];
     for (number, (integrand, truth, is_ordinary)) in cases.into_iter().enumerate() {
         for (method, points) in
-            METHODS.into_iter().flat_map(|x| [40, 200, 10_000].map(|points| (x, points)))
+            METHODS.into_iter().flat_map(|x| [12, 40, 200, 10_000].map(|points| (x, points)))
         {
             let (side, integrand) =
                 (std::slice::from_ref(&(0.0..1.0)), |x: &[f64]| integrand(x[0]));
@@ -38,7 +38,7 @@ fn steps_spikes_and_singularities_are_covered_or_flagged() {
                 let found = match method {
                     "plain" => integrate::plain(side, integrand, points, rng),
                     "antithetic" => integrate::antithetic(side, integrand, points, rng),
-                    _ => integrate::sobol(side, integrand, points, rng),
+                    _ => integrate::sobol(side, integrand, points.max(32), rng),
                 }
                 .unwrap();
                 counts[0] += u64::from((found.value - truth).abs() < 1.96 * found.standard_error);

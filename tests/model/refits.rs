@@ -187,3 +187,30 @@ fn a_refit_may_rule_an_observation_out_in_some_draws() {
         "{elpd}"
     );
 }
+
+#[test]
+fn a_model_with_fewer_parameters_must_have_the_others_integrated_out() {
+    let y = Vec::from_iter((0..30).map(|k| 3.0 * f64::from(k * k).sin()));
+    let whole = Model::build(|m| {
+        let theta = m.params("theta", 30, normal(m.param("mu", normal(0.0, 5.0)), 2.0));
+        m.observe("y", &y, normal(theta, 1.0));
+    });
+    let chain = sample(&whole.unwrap()).seed(1).run().unwrap();
+    let loo = |sd: f64| {
+        let model =
+            Model::build(|m| m.observe("y", &y, normal(m.param("mu", normal(0.0, 5.0)), sd)));
+        chain.loo(&model.unwrap())
+    };
+    assert!(loo(5f64.sqrt()).is_ok());
+    assert!(
+        loo(1.0).unwrap_err().to_string().contains("not the one that this chain was fitted to")
+    );
+}
+
+#[test]
+fn a_panic_in_the_fit_of_a_calibration_is_an_error() {
+    let model =
+        Model::build(|m| m.observe("y", [0.0], normal(m.param("mu", normal(0.0, 1.0)), 1.0)));
+    let result = ergodic::run::calibrate(&model.unwrap(), |_| panic!("no model"), 20, 1);
+    assert!(matches!(result, Err(ergodic::Error::Panic { .. })));
+}

@@ -8,7 +8,7 @@ mod roles;
 mod rows;
 mod states;
 
-use std::collections::{HashMap, hash_map};
+use std::collections::{HashMap, HashSet, hash_map};
 use std::sync::Arc;
 
 use self::roles::{Role, pairings};
@@ -46,20 +46,41 @@ impl Definition {
         self.priors.iter().map(|&site| self.sites[site].value).zip(self.parameters.variables())
     }
 
+    /// Whether other parameters enter the prior of the one at this place.
     pub(super) fn has_hyperparameters(&self, variable: usize) -> bool {
         let mut args = self.sites[self.priors[variable]].distribution.iter().flat_map(|x| &x.args);
         args.any(|&arg| self.graph[arg].constant().is_none())
     }
 
+    pub(super) fn may_have_groups(&self) -> bool {
+        let roots = self.sites.iter().flat_map(|site| match &site.distribution {
+            Some(distribution) => distribution.args.to_vec(),
+            None => vec![site.value],
+        });
+        let varies = |id: Id| self.graph[id].constant().is_none();
+        let is_product =
+            |id: Id| pairings(&self.graph[id]).into_iter().any(|(a, b)| varies(a) && varies(b));
+        (0..self.priors.len()).any(|place| self.has_hyperparameters(place))
+            || self.graph.ancestors(roots).into_iter().any(is_product)
+    }
+
     pub(super) fn groups(&self) -> Vec<usize> {
         let (nodes, roles) = self.roles(&[]);
         let fewest = self.hierarchy(&nodes, &roles).1;
+        let multiplied =
+            nodes.iter().map(|&id| &self.graph[id]).filter(|node| node.code() == Code::Multiply);
+        let is_scale = |id: Id| self.graph[id].len() == 1 && self.graph[id].constant().is_none();
+        let scaled = multiplied.flat_map(pairings).filter(|&(scale, _)| is_scale(scale));
+        let scaled = HashSet::<Id>::from_iter(scaled.map(|(_, other)| other));
         let groups = self.inputs().enumerate().filter(|&(place, (id, variable))| {
             let length = variable.values.len();
             let is_pooled = length > 1 && !variable.is_integer() && self.has_hyperparameters(place);
             match roles[id] {
                 // Effects that share only a location are as harmless as coefficients.
                 Role::Affine => fewest.is_some_and(|fewest| is_pooled || length >= fewest),
+                _ if variable.constraint == Constraint::Positive && length > 2 => {
+                    is_pooled || scaled.contains(&id)
+                }
                 _ => is_pooled,
             }
         });

@@ -73,6 +73,13 @@ pub(crate) fn marginal_maximum(
     let starts = starts.iter().map(|draws| draws.iter().map(own).collect()).collect();
     let maximum = Chart::with(&outer.parameters, &mut None, &mut marginal, |chart| {
         highest_point(chart.density, starts, false)
+    });
+    let maximum = maximum.map_err(|error| match error {
+        Error::NoMode { name, value, symptom } => {
+            let symptom = format!("{symptom} when the effects are integrated out by Laplace's method, which needs their priors to be smooth");
+            Error::NoMode { name, value, symptom }
+        }
+        other => other,
     })?;
     marginal(&maximum.values, None)?;
     let (log_density, names) =
