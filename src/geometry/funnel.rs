@@ -28,8 +28,8 @@ const MOST_ITERATIONS: usize = 200;
 pub(super) struct Funnel {
     /// The coordinate that sets the widths.
     pub scale: usize,
-    /// A point in the neck that is higher than the peak. If there is none, the mass lies a unit or so
-    /// from the peak, or further, which is a factor of e for a positive parameter.
+    /// A point in the neck that is higher than the peak. If there is none, the scale's marginal density
+    /// is clearly higher one or two units away. A unit is a factor of e for a positive parameter.
     pub higher: Option<Candidate>,
 }
 
