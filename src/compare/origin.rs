@@ -14,19 +14,29 @@ const SLOPES: usize = 1000;
 const SLACK: f64 = 0.5;
 
 impl Chain {
+    /// The chain and place of about `count` draws, evenly spaced.
+    fn spaced(&self, count: usize) -> impl Iterator<Item = (usize, usize)> {
+        let stride = self.total_draws().div_ceil(count).max(1);
+        let traces = self.traces.iter().enumerate();
+        traces.flat_map(move |(chain, trace)| {
+            (0..trace.len()).step_by(stride).map(move |draw| (chain, draw))
+        })
+    }
+
     /// False if the density differs from the recorded one by more than a constant.
     pub(super) fn may_be_of(&self, density: &mut dyn LogDensity) -> Result<bool> {
         let columns = self.parameter_columns(density.parameters())?;
         // An imported log density may have a Jacobian in it.
         let is_ours = self.provenance.is_some() || self.view().approximation().is_some();
-        let recorded = self.view().measured(Measure::LogDensity).filter(|_| is_ours);
+        let Some(recorded) = self.view().measured(Measure::LogDensity).filter(|_| is_ours) else {
+            return Ok(true);
+        };
         let (mut shifts, mut size) = (Vec::new(), 0.0_f64);
-        for (trace, recorded) in self.traces.iter().zip(recorded.unwrap_or_default()) {
-            for draw in (0..trace.len()).step_by(self.total_draws().div_ceil(DRAWS).max(1)) {
-                let value = density.log_density(&trace.draw(draw, &columns)).unwrap_or(f64::NAN);
-                shifts.extend(value.is_finite().then_some(value - recorded[draw]));
-                size = size.max(recorded[draw].abs());
-            }
+        for (chain, draw) in self.spaced(DRAWS) {
+            let value =
+                density.log_density(&self.traces[chain].draw(draw, &columns)).unwrap_or(f64::NAN);
+            shifts.extend(value.is_finite().then_some(value - recorded[chain][draw]));
+            size = size.max(recorded[chain][draw].abs());
         }
         // A few draws may have rounded to a bound.
         let middle = stats::equal_tailed_interval(&stats::sorted(&[&shifts]), 0.6);
@@ -39,15 +49,12 @@ impl Chain {
         let columns = self.parameter_columns(density.parameters())?;
         let mut point = Point::unplaced(density);
         let (target, mut points) = (&mut Target::new(density, &mut point), Vec::new());
-        for trace in &self.traces {
-            for draw in (0..trace.len()).step_by(self.total_draws().div_ceil(SLOPES).max(1)) {
-                let Some(position) = target.position_of(&trace.draw(draw, &columns)) else {
-                    continue;
-                };
-                let mut slopes = vec![0.0; position.len()];
-                let value = target.value_with_gradient(&position, &mut slopes).unwrap_or(None);
-                points.extend(value.is_some_and(f64::is_finite).then_some((position, slopes)));
-            }
+        for (chain, draw) in self.spaced(SLOPES) {
+            let values = self.traces[chain].draw(draw, &columns);
+            let Some(position) = target.position_of(&values) else { continue };
+            let mut slopes = vec![0.0; position.len()];
+            let value = target.value_with_gradient(&position, &mut slopes).unwrap_or(None);
+            points.extend(value.is_some_and(f64::is_finite).then_some((position, slopes)));
         }
         let is_off = |terms: Vec<f64>| {
             let error = stats::sd(&[&terms]) / (terms.len() as f64).sqrt();

@@ -2,7 +2,7 @@
 
 use super::funnel;
 use super::mode_check::ModeCheck;
-use crate::density::{LogDensity, Point, Target};
+use crate::density::{LogDensity, Parameters, Point, Target};
 use crate::math::optimise::{Axis, Candidate, Objective, maximise};
 use crate::math::order::sorted_by;
 use crate::{Error, Result, stats};
@@ -65,11 +65,10 @@ pub(crate) fn highest_point(
         let (best, is_at_rest) = &ends[0];
         let others: Vec<&Candidate> = ends[1..].iter().map(|(end, _)| end).collect();
         let edges = ModeCheck::new(target, &axes, &spreads, best).examine(*is_at_rest, &others)?;
-        let mut inside = axes.clone();
-        for k in parameters.continuous_coordinates() {
-            inside[k].is_whole = edges.binary_search(&parameters.coordinate_element(k)).is_ok();
-        }
-        let funnel = if refuses_funnels { funnel::find(target, &inside, best)? } else { None };
+        let funnel = match refuses_funnels {
+            true => funnel::find(target, &holding(&axes, &edges, &parameters), best)?,
+            false => None,
+        };
         let values = target.values_at(&best.position);
         let Some(funnel) = funnel else {
             let on_boundary = edges.into_iter().map(|index| names[index].clone()).collect();
@@ -89,6 +88,15 @@ pub(crate) fn highest_point(
         let is_at_rest = maximise(target, &axes, &mut higher)?;
         (ends, has_gone_deeper) = (vec![(higher, is_at_rest)], true);
     }
+}
+
+/// The axes, with those held whose elements are among the sorted `edges`.
+fn holding(axes: &[Axis], edges: &[usize], parameters: &Parameters) -> Vec<Axis> {
+    let mut axes = axes.to_vec();
+    for k in parameters.continuous_coordinates() {
+        axes[k].is_whole = edges.binary_search(&parameters.coordinate_element(k)).is_ok();
+    }
+    axes
 }
 
 /// The median of one element of the rows, and a spread that heavy tails do not inflate.

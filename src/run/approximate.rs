@@ -9,7 +9,7 @@ use crate::chain::Chain;
 use crate::density::{LogDensity, Measure, Schema, Target};
 use crate::diagnostics::Trace;
 use crate::error::require_count;
-use crate::geometry::modes::Mode;
+use crate::geometry::modes::{Mode, nearest};
 use crate::geometry::search::Search;
 use crate::math::optimise::{Axis, Candidate, climb};
 use crate::math::order::sorted_by;
@@ -175,7 +175,7 @@ fn heaviest_beyond<'a>(
 ) -> Result<f64> {
     let mut heaviest = f64::NEG_INFINITY;
     for (proposal, stretch) in proposals.zip([1.5, 2.0].into_iter().cycle()) {
-        let mode = sorted_by(modes, |mode| mode.squared_distance(proposal))[0];
+        let mode = &modes[nearest(modes, proposal)];
         // A normal has about 99% of its mass above this.
         let half = 0.5 * proposal.len() as f64;
         let typical = mode.height - half - 2.3 * half.sqrt() - 1.4;
