@@ -9,7 +9,7 @@ use crate::diagnostics::Trace;
 use crate::error::require_count;
 use crate::math::stream::{PRIOR_PREDICTIVE, generator};
 use crate::math::threads::{in_parallel, in_parts};
-use crate::model::Model;
+use crate::model::{Model, Pointwise};
 use crate::{Error, Generator, Result};
 
 /// The most numbers that a result may hold: 4 GB.
@@ -125,10 +125,11 @@ impl Chain {
     pub(crate) fn score_observations<T: Send>(
         &self,
         model: &Model,
+        pointwise: &Pointwise,
         rows: &[usize],
         score: &Score<T>,
     ) -> Result<Vec<T>> {
-        let (pointwise, replay) = (model.pointwise()?, Replay::exact(self, model)?);
+        let replay = Replay::exact(self, model)?;
         // Each block reads all parameters, so with many of those it must be long too.
         let size =
             BLOCK_VALUES.div_ceil(self.total_draws().max(1)).max(model.parameters().len() / 16);

@@ -7,20 +7,20 @@ use std::fmt;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use super::APPROXIMATE;
+use super::{APPROXIMATE, Score};
 use crate::chain::{Chain, Named};
 use crate::error::list;
 use crate::math::special::{log_sum_exp, scaled_exponentials};
 use crate::math::threads::{cores, in_parts};
-use crate::math::vector::{add_scaled, dot, largest, sum};
+use crate::math::vector::{add_scaled, largest, sum};
 use crate::model::Model;
 use crate::stats::{self, Estimate, SplitChains, psis};
 use crate::{Error, Result};
 
 /// Above this variance of an observation's log likelihood, WAIC is not to be trusted.
 const WAIC_VARIANCE_LIMIT: f64 = 0.4;
-/// A refit's mean likelihood must rest on at least this many draws.
-const FEWEST_CARRIERS: f64 = 10.0;
+/// Above this Pareto k, importance ratios have no finite variance.
+const FINITE_VARIANCE_K: f64 = 0.5;
 
 /// An estimate of a model's expected log predictive density for new data. Higher is better.
 ///
@@ -45,7 +45,50 @@ pub struct Elpd {
     /// A digest of the data of each observation, as far as they are known.
     observed: Vec<Option<u64>>,
     is_refitted: bool,
+    remedies: Remedies,
     pub(super) is_approximate: bool,
+}
+
+/// What could be done about the unreliable observations, as far as the model's graph tells.
+#[derive(Clone, Debug, PartialEq)]
+struct Remedies {
+    can_refit: bool,
+    /// A parameter with an element for each of them, or nearly.
+    own_parameter: Option<String>,
+    has_light_tails: bool,
+}
+
+impl Remedies {
+    const WITHOUT_MODEL: Self =
+        Self { can_refit: true, own_parameter: None, has_light_tails: true };
+
+    fn new(model: &Model, unreliable: &[usize]) -> Self {
+        Self {
+            can_refit: model.can_be_refitted(),
+            own_parameter: model.own_parameter(unreliable).map(str::to_owned),
+            has_light_tails: model.has_light_tails(unreliable),
+        }
+    }
+
+    fn advice(&self, is_refitted: bool) -> String {
+        let mut symptom =
+            if is_refitted { "few draws of a refit predict" } else { "sway the posterior" }
+                .to_owned();
+        let mut remedies = Vec::new();
+        if self.can_refit && !is_refitted {
+            remedies.push("refit without each, as `loo_with_refits` does".to_owned());
+        }
+        if let Some(name) = &self.own_parameter {
+            symptom += &format!(", as `{name}` has a parameter for each row, or nearly");
+            remedies.push(format!("integrate `{name}` out in the model"));
+        } else if self.has_light_tails {
+            remedies.push("give the likelihood heavier tails".to_owned());
+        } else {
+            remedies
+                .push("check their data, and narrow the priors that they pull against".to_owned());
+        }
+        format!("{symptom}: {}", remedies.join(", or "))
+    }
 }
 
 impl Deref for Elpd {
@@ -78,7 +121,7 @@ pub struct ElpdParts {
     pub pareto_k: Named<f64>,
     /// The observations whose share cannot be trusted: those with a k above 0.7 (less for under
     /// 2,200 draws) and, for WAIC, also those whose log likelihood has a variance above 0.4.
-    /// After a refit, those whose likelihood rests on fewer than ten draws.
+    /// After a refit, those whose Monte Carlo error is still above 0.1.
     pub unreliable: Vec<String>,
 }
 
@@ -137,14 +180,19 @@ impl Chain {
         self.require_fit_of(model)?;
         let names = model.observations().names;
         let rows = Vec::from_iter(0..names.len());
-        self.score_observations(model, &rows, &|row, chains| {
+        self.score_observations(model, &model.pointwise()?, &rows, &|row, chains| {
             Share::new(&names[row], chains, method)
         })
     }
 
     pub(crate) fn elpd_of(&self, model: &Model, shares: &[Share], method: Method) -> Result<Elpd> {
-        let elpd = Elpd::of(self, model.observations().names, shares, method)?;
-        Ok(Elpd { observed: model.pointwise_data(), ..elpd })
+        let mut elpd = Elpd::of(self, model.observations().names, shares, method)?;
+        elpd.observed = model.pointwise_data();
+        let unreliable = Vec::from_iter((0..shares.len()).filter(|&row| shares[row].is_doubtful));
+        if !unreliable.is_empty() {
+            elpd.remedies = Remedies::new(model, &unreliable);
+        }
+        Ok(elpd)
     }
 }
 
@@ -202,6 +250,7 @@ impl Elpd {
             method,
             observed: vec![None; shares.len()],
             is_refitted: shares.iter().any(|x| x.is_refitted),
+            remedies: Remedies::WITHOUT_MODEL,
             is_approximate: chain.view().approximation().is_some(),
         })
     }
@@ -221,21 +270,19 @@ pub(crate) struct Share {
     fitted: f64,
     pareto_k: f64,
     pub is_doubtful: bool,
+    /// Whether it sways the posterior so much that a k within the limit may be luck. The draws
+    /// that would have shown a heavy tail are the ones that would have lowered the estimate.
+    pub is_influential: bool,
     is_refitted: bool,
 }
 
 impl Share {
-    /// With the log likelihoods under a fit that has not seen the observation.
-    pub fn refitted(self, log_likelihood: &[f64]) -> Self {
-        let (likelihoods, top) = scaled_exponentials(log_likelihood);
-        let total = sum(&likelihoods);
-        let is_known = total * total >= FEWEST_CARRIERS * dot(&likelihoods, &likelihoods);
-        let elpd =
-            if top.is_finite() { top + (total / likelihoods.len() as f64).ln() } else { top };
+    /// With its score under a fit that has not seen the observation.
+    pub fn refitted(self, score: Score) -> Self {
         Self {
-            elpd,
+            elpd: score.value,
             pareto_k: f64::NEG_INFINITY,
-            is_doubtful: !is_known,
+            is_doubtful: !score.is_reliable(),
             is_refitted: true,
             ..self
         }
@@ -258,6 +305,7 @@ impl Share {
             fitted,
             pareto_k: f64::NAN,
             is_doubtful: true,
+            is_influential: true,
             is_refitted: false,
         };
         if matches!(method, Method::Folds(_) | Method::Groups(_)) {
@@ -271,15 +319,17 @@ impl Share {
         likelihoods.iter_mut().zip(&draws).for_each(|(ratio, x)| *ratio = -x);
         let mut smoothed = psis::smooth(&likelihoods, ess.map_or(1.0, |ess| ess / count as f64));
         let mut is_doubtful = smoothed.pareto_k > psis::pareto_k_threshold(count);
+        let variance = stats::sd(log_likelihood).powi(2);
+        let is_influential =
+            smoothed.pareto_k > FINITE_VARIANCE_K || variance > WAIC_VARIANCE_LIMIT;
         let elpd = if *method == Method::Waic {
-            let variance = stats::sd(log_likelihood).powi(2);
             is_doubtful |= variance > WAIC_VARIANCE_LIMIT;
             fitted - variance
         } else {
             add_scaled(&mut smoothed.log_weights, 1.0, &draws);
             log_sum_exp(&smoothed.log_weights)
         };
-        Ok(Self { elpd, pareto_k: smoothed.pareto_k, is_doubtful, ..unweighted })
+        Ok(Self { elpd, pareto_k: smoothed.pareto_k, is_doubtful, is_influential, ..unweighted })
     }
 }
 
@@ -308,15 +358,10 @@ impl fmt::Display for Elpd {
             write!(formatter, "; largest Pareto k {largest:.2}")?;
         }
         if !self.unreliable.is_empty() {
-            let advice = match self.is_refitted {
-                true => {
-                    "few draws of a refit predict: integrate their own parameters out in the model"
-                }
-                false => "sway the posterior: refit without each, as `loo_with_refits` does",
-            };
+            let advice = self.remedies.advice(self.is_refitted);
             write!(
                 formatter,
-                "\nwarning: the estimate is unreliable for {} of them ({}), which {advice}, or give the likelihood heavier tails",
+                "\nwarning: the estimate is unreliable for {} of them ({}), which {advice}",
                 self.unreliable.len(),
                 list(self.unreliable.iter().cloned()),
             )?;

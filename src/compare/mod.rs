@@ -2,6 +2,7 @@
 
 mod comparison;
 mod evidence;
+mod held_out;
 mod loo;
 mod origin;
 mod sensitivity;
@@ -9,6 +10,7 @@ mod sensitivity;
 pub use comparison::Comparison;
 pub use loo::{Elpd, ElpdParts};
 
+pub(crate) use held_out::{Score, Scorer};
 pub(crate) use loo::{Method, Share};
 pub use sensitivity::{Response, Sensitivity};
 

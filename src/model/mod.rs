@@ -18,6 +18,7 @@ mod expr;
 mod factor;
 mod forecast;
 mod graph;
+mod influence;
 mod kernel;
 mod lower;
 mod observed;
@@ -42,8 +43,10 @@ pub use builder::Builder;
 pub use expr::{Data, Expr, Operand};
 pub use factor::{Axes, Factor};
 pub(crate) use forecast::Forecast;
+pub(crate) use influence::LocalElement;
 pub use operation::{Adjoints, Inputs, Operation};
 pub use parts::{Covariance, Ode, StateSpace};
+pub(crate) use pointwise::Pointwise;
 pub use shape::Shape;
 pub use sparse::Sparse;
 

@@ -8,6 +8,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Model;
 use super::block::Blocks;
@@ -32,11 +33,12 @@ const MAX_SHARED: usize = 100;
 const MAX_EVALUATIONS: usize = 2048;
 
 /// Writes the log likelihood of each observation.
+#[derive(Clone)]
 pub(crate) struct Pointwise<'d> {
     model: &'d Definition,
     /// Gives the observations and then, if there are labels, the elements of the other terms.
     /// Their place among these outputs is what they are known by.
-    plan: Plan,
+    plan: Arc<Plan>,
     /// The graph and the nodes of those outputs.
     source: (Graph, Vec<Id>),
     /// The groups of one round touch nothing in common, so one evaluation serves them all.
@@ -50,6 +52,8 @@ pub(crate) struct Pointwise<'d> {
 struct Group {
     labels: Vec<Label>,
     observations: Vec<usize>,
+    /// For each of those, whether the fit has seen it.
+    are_seen: Vec<bool>,
     priors: Vec<usize>,
     /// Whether the prior of something outside the group depends on it.
     is_linked: bool,
@@ -170,7 +174,8 @@ impl<'d> Layout<'d> {
             let Reach { observations, priors, parameters } = self.reach(&block);
             owners.extend(observations.iter().map(|&place| (place, groups.len())));
             let is_linked = parameters.iter().any(|index| !block.contains(index));
-            groups.push(Group { observations, priors, is_linked, ..group });
+            let are_seen = vec![true; observations.len()];
+            groups.push(Group { observations, are_seen, priors, is_linked, ..group });
         }
         groups.retain(|group| !group.labels.is_empty());
         Ok(groups)
@@ -223,24 +228,42 @@ impl Group {
     /// Adds one state's density to each observation's two sums: with it, and without it.
     fn accumulate(&self, prior: f64, terms: &[f64], sums: &mut [[f64; 3]]) {
         // From both ends, since a likelihood of 0 could not be divided out again.
-        let mut all = prior;
-        for &place in &self.observations {
-            sums[place][2] = all;
-            all += terms[place];
+        let mut before = prior;
+        for (&place, &is_seen) in self.observations.iter().zip(&self.are_seen) {
+            sums[place][2] = before;
+            if is_seen {
+                before += terms[place];
+            }
         }
         let mut after = 0.0;
-        for &place in self.observations.iter().rev() {
+        for (&place, &is_seen) in self.observations.iter().zip(&self.are_seen).rev() {
             let [with, without, before] = &mut sums[place];
-            *with = log_sum_exp(&[*with, all]);
-            *without = log_sum_exp(&[*without, *before + after]);
-            after += terms[place];
+            let others = *before + after;
+            *with = log_sum_exp(&[*with, others + terms[place]]);
+            *without = log_sum_exp(&[*without, others]);
+            if is_seen {
+                after += terms[place];
+            }
         }
     }
 }
 
 impl<'d> Pointwise<'d> {
     fn new(model: &'d Definition, source: (Graph, Vec<Id>), rounds: Vec<Vec<Group>>) -> Self {
-        Self { model, plan: source.0.compile(&[], &source.1), source, rounds, wanted: None }
+        let plan = Arc::new(source.0.compile(&[], &source.1));
+        Self { model, plan, source, rounds, wanted: None }
+    }
+
+    /// The same for a fit that has not seen these observations, given in ascending order. They
+    /// then say nothing about a label.
+    pub fn unseen(&self, held: &[usize]) -> Self {
+        let mut unseen = self.clone();
+        for group in unseen.rounds.iter_mut().flatten() {
+            for (place, is_seen) in group.observations.iter().zip(&mut group.are_seen) {
+                *is_seen = held.binary_search(place).is_err();
+            }
+        }
+        unseen
     }
 
     /// What writes only these observations, given in ascending order, and computes little else.
@@ -333,6 +356,12 @@ impl Definition {
                 .as_ref()
                 .is_some_and(|x| x.batch.rank() == 0 && conditionals(&*x.family).is_some())
     }
+
+    /// The number of observations in a term of the likelihood.
+    pub(super) fn observations_in(&self, term: &Term) -> usize {
+        let node = if self.is_split(term) { self.sites[term.site].value } else { term.node };
+        self.graph[node].len()
+    }
 }
 
 impl Model {
@@ -360,8 +389,7 @@ impl Model {
         let rows = model.likelihood_terms().flat_map(|term| {
             let site = &model.sites[term.site];
             let values = site.recorded.as_ref().and_then(|x| model.graph[x.value].constant());
-            let count =
-                model.graph[if model.is_split(term) { site.value } else { term.node }].len();
+            let count = model.observations_in(term);
             (0..count).map(move |k| {
                 let own = values.map(|x| &x[k * (x.len() / count)..][..x.len() / count]);
                 own.map(|x| digest(x.iter().flat_map(|x| (x + 0.0).to_le_bytes())))

@@ -7,6 +7,11 @@ use crate::density::Graphical;
 use crate::{Error, Result};
 
 impl Model {
+    /// Whether [`without`](Self::without) can leave observations out.
+    pub(crate) fn can_be_refitted(&self) -> bool {
+        !self.definition.terms.iter().any(|term| self.definition.is_split(term))
+    }
+
     /// The model without these of its [`observations`](Self::observations).
     pub(crate) fn without(&self, is_left_out: &dyn Fn(usize) -> bool) -> Result<Self> {
         let (model, mut start, mut terms) = (&*self.definition, 0, Vec::new());

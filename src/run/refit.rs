@@ -7,7 +7,7 @@ use rand::seq::SliceRandom;
 use super::shared::Guide;
 use super::{Run, sample};
 use crate::chain::{Chain, Elpd};
-use crate::compare::{Method, Share};
+use crate::compare::{Method, Score, Scorer, Share};
 use crate::error::require_count;
 use crate::math::order::sorted_by;
 use crate::math::stream::generator;
@@ -16,6 +16,12 @@ use crate::model::Model;
 use crate::{Error, Result};
 
 const MOST_REFITS: usize = 10_000;
+/// A refit draws on until the Monte Carlo error of each score is this small...
+const TARGET_ERROR: f64 = 0.05;
+/// ...but to at most this many times its first length...
+const MOST_GROWTH: usize = 16;
+/// ...and this many numbers: 200 MB.
+const MOST_VALUES: usize = 25_000_000;
 
 impl Chain {
     /// K-fold cross-validation: the observations are dealt at random into so many `folds`, and each
@@ -73,13 +79,18 @@ impl Chain {
         self.refit(model, self.shares(model, &method)?, method, &held)
     }
 
-    /// [`loo`](Self::loo), with a refit in place of each observation's estimate that is unreliable.
+    /// [`loo`](Self::loo), with a refit in place of each estimate that is unreliable, or that may
+    /// only seem reliable: where k is above 0.5, or the log likelihood has a variance above 0.4.
     pub fn loo_with_refits(&self, model: &Model) -> Result<Elpd> {
         let shares = self.shares(model, &Method::Loo)?;
-        let held = Vec::from_iter(
-            (0..shares.len()).filter(|&row| shares[row].is_doubtful).map(|row| vec![row]),
-        );
-        require_count("the number of unreliable observations", held.len(), 0, MOST_REFITS)?;
+        let can_refit = model.can_be_refitted();
+        let mut held = Vec::new();
+        for (row, share) in shares.iter().enumerate() {
+            if share.is_doubtful || (can_refit && share.is_influential) {
+                held.push(vec![row]);
+            }
+        }
+        require_count("the number of observations to refit", held.len(), 0, MOST_REFITS)?;
         self.refit(model, shares, Method::Loo, &held)
     }
 
@@ -92,24 +103,59 @@ impl Chain {
         held: &[Vec<usize>],
     ) -> Result<Elpd> {
         let guide = Guide::of(self, &mut model.clone());
-        let shares_of = |fold: usize| {
+        let scorer = Scorer::new(self, model)?;
+        let scores_of = |fold: usize| {
             let rest = model.without(&|row| held[fold].binary_search(&row).is_ok())?;
             let seed = self.seed().unwrap_or(0).wrapping_add(1 + fold as u64);
             let run = Run { guide: guide.as_ref(), ..sample(&rest) }.seed(seed).nested();
-            let chain = run.run().map_err(|error| match error {
-                Error::Improper { symptom } => {
-                    let first = &model.observations().names[held[fold][0]];
-                    Error::Improper { symptom: format!("without the fold of `{first}`, {symptom}") }
-                }
-                other => other,
-            })?;
-            chain.score_observations(model, &held[fold], &|row, chains| {
-                Ok((row, shares[row].refitted(&chains.concat())))
-            })
+            precise_scores(&run, &|refit| scorer.scores(&held[fold], &rest, refit))
+                .map_err(|error| in_fold(error, &model.observations().names[held[fold][0]]))
         };
-        for fold in in_parallel(held.len(), &shares_of) {
-            fold?.into_iter().for_each(|(row, share)| shares[row] = share);
+        for (rows, scores) in held.iter().zip(in_parallel(held.len(), &scores_of)) {
+            for (&row, score) in rows.iter().zip(scores?) {
+                shares[row] = shares[row].refitted(score);
+            }
         }
         self.elpd_of(model, &shares, method)
+    }
+}
+
+/// Runs a refit, and lengthens it while that can bring a score to the precision that is wanted.
+fn precise_scores(run: &Run, score: &dyn Fn(&Chain) -> Result<Vec<Score>>) -> Result<Vec<Score>> {
+    let mut refit = run.run()?;
+    let mut length = refit.view().common_length();
+    let room = MOST_VALUES / (refit.chain_count() * refit.quantities.len());
+    let longest = room.min(MOST_GROWTH * length);
+    // Each round at least doubles the length, or reaches the longest.
+    loop {
+        let scores = score(&refit)?;
+        let least_share = (length as f64 / longest as f64).sqrt();
+        let mut worst: f64 = 0.0;
+        for score in &scores {
+            if (Score { error: score.error * least_share, ..*score }).is_reliable() {
+                worst = worst.max(score.error);
+            }
+        }
+        if worst <= TARGET_ERROR || length >= longest {
+            return Ok(scores);
+        }
+        let growth = (worst / TARGET_ERROR).powi(2).ceil() as usize;
+        length = longest.min(growth.max(2) * length);
+        let longer = run.clone().resume(&refit).draws(length).run()?;
+        refit = longer;
+    }
+}
+
+/// Says which refit an error is of.
+fn in_fold(error: Error, first: &str) -> Error {
+    match error {
+        Error::Improper { symptom } => {
+            Error::Improper { symptom: format!("without the fold of `{first}`, {symptom}") }
+        }
+        Error::NotConverged { cause, chain } => {
+            let cause = format!("{cause}\nThis was the refit without the fold of `{first}`.");
+            Error::NotConverged { cause, chain }
+        }
+        other => other,
     }
 }

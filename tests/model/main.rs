@@ -11,6 +11,7 @@ mod edges;
 mod factors;
 mod gaps;
 mod graphs;
+mod held_out;
 mod hidden;
 mod labels;
 mod merging;
