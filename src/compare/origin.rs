@@ -15,7 +15,7 @@ const SLACK: f64 = 0.5;
 
 impl Chain {
     /// The chain and place of about `count` draws, evenly spaced.
-    fn spaced(&self, count: usize) -> impl Iterator<Item = (usize, usize)> {
+    pub(super) fn spaced(&self, count: usize) -> impl Iterator<Item = (usize, usize)> {
         let stride = self.total_draws().div_ceil(count).max(1);
         let traces = self.traces.iter().enumerate();
         traces.flat_map(move |(chain, trace)| {

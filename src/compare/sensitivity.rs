@@ -17,6 +17,8 @@ use crate::{Error, Result};
 
 /// A smaller response does not matter.
 const NOTABLE: f64 = 0.1;
+/// About so many draws show which parts of the prior depend on other parameters.
+const PROBES: usize = 40;
 
 /// What [`Chain::sensitivity`] returns. It prints as a table.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,7 +51,9 @@ impl Response {
 impl Chain {
     /// How each quantity responds to a stronger prior and to a stronger likelihood, with no refit.
     ///
-    /// The priors of a hierarchy's effects are left as they are, as are any that depend on other parameters.
+    /// Only the top level of the prior counts. The parts that depend on other parameters are left as
+    /// they are, and so are the priors of effects that another parameter scales. So the start of a
+    /// walk counts, though its steps may not.
     ///
     /// ```
     /// use ergodic::prelude::*;
@@ -62,8 +66,10 @@ impl Chain {
     pub fn sensitivity(&self, model: &Model) -> Result<Sensitivity> {
         self.require_draws()?;
         self.require_fit_of(model)?;
-        let (columns, mut priors, mut model) =
-            (self.parameter_columns(model.parameters())?, model.top_priors(), model.clone());
+        let columns = self.parameter_columns(model.parameters())?;
+        let some = self.spaced(PROBES).map(|(chain, draw)| self.traces[chain].draw(draw, &columns));
+        let mut priors = model.top_priors(&Vec::from_iter(some))?;
+        let mut model = model.clone();
         let prior = self.responses(&columns, &mut |values| priors.log_density(values).ok())?;
         Ok(Sensitivity {
             is_approximate: self.view().approximation().is_some(),

@@ -14,6 +14,7 @@ use super::observed::with_gaps;
 use super::operation::Derivatives;
 use super::plan::Part;
 use super::site::{Region, Site, SiteKind};
+use super::top_priors::Stated;
 use crate::density::{Axis, Constraint, MAX_ELEMENTS, Parameters, Role, Variable};
 use crate::math::stream::digest;
 use crate::{Error, Result};
@@ -190,7 +191,13 @@ impl Builder {
                 Ok(()) => {
                     let labels = [bound.labels, [None, bound.labels[0]], [None; 2]]
                         [bound.set.shape().rank()];
-                    bound.guarded_log_density(stretched).with_labels(labels)
+                    let density = bound.guarded_log_density(stretched);
+                    self.tracer.stated.borrow_mut().push(Stated {
+                        density: density.id,
+                        value: stretched.id,
+                        distribution: bound,
+                    });
+                    density.with_labels(labels)
                 }
                 Err(fault) => x.fail(fault),
             },

@@ -11,6 +11,7 @@ use super::lower::{Term, lower};
 use super::operation::Derivatives;
 use super::plan::{Part, Plan};
 use super::site::{Site, SiteKind};
+use super::top_priors::Stated;
 use crate::Result;
 use crate::density::{Parameters, Variable};
 
@@ -24,6 +25,7 @@ pub(super) struct Definition {
     pub terms: Vec<Term>,
     pub derived: Vec<(Variable, Id)>,
     pub factors: Vec<Levels>,
+    pub stated: Vec<Stated>,
     pub derivatives: Derivatives,
     density_plan: OnceLock<Plan>,
     derived_plan: OnceLock<Plan>,
@@ -41,9 +43,12 @@ impl Definition {
         parameters.validate()?;
         let mut graph = tracer.graph.into_inner();
         let others = terms.iter().map(|term| term.node).chain(derived.iter().map(|x| x.1));
+        let stated = Stated::in_priors(tracer.stated.take(), &graph, &sites);
+        let others = others.chain(stated.iter().flat_map(Stated::nodes));
         graph.finish(sites.iter().flat_map(Site::nodes).chain(others));
         let model = Self {
             factors: tracer.factors.take(),
+            stated,
             derivatives: tracer.derivatives.get(),
             ..Self::assemble(graph, parameters, sites, terms, derived)
         };
@@ -76,6 +81,7 @@ impl Definition {
             terms,
             derived,
             factors: Vec::new(),
+            stated: Vec::new(),
             derivatives: Derivatives::Exact,
             density_plan,
             derived_plan,

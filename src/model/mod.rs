@@ -32,6 +32,7 @@ mod site;
 mod sparse;
 mod structure;
 mod summed;
+mod top_priors;
 mod transform;
 mod values;
 mod variants;

@@ -2,8 +2,6 @@
 
 use super::Model;
 use super::lower::Term;
-use super::plan::Part;
-use crate::density::Graphical;
 use crate::{Error, Result};
 
 impl Model {
@@ -39,19 +37,5 @@ impl Model {
             }
         }
         Ok(Self::of(model.with_terms(graph, terms)))
-    }
-
-    /// Only the priors that are the user's beliefs: not those of a hierarchy's effects, or any that
-    /// depend on other parameters.
-    pub(crate) fn top_priors(&self) -> Self {
-        let model = &*self.definition;
-        let groups = self.groups();
-        let is_top = |term: &Term| {
-            let Ok(place) = model.priors.binary_search(&term.site) else { return true };
-            !(groups.contains(&place) || model.has_hyperparameters(place))
-        };
-        let terms =
-            model.terms.iter().copied().filter(|term| term.part == Part::Prior && is_top(term));
-        Self::of(model.with_terms(model.graph.clone(), terms.collect()))
     }
 }

@@ -23,6 +23,7 @@ mod predictions;
 mod processes;
 mod refits;
 mod scale;
+mod sensitivity;
 mod structured;
 mod transforms;
 mod zeros;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::Distribution;
 use super::domain::Domain;
 use super::family::{Family, Set};
+use super::{Distribution, multivariate_normal, series, sparse_normal};
 use crate::Generator;
 use crate::density::Constraint;
 use crate::error::list;
@@ -257,6 +257,16 @@ impl BoundDistribution {
     /// The log density of each draw in any `x`.
     pub fn guarded_log_density<'m>(&self, x: Expr<'m>) -> Expr<'m> {
         self.checked(self.family.guarded_log_density(x, &self.args(x.tracer)))
+    }
+
+    /// Arrays whose elements sum to the log density of `x`, but for terms without `x`. They are as
+    /// fine as the family allows, so that each may depend on only some of the arguments.
+    pub fn pieces<'m>(&self, x: Expr<'m>) -> Vec<Expr<'m>> {
+        let (family, args) = (&*self.family, self.args(x.tracer));
+        series::pieces(family, x, &args)
+            .or_else(|| multivariate_normal::pieces(family, x, &args))
+            .or_else(|| sparse_normal::pieces(family, x, &args))
+            .unwrap_or_else(|| vec![family.log_density(x, &args).stretch(self.batch)])
     }
 
     /// Makes a density NaN where an argument leaves its domain.

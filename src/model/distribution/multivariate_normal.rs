@@ -46,6 +46,20 @@ pub(in crate::model) fn conditionals(family: &dyn Family) -> Option<Conditionals
     })
 }
 
+/// Each element's share of the exponent, if this family is ours.
+pub(super) fn pieces<'m>(
+    family: &dyn Family,
+    x: Expr<'m>,
+    args: &[Expr<'m>],
+) -> Option<Vec<Expr<'m>>> {
+    let factored = (family as &dyn Any).downcast_ref::<MultivariateNormal>()?.factored;
+    let factor = if factored { args[1] } else { args[1].cholesky() };
+    let gap = x - args[0];
+    let identity = x.lift(vec![1.0; gap.shape().width()]).diagonal();
+    let pull = factor.solve_rows(gap).dot(factor.solve_rows(identity).transpose());
+    Some(vec![-0.5 * gap * pull])
+}
+
 struct MultivariateNormal {
     factored: bool,
 }

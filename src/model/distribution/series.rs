@@ -1,5 +1,6 @@
 //! Time series in which each value is normal about a linear function of the last few.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -138,6 +139,54 @@ impl Series {
             )),
         }
     }
+
+    /// The log density of each value before the first step, and those of the steps if there are any.
+    fn log_densities<'m>(
+        &self,
+        x: Expr<'m>,
+        args: &[Expr<'m>],
+    ) -> (Vec<Expr<'m>>, Option<Expr<'m>>) {
+        let (order, len, batch) =
+            (self.order(), self.len, x.shape().outer(1).unwrap_or(Shape::Scalar));
+        let at = |place: usize| x.pick(batch, |row| row * len + place);
+        let starts = Vec::from_iter((0..order).map(|place| self.start(place, at, args)));
+        let Some(shape) = batch.of(Shape::Vector(len - order)).filter(|_| len > order) else {
+            return (starts, None);
+        };
+        let lagged = |lag: usize| {
+            x.pick(shape, |k| k / (len - order) * len + k % (len - order) + order - lag)
+        };
+        let mean = match self.kind {
+            Kind::Walk => lagged(1),
+            Kind::SecondOrder => 2.0 * lagged(1) - lagged(2),
+            Kind::Seasonal(_) => -(2..=order).fold(lagged(1), |sum, lag| sum + lagged(lag)),
+            Kind::Autoregressive => {
+                along_rows(args[1]) + along_rows(args[2]) * (lagged(1) - along_rows(args[1]))
+            }
+        };
+        let step = if self.is_uneven { args[0] } else { along_rows(args[0]) };
+        if step.shape().broadcast(shape) != Some(shape) {
+            let invalid = x.fail(format!(
+                "the step of {} is {}, but it takes {} steps: give one number, or one for each",
+                self.name(),
+                step.shape(),
+                len - order
+            ));
+            return (vec![invalid], None);
+        }
+        (starts, Some(Normal.log_density(lagged(0), &[mean, step])))
+    }
+}
+
+/// The log densities of the first values and of the steps, if this family is ours.
+pub(super) fn pieces<'m>(
+    family: &dyn Family,
+    x: Expr<'m>,
+    args: &[Expr<'m>],
+) -> Option<Vec<Expr<'m>>> {
+    let (mut pieces, steps) = (family as &dyn Any).downcast_ref::<Series>()?.log_densities(x, args);
+    pieces.extend(steps);
+    Some(pieces)
 }
 
 impl Family for Series {
@@ -163,35 +212,9 @@ impl Family for Series {
     }
 
     fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
-        let (order, len, batch) =
-            (self.order(), self.len, x.shape().outer(1).unwrap_or(Shape::Scalar));
-        let at = |place: usize| x.pick(batch, |row| row * len + place);
-        let starts =
-            (0..order).map(|place| self.start(place, at, args)).fold(x.lift(0.0), |sum, x| sum + x);
-        let Some(shape) = batch.of(Shape::Vector(len - order)).filter(|_| len > order) else {
-            return starts;
-        };
-        let lagged = |lag: usize| {
-            x.pick(shape, |k| k / (len - order) * len + k % (len - order) + order - lag)
-        };
-        let mean = match self.kind {
-            Kind::Walk => lagged(1),
-            Kind::SecondOrder => 2.0 * lagged(1) - lagged(2),
-            Kind::Seasonal(_) => -(2..=order).fold(lagged(1), |sum, lag| sum + lagged(lag)),
-            Kind::Autoregressive => {
-                along_rows(args[1]) + along_rows(args[2]) * (lagged(1) - along_rows(args[1]))
-            }
-        };
-        let step = if self.is_uneven { args[0] } else { along_rows(args[0]) };
-        if step.shape().broadcast(shape) != Some(shape) {
-            return x.fail(format!(
-                "the step of {} is {}, but it takes {} steps: give one number, or one for each",
-                self.name(),
-                step.shape(),
-                len - order
-            ));
-        }
-        starts + Normal.log_density(lagged(0), &[mean, step]).row_sums()
+        let (starts, steps) = self.log_densities(x, args);
+        let starts = starts.into_iter().fold(x.lift(0.0), |sum, start| sum + start);
+        steps.map_or(starts, |steps| starts + steps.row_sums())
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {

@@ -1,5 +1,6 @@
 //! The multivariate normal distribution by a sparse precision.
 
+use std::any::Any;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -62,6 +63,20 @@ pub fn multivariate_normal_sparse<'m>(
     Distribution { fault, ..Distribution::new(family, [mean, values.clone()]) }
 }
 
+/// Each element's share of the exponent, if this family is ours.
+pub(super) fn pieces<'m>(
+    family: &dyn Family,
+    x: Expr<'m>,
+    args: &[Expr<'m>],
+) -> Option<Vec<Expr<'m>>> {
+    let own = (family as &dyn Any).downcast_ref::<SparseNormal>()?;
+    let products = own.products(x - args[0], args[1]);
+    let count = own.places.len();
+    let rows =
+        Vec::from_iter((0..products.len()).map(|k| k / count * own.size + own.places[k % count].0));
+    Some(vec![-0.5 * products.reshape(products.len()).sum_into(rows, x.len())])
+}
+
 struct SparseNormal {
     size: usize,
     places: Vec<(usize, usize)>,
@@ -71,6 +86,17 @@ struct SparseNormal {
 }
 
 impl SparseNormal {
+    /// The terms of the quadratic form: one for each entry of the precision, in a row for each draw.
+    fn products<'m>(&self, gaps: Expr<'m>, values: Expr<'m>) -> Expr<'m> {
+        let count = self.places.len();
+        let shape =
+            gaps.shape().outer(1).and_then(|batch| batch.of(count.into())).unwrap_or(Shape::Scalar);
+        let ends = |end: fn(&(usize, usize)) -> usize| {
+            gaps.pick(shape, |k| k / count * self.size + end(&self.places[k % count]))
+        };
+        values * (ends(|place| place.0) * ends(|place| place.1))
+    }
+
     /// A term that is NaN unless the matrix is symmetric.
     fn symmetry<'m>(&self, values: Expr<'m>) -> Expr<'m> {
         let mut pairs = HashMap::new();
@@ -102,20 +128,16 @@ impl Family for SparseNormal {
     }
 
     fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
-        let ([mean, values], count) = (named(args), self.places.len());
+        let [mean, values] = named(args);
         let (Some(layout), gaps) = (&self.layout, x - mean) else { return x };
         let half = Expr::array(HalfLogDeterminant(Arc::clone(layout)), &[values], Shape::Scalar);
         let is_definite = half.constant().is_none_or(|half| !half[0].is_nan());
         let checks = self.symmetry(values)
             + x.lift(is_definite)
                 .require("the precision is not positive definite: give one that is, or use `icar`");
-        let shape =
-            gaps.shape().outer(1).and_then(|batch| batch.of(count.into())).unwrap_or(Shape::Scalar);
-        let ends = |end: fn(&(usize, usize)) -> usize| {
-            gaps.pick(shape, |k| k / count * self.size + end(&self.places[k % count]))
-        };
-        let products = ends(|place| place.0) * ends(|place| place.1);
-        half + checks - 0.5 * (values * products).row_sums() - self.size as f64 * LN_SQRT_TAU
+        half + checks
+            - 0.5 * self.products(gaps, values).row_sums()
+            - self.size as f64 * LN_SQRT_TAU
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {

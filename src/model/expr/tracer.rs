@@ -9,6 +9,7 @@ use crate::model::Shape;
 use crate::model::factor::Levels;
 use crate::model::graph::{Graph, Id, Indices, Op};
 use crate::model::operation::Derivatives;
+use crate::model::top_priors::Stated;
 
 /// The most numbers that the expressions of one model may compute. Slots are 32-bit.
 pub(in crate::model) const MAX_COMPUTED: usize = 500_000_000;
@@ -24,6 +25,7 @@ pub(in crate::model) struct Tracer {
     pub factors: RefCell<Vec<Levels>>,
     /// Each array without labels whose places stand for something, such as levels or basis functions, with a digest of that.
     pub positional: RefCell<BTreeSet<(Id, u64)>>,
+    pub stated: RefCell<Vec<Stated>>,
     pub derivatives: Cell<Derivatives>,
     pub outer: RefCell<Outer>,
     elements: Cell<usize>,
@@ -44,6 +46,7 @@ impl Tracer {
             names,
             factors,
             positional,
+            stated: RefCell::default(),
             derivatives,
             outer,
             elements,
