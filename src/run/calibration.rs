@@ -20,6 +20,7 @@ const DRAWS: usize = 99;
 const FALSE_ALARM: f64 = 0.01;
 /// Fits fail for some truths more than for others, so more than this share would bend the ranks.
 const MOST_REFUSED: f64 = 0.05;
+const SHOWN_FAILURES: usize = 5;
 
 /// What [`calibrate`] returns. It prints as a verdict.
 #[derive(Clone, Debug, PartialEq)]
@@ -30,8 +31,27 @@ pub struct Calibration {
     pub ranks: Named<Vec<f64>>,
     /// The chance of ranks so far from uniform, by Neyman's smooth test of order 4.
     pub p_values: Named<f64>,
-    /// The fits that did not converge, and are left out.
+    /// The number of fits that failed or did not converge, and are left out.
     pub refused: usize,
+    /// Each fit that is left out, with the cause. These are the refused ones, and those whose
+    /// data were too extreme for an `f64`.
+    pub failures: Vec<FailedFit>,
+}
+
+/// A fit that a [`Calibration`] has no ranks from.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct FailedFit {
+    /// Its number, from 0. That draw of `Chain::prior_predictive(simulator, fits, seed)` has its
+    /// parameters and its data.
+    pub number: usize,
+    /// What went wrong.
+    pub cause: String,
+}
+
+/// Whether a simulated value stands for one that is nearer to a bound than an `f64` can be.
+fn is_saturated(value: f64) -> bool {
+    [0.0_f64.next_up(), 1.0_f64.next_down(), f64::MAX].contains(&value.abs())
 }
 
 /// Checks a model against data simulated from a prior, in so many `fits`.
@@ -39,6 +59,9 @@ pub struct Calibration {
 /// Each time, parameters and outcomes are drawn from the prior of `simulator`. `fit` gets all the
 /// outcomes, in the order of their statements, and builds the model to sample. Quantities are
 /// matched by name, and those that a fit lacks are left out. If the two agree, each truth is a draw like any other from its posterior.
+///
+/// A fit that fails is listed among the [`failures`](Calibration::failures), and the others go on.
+/// Only if every one ends in an error is that returned.
 ///
 /// ```
 /// use ergodic::prelude::*;
@@ -67,12 +90,9 @@ pub fn calibrate(
         Vec::from_iter(simulator.observed_outcomes().into_iter().flat_map(|x| x.1).map(|x| x.0));
     let ranks_of = |number: usize| {
         let truth = truths.traces[0].draw(number, &all);
-        let (mut model, rng) =
-            (guard(|| fit(&truth[count..]))?, &mut generator(seed, number as u64));
-        let chain = match sample(&model).seed(rng.random()).nested().run() {
-            Err(Error::NotConverged { .. }) => return Ok(None),
-            other => other?,
-        };
+        let mut model = fit(&truth[count..])?;
+        let rng = &mut generator(seed, number as u64);
+        let chain = sample(&model).seed(rng.random()).nested().run()?;
         let (length, noise, mut simulator) =
             (chain.view().common_length(), rng.random(), simulator.clone());
         let places = (0..DRAWS).map(|k| k * chain.chain_count() * length / DRAWS);
@@ -104,12 +124,53 @@ pub fn calibrate(
             simulator.draw_outcomes(values, false, &mut replicate, &mut generator(noise, 0));
             observed.iter().map(|&k| (replicate[k] - truth[count + k]).abs()).sum()
         }));
-        Ok(Some(ranks))
+        Ok(ranks)
     };
-    let found = in_parallel(fits, &ranks_of)
-        .into_iter()
-        .filter_map(Result::transpose)
-        .collect::<Result<Vec<_>>>()?;
+    // A fit would take such a value at its word. To choose fits by their data alone bends no rank.
+    let saturated = |number: usize| {
+        let mut columns = observed.iter().map(|k| count + k);
+        columns.find(|&column| is_saturated(truths.traces[0].columns[column][number]))
+    };
+    let results = in_parallel(fits, &|number| match saturated(number) {
+        Some(column) => Outcome::Saturated(column),
+        None => match guard(|| ranks_of(number)) {
+            Ok(ranks) => Outcome::Ranked(ranks),
+            // The draws of many runs would fill the memory.
+            Err(Error::NotConverged { cause, .. }) => Outcome::NotConverged(cause),
+            Err(Error::ChainFailed { source, .. }) => Outcome::Failed(*source),
+            Err(error) => Outcome::Failed(error),
+        },
+    });
+    let mut found = Vec::new();
+    let mut failures = Vec::new();
+    let mut errors = Vec::new();
+    let mut refused = 0;
+    for (number, result) in results.into_iter().enumerate() {
+        let cause = match result {
+            Outcome::Ranked(ranks) => {
+                found.push(ranks);
+                continue;
+            }
+            Outcome::Saturated(column) => format!(
+                "`{}` was simulated nearer to a bound than an f64 can be; narrow the priors that allow that",
+                truths.quantities.names[column]
+            ),
+            Outcome::NotConverged(cause) => {
+                refused += 1;
+                format!("it did not converge: {}", cause.replace('\n', "; "))
+            }
+            Outcome::Failed(error) => {
+                refused += 1;
+                let cause = error.to_string();
+                errors.push(error);
+                cause
+            }
+        };
+        failures.push(FailedFit { number, cause });
+    }
+    if found.is_empty() && !errors.is_empty() && errors.len() == refused {
+        return Err(errors.swap_remove(0));
+    }
     let names = truths.quantities.names[..count]
         .iter()
         .map(String::as_str)
@@ -128,7 +189,17 @@ pub fn calibrate(
     }
     let p_values =
         ranks.with_values(ranks.values().iter().map(|ranks| chance_if_uniform(ranks)).collect());
-    Ok(Calibration { ranks, p_values, refused: fits - found.len() })
+    Ok(Calibration { ranks, p_values, refused, failures })
+}
+
+/// What became of one set of simulated data.
+enum Outcome {
+    /// The rank of each quantity that the fit has.
+    Ranked(Vec<Option<f64>>),
+    /// The column of a value that an `f64` could not hold.
+    Saturated(usize),
+    NotConverged(String),
+    Failed(Error),
 }
 
 /// The scaled means of the first four Legendre polynomials are independent and normal under uniformity.
@@ -146,14 +217,16 @@ fn chance_if_uniform(ranks: &[f64]) -> f64 {
 }
 
 impl Calibration {
-    /// Whether no quantity's ranks are suspect, and at most one fit in twenty was refused. A right
-    /// model fails about once in a hundred times, however many quantities it has.
+    /// Whether no quantity's ranks are suspect, at most one fit in twenty was refused, and at least
+    /// half gave ranks. A right model fails about once in a hundred times, however many quantities it has.
     pub fn passes(&self) -> bool {
-        self.suspects().next().is_none() && self.refused as f64 <= MOST_REFUSED * self.fits() as f64
+        self.suspects().next().is_none()
+            && self.refused as f64 <= MOST_REFUSED * self.fits() as f64
+            && 2 * self.failures.len() <= self.fits()
     }
 
     fn fits(&self) -> usize {
-        self.refused + self.ranks.values()[0].len()
+        self.failures.len() + self.ranks.values()[0].len()
     }
 
     fn suspects(&self) -> impl Iterator<Item = String> {
@@ -164,18 +237,23 @@ impl Calibration {
 
 impl fmt::Display for Calibration {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (verdict, fits, refused) =
-            (if self.passes() { "passes" } else { "fails" }, self.fits(), self.refused);
         write!(
             formatter,
-            "Calibration {verdict} for {} quantities, on {fits} fits of which {refused} did not converge.",
-            self.ranks.values().len()
+            "Calibration {} for {} quantities, on {} fits of which {} gave no ranks.",
+            if self.passes() { "passes" } else { "fails" },
+            self.ranks.values().len(),
+            self.fits(),
+            self.failures.len(),
         )?;
-        match self.suspects().next() {
-            Some(_) => {
-                write!(formatter, " These ranks are not uniform: {}.", list(self.suspects()))
-            }
-            None => Ok(()),
+        if self.suspects().next().is_some() {
+            write!(formatter, " These ranks are not uniform: {}.", list(self.suspects()))?;
         }
+        for FailedFit { number, cause } in self.failures.iter().take(SHOWN_FAILURES) {
+            write!(formatter, "\nFit {number}: {cause}")?;
+        }
+        if self.failures.len() > SHOWN_FAILURES {
+            write!(formatter, "\nThe others are in `failures`.")?;
+        }
+        Ok(())
     }
 }

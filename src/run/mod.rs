@@ -32,7 +32,7 @@ pub use self::cluster::{Cluster, Sharded};
 pub use self::watch::{Cancel, Draw, Phase, Progress};
 
 pub use self::approximate::approximate;
-pub use self::calibration::{Calibration, calibrate};
+pub use self::calibration::{Calibration, FailedFit, calibrate};
 use self::goal::Goal;
 pub use self::peak::map_estimate;
 use self::start::Starts;

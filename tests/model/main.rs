@@ -24,6 +24,7 @@ mod processes;
 mod refits;
 mod scale;
 mod sensitivity;
+mod simulators;
 mod structured;
 mod transforms;
 mod zeros;

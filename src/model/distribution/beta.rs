@@ -44,6 +44,6 @@ impl Family for Beta {
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         let [a, b] = numbers(args);
-        out[0] = variates::beta(a, b, rng);
+        out[0] = variates::positive(variates::beta(a, b, rng)).min(1.0_f64.next_down());
     }
 }

@@ -23,6 +23,8 @@ pub(in crate::model) struct BoundDistribution {
     pub set: Set,
     /// The lower and the upper end of the support.
     pub bounds: [Id; 2],
+    /// The least and the greatest finite number that a draw can have, whatever the parameters are.
+    extremes: [f64; 2],
     /// The shape of the array of independent draws.
     pub batch: Shape,
     /// The shape of the variable, and its labels.
@@ -151,7 +153,11 @@ impl BoundDistribution {
         let shape = batch.of(set.shape()).ok_or_else(|| {
             format!("these draws of {name} need more than two axes: declare them in a loop")
         })?;
-        let bounds = family.support(&args).bounds(tracer.number(0.0)).map(|bound| bound.id);
+        let support = family.support(&args);
+        let [lower, upper] = support.bounds(tracer.number(0.0));
+        let bounds = [lower.id, upper.id];
+        let least = if support.closed[0] { f64::MIN } else { lower.range().lower.next_up() };
+        let most = if support.closed[1] { f64::MAX } else { upper.range().upper.next_down() };
         let widths =
             args.iter().zip(arguments).map(|(x, (_, domain))| domain.width(x.shape())).collect();
         Ok(Self {
@@ -160,6 +166,7 @@ impl BoundDistribution {
             widths,
             set,
             bounds,
+            extremes: [least, most],
             batch,
             shape,
             labels,
@@ -388,6 +395,10 @@ impl BoundDistribution {
                 0 if is_given_data => self.family.draw_given_data(&own, out, rng),
                 0 => self.family.draw(&own, out, rng),
                 known => self.family.draw_rest(&own, known, out, rng),
+            }
+            // A variate may have overflowed, or rounded to an open bound.
+            for x in out.iter_mut().filter(|x| !x.is_nan()) {
+                *x = x.max(self.extremes[0]).min(self.extremes[1]);
             }
         }
     }

@@ -33,12 +33,13 @@ impl Family for Dirichlet {
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
+        let factor = variates::rescaling(largest(args[0]));
         for (out, &concentration) in out.iter_mut().zip(args[0]) {
-            *out = variates::ln_gamma(concentration, rng);
+            *out = variates::ln_gamma(concentration * factor, rng);
         }
         let largest = largest(out);
         out.iter_mut().for_each(|x| *x = (*x - largest).exp());
         let total: f64 = out.iter().sum();
-        out.iter_mut().for_each(|x| *x /= total);
+        out.iter_mut().for_each(|x| *x = variates::positive(*x / total));
     }
 }

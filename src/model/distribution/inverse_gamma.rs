@@ -40,6 +40,6 @@ impl Family for InverseGamma {
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         let [shape, scale] = numbers(args);
-        out[0] = (scale.ln() - variates::ln_gamma(shape, rng)).exp();
+        out[0] = variates::positive((scale.ln() - variates::ln_gamma(shape, rng)).exp());
     }
 }

@@ -48,6 +48,7 @@ impl Family for Lkj {
             row[i] = if i == 0 { 1.0 } else { SQRT_2 * (0.5 * variates::ln_gamma(b, rng)).exp() };
             let length = row.iter().map(|x| x * x).sum::<f64>().sqrt();
             row.iter_mut().for_each(|x| *x /= length);
+            row[i] = variates::positive(row[i]);
         }
     }
 }

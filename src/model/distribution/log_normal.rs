@@ -2,6 +2,7 @@
 
 use super::family::*;
 use super::normal::Normal;
+use super::variates;
 
 /// The distribution of eˣ, where x is normal with this mean and standard deviation.
 pub fn log_normal<'m>(
@@ -36,6 +37,6 @@ impl Family for LogNormal {
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         Normal.draw(args, out, rng);
-        out[0] = out[0].exp();
+        out[0] = variates::positive(out[0].exp());
     }
 }

@@ -40,7 +40,7 @@ impl Family for Uniform {
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         let [lower, upper] = numbers(args);
-        out[0] =
-            if lower < upper { lower + (upper - lower) * variates::uniform(rng) } else { f64::NAN };
+        let x = lower + (upper - lower) * variates::uniform(rng);
+        out[0] = if lower < upper { x.min(upper) } else { f64::NAN };
     }
 }

@@ -26,8 +26,21 @@ pub(super) fn ln_gamma(shape: f64, rng: &mut Generator) -> f64 {
     boosted.ln() - exponential(rng) / shape
 }
 
+/// The nearest number above 0 to a variate that may have underflowed or overflowed.
+pub(super) fn positive(x: f64) -> f64 {
+    x.clamp(0.0_f64.next_up(), f64::MAX)
+}
+
+/// A factor for the shapes of gamma variates whose ratios are wanted. Where all are so small that
+/// even the logarithms would overflow, only their proportions matter.
+pub(super) fn rescaling(largest_shape: f64) -> f64 {
+    if largest_shape < 1e-300 { 1e100 } else { 1.0 }
+}
+
+/// It may round to 0 or 1.
 pub(super) fn beta(a: f64, b: f64, rng: &mut Generator) -> f64 {
-    logistic(ln_gamma(a, rng) - ln_gamma(b, rng))
+    let factor = rescaling(a.max(b));
+    logistic(ln_gamma(a * factor, rng) - ln_gamma(b * factor, rng))
 }
 
 pub(super) fn binomial(mut trials: f64, mut probability: f64, rng: &mut Generator) -> f64 {

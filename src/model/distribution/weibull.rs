@@ -41,6 +41,6 @@ impl Family for Weibull {
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         let [shape, scale] = numbers(args);
-        out[0] = scale * variates::exponential(rng).powf(1.0 / shape);
+        out[0] = variates::positive(scale * variates::exponential(rng).powf(1.0 / shape));
     }
 }
