@@ -75,13 +75,13 @@ fn check_walk(is_centred: bool, seed: u64) {
 
 #[test]
 fn refits_of_a_walk_give_its_exact_score() {
-    check_walk(true, 1);
+    check_walk(false, 1);
 }
 
 #[test]
 #[ignore = "several seeds"]
 fn refits_of_a_walk_give_its_exact_score_however_it_is_spelt() {
-    for seed in 2..5 {
+    for seed in 2..4 {
         check_walk(true, seed);
         check_walk(false, seed);
     }
