@@ -7,7 +7,7 @@ mod edit;
 mod estimates;
 mod import;
 
-mod map;
+mod map_estimate;
 mod named;
 mod predictive;
 mod replay;
@@ -19,7 +19,7 @@ use std::fmt;
 pub use crate::stats::Interval;
 pub use by_name::{Array, ByName, Draw};
 pub(crate) use import::{check_names, is_discrete};
-pub use map::MapEstimate;
+pub use map_estimate::MapEstimate;
 pub use named::Named;
 pub use summary::{Row, Summary};
 #[cfg(feature = "plot")]

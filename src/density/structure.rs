@@ -18,9 +18,6 @@ pub(crate) trait Graphical {
     /// Whether the prior of the parameter at this place has no finite integral.
     fn has_flat_prior(&self, variable: usize) -> bool;
 
-    /// False if no parameter enters another's prior or multiplies it, so that there can be no hierarchy.
-    fn may_have_groups(&self) -> bool;
-
     /// The places of the arrays that are a hierarchy's groups, and not plain coefficients.
     fn groups(&self) -> Vec<usize>;
 

@@ -1,8 +1,7 @@
 //! The highest point of a density on its parameters' own scale.
 
-use super::funnel;
 use super::mode_check::ModeCheck;
-use crate::density::{LogDensity, Parameters, Point, Target};
+use crate::density::{LogDensity, Point, Target};
 use crate::math::optimise::{Axis, Candidate, Objective, maximise};
 use crate::math::order::sorted_by;
 use crate::{Error, Result, stats};
@@ -17,12 +16,10 @@ pub(crate) struct Maximum {
     pub on_boundary: Vec<String>,
 }
 
-/// Climbs from some draws of each chain, which also set the optimiser's scales. If it `refuses_funnels`,
-/// a peak that is far from the mass for that reason is an error.
+/// Climbs from some draws of each chain, which also set the optimiser's scales.
 pub(crate) fn highest_point(
     density: &mut dyn LogDensity,
     chains: Vec<Vec<Vec<f64>>>,
-    refuses_funnels: bool,
 ) -> Result<Maximum> {
     let mut point = Point::unplaced(density);
     let target = &mut Target { jacobian: false, ..Target::new(density, &mut point) };
@@ -57,46 +54,14 @@ pub(crate) fn highest_point(
         let is_at_rest = maximise(target, &axes, &mut best)?;
         ends.push((best, is_at_rest));
     }
-    let mut ends = sorted_by(ends, |(end, _)| -end.value);
+    let ends = sorted_by(ends, |(end, _)| -end.value);
     let spreads = Vec::from_iter((0..values[0].len()).map(|k| centre_and_spread(&values, k).1));
-    let (parameters, mut has_gone_deeper) = (target.parameters().clone(), false);
-    let names = parameters.names();
-    loop {
-        let (best, is_at_rest) = &ends[0];
-        let others: Vec<&Candidate> = ends[1..].iter().map(|(end, _)| end).collect();
-        let edges = ModeCheck::new(target, &axes, &spreads, best).examine(*is_at_rest, &others)?;
-        let funnel = match refuses_funnels {
-            true => funnel::find(target, &holding(&axes, &edges, &parameters), best)?,
-            false => None,
-        };
-        let values = target.values_at(&best.position);
-        let Some(funnel) = funnel else {
-            let on_boundary = edges.into_iter().map(|index| names[index].clone()).collect();
-            return Ok(Maximum { values, log_density: best.value, on_boundary });
-        };
-        // The higher point may only belong to another mode, so it gets one fair trial.
-        let Some(mut higher) = funnel.higher.filter(|_| !has_gone_deeper) else {
-            let index = parameters.coordinate_element(funnel.scale);
-            let remedy = "it sets the width of other parameters, as in a hierarchy, so the mass lies far from there; \
-                          `sample`, and use the EAP or the median, or the chain's `map_estimate` for that peak";
-            return Err(Error::invalid(
-                format!("`{}` at the joint mode", names[index]),
-                format!("{:.3e}", values[index]),
-                remedy,
-            ));
-        };
-        let is_at_rest = maximise(target, &axes, &mut higher)?;
-        (ends, has_gone_deeper) = (vec![(higher, is_at_rest)], true);
-    }
-}
-
-/// The axes, with those held whose elements are among the sorted `edges`.
-fn holding(axes: &[Axis], edges: &[usize], parameters: &Parameters) -> Vec<Axis> {
-    let mut axes = axes.to_vec();
-    for k in parameters.continuous_coordinates() {
-        axes[k].is_whole = edges.binary_search(&parameters.coordinate_element(k)).is_ok();
-    }
-    axes
+    let (best, is_at_rest) = &ends[0];
+    let others: Vec<&Candidate> = ends[1..].iter().map(|(end, _)| end).collect();
+    let edges = ModeCheck::new(target, &axes, &spreads, best).examine(*is_at_rest, &others)?;
+    let names = target.parameters().names();
+    let on_boundary = edges.into_iter().map(|index| names[index].clone()).collect();
+    Ok(Maximum { values: target.values_at(&best.position), log_density: best.value, on_boundary })
 }
 
 /// The median of one element of the rows, and a spread that heavy tails do not inflate.

@@ -4,7 +4,6 @@ pub(crate) mod ascent;
 mod directions;
 pub(crate) mod far_field;
 pub(crate) mod fisher;
-mod funnel;
 mod gaussian;
 pub(crate) mod hessian;
 pub(crate) mod jumps;

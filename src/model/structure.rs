@@ -52,10 +52,6 @@ impl Graphical for Model {
         site.distribution.as_ref().is_some_and(|prior| !prior.family.is_proper())
     }
 
-    fn may_have_groups(&self) -> bool {
-        self.definition.may_have_groups()
-    }
-
     fn groups(&self) -> Vec<usize> {
         self.definition.groups()
     }

@@ -1,7 +1,6 @@
 //! The MAP estimate of a hierarchy, whose joint mode is infinite or misleading.
 
 use approx::assert_abs_diff_eq;
-use ergodic::Error;
 use ergodic::prelude::*;
 
 use crate::{assert_refused, normals};
@@ -34,20 +33,34 @@ fn grouped(groups: usize, is_centred: bool, is_count: bool) -> Model {
 }
 
 #[test]
-fn a_hierarchy_in_a_closure_is_refused() {
-    for groups in [12, 60, 1500] {
-        for is_count in [false, true] {
-            let refusal = map_estimate(&as_closure(&grouped(groups, false, is_count)));
-            assert_refused(refusal, "`tau` at the joint mode");
-        }
-        // The data give this one a peak among the mass, but not the highest.
-        let centred = map_estimate(&as_closure(&grouped(groups, true, false)));
-        assert!(matches!(centred, Err(Error::NoMode { .. })), "{centred:?}");
-    }
+fn a_hierarchy_in_a_closure_gets_its_joint_mode() {
+    let y = Vec::from_iter(normals(60, 1).iter().map(|x| 1.5 * x));
+    let model = Model::build(|m| {
+        let tau = m.param("tau", half_normal(5.0));
+        m.observe("y", &y, normal(tau * m.params("z", 60, normal(0.0, 1.0)), 1.0));
+    });
+    // With each z at its best, the log density is −Σy² / (2 + 2 tau²) − tau² / 50.
+    let squares: f64 = y.iter().map(|y| y * y).sum();
+    let expected = (5.0 * squares.sqrt() - 1.0).sqrt();
+    let map = map_estimate(&as_closure(&model.unwrap())).unwrap();
+    assert_abs_diff_eq!(map["tau"], expected, epsilon = 1e-4);
+    assert!(map.integrated_out.is_empty());
 }
 
 #[test]
-fn a_model_whose_effects_are_scalars_or_positive_is_refused() {
+fn a_nearly_separated_logistic_regression_in_a_closure_has_a_mode() {
+    let x = Vec::from_iter(normals(400, 1).chunks(8).map(<[f64]>::to_vec));
+    let y = Vec::from_iter(x.iter().map(|x| x[0] + x[1] > 0.0));
+    let model = Model::build(|m| {
+        m.observe("y", &y, bernoulli_logit(m.data(&x).dot(m.params("b", 8, normal(0.0, 10.0)))));
+    })
+    .unwrap();
+    let closure = map_estimate(&as_closure(&model)).unwrap();
+    assert_abs_diff_eq!(closure["b[0]"], map_estimate(&model).unwrap()["b[0]"], epsilon = 1e-4);
+}
+
+#[test]
+fn a_model_whose_effects_are_positive_is_refused() {
     let y = Vec::from_iter(normals(40, 1).iter().map(|x| 1.5 * x));
     let model = |is_positive: bool| {
         Model::build(|m| {
@@ -61,7 +74,6 @@ fn a_model_whose_effects_are_scalars_or_positive_is_refused() {
         })
         .unwrap()
     };
-    assert_refused(map_estimate(&model(false)), "hierarchy");
     assert_refused(map_estimate(&model(true)), "hierarchy");
 }
 
@@ -76,7 +88,7 @@ fn a_wide_regression_is_no_hierarchy() {
         .unwrap()
     };
     assert!(map_estimate(&model(30, 27)).is_ok());
-    assert!(map_estimate(&as_closure(&model(100, 65))).is_ok());
+    assert!(map_estimate(&as_closure(&model(30, 27))).is_ok());
 }
 
 #[test]

@@ -149,16 +149,6 @@ pub fn climb(
     Search::new(objective, axes).follow_gradient(best, is_over)
 }
 
-/// The slopes along the continuous axes, per scale. `None` where the function or one of them is not finite.
-pub fn slopes(
-    objective: &mut dyn Objective,
-    axes: &[Axis],
-    position: Vec<f64>,
-) -> Result<Option<Vec<f64>>> {
-    let (point, slopes) = Search::new(objective, axes).slopes(position, f64::MIN)?;
-    Ok(Some(slopes).filter(|x| point.value.is_finite() && x.iter().all(|x| x.is_finite())))
-}
-
 /// The solvers move the continuous coordinates, and measure them in scales.
 struct Search<'a> {
     objective: &'a mut dyn Objective,

@@ -16,18 +16,6 @@ impl Definition {
         args.any(|&arg| self.graph[arg].constant().is_none())
     }
 
-    pub(in crate::model) fn may_have_groups(&self) -> bool {
-        let roots = self.sites.iter().flat_map(|site| match &site.distribution {
-            Some(distribution) => distribution.args.to_vec(),
-            None => vec![site.value],
-        });
-        let varies = |id: Id| self.graph[id].constant().is_none();
-        let is_product =
-            |id: Id| pairings(&self.graph[id]).into_iter().any(|(a, b)| varies(a) && varies(b));
-        (0..self.priors.len()).any(|place| self.has_hyperparameters(place))
-            || self.graph.ancestors(roots).into_iter().any(is_product)
-    }
-
     pub(in crate::model) fn groups(&self) -> Vec<usize> {
         let (nodes, roles) = self.roles(&[]);
         let fewest = self.hierarchy(&nodes, &roles).1;

@@ -72,7 +72,7 @@ pub(crate) fn marginal_maximum(
     let own = |values: &Vec<f64>| Vec::from_iter(outer.sorted.iter().map(|&index| values[index]));
     let starts = starts.iter().map(|draws| draws.iter().map(own).collect()).collect();
     let maximum = Chart::with(&outer.parameters, &mut None, &mut marginal, |chart| {
-        highest_point(chart.density, starts, false)
+        highest_point(chart.density, starts)
     });
     let maximum = maximum.map_err(|error| match error {
         Error::NoMode { name, value, symptom } => {

@@ -11,8 +11,8 @@ use crate::{Error, Result};
 /// The maximum a posteriori estimate, without sampling. It climbs from the modes that the search of
 /// warm-up finds, and is otherwise as [`Chain::map_estimate`](crate::chain::Chain::map_estimate).
 ///
-/// So a hierarchical [`Model`](crate::model::Model) has its effects integrated out. Any other hierarchy, such as
-/// one in a closure, is refused if its joint mode would mislead. So are integer parameters.
+/// So a hierarchical [`Model`](crate::model::Model) has its effects integrated out, and any other
+/// target gets its joint mode. Integer parameters are refused.
 ///
 /// ```
 /// use ergodic::prelude::*;
@@ -37,7 +37,5 @@ fn estimate(run: &super::Run) -> Result<MapEstimate> {
         ));
     }
     let starts = allowing(cores(), || peaks(run, density))?;
-    // There are no draws to judge the peak by.
-    let refuses_funnels = density.structure().is_none_or(|graph| graph.0.may_have_groups());
-    guard(|| MapEstimate::find(density, starts, refuses_funnels))
+    guard(|| MapEstimate::find(density, starts))
 }

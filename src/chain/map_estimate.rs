@@ -40,16 +40,11 @@ pub struct MapEstimate {
 
 impl MapEstimate {
     /// Climbs from some draws of each chain. See [`highest_point`].
-    pub(crate) fn find(
-        density: &mut dyn LogDensity,
-        starts: Vec<Vec<Vec<f64>>>,
-        refuses_funnels: bool,
-    ) -> Result<Self> {
+    pub(crate) fn find(density: &mut dyn LogDensity, starts: Vec<Vec<Vec<f64>>>) -> Result<Self> {
         let (Maximum { values, log_density, on_boundary }, integrated_out) =
             allowing(cores(), || match marginal_maximum(density, &starts)? {
                 Some(found) => Ok(found),
-                None => highest_point(density, starts, refuses_funnels)
-                    .map(|maximum| (maximum, Vec::new())),
+                None => highest_point(density, starts).map(|maximum| (maximum, Vec::new())),
             })?;
         let derived_names = density.derived_names();
         let mut derived = vec![0.0; derived_names.len()];
@@ -120,7 +115,7 @@ impl Chain {
             let draws = (0..trace.len()).step_by(stride).chain(highest);
             draws.map(|draw| trace.draw(draw, &columns)).collect()
         });
-        let map = MapEstimate::find(density, chains.collect(), false)?;
+        let map = MapEstimate::find(density, chains.collect())?;
         let edges = HashSet::<&str>::from_iter(map.on_boundary.iter().map(String::as_str));
         let is_atypical = |&((_, &value), &column): &((&str, &f64), &usize)| {
             let chains = self.column(column);
