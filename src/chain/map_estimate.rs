@@ -46,9 +46,11 @@ impl MapEstimate {
                 Some(found) => Ok(found),
                 None => highest_point(density, starts).map(|maximum| (maximum, Vec::new())),
             })?;
-        let derived_names = density.derived_names();
+        let derived_names = density.derived().names;
         let mut derived = vec![0.0; derived_names.len()];
-        density.derive(&values, &mut derived);
+        if !derived.is_empty() {
+            density.derive(&values, &mut derived);
+        }
         let names = density.parameters().names().into_iter().chain(derived_names);
         let values = Named::new(names.zip(values.into_iter().chain(derived)));
         Ok(Self { values, log_density, on_boundary, integrated_out, atypical: Vec::new() })

@@ -153,7 +153,9 @@ fn resample(run: &Run, draws: usize, rng: &mut Generator) -> Result<Chain> {
             target.move_to(&position, log_density);
             let (values, derived) = row.split_at_mut(len);
             values.copy_from_slice(target.point.values());
-            target.density.derive(values, derived);
+            if !derived.is_empty() {
+                target.density.derive(values, derived);
+            }
             let row = row.iter().copied().chain([target.point.log_density_of_values(), pareto_k]);
             trace
                 .series_mut()

@@ -2,7 +2,7 @@
 
 use approx::{assert_abs_diff_eq, assert_relative_eq};
 use ergodic::chain::MapEstimate;
-use ergodic::density::{Evaluation, Transform};
+use ergodic::density::{Evaluation, Schema, Transform};
 use ergodic::prelude::*;
 use ergodic::{Error, Result};
 
@@ -369,4 +369,38 @@ fn each_of_many_labels_takes_its_best_value() {
             .enumerate()
             .all(|(k, y)| map[&*format!("z[{k}]")] == f64::from(*y > 0.5 * map["shift"]))
     );
+}
+
+/// Passes on a model's `derive`, and its `derived` only if it `has_names`.
+#[derive(Clone)]
+struct Wrapper {
+    model: Model,
+    has_names: bool,
+}
+
+impl LogDensity for Wrapper {
+    fn parameters(&self) -> &Parameters {
+        self.model.parameters()
+    }
+    fn log_density(&mut self, values: &[f64]) -> Evaluation {
+        self.model.log_density(values)
+    }
+    fn derived(&self) -> Schema {
+        if self.has_names { self.model.derived() } else { Schema::default() }
+    }
+    fn derive(&mut self, values: &[f64], derived: &mut [f64]) {
+        self.model.derive(values, derived);
+    }
+}
+
+#[test]
+fn a_wrapper_gets_the_derived_quantities_that_it_declares() {
+    let model = Model::build(|m| _ = m.derived("twice", 2.0 * m.param("x", normal(3.0, 1.0))));
+    let named = Wrapper { model: model.unwrap(), has_names: true };
+    let chain = chain_of([[2.0, 4.5]]);
+    assert_abs_diff_eq!(chain.map_estimate(&named).unwrap()["twice"], 6.0, epsilon = 1e-5);
+
+    let unnamed = Wrapper { has_names: false, ..named };
+    assert_eq!(chain.map_estimate(&unnamed).unwrap().values.values().len(), 1);
+    assert_eq!(approximate(&unnamed, 1000, 1).unwrap().eap().values().len(), 1);
 }
