@@ -63,6 +63,12 @@ pub trait Family: Any + Send + Sync {
         None
     }
 
+    /// The arguments, with the same values, and the predictor of the data `x` marked in them.
+    #[doc(hidden)]
+    fn with_predictor<'m>(&self, _x: Expr<'m>, args: &[Expr<'m>]) -> Vec<Expr<'m>> {
+        args.to_vec()
+    }
+
     /// Writes one draw, given arguments that lie in their domains.
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator);
 
@@ -96,6 +102,15 @@ pub(super) fn named<T: Copy, const N: usize>(args: &[T]) -> [T; N] {
 /// [`named`], for the arguments of a draw that are all single numbers.
 pub(super) fn numbers<const N: usize>(args: &[&[f64]]) -> [f64; N] {
     std::array::from_fn(|k| args[k][0])
+}
+
+/// [`Family::with_predictor`] for arguments that end with a location and a scale.
+pub(super) fn with_residual<'m>(x: Expr<'m>, args: &[Expr<'m>]) -> Vec<Expr<'m>> {
+    let mut args = args.to_vec();
+    if let [.., location, scale] = &mut args[..] {
+        *location = location.marked(x, 1.0 / *scale);
+    }
+    args
 }
 
 /// An argument with a number for each draw, as a column that stretches along draws that are vectors.

@@ -27,13 +27,19 @@ impl Family for Gamma {
     }
 
     fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
-        let [shape, rate] = named(args);
+        let [shape, rate] = named(&self.with_predictor(x, args));
         shape * rate.ln() - shape.lgamma() + (shape - 1.0).weighting(x.ln()) - rate * x
     }
 
     fn log_tails<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Option<[Expr<'m>; 2]> {
-        let [shape, rate] = named(args);
+        let [shape, rate] = named(&self.with_predictor(x, args));
         Some([&LN_GAMMA_LOWER, &LN_GAMMA_UPPER].map(|tail| shape.with(tail, rate * x)))
+    }
+
+    fn with_predictor<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Vec<Expr<'m>> {
+        let [shape, rate] = named(args);
+        // ln(x / mean), in its own standard deviations.
+        vec![shape, rate.marked_by_logarithm(shape.ln() - x.ln(), shape.sqrt())]
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {

@@ -29,13 +29,18 @@ impl Family for InverseGamma {
     }
 
     fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
-        let [shape, scale] = named(args);
+        let [shape, scale] = named(&self.with_predictor(x, args));
         shape * scale.ln() - shape.lgamma() - (shape + 1.0) * x.ln() - scale * (1.0 / x)
     }
 
     fn log_tails<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Option<[Expr<'m>; 2]> {
-        let [shape, scale] = named(args);
+        let [shape, scale] = named(&self.with_predictor(x, args));
         Some([&LN_GAMMA_UPPER, &LN_GAMMA_LOWER].map(|tail| shape.with(tail, scale / x)))
+    }
+
+    fn with_predictor<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Vec<Expr<'m>> {
+        let [shape, scale] = named(args);
+        vec![shape, scale.marked_by_logarithm(shape.ln() + x.ln(), shape.sqrt())]
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {

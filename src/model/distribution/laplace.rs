@@ -14,7 +14,7 @@ pub fn laplace<'m>(
     Distribution::new(Laplace, [location.into(), scale.into()])
 }
 
-vectorised!(DISTANCE: Other, |x, location, inverse_scale| {
+vectorised!(DISTANCE: LocationScale, |x, location, inverse_scale| {
     let (gap, zero) = (x - location, x.constant(0.0));
     let slope = gap.if_negative(-inverse_scale, gap.if_equal(zero, zero, inverse_scale));
     (gap.magnitude() * inverse_scale, [slope, -slope, gap.magnitude()])
@@ -44,6 +44,10 @@ impl Family for Laplace {
         let [location, scale] = named(args);
         let z = (x - location) / scale;
         Some([z, -z].map(|z| z.lt(0.0).select(z - LN_2, (-z - LN_2).ln_one_minus_exp())))
+    }
+
+    fn with_predictor<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Vec<Expr<'m>> {
+        with_residual(x, args)
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {

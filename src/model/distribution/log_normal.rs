@@ -35,6 +35,10 @@ impl Family for LogNormal {
         Normal.log_tails(x.ln(), args)
     }
 
+    fn with_predictor<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Vec<Expr<'m>> {
+        with_residual(x.ln(), args)
+    }
+
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         Normal.draw(args, out, rng);
         out[0] = variates::positive(out[0].exp());

@@ -41,6 +41,10 @@ impl Family for Logistic {
         Some([z.ln_logistic(), (-z).ln_logistic()])
     }
 
+    fn with_predictor<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Vec<Expr<'m>> {
+        with_residual(x, args)
+    }
+
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         let [location, scale] = numbers(args);
         out[0] = location + scale * (variates::exponential(rng) / variates::exponential(rng)).ln();

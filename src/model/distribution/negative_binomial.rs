@@ -31,14 +31,20 @@ impl Family for NegativeBinomial {
     }
 
     fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
-        let [mean, dispersion] = named(args);
+        let [mean, dispersion] = named(&self.with_predictor(x, args));
         let sequence = Expr::apply(&TRIALS, &[x, dispersion, mean.ln() - dispersion.ln()]);
         sequence + dispersion.ln_rising(x) - (x + 1.0).lgamma()
     }
 
     fn log_tails<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Option<[Expr<'m>; 2]> {
-        let [mean, dispersion] = named(args);
+        let [mean, dispersion] = named(&self.with_predictor(x, args));
         Some(beta::log_tails(dispersion, x + 1.0, dispersion.ln() - mean.ln()))
+    }
+
+    fn with_predictor<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Vec<Expr<'m>> {
+        let [mean, dispersion] = named(args);
+        // The log odds would move with the dispersion, while the data fix the mean.
+        vec![mean.marked_by_logarithm(x.lift(0.0), x.lift(1.0)), dispersion]
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {

@@ -36,6 +36,10 @@ impl Family for Normal {
         Some([z.ln_normal_cdf(), (-z).ln_normal_cdf()])
     }
 
+    fn with_predictor<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Vec<Expr<'m>> {
+        with_residual(x, args)
+    }
+
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         let [mean, scale] = numbers(args);
         out[0] = mean + scale * variates::normal(rng);

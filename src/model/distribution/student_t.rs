@@ -26,11 +26,17 @@ pub fn cauchy<'m>(
     Distribution::new(StudentT("cauchy"), [1.0.into(), location.into(), scale.into()])
 }
 
-vectorised!(LN_ONE_PLUS_SQUARE: LocationScale, |x, location, inverse_scale| {
-    let z = (x - location) * inverse_scale;
-    let by_z = (z + z) / (z * z + 1.0);
-    ((z * z).ln_1p(), [by_z * inverse_scale, -by_z * inverse_scale, by_z * (x - location)])
-});
+vectorised!(
+    /// The degrees are kept apart from the scale, so that the predictor does not move with them.
+    LN_ONE_PLUS_SQUARE: LocationScale, |x, location, inverse_scale, inverse_degrees| {
+        let z = (x - location) * inverse_scale;
+        let excess = z * z * inverse_degrees;
+        let damped = z / (excess + 1.0);
+        let by_z = (damped + damped) * inverse_degrees;
+        let by_x = by_z * inverse_scale;
+        (excess.ln_1p(), [by_x, -by_x, by_z * (x - location), damped * z])
+    }
+);
 
 scalar!(LN_CDF, |z, degrees| ln_cdf(z, degrees).0, |_| ln_cdf(z, degrees).1);
 
@@ -64,7 +70,7 @@ impl Family for StudentT {
 
     fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
         let [degrees, location, scale] = named(args);
-        let spread = Expr::apply(&LN_ONE_PLUS_SQUARE, &[x, location, 1.0 / degrees.sqrt() / scale]);
+        let spread = Expr::apply(&LN_ONE_PLUS_SQUARE, &[x, location, 1.0 / scale, 1.0 / degrees]);
         let constant = (0.5 * degrees).ln_rising(0.5) - 0.5 * (PI * degrees).ln() - scale.ln();
         constant - 0.5 * (degrees + 1.0) * spread
     }
@@ -73,6 +79,10 @@ impl Family for StudentT {
         let [degrees, location, scale] = named(args);
         let z = (x - location) / scale;
         Some([z, -z].map(|z| z.with(&LN_CDF, degrees)))
+    }
+
+    fn with_predictor<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Vec<Expr<'m>> {
+        with_residual(x, args)
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {

@@ -139,6 +139,7 @@ impl Family for Truncated {
     }
 
     fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
+        let args = &self.with_predictor(x, args);
         let [lower, upper] = named(args);
         let mass = log_mass(&*self.inner, args);
         let empty =
@@ -148,6 +149,7 @@ impl Family for Truncated {
     }
 
     fn log_tails<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Option<[Expr<'m>; 2]> {
+        let args = &self.with_predictor(x, args);
         let (inner, rest) = (&*self.inner, &args[2..]);
         let ranges = [(inner.just_below(args[0], rest), x), (x, args[1])];
         Some(
@@ -155,6 +157,14 @@ impl Family for Truncated {
                 log_between(inner, after, upper, rest) - log_mass(inner, args)
             }),
         )
+    }
+
+    fn with_predictor<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Vec<Expr<'m>> {
+        // The mass of the range takes curvature away from the density, so the two share a stand-in.
+        if x.constant().is_none() {
+            return args.to_vec();
+        }
+        [&args[..2], &self.inner.with_predictor(x, &args[2..])].concat()
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {

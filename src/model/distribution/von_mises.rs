@@ -39,6 +39,7 @@ impl Family for VonMises {
 
     fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
         let [mean, concentration] = named(args);
+        let mean = mean.marked(x, concentration.sqrt());
         // cos d − 1 = −2·sin²(d/2), which keeps its digits under a great concentration.
         -2.0 * concentration * (0.5 * (x - mean)).sin().square()
             - (Expr::apply(&LN_SCALED_BESSEL, &[concentration]) + TAU.ln())

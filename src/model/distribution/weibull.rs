@@ -39,6 +39,11 @@ impl Family for Weibull {
         Some([above.ln_one_minus_exp(), above])
     }
 
+    fn with_predictor<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Vec<Expr<'m>> {
+        let [shape, scale] = named(args);
+        vec![shape, scale.marked_by_logarithm(x.ln(), shape)]
+    }
+
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         let [shape, scale] = numbers(args);
         out[0] = variates::positive(scale * variates::exponential(rng).powf(1.0 / shape));

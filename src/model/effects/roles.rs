@@ -57,9 +57,10 @@ pub(super) fn pairings(node: &Node) -> Vec<(Id, Id)> {
     match (node.code(), &*node.args) {
         (Code::Multiply | Code::Weighted, &[a, b]) => vec![(a, b), (b, a)],
         (Code::Divide, &[a, b]) => vec![(b, a)],
-        (Code::Gaussian | Code::LocationScale, &[x, location, scale]) => {
+        (Code::Gaussian | Code::LocationScale, &[x, location, scale, ..]) => {
             vec![(scale, x), (scale, location)]
         }
+        (Code::Predictor, &[x, scale]) => vec![(scale, x)],
         (_, &[a, b]) if node.op.is::<Product>() => vec![(a, b), (b, a)],
         (_, &[a, b]) if node.op.is::<SolveLower>() => vec![(a, b)],
         _ => Vec::new(),

@@ -3,6 +3,7 @@
 mod arrays;
 mod operand;
 mod outer;
+mod predictor;
 mod tracer;
 
 use std::fmt;

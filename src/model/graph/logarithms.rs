@@ -172,7 +172,7 @@ impl Graph {
         Some(self.map(&kernel::ADD, &[scale, logarithm]))
     }
 
-    /// For a product, a share, a weighted mean or a difference of probabilities.
+    /// For a product, a ratio, a share, a weighted mean or a difference of probabilities.
     fn of_pair(&mut self, code: Code, [a, b]: [Id; 2], tail: Tail, depth: usize) -> Option<Id> {
         let ranges = [self[a].range, self[b].range];
         let are_chances = ranges.iter().all(|x| x.lower >= 0.0 && x.upper <= 1.0);
@@ -184,6 +184,10 @@ impl Graph {
             (Code::Multiply, Lower) if are_positive || are_chances => {
                 let parts = self.logarithms(&[(a, Lower), (b, Lower)], depth)?;
                 self.map(&kernel::ADD, &parts)
+            }
+            (Code::Divide, Lower) if are_positive => {
+                let parts = self.logarithms(&[(a, Lower), (b, Lower)], depth)?;
+                self.map(&kernel::SUBTRACT, &parts)
             }
             (Code::Add, Lower) if are_positive => {
                 let parts = self.logarithms(&[(a, Lower), (b, Lower)], depth)?;

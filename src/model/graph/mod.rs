@@ -220,10 +220,11 @@ impl Graph {
         }
     }
 
-    /// Adds the operation of another graph's node, on arguments of this one.
+    /// Adds the operation of another graph's node, on arguments of this one. The mark of a predictor is dropped.
     pub fn copy(&mut self, node: &Node, args: &[Id]) -> Id {
         match node.op {
             Op::Input { start, active } => self.input(start, node.shape, node.range, active),
+            _ if node.code() == Code::Predictor => self.stretch(args[0], node.shape),
             _ => self.add(node.op.clone(), args, node.shape),
         }
     }

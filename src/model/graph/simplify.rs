@@ -111,6 +111,10 @@ impl Graph {
         Some(match function.code {
             Code::Add | Code::Subtract if is(b, 0.0) => a,
             Code::Add if is(a, 0.0) => b,
+            // What is left of a predictor's origin once its mark is dropped.
+            Code::Add if self[a].code() == Code::Subtract && self[a].args[1] == b => {
+                self[a].args[0]
+            }
             Code::Multiply | Code::Divide if is(b, 1.0) => a,
             Code::Multiply | Code::Weighted if is(a, 1.0) => b,
             Code::Weighted if is(a, 0.0) => a,

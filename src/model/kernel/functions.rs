@@ -30,6 +30,7 @@ vectorised!(SUBTRACT: Subtract, |a, b| (a - b, [a.constant(1.0), a.constant(-1.0
 vectorised!(MULTIPLY: Multiply, |a, b| (a * b, [b, a]));
 vectorised!(MULTIPLY_ADD: MultiplyAdd, |a, b, c| (a.times_plus(b, c), [b, a, a.constant(1.0)]));
 vectorised!(DIVIDE: Divide, |a, b| (a / b, [b.reciprocal(), -(a / b) * b.reciprocal()]));
+vectorised!(PREDICTOR: Predictor, |x, _inverse_scale| (x, [x.constant(1.0), x.constant(0.0)]));
 vectorised!(SQUARE: Square, |x| (x * x, [x + x]));
 vectorised!(SQUARED_DIFFERENCE: SquaredDifference, |a, b| {
     let gap = a - b;

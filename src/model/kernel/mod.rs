@@ -48,8 +48,10 @@ pub(super) enum Code {
     Max,
     Min,
     Gaussian,
-    /// Any other function of (x − location) · inverse scale, with those three arguments.
+    /// Any other function of (x − location) · inverse scale, with those as its first three arguments.
     LocationScale,
+    /// Its first argument, which times the second is the predictor of a stand-in.
+    Predictor,
     /// Linear in its first two arguments, which are counts.
     Trials,
     Other,
