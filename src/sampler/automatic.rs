@@ -219,10 +219,12 @@ impl Sampler for Automatic {
     fn record(&self, state: &AutomaticState, statistics: &mut [f64]) {
         let mut all = [0.0; Transition::STATISTICS.len() + 1];
         state.plan.sampler().record(&state.inner, &mut all);
-        statistics
-            .iter_mut()
-            .zip(&state.statistics)
-            .for_each(|(x, source)| *x = source.map_or(0.0, |k| all[k]));
+        Transition::NONE.record(statistics);
+        for (statistic, source) in statistics.iter_mut().zip(&state.statistics) {
+            if let Some(index) = *source {
+                *statistic = all[index];
+            }
+        }
     }
 
     fn settings(&self) -> String {

@@ -78,6 +78,18 @@ impl Transition {
     /// The per-draw statistics. A trajectory that is no tree leaves out the last.
     pub const STATISTICS: [Measure; 6] = [Acceptance, Divergent, Energy, StepSize, Steps, Depth];
 
+    /// A transition without a Hamiltonian step. It made no steps and did not diverge, and the rest is undefined.
+    pub const NONE: Self = Self {
+        acceptance: f64::NAN,
+        symmetric_acceptance: f64::NAN,
+        divergent: false,
+        limited: false,
+        depth: 0,
+        steps: 0,
+        step_size: f64::NAN,
+        energy: f64::NAN,
+    };
+
     pub fn record(&self, statistics: &mut [f64]) {
         let values = [
             self.acceptance,
