@@ -139,6 +139,8 @@ pub(crate) struct Effects {
     pub quadratics: Vec<Quadratic>,
     /// The predictors that enter the density in any other way.
     pub predictors: Vec<Row>,
+    /// The indices among the values of the hyperparameters that those terms read beside the predictors.
+    pub shapes: Vec<usize>,
     pub probe: Box<dyn Probe>,
 }
 

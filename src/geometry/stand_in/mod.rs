@@ -14,7 +14,7 @@ use crate::density::effects::{
 };
 use crate::math::sparse::{Pattern, fill_reducing_order};
 use crate::math::table::Table;
-use crate::math::vector::add_scaled;
+use crate::math::vector::{add_scaled, sum};
 
 /// With more long rows, they share their fill.
 const MOST_LONG_ROWS: usize = 64;
@@ -30,6 +30,8 @@ pub(crate) struct StandIn {
     pub elements: Vec<usize>,
     pub balanced: Vec<Range<usize>>,
     pub predictors: Vec<Row>,
+    /// See [`Effects::shapes`].
+    pub shapes: Vec<usize>,
     factors: Factors,
     states: Vec<State>,
     pattern: Pattern,
@@ -52,6 +54,8 @@ pub(crate) struct Whitening {
     stretches: Vec<Stretch>,
     /// Whether Q is singular, as it is where the posterior is improper.
     pub is_singular: bool,
+    /// False if Q or r is not finite. The map is then still a bijection, but it fits nothing.
+    pub is_finite: bool,
     /// ln |dx/du|.
     pub log_jacobian: f64,
 }
@@ -124,6 +128,7 @@ impl StandIn {
             mut states,
             quadratics,
             mut predictors,
+            shapes,
             probe,
         } = effects;
         let squares =
@@ -199,6 +204,7 @@ impl StandIn {
             elements: ordered,
             balanced,
             predictors,
+            shapes,
             factors,
             states,
             pattern,
@@ -229,6 +235,28 @@ impl StandIn {
         multiples
     }
 
+    /// What each term's multiple gains if the sites' b gain these amounts. Terms that gain nothing are left out.
+    pub fn gains(&self, amounts: &[f64]) -> Vec<(usize, f64)> {
+        let mut gains = vec![0.0; self.terms.len()];
+        for &(term, number, multiple) in &self.shares {
+            let is_b = number % 2 == 1;
+            if is_b {
+                gains[term as usize] += multiple * amounts[number as usize / 2];
+            }
+        }
+        gains.into_iter().enumerate().filter(|&(_, gain)| gain != 0.0).collect()
+    }
+
+    /// The derivative along some [`gains`](Self::gains), after [`pull_back_to_leaves`](Self::pull_back_to_leaves).
+    pub fn slope_along(&self, gains: &[(usize, f64)], at: &Whitening, by: &Adjoints) -> f64 {
+        let mut slope = 0.0;
+        for &(term, gain) in gains {
+            let (place, factor) = self.terms[term];
+            slope += gain * at.factors[factor as usize] * by.numbers[place as usize];
+        }
+        slope
+    }
+
     /// `work` holds a zero for each effect, and is left so.
     pub fn whiten(
         &self,
@@ -245,6 +273,7 @@ impl StandIn {
         for (&(place, factor), multiple) in self.terms.iter().zip(multiples) {
             numbers[place as usize] += multiple * factors[factor as usize];
         }
+        let has_finite_terms = sum(numbers).is_finite();
         let (lower, centre) = numbers.split_at_mut(self.pattern.len());
         let (mut log_determinant, repairs) = self.pattern.factor(lower, work);
         out.is_singular = repairs > self.long_rows.len();
@@ -255,7 +284,10 @@ impl StandIn {
         }
         self.pattern.solve(lower, centre);
         stretches.iter().for_each(|stretch| stretch.apply(true, centre));
-        centre.iter_mut().filter(|x| !x.is_finite()).for_each(|x| *x = 0.0);
+        out.is_finite = has_finite_terms && sum(centre).is_finite();
+        if !out.is_finite {
+            centre.fill(0.0);
+        }
         let scales = self
             .states
             .chunk_by(|a, b| (a.scale.factor, a.scale.value) == (b.scale.factor, b.scale.value));

@@ -7,19 +7,21 @@ mod groups;
 mod quadratics;
 mod roles;
 mod rows;
+mod shifted;
 mod states;
 
-use std::collections::{HashMap, hash_map};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use self::roles::Role;
-use self::rows::{Rows, plus};
+use self::rows::Rows;
+use self::shifted::Shifted;
 use super::arrays::Product;
 use super::definition::Definition;
 use super::graph::{Id, Range};
-use super::kernel::{self, Code};
+use super::kernel;
 use super::plan::{Part, Plan, Workspace};
-use crate::density::effects::{Effects, MOST_PAIRS, Probe, Row};
+use crate::density::effects::{Effects, MOST_PAIRS, Probe};
 use crate::density::{Constraint, Variable};
 use crate::math::vector::add_scaled;
 
@@ -71,8 +73,7 @@ impl Definition {
         let mut rows = Rows::new(self.graph.clone(), roles, &nodes, &inputs, elements.len())?;
         let (quadratics, opaque) =
             quadratics::find(&mut rows, &Vec::from_iter(terms.iter().map(|x| x.node)))?;
-        let mut shifted = Shifted { start: self.parameters.len(), ..Shifted::default() };
-        shifted.copy(&mut rows, &nodes, &opaque)?;
+        let shifted = Shifted::new(&mut rows, &nodes, &opaque, self.parameters.len())?;
         let moved =
             terms.iter().filter_map(|term| Some((*shifted.copies.get(&term.node)?, term.part)));
         let (moved, mut count) = (Vec::from_iter(moved), 0);
@@ -82,6 +83,7 @@ impl Definition {
             count += graph[id].len();
             (graph.map(&kernel::WEIGHTED, &[seeds, id]), Part::Prior)
         }));
+        let shapes = shifted.shapes(&rows.graph);
         let model = self.with_terms(rows.graph, Vec::new());
         let plans = Arc::new([
             model.compile(&[], &rows.leaves),
@@ -96,6 +98,7 @@ impl Definition {
             states: rows.states,
             quadratics,
             predictors: shifted.predictors,
+            shapes,
             probe,
         })
     }
@@ -110,81 +113,6 @@ impl Definition {
             .find_map(|&arg| self.graph[arg].constant());
         let entries = data.map_or(0, |data| data.iter().filter(|&&x| x != 0.0).count());
         entries / node.len() * entries > 2 * MOST_PAIRS
-    }
-}
-
-/// A copy of the density in which each predictor is shifted by a new input, whose derivative is
-/// then its score.
-#[derive(Default)]
-struct Shifted {
-    start: usize,
-    copies: HashMap<Id, Id>,
-    predictors: Vec<Row>,
-}
-
-impl Shifted {
-    fn copy(&mut self, rows: &mut Rows, nodes: &[Id], opaque: &[Id]) -> Option<()> {
-        let (opaque, mut shifted) = (rows.graph.ancestors(opaque.iter().copied()), HashMap::new());
-        for &id in nodes.iter().filter(|&&id| rows.role(id) == Role::Other).collect::<Vec<_>>() {
-            let node = rows.graph[id].clone();
-            let mut args =
-                Vec::from_iter(node.args.iter().map(|arg| *self.copies.get(arg).unwrap_or(arg)));
-            let is_affine = |rows: &Rows, k: usize| rows.role(node.args[k]) == Role::Affine;
-            match node.code() {
-                Code::Less | Code::Equal => {}
-                _ if opaque.binary_search(&id).is_err() => {}
-                // Here the predictor is the residual, in scales if those are known.
-                Code::Gaussian | Code::LocationScale
-                    if node.args[..2].iter().all(|&arg| rows.role(arg) <= Role::Affine)
-                        && (is_affine(rows, 0) || is_affine(rows, 1)) =>
-                {
-                    let scale = if rows.role(node.args[2]) == Role::Free {
-                        args[2]
-                    } else {
-                        rows.graph.number(1.0)
-                    };
-                    let residual = |rows: &mut Rows, k: usize| {
-                        let (gap, scale) = (
-                            plus(rows.row(args[0], k), -1.0, &rows.row(args[1], k)),
-                            rows.row(scale, k),
-                        );
-                        rows.times(&gap, &scale)
-                    };
-                    let shift = self.shift(rows, id, &residual)?;
-                    let shift = rows.graph.map(&kernel::DIVIDE, &[shift, scale]);
-                    args[0] = rows.graph.map(&kernel::ADD, &[args[0], shift]);
-                }
-                _ => {
-                    for k in (0..args.len()).filter(|&k| is_affine(rows, k)).collect::<Vec<_>>() {
-                        let arg = args[k];
-                        if let hash_map::Entry::Vacant(place) = shifted.entry(arg) {
-                            let shift = self.shift(rows, arg, &|rows, k| rows.row(arg, k))?;
-                            place.insert(rows.graph.map(&kernel::ADD, &[arg, shift]));
-                        }
-                        args[k] = shifted[&arg];
-                    }
-                }
-            }
-            if args[..] != node.args[..] {
-                self.copies.insert(id, rows.graph.copy(&node, &args));
-            }
-        }
-        Some(())
-    }
-
-    /// A new input in the shape of a node, for predictors with these rows.
-    fn shift(
-        &mut self,
-        rows: &mut Rows,
-        like: Id,
-        row: &dyn Fn(&mut Rows, usize) -> Row,
-    ) -> Option<Id> {
-        let (start, shape) = (self.start + self.predictors.len(), rows.graph[like].shape);
-        for k in 0..shape.len() {
-            let row = row(rows, k);
-            self.predictors.push(rows.finished(row)?);
-        }
-        Some(rows.graph.input(start, shape, Range::ALL, true))
     }
 }
 

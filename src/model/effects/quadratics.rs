@@ -9,7 +9,7 @@ use super::roles::Role;
 use super::rows::{Rows, plus};
 use crate::density::effects::{Entry, Quadratic, Row};
 use crate::model::arrays::Sum;
-use crate::model::graph::{Id, Op};
+use crate::model::graph::{Graph, Id, Op};
 use crate::model::kernel::Code;
 
 /// Those terms, and the nodes at which weights have met something else.
@@ -18,7 +18,12 @@ pub(super) fn find(rows: &mut Rows, terms: &[Id]) -> Option<(Vec<Quadratic>, Vec
     for &term in terms {
         (0..rows.graph[term].len()).for_each(|k| waiting.add(rows, term, k, &[Entry::number(1.0)]));
     }
+    let mut is_read_by_opaque = vec![false; rows.graph.len()];
     while let Some((id, weights)) = waiting.0.pop_last() {
+        // Its predictors get sites, which take in all that it adds to the density.
+        if rows.role(id) == Role::Other && is_read_by_opaque[id] {
+            continue;
+        }
         let node = rows.graph[id].clone();
         let roles = Vec::from_iter(node.args.iter().map(|&arg| rows.role(arg)));
         let (mut args, is_affine) =
@@ -92,6 +97,7 @@ pub(super) fn find(rows: &mut Rows, terms: &[Id]) -> Option<(Vec<Quadratic>, Vec
                         }
                         _ => {
                             opaque.push(id);
+                            mark_ancestors(&rows.graph, id, &mut is_read_by_opaque);
                             break;
                         }
                     }
@@ -107,6 +113,15 @@ pub(super) fn find(rows: &mut Rows, terms: &[Id]) -> Option<(Vec<Quadratic>, Vec
         }
     }
     Some((quadratics, opaque))
+}
+
+fn mark_ancestors(graph: &Graph, id: Id, is_marked: &mut [bool]) {
+    let mut waiting = vec![id];
+    while let Some(id) = waiting.pop() {
+        if !std::mem::replace(&mut is_marked[id], true) {
+            waiting.extend(&graph[id].args);
+        }
+    }
 }
 
 /// For each node that is still to be looked at, the weight of each element.

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 
 use super::ellipse;
 use super::map::Map;
-use super::mapped::unfit;
 use crate::density::{Chart, Parameters};
 use crate::sampler::crank_nicolson::CrankNicolsonState;
 use crate::sampler::rotation::RotationState;
@@ -101,7 +100,7 @@ impl Blocked {
             } else {
                 given.move_to_values(&t, joint)
             }
-            let state = hyper.2.as_mut().ok_or_else(unfit)?;
+            let state = hyper.2.as_mut().expect("fitting has made it");
             let is_over = advance(&CrankNicolson::trusting(), state, given, warmups[0], rng)?;
             joint = given.point().log_density_of_values();
             Ok(is_over)

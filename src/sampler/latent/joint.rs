@@ -4,7 +4,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::map::Map;
-use super::mapped::unfit;
 use crate::density::{Chart, Constraint, Parameters};
 
 use crate::sampler::{
@@ -101,7 +100,7 @@ impl Joint {
     ) -> Result<bool> {
         let u = (!self.is_loaded).then(|| map.whitened(target.point().values()));
         self.with(map, u.as_deref(), target, |state, given| {
-            advance(&sampler(), state.as_mut().ok_or_else(unfit)?, given, warmup, rng)
+            advance(&sampler(), state.as_mut().expect("fitting has made it"), given, warmup, rng)
         })
     }
 

@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
+use super::refusal::Refusal;
+use super::tilt::Tilt;
 use crate::Result;
+use crate::density::Structure;
 use crate::density::effects::{Probe, predict};
 use crate::geometry::stand_in::{Adjoints, Site, StandIn, Whitening};
 use crate::math::vector::sum;
@@ -27,6 +30,10 @@ pub(super) struct Map {
 struct Now {
     sites: Vec<Site>,
     multiples: Vec<f64>,
+    /// Each with what the multiples gain for a unit of it.
+    tilts: Vec<(Tilt, Vec<(usize, f64)>)>,
+    /// The multiples with those gains.
+    tilted: Vec<f64>,
     /// The indices of the hyperparameters among the values, and the effects that have bounds.
     hyperparameters: Vec<usize>,
     bounds: Vec<(usize, f64, f64)>,
@@ -48,6 +55,19 @@ struct Now {
     operations: f64,
 }
 
+impl Now {
+    /// Brings `tilted` up to date with the hyperparameters in use.
+    fn tilt(&mut self) {
+        self.multiples.clone_into(&mut self.tilted);
+        for (tilt, gains) in &self.tilts {
+            let (amount, _) = tilt.amount(self.blind[tilt.index]);
+            for &(term, gain) in gains {
+                self.tilted[term] += amount * gain;
+            }
+        }
+    }
+}
+
 impl Clone for Map {
     fn clone(&self) -> Self {
         Self {
@@ -60,14 +80,16 @@ impl Clone for Map {
 }
 
 impl Map {
-    /// The map of the target's effects, if it has any that are worth one. Its sites are all 0.
-    pub fn new(target: &mut Target, left_out: &[usize]) -> Option<Self> {
-        let (len, graph) = (target.parameters().len(), target.density.structure()?.0);
-        let (effects, cost) = (graph.effects(left_out)?, graph.cost());
+    /// The map of the target's effects, if it has any. Its sites are all 0.
+    pub fn new(target: &mut Target, left_out: &[usize]) -> Result<Option<Self>, Refusal> {
+        let len = target.parameters().len();
+        let Some(Structure(graph)) = target.density.structure() else { return Ok(None) };
+        let Some(effects) = graph.effects(left_out) else { return Ok(None) };
+        let cost = graph.cost();
 
         let is_joint = target.parameters().dimension() - effects.elements.len() > MOST_BLOCKED;
         let most_work = MOST_WORK * cost / if is_joint { JOINT.1 } else { 1.0 };
-        let (stand_in, probe) = StandIn::new(effects, most_work)?;
+        let (stand_in, probe) = StandIn::new(effects, most_work).ok_or(Refusal::TooCostly)?;
         let (mut is_effect, (whitening, mapping)) = (vec![false; len], stand_in.costs());
         stand_in.balanced.iter().for_each(|row| is_effect[row.end - 1] = true);
         stand_in.elements.iter().for_each(|&index| is_effect[index] = true);
@@ -90,7 +112,7 @@ impl Map {
         };
         let mut map = Self { stand_in: Arc::new(stand_in), is_joint, probe, now };
         map.set_sites(vec![[0.0; 2]; map.stand_in.predictors.len()]);
-        Some(map)
+        Ok(Some(map))
     }
 
     pub fn hyperparameters(&self) -> &[usize] {
@@ -134,6 +156,12 @@ impl Map {
         self.now.whitenings.iter_mut().for_each(|(t, _)| t.clear());
     }
 
+    pub fn set_tilts(&mut self, tilts: &[Tilt]) {
+        let with_gains = |tilt: &Tilt| (tilt.clone(), self.stand_in.gains(&tilt.slopes));
+        self.now.tilts = tilts.iter().map(with_gains).collect();
+        self.now.whitenings.iter_mut().for_each(|(t, _)| t.clear());
+    }
+
     /// Makes `t` the hyperparameters in use. If it `is_kept`, its whitening outlasts later ones.
     /// Says whether they differ from those that were kept.
     pub fn choose(&mut self, t: &[f64], is_kept: bool) -> bool {
@@ -142,20 +170,16 @@ impl Map {
             (now.values[index], now.blind[index]) = (value, value);
         }
         now.operations += if is_kept { 0.0 } else { now.costs[1] };
-        now.chosen = now.whitenings.iter().position(|(known, _)| known == t).unwrap_or_else(|| {
-            let spare = (0..3).rfind(|&k| k != now.kept && k != now.chosen).unwrap_or(0);
-            let (known, whitening) = &mut now.whitenings[spare];
+        if let Some(known) = now.whitenings.iter().position(|(known, _)| known == t) {
+            now.chosen = known;
+        } else {
+            now.chosen = (0..3).rfind(|&k| k != now.kept && k != now.chosen).unwrap_or(0);
+            now.tilt();
+            let (known, whitening) = &mut now.whitenings[now.chosen];
             t.clone_into(known);
             self.probe.leaves(&now.blind, &mut now.leaves);
-            self.stand_in.whiten(
-                &now.leaves,
-                &now.multiples,
-                &now.sites,
-                whitening,
-                &mut now.zeros,
-            );
-            spare
-        });
+            self.stand_in.whiten(&now.leaves, &now.tilted, &now.sites, whitening, &mut now.zeros);
+        }
         let has_moved = now.chosen != now.kept;
         if is_kept {
             now.kept = now.chosen;
@@ -171,6 +195,11 @@ impl Map {
 
     pub fn is_singular(&self) -> bool {
         self.now.whitenings[self.now.chosen].1.is_singular
+    }
+
+    /// Whether the stand-in in use has a finite centre and volume.
+    pub fn is_finite(&self) -> bool {
+        self.now.whitenings[self.now.chosen].1.is_finite
     }
 
     pub fn log_jacobian(&self) -> f64 {
@@ -246,8 +275,11 @@ impl Map {
             let last = now.gradient[row.end - 1];
             now.gradient[row.clone()].iter_mut().for_each(|slope| *slope -= last);
         }
-        let ((by_t, by_u), at) =
-            (gradient.split_at_mut(gradient.len() - u.len()), &now.whitenings[now.chosen].1);
+        let (by_t, by_u) = gradient.split_at_mut(gradient.len() - u.len());
+        if !by_t.is_empty() {
+            now.tilt();
+        }
+        let at = &now.whitenings[now.chosen].1;
         by_u.iter_mut()
             .zip(&stand_in.elements)
             .for_each(|(slope, &index)| *slope = now.gradient[index]);
@@ -257,13 +289,17 @@ impl Map {
             now.adjoints.leaves.resize(now.leaves.len(), 0.0);
             stand_in.pull_back_to_leaves(
                 at,
-                &now.multiples,
+                &now.tilted,
                 &mut now.effects,
                 by_u,
                 &mut now.adjoints,
                 &mut now.zeros,
             );
             self.probe.pull_back(&now.blind, &now.adjoints.leaves, &mut now.gradient);
+            for (tilt, gains) in &now.tilts {
+                let (_, slope) = tilt.amount(now.blind[tilt.index]);
+                now.gradient[tilt.index] += slope * stand_in.slope_along(gains, at, &now.adjoints);
+            }
             by_t.iter_mut()
                 .zip(&now.hyperparameters)
                 .for_each(|(slope, &index)| *slope = now.gradient[index]);
@@ -346,9 +382,15 @@ mod tests {
             model.prior().unwrap().draw(&mut values, rng).unwrap();
             let mut point = Point::new(&mut model, &values).unwrap();
             let target = &mut Target::new(&mut model, &mut point);
-            let mut map = Map::new(target, &[]).unwrap();
+            let mut map = Map::new(target, &[]).unwrap().unwrap();
             prop_assert!(map.is_joint);
             map.set_sites((0..map.stand_in.predictors.len()).map(|k| [0.2 + 0.1 * (k % 3) as f64, (k as f64).sin()]).collect());
+            let tilts = map.stand_in.shapes.iter().take(2).map(|&index| {
+                let mut tilt = Tilt::new(index, (0.0, f64::INFINITY), 1.2);
+                tilt.slopes = (0..map.stand_in.predictors.len()).map(|k| ((k + index) as f64).cos()).collect();
+                tilt
+            });
+            map.set_tilts(&Vec::from_iter(tilts));
             map.choose_among(&values);
             let back = map.values_at(&map.whitened(&values)).to_vec();
             prop_assert!(back.iter().zip(&values).all(|(a, b)| (a - b).abs() < 1e-6 * (1.0 + b.abs())));

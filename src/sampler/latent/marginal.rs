@@ -41,7 +41,7 @@ pub(crate) fn marginal_maximum(
     let mut point = Point::new(density, &starts[0][0])?;
     let target = &mut Target::new(density, &mut point);
     let Some(mut map) =
-        Map::new(target, &[]).filter(|_| outer.sorted.len() <= MOST_HYPERPARAMETERS)
+        Map::new(target, &[]).ok().flatten().filter(|_| outer.sorted.len() <= MOST_HYPERPARAMETERS)
     else {
         return Err(Error::invalid("the model", "a hierarchy too large to integrate out", JOINT));
     };

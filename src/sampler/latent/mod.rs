@@ -11,16 +11,21 @@ mod joint;
 mod map;
 mod mapped;
 pub(super) mod marginal;
+mod refusal;
 mod sites;
+#[cfg(test)]
+mod tests;
+mod tilt;
 
 use serde::{Deserialize, Serialize};
 
 use self::gauge::Gauge;
 use self::mapped::Mapped;
+use self::refusal::{Failure, Refusal};
 use super::rotation::RotationState;
 use super::{Findings, Gaussian, Rotation, Sampler, Target, Tuning, Warmup, advance};
 use crate::geometry::modes::MATTERS;
-use crate::{Error, Generator, Result};
+use crate::{Generator, Result};
 
 /// The most transitions over which a sampler is gauged.
 const GAUGED: usize = 400;
@@ -45,6 +50,9 @@ pub(super) struct LatentState {
     mapped: Option<Box<Mapped>>,
     /// Whether the graph has yet to be read.
     is_unread: bool,
+    has_several_modes: bool,
+    /// Why there is no map, if the model has effects.
+    refusal: Option<Refusal>,
     /// The operations in a step of the plain sampler, if there is a map to compare it with.
     step_cost: f64,
     /// The warm-up of the plain sampler, and of the map.
@@ -159,18 +167,40 @@ impl LatentState {
         let result = match self.map.stage {
             // Fitting that starts again and again must leave time for the rest.
             Stage::Fitting if warmup.length.is_some_and(|x| 2 * warmup.iteration >= x) => {
-                Err(mapped::unfit())
+                Err(Refusal::ShortWarmup.into())
             }
             Stage::Fitting => target.quietly(|target| mapped.fit(target, rng)),
-            _ => mapped.advance(target, self.map.warmup(warmup), rng),
+            _ => mapped.advance(target, self.map.warmup(warmup), rng).map_err(Failure::from),
         };
         match result {
             Ok(is_over) => self.map.observe(is_over, mapped.take_operations(), target),
-            Err(error @ Error::Density { .. }) => return Err(error),
-            // Whatever else goes wrong is a fault of the map, or will show again without it.
-            Err(_) => self.mapped = None,
+            Err(Failure::Fatal(error)) => return Err(error),
+            Err(Failure::Refused(refusal)) => self.refuse(refusal),
         }
         Ok(())
+    }
+
+    fn refuse(&mut self, refusal: Refusal) {
+        self.mapped = None;
+        self.refusal = Some(refusal);
+    }
+
+    fn read_graph(&mut self, target: &mut Target, warmup: Warmup) {
+        match Mapped::new(target, Vec::new()) {
+            Ok(None) => {}
+            Err(refusal) => self.refuse(refusal),
+            Ok(Some(_)) if warmup.length.is_some_and(|length| length < SHORTEST) => {
+                self.refuse(Refusal::ShortWarmup)
+            }
+            // Sites that are fitted in one mode would mislead in another. Without any, the map is exact in all.
+            Ok(Some(mapped)) if self.has_several_modes && !mapped.is_exact() => {
+                self.refuse(Refusal::SeveralModes)
+            }
+            Ok(Some(mapped)) => {
+                self.mapped = Some(Box::new(mapped));
+                self.step_cost = target.step_cost();
+            }
+        }
     }
 
     fn try_rival(
@@ -202,6 +232,8 @@ impl Sampler for Latent {
             plain: Rotation::new().start(target, rng)?,
             mapped: None,
             is_unread: true,
+            has_several_modes: false,
+            refusal: None,
             step_cost: 0.0,
             rival,
             map,
@@ -210,8 +242,7 @@ impl Sampler for Latent {
 
     fn adopt(&self, state: &mut LatentState, findings: &Findings) {
         Rotation::new().adopt(&mut state.plain, findings);
-        // Sites that are fitted in one mode would mislead in another.
-        state.is_unread &= findings.rivals(MATTERS).is_empty();
+        state.has_several_modes = !findings.rivals(MATTERS).is_empty();
     }
 
     #[inline]
@@ -234,9 +265,8 @@ impl Sampler for Latent {
         warmup: Warmup,
         rng: &mut Generator,
     ) -> Result<bool> {
-        if std::mem::take(&mut state.is_unread) && warmup.length.is_none_or(|x| x >= SHORTEST) {
-            state.mapped = Mapped::new(target, Vec::new()).map(Box::new);
-            state.step_cost = if state.mapped.is_some() { target.step_cost() } else { 0.0 };
+        if std::mem::take(&mut state.is_unread) {
+            state.read_graph(target, warmup);
         }
         match state.turn(warmup) {
             Turn::Rival => state.try_rival(target, warmup, rng)?,
@@ -244,7 +274,7 @@ impl Sampler for Latent {
             Turn::Neither => self.step(state, target, rng)?,
         }
         if state.is_map_beaten() {
-            state.mapped = None;
+            state.refuse(Refusal::PlainIsCheaper);
         }
         Ok(warmup.is_last(state.turn(warmup) == Turn::Neither))
     }
@@ -266,10 +296,14 @@ impl Sampler for Latent {
     }
 
     fn tuning(&self, state: &LatentState) -> Tuning {
-        state
-            .mapped
-            .as_ref()
-            .map_or_else(|| Rotation::new().tuning(&state.plain), |mapped| mapped.tuning())
+        if let Some(mapped) = &state.mapped {
+            return mapped.tuning();
+        }
+        let mut tuning = Rotation::new().tuning(&state.plain);
+        if let Some(refusal) = &state.refusal {
+            tuning.method += &format!(", without whitening the effects as {refusal}");
+        }
+        tuning
     }
 
     fn approximation<'s>(&self, state: &'s LatentState) -> Option<&'s Gaussian> {

@@ -4,6 +4,7 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::map::Map;
+use super::tilt::Tilt;
 use crate::geometry::stand_in::Site;
 use crate::math::variates::fill_normal;
 use crate::math::vector::add_scaled;
@@ -12,13 +13,15 @@ use crate::{Generator, Result};
 
 /// The shift of a predictor, relative to its size, over which its curvature is taken.
 const SHIFT: f64 = 1e-5;
+/// Each tilt costs a pass over the rows to measure and to store, so a shape for each row gets none.
+const MOST_TILTS: usize = 32;
 
 /// For each site: the count, the means of predictor and score, and their centred sums of products.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Regression(Vec<[f64; 5]>);
 
 impl Regression {
-    fn observe(&mut self, predictors: &[f64], scores: &[f64]) {
+    pub fn observe(&mut self, predictors: &[f64], scores: &[f64]) {
         self.0.resize(predictors.len(), [0.0; 5]);
         for ((sums, &x), &score) in
             self.0.iter_mut().zip(predictors).zip(scores).filter(|x| x.1.is_finite())
@@ -33,10 +36,12 @@ impl Regression {
         }
     }
 
-    /// Observes some draws from the stand-in at the t in use, in opposite pairs.
+    /// Observes some draws from the stand-in at the t in use, in opposite pairs. What the `tilts`
+    /// account for is taken out of the scores.
     pub fn sample(
         &mut self,
         pairs: usize,
+        tilts: &[Tilt],
         map: &mut Map,
         target: &mut Target,
         rng: &mut Generator,
@@ -50,18 +55,104 @@ impl Regression {
                 u.iter_mut().for_each(|x| *x = -*x)
             }
             let values = map.values_at(&u).to_vec();
-            self.observe(&map.predictors(&values), &map.scores(&values, &shifts, target));
+            let mut scores = map.scores(&values, &shifts, target);
+            for tilt in tilts {
+                add_scaled(&mut scores, -tilt.amount(values[tilt.index]).0, &tilt.slopes);
+            }
+            self.observe(&map.predictors(&values), &scores);
         }
     }
 
+    /// The sites that fit best. A weight is never negative, so that the precision is positive for every t.
     pub fn sites(self) -> Vec<Site> {
+        self.sites_by(|curvature| curvature.max(0.0))
+    }
+
+    fn sites_by(self, weight_of: fn(f64) -> f64) -> Vec<Site> {
         let site = |[_, mean, mean_score, squares, products]: [f64; 5]| {
-            // In a heavy tail the curvature has the wrong sign, and its size leads back to the peak.
-            let weight = Some(products / squares).filter(|x| x.is_finite()).unwrap_or(0.0).abs();
+            let curvature = -products / squares;
+            // A predictor that no effect moves has no curvature.
+            let weight = if curvature.is_finite() { weight_of(curvature) } else { 0.0 };
             [weight, mean_score + weight * mean]
         };
         self.0.into_iter().map(site).collect()
     }
+}
+
+/// Measures how the scores change with each shape while the predictors stay at the centre of the stand-in. The
+/// target's t must be in use, and is so again afterwards.
+pub(super) fn tilts(map: &mut Map, target: &mut Target) -> Vec<Tilt> {
+    let shapes = map.stand_in.shapes.clone();
+    if shapes.len() > MOST_TILTS {
+        return Vec::new();
+    }
+    let centre = map.values_at(&vec![0.0; map.stand_in.elements.len()]).to_vec();
+    let predictors = map.predictors(&centre);
+    let scores = map.scores(&centre, &vec![0.0; predictors.len()], target);
+    let mut tilts = Vec::new();
+    for index in shapes {
+        let bounds = target.parameters().variable_at(index).constraint.bounds();
+        let mut tilt = Tilt::new(index, bounds, centre[index]);
+        let mut moved = centre.clone();
+        moved[index] = tilt.nudged(centre[index]);
+        map.choose_among(&moved);
+        let mut shifts = predictors.clone();
+        add_scaled(&mut shifts, -1.0, &map.predictors(&moved));
+        let (amount, _) = tilt.amount(moved[index]);
+        let mut has_effect = false;
+        for (after, before) in map.scores(&moved, &shifts, target).into_iter().zip(&scores) {
+            let slope = (after - before) / amount;
+            let is_real = slope.is_finite() && slope.abs() > SHIFT * before.abs();
+            tilt.slopes.push(if is_real { slope } else { 0.0 });
+            has_effect |= is_real;
+        }
+        if has_effect {
+            tilts.push(tilt);
+        }
+    }
+    map.choose_among(&centre);
+    tilts
+}
+
+/// The sites that match the score and the curvature of each predictor at some values, whose t is in use.
+fn local_sites(
+    values: &[f64],
+    map: &mut Map,
+    target: &mut Target,
+    rng: &mut Generator,
+) -> Vec<Site> {
+    let predictors = map.predictors(values);
+    let mut sizes = Vec::with_capacity(predictors.len());
+    for (predictor, row) in predictors.iter().zip(&map.stand_in.predictors) {
+        sizes.push(if row.is_empty() { 0.0 } else { SHIFT * predictor.abs().max(1.0) });
+    }
+    let mut secants = |sizes: &[f64]| {
+        // With random signs, the predictors that one term reads do not shift together.
+        let mut shifts = Vec::from_iter(sizes.iter().map(|&x| if rng.random() { x } else { -x }));
+        let mut regression = Regression::default();
+        for _ in 0..2 {
+            let mut shifted = predictors.clone();
+            add_scaled(&mut shifted, 1.0, &shifts);
+            regression.observe(&shifted, &map.scores(values, &shifts, target));
+            shifts.iter_mut().for_each(|x| *x = -*x);
+        }
+        // In a heavy tail the curvature has the wrong sign, and its size leads back to the peak.
+        regression.sites_by(f64::abs)
+    };
+    let mut sites = secants(&sizes);
+
+    // Beside a kink there is a slope and no curvature, so look as far as the log density changes by 1.
+    for (size, &[weight, score]) in sizes.iter_mut().zip(&sites) {
+        let is_straight = *size > 0.0 && weight == 0.0 && score != 0.0;
+        *size = if is_straight { score.abs().recip() } else { 0.0 };
+    }
+    if sizes.iter().any(|&size| size > 0.0) {
+        for (k, [weight, _]) in secants(&sizes).into_iter().enumerate() {
+            sites[k][0] += weight;
+            sites[k][1] += weight * predictors[k];
+        }
+    }
+    sites
 }
 
 /// Moves the effects towards their mode by damped Newton steps, and returns the sites there. The
@@ -76,17 +167,7 @@ pub(super) fn at_mode(
     for _ in 0..steps {
         let (values, before) =
             (target.point().values().to_vec(), target.point().log_density_of_values());
-        let (predictors, mut regression) = (map.predictors(&values), Regression::default());
-        // With random signs, the predictors that one term reads do not shift together.
-        let shift = |x: &f64| SHIFT * x.abs().max(1.0) * if rng.random() { 1.0 } else { -1.0 };
-        let mut shifts = Vec::from_iter(predictors.iter().map(shift));
-        for _ in 0..2 {
-            let mut shifted = predictors.clone();
-            add_scaled(&mut shifted, 1.0, &shifts);
-            regression.observe(&shifted, &map.scores(&values, &shifts, target));
-            shifts.iter_mut().for_each(|x| *x = -*x);
-        }
-        sites = regression.sites();
+        sites = local_sites(&values, map, target, rng);
         map.set_sites(sites.clone());
         map.choose_among(&values);
         let mut trial = map.values_at(&origin).to_vec();

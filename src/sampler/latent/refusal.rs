@@ -1,0 +1,59 @@
+//! Why a model's effects are not whitened.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+/// The reason that [`Tuning::method`](crate::sampler::Tuning::method) gives.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Refusal {
+    TooCostly,
+    NotFinite,
+    Singular,
+    Bounds,
+    SeveralModes,
+    ShortWarmup,
+    PlainIsCheaper,
+    /// The kernel failed with this message.
+    Failed(String),
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::TooCostly => out.write_str("a factorisation would cost too much"),
+            Self::NotFinite => out.write_str("their stand-in is not finite"),
+            Self::Singular => out.write_str("their precision is singular"),
+            Self::Bounds => out.write_str("they press against their bounds"),
+            Self::SeveralModes => out.write_str("one stand-in cannot fit several modes"),
+            Self::ShortWarmup => out.write_str("warm-up is too short"),
+            Self::PlainIsCheaper => out.write_str("the plain sampler was cheaper in a trial"),
+            Self::Failed(message) => write!(out, "their sampler failed ({message})"),
+        }
+    }
+}
+
+/// What can end the fitting of a whitening.
+pub(super) enum Failure {
+    Refused(Refusal),
+    /// The run must end.
+    Fatal(Error),
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Density { .. } => Self::Fatal(error),
+            // It is a fault of the whitening, or will show again without that.
+            other => Self::Refused(Refusal::Failed(other.to_string())),
+        }
+    }
+}
