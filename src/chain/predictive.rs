@@ -59,6 +59,7 @@ impl Chain {
     /// ```
     pub fn posterior_predictive(&self, model: &Model) -> Result<Self> {
         let replay = Replay::new(self, model, &[], self.seed().unwrap_or(0))?;
+        self.require_room_for(model, model.outcome_count())?;
         self.map_model(&replay, model.outcomes(), &replicate)
     }
 
@@ -93,6 +94,7 @@ impl Chain {
     pub fn predict_with_seed(&self, model: &Model, new: &[&str], seed: u64) -> Result<Self> {
         let replay = Replay::new(self, model, new, seed)?;
         let (drawn, count) = (replay.forecast.new_elements(), model.derived().len());
+        self.require_room_for(model, drawn.len() + count + model.outcome_count())?;
         let own = Schema::of(model.parameters().variables().to_vec()).select(&drawn);
         let schema = own.and(model.derived()).and(model.outcomes());
         self.map_model(&replay, schema, &|model, values, out, rng| {
@@ -108,15 +110,25 @@ impl Chain {
     ///
     /// An observation is one draw of an `observe` statement, which is a row where draws are
     /// vectors, or one element of an `add_log_likelihood` term. A lone draw of a multivariate normal
-    /// counts element by element, each given the others. The result may hold up to 500 million numbers.
+    /// counts element by element, each given the others. Counted rows are written out. The result may hold up to 500 million numbers.
     ///
     /// A discrete parameter that bears on one observation or a few, such as a mixture's label, is
     /// summed out given everything else, since cross-validation would otherwise be wrong. Where
     /// that cannot be done, the result is an [`InvalidModel`](Error::InvalidModel) error.
     pub fn log_likelihood(&self, model: &Model) -> Result<Self> {
         let (pointwise, replay) = (model.pointwise()?, Replay::exact(self, model)?);
-        self.map_model(&replay, model.observations(), &|model, values, out, _| {
-            pointwise.write(model, values, out)
+        let counts = model.counts();
+        self.require_room_for(model, counts.iter().sum())?;
+        self.map_model(&replay, model.written_observations(), &|model, values, out, _| {
+            pointwise.write(model, values, &mut out[..counts.len()])?;
+            // From the last row down, so that none is overwritten before it is copied.
+            let mut end = out.len();
+            for (row, &count) in counts.iter().enumerate().rev() {
+                let value = out[row];
+                out[end - count..end].fill(value);
+                end -= count;
+            }
+            Ok(())
         })
     }
 
@@ -188,6 +200,7 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn prior_predictive(model: &Model, draws: usize, seed: u64) -> Result<Self> {
+        model.require_writable()?;
         let (mut model, mut rng) = (model.clone(), generator(seed, PRIOR_PREDICTIVE));
         let (parameters, derived) = (model.parameters().len(), model.derived().len());
         let quantities = Schema::of_draws(&model).and(model.outcomes());
@@ -211,10 +224,9 @@ impl Chain {
         })
     }
 
-    /// The same chains and draws, with the quantities that `write` makes of each draw's
-    /// parameters.
-    fn map_model(&self, replay: &Replay, schema: Schema, write: &Write) -> Result<Self> {
-        let width = schema.len();
+    /// Refuses a result of the model with so many numbers for each draw, if it cannot be held.
+    fn require_room_for(&self, model: &Model, width: usize) -> Result<()> {
+        model.require_writable()?;
         if width == 0 {
             return Err(Error::invalid("the number of outcomes", 0, "`observe` one in the model"));
         }
@@ -222,7 +234,13 @@ impl Chain {
             let remedy = format!("for {width} outcomes, thin it to at most {}", MAX_VALUES / width);
             return Err(Error::invalid("the chain's number of draws", self.total_draws(), remedy));
         }
-        require_room(self.total_draws(), width)?;
+        require_room(self.total_draws(), width)
+    }
+
+    /// The same chains and draws, with the quantities that `write` makes of each draw's
+    /// parameters.
+    fn map_model(&self, replay: &Replay, schema: Schema, write: &Write) -> Result<Self> {
+        let width = schema.len();
         let traces = in_parallel(self.traces.len(), &|index| {
             replay.columns(&self.traces[index], width, write)
         });

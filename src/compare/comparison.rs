@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::APPROXIMATE;
 use super::loo::{Elpd, Method};
+use super::runs::paired;
 use crate::chain::{Named, check_names};
 use crate::error::list;
 use crate::math::order::sorted_by;
@@ -32,7 +33,6 @@ impl Comparison {
         check_names(&Vec::from_iter(models.iter().map(|(name, _)| name.to_string())))?;
         let mut differences = Vec::new();
         for (rank, (name, model)) in models.iter().enumerate() {
-            let (own, top) = (model.pointwise.values(), best.pointwise.values());
             if !model.method.goes_with(&best.method) {
                 let how = match (&model.method, &best.method) {
                     (Method::Groups(_), Method::Groups(_)) => {
@@ -54,7 +54,8 @@ impl Comparison {
                     "fit both to the same data, in the same order and on the same scale",
                 ));
             }
-            let gaps: Vec<f64> = own.iter().zip(top).map(|(own, top)| own - top).collect();
+            let pairs = paired(model.terms(), best.terms()).into_iter();
+            let gaps = Vec::from_iter(pairs.map(|((own, top), count)| (own - top, count)));
             differences.push((name.to_string(), best.method.total(&gaps)));
         }
         let elpd = Named::new(models.into_iter().map(|(name, elpd)| (name.to_owned(), elpd)));
@@ -77,7 +78,7 @@ impl fmt::Display for Comparison {
                 format!("{:.1}", model.total),
                 format!("{difference:.1}"),
                 model.effective_parameters,
-                model.unreliable.len(),
+                model.unreliable_count,
             )?;
         }
         let models = self.elpd.values();

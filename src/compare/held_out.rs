@@ -52,6 +52,33 @@ impl Score {
     }
 }
 
+/// The observations that a refit leaves out.
+#[derive(Clone, Default)]
+pub(crate) struct Fold {
+    /// In ascending order.
+    pub rows: Vec<usize>,
+    /// How many copies of each.
+    pub copies: Vec<usize>,
+}
+
+impl Fold {
+    /// Adds copies of the last row so far, or of a later one.
+    pub fn add(&mut self, row: usize, copies: usize) {
+        match self.copies.last_mut() {
+            Some(last) if self.rows.last() == Some(&row) => *last += copies,
+            _ if copies == 0 => {}
+            _ => {
+                self.rows.push(row);
+                self.copies.push(copies);
+            }
+        }
+    }
+
+    pub fn copies_of(&self, row: usize) -> usize {
+        self.rows.binary_search(&row).map_or(0, |place| self.copies[place])
+    }
+}
+
 /// Scores observations of a model under refits.
 pub(crate) struct Scorer<'a> {
     /// The fit to all observations.
@@ -66,9 +93,10 @@ impl<'a> Scorer<'a> {
         Ok(Self { fit, model, pointwise: model.pointwise()?, local_elements: OnceLock::new() })
     }
 
-    /// The scores of the `held` observations, in ascending order, under the `refit` of the `rest`.
-    pub fn scores(&self, held: &[usize], rest: &Model, refit: &Chain) -> Result<Vec<Score>> {
-        let pointwise = self.pointwise.unseen(held);
+    /// The scores of a fold's rows under the `refit` of the `rest`.
+    pub fn scores(&self, fold: &Fold, rest: &Model, refit: &Chain) -> Result<Vec<Score>> {
+        let held = &fold.rows;
+        let pointwise = self.pointwise.unseen(&|row| fold.copies_of(row));
         let mut scores = refit.score_observations(self.model, &pointwise, held, &|_, chains| {
             Ok(Score::new(chains))
         })?;

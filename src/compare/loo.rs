@@ -7,6 +7,7 @@ use std::fmt;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
+use super::runs::{Run, paired};
 use super::{APPROXIMATE, Score};
 use crate::chain::{Chain, Named};
 use crate::error::list;
@@ -44,6 +45,9 @@ pub struct Elpd {
     pub(super) method: Method,
     /// A digest of the data of each observation, as far as they are known.
     observed: Vec<Option<u64>>,
+    /// How many observations each row stands for, and all the unreliable ones.
+    counts: Vec<usize>,
+    pub(super) unreliable_count: usize,
     is_refitted: bool,
     remedies: Remedies,
     pub(super) is_approximate: bool,
@@ -113,7 +117,7 @@ pub struct ElpdParts {
     pub total: Estimate,
     /// How much better the model fits the data that it has seen.
     pub effective_parameters: f64,
-    /// Each observation's share of the total.
+    /// Each observation's share of the total. A counted row has one entry, for all its copies.
     pub pointwise: Named<f64>,
     /// How heavy the tail of each observation's importance ratios is. A large k marks one that
     /// sways the posterior so much that the draws cannot tell what it would be without it.
@@ -131,8 +135,9 @@ pub(crate) enum Method {
     Waic,
     /// So many folds, as good as random.
     Folds(usize),
-    /// With the observations of each group.
-    Groups(Arc<[Vec<usize>]>),
+    /// With the group of each observation. Groups are numbered as they come, and no run is followed
+    /// by another of the same group.
+    Groups(Arc<[Run<usize>]>),
 }
 
 impl Method {
@@ -142,18 +147,22 @@ impl Method {
     }
 
     /// The sum of a term for each observation, and its standard error. Those of a group are not independent.
-    pub(super) fn total(&self, terms: &[f64]) -> Estimate {
+    pub(super) fn total(&self, terms: &[Run<f64>]) -> Estimate {
+        let value: f64 = terms.iter().map(|&(term, count)| term * count as f64).sum();
+        let count = terms.iter().map(|run| run.1).sum::<usize>() as f64;
+        let mean = value / count;
         let Self::Groups(groups) = self else {
-            let standard_error = stats::sd(&[terms]) * (terms.len() as f64).sqrt();
-            return Estimate { value: terms.iter().sum(), standard_error };
+            let squares: f64 =
+                terms.iter().map(|&(x, count)| (x - mean).powi(2) * count as f64).sum();
+            return Estimate { value, standard_error: (squares * count / (count - 1.0)).sqrt() };
         };
-        let (mean, count) = (stats::mean(&[terms]), groups.len() as f64);
-        let excess = |rows: &Vec<usize>| rows.iter().map(|&row| terms[row] - mean).sum();
-        let excesses = Vec::from_iter(groups.iter().map(excess));
-        Estimate {
-            value: terms.iter().sum(),
-            standard_error: stats::sd(&[&excesses]) * count.sqrt(),
+        let mut excesses = Vec::new();
+        for ((term, group), count) in paired(terms.iter().copied(), groups.iter().copied()) {
+            excesses.resize(excesses.len().max(group + 1), 0.0);
+            excesses[group] += (term - mean) * count as f64;
         }
+        let standard_error = stats::sd(&[&excesses]) * (excesses.len() as f64).sqrt();
+        Estimate { value, standard_error }
     }
 }
 
@@ -186,7 +195,7 @@ impl Chain {
     }
 
     pub(crate) fn elpd_of(&self, model: &Model, shares: &[Share], method: Method) -> Result<Elpd> {
-        let mut elpd = Elpd::of(self, model.observations().names, shares, method)?;
+        let mut elpd = Elpd::of(self, model.observations().names, model.counts(), shares, method)?;
         elpd.observed = model.pointwise_data();
         let unreliable = Vec::from_iter((0..shares.len()).filter(|&row| shares[row].is_doubtful));
         if !unreliable.is_empty() {
@@ -217,10 +226,17 @@ impl Elpd {
         let shares = in_parts(names.len(), names.len().div_ceil(cores()), &of_part)
             .into_iter()
             .collect::<Result<Vec<_>>>()?;
-        Self::of(log_likelihood, names, &shares.concat(), method)
+        let counts = vec![1; names.len()];
+        Self::of(log_likelihood, names, counts, &shares.concat(), method)
     }
 
-    fn of(chain: &Chain, names: Vec<String>, shares: &[Share], method: Method) -> Result<Self> {
+    fn of(
+        chain: &Chain,
+        names: Vec<String>,
+        counts: Vec<usize>,
+        shares: &[Share],
+        method: Method,
+    ) -> Result<Self> {
         const ALONE: &str = "to leave it out leaves nothing. Give a term for each independent observation, or compare models by their evidence";
         match &names[..] {
             [] => {
@@ -230,17 +246,21 @@ impl Elpd {
                     "`observe` some in the model",
                 ));
             }
-            [only] => {
+            [only] if counts[0] == 1 => {
                 return Err(Error::invalid(format!("`{only}`"), "the only observation", ALONE));
             }
             _ => {}
         }
         let unreliable =
             names.iter().zip(shares).filter(|x| x.1.is_doubtful).map(|x| x.0.clone()).collect();
-        let pointwise = Named::new(names.into_iter().zip(shares.iter().map(|x| x.elpd)));
+        let rows = || shares.iter().zip(counts.iter().copied());
+        let terms = Vec::from_iter(rows().map(|(share, count)| (share.elpd, count)));
+        let sums = terms.iter().map(|&(term, count)| term * count as f64);
+        let pointwise = Named::new(names.into_iter().zip(sums));
+        let unreliable_count = rows().filter(|row| row.0.is_doubtful).map(|row| row.1).sum();
         let parts = ElpdParts {
-            total: method.total(pointwise.values()),
-            effective_parameters: shares.iter().map(|x| x.fitted - x.elpd).sum(),
+            total: method.total(&terms),
+            effective_parameters: rows().map(|(x, count)| (x.fitted - x.elpd) * count as f64).sum(),
             pareto_k: pointwise.with_values(shares.iter().map(|x| x.pareto_k).collect()),
             pointwise,
             unreliable,
@@ -249,16 +269,31 @@ impl Elpd {
             parts,
             method,
             observed: vec![None; shares.len()],
+            counts,
+            unreliable_count,
             is_refitted: shares.iter().any(|x| x.is_refitted),
             remedies: Remedies::WITHOUT_MODEL,
             is_approximate: chain.view().approximation().is_some(),
         })
     }
 
+    fn observations(&self) -> usize {
+        self.counts.iter().sum()
+    }
+
+    /// The share of each observation.
+    pub(super) fn terms(&self) -> impl Iterator<Item = Run<f64>> {
+        let rows = self.pointwise.values().iter().zip(&self.counts);
+        rows.map(|(sum, &count)| (sum / count as f64, count))
+    }
+
     pub(super) fn has_data_of(&self, other: &Self) -> bool {
-        let mut pairs = self.observed.iter().zip(&other.observed);
-        self.observed.len() == other.observed.len()
-            && pairs.all(|(own, other)| own.is_none() || other.is_none() || own == other)
+        let [own_data, other_data] =
+            [self, other].map(|x| x.observed.iter().copied().zip(x.counts.iter().copied()));
+        self.observations() == other.observations()
+            && paired(own_data, other_data)
+                .into_iter()
+                .all(|((own, other), _)| own.is_none() || other.is_none() || own == other)
     }
 }
 
@@ -277,12 +312,14 @@ pub(crate) struct Share {
 }
 
 impl Share {
-    /// With its score under a fit that has not seen the observation.
-    pub fn refitted(self, score: Score) -> Self {
+    /// With the scores of its copies under fits that have not seen them.
+    pub fn refitted(self, scores: &[Run<Score>]) -> Self {
+        let count: usize = scores.iter().map(|run| run.1).sum();
+        let sum: f64 = scores.iter().map(|&(score, copies)| score.value * copies as f64).sum();
         Self {
-            elpd: score.value,
+            elpd: sum / count as f64,
             pareto_k: f64::NEG_INFINITY,
-            is_doubtful: !score.is_reliable(),
+            is_doubtful: scores.iter().any(|(score, _)| !score.is_reliable()),
             is_refitted: true,
             ..self
         }
@@ -351,7 +388,7 @@ impl fmt::Display for Elpd {
             formatter,
             "elpd {:.1} by {method} over {} observations; {:.1} effective parameters",
             self.total,
-            self.pointwise.values().len(),
+            self.observations(),
             self.effective_parameters,
         )?;
         if largest > f64::NEG_INFINITY {
@@ -362,7 +399,7 @@ impl fmt::Display for Elpd {
             write!(
                 formatter,
                 "\nwarning: the estimate is unreliable for {} of them ({}), which {advice}",
-                self.unreliable.len(),
+                self.unreliable_count,
                 list(self.unreliable.iter().cloned()),
             )?;
         }

@@ -5,12 +5,13 @@ mod evidence;
 mod held_out;
 mod loo;
 mod origin;
+mod runs;
 mod sensitivity;
 
 pub use comparison::Comparison;
 pub use loo::{Elpd, ElpdParts};
 
-pub(crate) use held_out::{Score, Scorer};
+pub(crate) use held_out::{Fold, Score, Scorer};
 pub(crate) use loo::{Method, Share};
 pub use sensitivity::{Response, Sensitivity};
 

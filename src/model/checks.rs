@@ -50,7 +50,7 @@ impl Definition {
             )
         };
         let data = Vec::from_iter(self.sites.iter().filter(|site| is_data(site.kind)));
-        match data.first().filter(|_| data.iter().all(|site| self.graph[site.value].len() == 0)) {
+        match data.first().filter(|_| data.iter().all(|site| self.written_len(site) == 0)) {
             Some(site) => refusal(
                 &site.name,
                 "the data are empty, and the model has no others: give some, or leave the statement out to sample the prior",

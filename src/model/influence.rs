@@ -78,9 +78,12 @@ impl Model {
     pub(crate) fn own_parameter(&self, observations: &[usize]) -> Option<&str> {
         let model = &*self.definition;
         let variables = model.parameters.variables();
-        let (firsts, total) = self.first_observations();
+        let (firsts, _) = self.first_observations();
+        let counts = self.counts();
+        let total: usize = counts.iter().sum();
         for element in self.local_elements() {
-            if element.observations.len() <= FEW_OBSERVATIONS
+            if element.observations.iter().map(|&row| counts[row]).sum::<usize>()
+                <= FEW_OBSERVATIONS
                 && element.observations.iter().any(|row| observations.binary_search(row).is_ok())
             {
                 return Some(variables[model.parameters.variable_of(element.index)].name());

@@ -10,6 +10,7 @@ mod arrays;
 mod block;
 mod builder;
 mod checks;
+mod counts;
 mod definition;
 pub mod distribution;
 mod effects;
@@ -20,6 +21,7 @@ mod forecast;
 mod graph;
 mod influence;
 mod kernel;
+mod limits;
 mod lower;
 mod observed;
 mod operation;
@@ -49,6 +51,8 @@ pub use operation::{Adjoints, Inputs, Operation};
 pub use parts::{Covariance, Ode, StateSpace};
 pub(crate) use pointwise::Pointwise;
 pub use shape::Shape;
+#[cfg(feature = "plot")]
+pub(crate) use simulate::Observed;
 pub use sparse::Sparse;
 
 use crate::Result;

@@ -1,16 +1,16 @@
-//! Data as they were recorded: with gaps, weights and censoring.
+//! Data as they were recorded: with gaps, counts, weights and censoring.
 
 use std::sync::Arc;
 
-use rand::RngExt;
-
-use super::distribution::{BoundDistribution, Distribution, is_censored};
+use super::Shape;
+use super::counts::Counts;
+use super::distribution::{BoundDistribution, Distribution, uncensored_bounds};
 use super::expr::{Expr, Fault, Form, Operand, Tracer};
 use super::graph::Id;
+use super::limits::{FollowUp, Limits};
 use super::site::{Site, SiteKind};
 use crate::Generator;
 use crate::density::{Role, Variable};
-use crate::math::order::sorted_by;
 
 const NO_INDICATOR: &str =
     "an indicator of censoring is neither true nor false: give data that are 0 or 1";
@@ -20,9 +20,14 @@ const NO_INDICATOR: &str =
 pub(super) struct Recorded {
     pub value: Id,
     pub distribution: BoundDistribution,
+    /// What the log density of each is multiplied by: its weight times its count.
     pub weights: Option<Id>,
     /// Which they are, unless they are all.
     pub present: Option<Arc<[usize]>>,
+    /// Those of all draws, there or not.
+    pub counts: Option<Counts>,
+    /// The weight of one copy of each of all draws.
+    pub copy_weights: Option<Arc<[f64]>>,
     limits: Arc<[Limits]>,
 }
 
@@ -64,31 +69,50 @@ impl Site {
         let mut whole = BoundDistribution::of(data, distribution)?;
         whole.label(tracer, data.labels, false)?;
         let variable = Variable::new(name, tracer.axes(whole.shape, whole.labels), Role::Outcome);
-        let mut weights =
-            recording.weights.map(|weights| checked(data.lift(weights), &whole)).transpose()?;
+        let each = |name: &str, numbers: Option<Operand<'m>>| {
+            numbers.map(|numbers| for_each_draw(name, data.lift(numbers), whole.batch)).transpose()
+        };
+        let copy_weights = each("weight", recording.weights)?;
+        let counts = each("count", recording.counts)?;
+        let mut weights = match (copy_weights, counts) {
+            (Some(weights), Some(counts)) => {
+                Some(weights.stretch(whole.batch) * counts.stretch(whole.batch))
+            }
+            (weights, counts) => weights.or(counts),
+        };
+        let numbers = |x: Option<Expr>| x.and_then(|x| x.stretch(whole.batch).constant());
+        let copy_weights = numbers(copy_weights).map(|x| Arc::from(&*x));
+        let counts = numbers(counts);
 
         let (draw, mut own, mut value) = (whole.set.shape(), whole.clone(), data);
-        let present = data
+        let mut present = data
             .constant()
             .filter(|_| have_gaps)
             .map(|x| present(&x, draw.len(), &variable))
             .transpose()?;
+        if let Some(counts) = counts.as_ref().filter(|counts| counts.contains(&0.0)) {
+            let draws = present.get_or_insert_with(|| (0..counts.len()).collect());
+            draws.retain(|&draw| counts[draw] > 0.0);
+        }
         if let Some(present) = &present {
             (own, value) = (whole.of_draws(tracer, present), data.rows(present, draw));
-            weights = weights.map(|x| x.stretch(whole.batch).rows(present, super::Shape::Scalar));
+            weights = weights.map(|x| x.stretch(whole.batch).rows(present, Shape::Scalar));
         }
         let index = |k: usize| {
             present.as_ref().map_or(k, |x| x[k / draw.len()] * draw.len() + k % draw.len())
         };
         own.check_data(&|k| format!("`{}`", variable.element_name(index(k))), value)?;
 
-        let limit = |side: usize| {
-            Limits::find(side, &value.constant()?, &tracer.expr(own.args[side]).constant()?, &index)
-        };
-        let limits = (0..2).filter(|_| is_censored(&*own.family)).filter_map(limit).collect();
-        let (weights, present) = (weights.map(|x| x.id), present.map(Arc::from));
-        let recorded =
-            Some(Recorded { value: value.id, distribution: own, weights, present, limits });
+        let limits = (0..2).filter_map(|side| limits(side, value, &own, weights, &index)).collect();
+        let recorded = Some(Recorded {
+            value: value.id,
+            distribution: own,
+            weights: weights.map(|x| x.id),
+            present: present.map(Arc::from),
+            counts: counts.map(|counts| whole_numbers(&counts, whole.batch)).transpose()?,
+            copy_weights,
+            limits,
+        });
         let (name, axes) = (variable.name, variable.axes);
         Ok(Self {
             name,
@@ -98,6 +122,13 @@ impl Site {
             distribution: Some(whole),
             recorded,
         })
+    }
+
+    /// Censors replicated data as the real ones may have been.
+    pub fn censor(&self, replicate: &mut [f64], rng: &mut Generator) {
+        for limits in self.recorded.iter().flat_map(|recorded| &*recorded.limits) {
+            limits.censor(replicate, |draw| self.copies(draw), rng);
+        }
     }
 }
 
@@ -114,20 +145,67 @@ fn present(values: &[f64], width: usize, variable: &Variable) -> Result<Vec<usiz
     Ok((0..values.len() / width).filter(|draw| !values[draw * width].is_nan()).collect())
 }
 
-fn checked<'m>(weights: Expr<'m>, distribution: &BoundDistribution) -> Result<Expr<'m>, Fault> {
-    let (shape, batch) = (weights.shape(), distribution.batch);
-    let values = weights.constant().ok_or("the weights depend on a parameter: give data")?;
+/// Checks weights or counts, by that `name`, for an array of draws.
+fn for_each_draw<'m>(name: &str, numbers: Expr<'m>, batch: Shape) -> Result<Expr<'m>, Fault> {
+    let shape = numbers.shape();
+    let values =
+        numbers.constant().ok_or(format!("the {name}s depend on a parameter: give data"))?;
     match values.iter().position(|x| !(0.0..f64::INFINITY).contains(x)) {
         Some(k) => Err(format!(
             "the {} is {:?}: give a finite number, 0 or more",
-            shape.element_name("weight", k),
+            shape.element_name(name, k),
             values[k]
         )),
-        None if shape.broadcast(batch) == Some(batch) => Ok(weights),
+        None if shape.broadcast(batch) == Some(batch) => Ok(numbers),
         None => Err(format!(
-            "the weights are {shape}, but the draws make up {batch}: give one for each draw"
+            "the {name}s are {shape}, but the draws make up {batch}: give one for each draw"
         )),
     }
+}
+
+fn whole_numbers(counts: &[f64], batch: Shape) -> Result<Counts, Fault> {
+    if let Some(k) = counts.iter().position(|count| count.fract() != 0.0) {
+        let name = batch.element_name("count", k);
+        return Err(format!(
+            "the {name} is {:?}: give a whole number, or use `weighted`",
+            counts[k]
+        ));
+    }
+    Counts::new(counts).ok_or_else(|| "the counts add up to 2^53 or more: use `weighted`".into())
+}
+
+/// The limits below the values, or above them. `None` unless they are censored there, and the
+/// uncensored ones share one limit that stands for none. `draw` gives that of each value.
+fn limits(
+    side: usize,
+    values: Expr,
+    distribution: &BoundDistribution,
+    weights: Option<Expr>,
+    draw: &dyn Fn(usize) -> usize,
+) -> Option<Limits> {
+    let args = distribution.args(values.tracer);
+    let entries = uncensored_bounds(&*distribution.family, &args)?[1 - side].constant();
+    let limits = args[side].constant()?;
+    let values = values.constant()?;
+    let weights = weights.and_then(Expr::constant);
+    let sign = [-1.0, 1.0][side];
+
+    let is_censored = |k: usize| limits.get(k) == Some(&values[k]);
+    let mut others = (0..limits.len()).filter(|&k| !is_censored(k)).map(|k| limits[k]);
+    let none = others.next()?;
+    if others.any(|limit| limit != none) || values.iter().any(|x| sign * x >= sign * none) {
+        return None;
+    }
+    // A single number stands for all.
+    let at = |numbers: &[f64], k: usize| numbers[k.min(numbers.len() - 1)];
+    let rows = (0..values.len()).map(|k| FollowUp {
+        draw: draw(k),
+        entry: entries.as_ref().map_or(f64::NEG_INFINITY, |entries| sign * at(entries, k)),
+        exit: sign * values[k],
+        is_censored: is_censored(k),
+        weight: weights.as_ref().map_or(1.0, |weights| at(weights, k)),
+    });
+    Limits::estimate(sign, &Vec::from_iter(rows.filter(|row| row.weight > 0.0)))
 }
 
 impl Recorded {
@@ -135,59 +213,8 @@ impl Recorded {
         self.distribution.args.iter().copied().chain([self.value]).chain(self.weights)
     }
 
-    /// Censors replicated data as the real ones may have been.
-    pub fn censor(&self, replicate: &mut [f64], rng: &mut Generator) {
-        for Limits { sign, steps, open } in &*self.limits {
-            for &(index, survival) in open {
-                let level = survival * rng.random::<f64>();
-                if let Some((limit, _)) = steps.get(steps.partition_point(|step| step.1 > level)) {
-                    replicate[index] = if sign * replicate[index] > *limit {
-                        sign * limit
-                    } else {
-                        replicate[index]
-                    };
-                }
-            }
-        }
-    }
-}
-
-/// Limits on one side that are known only where a value has reached its own.
-///
-/// Had the others none, replicates would outlive the data. So each gets one from the Kaplan-Meier
-/// estimate, given that it lies beyond the value. All numbers are times `sign`.
-struct Limits {
-    sign: f64,
-    /// Each known limit, and the chance that a limit lies beyond it.
-    steps: Vec<(f64, f64)>,
-    /// Each uncensored value's index, and that chance at it.
-    open: Vec<(usize, f64)>,
-}
-
-impl Limits {
-    /// `None` unless the uncensored values share one limit that stands for none.
-    fn find(
-        side: usize,
-        values: &[f64],
-        limits: &[f64],
-        index: &dyn Fn(usize) -> usize,
-    ) -> Option<Self> {
-        let (sign, is_censored) = ([-1.0, 1.0][side], |k: usize| limits.get(k) == Some(&values[k]));
-        let mut others = (0..limits.len()).filter(|&k| !is_censored(k)).map(|k| limits[k]);
-        let none = others.next()?;
-        (others.all(|limit| limit == none) && values.iter().all(|x| sign * x < sign * none))
-            .then_some(())?;
-        let (order, mut survival) = (sorted_by(0..values.len(), |&k| sign * values[k]), 1.0);
-        let (mut steps, mut open, mut left) = (Vec::new(), Vec::new(), values.len());
-        for ties in order.chunk_by(|&a, &b| values[a] == values[b]) {
-            let censored = ties.iter().filter(|&&k| is_censored(k)).count();
-            left -= ties.len();
-            if censored > 0 {
-                survival *= 1.0 - censored as f64 / (left + ties.len()) as f64;
-                steps.push((sign * values[ties[0]], survival));
-            }
-            open.extend(ties.iter().filter(|&&k| !is_censored(k)).map(|&k| (index(k), survival)));
-        }
-        (!steps.is_empty()).then_some(Self { sign, steps, open })
+    /// The weight of one copy of a draw.
+    pub fn weight_of(&self, draw: usize) -> f64 {
+        self.copy_weights.as_ref().map_or(1.0, |weights| weights[draw])
     }
 }

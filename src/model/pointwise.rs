@@ -32,7 +32,7 @@ const MAX_SHARED: usize = 100;
 /// The most evaluations of the model that the sums may take for one draw.
 const MAX_EVALUATIONS: usize = 2048;
 
-/// Writes the log likelihood of each observation.
+/// Writes the log likelihood of each observation, which for a counted row is that of one copy.
 #[derive(Clone)]
 pub(crate) struct Pointwise<'d> {
     model: &'d Definition,
@@ -52,8 +52,9 @@ pub(crate) struct Pointwise<'d> {
 struct Group {
     labels: Vec<Label>,
     observations: Vec<usize>,
-    /// For each of those, whether the fit has seen it.
-    are_seen: Vec<bool>,
+    /// For each of those, its count and how many of its copies the fit has seen.
+    counts: Vec<usize>,
+    seen: Vec<usize>,
     priors: Vec<usize>,
     /// Whether the prior of something outside the group depends on it.
     is_linked: bool,
@@ -80,11 +81,12 @@ struct Layout<'d> {
     model: &'d Definition,
     blocks: &'d Blocks,
     terms: Vec<(usize, Option<Range<usize>>)>,
-    observations: usize,
+    /// The count of each observation.
+    counts: Vec<usize>,
 }
 
 impl<'d> Layout<'d> {
-    fn new(model: &'d Definition, blocks: &'d Blocks) -> Self {
+    fn new(model: &'d Definition, blocks: &'d Blocks, counts: Vec<usize>) -> Self {
         let observations = model.likelihood_terms().map(|x| model.graph[x.node].len()).sum();
         let mut ends = [observations, 0];
         let terms = model.terms.iter().map(|term| {
@@ -95,7 +97,7 @@ impl<'d> Layout<'d> {
             };
             (start, Some(model.parameters.variables()[index].values.clone()))
         });
-        Self { model, blocks, terms: terms.collect(), observations }
+        Self { model, blocks, terms: terms.collect(), counts }
     }
 
     fn reach(&self, block: &[usize]) -> Reach {
@@ -115,7 +117,7 @@ impl<'d> Layout<'d> {
     }
 
     fn are_few(&self, observations: usize) -> bool {
-        (1..=MAX_SHARED.min(self.observations / 2).max(1)).contains(&observations)
+        (1..=MAX_SHARED.min(self.counts.len() / 2).max(1)).contains(&observations)
     }
 
     /// The number of observations that an element first meets through the priors of others.
@@ -174,8 +176,9 @@ impl<'d> Layout<'d> {
             let Reach { observations, priors, parameters } = self.reach(&block);
             owners.extend(observations.iter().map(|&place| (place, groups.len())));
             let is_linked = parameters.iter().any(|index| !block.contains(index));
-            let are_seen = vec![true; observations.len()];
-            groups.push(Group { observations, are_seen, priors, is_linked, ..group });
+            let counts = Vec::from_iter(observations.iter().map(|&place| self.counts[place]));
+            let seen = counts.clone();
+            groups.push(Group { observations, counts, seen, priors, is_linked, ..group });
         }
         groups.retain(|group| !group.labels.is_empty());
         Ok(groups)
@@ -228,22 +231,20 @@ impl Group {
     /// Adds one state's density to each observation's two sums: with it, and without it.
     fn accumulate(&self, prior: f64, terms: &[f64], sums: &mut [[f64; 3]]) {
         // From both ends, since a likelihood of 0 could not be divided out again.
+        let times = |copies: usize, term: f64| if copies == 0 { 0.0 } else { copies as f64 * term };
         let mut before = prior;
-        for (&place, &is_seen) in self.observations.iter().zip(&self.are_seen) {
+        for (&place, &seen) in self.observations.iter().zip(&self.seen) {
             sums[place][2] = before;
-            if is_seen {
-                before += terms[place];
-            }
+            before += times(seen, terms[place]);
         }
         let mut after = 0.0;
-        for (&place, &is_seen) in self.observations.iter().zip(&self.are_seen).rev() {
+        for (k, &place) in self.observations.iter().enumerate().rev() {
             let [with, without, before] = &mut sums[place];
-            let others = *before + after;
+            let own_copies = self.seen[k].min(self.counts[k] - 1);
+            let others = *before + after + times(own_copies, terms[place]);
             *with = log_sum_exp(&[*with, others + terms[place]]);
             *without = log_sum_exp(&[*without, others]);
-            if is_seen {
-                after += terms[place];
-            }
+            after += times(self.seen[k], terms[place]);
         }
     }
 }
@@ -254,13 +255,13 @@ impl<'d> Pointwise<'d> {
         Self { model, plan, source, rounds, wanted: None }
     }
 
-    /// The same for a fit that has not seen these observations, given in ascending order. They
-    /// then say nothing about a label.
-    pub fn unseen(&self, held: &[usize]) -> Self {
+    /// The same for a fit that has not seen so many copies of each observation. They then say
+    /// nothing about a label.
+    pub fn unseen(&self, left_out: &dyn Fn(usize) -> usize) -> Self {
         let mut unseen = self.clone();
         for group in unseen.rounds.iter_mut().flatten() {
-            for (place, is_seen) in group.observations.iter().zip(&mut group.are_seen) {
-                *is_seen = held.binary_search(place).is_err();
+            for (&place, seen) in group.observations.iter().zip(&mut group.seen) {
+                *seen -= left_out(place);
             }
         }
         unseen
@@ -365,7 +366,7 @@ impl Definition {
 }
 
 impl Model {
-    /// The observations that [`pointwise`](Self::pointwise) writes.
+    /// The observations that [`pointwise`](Self::pointwise) writes. A counted row is one of them.
     pub(crate) fn observations(&self) -> Schema {
         let model = &*self.definition;
         model.likelihood_terms().fold(Schema::default(), |all, term| {
@@ -401,7 +402,7 @@ impl Model {
     /// It is an error if there are labels that cannot be summed out.
     pub(crate) fn pointwise(&self) -> Result<Pointwise<'_>> {
         let model = &*self.definition;
-        let rounds = Layout::new(model, &self.plans.blocks).rounds()?;
+        let rounds = Layout::new(model, &self.plans.blocks, self.counts()).rounds()?;
         let others = model.terms.iter().filter(|x| !model.is_observation(x) && !rounds.is_empty());
         let terms = Vec::from_iter(model.likelihood_terms().chain(others));
 
@@ -413,6 +414,12 @@ impl Model {
             let split = own.and_then(|own| {
                 Some(conditionals(&*own.family)?(tracer.expr(site.value), &own.args(&tracer)))
             });
+            if site.recorded.as_ref().is_some_and(|recorded| recorded.counts.is_some()) {
+                let all = tracer.expr(term.node);
+                let counts =
+                    Vec::from_iter((0..all.len()).map(|k| site.copies(site.draw_of(k)).len()));
+                return (all / all.lift(counts).reshape(all.shape())).id;
+            }
             split.map_or(term.node, |split| split.id)
         };
         let nodes = Vec::from_iter(terms.into_iter().map(node));

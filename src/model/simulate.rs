@@ -1,13 +1,23 @@
 //! Draws from the prior and of the outcomes.
 
 use super::distribution::Order;
-
+use super::site::Site;
 use super::{Model, transform};
 use crate::Generator;
 use crate::density::{Evaluation, Prior, Role, Schema};
 
 /// How many of the first elements of a draw are known, by its index.
 type Known<'k> = &'k dyn Fn(usize) -> usize;
+
+/// The data of an outcome that are there and have a weight, written out.
+#[cfg_attr(not(feature = "plot"), expect(dead_code))]
+pub(crate) struct Observed {
+    pub name: String,
+    /// The place of each among all outcomes.
+    pub places: Vec<usize>,
+    pub values: Vec<f64>,
+    pub weights: Vec<f64>,
+}
 
 impl Prior for Model {
     fn defect(&self) -> Option<String> {
@@ -49,6 +59,7 @@ impl Prior for Model {
 
 impl Model {
     /// The name and value of each observed element that is not missing, in the order of the `observe` statements.
+    /// [Counted](super::distribution::Distribution::counted) rows are written out, as their replicates are.
     pub fn observed(&self) -> Vec<(String, f64)> {
         let (schema, values) = self.observed_data();
         schema.names.into_iter().zip(values).filter(|x| !x.1.is_nan()).collect()
@@ -56,45 +67,76 @@ impl Model {
 
     /// Missing values are NaN.
     pub(crate) fn observed_data(&self) -> (Schema, Vec<f64>) {
-        let (model, mut schema, mut values) = (&*self.definition, Schema::default(), Vec::new());
-        for site in model.sites.iter().filter(|site| site.is_outcome()) {
-            if let Some(data) = model.graph[site.value].constant() {
-                schema.add(site.variable(Role::Outcome));
-                values.extend_from_slice(data);
+        let mut schema = Schema::default();
+        let mut values = Vec::new();
+        for site in self.definition.sites.iter().filter(|site| site.is_outcome()) {
+            if let Some(data) = self.written_data(site) {
+                schema.add(site.written_out(site.variable(Role::Outcome)));
+                values.extend(data.map(|(value, _)| value));
             }
         }
         (schema, values)
     }
 
-    /// The name of each outcome that has data, and each datum with its place among all outcomes.
-    pub(crate) fn observed_outcomes(&self) -> Vec<(String, Vec<(usize, f64)>)> {
-        let (model, mut start, mut found) = (&*self.definition, 0, Vec::new());
+    /// Each element of an outcome's data with its weight, written out, if it has data.
+    fn written_data(&self, site: &Site) -> Option<impl Iterator<Item = (f64, f64)>> {
+        let data = self.definition.graph[site.value].constant()?;
+        let width = site.distribution.as_ref()?.set.shape().len();
+        Some(site.written_draws().flat_map(move |draw| {
+            let weight = site.recorded.as_ref().map_or(1.0, |recorded| recorded.weight_of(draw));
+            data[draw * width..][..width].iter().map(move |&value| (value, weight))
+        }))
+    }
+
+    /// Each outcome that has data.
+    pub(crate) fn observed_outcomes(&self) -> Vec<Observed> {
+        let model = &*self.definition;
+        let mut start = 0;
+        let mut found = Vec::new();
         for site in model.sites.iter().filter(|site| site.is_outcome()) {
-            let data =
-                model.graph[site.value].constant().into_iter().flat_map(|x| x.iter().copied());
-            let data = Vec::from_iter((start..).zip(data).filter(|x| !x.1.is_nan()));
-            found.extend((!data.is_empty()).then(|| (site.name.clone(), data)));
-            start += model.graph[site.value].len();
+            let mut observed = Observed {
+                name: site.name.clone(),
+                places: Vec::new(),
+                values: Vec::new(),
+                weights: Vec::new(),
+            };
+            for (k, (value, weight)) in self.written_data(site).into_iter().flatten().enumerate() {
+                if !value.is_nan() && weight > 0.0 {
+                    observed.places.push(start + k);
+                    observed.values.push(value);
+                    observed.weights.push(weight);
+                }
+            }
+            if !observed.places.is_empty() {
+                found.push(observed);
+            }
+            start += model.written_len(site);
         }
         found
     }
 
-    /// The length of [`outcomes`](Self::outcomes), without the memory for a name of each.
+    /// Whether the outcome of this name was given weights.
     #[cfg(feature = "plot")]
+    pub(crate) fn is_weighted(&self, name: &str) -> bool {
+        let sites = self.definition.sites.iter().filter(|site| site.name == name);
+        sites.filter_map(|site| site.recorded.as_ref()).any(|x| x.copy_weights.is_some())
+    }
+
+    /// The length of [`outcomes`](Self::outcomes), without the memory for a name of each.
     pub(crate) fn outcome_count(&self) -> usize {
         let model = &*self.definition;
         model
             .sites
             .iter()
             .filter(|site| site.is_outcome())
-            .map(|site| model.graph[site.value].len())
+            .map(|site| model.written_len(site))
             .sum()
     }
 
     /// What [`draw_outcomes`](Self::draw_outcomes) writes.
     pub(crate) fn outcomes(&self) -> Schema {
         let outcomes = self.definition.sites.iter().filter(|site| site.is_outcome());
-        Schema::of(outcomes.map(|site| site.variable(Role::Outcome)))
+        Schema::of(outcomes.map(|site| site.written_out(site.variable(Role::Outcome))))
     }
 
     /// Draws a site's value given the parameters, but for what is `known` of each draw. One whose
@@ -111,13 +153,14 @@ impl Model {
         if let Some((distribution, plan)) = self.definition.distribution(site) {
             distribution.draw(
                 &Vec::from_iter(plan.outputs(&mut self.workspace, values)),
+                self.definition.sites[site].written_draws(),
                 known,
                 is_given_data,
                 out,
                 rng,
             );
         }
-        self.definition.sites[site].recorded.iter().for_each(|recorded| recorded.censor(out, rng));
+        self.definition.sites[site].censor(out, rng);
     }
 
     /// Draws every observed and predicted variable, given the parameters.
@@ -131,7 +174,7 @@ impl Model {
         for index in 0..self.definition.sites.len() {
             let site = &self.definition.sites[index];
             if site.is_outcome() {
-                let own = out.split_off_mut(..self.definition.graph[site.value].len());
+                let own = out.split_off_mut(..self.definition.written_len(site));
                 self.draw_site(index, values, &|_| 0, is_given_data, own.unwrap_or_default(), rng);
             }
         }

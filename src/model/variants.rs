@@ -1,6 +1,7 @@
 //! A model with some of its terms left out.
 
 use super::Model;
+use super::kernel::WEIGHTED;
 use super::lower::Term;
 use crate::{Error, Result};
 
@@ -10,8 +11,9 @@ impl Model {
         !self.definition.terms.iter().any(|term| self.definition.is_split(term))
     }
 
-    /// The model without these of its [`observations`](Self::observations).
-    pub(crate) fn without(&self, is_left_out: &dyn Fn(usize) -> bool) -> Result<Self> {
+    /// The model without so many copies of each of its [`observations`](Self::observations).
+    pub(crate) fn without(&self, left_out: &dyn Fn(usize) -> usize) -> Result<Self> {
+        let counts = self.counts();
         let (model, mut start, mut terms) = (&*self.definition, 0, Vec::new());
         let mut graph = model.graph.clone();
         for term in &model.terms {
@@ -25,16 +27,26 @@ impl Model {
                 });
             }
             let len = if model.is_observation(term) { graph[term.node].len() } else { 0 };
-            let kept = Vec::from_iter((0..len).filter(|row| !is_left_out(start + row)));
-            start += len;
-            match kept.len() {
-                all if all == len => terms.push(*term),
-                0 => {}
-                _ => terms.push(Term {
-                    node: graph.with_rows(&graph.row_wise(&[term.node], len), &kept)[&term.node],
-                    ..*term
-                }),
+            let mut kept = Vec::new();
+            let mut shares = Vec::new();
+            for (row, &count) in counts[start..start + len].iter().enumerate() {
+                let copies = count - left_out(start + row);
+                if copies > 0 {
+                    kept.push(row);
+                    shares.push(copies as f64 / count as f64);
+                }
             }
+            start += len;
+            let mut node = match kept.len() {
+                all if all == len => term.node,
+                0 => continue,
+                _ => graph.with_rows(&graph.row_wise(&[term.node], len), &kept)[&term.node],
+            };
+            if shares.iter().any(|&share| share < 1.0) {
+                let shares = graph.constant(shares, graph[node].shape);
+                node = graph.map(&WEIGHTED, &[shares, node]);
+            }
+            terms.push(Term { node, ..*term });
         }
         Ok(Self::of(model.with_terms(graph, terms)))
     }

@@ -80,12 +80,21 @@ impl Bins {
 
     /// The density in each bin, which for whole numbers is the probability of each.
     pub fn heights(&self, values: &[f64]) -> Vec<f64> {
+        self.weighted_heights(values.iter().map(|&x| (x, 1.0)))
+    }
+
+    /// [`heights`](Self::heights) for values that each come with a weight.
+    pub fn weighted_heights(&self, values: impl Iterator<Item = (f64, f64)>) -> Vec<f64> {
         let ((lower, upper), bins) = (self.range(), self.edges.len() - 1);
-        let mut counts = vec![0.0; bins];
-        for x in values.iter().filter(|&x| (lower..=upper).contains(x)) {
-            counts[self.edges[1..bins].partition_point(|edge| edge <= x)] += 1.0;
+        let mut sums = vec![0.0; bins];
+        let mut total = 0.0;
+        for (x, weight) in values {
+            total += weight;
+            if (lower..=upper).contains(&x) {
+                sums[self.edges[1..bins].partition_point(|&edge| edge <= x)] += weight;
+            }
         }
-        let shares = counts.into_iter().map(|count| count / values.len().max(1) as f64);
+        let shares = sums.into_iter().map(|sum| if total > 0.0 { sum / total } else { 0.0 });
         shares.zip(self.edges.windows(2)).map(|(share, ends)| share / (ends[1] - ends[0])).collect()
     }
 

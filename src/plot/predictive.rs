@@ -9,20 +9,22 @@ use super::figure::{BLUE, Figure, INK, Panel, SKY, Shape};
 use super::forest::{add_intervals, quantiles};
 use crate::chain::{Chain, is_discrete};
 use crate::math::order::sorted_by;
-use crate::model::Model;
+use crate::model::{Model, Observed};
 use crate::{Error, Result};
 
 /// More replicates than this would not change the picture.
 const REPLICATES: usize = 500;
 /// The most replicated values of a variable that its bins are chosen by.
 const MOST_POOLED: usize = 1_000_000;
+/// The histogram of so many values is as steady as a picture can show, so counted rows get no more copies.
+const MOST_COPIES: usize = 100_000;
 const MOST_VARIABLES: usize = 6;
 const MOST_INTERVALS: usize = 100;
 
 impl Chain {
     /// A posterior predictive check of up to 6 observed variables. One panel sets the histogram
     /// of the data against those of replicated data, and one each observation against its
-    /// predictive intervals.
+    /// predictive intervals. Both heed counts and weights.
     ///
     /// ```
     /// # use ergodic::prelude::*;
@@ -35,7 +37,8 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn plot_predictive_check(&self, model: &Model) -> Result<Plot> {
-        let mut observed = model.observed_outcomes();
+        let fewer = &model.with_fewer_copies(MOST_COPIES);
+        let mut observed = fewer.observed_outcomes();
         if observed.is_empty() {
             let remedy = "give the model data with `observe`";
             return Err(Error::invalid("the number of observations", 0, remedy));
@@ -45,12 +48,12 @@ impl Chain {
         observed.truncate(MOST_VARIABLES);
 
         // The replicates are made twice, and never held: first for the bins and the ranks.
-        let mut surveys = Vec::from_iter(observed.into_iter().map(Survey::new));
-        thinned.stream_replicates(model, &mut |replicate| {
+        let mut surveys = Vec::from_iter(observed.into_iter().map(|own| Survey::new(own, model)));
+        thinned.stream_replicates(fewer, &mut |replicate| {
             surveys.iter_mut().for_each(|x| x.add(replicate))
         })?;
         let mut checks = Vec::from_iter(surveys.into_iter().map(Check::new));
-        thinned.stream_replicates(model, &mut |replicate| {
+        thinned.stream_replicates(fewer, &mut |replicate| {
             checks.iter_mut().for_each(|x| x.add(replicate))
         })?;
 
@@ -67,6 +70,9 @@ struct Survey {
     /// The place of each datum in a replicate.
     places: Vec<usize>,
     data: Vec<f64>,
+    weights: Vec<f64>,
+    /// Whether the user gave weights. Otherwise they are numbers of observations.
+    is_weighted: bool,
     /// For each datum: the sum of its replicates, and how many are below it and above it.
     tallies: Vec<(f64, [u32; 2])>,
     pooled: Vec<f64>,
@@ -74,9 +80,25 @@ struct Survey {
 }
 
 impl Survey {
-    fn new((name, data): (String, Vec<(usize, f64)>)) -> Self {
-        let (tallies, (places, data)) = (vec![(0.0, [0; 2]); data.len()], data.into_iter().unzip());
-        Self { name: short(&name), places, data, tallies, pooled: Vec::new(), replicates: 0 }
+    fn new(Observed { name, places, values, weights }: Observed, model: &Model) -> Self {
+        Self {
+            is_weighted: model.is_weighted(&name),
+            name: short(&name),
+            places,
+            tallies: vec![(0.0, [0; 2]); values.len()],
+            data: values,
+            weights,
+            pooled: Vec::new(),
+            replicates: 0,
+        }
+    }
+
+    fn heights(&self, bins: &Bins, values: &[f64]) -> Vec<f64> {
+        bins.weighted_heights(values.iter().copied().zip(self.weights.iter().copied()))
+    }
+
+    fn total_weight(&self) -> f64 {
+        self.weights.iter().sum()
     }
 
     fn add(&mut self, replicate: &[f64]) {
@@ -129,36 +151,48 @@ impl Check {
 
     fn add(&mut self, replicate: &[f64]) {
         let values = Vec::from_iter(self.survey.places.iter().map(|&place| replicate[place]));
-        self.heights.push(self.bins.heights(&values));
+        self.heights.push(self.survey.heights(&self.bins, &values));
         self.shown.iter_mut().for_each(|(index, own)| own.push(values[*index]));
     }
 
     fn distribution(&self) -> Panel {
-        let (Self { survey: Survey { name, data, .. }, bins, heights: replicates, .. }, heights) =
-            (self, self.bins.heights(&self.survey.data));
+        let Self { survey, bins, heights: replicates, .. } = self;
+        let heights = survey.heights(bins, &survey.data);
         let of_bin =
             |bin| quantiles(&[&replicates.iter().map(|heights| heights[bin]).collect::<Vec<_>>()]);
         let spread: Vec<[f64; 5]> = (0..heights.len()).map(of_bin).collect();
 
         let top = extent(spread.iter().flatten().chain(&heights).copied()).1;
-        let mut panel = Panel::new(bins.axis(name), Axis::up_to(bins.height_label(), top));
+        let mut panel = Panel::new(bins.axis(&survey.name), Axis::up_to(bins.height_label(), top));
         let edge =
             |end: usize| bins.steps(&spread.iter().map(|ends| ends[end]).collect::<Vec<_>>());
         let band = |lower, upper| edge(lower).into_iter().chain(edge(upper).into_iter().rev());
         panel.add("", Shape::Polygon, SKY.mix(0.5), band(0, 4));
         panel.add("", Shape::Polygon, BLUE.mix(0.55), band(1, 3));
         panel.add("observed", Shape::Line(1.75), INK, bins.steps(&heights));
-        panel.caption =
-            vec![format!("{} observations against {} replicates", data.len(), replicates.len())];
+        let total = survey.total_weight();
+        let data = if survey.is_weighted {
+            format!("data of total weight {}", (total * 100.0).round() / 100.0)
+        } else {
+            format!("{total:.0} observations")
+        };
+        panel.caption = vec![format!("{data} against {} replicates", replicates.len())];
         panel
     }
 
     fn pointwise(&self) -> Panel {
-        let Survey { name, data, tallies, replicates, .. } = &self.survey;
+        let Survey { name, data, weights, tallies, replicates, .. } = &self.survey;
         let is_inside = |sides: [u32; 2]| {
             sides.iter().all(|&count| f64::from(count) <= 0.975 * *replicates as f64)
         };
-        let inside = tallies.iter().filter(|tally| is_inside(tally.1)).count();
+        let inside = tallies.iter().zip(weights).filter(|(tally, _)| is_inside(tally.1));
+        let inside = inside.fold(0.0, |sum, (_, weight)| sum + weight);
+        let total = self.survey.total_weight();
+        let share = if self.survey.is_weighted {
+            format!("{:.0}% by weight", 100.0 * inside / total)
+        } else {
+            format!("{inside:.0} of {total:.0}")
+        };
         let label = match data.len() > MOST_INTERVALS {
             true => format!("{MOST_INTERVALS} of the observations, by predicted value"),
             false => "observation".to_owned(),
@@ -171,8 +205,7 @@ impl Check {
         add_intervals(&mut panel, &rows, room, |index, value| (index, value));
         let dots = values().enumerate().map(|(index, value)| (index as f64, value));
         panel.add("observed", Shape::Dots((0.5 * room).min(4.0)), INK, dots);
-        panel.caption =
-            vec![format!("{inside} of {} are in their 95% predictive interval", data.len())];
+        panel.caption = vec![format!("{share} are in their 95% predictive interval")];
         panel
     }
 }

@@ -57,7 +57,7 @@ fn is_saturated(value: f64) -> bool {
 /// Checks a model against data simulated from a prior, in so many `fits`.
 ///
 /// Each time, parameters and outcomes are drawn from the prior of `simulator`. `fit` gets all the
-/// outcomes, in the order of their statements, and builds the model to sample. Quantities are
+/// outcomes, in the order of their statements and with counted rows written out, and builds the model to sample. Quantities are
 /// matched by name, and those that a fit lacks are left out. If the two agree, each truth is a draw like any other from its posterior.
 ///
 /// A fit that fails is listed among the [`failures`](Calibration::failures), and the others go on.
@@ -86,8 +86,7 @@ pub fn calibrate(
         Vec::from_iter(0..truths.quantities.len()),
         simulator.parameters().len() + simulator.derived().len(),
     );
-    let observed =
-        Vec::from_iter(simulator.observed_outcomes().into_iter().flat_map(|x| x.1).map(|x| x.0));
+    let observed = simulator.observed_outcomes();
     let ranks_of = |number: usize| {
         let truth = truths.traces[0].draw(number, &all);
         let mut model = fit(&truth[count..])?;
@@ -122,13 +121,14 @@ pub fn calibrate(
         let mut replicate = truth[count..].to_vec();
         ranks.push(rank(of_model(&simulator), &mut |values| {
             simulator.draw_outcomes(values, false, &mut replicate, &mut generator(noise, 0));
-            observed.iter().map(|&k| (replicate[k] - truth[count + k]).abs()).sum()
+            let each = observed.iter().flat_map(|own| own.places.iter().zip(&own.weights));
+            each.map(|(&k, weight)| weight * (replicate[k] - truth[count + k]).abs()).sum()
         }));
         Ok(ranks)
     };
     // A fit would take such a value at its word. To choose fits by their data alone bends no rank.
     let saturated = |number: usize| {
-        let mut columns = observed.iter().map(|k| count + k);
+        let mut columns = observed.iter().flat_map(|own| &own.places).map(|k| count + k);
         columns.find(|&column| is_saturated(truths.traces[0].columns[column][number]))
     };
     let results = in_parallel(fits, &|number| match saturated(number) {

@@ -2,20 +2,23 @@
 
 use std::collections::BTreeMap;
 
+use rand::RngExt;
 use rand::seq::SliceRandom;
+use rand_distr::Binomial;
 
 use super::shared::Guide;
 use super::{Run, sample};
 use crate::chain::{Chain, Elpd};
-use crate::compare::{Method, Score, Scorer, Share};
+use crate::compare::{Fold, Method, Score, Scorer, Share};
 use crate::error::require_count;
-use crate::math::order::sorted_by;
 use crate::math::stream::generator;
 use crate::math::threads::in_parallel;
 use crate::model::Model;
 use crate::{Error, Result};
 
 const MOST_REFITS: usize = 10_000;
+/// Counted rows are dealt one copy at a time if they have no more than this many.
+const MOST_SHUFFLED: usize = 1 << 22;
 /// A refit draws on until the Monte Carlo error of each score is this small...
 const TARGET_ERROR: f64 = 0.05;
 /// ...but to at most this many times its first length...
@@ -39,17 +42,17 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn k_fold(&self, model: &Model, folds: usize) -> Result<Elpd> {
-        let mut order = Vec::from_iter(0..model.observations().len());
-        require_count("the number of folds", folds, 2, order.len().clamp(2, MOST_REFITS))?;
-        order.shuffle(&mut generator(0, 0));
-        let fold =
-            |fold| sorted_by(order.iter().copied().skip(fold).step_by(folds), |&row| row as f64);
-        let (held, method) = (Vec::from_iter((0..folds).map(fold)), Method::Folds(folds));
+        let counts = model.counts();
+        let total: usize = counts.iter().sum();
+        require_count("the number of folds", folds, 2, total.clamp(2, MOST_REFITS))?;
+        let held = deal(&counts, folds);
+        let method = Method::Folds(folds);
         self.refit(model, self.shares(model, &method)?, method, &held)
     }
 
     /// Predicts each group's observations by a fit to the other groups, which scores the model on
-    /// groups that it has not seen. `groups` has that of each observation that is not missing.
+    /// groups that it has not seen. `groups` has that of each observation that is not missing, or of
+    /// each such row if they are counted.
     ///
     /// Each observation is scored by itself, and the standard error is that of the groups.
     pub fn leave_group_out<T: Ord>(
@@ -57,25 +60,35 @@ impl Chain {
         model: &Model,
         groups: impl IntoIterator<Item = T>,
     ) -> Result<Elpd> {
-        let (mut members, needed) = (BTreeMap::<T, Vec<usize>>::new(), model.observations().len());
-        groups
-            .into_iter()
-            .take(needed + 1)
-            .enumerate()
-            .for_each(|(row, group)| members.entry(group).or_default().push(row));
-        let mut held = Vec::from_iter(members.into_values());
-        let given: usize = held.iter().map(Vec::len).sum();
+        let counts = model.counts_with_zeros();
+        let needed = counts.len();
+        let groups = Vec::from_iter(groups.into_iter().take(needed + 1));
+        let given = groups.len();
         if given != needed {
             let given = if given > needed { format!("over {needed}") } else { given.to_string() };
             return Err(Error::invalid(
                 "the length of `groups`",
                 given,
-                format!("give one for each of the {needed} observations that are not missing"),
+                format!(
+                    "give one for each of the {needed} observations or counted rows that are not missing"
+                ),
             ));
         }
+        let mut numbers = BTreeMap::new();
+        let mut held = Vec::<Fold>::new();
+        let mut runs = Vec::<(usize, usize)>::new();
+        let rows = groups.into_iter().zip(counts).filter(|&(_, count)| count > 0);
+        for (row, (group, count)) in rows.enumerate() {
+            let number = *numbers.entry(group).or_insert(held.len());
+            held.resize_with(held.len().max(number + 1), Fold::default);
+            held[number].add(row, count);
+            match runs.last_mut() {
+                Some((last, length)) if *last == number => *length += count,
+                _ => runs.push((number, count)),
+            }
+        }
         require_count("the number of groups", held.len(), 2, MOST_REFITS)?;
-        held.sort_unstable();
-        let method = Method::Groups(held.clone().into());
+        let method = Method::Groups(runs.into());
         self.refit(model, self.shares(model, &method)?, method, &held)
     }
 
@@ -87,37 +100,75 @@ impl Chain {
         let mut held = Vec::new();
         for (row, share) in shares.iter().enumerate() {
             if share.is_doubtful || (can_refit && share.is_influential) {
-                held.push(vec![row]);
+                // All copies of a counted row have the same score.
+                held.push(Fold { rows: vec![row], copies: vec![1] });
             }
         }
         require_count("the number of observations to refit", held.len(), 0, MOST_REFITS)?;
         self.refit(model, shares, Method::Loo, &held)
     }
 
-    /// Each of the `held` folds has its observations in ascending order.
     fn refit(
         &self,
         model: &Model,
         mut shares: Vec<Share>,
         method: Method,
-        held: &[Vec<usize>],
+        held: &[Fold],
     ) -> Result<Elpd> {
         let guide = Guide::of(self, &mut model.clone());
         let scorer = Scorer::new(self, model)?;
         let scores_of = |fold: usize| {
-            let rest = model.without(&|row| held[fold].binary_search(&row).is_ok())?;
+            let rest = model.without(&|row| held[fold].copies_of(row))?;
             let seed = self.seed().unwrap_or(0).wrapping_add(1 + fold as u64);
             let run = Run { guide: guide.as_ref(), ..sample(&rest) }.seed(seed).nested();
             precise_scores(&run, &|refit| scorer.scores(&held[fold], &rest, refit))
-                .map_err(|error| in_fold(error, &model.observations().names[held[fold][0]]))
+                .map_err(|error| in_fold(error, &model.observations().names[held[fold].rows[0]]))
         };
-        for (rows, scores) in held.iter().zip(in_parallel(held.len(), &scores_of)) {
-            for (&row, score) in rows.iter().zip(scores?) {
-                shares[row] = shares[row].refitted(score);
+        let mut by_row = BTreeMap::<usize, Vec<(Score, usize)>>::new();
+        for (fold, scores) in held.iter().zip(in_parallel(held.len(), &scores_of)) {
+            for (place, score) in scores?.into_iter().enumerate() {
+                by_row.entry(fold.rows[place]).or_default().push((score, fold.copies[place]));
             }
+        }
+        for (row, scores) in by_row {
+            shares[row] = shares[row].refitted(&scores);
         }
         self.elpd_of(model, &shares, method)
     }
+}
+
+/// Deals the copies of rows with these counts into folds, at random.
+fn deal(counts: &[usize], folds: usize) -> Vec<Fold> {
+    let rng = &mut generator(0, 0);
+    let total: usize = counts.iter().sum();
+    let mut dealt = vec![Fold::default(); folds];
+    if total <= MOST_SHUFFLED.max(counts.len()) {
+        let mut order = Vec::with_capacity(total);
+        for (row, &count) in counts.iter().enumerate() {
+            order.resize(order.len() + count, row);
+        }
+        order.shuffle(rng);
+        for (number, fold) in dealt.iter_mut().enumerate() {
+            let mut rows = Vec::from_iter(order.iter().copied().skip(number).step_by(folds));
+            rows.sort_unstable();
+            for row in rows {
+                fold.add(row, 1);
+            }
+        }
+        return dealt;
+    }
+    // Each copy picks its own fold. With so many, the folds come out nearly equal.
+    for (row, &count) in counts.iter().enumerate() {
+        let mut left = count;
+        for (number, fold) in dealt.iter_mut().enumerate() {
+            let chance = 1.0 / (folds - number) as f64;
+            let picks = Binomial::new(left as u64, chance).expect("the chance is from 0 to 1");
+            let copies = rng.sample(picks) as usize;
+            fold.add(row, copies);
+            left -= copies;
+        }
+    }
+    dealt
 }
 
 /// Runs a refit, and lengthens it while that can bring a score to the precision that is wanted.

@@ -6,6 +6,7 @@ mod bad_input;
 mod black_box;
 mod blocks;
 mod checking;
+mod counts;
 mod distributions;
 mod edges;
 mod factors;

@@ -61,6 +61,7 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn write_zarr_with_model(&self, path: impl AsRef<Path>, model: &Model) -> Result<()> {
+        model.require_writable()?;
         let (observed, values) = model.observed_data();
         let likelihood =
             (model.observations().len() > 0).then(|| self.log_likelihood(model)).transpose()?;

@@ -368,11 +368,12 @@ impl BoundDistribution {
         })
     }
 
-    /// Writes all draws, but for the first `known(index)` elements of each, which stay. One whose
+    /// Writes the draws with these `indices`, but for the first `known(index)` elements of each, which stay. One whose
     /// arguments are invalid is NaN.
     pub fn draw(
         &self,
         args: &[&[f64]],
+        indices: impl Iterator<Item = usize>,
         known: &dyn Fn(usize) -> usize,
         is_given_data: bool,
         out: &mut [f64],
@@ -382,7 +383,7 @@ impl BoundDistribution {
         // An argument that all draws share is checked once, which for a covariance is dear.
         let is_shared = |k: usize| args[k].len() == self.widths[k];
         let is_valid = (0..args.len()).all(|k| !is_shared(k) || domains[k].1.contains(args[k]));
-        for (index, out) in out.chunks_mut(self.set.shape().len()).enumerate() {
+        for (index, out) in indices.zip(out.chunks_mut(self.set.shape().len())) {
             own.clear();
             own.extend(self.of_draw(args, index));
             match known(index) {

@@ -20,7 +20,8 @@ impl<'m> Distribution<'m> {
     /// Where `is_censored`, the observed value is only a lower bound: the patient lived at least so long.
     ///
     /// Replicated data are censored too, at limits drawn from the Kaplan-Meier estimate of their
-    /// distribution, so that a predictive check compares like with like. Missing values are predicted
+    /// distribution, so that a predictive check compares like with like. It heeds counts, weights and
+    /// late entry, which you state by [`truncated`](Self::truncated) before this. Missing values are predicted
     /// without censoring.
     ///
     /// ```
@@ -46,9 +47,14 @@ impl<'m> Distribution<'m> {
     }
 }
 
-/// Whether a family's first two arguments are limits of censoring.
-pub(in crate::model) fn is_censored(family: &dyn Family) -> bool {
-    (family as &dyn Any).is::<Censored>()
+/// The bounds of the distribution that is censored, if this family is one. Its first two arguments
+/// are then the limits.
+pub(in crate::model) fn uncensored_bounds<'m>(
+    family: &dyn Family,
+    args: &[Expr<'m>],
+) -> Option<[Expr<'m>; 2]> {
+    let Censored(inner) = (family as &dyn Any).downcast_ref()?;
+    Some(inner.support(&args[2..]).bounds(args[0]))
 }
 
 struct Censored(Arc<dyn Family>);

@@ -85,7 +85,7 @@ pub(super) use bound::BoundDistribution;
 pub use domain::Domain;
 pub use family::{Family, Set, Support};
 
-pub(super) use censored::is_censored;
+pub(super) use censored::uncensored_bounds;
 pub(super) use multivariate_normal::conditionals;
 
 use super::Factor;
@@ -122,6 +122,7 @@ pub struct Distribution<'m> {
 #[derive(Clone, Default)]
 pub(super) struct Recording<'m> {
     pub weights: Option<Operand<'m>>,
+    pub counts: Option<Operand<'m>>,
     /// Whether each value is only an upper bound on the truth, and whether only a lower one.
     pub censored: [Option<Operand<'m>>; 2],
 }
@@ -169,8 +170,30 @@ impl<'m> Distribution<'m> {
         Self { labels: Some(labels), ..self }
     }
 
-    /// Multiplies each observation's log likelihood by its weight, which is 0 or more: a weight of 3
-    /// counts it three times. Predictions are not weighted.
+    /// Makes each row stand for so many like observations, 0 or more. Everything then comes out as
+    /// if each row were written out that often, while a fit and its cross-validation cost only as
+    /// much as the rows.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// let model = Model::build(|m| {
+    ///     let rate = m.param("rate", gamma(1.0, 1.0));
+    ///     m.observe("goals", [0, 1, 2, 3, 4], poisson(rate).counted([22, 33, 25, 13, 7]));
+    /// })?;
+    /// let chain = sample(&model).seed(1).run()?;
+    /// assert!(chain.loo(&model)?.to_string().contains("100 observations"));
+    /// assert_eq!(chain.posterior_predictive(&model)?.names().len(), 100);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn counted(mut self, counts: impl Into<Operand<'m>>) -> Self {
+        self.recording.counts = Some(counts.into());
+        self
+    }
+
+    /// Multiplies each observation's log likelihood by its weight, which is 0 or more. It stays one
+    /// observation: cross-validation leaves it out whole, and it has one replicate, which the
+    /// predictive plot weights. For numbers of like rows, use [`counted`](Self::counted).
     ///
     /// Survey weights should first be scaled to a mean of 1, or they overstate what is known.
     pub fn weighted(mut self, weights: impl Into<Operand<'m>>) -> Self {
@@ -266,8 +289,8 @@ impl<'m> Distribution<'m> {
 
 impl Recording<'_> {
     fn misplaced(&self) -> Option<Fault> {
-        (self.weights.is_some() || self.censored.iter().any(Option::is_some)).then(|| {
-            "`weighted`, `right_censored` and `left_censored` apply only in `observe`, and come last: leave them out elsewhere".into()
+        (self.weights.is_some() || self.counts.is_some() || self.censored.iter().any(Option::is_some)).then(|| {
+            "`counted`, `weighted`, `right_censored` and `left_censored` apply only in `observe`, and come last: leave them out elsewhere".into()
         })
     }
 }
