@@ -7,7 +7,8 @@ use std::fmt;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use super::runs::{Run, paired};
+use super::remedies::Remedies;
+use super::runs::{Repeated, paired};
 use super::{APPROXIMATE, Score};
 use crate::chain::{Chain, Named};
 use crate::error::list;
@@ -53,48 +54,6 @@ pub struct Elpd {
     pub(super) is_approximate: bool,
 }
 
-/// What could be done about the unreliable observations, as far as the model's graph tells.
-#[derive(Clone, Debug, PartialEq)]
-struct Remedies {
-    can_refit: bool,
-    /// A parameter with an element for each of them, or nearly.
-    own_parameter: Option<String>,
-    has_light_tails: bool,
-}
-
-impl Remedies {
-    const WITHOUT_MODEL: Self =
-        Self { can_refit: true, own_parameter: None, has_light_tails: true };
-
-    fn new(model: &Model, unreliable: &[usize]) -> Self {
-        Self {
-            can_refit: model.can_be_refitted(),
-            own_parameter: model.own_parameter(unreliable).map(str::to_owned),
-            has_light_tails: model.has_light_tails(unreliable),
-        }
-    }
-
-    fn advice(&self, is_refitted: bool) -> String {
-        let mut symptom =
-            if is_refitted { "few draws of a refit predict" } else { "sway the posterior" }
-                .to_owned();
-        let mut remedies = Vec::new();
-        if self.can_refit && !is_refitted {
-            remedies.push("refit without each, as `loo_with_refits` does".to_owned());
-        }
-        if let Some(name) = &self.own_parameter {
-            symptom += &format!(", as `{name}` has a parameter for each row, or nearly");
-            remedies.push(format!("integrate `{name}` out in the model"));
-        } else if self.has_light_tails {
-            remedies.push("give the likelihood heavier tails".to_owned());
-        } else {
-            remedies
-                .push("check their data, and narrow the priors that they pull against".to_owned());
-        }
-        format!("{symptom}: {}", remedies.join(", or "))
-    }
-}
-
 impl Deref for Elpd {
     type Target = ElpdParts;
 
@@ -137,7 +96,7 @@ pub(crate) enum Method {
     Folds(usize),
     /// With the group of each observation. Groups are numbered as they come, and no run is followed
     /// by another of the same group.
-    Groups(Arc<[Run<usize>]>),
+    Groups(Arc<[Repeated<usize>]>),
 }
 
 impl Method {
@@ -147,7 +106,7 @@ impl Method {
     }
 
     /// The sum of a term for each observation, and its standard error. Those of a group are not independent.
-    pub(super) fn total(&self, terms: &[Run<f64>]) -> Estimate {
+    pub(super) fn total(&self, terms: &[Repeated<f64>]) -> Estimate {
         let value: f64 = terms.iter().map(|&(term, count)| term * count as f64).sum();
         let count = terms.iter().map(|run| run.1).sum::<usize>() as f64;
         let mean = value / count;
@@ -282,7 +241,7 @@ impl Elpd {
     }
 
     /// The share of each observation.
-    pub(super) fn terms(&self) -> impl Iterator<Item = Run<f64>> {
+    pub(super) fn terms(&self) -> impl Iterator<Item = Repeated<f64>> {
         let rows = self.pointwise.values().iter().zip(&self.counts);
         rows.map(|(sum, &count)| (sum / count as f64, count))
     }
@@ -313,7 +272,7 @@ pub(crate) struct Share {
 
 impl Share {
     /// With the scores of its copies under fits that have not seen them.
-    pub fn refitted(self, scores: &[Run<Score>]) -> Self {
+    pub fn refitted(self, scores: &[Repeated<Score>]) -> Self {
         let count: usize = scores.iter().map(|run| run.1).sum();
         let sum: f64 = scores.iter().map(|&(score, copies)| score.value * copies as f64).sum();
         Self {

@@ -5,6 +5,7 @@ mod evidence;
 mod held_out;
 mod loo;
 mod origin;
+mod remedies;
 mod runs;
 mod sensitivity;
 

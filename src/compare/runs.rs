@@ -1,13 +1,13 @@
 //! Lists with an item for each observation, in which like items in a row are held once.
 
 /// An item, and the number of observations in a row that have it.
-pub(super) type Run<T> = (T, usize);
+pub(super) type Repeated<T> = (T, usize);
 
 /// The items of two lists side by side, as far as the shorter goes.
 pub(super) fn paired<A: Copy, B: Copy>(
-    first: impl IntoIterator<Item = Run<A>>,
-    second: impl IntoIterator<Item = Run<B>>,
-) -> Vec<Run<(A, B)>> {
+    first: impl IntoIterator<Item = Repeated<A>>,
+    second: impl IntoIterator<Item = Repeated<B>>,
+) -> Vec<Repeated<(A, B)>> {
     let mut second = second.into_iter().peekable();
     let mut pairs = Vec::new();
     for (a, mut left) in first {

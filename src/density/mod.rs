@@ -30,7 +30,7 @@ pub(crate) use structure::Graphical;
 pub use structure::Structure;
 pub(crate) use target::Nesting;
 pub use target::{Counts, Event, Point, Target};
-pub(crate) use variable::{Axis, MAX_INTEGER};
+pub(crate) use variable::{Axis, FittedStatistic, MAX_INTEGER};
 pub use variable::{Role, Variable};
 
 use rand::SeedableRng;

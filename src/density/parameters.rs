@@ -105,6 +105,11 @@ impl Parameters {
         }
     }
 
+    /// Notes a statistic of the data beside the variable at this place.
+    pub(crate) fn note_statistic(&mut self, place: usize, statistic: super::FittedStatistic) {
+        self.variables[place].statistics.push(statistic);
+    }
+
     /// The number of elements, which is the length of the slice that a density gets.
     pub fn len(&self) -> usize {
         self.variables.last().map_or(0, |last| last.values.end)

@@ -30,6 +30,19 @@ pub struct Variable {
     pub(crate) values: Range<usize>,
     /// A parameter's place among the unconstrained coordinates.
     pub(crate) coordinates: Range<usize>,
+    /// Statistics of the data that a model combines with this parameter.
+    pub(crate) statistics: Vec<FittedStatistic>,
+}
+
+/// What a fit keeps of a statistic that its model took of the data, such as a predictor's mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct FittedStatistic {
+    /// A digest of the parameters that it is combined with.
+    pub role: u64,
+    /// A digest of its value.
+    pub digest: u64,
+    /// Whether the parameters take their meaning from it.
+    pub is_binding: bool,
 }
 
 /// The part that a [`Variable`] plays.
@@ -105,7 +118,15 @@ impl Variable {
     pub(crate) fn new(name: &str, axes: Vec<Axis>, role: Role) -> Self {
         let count = axes.iter().fold(1, |count: usize, axis| count.saturating_mul(axis.len));
         let (name, constraint) = (name.to_owned(), Constraint::Real);
-        Self { name, axes, constraint, role, values: 0..count, coordinates: 0..0 }
+        Self {
+            name,
+            axes,
+            constraint,
+            role,
+            values: 0..count,
+            coordinates: 0..0,
+            statistics: Vec::new(),
+        }
     }
 
     /// The place along each axis of the element at this index of all the values.

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use super::Operation;
 use super::Shape;
+use super::data_statistics::Use;
 use super::definition::Definition;
 use super::distribution::{BoundDistribution, Distribution, Domain, Order, Set};
 use super::expr::{Data, Expr, Fault, Operand, Tracer};
@@ -159,6 +160,7 @@ impl Builder {
     pub fn derived<'m>(&'m self, name: &str, value: impl Into<Operand<'m>>) -> Expr<'m> {
         self.statement(name, || {
             let value = self.tracer.lift(value);
+            self.tracer.uses.borrow_mut().push((value.history, Use::Derived));
             self.derived.borrow_mut().push((
                 Variable::new(name, self.tracer.axes(value.shape(), value.labels), Role::Derived),
                 value.id,
@@ -192,12 +194,13 @@ impl Builder {
                     let labels = [bound.labels, [None, bound.labels[0]], [None; 2]]
                         [bound.set.shape().rank()];
                     let density = bound.guarded_log_density(stretched);
+                    let history = self.tracer.both(stretched.history, bound.history);
                     self.tracer.stated.borrow_mut().push(Stated {
                         density: density.id,
                         value: stretched.id,
                         distribution: bound,
                     });
-                    density.with_labels(labels)
+                    density.with_labels(labels).with_history(history)
                 }
                 Err(fault) => x.fail(fault),
             },
@@ -328,6 +331,14 @@ impl Builder {
         {
             return Err(format!("{} is improper: use it only as a prior", flat.name()));
         }
+        if let Some(distribution) = &site.distribution {
+            let how = match site.kind {
+                SiteKind::Parameter(..) => Use::Prior,
+                SiteKind::Predicted => Use::Prediction,
+                _ => Use::Likelihood,
+            };
+            self.tracer.uses.borrow_mut().push((distribution.history, how));
+        }
         let value = self.tracer.expr(site.value);
         self.sites.borrow_mut().push(site);
         Ok(value)
@@ -337,6 +348,8 @@ impl Builder {
         if part == Part::Likelihood && term.is_outer_by_mistake() {
             return Err("a vector of n is combined with an n × 1 matrix, which makes n² observations: take the matrix's `column(0)`, or if all pairs are meant, say so with `reshape((n, 1))`".into());
         }
+        let how = if part == Part::Prior { Use::Prior } else { Use::Likelihood };
+        self.tracer.uses.borrow_mut().push((term.history, how));
         let (axes, kind) = (self.tracer.axes(term.shape(), term.labels), SiteKind::Term(part));
         self.add_site(Site {
             name: name.into(),

@@ -17,12 +17,12 @@ const MOST_WRITTEN: usize = 10_000_000;
 
 /// How many observations each draw of a site stands for.
 #[derive(Clone)]
-pub(super) struct Counts {
+pub(super) struct RowCounts {
     /// The place of each draw's first copy, and then the number of all copies.
     starts: Arc<[usize]>,
 }
 
-impl Counts {
+impl RowCounts {
     /// From whole numbers, 0 or more. `None` if their sum is beyond what an `f64` can count.
     pub fn new(counts: &[f64]) -> Option<Self> {
         if counts.iter().sum::<f64>() >= MAX_INTEGER.min(usize::MAX as u64) as f64 {
@@ -41,7 +41,7 @@ impl Counts {
 }
 
 impl Site {
-    fn counts(&self) -> Option<&Counts> {
+    fn counts(&self) -> Option<&RowCounts> {
         self.recorded.as_ref()?.counts.as_ref()
     }
 
@@ -151,6 +151,7 @@ impl Model {
         let model = &*self.definition;
         let mut fewer = model.with_terms(model.graph.clone(), model.terms.clone());
         fewer.factors.clone_from(&model.factors);
+        fewer.statistics.clone_from(&model.statistics);
         for recorded in fewer.sites.iter_mut().filter_map(|site| site.recorded.as_mut()) {
             let Some(counts) = recorded.counts.take_if(|counts| counts.total() > most) else {
                 continue;
@@ -163,7 +164,7 @@ impl Model {
                 kept.push((count * share).ceil());
                 weights.push(recorded.weight_of(draw) * count / kept[draw].max(1.0));
             }
-            recorded.counts = Counts::new(&kept);
+            recorded.counts = RowCounts::new(&kept);
             recorded.copy_weights = Some(weights.into());
         }
         Self::of(fewer)

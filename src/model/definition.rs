@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
+use super::data_statistics::{self, DataStatistic};
 use super::distribution::BoundDistribution;
 use super::expr::Tracer;
 use super::factor::Levels;
@@ -26,6 +27,7 @@ pub(super) struct Definition {
     pub derived: Vec<(Variable, Id)>,
     pub factors: Vec<Levels>,
     pub stated: Vec<Stated>,
+    pub statistics: Vec<DataStatistic>,
     pub derivatives: Derivatives,
     density_plan: OnceLock<Plan>,
     derived_plan: OnceLock<Plan>,
@@ -35,13 +37,16 @@ pub(super) struct Definition {
 impl Definition {
     pub fn new(
         tracer: Tracer,
-        parameters: Parameters,
+        mut parameters: Parameters,
         sites: Vec<Site>,
         derived: Vec<(Variable, Id)>,
     ) -> Result<Self> {
         let terms = lower(&sites, &tracer)?;
         parameters.validate()?;
         let mut graph = tracer.graph.into_inner();
+        let statistics =
+            data_statistics::find(&tracer.steps.take(), &tracer.uses.take(), &graph, &parameters);
+        data_statistics::attach(&statistics, &mut parameters);
         let others = terms.iter().map(|term| term.node).chain(derived.iter().map(|x| x.1));
         let stated = Stated::in_priors(tracer.stated.take(), &graph, &sites);
         let others = others.chain(stated.iter().flat_map(Stated::nodes));
@@ -49,6 +54,7 @@ impl Definition {
         let model = Self {
             factors: tracer.factors.take(),
             stated,
+            statistics,
             derivatives: tracer.derivatives.get(),
             ..Self::assemble(graph, parameters, sites, terms, derived)
         };
@@ -82,6 +88,7 @@ impl Definition {
             derived,
             factors: Vec::new(),
             stated: Vec::new(),
+            statistics: Vec::new(),
             derivatives: Derivatives::Exact,
             density_plan,
             derived_plan,

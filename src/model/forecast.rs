@@ -38,6 +38,7 @@ impl Forecast {
             debug_assert_eq!(forecast.columns.len(), variable.values.end);
         }
         forecast.require_independent(model)?;
+        model.require_fitted_statistics(fit, !forecast.drawn.is_empty())?;
         Ok(forecast)
     }
 

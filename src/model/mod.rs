@@ -11,6 +11,7 @@ mod block;
 mod builder;
 mod checks;
 mod counts;
+mod data_statistics;
 mod definition;
 pub mod distribution;
 mod effects;

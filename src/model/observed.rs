@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Shape;
-use super::counts::Counts;
+use super::counts::RowCounts;
 use super::distribution::{BoundDistribution, Distribution, uncensored_bounds};
 use super::expr::{Expr, Fault, Form, Operand, Tracer};
 use super::graph::Id;
@@ -25,7 +25,7 @@ pub(super) struct Recorded {
     /// Which they are, unless they are all.
     pub present: Option<Arc<[usize]>>,
     /// Those of all draws, there or not.
-    pub counts: Option<Counts>,
+    pub counts: Option<RowCounts>,
     /// The weight of one copy of each of all draws.
     pub copy_weights: Option<Arc<[f64]>>,
     limits: Arc<[Limits]>,
@@ -163,7 +163,7 @@ fn for_each_draw<'m>(name: &str, numbers: Expr<'m>, batch: Shape) -> Result<Expr
     }
 }
 
-fn whole_numbers(counts: &[f64], batch: Shape) -> Result<Counts, Fault> {
+fn whole_numbers(counts: &[f64], batch: Shape) -> Result<RowCounts, Fault> {
     if let Some(k) = counts.iter().position(|count| count.fract() != 0.0) {
         let name = batch.element_name("count", k);
         return Err(format!(
@@ -171,7 +171,7 @@ fn whole_numbers(counts: &[f64], batch: Shape) -> Result<Counts, Fault> {
             counts[k]
         ));
     }
-    Counts::new(counts).ok_or_else(|| "the counts add up to 2^53 or more: use `weighted`".into())
+    RowCounts::new(counts).ok_or_else(|| "the counts add up to 2^53 or more: use `weighted`".into())
 }
 
 /// The limits below the values, or above them. `None` unless they are censored there, and the

@@ -5,6 +5,7 @@ mod autodiff;
 mod bad_input;
 mod black_box;
 mod blocks;
+mod centring;
 mod checking;
 mod counts;
 mod distributions;

@@ -9,7 +9,7 @@ use crate::Generator;
 use crate::density::Constraint;
 use crate::error::list;
 use crate::model::Shape;
-use crate::model::expr::{Expr, Fault, Operand, Tracer};
+use crate::model::expr::{Expr, Fault, History, Operand, Tracer};
 use crate::model::factor::Labels;
 use crate::model::graph::{Id, Range};
 
@@ -30,6 +30,8 @@ pub(in crate::model) struct BoundDistribution {
     /// The shape of the variable, and its labels.
     pub shape: Shape,
     pub labels: Labels,
+    /// That of all its arguments.
+    pub history: History,
     /// Whether an argument has a number for each draw, and no labels.
     has_plain: bool,
 }
@@ -158,6 +160,12 @@ impl BoundDistribution {
         let bounds = [lower.id, upper.id];
         let least = if support.closed[0] { f64::MIN } else { lower.range().lower.next_up() };
         let most = if support.closed[1] { f64::MAX } else { upper.range().upper.next_down() };
+        let mut history = None;
+        for (arg, (_, domain)) in args.iter().zip(&arguments) {
+            let is_repeated = batch.len() > 1 && arg.shape().rank() == domain.rank();
+            history = tracer
+                .both(history, if is_repeated { tracer.spread(arg.history) } else { arg.history });
+        }
         let widths =
             args.iter().zip(arguments).map(|(x, (_, domain))| domain.width(x.shape())).collect();
         Ok(Self {
@@ -170,6 +178,7 @@ impl BoundDistribution {
             batch,
             shape,
             labels,
+            history,
             has_plain,
         })
     }

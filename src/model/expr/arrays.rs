@@ -15,7 +15,11 @@ impl<'m> Expr<'m> {
     pub fn at(self, index: usize) -> Self {
         match self.items() {
             Some((count, item)) if index < count => {
-                self.by_position().part(index * item.len(), item).with_labels(self.item_labels().1)
+                let picked = self
+                    .by_position()
+                    .part(index * item.len(), item)
+                    .with_labels(self.item_labels().1);
+                if self.constant().is_some() { picked.statistic_of(self, "at") } else { picked }
             }
             _ => self.out_of_range(index),
         }
@@ -131,18 +135,22 @@ impl<'m> Expr<'m> {
 
     /// The sum of all elements.
     pub fn sum(self) -> Self {
+        self.total().statistic_of(self, "sum")
+    }
+
+    fn total(self) -> Self {
         self.labels.into_iter().for_each(|axis| self.tracer.require_all(axis));
         self.tracer.make(&[self], Scalar, |graph| graph.sum(self.id)).made_from(&[self])
     }
 
     /// The mean of all elements.
     pub fn mean(self) -> Self {
-        self.sum() / self.len()
+        (self.total() / self.len()).statistic_of(self, "mean")
     }
 
     /// The sum of each row of a matrix; that of a vector is a scalar.
     pub fn row_sums(self) -> Self {
-        self.by_row(Sum, self.shape().outer(1))
+        self.by_row(Sum, self.shape().outer(1)).statistic_of(self, "row_sums")
     }
 
     /// The sum of a vector's elements for each level of a factor. It is the counterpart of
@@ -167,6 +175,7 @@ impl<'m> Expr<'m> {
         }
         self.sum_into(&*levels.codes, levels.labels.len())
             .with_labels([None, factor.of(self.tracer).ok()])
+            .statistic_of(self, "sum_by")
     }
 
     /// The running sums along a vector, or along each row of a matrix.
@@ -177,12 +186,18 @@ impl<'m> Expr<'m> {
 
     /// ln Σ exp over a vector, or over each row of a matrix, without overflow.
     pub fn log_sum_exp(self) -> Self {
-        self.by_row(LogSumExp, self.shape().outer(1))
+        self.by_row(LogSumExp, self.shape().outer(1)).statistic_of(self, "log_sum_exp")
     }
 
     /// exp(x) scaled to sum to 1, over a vector or over each row of a matrix.
     pub fn softmax(self) -> Self {
-        self.by_row(LogSoftmax, Some(self.shape())).exp()
+        let shares = self.by_row(LogSoftmax, Some(self.shape())).exp();
+        if self.shape().rank() != 1 || self.constant().is_none() {
+            return shares;
+        }
+        // Each share of some data is relative to all of them.
+        let shares = shares.statistic_of(self, "softmax");
+        shares.with_history(self.tracer.spread(shares.history))
     }
 
     /// The inner product of vectors, or the product of a matrix with a vector or a matrix.
@@ -214,7 +229,13 @@ impl<'m> Expr<'m> {
         if inner == 0 {
             return self.lift(0.0).stretch(shape);
         }
-        Self::array(Product, &[self, other], shape).with_labels(labels)
+        let product = Self::array(Product, &[self, other], shape).with_labels(labels);
+        let matrix = if other.shape().rank() == 2 { other } else { self };
+        if shape.rank() == 1 && product.constant().is_some() {
+            product.statistic_of(matrix, "dot")
+        } else {
+            product
+        }
     }
 
     /// The lower Cholesky factor of a symmetric matrix, of which only the lower triangle is read.

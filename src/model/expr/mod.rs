@@ -1,6 +1,7 @@
 //! Expressions, and the functions that apply to each of their elements.
 
 mod arrays;
+mod history;
 mod operand;
 mod outer;
 mod predictor;
@@ -8,6 +9,7 @@ mod tracer;
 
 use std::fmt;
 
+pub(super) use history::{Event, History, Reduction, rough_digest};
 pub(super) use operand::Form;
 pub use operand::{Data, Operand};
 pub(super) use tracer::{Fault, Tracer};
@@ -45,6 +47,7 @@ pub struct Expr<'m> {
     pub(super) tracer: &'m Tracer,
     pub(super) id: Id,
     pub(super) labels: Labels,
+    pub(super) history: History,
 }
 
 impl fmt::Debug for Expr<'_> {
@@ -234,6 +237,7 @@ impl<'m> Expr<'m> {
         self.labels.into_iter().for_each(|axis| self.tracer.require_order(axis));
         self.tracer.admit(Derivatives::Supplied);
         Self::array(UserReduction(Box::new(function)), &[self], Shape::Scalar)
+            .statistic_of(self, "reduce")
     }
 
     /// Whether this is a scalar, a vector or a matrix, and how large.
@@ -312,6 +316,10 @@ impl<'m> Expr<'m> {
         {
             return args[0].fail(fault);
         }
+        if let [a, b] = *args {
+            a.note_combination(b, kernel.code == kernel::Code::Subtract);
+            b.note_combination(a, false);
+        }
         let mut stretched = [args[0]; ARITY];
         for (stretched, &arg) in stretched.iter_mut().zip(args) {
             *stretched = if arg.len() == 1 { arg } else { arg.stretch(shape) };
@@ -321,7 +329,7 @@ impl<'m> Expr<'m> {
             |graph: &mut super::graph::Graph| graph.add(Op::Map(kernel), &ids[..args.len()], shape);
         args[0]
             .tracer
-            .make(&stretched, shape, add)
+            .make(&stretched[..args.len()], shape, add)
             .with_labels(labels)
             .made_from(&stretched[..args.len()])
     }

@@ -4,8 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
 use super::outer::Outer;
-use super::{Expr, Operand, operand::Form};
+use super::{Event, Expr, History, Operand, operand::Form};
 use crate::model::Shape;
+use crate::model::data_statistics::Use;
 use crate::model::factor::Levels;
 use crate::model::graph::{Graph, Id, Indices, Op};
 use crate::model::operation::Derivatives;
@@ -26,6 +27,9 @@ pub(in crate::model) struct Tracer {
     /// Each array without labels whose places stand for something, such as levels or basis functions, with a digest of that.
     pub positional: RefCell<BTreeSet<(Id, u64)>>,
     pub stated: RefCell<Vec<Stated>>,
+    pub steps: RefCell<Vec<Event>>,
+    /// The past of what each statement uses.
+    pub uses: RefCell<Vec<(History, Use)>>,
     pub derivatives: Cell<Derivatives>,
     pub outer: RefCell<Outer>,
     elements: Cell<usize>,
@@ -46,6 +50,8 @@ impl Tracer {
             names,
             factors,
             positional,
+            steps: RefCell::default(),
+            uses: RefCell::default(),
             stated: RefCell::default(),
             derivatives,
             outer,
@@ -59,7 +65,7 @@ impl Tracer {
     }
 
     pub fn expr(&self, id: Id) -> Expr<'_> {
-        Expr { tracer: self, id, labels: [None; 2] }
+        Expr { tracer: self, id, labels: [None; 2], history: None }
     }
 
     pub fn fail(&self, fault: impl Into<Fault>) -> Expr<'_> {
@@ -120,19 +126,23 @@ impl Tracer {
                 "with {shape} the model would compute over {MAX_COMPUTED} numbers: make it smaller"
             ));
         }
+        let history = self.history_of(args, shape);
         let mut graph = self.graph.borrow_mut();
         let known = graph.len();
         let id = add(&mut graph);
         if id >= known && !matches!(graph[id].op, Op::Constant(_) | Op::Gather(Indices::From(_))) {
             self.elements.set(self.elements.get() + shape.len());
         }
-        self.expr(id)
+        self.expr(id).with_history(history)
     }
 
     /// All the elements of `parts`, in this shape.
     pub fn join<'m>(&'m self, parts: &[Expr<'m>], shape: Shape) -> Expr<'m> {
         let parts: Vec<_> = parts.iter().map(|&part| self.lift(part)).collect();
         let ids: Vec<_> = parts.iter().map(|part| part.id).collect();
-        self.make(&parts, shape, |graph| graph.add(Op::Join, &ids, shape))
+        // No part is repeated, though the whole is longer.
+        let history = parts.iter().fold(None, |all, part| self.both(all, part.history));
+        let parts = Vec::from_iter(parts.iter().map(|part| part.with_history(None)));
+        self.make(&parts, shape, |graph| graph.add(Op::Join, &ids, shape)).with_history(history)
     }
 }

@@ -124,7 +124,9 @@ impl Checkpoint {
         let mut writer = Writer::new(log, &chain.traces, provenance, |_| 0);
         let numbers = chain.traces.iter().map(|trace| trace.number as u32).collect();
         writer.append(PERMANENT, &Record::header(chain, numbers, provenance, fingerprint))?;
-        writer.append(PERMANENT, &Record::variables(&chain.quantities))?;
+        for record in Record::variables(&chain.quantities) {
+            writer.append(PERMANENT, &record)?;
+        }
         chain.traces.iter().try_for_each(|trace| writer.append_trace(trace))?;
         writer.append(STATUS, &Record::status(provenance))?;
         writer.commit()?;

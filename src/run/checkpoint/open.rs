@@ -42,7 +42,9 @@ impl Chain {
         Log::write(path.as_ref(), &|take| {
             let take = &mut |record: &Record| take(&encode(record)?);
             take(&Record::header(self, indices.clone().collect(), provenance, Default::default()))?;
-            take(&Record::variables(&self.quantities))?;
+            for record in Record::variables(&self.quantities) {
+                take(&record)?;
+            }
             for (index, trace) in indices.clone().zip(&self.traces) {
                 Record::draws(index, trace, 0, take)?;
                 take(&Record::chain_state(index, trace))?;

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::chain::{Chain, Stop};
-use crate::density::{Axis, Constraint, Kind, Role, Schema, Variable};
+use crate::density::{Axis, Constraint, FittedStatistic, Kind, Role, Schema, Variable};
 use crate::diagnostics::{Itinerary, Provenance, Trace, Visit};
 use crate::run::prepare::{MOST_CHAINS, MOST_VALUES};
 use crate::sampler::{Counts, Tuning};
@@ -68,6 +68,9 @@ pub(super) enum Record<'b> {
     /// From format 2 on, this marks a chain that was saved whole, and no run. It holds whether a run
     /// made it, and the number and the length of each of its chains.
     Saved(bool, Vec<(u64, u64)>),
+    /// It follows `Variables`, if a model took statistics of its data. Each has its variable, the
+    /// digests of its role and its value, and whether it binds.
+    DataStatistics(Vec<(u64, u64, u64, bool)>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -100,7 +103,8 @@ type StoredAxis = (u64, Option<Vec<String>>, Option<String>, Option<u64>);
 
 impl StoredVariable {
     fn new(variable: &Variable) -> Self {
-        let Variable { name, axes, constraint, role, values, coordinates } = variable;
+        let Variable { name, axes, constraint, role, values, coordinates, statistics: _ } =
+            variable;
         let known = constraints(constraint.bounds()).iter().position(|known| known == constraint);
         Self {
             name: name.clone(),
@@ -227,12 +231,21 @@ impl<'b> Record<'b> {
         Self::ChainStateWithVisits(state, visits.collect(), trace.itinerary.has_unfound_modes)
     }
 
-    pub fn variables(schema: &Schema) -> Self {
+    /// The records that describe the variables.
+    pub fn variables(schema: &Schema) -> Vec<Self> {
         let elements = schema.elements.iter().map(|x| (x.variable as u64, x.index as u64));
-        Self::Variables(
-            schema.variables.iter().map(StoredVariable::new).collect(),
-            elements.collect(),
-        )
+        let variables = schema.variables.iter().map(StoredVariable::new);
+        let mut records = vec![Self::Variables(variables.collect(), elements.collect())];
+        let mut statistics = Vec::new();
+        for (place, variable) in (0..).zip(&schema.variables) {
+            statistics.extend(
+                variable.statistics.iter().map(|x| (place, x.role, x.digest, x.is_binding)),
+            );
+        }
+        if !statistics.is_empty() {
+            records.push(Self::DataStatistics(statistics));
+        }
+        records
     }
 
     pub fn status(provenance: &Provenance) -> Self {
@@ -336,6 +349,12 @@ impl Contents {
                 for (element, (variable, index)) in elements.iter_mut().zip(places) {
                     (element.variable, element.index) = (count(variable)?, index as usize);
                     known.get(element.variable)?.values.contains(&element.index).then_some(())?;
+                }
+            }
+            Record::DataStatistics(statistics) => {
+                for (place, role, digest, is_binding) in statistics {
+                    let variable = self.chain.quantities.variables.get_mut(count(place)?)?;
+                    variable.statistics.push(FittedStatistic { role, digest, is_binding });
                 }
             }
             Record::Draws { chain, values } => {
