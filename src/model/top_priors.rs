@@ -232,10 +232,10 @@ impl Definition {
                             marks[k % len] = true;
                         }
                     }
-                    op if op.is::<CumulativeSum>() || op.is::<Product>() => {
-                        if marked.count() > 0 {
-                            marks.fill(true);
-                        }
+                    op if (op.is::<CumulativeSum>() || op.is::<Product>())
+                        && own.as_ref().is_some_and(|own| own.contains(&true)) =>
+                    {
+                        marks.fill(true)
                     }
                     _ => {}
                 }
