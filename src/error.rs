@@ -341,7 +341,15 @@ pub enum Error {
         message: String,
     },
 
-    /// User code panicked inside a chain.
+    /// A call under a [`Control`](crate::run::Control) was cancelled.
+    #[error("the work was cancelled")]
+    Cancelled,
+
+    /// A call under a [`Control`](crate::run::Control) reached its time limit.
+    #[error("the work reached its time limit: allow more time")]
+    TimeLimit,
+
+    /// Your code panicked.
     #[error("panic: {message}")]
     Panic {
         /// The panic's message.

@@ -115,6 +115,8 @@
 // Each module imports only from those above it; docs/architecture.md says more.
 mod error;
 
+mod control;
+
 #[cfg(any(feature = "checkpoint", feature = "csv", feature = "plot", feature = "zarr"))]
 mod atomic;
 

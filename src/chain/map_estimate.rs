@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{Chain, Named};
 use crate::Result;
+use crate::control;
 use crate::density::{LogDensity, Measure};
 use crate::error::list;
 use crate::geometry::maximum::{Maximum, highest_point};
-use crate::math::threads::{allowing, cores};
+use crate::math::threads::allowing;
 use crate::sampler::marginal_maximum;
 
 /// About this many draws set the optimiser's scales.
@@ -42,7 +43,7 @@ impl MapEstimate {
     /// Climbs from some draws of each chain. See [`highest_point`].
     pub(crate) fn find(density: &mut dyn LogDensity, starts: Vec<Vec<Vec<f64>>>) -> Result<Self> {
         let (Maximum { values, log_density, on_boundary }, integrated_out) =
-            allowing(cores(), || match marginal_maximum(density, &starts)? {
+            allowing(control::threads(), || match marginal_maximum(density, &starts)? {
                 Some(found) => Ok(found),
                 None => highest_point(density, starts).map(|maximum| (maximum, Vec::new())),
             })?;

@@ -11,9 +11,10 @@ use super::remedies::Remedies;
 use super::runs::{Repeated, paired};
 use super::{APPROXIMATE, Score};
 use crate::chain::{Chain, Named};
+use crate::control;
 use crate::error::list;
 use crate::math::special::{log_sum_exp, scaled_exponentials};
-use crate::math::threads::{cores, in_parts};
+use crate::math::threads::in_parts;
 use crate::math::vector::{add_scaled, largest, sum};
 use crate::model::Model;
 use crate::stats::{self, Estimate, SplitChains, psis};
@@ -182,7 +183,7 @@ impl Elpd {
             rows.map(|row| Share::new(&names[row], &log_likelihood.column(row), &method))
                 .collect::<Result<Vec<_>>>()
         };
-        let shares = in_parts(names.len(), names.len().div_ceil(cores()), &of_part)
+        let shares = in_parts(names.len(), names.len().div_ceil(control::threads()), &of_part)
             .into_iter()
             .collect::<Result<Vec<_>>>()?;
         let counts = vec![1; names.len()];

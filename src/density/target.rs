@@ -7,7 +7,7 @@ use rand_distr::Exp1;
 use serde::{Deserialize, Serialize};
 
 use super::{Constraint, Evaluation, LogDensity, Parameters};
-use crate::{Error, Generator, Result};
+use crate::{Error, Generator, Result, control};
 
 /// How often things happened along a chain, thinned-out transitions included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -185,6 +185,7 @@ impl<'a> Target<'a> {
     /// The log density at an unconstrained position, Jacobian included.
     #[inline]
     pub fn log_density(&mut self, position: &[f64]) -> Result<f64> {
+        control::check()?;
         let result = if self.point.values.is_empty() {
             self.density.log_density(position).map(Some)
         } else {
@@ -200,6 +201,7 @@ impl<'a> Target<'a> {
         position: &[f64],
         gradient: &mut [f64],
     ) -> Result<f64> {
+        control::check()?;
         let result = if self.point.values.is_empty() {
             self.density.log_density_with_gradient(position, gradient)
         } else {
@@ -227,6 +229,7 @@ impl<'a> Target<'a> {
             *(if on_bound { &mut counts.saturated } else { &mut counts.outside_support }) += 1;
             return Ok(f64::NEG_INFINITY);
         }
+        control::check()?;
         let result = self.density.log_density(values);
         result.map(|value| self.count(value)).map_err(|source| self.failure_at(source, values))
     }
@@ -238,6 +241,7 @@ impl<'a> Target<'a> {
         values: &[f64],
         gradient: Option<&mut [f64]>,
     ) -> Result<f64> {
+        control::check()?;
         let result = match gradient {
             Some(gradient) => self
                 .density
@@ -255,6 +259,7 @@ impl<'a> Target<'a> {
 
     /// The terms of the log density that depend on these elements, at the point's values.
     pub(crate) fn block_log_density(&mut self, block: &[usize]) -> Result<f64> {
+        control::check()?;
         match self.density.block_log_density(block, self.point.values(), None) {
             Ok(log_density) => Ok(self.count(log_density.unwrap_or(f64::NAN))),
             Err(source) => Err(self.failure_at(source, self.point.values())),

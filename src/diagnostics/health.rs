@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::Draws;
 use super::warning::{LEAST_ESS, MOST_R_HAT};
+use crate::control;
 use crate::density::Kind;
 use crate::math::threads::in_parts;
 use crate::stats::{Mixing, NormalScores, Ranked, SplitChains};
@@ -60,7 +61,7 @@ impl Draws<'_> {
             let mut scores = NormalScores::default();
             let of =
                 |index| Health::new(self, index, &Ranked::new(&self.column(index), &mut scores));
-            Vec::from_iter(part.map(of))
+            Vec::from_iter(part.take_while(|_| !control::must_stop()).map(of))
         };
         in_parts(count, count.div_ceil(threads), &part).into_iter().flatten().collect()
     }

@@ -2,6 +2,7 @@
 
 use super::cholesky::factor_upper;
 use super::vector::{dot_with, with_simd};
+use crate::control::must_stop;
 use fearless_simd::Simd;
 use std::cell::RefCell;
 use std::ops::Range;
@@ -76,7 +77,8 @@ impl Pattern {
                 columns[*parent as usize].extend(rest);
             }
             work += (column.len() as f64).powi(2) / 40.0;
-            (work <= most_work && rows.len() < u32::MAX as usize / 2).then_some(())?;
+            (work <= most_work && rows.len() < u32::MAX as usize / 2 && !must_stop())
+                .then_some(())?;
             for (place, &row) in column.iter().enumerate().skip(1) {
                 reach[row as usize].push((index as u32, (rows.len() + place) as u32));
             }

@@ -2,20 +2,17 @@
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
+
+use crate::control::{self, Inherited, lock};
 
 thread_local!(static ALLOWED: Cell<usize> = const { Cell::new(1) });
 
 /// Short jobs have a pool of their own, as in rayon's they could wait behind a whole chain.
 static HELPERS: LazyLock<Option<ThreadPool>> =
     LazyLock::new(|| ThreadPoolBuilder::new().build().ok());
-
-/// The threads of rayon's current pool, which by default has one for each core.
-pub fn cores() -> usize {
-    rayon_core::current_num_threads()
-}
 
 /// Lets [`for_each`] use so many threads during `work`, the calling one among them. Otherwise it has only that.
 pub fn allowing<T>(threads: usize, work: impl FnOnce() -> T) -> T {
@@ -36,7 +33,7 @@ pub fn for_each<I: Iterator<Item: Send> + ExactSizeIterator + Send>(
 ) {
     let (threads, queue) = (ALLOWED.get().min(items.len()), Mutex::new(items));
     let work = || {
-        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let next = || lock(&queue).next();
         std::iter::from_fn(next).for_each(job);
     };
     match (threads > 1).then(|| HELPERS.as_ref()).flatten() {
@@ -48,16 +45,28 @@ pub fn for_each<I: Iterator<Item: Send> + ExactSizeIterator + Send>(
     }
 }
 
-/// The result of each of so many long jobs, on rayon's current pool.
+/// The result of each of so many long jobs, on the threads that the caller allows.
 pub fn in_parallel<T: Send>(count: usize, job: &(dyn Fn(usize) -> T + Sync)) -> Vec<T> {
-    if count == 1 {
-        return vec![job(0)];
+    let threads = control::threads().min(count);
+    if threads <= 1 {
+        return (0..count).map(job).collect();
     }
     let mut results = Vec::from_iter((0..count).map(|_| None));
-    rayon_core::scope(|scope| {
-        for (index, result) in results.iter_mut().enumerate() {
-            scope.spawn(move |_| *result = Some(job(index)));
+    let queue = Mutex::new(results.iter_mut().enumerate());
+    let inherited = Inherited::from_this_thread();
+    let work = || {
+        let next = || lock(&queue).next();
+        for (index, result) in std::iter::from_fn(next) {
+            *result = Some(inherited.enter(|| job(index)));
         }
+    };
+    // While it waits, this thread may do jobs of other callers, which have other limits.
+    Inherited::default().enter(|| {
+        rayon_core::scope(|scope| {
+            for _ in 0..threads {
+                scope.spawn(|_| work());
+            }
+        })
     });
     results.into_iter().flatten().collect()
 }

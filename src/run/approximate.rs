@@ -3,9 +3,10 @@
 use rand::RngExt;
 use rand_distr::ChiSquared;
 
-use super::worker::guard;
 use super::{Run, sample, shared};
 use crate::chain::Chain;
+use crate::control;
+use crate::control::guard;
 use crate::density::{LogDensity, Measure, Schema, Target};
 use crate::diagnostics::Trace;
 use crate::error::require_count;
@@ -15,7 +16,7 @@ use crate::math::optimise::{Axis, Candidate, climb};
 use crate::math::order::sorted_by;
 use crate::math::special::{ln_rising, log_sum_exp};
 use crate::math::stream::{APPROXIMATION, generator};
-use crate::math::threads::{allowing, cores};
+use crate::math::threads::allowing;
 use crate::math::variates::{fill_normal, pick};
 use crate::sampler::Tuning;
 use crate::stats::psis;
@@ -61,7 +62,7 @@ pub fn approximate<T: LogDensity + Clone + Send + Sync>(
     draws: usize,
     seed: u64,
 ) -> Result<Chain> {
-    allowing(cores(), || {
+    allowing(control::threads(), || {
         guard(|| resample(&sample(target), draws, &mut generator(seed, APPROXIMATION)))
     })
 }
@@ -72,7 +73,7 @@ fn refuse<T>(cause: impl Into<String>) -> Result<T> {
 
 fn resample(run: &Run, draws: usize, rng: &mut Generator) -> Result<Chain> {
     run.validate()?;
-    let (density, quantities) = (&mut *run.density(), run.quantities());
+    let (density, quantities) = (&mut *run.centred_density()?, run.quantities());
     require_count(
         "the number of draws",
         draws,

@@ -5,8 +5,8 @@ use std::fmt;
 use rand::RngExt;
 
 use super::sample;
-use super::worker::guard;
 use crate::chain::{Chain, Named, position};
+use crate::control::guard;
 use crate::density::{LogDensity, Prior};
 use crate::error::{list, require_count};
 use crate::math::stream::generator;

@@ -16,7 +16,7 @@ pub(super) enum Holds {
     Chain,
     /// That of the shared warm-up, in the first trace.
     Shared,
-    /// Nothing, in the others meanwhile.
+    /// Nothing: in the others meanwhile, and in all if the run has not begun.
     Nothing,
 }
 

@@ -6,13 +6,15 @@ use std::time::{Duration, Instant};
 use super::checkpoint::Checkpoint;
 use super::goal::{Next, lack_at_time_limit, numbers_per_draw};
 use super::prepare::{self, MOST_VALUES, Prepared, Stage};
-use super::round::{Executor, Fault, Round};
+use super::rewind::GRACE;
+use super::round::{Effort, Executor, Fault, Round};
 use super::watch::Watch;
 use super::worker::{Plan, Worker};
 use super::{Run, lock};
 use crate::chain::{Chain, Stop};
+use crate::control::{self, Limits, watching};
 use crate::diagnostics::{Provenance, Trace};
-use crate::math::threads::{allowing, cores};
+use crate::math::threads::allowing;
 use crate::{Error, Result};
 
 /// Turns this short keep the chains level, so that a run cut short has draws from all of them.
@@ -23,6 +25,10 @@ const LONG_TURN: Duration = Duration::from_secs(2);
 pub(super) struct Driver<'a> {
     run: &'a Run<'a>,
     began: Instant,
+    limits: Limits,
+    /// That of this call of the run.
+    effort: Effort,
+    has_tried: bool,
     pub chain: Chain,
     /// The draws of each chain at the end of the current round.
     plan: Plan,
@@ -58,25 +64,45 @@ impl<'a> Driver<'a> {
     /// Checks the settings, and restores every chain or makes them in the shared warm-up. There are
     /// none if that is cut short.
     pub fn new(run: &'a Run<'a>) -> Result<(Self, Vec<Worker<'a>>)> {
-        let (mut driver, stage) = Self::open(run)?;
+        let began = Instant::now();
+        run.validate()?;
+        // The time limit waits for set-up, as a run that never got past it would make no progress.
+        let cancels = run.limits(began).without_deadline();
+        let (opened, is_cancelled) =
+            watching(&cancels, Some(began + GRACE), || Self::open(run, began));
+        if is_cancelled {
+            drop(opened);
+            return Ok((Self::cancelled(run, began)?, Vec::new()));
+        }
+        let (mut driver, stage) = opened?;
         let mut shared = match stage {
             Stage::Chains(workers) => return Ok((driver, workers)),
             Stage::Shared(shared) => shared,
         };
-        driver.ended =
-            match allowing(run.threads.unwrap_or_else(cores), || driver.round(&mut *shared)) {
-                Ok(stop) => stop.map(|stop| driver.interrupted(stop, None)),
-                Err(fault) => Some(fault.into()),
-            };
+        driver.ended = match allowing(run.threads.unwrap_or_else(control::threads), || {
+            driver.round(&mut *shared)
+        }) {
+            Ok(stop) => stop.map(|stop| driver.interrupted(stop, None)),
+            Err(fault) => Some(fault.into()),
+        };
         if driver.ended.as_ref().is_some_and(|end| end.fault.is_none()) {
             shared.seal(&mut driver.chain.traces);
         }
         Ok((driver, shared.workers))
     }
 
-    fn open(run: &'a Run<'a>) -> Result<(Self, Stage<'a>)> {
-        let began = Instant::now();
-        run.validate()?;
+    /// A run that was cancelled during set-up. It leaves its checkpoint as it was.
+    fn cancelled(run: &'a Run<'a>, began: Instant) -> Result<Self> {
+        let earlier = run.resumed.cloned();
+        #[cfg(feature = "checkpoint")]
+        let earlier =
+            run.checkpoint.as_ref().and_then(|path| Chain::from_checkpoint(path).ok()).or(earlier);
+        let (mut driver, _) = Self::prepared(run, began, prepare::unprepared(run, earlier)?)?;
+        driver.ended = Some(End::new(Stop::Cancelled, None));
+        Ok(driver)
+    }
+
+    fn open(run: &'a Run<'a>, began: Instant) -> Result<(Self, Stage<'a>)> {
         #[cfg(feature = "checkpoint")]
         if let Some(path) = &run.checkpoint {
             return Self::with_checkpoint(run, path, began);
@@ -101,9 +127,18 @@ impl<'a> Driver<'a> {
         let begun = chain.traces.iter().map(|trace| trace.transitions.div_ceil(thin as u64)).max();
         chain.provenance = Some(provenance);
         let draws = run.goal.first_round(&chain, begun.unwrap_or(0) as usize)?;
+        let effort = match &stage {
+            Stage::Shared(shared) if shared.is_new() => {
+                Effort { evaluations: shared.first().0.counts.evaluations, time: began.elapsed() }
+            }
+            _ => Effort::default(),
+        };
         let mut driver = Self {
             run,
             began,
+            limits: run.limits(began),
+            effort,
+            has_tried: false,
             chain,
             plan: Plan { draws, warmup, thin },
             saves: false,
@@ -155,7 +190,7 @@ impl<'a> Driver<'a> {
     }
 
     fn rounds(&mut self, executor: &mut dyn Executor) -> End {
-        let threads = self.run.threads.unwrap_or_else(cores);
+        let threads = self.run.threads.unwrap_or_else(control::threads);
         let mut precision = None;
         // Each round is longer than the last, up to the limit on draws.
         loop {
@@ -164,7 +199,14 @@ impl<'a> Driver<'a> {
                 Ok(Some(stop)) => return self.interrupted(stop, precision),
                 Ok(None) => {}
             }
-            match self.run.goal.next(&self.chain, self.plan.draws, threads) {
+            let cancels = self.limits.without_deadline();
+            let judge = || self.run.goal.next(&self.chain, self.plan.draws, threads);
+            let (next, _) = watching(&cancels, None, judge);
+            // The check may have been cut short, on any of its threads.
+            if cancels.is_cancelled() && self.run.goal.draws.is_none() {
+                return End::new(Stop::Cancelled, None);
+            }
+            match next {
                 Next::Finish(stop) => return End::new(stop, None),
                 Next::GiveUp { stop, cause } => return End::new(stop, Some(cause)),
                 Next::Extend { draws, cause, converged } => match self.aim_for(draws) {
@@ -180,10 +222,7 @@ impl<'a> Driver<'a> {
     /// The end of a run that lacked this `precision` at its last check.
     fn interrupted(&self, stop: Stop, precision: Option<String>) -> End {
         let is_short = stop == Stop::TimeLimit && self.run.goal.draws.is_none();
-        End::new(
-            stop,
-            is_short.then(|| lack_at_time_limit(&self.chain, precision, self.began.elapsed())),
-        )
+        End::new(stop, is_short.then(|| lack_at_time_limit(&self.chain, precision, self.effort)))
     }
 
     /// Takes every chain to the plan, or says why that was cut short.
@@ -194,7 +233,9 @@ impl<'a> Driver<'a> {
             return Ok(None);
         }
         self.record(Stop::Unfinished).map_err(Fault::Saving)?;
-        let (limit, watch) = (self.run.goal.time_limit, &self.watch);
+        let limit =
+            self.limits.deadline.map(|deadline| deadline.saturating_duration_since(self.began));
+        let watch = &self.watch;
         // Every chain gets a few turns before a time limit.
         let share =
             limit.map_or(Duration::MAX, |limit| limit / (4 * self.chain.traces.len() as u32));
@@ -203,11 +244,11 @@ impl<'a> Driver<'a> {
         let save =
             self.checkpoint.as_ref().map(|file| |trace: &mut Trace, turn| file.save(trace, turn));
         let round = Round {
-            deadline: limit.and_then(|limit| self.began.checked_add(limit)),
+            has_tried: self.has_tried.into(),
             watch: Some(watch),
             #[cfg(feature = "checkpoint")]
             save: save.as_ref().map(|save| save as _),
-            ..Round::new(plan, turn, &self.run.watchers.cancel)
+            ..Round::new(plan, turn, self.limits.clone())
         };
         // A chain may wait long for its first turn, and is part of the work that is left.
         for trace in &mut self.chain.traces {
@@ -215,6 +256,8 @@ impl<'a> Driver<'a> {
         }
         executor.advance(&mut self.chain.traces, &round);
         let halted = round.halted.get().copied().filter(|_| !is_met(&self.chain.traces));
+        self.has_tried = true;
+        self.effort += *lock(&round.effort);
         lock(&round.fault).take().map_or(Ok(halted), Err)
     }
 

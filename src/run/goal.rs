@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Run;
 use super::prepare::MOST_VALUES;
+use super::round::Effort;
 use crate::chain::{Chain, Stop, Warning};
 use crate::density::Kind;
 use crate::diagnostics::Verdict;
@@ -96,6 +97,8 @@ impl Run<'_> {
     /// [incomplete](Chain::is_complete) and can be resumed. A run with a number of
     /// [`draws`](Self::draws) returns that chain, and any other an
     /// [`Error::NotConverged`] that carries it.
+    ///
+    /// However short the limit, a run makes some progress before it stops.
     pub fn time_limit(mut self, limit: Duration) -> Self {
         self.goal.time_limit = Some(limit);
         self
@@ -192,11 +195,18 @@ impl Goal {
         } else {
             f64::INFINITY
         };
-        if draws >= limit || !has_budget && needed > reach * limit as f64 {
-            let cause = format!(
-                "{cause}\nThe limit is {limit} draws of each chain. To go on, `resume` with a higher \
-                 `max_draws`."
-            );
+        let shortage = if draws >= limit {
+            Some(format!("The run has reached its limit of {limit} draws of each chain."))
+        } else if !has_budget && needed > reach * limit as f64 {
+            Some(format!(
+                "The run gave up at {draws} draws of each chain, as it would need about {needed:.0}, far beyond the limit of {limit}."
+            ))
+        } else {
+            None
+        };
+        if let Some(shortage) = shortage {
+            let cause =
+                format!("{cause}\n{shortage} To go on, `resume` with a higher `max_draws`.");
             return Next::GiveUp { stop: Stop::DrawLimit, cause };
         }
         let (least, most) = GROWTH[usize::from(converged)];
@@ -281,20 +291,19 @@ fn imprecision(chain: &Chain, index: usize, wanted: f64, ess: f64) -> Option<(f6
 pub(super) fn lack_at_time_limit(
     chain: &Chain,
     precision: Option<String>,
-    elapsed: Duration,
+    Effort { evaluations, time }: Effort,
 ) -> String {
     if chain.view().transitions() == 0 {
         let transitions = chain.traces.iter().map(|trace| trace.warmup).max().unwrap_or(0);
-        let evaluations: u64 =
-            chain.traces.iter().map(|trace| trace.warmup_counts.evaluations).sum();
-        let each = elapsed.div_f64(evaluations.max(1) as f64);
+        let each = time.div_f64(evaluations.max(1) as f64);
+        let plural = if evaluations == 1 { "" } else { "s" };
         let stage = match transitions {
             0 => "in the search for modes".into(),
             _ => format!("after {transitions} transitions"),
         };
         return format!(
             "- The time limit came during warm-up, {stage}. The time went on {evaluations} \
-         evaluations of the density, at about {each:.1?} each. To go on, `resume` with more time."
+             evaluation{plural} of the density, at about {each:.1?} each. To go on, `resume` with more time."
         );
     }
     let mut warnings = chain.warnings();

@@ -1,5 +1,6 @@
 //! Finding out which derivatives a sampler uses, by watching it start.
 
+use super::wrapper::forward_density;
 use crate::density::{Evaluation, LogDensity, Parameters, Transform};
 
 /// A density that notes what it is asked for, and otherwise is the one inside it.
@@ -15,45 +16,15 @@ impl<'d> GradientUse<'d> {
     }
 }
 
-/// The methods of a `LogDensity` that a wrapper leaves to its field `density`.
-macro_rules! forward_density {
-    () => {
-        fn log_density(&mut self, values: &[f64]) -> Evaluation {
-            self.density.log_density(values)
-        }
-
-        fn prior(&mut self) -> Option<&mut dyn $crate::density::Prior> {
-            self.density.prior()
-        }
-
-        fn structure(&mut self) -> Option<$crate::density::Structure<'_>> {
-            self.density.structure()
-        }
-
-        fn derived_names(&self) -> Vec<String> {
-            self.density.derived_names()
-        }
-
-        fn derived(&self) -> $crate::density::Schema {
-            self.density.derived()
-        }
-
-        fn derive(&mut self, values: &[f64], derived: &mut [f64]) {
-            self.density.derive(values, derived);
-        }
-
-        fn explain(&mut self, values: &[f64]) -> Option<String> {
-            self.density.explain(values)
-        }
-    };
-}
-pub(super) use forward_density;
-
 impl LogDensity for GradientUse<'_> {
     forward_density!();
 
     fn parameters(&self) -> &Parameters {
         self.density.parameters()
+    }
+
+    fn log_density(&mut self, values: &[f64]) -> Evaluation {
+        self.density.log_density(values)
     }
 
     fn log_density_with_gradient(

@@ -2,10 +2,11 @@
 
 use super::sample;
 use super::shared::peaks;
-use super::worker::guard;
 use crate::chain::MapEstimate;
+use crate::control;
+use crate::control::guard;
 use crate::density::LogDensity;
-use crate::math::threads::{allowing, cores};
+use crate::math::threads::allowing;
 use crate::{Error, Result};
 
 /// The maximum a posteriori estimate, without sampling. It climbs from the modes that the search of
@@ -27,7 +28,7 @@ pub fn map_estimate<T: LogDensity + Clone + Send + Sync>(target: &T) -> Result<M
 
 fn estimate(run: &super::Run) -> Result<MapEstimate> {
     run.validate()?;
-    let density = &mut *run.density();
+    let density = &mut *run.centred_density()?;
     if let Some(variable) = density.parameters().first_integer() {
         let remedy = "no climb can be trusted to find its best value; `sample`, and call the chain's `map_estimate`";
         return Err(Error::invalid(
@@ -36,6 +37,6 @@ fn estimate(run: &super::Run) -> Result<MapEstimate> {
             remedy,
         ));
     }
-    let starts = allowing(cores(), || peaks(run, density))?;
+    let starts = allowing(control::threads(), || peaks(run, density))?;
     guard(|| MapEstimate::find(density, starts))
 }

@@ -4,6 +4,7 @@ mod approximate;
 #[cfg(feature = "progress")]
 mod bars;
 mod calibration;
+mod centre_angles;
 #[cfg(feature = "checkpoint")]
 mod checkpoint;
 #[cfg(feature = "mpi")]
@@ -13,23 +14,23 @@ mod driver;
 mod goal;
 mod gradient;
 mod gradient_use;
+mod journal;
 mod map_estimate;
 mod prepare;
 mod refit;
+mod rewind;
 mod round;
 mod shared;
 mod start;
 mod thread_pool;
-mod turn;
 mod watch;
 mod worker;
-
-use std::sync::OnceLock;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+mod wrapper;
 
 #[cfg(feature = "mpi")]
 pub use self::cluster::{Cluster, Sharded};
-pub use self::watch::{Cancel, Draw, Phase, Progress};
+pub use self::watch::{Draw, Phase, Progress};
+pub use crate::control::{Cancel, Control, TaskProgress};
 
 pub use self::approximate::approximate;
 pub use self::calibration::{Calibration, FailedFit, calibrate};
@@ -39,6 +40,7 @@ use self::start::Starts;
 use self::watch::Watchers;
 use crate::Result;
 use crate::chain::Chain;
+use crate::control::lock;
 use crate::density::LogDensity;
 use crate::sampler::{Automatic, BoxedSampler, Sampler};
 
@@ -70,7 +72,6 @@ pub trait Runnable: Sampler {
         Run {
             sampler: BoxedSampler::new(self.clone()),
             target,
-            centres: OnceLock::new(),
             chains: None,
             warmup: None,
             chain_numbers: None,
@@ -122,8 +123,6 @@ impl<T: LogDensity + Clone + Send + Sync> Shareable for T {
 pub struct Run<'a> {
     sampler: BoxedSampler<'a>,
     target: &'a dyn Shareable,
-    /// The middle of each angle's turn.
-    centres: OnceLock<Vec<f64>>,
     chains: Option<usize>,
     warmup: Option<usize>,
     chain_numbers: Option<Vec<usize>>,
@@ -241,9 +240,4 @@ impl<'a> Run<'a> {
         let (driver, workers) = driver::Driver::new(self)?;
         driver.run(&mut thread_pool::ThreadPool::new(workers, self.threads)?)
     }
-}
-
-/// Locks a mutex, even one that a panic has poisoned: the panic is reported as the run's error.
-fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,12 +1,13 @@
 //! Checking a run's settings, and starting or restoring its chains.
 
-use super::continuation::{Holds, holds};
+use super::continuation::{Holds, holds, pack};
 use super::gradient_use::GradientUse;
 use super::shared::SharedWarmup;
-use super::worker::{Worker, guard, statistics};
+use super::worker::{STATISTICS, Worker, statistics};
 use super::{Run, gradient};
 use crate::chain::{Chain, Stop};
-use crate::density::Schema;
+use crate::control::{MOST_THREADS, guard};
+use crate::density::{Measure, Schema};
 use crate::diagnostics::{Provenance, Trace};
 use crate::error::{list, require_count};
 use crate::math::stream::generator;
@@ -40,7 +41,7 @@ impl Run<'_> {
             ("chains", self.chains, 1, MOST_CHAINS),
             ("warmup", self.warmup, 0, MOST_VALUES),
             ("thin", self.thin, 1, MOST_VALUES),
-            ("threads", self.threads, 1, MOST_CHAINS),
+            ("threads", self.threads, 1, MOST_THREADS),
         ];
         for (name, value, least, most) in counts {
             value.map_or(Ok(()), |value| require_count(name, value, least, most))?;
@@ -113,7 +114,7 @@ pub(super) fn own_start(
     check: bool,
 ) -> Result<(Point, BoxedState)> {
     let started = guard(|| {
-        let (mut density, mut rng) = (run.density(), generator(seed, number as u64));
+        let (mut density, mut rng) = (run.target.copy(), generator(seed, number as u64));
         let mut watched = GradientUse::new(&mut *density);
         let (point, state) = run.starts.find(number, &mut watched, &run.sampler, &mut rng)?;
         if check {
@@ -128,14 +129,18 @@ pub(super) fn own_start(
 }
 
 pub(super) fn start<'a>(run: &'a Run) -> Result<Prepared<'a>> {
-    let (quantities, numbers, provenance) =
-        (run.quantities(), run.numbers()?, run.provenance(rand::random()));
+    let (numbers, provenance) = (run.numbers()?, run.provenance(rand::random()));
     let first = own_start(run, provenance.seed, 0, run.check_gradient)?;
     for &number in numbers.iter().filter(|&&number| number > 0 && run.starts.points.is_some()) {
         own_start(run, provenance.seed, number, false)?;
     }
-    let statistics = Schema::statistics(&statistics(run, &first.1));
+    let chain = empty_chain(run, &numbers, &statistics(run, &first.1));
     let stage = Stage::Shared(Box::new(SharedWarmup::new(run, provenance.seed, first)));
+    Ok(Prepared { chain, provenance, stage })
+}
+
+fn empty_chain(run: &Run, numbers: &[usize], statistics: &[String]) -> Chain {
+    let (quantities, statistics) = (run.quantities(), Schema::statistics(statistics));
     let trace = |&number| Trace {
         number,
         columns: vec![Vec::new(); quantities.len()],
@@ -143,11 +148,23 @@ pub(super) fn start<'a>(run: &'a Run) -> Result<Prepared<'a>> {
         ..Trace::default()
     };
     let traces = numbers.iter().map(trace).collect();
-    Ok(Prepared {
-        chain: Chain { quantities, statistics, traces, provenance: None },
-        provenance,
-        stage,
-    })
+    Chain { quantities, statistics, traces, provenance: None }
+}
+
+/// What a run returns that is cancelled before it is ready: the `earlier` chain as it was, or one that has not begun.
+pub(super) fn unprepared<'a>(run: &Run, earlier: Option<Chain>) -> Result<Prepared<'a>> {
+    let mut chain = match earlier {
+        Some(chain) => chain,
+        None => {
+            let mut chain = empty_chain(run, &run.numbers()?, &STATISTICS.map(Measure::name));
+            for trace in &mut chain.traces {
+                trace.continuation = pack(Holds::Nothing, &())?;
+            }
+            chain
+        }
+    };
+    let provenance = chain.provenance.take().unwrap_or_else(|| run.provenance(rand::random()));
+    Ok(Prepared { chain, provenance, stage: Stage::Chains(Vec::new()) })
 }
 
 /// Takes up the chain of an earlier run, if that had the same target, sampler and settings.
@@ -173,12 +190,14 @@ pub(super) fn restore<'a>(run: &'a Run, mut chain: Chain) -> Result<Prepared<'a>
     }
     let first = &chain.traces[0];
     let stage = match holds(&first.continuation)? {
+        Holds::Nothing => return start(run),
         Holds::Shared => {
             let shared = SharedWarmup::restore(run, provenance.seed, &first.continuation)?;
-            guard(|| require_same(run, &chain, first, &shared.first().0, &shared.first().1))?;
+            let (point, state) = shared.first();
+            guard(|| require_same(run, &chain, first, shared.centres(), point, state))?;
             Stage::Shared(Box::new(shared))
         }
-        _ => Stage::Chains(restore_workers(run, provenance.seed, &chain)?),
+        Holds::Chain => Stage::Chains(restore_workers(run, provenance.seed, &chain)?),
     };
     if run.watchers.discard_draws {
         chain.traces.iter_mut().flat_map(Trace::series_mut).for_each(Vec::clear);
@@ -194,7 +213,8 @@ pub(super) fn restore_workers<'a>(
 ) -> Result<Vec<Worker<'a>>> {
     let restore = |trace: &Trace| {
         let worker = Worker::restore(run, seed, trace)?;
-        require_same(run, chain, trace, worker.point(), worker.state()).map(|()| worker)
+        require_same(run, chain, trace, worker.centres(), worker.point(), worker.state())
+            .map(|()| worker)
     };
     chain.traces.iter().map(|trace| guard(|| restore(trace))).collect()
 }
@@ -204,11 +224,12 @@ fn require_same(
     run: &Run,
     chain: &Chain,
     trace: &Trace,
+    centres: &[f64],
     point: &Point,
     state: &BoxedState,
 ) -> Result<()> {
     let change = match statistics(run, state) == chain.statistics.names {
-        true => changed_density(run, point, trace.number)?
+        true => changed_density(run, centres, point, trace.number)?
             .or_else(|| changed_derivation(run, chain, trace)),
         false => Some("the sampler's state or statistics have changed".into()),
     };
@@ -240,8 +261,13 @@ pub(super) fn difference(
     Some(format!("{what} was {then:.300} and is now {now:.300}"))
 }
 
-fn changed_density(run: &Run, point: &Point, number: usize) -> Result<Option<String>> {
-    let (mut density, mut scratch) = (run.density(), point.clone());
+fn changed_density(
+    run: &Run,
+    centres: &[f64],
+    point: &Point,
+    number: usize,
+) -> Result<Option<String>> {
+    let (mut density, mut scratch) = (run.density(centres), point.clone());
     let mut target = Target::new(&mut *density, &mut scratch);
     let (position, then) = (point.position(), point.log_density());
     let (now, mut gradient) = (target.log_density(position)?, vec![0.0; position.len()]);
@@ -262,7 +288,7 @@ fn changed_density(run: &Run, point: &Point, number: usize) -> Result<Option<Str
 fn changed_derivation(run: &Run, chain: &Chain, trace: &Trace) -> Option<String> {
     let last: Vec<f64> =
         trace.columns.iter().map(|draws| draws.last().copied()).collect::<Option<_>>()?;
-    let mut density = run.density();
+    let mut density = run.target.copy();
     let (values, then) = last.split_at(density.parameters().len());
     let mut now = vec![0.0; then.len()];
     if !now.is_empty() {

@@ -1,17 +1,15 @@
 //! A round: every chain on its way to the same number of draws.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use super::watch::Watch;
 use super::worker::Plan;
-use super::{Cancel, lock};
 use crate::chain::Stop;
+use crate::control::{Limit, Limits, lock};
 use crate::diagnostics::Trace;
 use crate::{Error, Result};
-
-/// How often progress is reported within a turn.
-pub(super) const REPORT: Duration = Duration::from_millis(100);
 
 /// Whatever takes chains through a round: threads, or the ranks of a cluster.
 pub(super) trait Executor {
@@ -36,13 +34,30 @@ pub(super) enum Fault {
     Target(Error),
 }
 
+/// Calls of the density, and the time of the threads that made them.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Effort {
+    pub evaluations: u64,
+    pub time: Duration,
+}
+
+impl std::ops::AddAssign for Effort {
+    fn add_assign(&mut self, other: Self) {
+        self.evaluations += other.evaluations;
+        self.time += other.time;
+    }
+}
+
 /// What all chains of a round share.
 pub(super) struct Round<'r> {
     pub plan: Plan,
     /// The longest that a chain keeps its thread, which is also how often it is saved.
     pub turn: Duration,
-    pub cancel: &'r Cancel,
-    pub deadline: Option<Instant>,
+    pub limits: Limits,
+    /// Until a step has been tried the deadline waits, so that even the shortest slice of time makes progress.
+    pub has_tried: AtomicBool,
+    /// It is counted only if steps can be abandoned.
+    pub effort: Mutex<Effort>,
     pub watch: Option<&'r Watch<'r>>,
     pub save: Option<Save<'r>>,
     pub halted: OnceLock<Stop>,
@@ -50,10 +65,21 @@ pub(super) struct Round<'r> {
 }
 
 impl<'r> Round<'r> {
-    /// A round without a deadline, that is neither watched nor saved.
-    pub fn new(plan: Plan, turn: Duration, cancel: &'r Cancel) -> Self {
-        let (halted, fault) = Default::default();
-        Self { plan, turn, cancel, deadline: None, watch: None, save: None, halted, fault }
+    /// A round that is neither watched nor saved.
+    pub fn new(plan: Plan, turn: Duration, limits: Limits) -> Self {
+        let (has_tried, effort, halted, fault) = Default::default();
+        Self { plan, turn, limits, has_tried, effort, watch: None, save: None, halted, fault }
+    }
+
+    /// Whether anything can cut a step short.
+    #[inline]
+    pub fn can_abandon(&self) -> bool {
+        self.limits.are_set() || self.save.is_some()
+    }
+
+    pub fn note_effort(&self, effort: Effort) {
+        self.has_tried.store(true, Ordering::Relaxed);
+        *lock(&self.effort) += effort;
     }
 
     /// Makes all chains stop soon. The first reason stands.
@@ -62,10 +88,12 @@ impl<'r> Round<'r> {
     }
 
     pub fn is_halted(&self, now: Instant) -> bool {
-        if self.cancel.is_cancelled() {
-            self.halt(Stop::Cancelled);
-        } else if self.deadline.is_some_and(|deadline| now >= deadline) {
-            self.halt(Stop::TimeLimit);
+        match self.limits.reached(now) {
+            Some(Limit::Cancel) => self.halt(Stop::Cancelled),
+            Some(Limit::Time) if self.has_tried.load(Ordering::Relaxed) => {
+                self.halt(Stop::TimeLimit)
+            }
+            _ => {}
         }
         self.halted.get().is_some()
     }

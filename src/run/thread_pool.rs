@@ -6,11 +6,12 @@ use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::lock;
-use super::round::{Executor, REPORT, Round};
-use super::worker::{Worker, guard};
+use super::rewind::Rewinder;
+use super::round::{Executor, Round};
+use super::worker::{Moment, Worker};
+use crate::control::{self, REPORT, lock};
 use crate::diagnostics::Trace;
-use crate::math::threads::{allowing, cores};
+use crate::math::threads::allowing;
 use crate::{Error, Result};
 
 /// A chain checks the clock after as many transitions as take about this long...
@@ -20,6 +21,7 @@ const LONGEST_STRIDE: u64 = 256;
 
 pub(super) struct ThreadPool<'a> {
     workers: Vec<Worker<'a>>,
+    rewinders: Vec<Rewinder<Moment>>,
     /// The threads that work beside the calling one.
     helpers: usize,
     /// Where they come from, if not from rayon's current pool.
@@ -30,7 +32,7 @@ pub(super) struct ThreadPool<'a> {
 
 impl<'a> ThreadPool<'a> {
     pub fn new(workers: Vec<Worker<'a>>, threads: Option<usize>) -> Result<Self> {
-        let (all, chains) = (threads.unwrap_or_else(cores), workers.len().max(1));
+        let (all, chains) = (threads.unwrap_or_else(control::threads), workers.len().max(1));
         let helpers = all.min(chains) - 1;
         let pool = threads.filter(|_| helpers > 0).map(|threads| {
             let pool = rayon_core::ThreadPoolBuilder::new().num_threads(helpers).build();
@@ -38,21 +40,22 @@ impl<'a> ThreadPool<'a> {
                 Error::invalid("threads", threads, format!("{error}; ask for fewer"))
             })
         });
-        Ok(Self { workers, helpers, pool: pool.transpose()?, each: all / chains })
+        let rewinders = workers.iter().map(|_| Rewinder::default()).collect();
+        Ok(Self { workers, rewinders, helpers, pool: pool.transpose()?, each: all / chains })
     }
 }
 
 impl Executor for ThreadPool<'_> {
     fn advance(&mut self, traces: &mut [Trace], round: &Round) {
-        let chains = self.workers.iter_mut().zip(traces);
+        let chains = self.workers.iter_mut().zip(&mut self.rewinders).zip(traces);
         let waiting = chains.filter(|(_, trace)| !round.plan.is_met_by(trace));
         let queue = Mutex::new(VecDeque::from_iter(waiting));
         let work = || {
             while !round.is_halted(Instant::now()) {
-                let Some((worker, trace)) = lock(&queue).pop_front() else { break };
-                allowing(self.each, || take_turn(worker, trace, round));
+                let Some(((worker, rewinder), trace)) = lock(&queue).pop_front() else { break };
+                allowing(self.each, || take_turn(worker, rewinder, trace, round));
                 if !round.plan.is_met_by(trace) {
-                    lock(&queue).push_back((worker, trace));
+                    lock(&queue).push_back(((worker, rewinder), trace));
                 }
             }
         };
@@ -77,16 +80,27 @@ fn share<'s>(scope: &rayon_core::Scope<'s>, helpers: usize, work: &'s (impl Fn()
 }
 
 /// Advances one chain until its time is up, it has met the plan, or the round is halted.
-fn take_turn(worker: &mut Worker, trace: &mut Trace, round: &Round) {
+fn take_turn(
+    worker: &mut Worker,
+    rewinder: &mut Rewinder<Moment>,
+    trace: &mut Trace,
+    round: &Round,
+) {
     let began = Instant::now();
     let (mut stride, mut checked, mut report_at) = (1, began, began);
     let mut is_over = false;
     while !is_over {
         let seen = trace.len();
-        round.fail_on(
-            trace.number,
-            guard(|| worker.advance(trace, &round.plan, stride, round.cancel)),
-        );
+        let was_warm = worker.is_warm();
+        let advance = |worker: &mut Worker| worker.advance(trace, round, stride);
+        match rewinder.attempt(worker, round, (checked, began + round.turn), advance) {
+            Some(result) => round.fail_on(trace.number, result),
+            None => worker.flush(trace),
+        }
+        // Steps are repeated only within warm-up, or within sampling.
+        if worker.is_warm() != was_warm {
+            rewinder.expire();
+        }
         let now = Instant::now();
         stride = if now - checked < CLOCK_INTERVAL {
             (2 * stride).min(LONGEST_STRIDE)

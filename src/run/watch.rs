@@ -1,50 +1,13 @@
 //! Following a run while it goes, and cancelling it.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::worker::{Plan, guard};
-use super::{Run, lock};
+use super::worker::Plan;
+use super::{Cancel, Run, lock};
 use crate::Result;
+use crate::control::{self, Limits, guard};
 use crate::diagnostics::Trace;
-
-/// Stops a run from outside it. Clones share one switch, which stays off once it is thrown.
-///
-/// ```
-/// use ergodic::prelude::*;
-/// use ergodic::run::Cancel;
-///
-/// let normal = density(1, |x| -0.5 * x[0] * x[0]);
-/// let cancel = Cancel::new();
-/// let chain = sample(&normal)
-///     .draws(1_000_000)
-///     .cancel_with(&cancel)
-///     .on_draw(|draw| if draw.index == 500 { cancel.cancel() })
-///     .run()?;
-/// assert!(!chain.is_complete() && chain.total_draws() > 500);
-/// # Ok::<(), ergodic::Error>(())
-/// ```
-#[derive(Clone, Debug, Default)]
-pub struct Cancel(Arc<AtomicBool>);
-
-impl Cancel {
-    /// A handle that has not been cancelled.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Makes every run that has this handle stop after the transitions under way.
-    pub fn cancel(&self) {
-        self.0.store(true, Ordering::Relaxed);
-    }
-
-    /// Whether [`cancel`](Self::cancel) has been called.
-    #[inline]
-    pub fn is_cancelled(&self) -> bool {
-        self.0.load(Ordering::Relaxed)
-    }
-}
 
 /// One draw, as [`Run::on_draw`] gets it.
 #[derive(Clone, Copy, Debug)]
@@ -95,7 +58,7 @@ type OnProgress<'a> = Arc<dyn Fn(Progress) + Send + Sync + 'a>;
 /// Who follows a run, and what can cancel it.
 #[derive(Clone, Default)]
 pub(super) struct Watchers<'a> {
-    pub cancel: Cancel,
+    cancel: Option<Cancel>,
     pub discard_draws: bool,
     on_draws: Vec<OnDraws<'a>>,
     on_progress: Vec<OnProgress<'a>>,
@@ -114,8 +77,13 @@ impl<'a> Run<'a> {
     /// Lets this handle stop the run, which then returns its draws so far, marked
     /// [incomplete](crate::chain::Chain::is_complete).
     pub fn cancel_with(mut self, cancel: &Cancel) -> Self {
-        self.watchers.cancel = cancel.clone();
+        self.watchers.cancel = Some(cancel.clone());
         self
+    }
+
+    /// The limits of a run that `began` then: its own, and those of any [`Control`](super::Control) around it.
+    pub(super) fn limits(&self, began: Instant) -> Limits {
+        control::limits().and(self.watchers.cancel.as_ref(), began, self.goal.time_limit)
     }
 
     /// Calls `observer` with every new draw, soon after it is made. Each chain's draws come in

@@ -1,18 +1,20 @@
 //! One chain at work.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use serde::{Deserialize, Serialize};
 
+use super::Run;
 use super::continuation::{Holds, pack, unpack};
+use super::journal::{Journal, Journalled};
+use super::rewind::Steps;
+use super::round::Round;
 use super::shared::Landmarks;
-use super::{Cancel, Run};
+use crate::control::{guard, is_abandoned};
 use crate::density::{Counts, LogDensity, Measure};
 use crate::diagnostics::Trace;
 use crate::math::stream::generator;
 use crate::sampler::compose::BoxedState;
-use crate::sampler::{BoxedSampler, Point, Sampler, Target, Warmup};
-use crate::{Error, Generator, Result};
+use crate::sampler::{BoxedSampler, Point, Sampler, Target, Warmup, advance};
+use crate::{Generator, Result};
 
 /// Warm-up ends here even if the sampler has not said that it is over.
 pub(super) const LONGEST_WARMUP: usize = 10_000_000;
@@ -20,7 +22,7 @@ pub(super) const LONGEST_WARMUP: usize = 10_000_000;
 /// each column's memory far less often.
 const BATCH: usize = 32;
 /// The statistics that every draw has, before the sampler's own.
-const STATISTICS: [Measure; 2] = [Measure::LogDensity, Measure::Evaluations];
+pub(super) const STATISTICS: [Measure; 2] = [Measure::LogDensity, Measure::Evaluations];
 
 /// How far each chain is to get.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -52,17 +54,35 @@ struct ChainState {
     landmarks: Landmarks,
     /// The count of evaluations at the last kept draw.
     evaluations: u64,
+    /// The middle of each angle's turn.
+    centres: Vec<f64>,
+    /// The transitions that the point and the state have made, in warm-up and after it. After a rewind the trace has
+    /// more, and the difference is made up by repeating them.
+    steps: u64,
+    /// The transitions that the trace has.
+    recorded_steps: u64,
+}
+
+/// What a transition changes, beside the record of it.
+pub(super) struct Moment {
+    point: Point,
+    state: BoxedState,
+    /// The generator's position.
+    offset: u128,
+    steps: u64,
 }
 
 // Workers lie side by side and are written by different threads, so they share no cache line.
 #[repr(align(128))]
 pub(super) struct Worker<'a> {
     sampler: &'a BoxedSampler<'a>,
-    density: Box<dyn LogDensity + Send + 'a>,
+    density: Journalled<'a>,
     rng: Generator,
     current: ChainState,
     /// Set while a transition is under way, and so for good if one fails.
     broken: bool,
+    /// Those of the last recorded transition, which a rewind takes from the point.
+    counts: Option<Counts>,
     /// Draws that are not yet in the trace: values, derived quantities, then statistics.
     rows: Vec<f64>,
     filled: usize,
@@ -73,50 +93,64 @@ pub(super) fn statistics(run: &Run, state: &BoxedState) -> Vec<String> {
     STATISTICS.map(Measure::name).into_iter().chain(run.sampler.statistics(state)).collect()
 }
 
-/// Runs user code, turning a panic into an error.
-pub(super) fn guard<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
-        let text = payload.downcast_ref::<&str>().map(|text| text.to_string());
-        Err(Error::Panic {
-            message: text.or_else(|| payload.downcast_ref().cloned()).unwrap_or_default(),
-        })
-    })
-}
-
 impl<'a> Worker<'a> {
     /// A new chain. Given a number of `parting` transitions, its sampler is tuned already.
     pub fn new(
         run: &'a Run,
+        centres: &[f64],
         rng: Generator,
         point: Point,
         state: BoxedState,
         parting: Option<usize>,
     ) -> Self {
-        let landmarks = Landmarks::default();
-        Self::with(
-            run,
-            rng,
-            ChainState { point, state, parting, warm: false, landmarks, evaluations: 0 },
-        )
+        let current = ChainState {
+            point,
+            state,
+            parting,
+            warm: false,
+            landmarks: Landmarks::default(),
+            evaluations: 0,
+            centres: centres.to_vec(),
+            steps: 0,
+            recorded_steps: 0,
+        };
+        Self::with(run, rng, current, Journal::default())
     }
 
     /// Takes over from the shared warm-up.
     pub fn inherit(&mut self, landmarks: Landmarks, counts: Counts) {
         self.current.landmarks = landmarks;
         self.current.point.counts += counts;
+        self.counts = Some(self.current.point.counts);
     }
 
     /// The worker that left `trace`, if this build can read its state.
     pub fn restore(run: &'a Run, seed: u64, trace: &Trace) -> Result<Self> {
-        let (offset, current) = unpack(&trace.continuation)?;
+        let (offset, current, journal) = unpack(&trace.continuation)?;
         let mut rng = generator(seed, trace.number as u64);
         rng.set_word_pos(offset);
-        Ok(Self::with(run, rng, current))
+        Ok(Self::with(run, rng, current, journal))
     }
 
-    fn with(run: &'a Run, rng: Generator, current: ChainState) -> Self {
-        let (sampler, density) = (&run.sampler, run.density());
-        Self { sampler, density, rng, current, broken: false, rows: Vec::new(), filled: 0 }
+    fn with(run: &'a Run, rng: Generator, current: ChainState, journal: Journal) -> Self {
+        Self {
+            sampler: &run.sampler,
+            density: Journalled::new(run.density(&current.centres), journal),
+            rng,
+            current,
+            broken: false,
+            counts: None,
+            rows: Vec::new(),
+            filled: 0,
+        }
+    }
+
+    pub fn is_warm(&self) -> bool {
+        self.current.warm
+    }
+
+    pub fn centres(&self) -> &[f64] {
+        &self.current.centres
     }
 
     pub fn point(&self) -> &Point {
@@ -128,17 +162,16 @@ impl<'a> Worker<'a> {
     }
 
     /// Makes up to `most` transitions. The trace lags behind until [`flush`](Self::flush).
-    pub fn advance(
-        &mut self,
-        trace: &mut Trace,
-        plan: &Plan,
-        most: u64,
-        cancel: &Cancel,
-    ) -> Result<()> {
+    pub fn advance(&mut self, trace: &mut Trace, round: &Round, most: u64) -> Result<()> {
+        // The state after a replay is copied before any other step, as its journal is then gone.
+        let most = if self.density.has_entries() { 1 } else { most };
         self.broken = true;
-        match self.current.warm {
-            false => self.warm_up(trace, plan, most, cancel)?,
-            true => self.sample(trace, plan, most, cancel)?,
+        if self.current.steps < self.current.recorded_steps {
+            self.repeat(trace, round, most)?;
+        } else if self.current.warm {
+            self.sample(trace, round, most)?;
+        } else {
+            self.warm_up(trace, round, most)?;
         }
         self.broken = false;
         Ok(())
@@ -152,7 +185,9 @@ impl<'a> Worker<'a> {
             column.extend(rows.chunks_exact(width).map(|row| row[index]));
         }
         let ChainState { point, warm, .. } = &self.current;
-        *(if *warm { &mut trace.counts } else { &mut trace.warmup_counts }) = point.counts;
+        if let Some(counts) = if self.broken { Some(point.counts) } else { self.counts } {
+            *(if *warm { &mut trace.counts } else { &mut trace.warmup_counts }) = counts;
+        }
     }
 
     /// Gives the trace its tuning and what [`restore`](Self::restore) continues from. A chain
@@ -164,63 +199,95 @@ impl<'a> Worker<'a> {
         }
         guard(|| {
             trace.tuning = self.sampler.tuning(&self.current.state);
-            trace.continuation = pack(Holds::Chain, &(self.rng.get_word_pos(), &self.current))?;
+            let whole = (self.rng.get_word_pos(), &self.current, &self.density.journal);
+            trace.continuation = pack(Holds::Chain, &whole)?;
             Ok(())
         })
     }
 
-    fn warm_up(
-        &mut self,
-        trace: &mut Trace,
-        plan: &Plan,
-        most: u64,
-        cancel: &Cancel,
-    ) -> Result<()> {
-        let ChainState { point, state, warm, parting, .. } = &mut self.current;
-        let mut over = plan.warmup == Some(0) || *parting == Some(0);
-        for _ in 0..most {
-            if over || cancel.is_cancelled() {
+    /// Makes one transition, of tuning if that is given, and says whether that is over. `None` if it was abandoned.
+    #[inline]
+    fn transition(&mut self, tuning: Option<Warmup>, round: &Round) -> Result<Option<bool>> {
+        let ChainState { point, state, steps, .. } = &mut self.current;
+        let target = &mut Target::new(self.density.begin_step(*steps, round.can_abandon()), point);
+        let is_over = advance(self.sampler, state, target, tuning, &mut self.rng)?;
+        *steps += 1;
+        self.density.end_step();
+        Ok((!is_abandoned()).then_some(is_over))
+    }
+
+    fn note_recorded(&mut self) {
+        self.current.recorded_steps += 1;
+        self.counts = Some(self.current.point.counts);
+    }
+
+    /// Makes again, without recording them, the transitions that a rewind has undone.
+    fn repeat(&mut self, trace: &Trace, round: &Round, most: u64) -> Result<()> {
+        let is_tuning = !self.current.warm && self.current.parting.is_none();
+        let behind = self.current.recorded_steps - self.current.steps;
+        for left in (1..=behind).rev().take(most as usize) {
+            let tuning = is_tuning.then(|| Warmup {
+                iteration: trace.warmup - left as usize,
+                length: round.plan.warmup,
+            });
+            if round.limits.is_cancelled() || self.transition(tuning, round)?.is_none() {
                 break;
             }
-            let target = &mut Target::new(&mut *self.density, point);
-            if let Some(left) = parting {
-                self.sampler.step(state, target, &mut self.rng)?;
-                *left -= 1;
-                over = *left == 0;
-            } else {
-                let warmup = Warmup { iteration: trace.warmup, length: plan.warmup };
-                let has_settled = self.sampler.warm_up(state, target, warmup, &mut self.rng)?;
-                over = warmup.is_last(has_settled || trace.warmup + 1 >= LONGEST_WARMUP);
-            }
-            trace.warmup += 1;
-        }
-        if over {
-            *warm = true;
-            trace.warmup_counts = std::mem::take(&mut point.counts);
         }
         Ok(())
     }
 
-    fn sample(&mut self, trace: &mut Trace, plan: &Plan, most: u64, cancel: &Cancel) -> Result<()> {
+    fn warm_up(&mut self, trace: &mut Trace, round: &Round, most: u64) -> Result<()> {
+        let length = round.plan.warmup;
+        let mut is_over = length == Some(0) || self.current.parting == Some(0);
+        for _ in 0..most {
+            if is_over || round.limits.is_cancelled() {
+                break;
+            }
+            let warmup = Warmup { iteration: trace.warmup, length };
+            let tuning = self.current.parting.is_none().then_some(warmup);
+            let Some(has_settled) = self.transition(tuning, round)? else { break };
+            self.note_recorded();
+            trace.warmup += 1;
+            if let Some(left) = &mut self.current.parting {
+                *left -= 1;
+                is_over = *left == 0;
+            } else {
+                is_over = warmup.is_last(has_settled || trace.warmup >= LONGEST_WARMUP);
+            }
+        }
+        if is_over {
+            self.current.warm = true;
+            trace.warmup_counts = std::mem::take(&mut self.current.point.counts);
+            self.counts = None;
+        }
+        Ok(())
+    }
+
+    fn sample(&mut self, trace: &mut Trace, round: &Round, most: u64) -> Result<()> {
+        let plan = &round.plan;
         let (columns, width) = (trace.columns.len(), trace.columns.len() + trace.statistics.len());
         self.rows.resize(width * BATCH.min(plan.draws), 0.0);
         let mut until_kept = plan.thin - (trace.transitions % plan.thin as u64) as usize;
         for _ in 0..most.min(plan.transitions_left(trace)) {
-            if cancel.is_cancelled() {
+            if round.limits.is_cancelled() || self.transition(None, round)?.is_none() {
                 break;
             }
-            let ChainState { point, state, evaluations, landmarks, .. } = &mut self.current;
-            self.sampler.step(state, &mut Target::new(&mut *self.density, point), &mut self.rng)?;
             until_kept -= 1;
             if until_kept > 0 {
+                self.note_recorded();
                 trace.transitions += 1;
                 continue;
             }
+            let ChainState { point, state, evaluations, landmarks, .. } = &mut self.current;
             let (row, statistics) = self.rows[self.filled * width..][..width].split_at_mut(columns);
             let (values, derived) = row.split_at_mut(point.values().len());
             values.copy_from_slice(point.values());
             if !derived.is_empty() {
                 self.density.derive(values, derived);
+                if is_abandoned() {
+                    break;
+                }
             }
             statistics[0] = point.log_density_of_values();
             statistics[1] = (point.counts.evaluations - *evaluations) as f64;
@@ -228,6 +295,7 @@ impl<'a> Worker<'a> {
             self.sampler.record(state, &mut statistics[STATISTICS.len()..]);
             landmarks.note(point.position(), &mut trace.itinerary.visits);
             // Counted only now, so that it matches the draws even if the code above panics.
+            self.note_recorded();
             trace.transitions += 1;
             (until_kept, self.filled) = (plan.thin, self.filled + 1);
             if self.filled == BATCH {
@@ -235,5 +303,31 @@ impl<'a> Worker<'a> {
             }
         }
         Ok(())
+    }
+}
+
+impl<'a> Steps<'a> for Worker<'a> {
+    type Copy = Moment;
+
+    fn copy(&self) -> Moment {
+        let ChainState { point, state, steps, .. } = &self.current;
+        Moment {
+            point: point.clone(),
+            state: state.clone(),
+            offset: self.rng.get_word_pos(),
+            steps: *steps,
+        }
+    }
+
+    fn rewind_to(&mut self, Moment { point, state, offset, steps }: Moment) {
+        self.current.point = point;
+        self.current.state = state;
+        self.current.steps = steps;
+        self.rng.set_word_pos(offset);
+        self.broken = false;
+    }
+
+    fn density(&mut self) -> &mut Journalled<'a> {
+        &mut self.density
     }
 }

@@ -2,9 +2,11 @@
 
 #[cfg(feature = "checkpoint")]
 mod checkpoint;
+mod control;
 #[cfg(feature = "checkpoint")]
 mod damage;
 mod gradient;
+mod interruption;
 #[cfg(feature = "checkpoint")]
 mod jobs;
 #[cfg(all(feature = "checkpoint", unix))]

@@ -9,6 +9,7 @@ mod long_rows;
 use std::ops::Range;
 
 use self::long_rows::{LongRow, Stretch};
+use crate::control::must_stop;
 use crate::density::effects::{
     Effects, Entry, Factors, MOST_PAIRS, OFFSET, Probe, Quadratic, Row, State, predict,
 };
@@ -119,7 +120,7 @@ impl Terms {
 }
 
 impl StandIn {
-    /// `None` if a whitening would take more than `most_work`.
+    /// `None` if a whitening would take more than `most_work`, or the work must stop.
     pub fn new(effects: Effects, most_work: f64) -> Option<(Self, Box<dyn Probe>)> {
         let Effects {
             elements,
@@ -154,6 +155,9 @@ impl StandIn {
         let (mut terms, mut exact, mut shares, mut long_rows) =
             (Terms::default(), Vec::new(), Vec::new(), Vec::new());
         for Quadratic { weight, left, right } in quadratics {
+            if must_stop() {
+                return None;
+            }
             if right.is_none() && is_long(&left) {
                 long_rows.push(LongRow(left, Ok(weight)));
                 continue;
@@ -164,6 +168,9 @@ impl StandIn {
             });
         }
         for (site, row) in predictors.iter().enumerate() {
+            if must_stop() {
+                return None;
+            }
             let (one, number) = ([Entry::number(1.0)], 2 * site as u32);
             terms.expand(one[0], row, Some(&one), &mut factors, &mut |term, x| {
                 shares.push((term, number + 1, x))

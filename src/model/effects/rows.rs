@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::roles::Role;
+use crate::control::must_stop;
 use crate::density::effects::{Entry, Factor, Factors, OFFSET, ONE, Row, State};
 use crate::math::order::sorted_by;
 use crate::model::Shape;
@@ -189,10 +190,10 @@ impl Rows {
         row
     }
 
-    /// Counts a new row against the limit.
+    /// Counts a new row against the limit. `None` also if the work must stop.
     pub fn afford(&mut self, row: Row) -> Option<Row> {
         self.entries += row.len() + 1;
-        (self.entries <= MOST_ENTRIES).then_some(row)
+        (self.entries <= MOST_ENTRIES && !must_stop()).then_some(row)
     }
 
     fn of_operation(&mut self, id: Id) -> Option<Vec<Row>> {

@@ -1,16 +1,20 @@
 //! Telling whether a checkpoint was made by the same starts, sampler and target.
 
+use std::time::{Duration, Instant};
+
 use super::records::Fingerprint;
+use crate::control::{self, Limits, guard, watching};
 use crate::math::stream::{CHECKPOINT_PROBE, generator};
 use crate::run::Run;
 use crate::run::continuation::STATE_VERSION;
-use crate::run::worker::guard;
 use crate::sampler::compose::encode;
 use crate::sampler::{Point, Sampler, Target, Warmup};
 use crate::{Error, Result};
 
 /// The warm-up transitions and the plain ones of the probe.
 const PROBE: (usize, usize) = (4, 4);
+/// Each resume repeats the probe, so it leaves out the transitions that take it past this time.
+const PROBE_TIME: Duration = Duration::from_millis(100);
 /// A change in the start, relative to its size, that stands for another processor's rounding.
 const NUDGE: f64 = 1e-14;
 /// Other processors round the probe differently, but by far less than this share.
@@ -24,11 +28,15 @@ const REPEATS: usize = 8;
 impl Fingerprint {
     /// The fingerprint of `run`, with its log density at `values`.
     pub fn new(run: &Run, values: &[f64]) -> Result<Self> {
+        Self::with_probe(run, values, PROBE.0 + PROBE.1)
+    }
+
+    fn with_probe(run: &Run, values: &[f64], transitions: usize) -> Result<Self> {
         Ok(Self {
             state_version: STATE_VERSION.into(),
             starts: crc32fast::hash(&encode(&run.starts)?),
             // The run itself reports a fault of the sampler or the target, with its draws.
-            probe: guard(|| steady_probe(run, values)).unwrap_or_default(),
+            probe: steady_probe(run, values, transitions),
             values: values.to_vec(),
             log_density: log_density(run, values)?,
         })
@@ -36,7 +44,7 @@ impl Fingerprint {
 
     /// Refuses a run that would not have made this fingerprint.
     pub fn confirm(&self, run: &Run) -> Result<()> {
-        let mut now = Self::new(run, &self.values)?;
+        let mut now = Self::with_probe(run, &self.values, self.probe.len())?;
         if !is_close(self.log_density, now.log_density, DENSITY_TOLERANCE) {
             // A parallel sum, say, rounds differently each time.
             let mut jitter: f64 = 0.0;
@@ -84,6 +92,7 @@ fn is_close(a: f64, b: f64, tolerance: f64) -> bool {
 
 fn log_density(run: &Run, values: &[f64]) -> Result<f64> {
     let mut density = run.target.copy();
+    control::check()?;
     guard(|| {
         let value = density.log_density(values);
         value.map_err(|source| Error::Density {
@@ -95,15 +104,32 @@ fn log_density(run: &Run, values: &[f64]) -> Result<f64> {
 
 /// The probe, up to where it depends on rounding: a stiff target magnifies that, and a parallel
 /// sum changes it from call to call.
-fn steady_probe(run: &Run, values: &[f64]) -> Result<Vec<f64>> {
-    let pairs = probe(run, values, 0.0)?.into_iter().zip(probe(run, values, NUDGE)?);
-    Ok(pairs.map_while(|(a, b)| is_close(a, b, 0.1 * PROBE_TOLERANCE).then_some(a)).collect())
+fn steady_probe(run: &Run, values: &[f64], mut transitions: usize) -> Vec<f64> {
+    let [plain, nudged] = [0.0, NUDGE].map(|nudge| {
+        let mut sums = Vec::new();
+        if transitions > 0 && !control::must_stop() {
+            let limits = Limits::default().and(None, Instant::now(), Some(PROBE_TIME));
+            _ = watching(&limits, None, || {
+                guard(|| probe(run, values, nudge, transitions, &mut sums))
+            });
+        }
+        transitions = sums.len();
+        sums
+    });
+    let pairs = plain.into_iter().zip(nudged);
+    pairs.map_while(|(a, b)| is_close(a, b, 0.1 * PROBE_TOLERANCE).then_some(a)).collect()
 }
 
-/// A weighted sum of the position after each transition of a short chain from `values`. It notices
+/// Notes a weighted sum of the position after each transition of a short chain from `values`. It notices
 /// changes that the state version cannot: in a user's sampler, proposal or conditional, or
 /// in another crate. Those may rely on the support, so the chain runs on the target itself.
-fn probe(run: &Run, values: &[f64], nudge: f64) -> Result<Vec<f64>> {
+fn probe(
+    run: &Run,
+    values: &[f64],
+    nudge: f64,
+    transitions: usize,
+    sums: &mut Vec<f64>,
+) -> Result<()> {
     let (mut density, mut rng) = (run.target.copy(), generator(0, CHECKPOINT_PROBE));
     let mut point = Point::new(&mut *density, values)?;
     let target = &mut Target::new(&mut *density, &mut point);
@@ -116,14 +142,16 @@ fn probe(run: &Run, values: &[f64], nudge: f64) -> Result<Vec<f64>> {
         target.move_to(&position, log_density);
     }
     let mut state = run.sampler.start(target, &mut rng)?;
-    let transition = |iteration| {
+    for iteration in 0..transitions {
         if iteration < PROBE.0 {
             let warmup = Warmup { iteration, length: Some(PROBE.0) };
             run.sampler.warm_up(&mut state, target, warmup, &mut rng)?;
         } else {
             run.sampler.step(&mut state, target, &mut rng)?;
         }
-        Ok(target.point().position().iter().zip(1..).map(|(x, place)| x / f64::from(place)).sum())
-    };
-    (0..PROBE.0 + PROBE.1).map(transition).collect()
+        control::check()?;
+        let position = target.point().position();
+        sums.push(position.iter().zip(1..).map(|(x, place)| x / f64::from(place)).sum());
+    }
+    Ok(())
 }

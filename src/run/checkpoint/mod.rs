@@ -17,19 +17,19 @@ use super::{Run, lock};
 use crate::chain::{Chain, Stop};
 use crate::diagnostics::{Provenance, Trace};
 use crate::sampler::compose::encode;
-use crate::{Error, Result};
+use crate::{Error, Result, control};
 
 /// The slot of the run's status. Those of the chains follow it.
 const STATUS: u32 = PERMANENT + 1;
 /// A save within this time of a commit waits for the next, as syncing a disk is slow...
 const COMMIT_PAUSE: Duration = Duration::from_millis(500);
-/// ...unless it holds this much work, which with the next turn would be over five seconds.
-const LONG_WORK: Duration = Duration::from_millis(2500);
+/// ...unless it holds this much work, as that of a whole turn does.
+const LONG_WORK: Duration = Duration::from_secs(2);
 
 impl Run<'_> {
     /// Saves the run to this file as it goes, and resumes from the file if it is there.
     ///
-    /// A kill at any moment loses at most five seconds of work, or the transition under way. The
+    /// A kill at any moment loses at most five seconds of work, or the evaluation under way. The
     /// resumed run draws what an unbroken one would have, with the stored seed if none is given.
     /// Asking for more draws or more precision extends a finished run. A file that is damaged, in
     /// use, or from another target, sampler or settings is refused and left as it is. So is one
@@ -111,8 +111,13 @@ impl Checkpoint {
         }
         let provenance = chain.provenance.as_ref().expect("a run has its provenance");
         // All jobs of an array take the start of chain 0, so that they can be compared.
-        let fingerprint =
-            Fingerprint::new(run, own_start(run, provenance.seed, 0, false)?.0.values())?;
+        let start = match stage {
+            Stage::Shared(shared) if shared.is_new() => shared.first().0.clone(),
+            _ => own_start(run, provenance.seed, 0, false)?.0,
+        };
+        let fingerprint = Fingerprint::new(run, start.values())?;
+        // What was cut short must not reach the file.
+        control::check()?;
         let mut is_taken = false;
         let log = Log::lock(path, &mut |_| {
             is_taken = true;

@@ -12,13 +12,14 @@ use std::{mem, thread};
 use super::Cluster;
 use super::link::{LEADER, Link, Message, NAP, ended, out_of_step};
 use crate::chain::{Chain, Stop};
+use crate::control::guard;
 use crate::diagnostics::Trace;
 use crate::run::driver::Driver;
 use crate::run::prepare::restore_workers;
 use crate::run::round::{Executor, Fault, Round};
 use crate::run::thread_pool::ThreadPool;
-use crate::run::worker::{Plan, guard};
-use crate::run::{Run, lock};
+use crate::run::worker::Plan;
+use crate::run::{Cancel, Run, lock};
 use crate::sampler::Sampler;
 use crate::{Error, Result};
 
@@ -203,7 +204,11 @@ fn work(
         trace.series_mut().for_each(Vec::clear);
         Ok(())
     };
-    let round = Round { save: Some(&post), ..Round::new(plan, turn, &run.watchers.cancel) };
+    // The leader keeps the time, and says when to stop.
+    let told_to_stop = Cancel::new();
+    let began = Instant::now();
+    let limits = run.limits(began).without_deadline().and(Some(&told_to_stop), began, None);
+    let round = Round { save: Some(&post), ..Round::new(plan, turn, limits) };
     thread::scope(|scope| {
         scope.spawn(|| {
             let advance = || {
@@ -222,6 +227,7 @@ fn work(
             // Within a round the leader has nothing to say but that it is over.
             if link.poll(LEADER).is_some() {
                 round.halt(Stop::Cancelled);
+                told_to_stop.cancel();
             }
         }
     });

@@ -4,13 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use super::scout::{Scout, forgiving};
 use super::view::{View, start_at};
+use crate::control::guard;
 use crate::density::{Counts, LogDensity, Point, Target};
 use crate::geometry::modes::Mode;
 use crate::geometry::search::Search;
 use crate::geometry::{Gaussian, Window};
 use crate::math::variates::fill_normal;
 use crate::run::Run;
-use crate::run::worker::{LONGEST_WARMUP, guard};
+use crate::run::worker::LONGEST_WARMUP;
 use crate::sampler::compose::BoxedState;
 use crate::sampler::{BoxedSampler, Sampler, Warmup};
 use crate::{Generator, Result};

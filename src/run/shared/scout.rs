@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Guide;
 use super::view::{View, continuous_position};
-use crate::density::{Chart, Constraint, LogDensity, Parameters, Point, Target};
+use crate::density::{Constraint, LogDensity, Point, Target};
 use crate::geometry::far_field::{require_proper, require_proper_margin};
 use crate::geometry::search::Search;
-use crate::{Error, Generator, Result, stats};
+use crate::{Error, Generator, Result, control, stats};
 
 /// The draws from which the spread of the prior is judged.
 const PRIOR_DRAWS: usize = 9;
@@ -25,7 +25,6 @@ pub(super) struct Scout {
     pub search: Search,
     /// Starts that come before any random ones, the next last.
     queue: Vec<Vec<f64>>,
-    coordinates: Parameters,
 }
 
 /// The search goes to wild places, and what fails there is no fault of the model.
@@ -46,14 +45,12 @@ impl Scout {
     ) -> Result<Self> {
         let mut view = View::new(density, point)?;
         let scales = prior_scales(density, &mut view.point, rng);
-        let (search, coordinates) = view.with(density, |target| {
-            Ok((Search::new(target, &scales)?, target.parameters().of_coordinates(None)))
-        })?;
+        let search = view.with(density, |target| Search::new(target, &scales))?;
         let target = &mut Target::new(density, &mut view.point);
         let mut queue =
             Vec::from_iter(others.iter().filter_map(|x| continuous_position(target, x)));
         queue.push(search.base.position.clone());
-        Ok(Self { view, search, queue, coordinates })
+        Ok(Self { view, search, queue })
     }
 
     /// Makes the guide's centre the first start, and its shape that of the climbs.
@@ -71,43 +68,25 @@ impl Scout {
             || self.search.is_over(self.view.point.counts.evaluations, self.queue.is_empty())
     }
 
-    /// Makes one climb. If it `must_halt`, it leaves all as it was.
-    pub fn climb(
-        &mut self,
-        density: &mut dyn LogDensity,
-        must_halt: &dyn Fn() -> bool,
-        rng: &mut Generator,
-    ) -> Result<()> {
-        let Self { view, search, queue, coordinates } = self;
-        let (offset, counts, mut has_halted) = (rng.get_word_pos(), view.point.counts, false);
+    /// Makes one climb.
+    pub fn climb(&mut self, density: &mut dyn LogDensity, rng: &mut Generator) -> Result<()> {
+        let Self { view, search, queue } = self;
         let starts = match queue.last() {
             Some(start) => vec![start.clone()],
             None => search.next_starts(&mut |rng| from_prior(density, &mut view.point, rng), rng),
         };
-        let mut climb = || {
-            view.with(density, |target| {
-                let mut evaluate = |position: &[f64], gradient: Option<&mut [f64]>| {
-                    has_halted = has_halted || must_halt();
-                    if has_halted {
-                        Err(Error::State { cause: "halted".into() })
-                    } else {
-                        target.evaluate(position, gradient)
-                    }
-                };
-                Chart::with(coordinates, &mut None, &mut evaluate, |x| {
-                    search.climb_from_best(x, starts.clone())
-                })
-            })
-        };
-        // A failure that does not recur was not due to the place.
+        let mut climb =
+            || view.with(density, |target| search.climb_from_best(target, starts.clone()));
         if let Err(error) = climb() {
-            forgiving(Err::<(), _>(climb().err().ok_or(error)?))?;
+            match climb() {
+                // It comes and goes, so the start is not to blame.
+                Ok(()) => return Err(error),
+                Err(again @ Error::Improper { .. }) => return Err(again),
+                // A bad start: skip it.
+                Err(_) => {}
+            }
         }
-        if has_halted {
-            rng.set_word_pos(offset);
-            view.point.counts = counts;
-            return Ok(());
-        }
+        control::check()?;
         queue.pop();
         search.climbs += 1;
         if search.climbs == LOOK_UP {

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::control::guard;
 use crate::density::{LogDensity, Point, Target};
 use crate::run::start::repair_integers;
-use crate::run::worker::guard;
 use crate::sampler::compose::BoxedState;
 use crate::sampler::integers::{Treatment, with_summed};
 use crate::sampler::{BoxedSampler, Conditional, Enumerate, Sampler};

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::refusal::Refusal;
 use super::tilt::Tilt;
-use crate::Result;
 use crate::density::Structure;
 use crate::density::effects::{Probe, predict};
 use crate::geometry::stand_in::{Adjoints, Site, StandIn, Whitening};
 use crate::math::vector::sum;
 use crate::sampler::Target;
+use crate::{Result, control};
 
 /// A whitening may cost as much as this many gradients.
 const MOST_WORK: f64 = 300.0;
@@ -249,6 +249,9 @@ impl Map {
     }
 
     pub fn scores(&mut self, values: &[f64], shifts: &[f64], target: &mut Target) -> Vec<f64> {
+        if control::must_stop() {
+            return vec![0.0; shifts.len()];
+        }
         target.point.counts.evaluations += 1;
         self.probe.scores(values, shifts)
     }

@@ -4,6 +4,7 @@
 use std::cell::Cell;
 
 use super::{NEGLIGIBLE, Problem, STEPS_FOR_EACH, inside};
+use crate::control::must_stop;
 use crate::model::plan::{Function, Workspace};
 use crate::model::{Adjoints, Expr, Inputs, Operation};
 
@@ -154,6 +155,9 @@ impl Record {
             left = left.saturating_add(STEPS_FOR_EACH);
             while time < stop {
                 left = left.checked_sub(1)?;
+                if must_stop() {
+                    return None;
+                }
                 // Even steps leave no sliver before the stop.
                 let (count, known) = (((stop - time) / wanted).ceil().max(1.0), self.stages.len());
                 let step = (stop - time) / count;

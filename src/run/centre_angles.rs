@@ -1,13 +1,12 @@
 //! Turns each angle's circle so that it is cut where the density is low.
 //!
-//! Any cut gives the same distribution, but one through a peak splits it into two far modes. The
-//! choice depends on the target alone, so a resumed run and every job of an array make the same.
+//! Any cut gives the same distribution, but one through a peak splits it into two far modes. So a brief search
+//! comes first, and its choice is kept in the state of every chain.
 
 use std::f64::consts::{PI, TAU};
 
 use super::Run;
-use super::gradient_use::forward_density;
-use super::shared::peaks;
+use super::wrapper::forward_density;
 use crate::density::{Constraint, Evaluation, LogDensity, Parameters, Transform};
 use crate::math::order::sorted_by;
 use crate::math::special::wrapped;
@@ -16,30 +15,31 @@ use crate::math::special::wrapped;
 const GRAIN: f64 = 0.125;
 
 impl Run<'_> {
-    /// A copy of the target, as samplers see it.
-    pub(super) fn density(&self) -> Box<dyn LogDensity + Send + '_> {
+    /// A copy of the target, with the middle of each angle's turn at these centres, if there are any.
+    pub(super) fn density(&self, centres: &[f64]) -> Box<dyn LogDensity + Send + '_> {
         let mut density = self.target.copy();
-        let centres = self.centres.get_or_init(|| centres(&mut *self.target.copy(), self));
         if centres.is_empty() {
             return density;
         }
-        density.structure().into_iter().for_each(|graph| graph.0.turn(centres));
+        if let Some(graph) = density.structure() {
+            graph.0.turn(centres);
+        }
         let mut parameters = density.parameters().clone();
-        parameters.centres.clone_from(centres);
+        parameters.centres = centres.to_vec();
         Box::new(Turned { density, parameters })
     }
 }
 
-fn centres(density: &mut dyn LogDensity, run: &Run) -> Vec<f64> {
-    let parameters = density.parameters().clone();
+/// The indices of the angles among the values.
+pub(super) fn angles(parameters: &Parameters) -> Vec<usize> {
     let circular = parameters.variables().iter().filter(|x| x.constraint == Constraint::Circular);
-    let angles = Vec::from_iter(circular.flat_map(|x| x.values.clone()));
-    // What keeps this search from starting is reported by the run's own.
-    let Some(Ok(peaks)) = (!angles.is_empty()).then(|| peaks(run, density)) else {
-        return Vec::new();
-    };
+    circular.flat_map(|x| x.values.clone()).collect()
+}
+
+/// The centres that put each cut in the widest gap between some [`peaks`](super::shared::peaks).
+pub(super) fn centres(parameters: &Parameters, peaks: &[Vec<Vec<f64>>]) -> Vec<f64> {
     let mut centres = vec![0.0; parameters.len()];
-    for index in angles {
+    for index in angles(parameters) {
         let places = sorted_by(peaks.iter().map(|values| wrapped(values[0][index])), |&x| x);
         let next = places.iter().skip(1).copied().chain([places[0] + TAU]);
         let widest = places.iter().zip(next).max_by(|a, b| (a.1 - a.0).total_cmp(&(b.1 - b.0)));
@@ -59,6 +59,10 @@ impl LogDensity for Turned<'_> {
 
     fn parameters(&self) -> &Parameters {
         &self.parameters
+    }
+
+    fn log_density(&mut self, values: &[f64]) -> Evaluation {
+        self.density.log_density(values)
     }
 
     fn log_density_with_gradient(

@@ -1,0 +1,78 @@
+//! The search by itself, for the calls that make no run. It depends on no seed.
+
+use super::scout::{Scout, forgiving};
+use crate::control::Task;
+use crate::density::{LogDensity, Point, Target};
+use crate::geometry::search::Search;
+use crate::geometry::{Gaussian, modes::MATTERS};
+use crate::math::stream::generator;
+use crate::run::Run;
+use crate::run::centre_angles::{angles, centres};
+use crate::{Error, Result};
+
+impl Run<'_> {
+    /// A copy of the target in which no angle is cut through a peak.
+    pub(in crate::run) fn centred_density(&self) -> Result<Box<dyn LogDensity + Send + '_>> {
+        let mut density = self.target.copy();
+        if angles(density.parameters()).is_empty() {
+            return Ok(density);
+        }
+        let found = peaks(self, &mut *density)?;
+        Ok(self.density(&centres(density.parameters(), &found)))
+    }
+}
+
+/// The search, and a point that has counted its evaluations. For a posterior's mass it is brief, and fails if that
+/// is infinite. A peak needs no such check.
+pub(in crate::run) fn search(
+    run: &Run,
+    density: &mut dyn LogDensity,
+    is_for_mass: bool,
+) -> Result<(Search, Point)> {
+    let rng = &mut generator(0, 0);
+    let (point, _) =
+        run.starts.find(0, density, &run.sampler, rng).map_err(|error| match error {
+            Error::InvalidStart { chain, cause } => Error::InvalidStart {
+                chain,
+                cause: cause + ". Only a run takes a start, so `sample` it",
+            },
+            other => other,
+        })?;
+    let mut scout = Scout::new(density, &point, &[], rng)?;
+    let task = Task::begin("climbs", None);
+    while !scout.is_over(is_for_mass) {
+        scout.climb(density, rng)?;
+        task.add(1);
+    }
+    if is_for_mass {
+        scout.require_proper(density)?;
+    }
+    let Scout { view, search, .. } = &mut scout;
+    forgiving(view.with(density, |target| search.rescale_large(target)))?;
+    Ok((scout.search, scout.view.point))
+}
+
+/// [`peaks_of`] a new search.
+pub(in crate::run) fn peaks(run: &Run, density: &mut dyn LogDensity) -> Result<Vec<Vec<Vec<f64>>>> {
+    let (search, mut point) = search(run, density, false)?;
+    Ok(peaks_of(&search, &mut Target::new(density, &mut point)))
+}
+
+/// For each mode that matters, and for the best point: its values, and then those a spread to either side.
+pub(super) fn peaks_of(search: &Search, target: &mut Target) -> Vec<Vec<Vec<f64>>> {
+    let mut position = target.point().position().to_vec();
+    let least = search.log_mass().unwrap_or(0.0) + MATTERS.ln();
+    let heavy = search.modes.iter().filter(|mode| mode.log_mass() > least);
+    let modes = heavy.map(|mode| (mode.centre(), &mode.gaussian));
+    let around = |(centre, gaussian): (&[f64], &Gaussian)| {
+        let spreads = gaussian.spreads();
+        Vec::from([0.0, -1.0, 1.0].map(|side| {
+            let coordinates = target.parameters().continuous_coordinates();
+            for ((k, middle), spread) in coordinates.zip(centre).zip(&spreads) {
+                position[k] = middle + side * spread;
+            }
+            target.values_at(&position)
+        }))
+    };
+    modes.chain([(&search.base.position[..], &search.frame)]).map(around).collect()
+}
