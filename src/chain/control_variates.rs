@@ -1,6 +1,8 @@
 //! The posterior mean with less Monte Carlo error, from the gradient at each draw.
 
 use super::{Chain, Named};
+use crate::control;
+use crate::control::Task;
 use crate::density::LogDensity;
 use crate::diagnostics::Verdict;
 use crate::geometry::jumps::has_jump;
@@ -48,7 +50,7 @@ impl Chain {
         &self,
         target: &(impl LogDensity + Clone),
     ) -> Result<Named<Estimate>> {
-        self.controlled_means(&mut target.clone())
+        control::long_call(|| self.controlled_means(&mut target.clone()))
     }
 
     fn controlled_means(&self, density: &mut dyn LogDensity) -> Result<Named<Estimate>> {
@@ -124,7 +126,9 @@ impl Chain {
         let (mut positions, mut scores) = (Vec::new(), vec![0.0; dimension * count]);
         let draws =
             self.map_draws(|draw| columns.iter().map(|&column| draw[column]).collect::<Vec<_>>());
+        let task = Task::begin("draws", Some(count));
         for (values, score) in draws.iter().flatten().zip(scores.chunks_exact_mut(dimension)) {
+            task.add(1);
             target.move_to_values(values, 0.0);
             positions.extend_from_slice(target.point().position());
             let log_density = match target

@@ -103,7 +103,7 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn map_estimate(&self, target: &(impl LogDensity + Clone)) -> Result<MapEstimate> {
-        self.climb(&mut target.clone())
+        control::long_call(|| self.climb(&mut target.clone()))
     }
 
     fn climb(&self, density: &mut dyn LogDensity) -> Result<MapEstimate> {

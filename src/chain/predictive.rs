@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use super::Chain;
 use super::replay::{Replay, Write, require_room, tabulate};
+use crate::control;
+use crate::control::Task;
 use crate::density::{LogDensity, Prior, Schema};
 use crate::diagnostics::Trace;
 use crate::error::require_count;
@@ -58,9 +60,11 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn posterior_predictive(&self, model: &Model) -> Result<Self> {
-        let replay = Replay::new(self, model, &[], self.seed().unwrap_or(0))?;
-        self.require_room_for(model, model.outcome_count())?;
-        self.map_model(&replay, model.outcomes(), &replicate)
+        control::long_call(|| {
+            let replay = Replay::new(self, model, &[], self.seed().unwrap_or(0))?;
+            self.require_room_for(model, model.outcome_count())?;
+            self.map_model(&replay, model.outcomes(), &replicate)
+        })
     }
 
     /// What is new among the parameters, the derived quantities and the outcomes, for each draw.
@@ -92,17 +96,19 @@ impl Chain {
 
     /// [`predict`](Self::predict) with this seed in place of the chain's, for other noise.
     pub fn predict_with_seed(&self, model: &Model, new: &[&str], seed: u64) -> Result<Self> {
-        let replay = Replay::new(self, model, new, seed)?;
-        let (drawn, count) = (replay.forecast.new_elements(), model.derived().len());
-        self.require_room_for(model, drawn.len() + count + model.outcome_count())?;
-        let own = Schema::of(model.parameters().variables().to_vec()).select(&drawn);
-        let schema = own.and(model.derived()).and(model.outcomes());
-        self.map_model(&replay, schema, &|model, values, out, rng| {
-            let (own, rest) = out.split_at_mut(drawn.len());
-            own.iter_mut().zip(&drawn).for_each(|(out, &index)| *out = values[index]);
-            model.derive(values, &mut rest[..count]);
-            model.draw_outcomes(values, true, &mut rest[count..], rng);
-            Ok(())
+        control::long_call(|| {
+            let replay = Replay::new(self, model, new, seed)?;
+            let (drawn, count) = (replay.forecast.new_elements(), model.derived().len());
+            self.require_room_for(model, drawn.len() + count + model.outcome_count())?;
+            let own = Schema::of(model.parameters().variables().to_vec()).select(&drawn);
+            let schema = own.and(model.derived()).and(model.outcomes());
+            self.map_model(&replay, schema, &|model, values, out, rng| {
+                let (own, rest) = out.split_at_mut(drawn.len());
+                own.iter_mut().zip(&drawn).for_each(|(out, &index)| *out = values[index]);
+                model.derive(values, &mut rest[..count]);
+                model.draw_outcomes(values, true, &mut rest[count..], rng);
+                Ok(())
+            })
         })
     }
 
@@ -116,19 +122,21 @@ impl Chain {
     /// summed out given everything else, since cross-validation would otherwise be wrong. Where
     /// that cannot be done, the result is an [`InvalidModel`](Error::InvalidModel) error.
     pub fn log_likelihood(&self, model: &Model) -> Result<Self> {
-        let (pointwise, replay) = (model.pointwise()?, Replay::exact(self, model)?);
-        let counts = model.counts();
-        self.require_room_for(model, counts.iter().sum())?;
-        self.map_model(&replay, model.written_observations(), &|model, values, out, _| {
-            pointwise.write(model, values, &mut out[..counts.len()])?;
-            // From the last row down, so that none is overwritten before it is copied.
-            let mut end = out.len();
-            for (row, &count) in counts.iter().enumerate().rev() {
-                let value = out[row];
-                out[end - count..end].fill(value);
-                end -= count;
-            }
-            Ok(())
+        control::long_call(|| {
+            let (pointwise, replay) = (model.pointwise()?, Replay::exact(self, model)?);
+            let counts = model.counts();
+            self.require_room_for(model, counts.iter().sum())?;
+            self.map_model(&replay, model.written_observations(), &|model, values, out, _| {
+                pointwise.write(model, values, &mut out[..counts.len()])?;
+                // From the last row down, so that none is overwritten before it is copied.
+                let mut end = out.len();
+                for (row, &count) in counts.iter().enumerate().rev() {
+                    let value = out[row];
+                    out[end - count..end].fill(value);
+                    end -= count;
+                }
+                Ok(())
+            })
         })
     }
 
@@ -145,7 +153,9 @@ impl Chain {
         // Each block reads all parameters, so with many of those it must be long too.
         let size =
             BLOCK_VALUES.div_ceil(self.total_draws().max(1)).max(model.parameters().len() / 16);
+        let task = Task::begin("observations", Some(rows.len()));
         let of_block = |block: Range<usize>| {
+            control::check()?;
             let rows = &rows[block];
             let part = pointwise.part(rows);
             let write: &Write = &|model, values, out, _| part.write(model, values, out);
@@ -155,6 +165,8 @@ impl Chain {
                 .map(|trace| replay.columns(trace, rows.len(), write))
                 .collect::<Result<Vec<_>>>()?;
             let of_row = |(k, &row): (usize, _)| {
+                control::check()?;
+                task.add(1);
                 score(row, &Vec::from_iter(traces.iter().map(|columns| &columns[k][..])))
             };
             rows.iter().enumerate().map(of_row).collect::<Result<Vec<T>>>()
@@ -177,9 +189,15 @@ impl Chain {
             Replay::new(self, model, &[], self.seed().unwrap_or(0))?,
             vec![0.0; model.outcome_count()],
         );
+        let task = Task::begin("draws", Some(self.total_draws()));
         self.traces.iter().try_for_each(|trace| {
             let mut fill = replay.rows(trace, &replicate);
-            (0..trace.len()).try_for_each(|draw| fill(draw, &mut row).map(|()| take(&row)))
+            for draw in 0..trace.len() {
+                fill(draw, &mut row)?;
+                take(&row);
+                task.add(1);
+            }
+            Ok(())
         })
     }
 
@@ -200,27 +218,32 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn prior_predictive(model: &Model, draws: usize, seed: u64) -> Result<Self> {
-        model.require_writable()?;
-        let (mut model, mut rng) = (model.clone(), generator(seed, PRIOR_PREDICTIVE));
-        let (parameters, derived) = (model.parameters().len(), model.derived().len());
-        let quantities = Schema::of_draws(&model).and(model.outcomes());
-        require_count("the number of prior draws", draws, 1, MAX_VALUES / quantities.len())?;
-        require_room(draws, quantities.len())?;
-        let drawn = tabulate(draws, quantities.len(), &mut |_, row| {
-            let (values, rest) = row.split_at_mut(parameters);
-            model
-                .draw(values, &mut rng)
-                .map_err(|cause| Error::invalid("the prior", "not one to draw from", cause))?;
-            model.derive(values, &mut rest[..derived]);
-            model.draw_outcomes(values, false, &mut rest[derived..], &mut rng);
-            Ok(())
-        })?;
-        let trace = Trace { columns: drawn, transitions: draws as u64, ..Trace::default() };
-        Ok(Self {
-            quantities,
-            statistics: Schema::default(),
-            traces: vec![trace],
-            provenance: None,
+        control::long_call(|| {
+            model.require_writable()?;
+            let (mut model, mut rng) = (model.clone(), generator(seed, PRIOR_PREDICTIVE));
+            let (parameters, derived) = (model.parameters().len(), model.derived().len());
+            let quantities = Schema::of_draws(&model).and(model.outcomes());
+            require_count("the number of prior draws", draws, 1, MAX_VALUES / quantities.len())?;
+            require_room(draws, quantities.len())?;
+            let task = Task::begin("draws", Some(draws));
+            let drawn = tabulate(draws, quantities.len(), &mut |_, row| {
+                control::check()?;
+                task.add(1);
+                let (values, rest) = row.split_at_mut(parameters);
+                model
+                    .draw(values, &mut rng)
+                    .map_err(|cause| Error::invalid("the prior", "not one to draw from", cause))?;
+                model.derive(values, &mut rest[..derived]);
+                model.draw_outcomes(values, false, &mut rest[derived..], &mut rng);
+                Ok(())
+            })?;
+            let trace = Trace { columns: drawn, transitions: draws as u64, ..Trace::default() };
+            Ok(Self {
+                quantities,
+                statistics: Schema::default(),
+                traces: vec![trace],
+                provenance: None,
+            })
         })
     }
 
@@ -241,6 +264,11 @@ impl Chain {
     /// parameters.
     fn map_model(&self, replay: &Replay, schema: Schema, write: &Write) -> Result<Self> {
         let width = schema.len();
+        let task = Task::begin("draws", Some(self.total_draws()));
+        let write: &Write = &|model, values, out, rng| {
+            task.add(1);
+            write(model, values, out, rng)
+        };
         let traces = in_parallel(self.traces.len(), &|index| {
             replay.columns(&self.traces[index], width, write)
         });

@@ -1,6 +1,7 @@
 //! Runs a model at each draw of a chain.
 
 use super::Chain;
+use crate::control;
 use crate::diagnostics::Trace;
 use crate::math::stream::{POSTERIOR_PREDICTIVE, generator};
 use crate::math::vector::LANES;
@@ -52,6 +53,7 @@ impl<'a> Replay<'a> {
         let (mut values, mut model) = (vec![0.0; self.forecast.columns.len()], self.model.clone());
         let mut rng = generator(self.seed, POSTERIOR_PREDICTIVE | trace.number as u64);
         move |draw, row| {
+            control::check()?;
             self.load(trace, draw, &mut values);
             self.forecast.complete(&mut model, &mut values, &mut rng);
             write(&mut model, &mut values, row, &mut rng)

@@ -12,6 +12,8 @@ use rand::SeedableRng;
 
 pub use self::statistic::Statistic;
 use self::tally::Tally;
+use crate::control;
+use crate::control::Task;
 use crate::density::{LogDensity, Parameters};
 use crate::error::require_count;
 use crate::sampler::{Point, Sampler, Target, Warmup};
@@ -119,27 +121,31 @@ impl Check {
         target: &(impl LogDensity + Clone),
         mut exact: impl FnMut(&mut [f64], &mut Generator),
     ) -> Result<Passed> {
-        let mut rng = self.begin(target.parameters())?;
-        let mut density = target.clone();
-        let mut values = vec![0.0; target.parameters().len()];
-        let mut draw = |values: &mut [f64], rng: &mut Generator| {
-            // An element left as the last chain had it would hide any bias in it.
-            values.fill(f64::NAN);
-            exact(values, rng);
-            let Some(index) = values.iter().position(|value| value.is_nan()) else { return Ok(()) };
-            let what = format!("the exact draw of `{}`", target.parameters().names()[index]);
-            Err(Error::invalid(what, "unwritten or NaN", "write every element in every call"))
-        };
-        draw(&mut values, &mut rng)?;
-        let (mut point, mut state) = self.tune(sampler, &mut density, &values, &mut rng)?;
-        self.compare(target.parameters(), 0, &mut rng, &mut |steps, [before, after], rng| {
-            let target = &mut Target::new(&mut density, &mut point);
-            draw(&mut values, rng)?;
-            observe(target, &values, before)?;
-            sampler.forget(&mut state);
-            (0..steps).try_for_each(|_| sampler.step(&mut state, target, rng))?;
-            values.copy_from_slice(target.point().values());
-            observe(target, &values, after)
+        control::long_call(|| {
+            let mut rng = self.begin(target.parameters())?;
+            let mut density = target.clone();
+            let mut values = vec![0.0; target.parameters().len()];
+            let mut draw = |values: &mut [f64], rng: &mut Generator| {
+                // An element left as the last chain had it would hide any bias in it.
+                values.fill(f64::NAN);
+                exact(values, rng);
+                let Some(index) = values.iter().position(|value| value.is_nan()) else {
+                    return Ok(());
+                };
+                let what = format!("the exact draw of `{}`", target.parameters().names()[index]);
+                Err(Error::invalid(what, "unwritten or NaN", "write every element in every call"))
+            };
+            draw(&mut values, &mut rng)?;
+            let (mut point, mut state) = self.tune(sampler, &mut density, &values, &mut rng)?;
+            self.compare(target.parameters(), 0, &mut rng, &mut |steps, [before, after], rng| {
+                let target = &mut Target::new(&mut density, &mut point);
+                draw(&mut values, rng)?;
+                observe(target, &values, before)?;
+                sampler.forget(&mut state);
+                (0..steps).try_for_each(|_| sampler.step(&mut state, target, rng))?;
+                values.copy_from_slice(target.point().values());
+                observe(target, &values, after)
+            })
         })
     }
 
@@ -175,51 +181,59 @@ impl Check {
         mut prior: impl FnMut(&mut Generator) -> Vec<f64>,
         mut simulate: impl FnMut(&[f64], &mut Generator) -> (S, T, Vec<f64>),
     ) -> Result<Passed> {
-        let mut first = Generator::seed_from_u64(self.seed);
-        first.set_stream(1);
-        let values = prior(&mut first);
-        let (sampler, mut density, data) = simulate(&values, &mut first);
-        let parameters = density.parameters().clone();
-        let mut rng = self.begin(&parameters)?;
-        let (count, most) = (data.len(), MOST_ELEMENTS.min(MOST_LINKS / parameters.len()));
-        if !(1..=most).contains(&count) {
-            let remedy = format!("return from 1 to {most} data, or numbers that summarise them");
-            return Err(Error::invalid("the number of simulated data", count, remedy));
-        }
-        let (mut point, mut state) = self.tune(&sampler, &mut density, &values, &mut rng)?;
-        let settings = sampler.settings();
-        self.compare(&parameters, count, &mut rng, &mut |steps, [before, after], rng| {
-            let mut values = prior(rng);
-            for step in 0..steps.max(1) {
-                let (sampler, mut density, data) = simulate(&values, rng);
-                if *density.parameters() != parameters
-                    || data.len() != count
-                    || (step == 0 && sampler.settings() != settings)
-                {
-                    let remedy = "return the same parameters, sampler settings and number of data";
-                    return Err(Error::invalid("the simulated model", "changing", remedy));
-                }
-                if let Some(index) = data.iter().position(|datum| datum.is_nan()) {
-                    let what = format!("the simulated `data[{index}]`");
-                    return Err(Error::invalid(what, f64::NAN, "return a number for every datum"));
-                }
-                // The parameters are compared with the same data before and after their update.
-                after[parameters.len() + 1..].copy_from_slice(&data);
-                if step == 0 {
-                    before.copy_from_slice(after);
-                }
-                let target = &mut Target::new(&mut density, &mut point);
-                observe(target, &values, if step == 0 { before } else { after })?;
-                if steps > 0 {
-                    sampler.forget(&mut state);
-                    sampler.step(&mut state, target, rng)?;
-                    values.copy_from_slice(target.point().values());
-                }
-                if step + 1 == steps {
-                    observe(target, &values, after)?;
-                }
+        control::long_call(|| {
+            let mut first = Generator::seed_from_u64(self.seed);
+            first.set_stream(1);
+            let values = prior(&mut first);
+            let (sampler, mut density, data) = simulate(&values, &mut first);
+            let parameters = density.parameters().clone();
+            let mut rng = self.begin(&parameters)?;
+            let (count, most) = (data.len(), MOST_ELEMENTS.min(MOST_LINKS / parameters.len()));
+            if !(1..=most).contains(&count) {
+                let remedy =
+                    format!("return from 1 to {most} data, or numbers that summarise them");
+                return Err(Error::invalid("the number of simulated data", count, remedy));
             }
-            Ok(())
+            let (mut point, mut state) = self.tune(&sampler, &mut density, &values, &mut rng)?;
+            let settings = sampler.settings();
+            self.compare(&parameters, count, &mut rng, &mut |steps, [before, after], rng| {
+                let mut values = prior(rng);
+                for step in 0..steps.max(1) {
+                    let (sampler, mut density, data) = simulate(&values, rng);
+                    if *density.parameters() != parameters
+                        || data.len() != count
+                        || (step == 0 && sampler.settings() != settings)
+                    {
+                        let remedy =
+                            "return the same parameters, sampler settings and number of data";
+                        return Err(Error::invalid("the simulated model", "changing", remedy));
+                    }
+                    if let Some(index) = data.iter().position(|datum| datum.is_nan()) {
+                        let what = format!("the simulated `data[{index}]`");
+                        return Err(Error::invalid(
+                            what,
+                            f64::NAN,
+                            "return a number for every datum",
+                        ));
+                    }
+                    // The parameters are compared with the same data before and after their update.
+                    after[parameters.len() + 1..].copy_from_slice(&data);
+                    if step == 0 {
+                        before.copy_from_slice(after);
+                    }
+                    let target = &mut Target::new(&mut density, &mut point);
+                    observe(target, &values, if step == 0 { before } else { after })?;
+                    if steps > 0 {
+                        sampler.forget(&mut state);
+                        sampler.step(&mut state, target, rng)?;
+                        values.copy_from_slice(target.point().values());
+                    }
+                    if step + 1 == steps {
+                        observe(target, &values, after)?;
+                    }
+                }
+                Ok(())
+            })
         })
     }
 
@@ -266,7 +280,9 @@ impl Check {
             reference.iter_mut().zip(&before).for_each(|(column, &value)| column.push(value));
         }
         let mut tally = Tally::new(reference, parameters.len());
+        let task = Task::begin("restarts", Some(self.restarts));
         for _ in 0..self.restarts {
+            task.add(1);
             restart(self.steps, [&mut before, &mut after], rng)?;
             tally.add(&mut before, &mut after);
         }

@@ -1,6 +1,8 @@
 //! The evidence: the integral of the target, which for a model is the probability of its data.
 
 use crate::chain::Chain;
+use crate::control;
+use crate::control::Task;
 use crate::density::{LogDensity, Measure, prior_defect};
 use crate::diagnostics::{Severity, Warning};
 use crate::geometry::Gaussian;
@@ -139,7 +141,7 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn bridge_log_evidence(&self, target: &(impl LogDensity + Clone)) -> Result<Estimate> {
-        self.bridge(&mut target.clone())
+        control::long_call(|| self.bridge(&mut target.clone()))
     }
 
     fn bridge(&self, density: &mut dyn LogDensity) -> Result<Estimate> {
@@ -174,7 +176,9 @@ impl Chain {
         );
 
         let mut rng = generator(self.seed().unwrap_or(0), BRIDGE_PROPOSALS);
+        let task = Task::begin("draws", Some(self.total_draws()));
         let at_proposal = (0..self.total_draws()).map(|_| {
+            task.add(1);
             fill_normal(&mut position, &mut rng);
             let log_density = -log_volume - 0.5 * dot(&position, &position);
             proposal.unwhiten(&mut position);

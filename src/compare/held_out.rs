@@ -8,6 +8,7 @@
 use std::sync::OnceLock;
 
 use crate::chain::Chain;
+use crate::control;
 use crate::density::LogDensity;
 use crate::math::special::{log_sum_exp, scaled_exponentials};
 use crate::model::{LocalElement, Model, Pointwise};
@@ -116,6 +117,7 @@ impl<'a> Scorer<'a> {
                 let mut draws = Vec::from_iter(batch.map(|draw| trace.draw(draw, &columns)));
                 for own in &mut moves {
                     for values in &mut draws {
+                        control::check()?;
                         let estimate = own.estimate(&mut rest, &mut model, values)?;
                         let last = own.log_likelihoods.len() - 1;
                         own.log_likelihoods[last].push(estimate);

@@ -12,6 +12,7 @@ use super::runs::{Repeated, paired};
 use super::{APPROXIMATE, Score};
 use crate::chain::{Chain, Named};
 use crate::control;
+use crate::control::Task;
 use crate::error::list;
 use crate::math::special::{log_sum_exp, scaled_exponentials};
 use crate::math::threads::in_parts;
@@ -141,7 +142,7 @@ impl Chain {
     }
 
     fn elpd(&self, model: &Model, method: Method) -> Result<Elpd> {
-        self.elpd_of(model, &self.shares(model, &method)?, method)
+        control::long_call(|| self.elpd_of(model, &self.shares(model, &method)?, method))
     }
 
     /// What the draws say of each observation.
@@ -169,20 +170,23 @@ impl Elpd {
     /// [`Chain::loo`] for a chain whose quantities are the observations' log likelihoods, as
     /// from another program or a density of your own.
     pub fn loo(log_likelihood: &Chain) -> Result<Self> {
-        Self::new(log_likelihood, Method::Loo)
+        control::long_call(|| Self::new(log_likelihood, Method::Loo))
     }
 
     /// [`Chain::waic`] for a chain whose quantities are the observations' log likelihoods.
     pub fn waic(log_likelihood: &Chain) -> Result<Self> {
-        Self::new(log_likelihood, Method::Waic)
+        control::long_call(|| Self::new(log_likelihood, Method::Waic))
     }
 
     fn new(log_likelihood: &Chain, method: Method) -> Result<Self> {
         let names = log_likelihood.quantities.names.clone();
-        let of_part = |rows: Range<usize>| {
-            rows.map(|row| Share::new(&names[row], &log_likelihood.column(row), &method))
-                .collect::<Result<Vec<_>>>()
+        let task = Task::begin("observations", Some(names.len()));
+        let of_row = |row: usize| {
+            control::check()?;
+            task.add(1);
+            Share::new(&names[row], &log_likelihood.column(row), &method)
         };
+        let of_part = |rows: Range<usize>| rows.map(of_row).collect::<Result<Vec<_>>>();
         let shares = in_parts(names.len(), names.len().div_ceil(control::threads()), &of_part)
             .into_iter()
             .collect::<Result<Vec<_>>>()?;

@@ -1,6 +1,7 @@
 //! Whether draws are of the target that they are scored with.
 
 use crate::chain::Chain;
+use crate::control;
 use crate::density::{LogDensity, Measure, Point, Role, Target};
 use crate::math::optimise::Objective;
 use crate::model::Model;
@@ -33,6 +34,7 @@ impl Chain {
         };
         let (mut shifts, mut size) = (Vec::new(), 0.0_f64);
         for (chain, draw) in self.spaced(DRAWS) {
+            control::check()?;
             let value =
                 density.log_density(&self.traces[chain].draw(draw, &columns)).unwrap_or(f64::NAN);
             shifts.extend(value.is_finite().then_some(value - recorded[chain][draw]));

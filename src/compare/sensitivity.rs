@@ -9,6 +9,8 @@ use std::fmt;
 
 use super::APPROXIMATE;
 use crate::chain::{Chain, Named};
+use crate::control;
+use crate::control::Task;
 use crate::density::{LogDensity, Prior};
 use crate::error::list;
 use crate::model::Model;
@@ -64,18 +66,21 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn sensitivity(&self, model: &Model) -> Result<Sensitivity> {
-        self.require_draws()?;
-        self.require_fit_of(model)?;
-        let columns = self.parameter_columns(model.parameters())?;
-        let some = self.spaced(PROBES).map(|(chain, draw)| self.traces[chain].draw(draw, &columns));
-        let mut priors = model.top_priors(&Vec::from_iter(some))?;
-        let mut model = model.clone();
-        let prior = self.responses(&columns, &mut |values| priors.log_density(values).ok())?;
-        Ok(Sensitivity {
-            is_approximate: self.view().approximation().is_some(),
-            prior,
-            likelihood: self
-                .responses(&columns, &mut |values| model.log_likelihood(values).ok())?,
+        control::long_call(|| {
+            self.require_draws()?;
+            self.require_fit_of(model)?;
+            let columns = self.parameter_columns(model.parameters())?;
+            let some =
+                self.spaced(PROBES).map(|(chain, draw)| self.traces[chain].draw(draw, &columns));
+            let mut priors = model.top_priors(&Vec::from_iter(some))?;
+            let mut model = model.clone();
+            let prior = self.responses(&columns, &mut |values| priors.log_density(values).ok())?;
+            Ok(Sensitivity {
+                is_approximate: self.view().approximation().is_some(),
+                prior,
+                likelihood: self
+                    .responses(&columns, &mut |values| model.log_likelihood(values).ok())?,
+            })
         })
     }
 
@@ -85,13 +90,18 @@ impl Chain {
         factor: &mut dyn FnMut(&[f64]) -> Option<f64>,
     ) -> Result<Named<Response>> {
         let mut logarithms = Vec::new();
+        let task = Task::begin("draws", Some(self.total_draws()));
+        let refusal =
+            || Error::invalid("the model", "not finite at a draw", "pass the one that was fitted");
         for trace in &self.traces {
-            let own = (0..trace.len())
-                .map(|draw| factor(&trace.draw(draw, columns)).filter(|x| x.is_finite()));
-            let refusal = || {
-                Error::invalid("the model", "not finite at a draw", "pass the one that was fitted")
-            };
-            logarithms.push(own.collect::<Option<Vec<f64>>>().ok_or_else(refusal)?);
+            let mut own = Vec::with_capacity(trace.len());
+            for draw in 0..trace.len() {
+                control::check()?;
+                task.add(1);
+                let logarithm = factor(&trace.draw(draw, columns));
+                own.push(logarithm.filter(|x| x.is_finite()).ok_or_else(refusal)?);
+            }
+            logarithms.push(own);
         }
         let middle = stats::mean(&Vec::from_iter(logarithms.iter().map(Vec::as_slice)));
         Ok(self.map_columns(|chains| {

@@ -1,6 +1,7 @@
 //! The highest point of a density on its parameters' own scale.
 
 use super::mode_check::ModeCheck;
+use crate::control::Task;
 use crate::density::{LogDensity, Point, Target};
 use crate::math::optimise::{Axis, Candidate, Objective, maximise};
 use crate::math::order::sorted_by;
@@ -50,9 +51,11 @@ pub(crate) fn highest_point(
         }));
     }
     let mut ends = Vec::new();
+    let task = Task::begin("climbs", Some(starts.len().min(MOST_STARTS)));
     for mut best in sorted_by(starts, |start| -start.value).into_iter().take(MOST_STARTS) {
         let is_at_rest = maximise(target, &axes, &mut best)?;
         ends.push((best, is_at_rest));
+        task.add(1);
     }
     let ends = sorted_by(ends, |(end, _)| -end.value);
     let spreads = Vec::from_iter((0..values[0].len()).map(|k| centre_and_spread(&values, k).1));

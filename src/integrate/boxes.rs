@@ -8,6 +8,7 @@ use rand::{Rng, RngExt};
 
 use super::average::{Average, scaled};
 use super::{MOST_POINTS, evaluate};
+use crate::control;
 use crate::error::{Error, Result, require_count};
 use crate::stats::Estimate;
 
@@ -38,13 +39,15 @@ pub fn plain<V: AsPrimitive<f64>>(
     points: usize,
     rng: &mut (impl Rng + ?Sized),
 ) -> Result<Estimate> {
-    require_count("points", points, 2, MOST_POINTS)?;
-    let mut region = Region::new(bounds)?;
-    let mut average = Average::default();
-    for _ in 0..points {
-        average.add(evaluate(&mut integrand, region.point(|_| rng.sample(Open01)))?);
-    }
-    scaled(average.checked_by(&average), region.volume)
+    control::long_call(|| {
+        require_count("points", points, 2, MOST_POINTS)?;
+        let mut region = Region::new(bounds)?;
+        let mut average = Average::default();
+        for _ in 0..points {
+            average.add(evaluate(&mut integrand, region.point(|_| rng.sample(Open01)))?);
+        }
+        scaled(average.checked_by(&average), region.volume)
+    })
 }
 
 /// As [`plain`], with each point paired with its mirror image through the box's centre.
@@ -66,18 +69,20 @@ pub fn antithetic<V: AsPrimitive<f64>>(
     points: usize,
     rng: &mut (impl Rng + ?Sized),
 ) -> Result<Estimate> {
-    require_count("points", points, 4, MOST_POINTS)?;
-    let mut region = Region::new(bounds)?;
-    let mut fractions = vec![0.0; bounds.len()];
-    let (mut pairs, mut values) = (Average::default(), Average::default());
-    for _ in 0..points / 2 {
-        fractions.fill_with(|| rng.sample(Open01));
-        let first = evaluate(&mut integrand, region.point(|axis| fractions[axis]))?;
-        let mirrored = evaluate(&mut integrand, region.point(|axis| 1.0 - fractions[axis]))?;
-        pairs.add(first.midpoint(mirrored));
-        [first, mirrored].into_iter().for_each(|value| values.add(value));
-    }
-    scaled(pairs.checked_by(&values), region.volume)
+    control::long_call(|| {
+        require_count("points", points, 4, MOST_POINTS)?;
+        let mut region = Region::new(bounds)?;
+        let mut fractions = vec![0.0; bounds.len()];
+        let (mut pairs, mut values) = (Average::default(), Average::default());
+        for _ in 0..points / 2 {
+            fractions.fill_with(|| rng.sample(Open01));
+            let first = evaluate(&mut integrand, region.point(|axis| fractions[axis]))?;
+            let mirrored = evaluate(&mut integrand, region.point(|axis| 1.0 - fractions[axis]))?;
+            pairs.add(first.midpoint(mirrored));
+            [first, mirrored].into_iter().for_each(|value| values.add(value));
+        }
+        scaled(pairs.checked_by(&values), region.volume)
+    })
 }
 
 /// As [`plain`], from Owen-scrambled Sobol points, in up to 256 dimensions.
@@ -100,52 +105,54 @@ pub fn sobol<V: AsPrimitive<f64>>(
     points: usize,
     rng: &mut (impl Rng + ?Sized),
 ) -> Result<Estimate> {
-    require_count("points", points, FEWEST_SCRAMBLES, MOST_POINTS)?;
-    if bounds.len() > sobol_burley::NUM_DIMENSIONS as usize {
-        let remedy = "Sobol points have at most 256; use `plain` or `antithetic`";
-        return Err(Error::invalid("the number of dimensions", bounds.len(), remedy));
-    }
-    let mut region = Region::new(bounds)?;
-    let length = 1u32 << (points / FEWEST_SCRAMBLES).min(LONGEST_SCRAMBLE).ilog2();
-    let mut shifts = vec![0; bounds.len()];
-    let (mut scrambles, mut values, mut bends) =
-        (Average::default(), Average::default(), vec![0.0; bounds.len()]);
-    let most_bend = (BEND / f64::from(length)).min(0.25 / bounds.len() as f64);
-    for _ in 0..points / length as usize {
-        // The sequence is `f32`, and its scramble is a hash of one 32-bit seed. So it only chooses
-        // which of `length` cells a coordinate falls in: a random digital shift of the cell and a
-        // random place within it make each point exactly uniform, and keep the points even.
-        let seed = rng.next_u32();
-        shifts.fill_with(|| rng.random_range(0..length));
-        // A step just beside the edge of a cell would be missed by every scramble alike. So each bends
-        // the axes a little, and weights its points by the stretch.
-        bends.fill_with(|| most_bend * rng.random_range(-1.0..1.0));
-        let (mut mean, mut weights) = (0.0, 0.0);
-        for index in 0..length {
-            let (mut four, mut weight) = ([0.0; 4], 1.0);
-            let point = region.point(|axis| {
-                if axis % 4 == 0 {
-                    four = sobol_burley::sample_4d(index, axis as u32 / 4, seed);
-                }
-                let cell = (four[axis % 4] * length as f32) as u32 ^ shifts[axis];
-                let even = (f64::from(cell) + rng.sample::<f64, _>(Open01)) / f64::from(length);
-                weight *= 1.0 + bends[axis] * (1.0 - 2.0 * even);
-                even + bends[axis] * even * (1.0 - even)
-            });
-            let value = evaluate(&mut integrand, point)?;
-            values.add(value);
-            weights += weight;
-            mean += (value - mean) * (weight / weights);
+    control::long_call(|| {
+        require_count("points", points, FEWEST_SCRAMBLES, MOST_POINTS)?;
+        if bounds.len() > sobol_burley::NUM_DIMENSIONS as usize {
+            let remedy = "Sobol points have at most 256; use `plain` or `antithetic`";
+            return Err(Error::invalid("the number of dimensions", bounds.len(), remedy));
         }
-        scrambles.add(mean);
-    }
-    let mut estimate = scrambles.checked_by(&values);
-    // At a singularity the error comes from one point of each scramble, and is too skewed for so few to show.
-    if values.concentration() > 0.0 {
-        estimate.standard_error *=
-            1.0 + FEWEST_SCRAMBLES as f64 * values.concentration() + 3.0 * scrambles.skewness();
-    }
-    scaled(estimate, region.volume)
+        let mut region = Region::new(bounds)?;
+        let length = 1u32 << (points / FEWEST_SCRAMBLES).min(LONGEST_SCRAMBLE).ilog2();
+        let mut shifts = vec![0; bounds.len()];
+        let (mut scrambles, mut values, mut bends) =
+            (Average::default(), Average::default(), vec![0.0; bounds.len()]);
+        let most_bend = (BEND / f64::from(length)).min(0.25 / bounds.len() as f64);
+        for _ in 0..points / length as usize {
+            // The sequence is `f32`, and its scramble is a hash of one 32-bit seed. So it only chooses
+            // which of `length` cells a coordinate falls in: a random digital shift of the cell and a
+            // random place within it make each point exactly uniform, and keep the points even.
+            let seed = rng.next_u32();
+            shifts.fill_with(|| rng.random_range(0..length));
+            // A step just beside the edge of a cell would be missed by every scramble alike. So each bends
+            // the axes a little, and weights its points by the stretch.
+            bends.fill_with(|| most_bend * rng.random_range(-1.0..1.0));
+            let (mut mean, mut weights) = (0.0, 0.0);
+            for index in 0..length {
+                let (mut four, mut weight) = ([0.0; 4], 1.0);
+                let point = region.point(|axis| {
+                    if axis % 4 == 0 {
+                        four = sobol_burley::sample_4d(index, axis as u32 / 4, seed);
+                    }
+                    let cell = (four[axis % 4] * length as f32) as u32 ^ shifts[axis];
+                    let even = (f64::from(cell) + rng.sample::<f64, _>(Open01)) / f64::from(length);
+                    weight *= 1.0 + bends[axis] * (1.0 - 2.0 * even);
+                    even + bends[axis] * even * (1.0 - even)
+                });
+                let value = evaluate(&mut integrand, point)?;
+                values.add(value);
+                weights += weight;
+                mean += (value - mean) * (weight / weights);
+            }
+            scrambles.add(mean);
+        }
+        let mut estimate = scrambles.checked_by(&values);
+        // At a singularity the error comes from one point of each scramble, and is too skewed for so few to show.
+        if values.concentration() > 0.0 {
+            estimate.standard_error *=
+                1.0 + FEWEST_SCRAMBLES as f64 * values.concentration() + 3.0 * scrambles.skewness();
+        }
+        scaled(estimate, region.volume)
+    })
 }
 
 /// A checked box, with room for one point.

@@ -8,6 +8,7 @@ use rand::distr::Distribution;
 
 use super::average::{Average, scaled};
 use super::{evaluate, not_finite};
+use crate::control;
 use crate::error::{Error, Result, require_count};
 use crate::math::vector::largest;
 use crate::stats::{Estimate, psis};
@@ -46,27 +47,30 @@ pub fn importance<T: Debug, Q: AsPrimitive<f64>, P: AsPrimitive<f64>>(
     draws: usize,
     rng: &mut (impl Rng + ?Sized),
 ) -> Result<ImportanceSample<T>> {
-    require_count("draws", draws, FEWEST_DRAWS, MOST_DRAWS)?;
-    let draws: Vec<T> = (0..draws).map(|_| proposal.sample(rng)).collect();
-    let log_ratio = |draw: &T| {
-        let (proposal, target) = (log_proposal(draw).as_(), log_target(draw).as_());
-        if !proposal.is_finite() {
-            return Err(not_finite("the proposal's log density", proposal, draw));
-        }
-        let ratio = target - proposal;
-        if ratio.is_nan() || ratio == f64::INFINITY {
-            return Err(not_finite("the target's log density", target, draw));
-        }
-        Ok(ratio)
-    };
-    let log_ratios: Vec<f64> = draws.iter().map(log_ratio).collect::<Result<_>>()?;
+    control::long_call(|| {
+        require_count("draws", draws, FEWEST_DRAWS, MOST_DRAWS)?;
+        let draws: Vec<T> = (0..draws).map(|_| proposal.sample(rng)).collect();
+        let log_ratio = |draw: &T| {
+            control::check()?;
+            let (proposal, target) = (log_proposal(draw).as_(), log_target(draw).as_());
+            if !proposal.is_finite() {
+                return Err(not_finite("the proposal's log density", proposal, draw));
+            }
+            let ratio = target - proposal;
+            if ratio.is_nan() || ratio == f64::INFINITY {
+                return Err(not_finite("the target's log density", target, draw));
+            }
+            Ok(ratio)
+        };
+        let log_ratios: Vec<f64> = draws.iter().map(log_ratio).collect::<Result<_>>()?;
 
-    let log_largest = largest(&log_ratios);
-    if log_largest == f64::NEG_INFINITY {
-        return Err(Error::DegenerateWeights { ess: 0.0 });
-    }
-    let pareto_k = psis::smooth(&log_ratios, 1.0).pareto_k;
-    Ok(ImportanceSample { draws, log_ratios, log_largest, pareto_k })
+        let log_largest = largest(&log_ratios);
+        if log_largest == f64::NEG_INFINITY {
+            return Err(Error::DegenerateWeights { ess: 0.0 });
+        }
+        let pareto_k = psis::smooth(&log_ratios, 1.0).pareto_k;
+        Ok(ImportanceSample { draws, log_ratios, log_largest, pareto_k })
+    })
 }
 
 /// Weighted draws, made by [`importance`].

@@ -31,6 +31,7 @@ use rand::distr::Distribution;
 pub use boxes::{antithetic, plain, sobol};
 pub use importance::{ImportanceSample, importance};
 
+use crate::control;
 use crate::error::{Error, Result, require_count};
 use crate::stats::Estimate;
 use average::{Average, scaled};
@@ -59,12 +60,14 @@ pub fn expectation<T: Debug, V: AsPrimitive<f64>>(
     draws: usize,
     rng: &mut (impl Rng + ?Sized),
 ) -> Result<Estimate> {
-    require_count("draws", draws, 2, MOST_POINTS)?;
-    let mut average = Average::default();
-    for _ in 0..draws {
-        average.add(evaluate(&mut integrand, &distribution.sample(rng))?);
-    }
-    scaled(average.checked_by(&average), 1.0)
+    control::long_call(|| {
+        require_count("draws", draws, 2, MOST_POINTS)?;
+        let mut average = Average::default();
+        for _ in 0..draws {
+            average.add(evaluate(&mut integrand, &distribution.sample(rng))?);
+        }
+        scaled(average.checked_by(&average), 1.0)
+    })
 }
 
 /// Calls the integrand and checks that its value is finite.
@@ -72,6 +75,7 @@ fn evaluate<T: Debug + ?Sized, V: AsPrimitive<f64>>(
     integrand: &mut impl FnMut(&T) -> V,
     point: &T,
 ) -> Result<f64> {
+    control::check()?;
     let value = integrand(point).as_();
     if value.is_finite() { Ok(value) } else { Err(not_finite("the integrand", value, &point)) }
 }

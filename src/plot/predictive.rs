@@ -8,6 +8,7 @@ use super::bins::{Bins, finite_sorted, view};
 use super::figure::{BLUE, Figure, INK, Panel, SKY, Shape};
 use super::forest::{add_intervals, quantiles};
 use crate::chain::{Chain, is_discrete};
+use crate::control;
 use crate::math::order::sorted_by;
 use crate::model::{Model, Observed};
 use crate::{Error, Result};
@@ -37,30 +38,33 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn plot_predictive_check(&self, model: &Model) -> Result<Plot> {
-        let fewer = &model.with_fewer_copies(MOST_COPIES);
-        let mut observed = fewer.observed_outcomes();
-        if observed.is_empty() {
-            let remedy = "give the model data with `observe`";
-            return Err(Error::invalid("the number of observations", 0, remedy));
-        }
-        let (count, thinned) =
-            (observed.len(), self.thin(self.total_draws().div_ceil(REPLICATES).max(1))?);
-        observed.truncate(MOST_VARIABLES);
+        control::long_call(|| {
+            let fewer = &model.with_fewer_copies(MOST_COPIES);
+            let mut observed = fewer.observed_outcomes();
+            if observed.is_empty() {
+                let remedy = "give the model data with `observe`";
+                return Err(Error::invalid("the number of observations", 0, remedy));
+            }
+            let (count, thinned) =
+                (observed.len(), self.thin(self.total_draws().div_ceil(REPLICATES).max(1))?);
+            observed.truncate(MOST_VARIABLES);
 
-        // The replicates are made twice, and never held: first for the bins and the ranks.
-        let mut surveys = Vec::from_iter(observed.into_iter().map(|own| Survey::new(own, model)));
-        thinned.stream_replicates(fewer, &mut |replicate| {
-            surveys.iter_mut().for_each(|x| x.add(replicate))
-        })?;
-        let mut checks = Vec::from_iter(surveys.into_iter().map(Check::new));
-        thinned.stream_replicates(fewer, &mut |replicate| {
-            checks.iter_mut().for_each(|x| x.add(replicate))
-        })?;
+            // The replicates are made twice, and never held: first for the bins and the ranks.
+            let mut surveys =
+                Vec::from_iter(observed.into_iter().map(|own| Survey::new(own, model)));
+            thinned.stream_replicates(fewer, &mut |replicate| {
+                surveys.iter_mut().for_each(|x| x.add(replicate))
+            })?;
+            let mut checks = Vec::from_iter(surveys.into_iter().map(Check::new));
+            thinned.stream_replicates(fewer, &mut |replicate| {
+                checks.iter_mut().for_each(|x| x.add(replicate))
+            })?;
 
-        let panels = checks.iter().flat_map(|check| [check.distribution(), check.pointwise()]);
-        let note = format!("The first {MOST_VARIABLES} of {count} observed variables.");
-        let figure = Figure::grid("Posterior predictive check", panels.collect(), 2);
-        Ok(figure.note((count > MOST_VARIABLES).then_some(note)).render_of(self))
+            let panels = checks.iter().flat_map(|check| [check.distribution(), check.pointwise()]);
+            let note = format!("The first {MOST_VARIABLES} of {count} observed variables.");
+            let figure = Figure::grid("Posterior predictive check", panels.collect(), 2);
+            Ok(figure.note((count > MOST_VARIABLES).then_some(note)).render_of(self))
+        })
     }
 }
 

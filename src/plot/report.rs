@@ -10,6 +10,7 @@ use super::{Plot, forest, histogram, pairs, printable};
 use crate::Result;
 use crate::atomic;
 use crate::chain::{Chain, HEADINGS, Summary};
+use crate::control;
 use crate::density::{LogDensity, Measure};
 use crate::diagnostics::Verdict;
 use crate::math::digits::rounded;
@@ -86,28 +87,33 @@ impl Chain {
     /// [`report`](Self::report), with the model's predictive check and its [`loo`](Self::loo). Where
     /// one cannot be had, the page says why.
     pub fn report_with_model(&self, model: &Model) -> Result<Report> {
-        self.parameter_columns(model.parameters())?;
-        self.require_fit_of(model)?;
-        let mut report = self.report();
-        let mut notes = vec![
-            self.loo(model)
-                .map_or_else(|error| format!("There is no LOO: {error}"), |loo| loo.to_string()),
-        ];
-        match self.plot_predictive_check(model) {
-            Ok(plot) => {
-                report = report
-                    .with_plot(plot, "If the model is right, the data look like its replicates.")
+        control::long_call(|| {
+            self.parameter_columns(model.parameters())?;
+            self.require_fit_of(model)?;
+            let mut report = self.report();
+            let mut notes =
+                vec![self.loo(model).map_or_else(
+                    |error| format!("There is no LOO: {error}"),
+                    |loo| loo.to_string(),
+                )];
+            match self.plot_predictive_check(model) {
+                Ok(plot) => {
+                    report = report.with_plot(
+                        plot,
+                        "If the model is right, the data look like its replicates.",
+                    )
+                }
+                Err(error) => notes.push(format!("There is no predictive check: {error}")),
             }
-            Err(error) => notes.push(format!("There is no predictive check: {error}")),
-        }
-        report.parts[0] += "<h2>Predictions</h2>\n";
-        report.parts[0].extend(
-            notes
-                .iter()
-                .flat_map(|note| note.lines())
-                .map(|line| format!("<p>{}</p>\n", prose(line))),
-        );
-        Ok(report)
+            report.parts[0] += "<h2>Predictions</h2>\n";
+            report.parts[0].extend(
+                notes
+                    .iter()
+                    .flat_map(|note| note.lines())
+                    .map(|line| format!("<p>{}</p>\n", prose(line))),
+            );
+            Ok(report)
+        })
     }
 }
 

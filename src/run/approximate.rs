@@ -6,7 +6,7 @@ use rand_distr::ChiSquared;
 use super::{Run, sample, shared};
 use crate::chain::Chain;
 use crate::control;
-use crate::control::guard;
+use crate::control::Task;
 use crate::density::{LogDensity, Measure, Schema, Target};
 use crate::diagnostics::Trace;
 use crate::error::require_count;
@@ -62,9 +62,8 @@ pub fn approximate<T: LogDensity + Clone + Send + Sync>(
     draws: usize,
     seed: u64,
 ) -> Result<Chain> {
-    allowing(control::threads(), || {
-        guard(|| resample(&sample(target), draws, &mut generator(seed, APPROXIMATION)))
-    })
+    let rng = &mut generator(seed, APPROXIMATION);
+    allowing(control::threads(), || control::long_call(|| resample(&sample(target), draws, rng)))
 }
 
 fn refuse<T>(cause: impl Into<String>) -> Result<T> {
@@ -100,7 +99,9 @@ fn resample(run: &Run, draws: usize, rng: &mut Generator) -> Result<Chain> {
     let (mut position, mut proposals, mut log_ratios) =
         (vec![0.0; dimension], Vec::new(), Vec::new());
     let chi_square = ChiSquared::new(HEAVY_TAILS.1).expect("it has degrees of freedom");
+    let task = Task::begin("draws", Some(draws));
     for _ in 0..draws {
+        task.add(1);
         fill_normal(&mut position, rng);
         if rng.random_bool(HEAVY_TAILS.0) {
             let stretch = (HEAVY_TAILS.1 / rng.sample(chi_square)).sqrt();
@@ -151,6 +152,7 @@ fn resample(run: &Run, draws: usize, rng: &mut Generator) -> Result<Chain> {
     for ((position, log_density), log_weight) in proposals.into_iter().zip(log_weights) {
         reach += draws as f64 * log_weight.exp();
         if trace.len() < (reach as usize).min(draws) {
+            control::check()?;
             target.move_to(&position, log_density);
             let (values, derived) = row.split_at_mut(len);
             values.copy_from_slice(target.point.values());

@@ -6,6 +6,8 @@ use rand::RngExt;
 
 use super::sample;
 use crate::chain::{Chain, Named, position};
+use crate::control;
+use crate::control::Task;
 use crate::control::guard;
 use crate::density::{LogDensity, Prior};
 use crate::error::{list, require_count};
@@ -80,116 +82,132 @@ pub fn calibrate(
     fits: usize,
     seed: u64,
 ) -> Result<Calibration> {
-    require_count("the number of fits", fits, 20, 100_000)?;
-    let truths = Chain::prior_predictive(simulator, fits, seed)?;
-    let (all, count) = (
-        Vec::from_iter(0..truths.quantities.len()),
-        simulator.parameters().len() + simulator.derived().len(),
-    );
-    let observed = simulator.observed_outcomes();
-    let ranks_of = |number: usize| {
-        let truth = truths.traces[0].draw(number, &all);
-        let mut model = fit(&truth[count..])?;
-        let rng = &mut generator(seed, number as u64);
-        let chain = sample(&model).seed(rng.random()).nested().run()?;
-        let (length, noise, mut simulator) =
-            (chain.view().common_length(), rng.random(), simulator.clone());
-        let places = (0..DRAWS).map(|k| k * chain.chain_count() * length / DRAWS);
-        // The rank of a function of some quantities, given their columns among the truths and the draws.
-        let mut rank = |columns: [Result<Vec<usize>>; 2],
-                        function: &mut dyn FnMut(&[f64]) -> f64| {
-            let [Ok(of_truth), Ok(of_draws)] = columns else { return None };
-            let truth = function(&truths.traces[0].draw(number, &of_truth));
-            let draws = places
-                .clone()
-                .map(|k| function(&chain.traces[k / length].draw(k % length, &of_draws)));
-            let (below, above) = draws
-                .fold((0, 0), |(a, b), x| (a + usize::from(x < truth), b + usize::from(x > truth)));
-            // Ties are broken at random, which also makes the rank continuous.
-            Some(rng.random_range(below as f64..(DRAWS + 1 - above) as f64) / (DRAWS + 1) as f64)
-        };
-        let both = [&truths, &chain];
-        let named = |name: &String| both.map(|x| position(&x.quantities, name).map(|k| vec![k]));
-        let mut ranks = Vec::from_iter(
-            truths.quantities.names[..count].iter().map(|name| rank(named(name), &mut |x| x[0])),
+    control::long_call(|| {
+        require_count("the number of fits", fits, 20, 100_000)?;
+        let truths = Chain::prior_predictive(simulator, fits, seed)?;
+        let (all, count) = (
+            Vec::from_iter(0..truths.quantities.len()),
+            simulator.parameters().len() + simulator.derived().len(),
         );
-        let of_model = |model: &Model| both.map(|x| x.parameter_columns(model.parameters()));
-        ranks.push(rank(of_model(&model), &mut |values| {
-            model.log_likelihood(values).unwrap_or(f64::NAN)
-        }));
-        // A fit that ignores data passes all those. Here the truth lies nearer to the data than its draws do.
-        let mut replicate = truth[count..].to_vec();
-        ranks.push(rank(of_model(&simulator), &mut |values| {
-            simulator.draw_outcomes(values, false, &mut replicate, &mut generator(noise, 0));
-            let each = observed.iter().flat_map(|own| own.places.iter().zip(&own.weights));
-            each.map(|(&k, weight)| weight * (replicate[k] - truth[count + k]).abs()).sum()
-        }));
-        Ok(ranks)
-    };
-    // A fit would take such a value at its word. To choose fits by their data alone bends no rank.
-    let saturated = |number: usize| {
-        let mut columns = observed.iter().flat_map(|own| &own.places).map(|k| count + k);
-        columns.find(|&column| is_saturated(truths.traces[0].columns[column][number]))
-    };
-    let results = in_parallel(fits, &|number| match saturated(number) {
-        Some(column) => Outcome::Saturated(column),
-        None => match guard(|| ranks_of(number)) {
-            Ok(ranks) => Outcome::Ranked(ranks),
-            // The draws of many runs would fill the memory.
-            Err(Error::NotConverged { cause, .. }) => Outcome::NotConverged(cause),
-            Err(Error::ChainFailed { source, .. }) => Outcome::Failed(*source),
-            Err(error) => Outcome::Failed(error),
-        },
-    });
-    let mut found = Vec::new();
-    let mut failures = Vec::new();
-    let mut errors = Vec::new();
-    let mut refused = 0;
-    for (number, result) in results.into_iter().enumerate() {
-        let cause = match result {
-            Outcome::Ranked(ranks) => {
-                found.push(ranks);
-                continue;
-            }
-            Outcome::Saturated(column) => format!(
-                "`{}` was simulated nearer to a bound than an f64 can be; narrow the priors that allow that",
-                truths.quantities.names[column]
-            ),
-            Outcome::NotConverged(cause) => {
-                refused += 1;
-                format!("it did not converge: {}", cause.replace('\n', "; "))
-            }
-            Outcome::Failed(error) => {
-                refused += 1;
-                let cause = error.to_string();
-                errors.push(error);
-                cause
-            }
+        let observed = simulator.observed_outcomes();
+        let ranks_of = |number: usize| {
+            control::limits().require_unreached()?;
+            let truth = truths.traces[0].draw(number, &all);
+            let mut model = fit(&truth[count..])?;
+            let rng = &mut generator(seed, number as u64);
+            let chain = sample(&model).seed(rng.random()).run_nested()?;
+            let (length, noise, mut simulator) =
+                (chain.view().common_length(), rng.random(), simulator.clone());
+            let places = (0..DRAWS).map(|k| k * chain.chain_count() * length / DRAWS);
+            // The rank of a function of some quantities, given their columns among the truths and the draws.
+            let mut rank = |columns: [Result<Vec<usize>>; 2],
+                            function: &mut dyn FnMut(&[f64]) -> f64| {
+                let [Ok(of_truth), Ok(of_draws)] = columns else { return None };
+                let truth = function(&truths.traces[0].draw(number, &of_truth));
+                let draws = places
+                    .clone()
+                    .take_while(|_| !control::must_stop())
+                    .map(|k| function(&chain.traces[k / length].draw(k % length, &of_draws)));
+                let (below, above) = draws.fold((0, 0), |(a, b), x| {
+                    (a + usize::from(x < truth), b + usize::from(x > truth))
+                });
+                // Ties are broken at random, which also makes the rank continuous.
+                Some(
+                    rng.random_range(below as f64..(DRAWS + 1 - above) as f64) / (DRAWS + 1) as f64,
+                )
+            };
+            let both = [&truths, &chain];
+            let named =
+                |name: &String| both.map(|x| position(&x.quantities, name).map(|k| vec![k]));
+            let mut ranks = Vec::from_iter(
+                truths.quantities.names[..count]
+                    .iter()
+                    .map(|name| rank(named(name), &mut |x| x[0])),
+            );
+            let of_model = |model: &Model| both.map(|x| x.parameter_columns(model.parameters()));
+            ranks.push(rank(of_model(&model), &mut |values| {
+                model.log_likelihood(values).unwrap_or(f64::NAN)
+            }));
+            // A fit that ignores data passes all those. Here the truth lies nearer to the data than its draws do.
+            let mut replicate = truth[count..].to_vec();
+            ranks.push(rank(of_model(&simulator), &mut |values| {
+                simulator.draw_outcomes(values, false, &mut replicate, &mut generator(noise, 0));
+                let each = observed.iter().flat_map(|own| own.places.iter().zip(&own.weights));
+                each.map(|(&k, weight)| weight * (replicate[k] - truth[count + k]).abs()).sum()
+            }));
+            Ok(ranks)
         };
-        failures.push(FailedFit { number, cause });
-    }
-    if found.is_empty() && !errors.is_empty() && errors.len() == refused {
-        return Err(errors.swap_remove(0));
-    }
-    let names = truths.quantities.names[..count]
-        .iter()
-        .map(String::as_str)
-        .chain(["log likelihood", "distance of replicates"]);
-    let in_all_fits = |(k, name): (usize, &str)| {
-        Some((name.to_owned(), found.iter().map(|fit| fit[k]).collect::<Option<Vec<_>>>()?))
-    };
-    let ranks = Named::new(names.enumerate().filter_map(in_all_fits));
-    if ranks.values().is_empty() {
-        let remedy = "name them alike in both, or add `derived` ones";
-        return Err(Error::invalid(
-            "the number of quantities that the fits share with the simulator",
-            0,
-            remedy,
-        ));
-    }
-    let p_values =
-        ranks.with_values(ranks.values().iter().map(|ranks| chance_if_uniform(ranks)).collect());
-    Ok(Calibration { ranks, p_values, refused, failures })
+        // A fit would take such a value at its word. To choose fits by their data alone bends no rank.
+        let saturated = |number: usize| {
+            let mut columns = observed.iter().flat_map(|own| &own.places).map(|k| count + k);
+            columns.find(|&column| is_saturated(truths.traces[0].columns[column][number]))
+        };
+        let outcome = |number| match saturated(number) {
+            Some(column) => Outcome::Saturated(column),
+            None => match guard(|| ranks_of(number)) {
+                Ok(ranks) => Outcome::Ranked(ranks),
+                // The draws of many runs would fill the memory.
+                Err(Error::NotConverged { cause, .. }) => Outcome::NotConverged(cause),
+                Err(Error::ChainFailed { source, .. }) => Outcome::Failed(*source),
+                Err(error) => Outcome::Failed(error),
+            },
+        };
+        let task = Task::begin("fits", Some(fits));
+        let results = in_parallel(fits, &|number| {
+            let outcome = outcome(number);
+            task.add(1);
+            outcome
+        });
+        let mut found = Vec::new();
+        let mut failures = Vec::new();
+        let mut errors = Vec::new();
+        let mut refused = 0;
+        for (number, result) in results.into_iter().enumerate() {
+            let cause = match result {
+                Outcome::Ranked(ranks) => {
+                    found.push(ranks);
+                    continue;
+                }
+                Outcome::Saturated(column) => format!(
+                    "`{}` was simulated nearer to a bound than an f64 can be; narrow the priors that allow that",
+                    truths.quantities.names[column]
+                ),
+                Outcome::NotConverged(cause) => {
+                    refused += 1;
+                    format!("it did not converge: {}", cause.replace('\n', "; "))
+                }
+                Outcome::Failed(error) => {
+                    refused += 1;
+                    let cause = error.to_string();
+                    errors.push(error);
+                    cause
+                }
+            };
+            failures.push(FailedFit { number, cause });
+        }
+        if found.is_empty() && !errors.is_empty() && errors.len() == refused {
+            return Err(errors.swap_remove(0));
+        }
+        let names = truths.quantities.names[..count]
+            .iter()
+            .map(String::as_str)
+            .chain(["log likelihood", "distance of replicates"]);
+        let in_all_fits = |(k, name): (usize, &str)| {
+            Some((name.to_owned(), found.iter().map(|fit| fit[k]).collect::<Option<Vec<_>>>()?))
+        };
+        let ranks = Named::new(names.enumerate().filter_map(in_all_fits));
+        if ranks.values().is_empty() {
+            let remedy = "name them alike in both, or add `derived` ones";
+            return Err(Error::invalid(
+                "the number of quantities that the fits share with the simulator",
+                0,
+                remedy,
+            ));
+        }
+        let p_values = ranks
+            .with_values(ranks.values().iter().map(|ranks| chance_if_uniform(ranks)).collect());
+        Ok(Calibration { ranks, p_values, refused, failures })
+    })
 }
 
 /// What became of one set of simulated data.

@@ -4,7 +4,6 @@ use super::sample;
 use super::shared::peaks;
 use crate::chain::MapEstimate;
 use crate::control;
-use crate::control::guard;
 use crate::density::LogDensity;
 use crate::math::threads::allowing;
 use crate::{Error, Result};
@@ -23,7 +22,7 @@ use crate::{Error, Result};
 /// # Ok::<(), ergodic::Error>(())
 /// ```
 pub fn map_estimate<T: LogDensity + Clone + Send + Sync>(target: &T) -> Result<MapEstimate> {
-    estimate(&sample(target))
+    control::long_call(|| estimate(&sample(target)))
 }
 
 fn estimate(run: &super::Run) -> Result<MapEstimate> {
@@ -38,5 +37,5 @@ fn estimate(run: &super::Run) -> Result<MapEstimate> {
         ));
     }
     let starts = allowing(control::threads(), || peaks(run, density))?;
-    guard(|| MapEstimate::find(density, starts))
+    MapEstimate::find(density, starts)
 }

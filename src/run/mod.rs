@@ -40,7 +40,7 @@ use self::start::Starts;
 use self::watch::Watchers;
 use crate::Result;
 use crate::chain::Chain;
-use crate::control::lock;
+use crate::control::{self, lock};
 use crate::density::LogDensity;
 use crate::sampler::{Automatic, BoxedSampler, Sampler};
 
@@ -222,12 +222,15 @@ impl<'a> Run<'a> {
         self
     }
 
-    /// For one of many runs that the library makes side by side.
-    fn nested(self) -> Self {
+    /// Samples as one of many runs that the library makes side by side. To be cut short is an error.
+    fn run_nested(&self) -> Result<Chain> {
+        let run = self.clone().threads(1);
         #[cfg(feature = "progress")]
-        return self.threads(1).progress_bars(false);
-        #[cfg(not(feature = "progress"))]
-        self.threads(1)
+        let run = run.progress_bars(false);
+        let limits = control::limits();
+        limits.require_unreached()?;
+        let result = run.run();
+        limits.require_unreached().and(result)
     }
 
     /// Samples.

@@ -10,6 +10,8 @@ use super::shared::Guide;
 use super::{Run, sample};
 use crate::chain::{Chain, Elpd};
 use crate::compare::{Fold, Method, Score, Scorer, Share};
+use crate::control;
+use crate::control::Task;
 use crate::error::require_count;
 use crate::math::stream::generator;
 use crate::math::threads::in_parallel;
@@ -37,17 +39,19 @@ impl Chain {
     /// use ergodic::prelude::*;
     ///
     /// let model = Model::build(|m| m.observe("y", [0.3, -0.8, 1.1, 0.5], normal(m.param("mean", normal(0.0, 5.0)), 1.0)))?;
-    /// let chain = sample(&model).seed(1).run()?;
+    /// let chain = sample(&model).seed(1).run_nested()?;
     /// assert!((chain.k_fold(&model, 4)?.total.value - chain.loo(&model)?.total.value).abs() < 0.2);
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn k_fold(&self, model: &Model, folds: usize) -> Result<Elpd> {
-        let counts = model.counts();
-        let total: usize = counts.iter().sum();
-        require_count("the number of folds", folds, 2, total.clamp(2, MOST_REFITS))?;
-        let held = deal(&counts, folds);
-        let method = Method::Folds(folds);
-        self.refit(model, self.shares(model, &method)?, method, &held)
+        control::long_call(|| {
+            let counts = model.counts();
+            let total: usize = counts.iter().sum();
+            require_count("the number of folds", folds, 2, total.clamp(2, MOST_REFITS))?;
+            let held = deal(&counts, folds);
+            let method = Method::Folds(folds);
+            self.refit(model, self.shares(model, &method)?, method, &held)
+        })
     }
 
     /// Predicts each group's observations by a fit to the other groups, which scores the model on
@@ -60,52 +64,57 @@ impl Chain {
         model: &Model,
         groups: impl IntoIterator<Item = T>,
     ) -> Result<Elpd> {
-        let counts = model.counts_with_zeros();
-        let needed = counts.len();
-        let groups = Vec::from_iter(groups.into_iter().take(needed + 1));
-        let given = groups.len();
-        if given != needed {
-            let given = if given > needed { format!("over {needed}") } else { given.to_string() };
-            return Err(Error::invalid(
-                "the length of `groups`",
-                given,
-                format!(
-                    "give one for each of the {needed} observations or counted rows that are not missing"
-                ),
-            ));
-        }
-        let mut numbers = BTreeMap::new();
-        let mut held = Vec::<Fold>::new();
-        let mut runs = Vec::<(usize, usize)>::new();
-        let rows = groups.into_iter().zip(counts).filter(|&(_, count)| count > 0);
-        for (row, (group, count)) in rows.enumerate() {
-            let number = *numbers.entry(group).or_insert(held.len());
-            held.resize_with(held.len().max(number + 1), Fold::default);
-            held[number].add(row, count);
-            match runs.last_mut() {
-                Some((last, length)) if *last == number => *length += count,
-                _ => runs.push((number, count)),
+        control::long_call(|| {
+            let counts = model.counts_with_zeros();
+            let needed = counts.len();
+            let groups = Vec::from_iter(groups.into_iter().take(needed + 1));
+            let given = groups.len();
+            if given != needed {
+                let given =
+                    if given > needed { format!("over {needed}") } else { given.to_string() };
+                return Err(Error::invalid(
+                    "the length of `groups`",
+                    given,
+                    format!(
+                        "give one for each of the {needed} observations or counted rows that are not missing"
+                    ),
+                ));
             }
-        }
-        require_count("the number of groups", held.len(), 2, MOST_REFITS)?;
-        let method = Method::Groups(runs.into());
-        self.refit(model, self.shares(model, &method)?, method, &held)
+            let mut numbers = BTreeMap::new();
+            let mut held = Vec::<Fold>::new();
+            let mut runs = Vec::<(usize, usize)>::new();
+            let rows = groups.into_iter().zip(counts).filter(|&(_, count)| count > 0);
+            for (row, (group, count)) in rows.enumerate() {
+                let number = *numbers.entry(group).or_insert(held.len());
+                held.resize_with(held.len().max(number + 1), Fold::default);
+                held[number].add(row, count);
+                match runs.last_mut() {
+                    Some((last, length)) if *last == number => *length += count,
+                    _ => runs.push((number, count)),
+                }
+            }
+            require_count("the number of groups", held.len(), 2, MOST_REFITS)?;
+            let method = Method::Groups(runs.into());
+            self.refit(model, self.shares(model, &method)?, method, &held)
+        })
     }
 
     /// [`loo`](Self::loo), with a refit in place of each estimate that is unreliable, or that may
     /// only seem reliable: where k is above 0.5, or the log likelihood has a variance above 0.4.
     pub fn loo_with_refits(&self, model: &Model) -> Result<Elpd> {
-        let shares = self.shares(model, &Method::Loo)?;
-        let can_refit = model.can_be_refitted();
-        let mut held = Vec::new();
-        for (row, share) in shares.iter().enumerate() {
-            if share.is_doubtful || (can_refit && share.is_influential) {
-                // All copies of a counted row have the same score.
-                held.push(Fold { rows: vec![row], copies: vec![1] });
+        control::long_call(|| {
+            let shares = self.shares(model, &Method::Loo)?;
+            let can_refit = model.can_be_refitted();
+            let mut held = Vec::new();
+            for (row, share) in shares.iter().enumerate() {
+                if share.is_doubtful || (can_refit && share.is_influential) {
+                    // All copies of a counted row have the same score.
+                    held.push(Fold { rows: vec![row], copies: vec![1] });
+                }
             }
-        }
-        require_count("the number of observations to refit", held.len(), 0, MOST_REFITS)?;
-        self.refit(model, shares, Method::Loo, &held)
+            require_count("the number of observations to refit", held.len(), 0, MOST_REFITS)?;
+            self.refit(model, shares, Method::Loo, &held)
+        })
     }
 
     fn refit(
@@ -117,11 +126,14 @@ impl Chain {
     ) -> Result<Elpd> {
         let guide = Guide::of(self, &mut model.clone());
         let scorer = Scorer::new(self, model)?;
+        let task = Task::begin("refits", Some(held.len()));
         let scores_of = |fold: usize| {
+            control::check()?;
             let rest = model.without(&|row| held[fold].copies_of(row))?;
             let seed = self.seed().unwrap_or(0).wrapping_add(1 + fold as u64);
-            let run = Run { guide: guide.as_ref(), ..sample(&rest) }.seed(seed).nested();
+            let run = Run { guide: guide.as_ref(), ..sample(&rest) }.seed(seed);
             precise_scores(&run, &|refit| scorer.scores(&held[fold], &rest, refit))
+                .inspect(|_| task.add(1))
                 .map_err(|error| in_fold(error, &model.observations().names[held[fold].rows[0]]))
         };
         let mut by_row = BTreeMap::<usize, Vec<(Score, usize)>>::new();
@@ -173,7 +185,7 @@ fn deal(counts: &[usize], folds: usize) -> Vec<Fold> {
 
 /// Runs a refit, and lengthens it while that can bring a score to the precision that is wanted.
 fn precise_scores(run: &Run, score: &dyn Fn(&Chain) -> Result<Vec<Score>>) -> Result<Vec<Score>> {
-    let mut refit = run.run()?;
+    let mut refit = run.run_nested()?;
     let mut length = refit.view().common_length();
     let room = MOST_VALUES / (refit.chain_count() * refit.quantities.len());
     let longest = room.min(MOST_GROWTH * length);
@@ -192,7 +204,7 @@ fn precise_scores(run: &Run, score: &dyn Fn(&Chain) -> Result<Vec<Score>>) -> Re
         }
         let growth = (worst / TARGET_ERROR).powi(2).ceil() as usize;
         length = longest.min(growth.max(2) * length);
-        let longer = run.clone().resume(&refit).draws(length).run()?;
+        let longer = run.clone().resume(&refit).draws(length).run_nested()?;
         refit = longer;
     }
 }

@@ -142,7 +142,7 @@ fn progress_ends_with_all_that_there_was_to_do() {
             Control::new().on_progress(|now| last = Some(now)).run(call).unwrap();
             let last = last.expect(name);
             assert!(
-                last.done > 0 && last.total.is_none_or(|total| total == last.done),
+                last.total.map_or(last.done > 0, |total| total == last.done),
                 "{name}: {last:?}"
             );
             if name == "k_fold" {
