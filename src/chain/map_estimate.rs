@@ -42,11 +42,15 @@ pub struct MapEstimate {
 impl MapEstimate {
     /// Climbs from some draws of each chain. See [`highest_point`].
     pub(crate) fn find(density: &mut dyn LogDensity, starts: Vec<Vec<Vec<f64>>>) -> Result<Self> {
-        let (Maximum { values, log_density, on_boundary }, integrated_out) =
-            allowing(control::threads(), || match marginal_maximum(density, &starts)? {
-                Some(found) => Ok(found),
-                None => highest_point(density, starts).map(|maximum| (maximum, Vec::new())),
+        let hierarchy = density.structure().and_then(|graph| graph.0.hierarchy());
+        let Maximum { values, log_density, on_boundary } =
+            allowing(control::threads(), || match &hierarchy {
+                Some(hierarchy) => marginal_maximum(density, hierarchy, &starts),
+                None => highest_point(density, starts),
             })?;
+        let variables = density.parameters().variables();
+        let effects = hierarchy.iter().flat_map(|hierarchy| &hierarchy.effects);
+        let integrated_out = effects.map(|&place| variables[place].name.clone()).collect();
         let derived_names = density.derived().names;
         let mut derived = vec![0.0; derived_names.len()];
         if !derived.is_empty() {
@@ -92,8 +96,10 @@ impl Chain {
     /// density that rises without limit gives [`Error::NoMode`](crate::Error::NoMode).
     ///
     /// The joint mode of a hierarchical [`Model`](crate::model::Model) is infinite or misleading. There it
-    /// gives the mode of the hyperparameters, with the effects integrated out by Laplace's method, and the
-    /// effects' mode given those. [`integrated_out`](MapEstimate::integrated_out) then names them.
+    /// gives the mode of the hyperparameters with the effects integrated out, and the effects' mean given
+    /// those. [`integrated_out`](MapEstimate::integrated_out) then names them. That is exact if the effects
+    /// are normal given the hyperparameters. If not, its standard error is under a twelfth of a posterior
+    /// standard deviation, or the call fails and says why. Any other target gets its joint mode.
     ///
     /// ```
     /// # use ergodic::prelude::*;

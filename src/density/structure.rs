@@ -1,7 +1,7 @@
 //! What a model's graph can tell warm-up.
 
-use super::LogDensity;
 use super::effects::Effects;
+use super::{LogDensity, Parameters};
 use crate::Generator;
 
 /// The graph of a [`Model`](crate::model::Model), as warm-up reads it.
@@ -9,6 +9,23 @@ use crate::Generator;
 /// It only ever shapes starts and proposals. A density that wraps a model, and leaves its log
 /// density as it is, should [pass it on](LogDensity::structure).
 pub struct Structure<'a>(pub(crate) &'a mut dyn Graphical);
+
+/// The parts of a hierarchy, each as the ascending places of its parameters.
+pub(crate) struct Hierarchy {
+    /// Those whose spread others set.
+    pub groups: Vec<usize>,
+    /// The groups, and the plain coefficients beside them.
+    pub effects: Vec<usize>,
+    /// The hyperparameters that set the groups' spread.
+    pub scales: Vec<usize>,
+}
+
+impl Hierarchy {
+    /// All parameters but the effects.
+    pub fn hyperparameters(&self, all: &Parameters) -> impl Iterator<Item = usize> {
+        (0..all.variables().len()).filter(|place| self.effects.binary_search(place).is_err())
+    }
+}
 
 /// Elements are indices among the values.
 pub(crate) trait Graphical {
@@ -18,8 +35,8 @@ pub(crate) trait Graphical {
     /// Whether the prior of the parameter at this place has no finite integral.
     fn has_flat_prior(&self, variable: usize) -> bool;
 
-    /// The places of the arrays that are a hierarchy's groups, and not plain coefficients.
-    fn groups(&self) -> Vec<usize>;
+    /// `None` unless a hyperparameter sets the spread of several other parameters.
+    fn hierarchy(&self) -> Option<Hierarchy>;
 
     /// The terms of the log density that an element enters, each by a number of its own.
     fn terms_of(&self, element: usize) -> Vec<usize>;

@@ -12,7 +12,7 @@ use super::lower::Term;
 use super::operation::Derivatives;
 use crate::Generator;
 use crate::density::effects::Effects;
-use crate::density::{Graphical, LogDensity};
+use crate::density::{Graphical, Hierarchy, LogDensity};
 
 /// The most mixtures whose components are tried one by one.
 const MOST_MIXTURES: usize = 4;
@@ -52,8 +52,8 @@ impl Graphical for Model {
         site.distribution.as_ref().is_some_and(|prior| !prior.family.is_proper())
     }
 
-    fn groups(&self) -> Vec<usize> {
-        self.definition.groups()
+    fn hierarchy(&self) -> Option<Hierarchy> {
+        self.definition.hierarchy()
     }
 
     fn terms_of(&self, element: usize) -> Vec<usize> {

@@ -17,7 +17,6 @@ use super::kernel::{Code, MULTIPLY};
 use super::lower::Term;
 use super::plan::{Part, Workspace};
 use super::site::{Site, SiteKind};
-use crate::density::Graphical;
 use crate::{Error, Result};
 
 /// Numbers that differ by less than this share differ by rounding alone.
@@ -102,7 +101,8 @@ impl Model {
         for (piece, varies) in pieces[first..].iter_mut().zip(varying(&graph, &held_nodes, draws)) {
             piece.is_lower = varies;
         }
-        mark_lower(&mut pieces, &graph, draws, &model.scaled_effects(&self.groups()));
+        let groups = model.hierarchy().map_or_else(Vec::new, |hierarchy| hierarchy.groups);
+        mark_lower(&mut pieces, &graph, draws, &model.scaled_effects(&groups));
 
         let mut terms = Vec::new();
         for Piece { site, node, factor, is_lower } in pieces {

@@ -6,6 +6,7 @@ mod edit;
 mod estimates;
 mod map;
 mod map_hierarchies;
+mod map_marginals;
 mod reference;
 mod summary;
 mod targets;

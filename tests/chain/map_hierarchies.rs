@@ -1,9 +1,12 @@
 //! The MAP estimate of a hierarchy, whose joint mode is infinite or misleading.
 
+use std::f64::consts::PI;
+
 use approx::assert_abs_diff_eq;
+use ergodic::model::{Builder, Expr};
 use ergodic::prelude::*;
 
-use crate::{assert_refused, normals};
+use crate::{assert_refused, normals, uniforms};
 
 /// The same density, with no graph to show what it is.
 fn as_closure(model: &Model) -> impl LogDensity + Clone + Send + Sync {
@@ -57,24 +60,6 @@ fn a_nearly_separated_logistic_regression_in_a_closure_has_a_mode() {
     .unwrap();
     let closure = map_estimate(&as_closure(&model)).unwrap();
     assert_abs_diff_eq!(closure["b[0]"], map_estimate(&model).unwrap()["b[0]"], epsilon = 1e-4);
-}
-
-#[test]
-fn a_model_whose_effects_are_positive_is_refused() {
-    let y = Vec::from_iter(normals(40, 1).iter().map(|x| 1.5 * x));
-    let model = |is_positive: bool| {
-        Model::build(|m| {
-            let tau = m.param("tau", log_normal(1.0, 1.0));
-            let each = |k| m.param(&format!("z{k}"), normal(0.0, 1.0));
-            let z = match is_positive {
-                true => m.params("z", 40, half_normal(1.0)),
-                false => m.stack(&Vec::from_iter((0..40).map(each))),
-            };
-            m.observe("y", &y, normal(tau * z, 1.0));
-        })
-        .unwrap()
-    };
-    assert_refused(map_estimate(&model(true)), "hierarchy");
 }
 
 #[test]
@@ -136,50 +121,176 @@ fn effects_that_share_only_a_location_keep_their_joint_mode() {
     assert_abs_diff_eq!(map["theta[3]"], 6.5, epsilon = 1e-6);
 }
 
+/// The mode of `tau` where each of `y` is normal with the variance 1 + tau², under a flat prior.
+fn scale_of(y: &[f64]) -> f64 {
+    (y.iter().map(|y| y * y).sum::<f64>() / y.len() as f64 - 1.0).sqrt()
+}
+
+/// Independent normal effects with the spread `tau`, in one of many spellings.
+fn spelt<'m>(m: &'m Builder, spelling: usize, tau: Expr<'m>, len: usize) -> Expr<'m> {
+    let units = || m.params("z", len, normal(0.0, 1.0));
+    let looped = |each: &dyn Fn(&str, f64) -> Expr<'m>| {
+        m.stack(&Vec::from_iter((0..len).map(|k| each(&format!("z{k}"), 1.0 + k as f64))))
+    };
+    let identity = || m.data(vec![1.0; len]).diagonal();
+    match spelling {
+        0 => m.params("z", len, normal(0.0, tau)),
+        1 => tau * units(),
+        2 => looped(&|name, _| m.param(name, normal(0.0, tau))),
+        3 => looped(&|name, _| tau * m.param(name, normal(0.0, 1.0))),
+        4 => tau * looped(&|name, _| m.param(name, normal(0.0, 1.0))),
+        5 => looped(&|name, width| tau / width * m.param(name, normal(0.0, width))),
+        6 => units() / (1.0 / tau.square()).sqrt(),
+        7 => (tau * identity()).dot(units()),
+        8 => m.param("z", multivariate_normal(vec![0.0; len], tau.square() * identity())),
+        9 => {
+            let walk = m.param("z", gaussian_walk(len + 1, normal(0.0, 1.0), tau));
+            walk.gather(Vec::from_iter(1..=len)) - walk.gather(Vec::from_iter(0..len))
+        }
+        10 => {
+            let z = m.params("z", len, flat());
+            m.add_log_prior("pool", -0.5 * z.square().sum() / tau.square() - len as f64 * tau.ln());
+            z
+        }
+        11 => {
+            let z = m.params("z", len, flat());
+            m.add_log_prior("pool", m.log_density(z, normal(0.0, tau)));
+            z
+        }
+        _ => m.params("z", len, log_normal(0.0, tau)).ln(),
+    }
+}
+
+const SPELLINGS: usize = 13;
+
 #[test]
-fn scaled_coefficients_too_dense_to_integrate_out_are_refused() {
-    let x = Vec::from_iter(normals(200_000, 1).chunks(100).map(<[f64]>::to_vec));
-    let model = Model::build(|m| {
-        let b = m.param("tau", half_normal(1.0)) * m.params("z", 100, normal(0.0, 1.0));
-        m.observe("y", normals(2000, 2), normal(m.data(&x).dot(b), 1.0));
-    });
-    assert_refused(map_estimate(&model.unwrap()), "hierarchy");
+fn every_spelling_of_normal_effects_gives_the_exact_mode() {
+    for len in [2, 30] {
+        let y = Vec::from_iter((1..=len).map(|k| 3.0 * f64::from(k * k).sin()));
+        for spelling in 0..SPELLINGS {
+            for is_bounded in [false, true] {
+                let model = Model::build(|m| {
+                    let prior = if is_bounded { uniform(0.0, 20.0) } else { half_flat() };
+                    let effects = spelt(m, spelling, m.param("tau", prior), y.len());
+                    m.observe("y", &y, normal(effects, 1.0));
+                });
+                let map = map_estimate(&model.unwrap()).unwrap();
+                assert!((map["tau"] - scale_of(&y)).abs() < 1e-4, "{spelling}: {map}");
+                assert!(map.to_string().contains("(integrated out: z"), "{spelling}: {map}");
+            }
+        }
+    }
 }
 
 #[test]
-fn a_hierarchy_has_its_effects_integrated_out_however_it_is_spelt() {
-    let y = Vec::from_iter((0..40).map(|k| 2.0 * f64::from(k * k).sin()));
-    let variance = y.iter().map(|y| y * y).sum::<f64>() / 40.0;
-    let model = |is_centred: bool, is_count: bool| {
-        Model::build(|m| {
-            let tau = m.param("tau", half_flat());
-            let effects = if is_centred {
-                m.params("u", 40, normal(0.0, tau))
-            } else {
-                tau * m.params("u", 40, normal(0.0, 1.0))
-            };
-            match is_count {
-                true => m.observe(
-                    "y",
-                    Vec::from_iter(y.iter().map(|y| (y + 3.0).exp().round())),
-                    poisson_log(effects + 3.0),
-                ),
-                false => m.observe("y", &y, normal(effects, 1.0)),
-            }
-        })
-        .unwrap()
+fn every_spelling_of_the_effects_of_counts_gives_one_mode() {
+    let y = Vec::from_iter(normals(30, 1).iter().map(|x| x.exp().round()));
+    let modes = Vec::from_iter((0..SPELLINGS).map(|spelling| {
+        let model = Model::build(|m| {
+            let effects = spelt(m, spelling, m.param("tau", half_normal(2.0)), y.len());
+            m.observe("y", &y, poisson_log(effects));
+        });
+        map_estimate(&model.unwrap()).unwrap()["tau"]
+    }));
+    // The posterior sd is 0.2, and each mode has a standard error of a twentieth of that.
+    assert!(modes.iter().all(|mode| (mode - modes[0]).abs() < 0.2 * 0.2), "{modes:?}");
+}
+
+#[test]
+fn a_dense_design_on_many_rows_is_integrated_out() {
+    // The columns are orthogonal, so each weight has one estimate with a known error.
+    let (rows, columns) = (10_000, 60);
+    let wave = |row: usize, k: usize| {
+        (PI * (k + 1) as f64 * (row as f64 + 0.5) / rows as f64).cos() * (2.0 / rows as f64).sqrt()
     };
-    for is_centred in [true, false] {
-        let map = map_estimate(&model(is_centred, false)).unwrap();
-        assert!((map["tau"] - (variance - 1.0).sqrt()).abs() < 1e-4, "{map}");
-        assert!(map.to_string().ends_with("(integrated out: u)"));
+    let x = Vec::from_iter((0..rows).map(|i| Vec::from_iter((0..columns).map(|k| wave(i, k)))));
+    let weights = Vec::from_iter(normals(columns, 1).iter().map(|x| 3.0 * x));
+    let y =
+        Vec::from_iter(x.iter().map(|x| x.iter().zip(&weights).map(|(x, w)| x * w).sum::<f64>()));
+    for spelling in [0, 1] {
+        let model = Model::build(|m| {
+            let b = spelt(m, spelling, m.param("tau", half_flat()), columns);
+            m.observe("y", &y, normal(m.data(&x).dot(b), 1.0));
+        });
+        let map = map_estimate(&model.unwrap()).unwrap();
+        assert_abs_diff_eq!(map["tau"], scale_of(&weights), epsilon = 1e-4);
     }
-    let [centred, other] =
-        [true, false].map(|is_centred| map_estimate(&model(is_centred, true)).unwrap()["tau"]);
-    assert!(
-        (centred - other).abs() < 1e-3 && (centred / variance.sqrt() - 1.0).abs() < 0.1,
-        "{centred} and {other}"
-    );
+}
+
+#[test]
+fn a_frequency_is_found_beside_group_effects() {
+    let group = Vec::from_iter((0..200).map(|k| k / 2));
+    let times = Vec::from_iter(uniforms(200).iter().map(|u| 40.0 * u));
+    let (effects, noise) = (normals(100, 1), normals(200, 2));
+    let value = |k: usize| (2.1 * times[k]).sin() + 0.5 * (effects[k / 2] + noise[k]);
+    let model = Model::build(|m| {
+        let phase = m.param("w", uniform(0.1, 3.0)) * &times;
+        let [a, b] = ["a", "b"].map(|name| m.param(name, normal(0.0, 2.0)));
+        let u = m.params("u", 100, normal(0.0, m.param("tau", half_normal(1.0))));
+        let mean = u.gather(&group) + a * phase.cos() + b * phase.sin();
+        m.observe("y", Vec::from_iter((0..200).map(value)), normal(mean, 0.5));
+    });
+    assert_abs_diff_eq!(map_estimate(&model.unwrap()).unwrap()["w"], 2.1, epsilon = 0.02);
+}
+
+#[test]
+fn a_curve_is_no_hierarchy_though_its_parameters_multiply_one_another() {
+    let t = [0.5, 1.0, 2.0, 3.0, 5.0, 8.0, 12.0, 16.0];
+    let y = [2.1, 3.2, 3.9, 3.6, 2.7, 1.5, 0.7, 0.3];
+    for curve in 0..6 {
+        let model = Model::build(|m| {
+            let [a, b, c] = ["a", "b", "c"].map(|name| m.param(name, log_normal(0.0, 1.0)));
+            let w = m.params("w", 3, normal(0.0, 3.0));
+            let wave = |t: f64| w.at(0) * (a * t).cos() + w.at(1) * (a * t).sin();
+            let mean = match curve {
+                0 => 5.0 * a / (b * (a - c / b)) * ((-c / b * t).exp() - (-a * t).exp()),
+                1 => a * t / (b + t),
+                2 => (w.at(0) + w.at(1) * t) * (-a * t).exp(),
+                3 => w.at(0) * (a * t).cos() + w.at(1) * (a * t).sin(),
+                4 => m.stack(&t.map(wave)),
+                _ => w.at(0) * w.at(1) * t + w.at(2),
+            };
+            m.observe("y", y, normal(mean, m.param("s", log_normal(0.0, 0.5))));
+        });
+        assert!(map_estimate(&model.unwrap()).unwrap().integrated_out.is_empty(), "{curve}");
+    }
+}
+
+#[test]
+fn a_regression_is_no_hierarchy_though_its_shape_multiplies_its_predictor() {
+    let x = Vec::from_iter(normals(160, 1).chunks(4).map(<[f64]>::to_vec));
+    let y = Vec::from_iter(normals(40, 2).iter().map(|x| x.exp().ceil()));
+    for family in 0..3 {
+        let model = Model::build(|m| {
+            let mean = m.data(&x).dot(m.params("b", 4, normal(0.0, 2.0))).exp();
+            let shape = m.param("shape", log_normal(0.0, 1.0));
+            let distribution = match family {
+                0 => gamma(shape, shape / mean),
+                1 => weibull(shape, mean),
+                _ => negative_binomial(mean, shape),
+            };
+            m.observe("y", &y, distribution);
+        });
+        assert!(map_estimate(&model.unwrap()).unwrap().integrated_out.is_empty(), "{family}");
+    }
+}
+
+#[test]
+fn a_hierarchy_that_cannot_be_integrated_out_is_refused() {
+    let scales = Model::build(|m| {
+        let z = m.params("z", 60, normal(0.0, m.params("scale", 60, half_normal(1.0))));
+        m.observe("y", normals(60, 1), normal(z, 1.0));
+    });
+    assert_refused(map_estimate(&scales.unwrap()), "60 hyperparameters");
+
+    let counts = Model::build(|m| {
+        let z =
+            m.params("z", 2, normal(m.param("k", poisson(2.0)), m.param("s", half_normal(1.0))));
+        m.observe("y", [1.0, 3.0], normal(z, 1.0));
+    })
+    .unwrap();
+    let chain = Chain::from_draws(counts.parameters().names(), vec![vec![vec![1.0; 4]]]).unwrap();
+    assert_refused(chain.map_estimate(&counts), "a hierarchy with the integer `k`");
 }
 
 #[test]
@@ -205,49 +316,21 @@ fn a_chain_gives_a_hierarchy_the_same_mode_or_flags_its_own() {
 }
 
 #[test]
-fn a_small_or_gamma_hierarchy_never_gets_its_joint_mode() {
-    let rates = Model::build(|m| {
-        let shape = m.param("shape", exponential(0.1));
-        m.observe(
-            "y",
-            [2, 9, 4, 15, 6, 3, 11, 7],
-            poisson(m.params("rate", 8, gamma(shape, shape / 7.0))),
-        );
-    });
-    assert!(
-        map_estimate(&rates.unwrap())
-            .unwrap_err()
-            .to_string()
-            .contains("`rate` cannot be integrated out")
-    );
-    // The marginal is highest where v = 1 + tau² has v² / 50 + v = 9.
-    let expected = (1075f64.sqrt() - 26.0).sqrt();
-    for is_centred in [true, false] {
-        let pair = Model::build(|m| {
-            let tau = m.param("tau", half_normal(5.0));
-            let theta = if is_centred {
-                m.params("theta", 2, normal(0.0, tau))
-            } else {
-                tau * m.params("z", 2, normal(0.0, 1.0))
-            };
-            m.observe("y", [-3.0, 3.0], normal(theta, 1.0));
-        });
-        assert!((map_estimate(&pair.unwrap()).unwrap()["tau"] - expected).abs() < 1e-4);
-    }
-}
-
-#[test]
 fn a_regression_is_no_hierarchy_however_its_noise_is_scaled() {
     let (x, y) = ([0.0, 1.0, 2.0, 3.0, 4.0, 5.0], [0.3, 0.8, 2.6, 2.7, 4.9, 5.2]);
-    for is_by_hand in [false, true] {
+    for spelling in 0..5 {
         let model = Model::build(|m| {
             let (b, s) = (m.params("b", 3, normal(0.0, 5.0)), m.param("s", half_normal(2.0)));
             let mean = b.at(0) + b.at(1) * x + b.at(2) * x.map(|x| x * x);
-            match is_by_hand {
-                true => m.add_log_likelihood("y", -0.5 * ((mean - y) / s).powi(2) - s.ln()),
-                false => m.observe("y", y, ergodic::prelude::logistic(mean, s)),
+            let gap = m.data(y) - b.at(0) - b.at(1) * x - b.at(2) * x.map(|x| x * x);
+            match spelling {
+                0 => m.add_log_likelihood("y", -0.5 * ((mean - y) / s).powi(2) - s.ln()),
+                1 => m.add_log_likelihood("y", -0.5 * (gap / s).powi(2) - s.ln()),
+                2 => m.add_log_likelihood("y", m.log_density(y, normal(mean, s))),
+                3 => m.add_log_likelihood("y", m.log_density(y, student_t(4.0, mean, s))),
+                _ => m.observe("y", y, ergodic::prelude::logistic(mean, s)),
             }
         });
-        assert!(map_estimate(&model.unwrap()).unwrap().integrated_out.is_empty());
+        assert!(map_estimate(&model.unwrap()).unwrap().integrated_out.is_empty(), "{spelling}");
     }
 }

@@ -1,77 +1,175 @@
-//! Whether a model is a hierarchy, and which of its arrays are the groups.
+//! Whether a model is a hierarchy, and which of its parameters are the effects.
+//!
+//! Parameters are *groups* if a hyperparameter sets the spread of two or more of them: in their prior
+//! (centred), or by multiplying them (non-centred). The joint mode then depends on which was written.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, BinaryHeap, HashMap, HashSet};
 
 use super::roles::{Role, pairings};
-use crate::density::Constraint;
+use super::scaling::Scaling;
+use crate::density::{Constraint, Hierarchy};
 use crate::model::definition::Definition;
 use crate::model::graph::{Id, Op};
 use crate::model::kernel::Code;
 use crate::model::plan::Part;
+use crate::model::site::SiteKind;
+
+/// The parameters whose spread others set, and the nodes that set it.
+#[derive(Default)]
+struct Spreads {
+    groups: BTreeSet<usize>,
+    setters: Vec<Id>,
+}
 
 impl Definition {
-    /// Whether other parameters enter the prior of the one at this place.
-    pub(in crate::model) fn has_hyperparameters(&self, variable: usize) -> bool {
-        let mut args = self.sites[self.priors[variable]].distribution.iter().flat_map(|x| &x.args);
-        args.any(|&arg| self.graph[arg].constant().is_none())
-    }
+    /// The effects are the groups, and the unbounded coefficients that the roles find beside them.
+    pub(in crate::model) fn hierarchy(&self) -> Option<Hierarchy> {
+        let scaling = Scaling::new(self);
+        let mut spreads = self.centred_groups(&scaling);
+        self.add_non_centred_groups(&scaling, &mut spreads);
+        let Spreads { groups, setters } = spreads;
 
-    pub(in crate::model) fn groups(&self) -> Vec<usize> {
-        let (nodes, roles) = self.roles(&[]);
-        let fewest = self.hierarchy(&nodes, &roles).1;
-        let multiplied =
-            nodes.iter().map(|&id| &self.graph[id]).filter(|node| node.code() == Code::Multiply);
-        let is_scale = |id: Id| self.graph[id].len() == 1 && self.graph[id].constant().is_none();
-        let scaled = multiplied.flat_map(pairings).filter(|&(scale, _)| is_scale(scale));
-        let scaled = HashSet::<Id>::from_iter(scaled.map(|(_, other)| other));
-        let groups = self.inputs().enumerate().filter(|&(place, (id, variable))| {
-            let length = variable.values.len();
-            let is_pooled = length > 1 && !variable.is_integer() && self.has_hyperparameters(place);
-            match roles[id] {
-                // Effects that share only a location are as harmless as coefficients.
-                Role::Affine => fewest.is_some_and(|fewest| is_pooled || length >= fewest),
-                _ if variable.constraint == Constraint::Positive && length > 2 => {
-                    is_pooled || scaled.contains(&id)
-                }
-                _ => is_pooled,
-            }
-        });
-        groups.map(|(place, _)| place).collect()
-    }
-
-    /// Whether hyperparameters enter the prior of some effects, or scale several of them, and from what length an
-    /// array of effects is then groups.
-    pub(super) fn hierarchy(&self, nodes: &[Id], roles: &[Role]) -> (bool, Option<usize>) {
-        let (graph, mut has_hyperparameter) = (&self.graph, vec![false; self.graph.len()]);
-        let (mut is_scaled, mut fewest) = (false, None);
-        for &id in nodes {
-            let is_input = matches!(graph[id].op, Op::Input { .. }) && roles[id] == Role::Free;
-            has_hyperparameter[id] =
-                is_input || graph[id].args.iter().any(|&arg| has_hyperparameter[arg]);
-            let scales = |(scale, other): (Id, Id)| {
-                has_hyperparameter[scale] && roles[other] == Role::Affine
-            };
-            for (scale, other) in pairings(&graph[id])
-                .into_iter()
-                .filter(|&pair| roles[id] == Role::Affine && scales(pair))
-            {
-                let node = &graph[other];
-                let is_array =
-                    node.len() > 1 && matches!(node.op, Op::Input { .. } | Op::Gather(_));
-                let is_residual = matches!(node.code(), Code::Add | Code::Subtract)
-                    && node.args.iter().any(|&arg| graph[arg].constant().is_some());
-                // The scale of a likelihood makes no groups. Nor do a pair of amplitudes, each with its own curve.
-                let own = (!is_residual).then_some(if is_array && graph[scale].len() == 1 {
-                    2
-                } else {
-                    3
-                });
-                (is_scaled, fewest) = (true, fewest.into_iter().chain(own).min());
+        let mut scales = self.parameters_behind(setters);
+        scales.retain(|place| !groups.contains(place));
+        if groups.is_empty() || scales.is_empty() {
+            return None;
+        }
+        let (_, roles) = self.roles(&scales);
+        let mut effects = Vec::new();
+        for (place, (id, variable)) in self.inputs().enumerate() {
+            let is_unbounded =
+                matches!(variable.constraint, Constraint::Real | Constraint::SumToZero);
+            if groups.contains(&place) || (is_unbounded && roles[id] == Role::Affine) {
+                effects.push(place);
             }
         }
-        let mut priors = self.terms.iter().filter(|term| term.part == Part::Prior);
-        let is_pooled =
-            priors.any(|term| roles[term.node] != Role::Free && has_hyperparameter[term.node]);
-        (is_scaled || is_pooled, fewest.or(is_pooled.then_some(3)))
+        Some(Hierarchy { groups: groups.into_iter().collect(), effects, scales })
+    }
+
+    /// The parameters whose prior has a spread or a shape that another one sets.
+    fn centred_groups(&self, scaling: &Scaling) -> Spreads {
+        let variables = self.parameters.variables();
+        // For each common factor: the parameters under it, and the nodes that it is a factor of.
+        let mut by_factor = HashMap::<Id, Spreads>::new();
+        let mut note = |setter: Id, place: usize| {
+            if !variables[place].is_integer() {
+                let spreads = by_factor.entry(scaling.factor(setter)).or_default();
+                spreads.groups.insert(place);
+                spreads.setters.push(setter);
+            }
+        };
+        for term in self.terms.iter().filter(|term| term.part == Part::Prior) {
+            let site = &self.sites[term.site];
+            if let SiteKind::Parameter(place, region) = site.kind {
+                let bounds = region.bounds.into_iter().filter(|&id| self.varies(id));
+                for setter in self.spread_setters(term.node, site.value).into_iter().chain(bounds) {
+                    note(setter, place);
+                }
+            } else {
+                for (setter, place) in self.scaled_in_written_prior(term.node) {
+                    note(setter, place);
+                }
+            }
+        }
+        let mut all = Spreads::default();
+        for spreads in by_factor.into_values() {
+            if self.count_elements(spreads.groups.iter().copied()) > 1 {
+                all.groups.extend(spreads.groups);
+                all.setters.extend(spreads.setters);
+            }
+        }
+        all
+    }
+
+    /// The functions of other parameters that meet `x` in its prior, other than as a location.
+    fn spread_setters(&self, prior: Id, x: Id) -> Vec<Id> {
+        // Only later nodes can depend on x.
+        let mut later = Vec::new();
+        let mut waiting = BinaryHeap::from([prior]);
+        while let Some(id) = waiting.pop().filter(|&id| id > x) {
+            if later.last() != Some(&id) {
+                later.push(id);
+                waiting.extend(&self.graph[id].args);
+            }
+        }
+        let mut dependent = HashSet::from([x]);
+        let mut setters = Vec::new();
+        for id in later.into_iter().rev() {
+            let node = &self.graph[id];
+            if !node.args.iter().any(|arg| dependent.contains(arg)) {
+                continue;
+            }
+            dependent.insert(id);
+            let others = match node.code() {
+                Code::Add | Code::Subtract | Code::Select | Code::Less | Code::Equal => &[],
+                Code::Gaussian | Code::LocationScale => &node.args[2..],
+                _ if node.op == Op::Join => &[],
+                _ => &node.args[..],
+            };
+            setters
+                .extend(others.iter().filter(|&&id| !dependent.contains(&id) && self.varies(id)));
+        }
+        setters
+    }
+
+    /// Each factor in a term of the user's own, with each parameter that it multiplies a function of.
+    /// Of two factors, the scale is the one that depends on fewer elements.
+    fn scaled_in_written_prior(&self, term: Id) -> Vec<(Id, usize)> {
+        let mut scaled = Vec::new();
+        for id in self.graph.ancestors([term]) {
+            for (scale, other) in pairings(&self.graph[id]) {
+                if !self.varies(scale) || !self.varies(other) {
+                    continue;
+                }
+                let own = self.parameters_behind([scale]);
+                let mut others = self.parameters_behind([other]);
+                others.retain(|place| !own.contains(place));
+                if self.count_elements(own) <= self.count_elements(others.iter().copied()) {
+                    scaled.extend(others.into_iter().map(|place| (scale, place)));
+                }
+            }
+        }
+        scaled
+    }
+
+    /// Adds the parameters that are multiplied by a common scale, if two or more have like priors.
+    /// That leaves out a nonlinear curve, whose few unlike parameters may multiply one another.
+    fn add_non_centred_groups(&self, scaling: &Scaling, spreads: &mut Spreads) {
+        let (scaled, setters) = scaling.scaled_inputs();
+        let scales = HashSet::<usize>::from_iter(self.parameters_behind(setters.iter().copied()));
+        let mut by_prior = HashMap::<_, Vec<usize>>::new();
+        for (place, (id, variable)) in self.inputs().enumerate() {
+            let Some(prior) = &self.sites[self.priors[place]].distribution else { continue };
+            if scaled.contains(&id) {
+                // The weights of a basis may each have their own width.
+                let is_weight = variable.constraint == Constraint::Real && !scales.contains(&place);
+                let arguments = if is_weight { None } else { Some(&prior.args) };
+                by_prior.entry((prior.name(), arguments)).or_default().push(place);
+            }
+        }
+        by_prior.retain(|_, places| self.count_elements(places.iter().copied()) > 1);
+        if !by_prior.is_empty() {
+            spreads.groups.extend(by_prior.into_values().flatten());
+            spreads.setters.extend(setters);
+        }
+    }
+
+    /// The places of the parameters that these nodes depend on.
+    fn parameters_behind(&self, nodes: impl IntoIterator<Item = Id>) -> Vec<usize> {
+        let place = |id: Id| match self.graph[id].op {
+            Op::Input { start, .. } if start < self.parameters.len() => {
+                Some(self.parameters.variable_of(start))
+            }
+            _ => None,
+        };
+        self.graph.ancestors(nodes).into_iter().filter_map(place).collect()
+    }
+
+    fn count_elements(&self, places: impl IntoIterator<Item = usize>) -> usize {
+        places.into_iter().map(|place| self.parameters.variables()[place].values.len()).sum()
+    }
+
+    fn varies(&self, id: Id) -> bool {
+        self.graph[id].constant().is_none()
     }
 }

@@ -7,6 +7,7 @@ mod groups;
 mod quadratics;
 mod roles;
 mod rows;
+mod scaling;
 mod shifted;
 mod states;
 
@@ -25,8 +26,9 @@ use crate::density::effects::{Effects, MOST_PAIRS, Probe};
 use crate::density::{Constraint, Variable};
 use crate::math::vector::add_scaled;
 
-/// A hierarchy has at least the first number of effects. Without one, the second are worth a map.
-const FEWEST_EFFECTS: (usize, usize) = (2, 200);
+/// The fewest effects that are worth a map: if their whitening changes with the hyperparameters, and if not.
+const FEWEST_VARYING: usize = 2;
+const FEWEST_FIXED: usize = 200;
 
 impl Definition {
     /// The nodes of the density, and the role of each node.
@@ -61,8 +63,9 @@ impl Definition {
                 balanced.extend(is_balanced.then_some(row));
             }
         }
-        let is_hierarchy = self.hierarchy(&nodes, &roles).0;
-        let fewest = if is_hierarchy { FEWEST_EFFECTS.0 } else { FEWEST_EFFECTS.1 };
+        let priors = terms.iter().filter(|term| term.part == Part::Prior).map(|term| term.node);
+        let varies = roles::meet_hyperparameters(&self.graph, &nodes, &roles, priors);
+        let fewest = if varies { FEWEST_VARYING } else { FEWEST_FIXED };
         let is_all = elements.len() == self.parameters.dimension();
         let is_dense =
             nodes.iter().any(|&id| roles[id] == Role::Affine && self.is_dense_design(id));

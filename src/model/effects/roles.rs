@@ -67,26 +67,54 @@ pub(super) fn pairings(node: &Node) -> Vec<(Id, Id)> {
     }
 }
 
-fn role(node: &Node, roles: &[Role]) -> Role {
-    let (most, is_free) = (node.args.iter().map(|&arg| roles[arg]).max(), |k: usize| {
-        roles[node.args[k]] == Role::Free
-    });
-    let is_linear = match node.code() {
-        Code::Add | Code::Subtract => true,
-        Code::Multiply | Code::Weighted => is_free(0) || is_free(1),
-        Code::Divide => is_free(1),
-        Code::Select => is_free(0),
-        _ if node.op.is::<Product>() => is_free(0) || is_free(1),
-        _ if node.op.is::<SolveLower>() => is_free(0),
+/// Whether hyperparameters multiply any effects, or enter one of the `priors` beside them.
+pub(super) fn meet_hyperparameters(
+    graph: &Graph,
+    nodes: &[Id],
+    roles: &[Role],
+    mut priors: impl Iterator<Item = Id>,
+) -> bool {
+    let mut has_hyperparameter = vec![false; graph.len()];
+    for &id in nodes {
+        let node = &graph[id];
+        let is_input = matches!(node.op, Op::Input { .. }) && roles[id] == Role::Free;
+        has_hyperparameter[id] = is_input || node.args.iter().any(|&arg| has_hyperparameter[arg]);
+        let scales =
+            |(scale, other): (Id, Id)| has_hyperparameter[scale] && roles[other] == Role::Affine;
+        if roles[id] == Role::Affine && pairings(node).into_iter().any(scales) {
+            return true;
+        }
+    }
+    priors.any(|id| roles[id] != Role::Free && has_hyperparameter[id])
+}
+
+/// Whether a node is linear in this argument while the others are held.
+pub(super) fn is_linear_in(node: &Node, argument: usize) -> bool {
+    match node.code() {
+        Code::Add | Code::Subtract | Code::Multiply | Code::Weighted => true,
+        Code::Divide => argument == 0,
+        Code::Select => argument > 0,
+        _ if node.op.is::<SolveLower>() => argument == 1,
         _ => {
             matches!(node.op, Op::Gather(_) | Op::Join)
+                || node.op.is::<Product>()
                 || node.op.is::<Sum>()
                 || node.op.is::<SumBy>()
                 || node.op.is::<CumulativeSum>()
         }
-    };
-    match most.unwrap_or(Role::Free) {
-        Role::Affine if !is_linear => Role::Other,
-        role => role,
+    }
+}
+
+fn role(node: &Node, roles: &[Role]) -> Role {
+    let most = node.args.iter().map(|&arg| roles[arg]).max().unwrap_or(Role::Free);
+    if most != Role::Affine {
+        return most;
+    }
+    let mut affine = (0..node.args.len()).filter(|&k| roles[node.args[k]] == Role::Affine);
+    let multiplies_effects = affine.clone().count() > 1 && !pairings(node).is_empty();
+    if !multiplies_effects && affine.all(|k| is_linear_in(node, k)) {
+        Role::Affine
+    } else {
+        Role::Other
     }
 }

@@ -82,13 +82,23 @@ impl Clone for Map {
 impl Map {
     /// The map of the target's effects, if it has any. Its sites are all 0.
     pub fn new(target: &mut Target, left_out: &[usize]) -> Result<Option<Self>, Refusal> {
+        Self::within(target, left_out, None)
+    }
+
+    /// As [`new`](Self::new), but a whitening may cost so many `gradients`, if that is given.
+    pub fn within(
+        target: &mut Target,
+        left_out: &[usize],
+        gradients: Option<f64>,
+    ) -> Result<Option<Self>, Refusal> {
         let len = target.parameters().len();
         let Some(Structure(graph)) = target.density.structure() else { return Ok(None) };
         let Some(effects) = graph.effects(left_out) else { return Ok(None) };
         let cost = graph.cost();
 
         let is_joint = target.parameters().dimension() - effects.elements.len() > MOST_BLOCKED;
-        let most_work = MOST_WORK * cost / if is_joint { JOINT.1 } else { 1.0 };
+        let share = if is_joint { JOINT.1 } else { 1.0 };
+        let most_work = gradients.map_or(MOST_WORK * cost / share, |gradients| gradients * cost);
         let (stand_in, probe) = StandIn::new(effects, most_work).ok_or(Refusal::TooCostly)?;
         let (mut is_effect, (whitening, mapping)) = (vec![false; len], stand_in.costs());
         stand_in.balanced.iter().for_each(|row| is_effect[row.end - 1] = true);
