@@ -18,6 +18,8 @@ const ENTRIES: (f64, f64) = (10.0, 100.0);
 const SLIGHT_TAIL: f64 = 0.35;
 /// A tail needs this many times the entries, as stays in it differ much in length and reach.
 const STAYS: f64 = 3.0;
+/// A stay in a real tail is far shorter than this many draws.
+const NO_TAIL: i64 = 500;
 /// The lines along which a tail is integrated.
 const LINES: u32 = 6;
 
@@ -31,6 +33,8 @@ pub(in crate::run) struct Landmarks {
     pub(super) coordinates: Vec<usize>,
     /// Whether the last draw was in each place.
     inside: Vec<bool>,
+    /// For each tail, the draws in it less those outside it.
+    excess: Vec<i64>,
     position: Vec<f64>,
 }
 
@@ -64,6 +68,10 @@ impl Landmarks {
                     (share, variance) =
                         (share + own_share / f64::from(LINES), variance + own / f64::from(LINES));
                 }
+                // Then the mode is a spike of little mass, and the rest is no tail.
+                if share > 0.5 {
+                    continue;
+                }
                 let name = target.parameters().coordinate_name(most_moved(only, &tail.direction));
                 visits.push(visit(format!("the far tail of `{name}`"), share, STAYS * variance));
                 tails.push(tail);
@@ -89,7 +97,8 @@ impl Landmarks {
                 if index == 0 { 0.0 } else { mode.variance_share },
             ));
         }
-        let landmarks = Self { modes, tails, inside: vec![false; visits.len()], ..Self::default() };
+        let (inside, excess) = (vec![false; visits.len()], vec![0; tails.len()]);
+        let landmarks = Self { modes, tails, inside, excess, ..Self::default() };
         Ok((landmarks, Itinerary { visits, has_unfound_modes: search.has_unfound_modes() }))
     }
 
@@ -121,6 +130,13 @@ impl Landmarks {
             let is_inside = is_inside.unwrap_or(*was_inside);
             visit.entries += u64::from(is_inside && !*was_inside);
             *was_inside = is_inside;
+        }
+        // The search may have misjudged a tail. One that holds most of the draws needs no entries to be weighed.
+        for ((excess, &is_inside), visit) in self.excess.iter_mut().zip(&self.inside).zip(visits) {
+            *excess += if is_inside { 1 } else { -1 };
+            if *excess > NO_TAIL {
+                visit.entries = visit.entries.max(visit.needed);
+            }
         }
     }
 }
