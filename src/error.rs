@@ -72,8 +72,9 @@ pub enum Error {
 
     /// The sampler needs a gradient and the density has none.
     #[error(
-        "{sampler} needs a gradient and this density has none: supply one with \
-         `density_with_gradient`, write a `Model`, or use `Slice` or `RandomWalk`"
+        "{sampler} needs a gradient and this density has none: have one made by \
+         `density_with_autodiff` or a `Model`, supply one with `density_with_gradient`, or use \
+         `sample`, `Slice` or `RandomWalk`"
     )]
     NoGradient {
         /// The sampler that asked.
@@ -89,10 +90,19 @@ pub enum Error {
         symptom: String,
     },
 
+    /// Every prior is proper, but the posterior is wider than numbers can follow.
+    #[error(
+        "the posterior is too wide to sample: {symptom}; give tighter priors, or work in larger units"
+    )]
+    TooWide {
+        /// What gave it away.
+        symptom: String,
+    },
+
     /// No step is small enough to be accepted.
     #[error(
-        "the step size collapsed to zero at {point}: the density is discontinuous there or its \
-         gradient is wrong; declare hard limits as constraints, or use `Slice`"
+        "the step size collapsed to zero at {point}: the density is discontinuous there, or a \
+         gradient of your own is wrong; declare hard limits as constraints, or use `Slice`"
     )]
     StepSizeCollapsed {
         /// Where the chain stood.

@@ -27,7 +27,7 @@ pub use parameters::Parameters;
 pub use schema::Schema;
 pub(crate) use schema::{Kind, Measure};
 pub use structure::Structure;
-pub(crate) use structure::{Graphical, Hierarchy};
+pub(crate) use structure::{Facts, Graphical, Hierarchy};
 pub(crate) use target::Nesting;
 pub use target::{Counts, Event, Point, Target};
 pub(crate) use variable::{Axis, FittedStatistic, MAX_INTEGER};

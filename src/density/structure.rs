@@ -1,5 +1,7 @@
 //! What a model's graph can tell warm-up.
 
+use serde::{Deserialize, Serialize};
+
 use super::effects::Effects;
 use super::{LogDensity, Parameters};
 use crate::Generator;
@@ -27,6 +29,20 @@ impl Hierarchy {
     }
 }
 
+/// What a graph shows that rules out, or points to, a cause of trouble. Without a graph all is false.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Facts {
+    /// No prior is flat, and the user has added no term to them.
+    pub has_proper_priors: bool,
+    pub has_ode: bool,
+}
+
+impl Facts {
+    pub fn of(density: &mut dyn LogDensity) -> Self {
+        density.structure().map(|graph| graph.0.facts()).unwrap_or_default()
+    }
+}
+
 /// Elements are indices among the values.
 pub(crate) trait Graphical {
     /// Draws each parameter from its prior where that can be done, and leaves the others.
@@ -37,6 +53,8 @@ pub(crate) trait Graphical {
 
     /// `None` unless a hyperparameter sets the spread of several other parameters.
     fn hierarchy(&self) -> Option<Hierarchy>;
+
+    fn facts(&self) -> Facts;
 
     /// The terms of the log density that an element enters, each by a number of its own.
     fn terms_of(&self, element: usize) -> Vec<usize>;

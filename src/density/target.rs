@@ -385,6 +385,12 @@ impl<'a> Target<'a> {
         let value = self.density.log_density(values).unwrap_or(f64::NAN);
         let term = self.density.explain(values).map(|term| format!(" ({term})"));
         let point = self.parameters().describe(values);
+        if value.is_finite() {
+            return format!(
+                "the log density was not finite at {point}, but is {value} when evaluated there again: make it \
+                 a function of the parameters alone"
+            );
+        }
         format!("the log density is {value} at {point}{}", term.unwrap_or_default())
     }
 

@@ -1,7 +1,7 @@
 //! The record of a run, as the diagnostics read it.
 
 use super::{Provenance, Stop, Trace};
-use crate::density::{Counts, Measure, Schema};
+use crate::density::{Counts, Facts, Measure, Schema};
 use crate::stats;
 
 #[derive(Clone, Copy)]
@@ -33,7 +33,10 @@ impl<'a> Draws<'a> {
             chains.iter().filter_map(|x| stats::e_bfmi(x)).fold(f64::INFINITY, f64::min)
         };
         let energies = self.statistics.measuring(Measure::Energy).into_iter();
-        energies.map(|index| self.statistic(index)).min_by(|a, b| least(a).total_cmp(&least(b)))
+        energies
+            .map(|index| self.statistic(index))
+            .filter(|chains| chains.iter().copied().flatten().any(|energy| !energy.is_nan()))
+            .min_by(|a, b| least(a).total_cmp(&least(b)))
     }
 
     pub fn e_bfmi(self) -> Vec<Option<f64>> {
@@ -62,6 +65,10 @@ impl<'a> Draws<'a> {
 
     pub fn counts(self) -> Counts {
         self.traces.iter().map(|trace| trace.counts).sum()
+    }
+
+    pub fn facts(self) -> Facts {
+        self.provenance.map(|provenance| provenance.facts).unwrap_or_default()
     }
 
     pub fn stop(self) -> Option<Stop> {

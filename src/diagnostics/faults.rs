@@ -29,13 +29,17 @@ impl Draws<'_> {
     pub fn sampler_faults(&self, must_go_on: bool) -> Vec<Finding> {
         let (counts, transitions) = (self.counts(), self.transitions());
         let exceeds = |count: u64, rate: f64| count as f64 > rate * transitions as f64;
+        let not_finite = if self.facts().has_ode {
+            Warning::SolverFailed { count: counts.not_finite }
+        } else {
+            Warning::NonFiniteDensity { count: counts.not_finite }
+        };
         let notes = [
             exceeds(counts.limit_hits, MOST_LIMIT_HITS)
                 .then_some(Warning::LimitHits { count: counts.limit_hits, transitions }),
             self.frozen_integers(),
             self.low_e_bfmi(),
-            exceeds(counts.not_finite, MOST_NOT_FINITE)
-                .then_some(Warning::NonFiniteDensity { count: counts.not_finite }),
+            exceeds(counts.not_finite, MOST_NOT_FINITE).then_some(not_finite),
         ];
         let notes = notes.into_iter().flatten().map(|warning| (warning, Severity::Note));
         self.divergences(must_go_on).into_iter().chain(notes).collect()

@@ -116,6 +116,17 @@ impl Draws<'_> {
         if !is_explained {
             findings.extend(self.causes_of_poor_mixing(&poor));
         }
+        let suggests_impropriety = findings.iter().any(|(warning, _)| {
+            matches!(
+                warning,
+                Warning::Drifting { .. }
+                    | Warning::Unidentified { .. }
+                    | Warning::MassAtBound { .. }
+            )
+        });
+        if suggests_impropriety && !self.facts().has_proper_priors {
+            findings.push((Warning::MayBeImproper, Severity::Note));
+        }
         // Chains in separate modes, or that tempering does not move, have their cause already.
         let has_cause = findings.iter().any(|x| {
             matches!(x.0, Warning::SeparateModes { .. } | Warning::FewRoundTrips { count: 0 })

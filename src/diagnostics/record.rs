@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::density::Facts;
 use crate::sampler::{Counts, Tuning};
 
 /// One of the parallel chains. After an interruption, traces can differ in length.
@@ -105,6 +106,8 @@ pub(crate) struct Provenance {
     pub stop: Stop,
     /// The draws of each chain at which convergence was last judged, or is to be next.
     pub check_at: Option<usize>,
+    /// Those of the target.
+    pub facts: Facts,
 }
 
 /// Why a run stopped.

@@ -77,7 +77,7 @@ pub enum Warning {
         /// How many did, in all chains.
         count: u64,
     },
-    /// The chains wander without settling, as they do where the density is improper.
+    /// The chains wander without settling, as they do where the density is flat.
     Drifting {
         /// The parameters that wander.
         names: Vec<String>,
@@ -155,6 +155,13 @@ pub enum Warning {
         /// That of their importance weights. Under 0.5 is good.
         pareto_k: f64,
     },
+    /// Another warning is one that an improper density gives, and no graph shows the priors to be proper.
+    MayBeImproper,
+    /// [`NonFiniteDensity`](Self::NonFiniteDensity) in a model with a differential equation.
+    SolverFailed {
+        /// How often.
+        count: u64,
+    },
 }
 
 /// The tail of one parameter in which half of the divergent draws lie.
@@ -214,9 +221,8 @@ impl fmt::Display for Warning {
             Self::MassAtBound { name, bound } => write!(
                 out,
                 "Part of the distribution of `{name}` is so close to its bound {bound} that it \
-                 rounds to the bound and is lost, which biases the estimates. Write the density \
-                 as a `Model`, or in terms of the logit or logarithm of `{name}`, and check \
-                 that it is proper."
+                 rounds to the bound and is lost, which biases the estimates. Sample the logit or \
+                 the logarithm of `{name}` instead, as a `Model` does outside small Gibbs blocks."
             ),
             Self::Frozen { names } => write!(
                 out,
@@ -241,29 +247,29 @@ impl fmt::Display for Warning {
                 quoted(names)
             ),
             Self::Unvisited { place, share, entries } => write!(
-    out,
-    "About {}% of the mass is in {place}, and the chains entered it {entries} times, too \
+                out,
+                "About {}% of the mass is in {place}, and the chains entered it {entries} times, too \
                  seldom to weigh it. `sample` and `Tempering` jump to such places; with either, take \
                  more draws.",
-    rounded(100.0 * share, 100.0 * share)
-),
-Self::Approximate { pareto_k } => write!(
-    out,
-    "These draws are approximate (Pareto k {pareto_k:.2}), and may understate the tails. Their standard errors \
-     leave out that bias. Use `sample` for final results."
-),
-Self::ManyModes => out.write_str(
-    "The density has more modes than the search could find, so some are left out. Break a \
-     symmetry such as label switching with an ordered constraint, or use `Tempering`.",
-),
-Self::BurnIn { chains, draws } => write!(
-    out,
-    "Up to {draws} draws at the start of {} are burn-in: they lie far from where any chain \
-     returns, and spoil means and sds. Lengthen warm-up, change the starts, or `discard` \
-     them.",
-    numbered(chains)
-),
-Self::FewRoundTrips { count } => write!(
+                rounded(100.0 * share, 100.0 * share)
+            ),
+            Self::Approximate { pareto_k } => write!(
+                out,
+                "These draws are approximate (Pareto k {pareto_k:.2}), and may understate the tails. Their standard errors \
+                 leave out that bias. Use `sample` for final results."
+            ),
+            Self::ManyModes => out.write_str(
+                "The density has more modes than the search could find, so some are left out. Break a \
+                 symmetry such as label switching with an ordered constraint, or use `Tempering`.",
+            ),
+            Self::BurnIn { chains, draws } => write!(
+                out,
+                "Up to {draws} draws at the start of {} are burn-in: they lie far from where any chain \
+                 returns, and spoil means and sds. Lengthen warm-up, change the starts, or `discard` \
+                 them.",
+                numbered(chains)
+            ),
+            Self::FewRoundTrips { count } => write!(
                 out,
                 "Tempering made only {count} round trips between the reference and the target, so \
                  modes may be missing or their weights imprecise. Take more draws or `thin` them, temper \
@@ -271,16 +277,16 @@ Self::FewRoundTrips { count } => write!(
             ),
             Self::Drifting { names } => write!(
                 out,
-                "The chains wander along {} without settling. The density may be improper or \
-                 unidentified in that direction: give each parameter a proper prior, or bounds. \
-                 If it is proper, the sampler's steps are far too short: lengthen warm-up.",
+                "The chains wander along {} without settling. Either the density is all but \
+                 flat in that direction, and needs tighter priors or bounds, or the sampler's steps \
+                 are far too short, and it needs a longer warm-up.",
                 quoted(names)
             ),
             Self::Unidentified { names: [first, second], correlation } => write!(
                 out,
                 "`{first}` and `{second}` creep along a ridge (correlation {correlation:.3}): the \
-                 density fixes a combination of them and leaves each all but unidentified, and may \
-                 be improper. Drop one, sample the combination instead, or tighten their priors."
+                 density fixes a combination of them and leaves each all but unidentified. \
+                 Drop one, sample the combination instead, or tighten their priors."
             ),
             Self::Divergences { count, transitions, region } => {
                 let rate = rate(*count, *transitions);
@@ -288,8 +294,8 @@ Self::FewRoundTrips { count } => write!(
                 match region {
                     Some(region) => region.fmt(out),
                     None => out.write_str(
-                        "Raise `target_acceptance`, and check the gradient and that the density \
-                         is smooth.",
+                        "Raise `target_acceptance`, and check that the density is smooth, and any \
+                         derivative of your own.",
                     ),
                 }
             }
@@ -311,13 +317,21 @@ Self::FewRoundTrips { count } => write!(
                 out,
                 "The log density was NaN or +inf at {count} points, which were rejected. That is \
                  right only outside the support: declare its bounds as constraints, or return \
-                 -inf there. If an ODE's solver gave up there, the draws lack that region: allow it \
-                 more steps, or use the stiff method."
+                 -inf there."
+            ),
+            Self::SolverFailed { count } => write!(
+                out,
+                "The log density was NaN at {count} points, which were rejected. If the ODE's solver \
+                 gave up there, the draws lack that region: allow it more steps, or use the stiff \
+                 method. Otherwise check that every argument stays in its range."
+            ),
+            Self::MayBeImproper => out.write_str(
+                "The density may be improper: give each parameter a proper prior, or bounds.",
             ),
             Self::HighRHat { names, worst } => write!(
                 out,
-                "R-hat is above {MOST_R_HAT} for {} (up to {:.3}): the chains disagree, so the \
-                 estimates cannot be trusted yet. Unless another warning names a cause, take \
+                "R-hat is above {MOST_R_HAT} for {} (up to {:.3}): stretches of the draws \
+                 disagree, so the estimates cannot be trusted yet. Unless another warning names a cause, take \
                  more draws.",
                 quoted(names),
                 worst.unwrap_or(f64::INFINITY)

@@ -10,9 +10,12 @@ use super::graph::{Id, Node, Op};
 use super::kernel::{Code, FLOOR};
 use super::lower::Term;
 use super::operation::Derivatives;
+use super::parts::is_solver;
+use super::plan::Part;
+use super::site::SiteKind;
 use crate::Generator;
 use crate::density::effects::Effects;
-use crate::density::{Graphical, Hierarchy, LogDensity};
+use crate::density::{Facts, Graphical, Hierarchy, LogDensity};
 
 /// The most mixtures whose components are tried one by one.
 const MOST_MIXTURES: usize = 4;
@@ -54,6 +57,18 @@ impl Graphical for Model {
 
     fn hierarchy(&self) -> Option<Hierarchy> {
         self.definition.hierarchy()
+    }
+
+    fn facts(&self) -> Facts {
+        let Definition { graph, sites, priors, terms, .. } = &*self.definition;
+        let has_prior_term =
+            sites.iter().any(|site| matches!(site.kind, SiteKind::Term(Part::Prior)));
+        let has_flat_prior = (0..priors.len()).any(|variable| self.has_flat_prior(variable));
+        let nodes = graph.ancestors(terms.iter().map(|term| term.node));
+        Facts {
+            has_proper_priors: !has_prior_term && !has_flat_prior,
+            has_ode: nodes.into_iter().any(|id| is_solver(&graph[id].op)),
+        }
     }
 
     fn terms_of(&self, element: usize) -> Vec<usize> {

@@ -178,6 +178,12 @@ impl<'a> Driver<'a> {
         let chain = Box::new(self.chain);
         match (fault, lack) {
             (Some(Fault::Chain { number, source }), _) => {
+                let source = match source {
+                    Error::Improper { symptom } if chain.view().facts().has_proper_priors => {
+                        Error::TooWide { symptom }
+                    }
+                    other => other,
+                };
                 Err(Error::ChainFailed { number, source: Box::new(source), chain })
             }
             (Some(Fault::Saving(source)), _) => {

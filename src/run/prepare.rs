@@ -7,7 +7,7 @@ use super::worker::{STATISTICS, Worker, statistics};
 use super::{Run, gradient};
 use crate::chain::{Chain, Stop};
 use crate::control::{MOST_THREADS, guard};
-use crate::density::{Measure, Schema};
+use crate::density::{Facts, Measure, Schema};
 use crate::diagnostics::{Provenance, Trace};
 use crate::error::{list, require_count};
 use crate::math::stream::generator;
@@ -102,6 +102,7 @@ impl Run<'_> {
             thin: self.thin.or(resumed.map(|resumed| resumed.thin)).unwrap_or(1),
             stop: Stop::Unfinished,
             check_at: None,
+            facts: Facts::of(&mut *self.target.copy()),
         }
     }
 }

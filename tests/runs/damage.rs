@@ -66,7 +66,7 @@ fn a_torn_last_write_falls_back_and_an_earlier_cut_is_refused() {
 #[test]
 fn a_later_format_is_named_as_such() {
     let ((_folder, path), mut bytes) = (scratch(), SOUND.0.clone());
-    bytes[8] = 3;
+    bytes[8] = 4;
     mend_checksum(&mut bytes, 0..28);
     fs::write(&path, bytes).unwrap();
     assert_error!(Chain::from_checkpoint(&path), Error::InvalidCheckpoint { .. }, "later release");

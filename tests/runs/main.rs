@@ -1,5 +1,6 @@
 //! Runs: stopping, watching, resuming and checkpoints.
 
+mod advice;
 #[cfg(feature = "checkpoint")]
 mod checkpoint;
 mod control;

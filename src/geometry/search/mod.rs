@@ -40,6 +40,8 @@ const UNFOUND: f64 = 0.03;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Search {
     has_gradient: bool,
+    /// If so, a level ridge ends somewhere, however far out.
+    pub has_proper_priors: bool,
     /// The best place to start a chain so far, and the coordinates that climbs begin in.
     pub base: Candidate,
     pub frame: Gaussian,
@@ -65,6 +67,7 @@ impl Search {
         let (base, frame) = (target.point().candidate(), Gaussian::diagonal(scales));
         Ok(Self {
             has_gradient: target.has_gradient()?,
+            has_proper_priors: false,
             base,
             frame,
             modes,
@@ -218,8 +221,10 @@ impl Search {
             let Some(fit) = Fit::new(target, &ascent.best, frame, self.has_gradient)? else {
                 break;
             };
-            if let Some(ridge) =
-                fit.ridge.as_ref().filter(|_| own.is_none() && self.modes.is_empty())
+            if let Some(ridge) = &fit.ridge
+                && own.is_none()
+                && self.modes.is_empty()
+                && !self.has_proper_priors
             {
                 require_finite_ridge(target, &ascent.best, ridge, &fit.gaussian)?;
             }

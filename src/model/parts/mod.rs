@@ -12,6 +12,7 @@ pub use ode::Ode;
 pub use process::Covariance;
 pub use state_space::StateSpace;
 
+pub(super) use self::ode::is_solver;
 use super::distribution::Domain;
 use super::expr::{Expr, Fault};
 

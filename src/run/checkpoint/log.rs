@@ -14,7 +14,7 @@ use crate::atomic::sync_name;
 use crate::{Error, Result};
 
 const MAGIC: &[u8; 8] = b"ergodic\0";
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 /// The magic, the version, the last two end marks and a checksum.
 const PREAMBLE: u64 = 32;
 /// What a record has beside its payload: a length and a slot before it, a checksum after.

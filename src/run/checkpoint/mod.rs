@@ -132,6 +132,7 @@ impl Checkpoint {
         for record in Record::variables(&chain.quantities) {
             writer.append(PERMANENT, &record)?;
         }
+        writer.append(PERMANENT, &Record::facts(provenance))?;
         chain.traces.iter().try_for_each(|trace| writer.append_trace(trace))?;
         writer.append(STATUS, &Record::status(provenance))?;
         writer.commit()?;

@@ -36,6 +36,7 @@ impl Chain {
             thin: 1,
             stop: Stop::Draws,
             check_at: None,
+            facts: Default::default(),
         };
         let (provenance, indices) =
             (self.provenance.as_ref().unwrap_or(&none), 0..self.traces.len() as u32);
@@ -45,6 +46,7 @@ impl Chain {
             for record in Record::variables(&self.quantities) {
                 take(&record)?;
             }
+            take(&Record::facts(provenance))?;
             for (index, trace) in indices.clone().zip(&self.traces) {
                 Record::draws(index, trace, 0, take)?;
                 take(&Record::chain_state(index, trace))?;

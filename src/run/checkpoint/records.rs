@@ -1,4 +1,4 @@
-//! The records of formats 1 and 2, and how a [`Chain`] is put together from them.
+//! The records of formats 1 to 3, and how a [`Chain`] is put together from them.
 //!
 //! These types are the format. They use none of the crate's own, so that those are free to
 //! change. Never edit them: a new field or variant needs a new version, with this one still read.
@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::chain::{Chain, Stop};
-use crate::density::{Axis, Constraint, FittedStatistic, Kind, Role, Schema, Variable};
+use crate::density::{Axis, Constraint, Facts, FittedStatistic, Kind, Role, Schema, Variable};
 use crate::diagnostics::{Itinerary, Provenance, Trace, Visit};
 use crate::run::prepare::{MOST_CHAINS, MOST_VALUES};
 use crate::sampler::{Counts, Tuning};
@@ -68,9 +68,14 @@ pub(super) enum Record<'b> {
     /// From format 2 on, this marks a chain that was saved whole, and no run. It holds whether a run
     /// made it, and the number and the length of each of its chains.
     Saved(bool, Vec<(u64, u64)>),
-    /// It follows `Variables`, if a model took statistics of its data. Each has its variable, the
+    /// From format 3 on, this follows `Variables` if a model took statistics of its data. Each has its variable, the
     /// digests of its role and its value, and whether it binds.
     DataStatistics(Vec<(u64, u64, u64, bool)>),
+    /// From format 3 on: what the graph of the target showed, for the advice in warnings.
+    Facts {
+        has_proper_priors: bool,
+        has_ode: bool,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -248,6 +253,11 @@ impl<'b> Record<'b> {
         records
     }
 
+    pub fn facts(provenance: &Provenance) -> Self {
+        let Facts { has_proper_priors, has_ode } = provenance.facts;
+        Self::Facts { has_proper_priors, has_ode }
+    }
+
     pub fn status(provenance: &Provenance) -> Self {
         let check_at = provenance.check_at.map(|draws| draws as u64);
         Self::Status { stop: code(&STOPS, provenance.stop), check_at }
@@ -332,7 +342,15 @@ impl Contents {
             numbers.into_iter().map(|number| Trace { number: number as usize, ..Trace::default() });
         Some(Self {
             chain: Chain { quantities, statistics, traces: traces.collect(), provenance: None },
-            provenance: Provenance { seed, sampler, warmup, thin, stop, check_at: None },
+            provenance: Provenance {
+                seed,
+                sampler,
+                warmup,
+                thin,
+                stop,
+                check_at: None,
+                facts: Facts::default(),
+            },
             fingerprint,
             saved: None,
         })
@@ -356,6 +374,9 @@ impl Contents {
                     let variable = self.chain.quantities.variables.get_mut(count(place)?)?;
                     variable.statistics.push(FittedStatistic { role, digest, is_binding });
                 }
+            }
+            Record::Facts { has_proper_priors, has_ode } => {
+                self.provenance.facts = Facts { has_proper_priors, has_ode }
             }
             Record::Draws { chain, values } => {
                 let trace = self.trace(chain)?;

@@ -1,5 +1,6 @@
 //! The search by itself, for the calls that make no run. It depends on no seed.
 
+use super::misreading::with_likely_slip;
 use super::scout::{Scout, forgiving};
 use crate::control::Task;
 use crate::density::{LogDensity, Point, Target};
@@ -8,7 +9,7 @@ use crate::geometry::{Gaussian, modes::MATTERS};
 use crate::math::stream::generator;
 use crate::run::Run;
 use crate::run::centre_angles::{angles, centres};
-use crate::{Error, Result};
+use crate::{Error, Generator, Result};
 
 impl Run<'_> {
     /// A copy of the target in which no angle is cut through a peak.
@@ -39,6 +40,19 @@ pub(in crate::run) fn search(
             other => other,
         })?;
     let mut scout = Scout::new(density, &point, &[], rng)?;
+    climb_all(&mut scout, density, is_for_mass, rng)
+        .map_err(|error| with_likely_slip(error, density, &point))?;
+    let Scout { view, search, .. } = &mut scout;
+    forgiving(view.with(density, |target| search.rescale_large(target)))?;
+    Ok((scout.search, scout.view.point))
+}
+
+fn climb_all(
+    scout: &mut Scout,
+    density: &mut dyn LogDensity,
+    is_for_mass: bool,
+    rng: &mut Generator,
+) -> Result<()> {
     let task = Task::begin("climbs", None);
     while !scout.is_over(is_for_mass) {
         scout.climb(density, rng)?;
@@ -47,9 +61,7 @@ pub(in crate::run) fn search(
     if is_for_mass {
         scout.require_proper(density)?;
     }
-    let Scout { view, search, .. } = &mut scout;
-    forgiving(view.with(density, |target| search.rescale_large(target)))?;
-    Ok((scout.search, scout.view.point))
+    Ok(())
 }
 
 /// [`peaks_of`] a new search.

@@ -6,6 +6,7 @@
 mod alone;
 mod guide;
 mod landmarks;
+mod misreading;
 mod pilots;
 mod scout;
 mod view;
@@ -18,6 +19,7 @@ use self::alone::peaks_of;
 pub(super) use self::alone::{peaks, search};
 pub(super) use self::guide::Guide;
 pub(super) use self::landmarks::Landmarks;
+use self::misreading::with_likely_slip;
 use self::pilots::Pilots;
 use self::scout::{Scout, forgiving};
 use self::view::{View, start_at};
@@ -383,6 +385,7 @@ impl Executor for SharedWarmup<'_> {
                 Some(Ok(made)) => chains = made,
                 Some(Err(error)) => {
                     self.report(traces, round);
+                    let error = with_likely_slip(error, &mut self.density, &self.state.first.0);
                     return round.fail(fault(numbers[0], error, is_tuning));
                 }
                 None => {}

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Guide;
 use super::view::{View, continuous_position};
-use crate::density::{Constraint, LogDensity, Point, Target};
+use crate::density::{Constraint, Facts, LogDensity, Point, Target};
 use crate::geometry::far_field::{require_proper, require_proper_margin};
 use crate::geometry::search::Search;
 use crate::{Error, Generator, Result, control, stats};
@@ -45,7 +45,8 @@ impl Scout {
     ) -> Result<Self> {
         let mut view = View::new(density, point)?;
         let scales = prior_scales(density, &mut view.point, rng);
-        let search = view.with(density, |target| Search::new(target, &scales))?;
+        let mut search = view.with(density, |target| Search::new(target, &scales))?;
+        search.has_proper_priors = Facts::of(density).has_proper_priors;
         let target = &mut Target::new(density, &mut view.point);
         let mut queue =
             Vec::from_iter(others.iter().filter_map(|x| continuous_position(target, x)));

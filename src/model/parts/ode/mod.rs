@@ -13,6 +13,7 @@ use self::rate::Rate;
 use super::finite_data;
 use crate::model::Shape::{Matrix, Vector};
 use crate::model::expr::Fault;
+use crate::model::graph::Op;
 use crate::model::{Builder, Data, Expr, Operand};
 
 type Jump<'m> = Box<dyn FnOnce(Expr<'m>) -> Expr<'m> + 'm>;
@@ -250,4 +251,13 @@ impl Builder {
             false => Ok(path.with_labels([None, first.labels[1]])),
         }
     }
+}
+
+/// Whether an operation solves a differential equation.
+pub(in crate::model) fn is_solver(op: &Op) -> bool {
+    #[cfg(feature = "stiff")]
+    if op.is::<stiff::Backward>() {
+        return true;
+    }
+    op.is::<DormandPrince>()
 }
