@@ -171,6 +171,129 @@ fn a_state_space_matches_its_dense_normal() {
     }
 }
 
+/// A state space whose last parameter is its first standard deviation, and a point for the others.
+/// The number is that of the directions of the first state that the data see.
+fn vague_spaces() -> Vec<(&'static str, Model, Vec<f64>, f64)> {
+    let level = |t: u32| 3.0 + 0.02 * f64::from(t) + 0.1 * f64::from(t * t).sin();
+    let y = Vec::from_iter((0..40).map(|t| (![0, 1, 3, 20].contains(&t)).then(|| level(t))));
+    let pairs = Vec::from_iter((0..40).map(|t| [Some(level(t)), (t > 4).then(|| level(t + 50))]));
+    let space = |transition: Vec<Vec<f64>>, design: Vec<f64>, noise: f64| {
+        build(|m| {
+            let [shock, scale, memory, loading] =
+                ["shock", "scale", "memory", "loading"].map(|name| m.param(name, flat()));
+            let first = (1.0, m.param("first", flat()));
+            let space = StateSpace::new(
+                first,
+                memory * &transition,
+                shock,
+                loading * &design,
+                scale * noise,
+            );
+            m.state_space("y", &y, space);
+        })
+    };
+    let trend = || vec![vec![1.0, 1.0], vec![0.0, 1.0]];
+    let seasons = vec![
+        vec![1.0, 0.0, 0.0, 0.0],
+        vec![0.0, -1.0, -1.0, -1.0],
+        vec![0.0, 1.0, 0.0, 0.0],
+        vec![0.0, 0.0, 1.0, 0.0],
+    ];
+    let twins = vec![vec![1.0, 0.0], vec![0.0, 1.0]];
+    let late_series = build(|m| {
+        let [shock, scale, memory, loading] =
+            ["shock", "scale", "memory", "loading"].map(|name| m.param(name, flat()));
+        let first = (0.0, m.param("first", flat()));
+        let design = loading * [[0.7, 0.3], [0.2, -1.1]];
+        m.state_space("y", &pairs, StateSpace::new(first, memory * &twins, shock, design, scale));
+    });
+    let point = || vec![0.03, 0.1, 0.99, 1.1];
+    vec![
+        ("level", space(vec![vec![1.0]], vec![1.0], 1.0), point(), 1.0),
+        ("trend", space(trend(), vec![1.0, 0.0], 1.0), point(), 2.0),
+        ("trend without noise", space(trend(), vec![1.0, 0.0], 0.0), point(), 2.0),
+        ("seasons", space(seasons, vec![1.0, 1.0, 0.0, 0.0], 1.0), point(), 4.0),
+        ("levels seen as one", space(twins.clone(), vec![0.7, 0.3], 1.0), point(), 1.0),
+        ("a series that starts late", late_series, point(), 2.0),
+    ]
+}
+
+#[test]
+fn a_vague_first_state_changes_only_the_constant() {
+    for (label, mut model, point, seen) in vague_spaces() {
+        let at = |first: f64| [&point[..], &[first]].concat();
+        assert_gradient(label, &mut model, &at(0.5));
+        assert_gradient(label, &mut model, &at(1e5));
+        let (value, gradient) = value_and_gradient(&mut model, &at(1e5));
+        for first in [3e5, 1e7, 1e12, 1e30, 1e250] {
+            let label = format!("{label} from {first:e}");
+            let (found, slopes) = value_and_gradient(&mut model, &at(first));
+            assert_close(&label, found + seen * (first / 1e5).ln(), value, 1e-8);
+            for k in 0..point.len() {
+                assert_close(&label, slopes[k], gradient[k], 1e-7);
+            }
+            assert_close(&label, slopes[point.len()] * first, -seen, 1e-8);
+        }
+    }
+}
+
+#[test]
+fn states_are_drawn_alike_however_vague_the_first() {
+    for (label, model, point, _) in vague_spaces() {
+        let draw = |first: f64| {
+            let chain = resting_at(&model, &[&point[..], &[first]].concat(), 1000);
+            chain.posterior_predictive(&model).unwrap()
+        };
+        // Levels that are only seen as a sum stay vague, and their sum is rounded at their size.
+        let is_seen = label != "levels seen as one";
+        let (usual, vague) = (draw(1000.0), draw(if is_seen { 1e100 } else { 1e10 }));
+        let (means, sds) = ([usual.eap(), vague.eap()], [usual.sd(), vague.sd()]);
+        for name in usual.names().iter().filter(|name| is_seen || name.starts_with("y[")) {
+            let sd = sds[0][&**name];
+            let error = sd * (2.0_f64 / 1000.0).sqrt() + 1e-9;
+            assert!((means[0][&**name] - means[1][&**name]).abs() < 4.5 * error, "{label}: {name}");
+            assert!((sds[1][&**name] - sd).abs() < 4.5 * error / 2_f64.sqrt(), "{label}: {name}");
+        }
+    }
+}
+
+#[test]
+fn the_states_of_an_explosive_series_stay_by_its_data() {
+    let model = build(|m| {
+        let space = StateSpace::new((0.0, 1.0), m.param("growth", flat()), 1.0, 1.0, 0.01);
+        m.state_space("y", vec![1.0; 300], space);
+    });
+    let drawn = resting_at(&model, &[1.5], 400).posterior_predictive(&model).unwrap();
+    assert!((drawn.sd()["y_state[299]"] / 0.01 - 1.0).abs() < 4.0 / 800_f64.sqrt());
+}
+
+#[test]
+fn a_level_has_one_posterior_however_vague_its_start() {
+    let mut level = 0.0;
+    let y = Vec::from_iter((0..200).map(|t| {
+        level += 0.04 * f64::from(t * t).sin();
+        level + 0.14 * f64::from(3 * t * t + 1).cos()
+    }));
+    let model = |first: f64| {
+        build(|m| {
+            let [step, noise] = ["step", "noise"].map(|name| m.param(name, half_normal(1.0)));
+            m.state_space("y", &y, StateSpace::new((0.0, first), 1.0, step, 1.0, noise));
+        })
+    };
+    let usual = map_estimate(&model(100.0)).unwrap();
+    for first in [3e5, 1e6, 1e7, 1e40] {
+        let vague = map_estimate(&model(first)).unwrap();
+        assert_close("step", vague["step"], usual["step"], 1e-5);
+        assert_close("noise", vague["noise"], usual["noise"], 1e-5);
+    }
+    let [usual, vague] =
+        [100.0, 1e7].map(|first| sample(&model(first)).seed(1).run().unwrap().summary());
+    for name in ["step", "noise"] {
+        let error = usual[name].mcse_mean.unwrap().hypot(vague[name].mcse_mean.unwrap());
+        assert!((usual[name].mean - vague[name].mean).abs() < 4.0 * error, "{name}");
+    }
+}
+
 #[test]
 fn the_prior_predictive_of_a_state_space_ignores_the_data() {
     let model = build(|m| {

@@ -1,212 +1,329 @@
 //! The Kalman filter, one observation at a time, and its reverse.
 //!
 //! A belief is the state's mean a, and then its covariance P. An observation with the design z and
-//! the innovation v has the gain M = P·z and the variance F = z·M + h.
+//! the innovation v has the variance F = z·P·z + h and the gain K = P·z / F. For the first steps,
+//! part of P is kept apart, as [`Vague`] describes.
 
+use super::vague::{Vague, VagueSlopes};
 use crate::math::special::LN_SQRT_TAU;
 use crate::math::vector::add_scaled_inline;
 
-/// A variance under this share of the first is what is left of a subtraction that has lost its digits.
-const LEAST_SHARE: f64 = 1e-12;
-
-/// The first state's mean and variances, the transition T, the shocks' covariance Q, the design, the
-/// noise's variances, and the data, which are NaN where they are missing.
+/// A state space with its data. Matrices are stored row by row.
 #[derive(Clone, Copy)]
-pub(super) struct System<'a>(pub [&'a [f64]; 7]);
+pub(super) struct System<'a> {
+    pub first_mean: &'a [f64],
+    pub first_sd: &'a [f64],
+    /// T.
+    pub transition: &'a [f64],
+    /// Their covariance Q.
+    pub shocks: &'a [f64],
+    pub design: &'a [f64],
+    /// The variance h of each series.
+    pub noise: &'a [f64],
+    /// NaN where they are missing.
+    pub data: &'a [f64],
+    /// A row for each step, which is added to the state's prior mean. The first is in units of `first_sd`.
+    pub pushes: Option<&'a [f64]>,
+}
 
-/// The numbers that either pass writes, for a state of this size, so many series and so many data.
-pub(super) fn room(size: usize, series: usize, data: usize) -> usize {
-    (data + data / series + 6 + series) * (size + size * size)
+/// What the reverse pass is to work out, beyond what it needs for itself.
+#[derive(Default)]
+pub(super) struct Wanted<'a> {
+    pub by_transition: bool,
+    pub by_design: bool,
+    /// Takes the mean of each step's state, given all the data.
+    pub smoothed: Option<&'a mut [f64]>,
+}
+
+/// What one observation does to a belief.
+#[derive(Clone, Copy)]
+pub(super) struct Innovation {
+    /// v / F.
+    pub pull: f64,
+    /// 1 / F.
+    pub precision: f64,
+}
+
+/// The numbers that either pass writes, for a state of size `n`, so many series and so many data.
+pub(super) fn room(n: usize, series: usize, data: usize) -> usize {
+    let forward = 1 + Vague::room(n, data) + n + 2 * n * n + data * record_width(n);
+    let backward = 5 * n + 6 * n * n + series * (n + 1) + data;
+    forward.max(backward)
+}
+
+/// Each datum leaves the belief after it, the gain, and its [`Innovation`].
+const fn record_width(n: usize) -> usize {
+    n + n * n + n + 2
 }
 
 #[inline(always)]
-fn dot(a: &[f64], b: &[f64]) -> f64 {
+pub(super) fn dot(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).fold(-0.0, |sum, (a, b)| sum + a * b)
 }
 
-/// Adds T·X·Tᵀ to `out` for a symmetric X, and leaves T·X in `half`. Most of a usual T is zeros.
+/// Splits so many zeros off the front of `room`.
 #[inline(always)]
-fn sandwich(
-    n: usize,
-    t: impl Fn(usize, usize) -> f64,
-    x: &[f64],
-    half: &mut [f64],
-    out: &mut [f64],
-) {
+pub(super) fn take_zeros<'a>(room: &mut &'a mut [f64], len: usize) -> &'a mut [f64] {
+    let part = &mut room.split_off_mut(..len).unwrap_or_default()[..len];
+    part.fill(0.0);
+    part
+}
+
+/// Replaces a symmetric X with T·X·Tᵀ, and leaves T·X in `half`. Most of a usual T is zeros.
+#[inline(always)]
+fn sandwich(n: usize, t: impl Fn(usize, usize) -> f64, x: &mut [f64], half: &mut [f64]) {
     half.fill(0.0);
-    let entries = || {
-        (0..n)
-            .flat_map(|i| (0..n).map(move |k| (i, k)))
-            .map(|(i, k)| (i, k, t(i, k)))
-            .filter(|x| n < 3 || x.2 != 0.0)
-    };
-    entries().for_each(|(i, k, t)| add_scaled_inline(&mut half[i * n..][..n], t, &x[k * n..][..n]));
-    entries().for_each(|(i, k, t)| (0..n).for_each(|j| out[i * n + j] += t * half[j * n + k]));
-    // Rounding would part the two triangles, and an unstable T would widen the gap.
-    (0..n).for_each(|i| (0..i).for_each(|j| out[j * n + i] = out[i * n + j]));
+    for i in 0..n {
+        for k in 0..n {
+            if n < 3 || t(i, k) != 0.0 {
+                add_scaled_inline(&mut half[i * n..][..n], t(i, k), &x[k * n..][..n]);
+            }
+        }
+    }
+    x.fill(0.0);
+    for i in 0..n {
+        for k in 0..n {
+            if n < 3 || t(i, k) != 0.0 {
+                for j in 0..=i {
+                    x[i * n + j] += t(i, k) * half[j * n + k];
+                }
+            }
+        }
+        // Rounding would part the two triangles, and an unstable T would widen the gap.
+        for j in 0..i {
+            x[j * n + i] = x[i * n + j];
+        }
+    }
 }
 
 impl System<'_> {
-    /// Returns the log likelihood, and leaves the belief before each observation and each move in `room`.
+    /// Returns the log likelihood, and leaves in `room` what [`reverse`](Self::reverse) needs.
     pub fn filter(self, room: &mut [f64]) -> f64 {
-        match self.0[0].len() {
+        match self.first_mean.len() {
             1 => self.forward(1, room),
             2 => self.forward(2, room),
             n => self.forward(n, room),
         }
     }
 
-    /// The gradient by each field, from what `filter` left. It adds the smoothed means to `smoothed`.
+    /// The gradient by each field up to the data, in their order.
     pub fn reverse<'s>(
         self,
         room: &[f64],
-        wants_transition: bool,
         scratch: &'s mut [f64],
-        smoothed: Option<&mut [f64]>,
+        wanted: Wanted,
     ) -> [&'s [f64]; 7] {
-        match self.0[0].len() {
-            1 => self.backward(1, room, wants_transition, scratch, smoothed),
-            2 => self.backward(2, room, wants_transition, scratch, smoothed),
-            n => self.backward(n, room, wants_transition, scratch, smoothed),
+        match self.first_mean.len() {
+            1 => self.backward(1, room, scratch, wanted),
+            2 => self.backward(2, room, scratch, wanted),
+            n => self.backward(n, room, scratch, wanted),
         }
-    }
-
-    /// Writes M, and returns v and F.
-    #[inline(always)]
-    fn innovation(
-        self,
-        n: usize,
-        belief: &[f64],
-        y: f64,
-        series: usize,
-        gain: &mut [f64],
-    ) -> (f64, f64) {
-        let z = &self.0[4][series * n..][..n];
-        (0..n).for_each(|i| gain[i] = dot(&belief[n + i * n..][..n], z));
-        (y - dot(z, &belief[..n]), dot(z, &gain[..n]) + self.0[5][series])
     }
 
     #[inline(always)]
     fn forward(self, n: usize, room: &mut [f64]) -> f64 {
-        let (Self([mean, first, transition, shocks, design, noise, data]), width) =
-            (self, n + n * n);
-        let (scratch, beliefs) = room.split_at_mut(width);
-        let ((gain, half), (mut belief, mut later)) =
-            (scratch.split_at_mut(n), beliefs.split_at_mut(width));
-        belief.fill(0.0);
-        (0..n).for_each(|i| (belief[i], belief[n + i * n + i]) = (mean[i], first[i]));
-        let (mut total, mut determinant) = (0.0, 1.0_f64);
-        for step in data.chunks_exact(noise.len()) {
-            for (series, &y) in step.iter().enumerate() {
-                let next;
-                (next, later) = later.split_at_mut(width);
-                next.copy_from_slice(&belief[..width]);
+        let series_count = self.noise.len();
+        let transition = &self.transition[..n * n];
+        let (vague_steps, room) = room.split_at_mut(1);
+        let (vague_room, mut room) = room.split_at_mut(Vague::room(n, self.data.len()));
+        let mut vague = Vague::new(self.first_sd, self.pushes, vague_room);
+        let mean = take_zeros(&mut room, n);
+        let covariance = take_zeros(&mut room, n * n);
+        let half = take_zeros(&mut room, n * n);
+        mean.copy_from_slice(&self.first_mean[..n]);
+
+        let mut is_vague = true;
+        let mut total = 0.0;
+        let mut determinant = 1.0_f64;
+        vague_steps[0] = 0.0;
+        for (step, data) in self.data.chunks_exact(series_count).enumerate() {
+            if step > 0 {
+                half[..n].copy_from_slice(mean);
+                for i in 0..n {
+                    mean[i] = dot(&transition[i * n..][..n], &half[..n]);
+                }
+                if let Some(pushes) = self.pushes {
+                    add_scaled_inline(mean, 1.0, &pushes[step * n..][..n]);
+                }
+                sandwich(n, |i, k| transition[i * n + k], covariance, half);
+                add_scaled_inline(covariance, 1.0, &self.shocks[..n * n]);
+                if is_vague {
+                    vague.advance(transition, half);
+                    is_vague = !vague.merge_if_small(mean, covariance);
+                }
+            }
+            if is_vague {
+                vague_steps[0] += 1.0;
+            }
+            for (series, &y) in data.iter().enumerate() {
+                let datum = step * series_count + series;
+                let record = &mut room[datum * record_width(n)..][..record_width(n)];
+                let (belief, rest) = record.split_at_mut(n + n * n);
+                let (gain, innovation) = rest.split_at_mut(n);
                 if !y.is_nan() {
-                    let (v, f) = self.innovation(n, belief, y, series, gain);
-                    let z = &design[series * n..][..n];
-                    if f < LEAST_SHARE * (0..n).map(|i| z[i] * z[i] * first[i]).sum::<f64>() {
-                        return f64::NAN;
+                    let z = &self.design[series * n..][..n];
+                    let shared = &mut half[..n];
+                    for i in 0..n {
+                        shared[i] = dot(&covariance[i * n..][..n], z);
                     }
-                    add_scaled_inline(&mut next[..n], v / f, gain);
-                    (0..n).for_each(|i| {
-                        add_scaled_inline(&mut next[n + i * n..][..n], -gain[i] / f, gain)
-                    });
-                    total -= 0.5 * v * v / f + LN_SQRT_TAU;
-                    // One logarithm serves many variances.
-                    if !(1e-100..1e100).contains(&(determinant * f)) {
-                        (total, determinant) = (total - 0.5 * (determinant.ln() + f.ln()), 1.0);
+                    let v = y - dot(z, mean);
+                    let f = dot(z, shared) + self.noise[series];
+                    if is_vague {
+                        let (own, log_density) =
+                            vague.observe(datum, z, (v, f, shared), (mean, covariance), gain);
+                        innovation.copy_from_slice(&[own.pull, own.precision]);
+                        total += log_density;
                     } else {
-                        determinant *= f;
+                        let precision = f.recip();
+                        for i in 0..n {
+                            gain[i] = shared[i] * precision;
+                            mean[i] += gain[i] * v;
+                            add_scaled_inline(&mut covariance[i * n..][..n], -gain[i], shared);
+                        }
+                        innovation.copy_from_slice(&[v * precision, precision]);
+                        total -= 0.5 * v * v * precision + LN_SQRT_TAU;
+                        // One logarithm serves many variances.
+                        if (1e-100..1e100).contains(&(determinant * f)) {
+                            determinant *= f;
+                        } else {
+                            total -= 0.5 * (determinant.ln() + f.ln());
+                            determinant = 1.0;
+                        }
                     }
                 }
-                belief = next;
+                belief[..n].copy_from_slice(mean);
+                belief[n..].copy_from_slice(covariance);
+                if is_vague {
+                    vague.record(datum);
+                }
             }
-            let next;
-            (next, later) = later.split_at_mut(width);
-            (0..n).for_each(|i| next[i] = dot(&transition[i * n..][..n], &belief[..n]));
-            next[n..].copy_from_slice(&shocks[..n * n]);
-            sandwich(n, |i, k| transition[i * n + k], &belief[n..width], half, &mut next[n..]);
-            belief = next;
         }
         total - 0.5 * determinant.ln()
     }
 
+    /// In the symbols of Durbin and Koopman (2012), the slope by the mean is r, and that by the
+    /// covariance is (r·rᵀ − N) / 2.
     #[inline(always)]
     fn backward<'s>(
         self,
         n: usize,
         room: &[f64],
-        wants_transition: bool,
         mut scratch: &'s mut [f64],
-        mut smoothed: Option<&mut [f64]>,
+        mut wanted: Wanted,
     ) -> [&'s [f64]; 7] {
-        let (Self([_, _, transition, _, design, noise, data]), width) = (self, n + n * n);
-        let mut take = |len: usize| {
-            let part = scratch.split_off_mut(..len).unwrap_or_default();
-            part.fill(0.0);
-            &mut part[..len]
+        let series_count = self.noise.len();
+        let steps = self.data.len() / series_count;
+        let transition = &self.transition[..n * n];
+        let vague_steps = room[0] as usize;
+        let (vague_room, room) = room[1..].split_at(Vague::room(n, self.data.len()));
+        let records = &room[n + 2 * n * n..];
+        let record = |datum: usize| {
+            let record = &records[datum * record_width(n)..][..record_width(n)];
+            let (mean, rest) = record.split_at(n);
+            let (covariance, rest) = rest.split_at(n * n);
+            let (gain, rest) = rest.split_at(n);
+            (mean, covariance, gain, Innovation { pull: rest[0], precision: rest[1] })
         };
-        let [by_a, by_first, gain, by_gain] = [(); 4].map(|()| take(n));
-        let [by_p, by_t, by_q, half] = [(); 4].map(|()| take(n * n));
-        let [by_design, by_noise, by_data] = [design, noise, data].map(|x| take(x.len()));
-        let (by_a, by_p, gain, by_gain, half) = (
-            &mut by_a[..n],
-            &mut by_p[..n * n],
-            &mut gain[..n],
-            &mut by_gain[..n],
-            &mut half[..n * n],
-        );
-        let (count, old) = (noise.len(), take(n * n));
-        for step in (0..data.len() / count).rev() {
-            let belief = |k: usize| &room[(1 + step * (count + 1) + k) * width..][..width];
-            let (a, p) = belief(count).split_at(n);
-            add_scaled_inline(by_q, 1.0, by_p);
-            old.copy_from_slice(by_p);
-            by_p.fill(0.0);
-            sandwich(n, |i, k| transition[k * n + i], old, half, by_p);
-            for i in (0..n).filter(|_| wants_transition) {
-                add_scaled_inline(&mut by_t[i * n..][..n], by_a[i], a);
-                (0..n).for_each(|k| {
-                    add_scaled_inline(
-                        &mut by_t[i * n..][..n],
-                        2.0 * half[k * n + i],
-                        &p[k * n..][..n],
-                    )
-                });
-            }
-            gain.copy_from_slice(by_a);
-            by_a.fill(0.0);
-            (0..n).for_each(|i| add_scaled_inline(by_a, gain[i], &transition[i * n..][..n]));
-            for series in (0..count).rev().filter(|series| !data[step * count + series].is_nan()) {
-                let (belief, z) = (belief(series), &design[series * n..][..n]);
-                let (v, f) = self.innovation(n, belief, data[step * count + series], series, gain);
-                let (inverse, along) = (f.recip(), dot(by_a, gain));
-                (0..n).for_each(|i| by_gain[i] = dot(&by_p[i * n..][..n], gain));
-                let by_v = (along - v) * inverse;
-                let by_f =
-                    ((dot(gain, by_gain) - along * v + 0.5 * v * v) * inverse - 0.5) * inverse;
-                (0..n).for_each(|i| {
-                    by_gain[i] = (by_a[i] * v - 2.0 * by_gain[i]) * inverse + by_f * z[i]
-                });
-                (by_noise[series], by_data[step * count + series]) =
-                    (by_noise[series] + by_f, by_v);
+
+        let mut vague = VagueSlopes::new(n, vague_room, &mut scratch);
+        let mut take = |len: usize| take_zeros(&mut scratch, len);
+        let [by_mean, by_first_sd, by_shared] = [take(n), take(n), take(n)];
+        let [by_covariance, by_transition] = [take(n * n), take(n * n)];
+        let [by_shocks, half] = [take(n * n), take(n * n)];
+        let by_design = take(self.design.len());
+        let by_noise = take(series_count);
+        let by_data = take(self.data.len());
+
+        if vague_steps == steps {
+            vague.unmerge(by_mean, by_covariance);
+        }
+        for step in (0..steps).rev() {
+            let is_vague = step < vague_steps;
+            let first = step * series_count;
+            // The smoothed mean is the filtered one, moved along the slope by it.
+            if let Some(smoothed) = &mut wanted.smoothed {
+                let last = first + series_count - 1;
+                let (mean, covariance, ..) = record(last);
+                let state = &mut smoothed[step * n..][..n];
                 for i in 0..n {
-                    by_design[series * n + i] +=
-                        by_f * gain[i] - by_v * belief[i] + dot(&belief[n + i * n..][..n], by_gain);
-                    (0..n).for_each(|j| {
-                        by_p[i * n + j] += 0.5 * (by_gain[i] * z[j] + z[i] * by_gain[j])
-                    });
+                    state[i] = mean[i] + dot(&covariance[i * n..][..n], by_mean);
                 }
-                add_scaled_inline(by_a, -by_v, z);
+                if is_vague {
+                    vague.add_smoothing(last, state);
+                }
             }
-            // The smoothed mean is the predicted one, moved along the gradient by it.
-            if let Some(smoothed) = &mut smoothed {
-                (0..n).for_each(|i| {
-                    smoothed[step * n + i] += belief(0)[i] + dot(&belief(0)[n + i * n..][..n], by_a)
-                });
+            for series in (0..series_count).rev() {
+                let datum = first + series;
+                if self.data[datum].is_nan() {
+                    continue;
+                }
+                let z = &self.design[series * n..][..n];
+                let (mean, covariance, gain, Innovation { pull, precision }) = record(datum);
+                for i in 0..n {
+                    by_shared[i] = dot(&by_covariance[i * n..][..n], gain);
+                }
+                let along = dot(by_mean, gain);
+                let by_v = along - pull;
+                let by_f = dot(gain, by_shared) - along * pull + 0.5 * (pull * pull - precision);
+                by_noise[series] += by_f;
+                by_data[datum] = by_v;
+                for i in 0..n {
+                    by_shared[i] = by_mean[i] * pull - 2.0 * by_shared[i];
+                }
+                if wanted.by_design {
+                    let by_z = &mut by_design[series * n..][..n];
+                    for i in 0..n {
+                        let smoothing = dot(&covariance[i * n..][..n], by_shared);
+                        by_z[i] += smoothing - by_v * mean[i] - gain[i];
+                    }
+                    if is_vague {
+                        vague.add_by_design(datum, gain, by_v, by_z);
+                    }
+                }
+                add_scaled_inline(by_shared, by_f, z);
+                for i in 0..n {
+                    for j in 0..n {
+                        by_covariance[i * n + j] +=
+                            0.5 * (by_shared[i] * z[j] + z[i] * by_shared[j]);
+                    }
+                }
+                add_scaled_inline(by_mean, -by_v, z);
+                if is_vague {
+                    vague.unobserve(datum, z, gain);
+                }
+            }
+            if step == 0 {
+                break;
+            }
+
+            if step == vague_steps {
+                vague.unmerge(by_mean, by_covariance);
+            }
+            add_scaled_inline(by_shocks, 1.0, by_covariance);
+            sandwich(n, |i, k| transition[k * n + i], by_covariance, half);
+            if wanted.by_transition {
+                let (mean, covariance, ..) = record(first - 1);
+                for i in 0..n {
+                    let row = &mut by_transition[i * n..][..n];
+                    add_scaled_inline(row, by_mean[i], mean);
+                    for k in 0..n {
+                        add_scaled_inline(row, 2.0 * half[k * n + i], &covariance[k * n..][..n]);
+                    }
+                }
+                if step <= vague_steps {
+                    vague.add_by_transition(first - 1, by_mean, by_transition);
+                }
+            }
+            half[..n].copy_from_slice(by_mean);
+            by_mean.fill(0.0);
+            for i in 0..n {
+                add_scaled_inline(by_mean, half[i], &transition[i * n..][..n]);
+            }
+            if step <= vague_steps {
+                vague.retreat(transition, half);
             }
         }
-        (0..n).for_each(|i| by_first[i] = by_p[i * n + i]);
-        [by_a, by_first, by_t, by_q, by_design, by_noise, by_data]
+        vague.write_by_first_sd(by_mean, by_first_sd);
+        [by_mean, by_first_sd, by_transition, by_shocks, by_design, by_noise, by_data]
     }
 }

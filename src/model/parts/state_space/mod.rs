@@ -1,10 +1,11 @@
 //! Linear Gaussian state spaces.
 
 mod kalman;
+mod vague;
 
 use std::sync::Arc;
 
-use self::kalman::System;
+use self::kalman::{System, Wanted};
 use super::within;
 use crate::Generator;
 use crate::math::matrix::Matrix;
@@ -33,9 +34,9 @@ pub struct StateSpace<'m> {
 }
 
 impl<'m> StateSpace<'m> {
-    /// `first` is the mean and the standard deviation of each element of the first state. `shocks` is
-    /// a standard deviation for each element, which may be 0, or a matrix that mixes them.
-    /// `design` has a row for each series, and `noise` a standard deviation for each.
+    /// `first` is the mean and the standard deviation of each element of the first state, which may be
+    /// as vague as you like. `shocks` is a standard deviation for each element, which may be 0, or a
+    /// matrix that mixes them. `design` has a row for each series, and `noise` a standard deviation for each.
     pub fn new(
         first: (impl Into<Operand<'m>>, impl Into<Operand<'m>>),
         transition: impl Into<Operand<'m>>,
@@ -137,7 +138,7 @@ impl Builder {
             }
             let inputs = [
                 mean,
-                spread.square(),
+                spread,
                 transition,
                 shocks.dot(shocks.transpose()),
                 design,
@@ -179,7 +180,9 @@ impl Builder {
 struct Filter;
 
 fn system<'a>(inputs: &'a Inputs) -> System<'a> {
-    System(std::array::from_fn(|k| &inputs[k]))
+    let [first_mean, first_sd, transition, shocks, design, noise, data] =
+        std::array::from_fn(|k| &inputs[k]);
+    System { first_mean, first_sd, transition, shocks, design, noise, data, pushes: None }
 }
 
 impl Operation for Filter {
@@ -188,8 +191,13 @@ impl Operation for Filter {
     }
 
     fn pull_back(&self, inputs: &Inputs, result: &[f64], seed: &mut [f64], to: &mut Adjoints) {
-        let (weight, wants_transition) = (seed[0], to.of(2).is_some());
-        let slopes = system(inputs).reverse(&result[1..], wants_transition, &mut seed[1..], None);
+        let weight = seed[0];
+        let wanted = Wanted {
+            by_transition: to.of(2).is_some(),
+            by_design: to.of(4).is_some(),
+            smoothed: None,
+        };
+        let slopes = system(inputs).reverse(&result[1..], &mut seed[1..], wanted);
         for (input, slopes) in slopes.into_iter().enumerate() {
             to.of(input).into_iter().for_each(|adjoints| add_scaled(adjoints, weight, slopes));
         }
@@ -204,7 +212,7 @@ impl Operation for Filter {
     }
 
     fn failure(&self) -> Option<String> {
-        Some("the Kalman filter lost its digits, or was given NaN: keep the first state's standard deviation under a million times the noise and the shocks".into())
+        Some("the Kalman filter was given NaN, or met a datum that has no variance: give the state space some noise".into())
     }
 }
 
@@ -219,32 +227,55 @@ fn emit(parts: &[&[f64]], states: &[f64], out: &mut [f64], rng: &mut Generator) 
     }
 }
 
-/// A path of the states, given the data if there are any. A free path is moved by the smoothed
-/// difference between the data and its own (Durbin and Koopman, 2002).
+/// A path of the states, given the data if there are any.
+///
+/// It is the smoothed mean once the first state, each move and each datum have been pushed by a draw
+/// of their own noise. Unlike a free path that is then corrected, that never strays far from the data.
 fn draw_states(parts: &[&[f64]], data: Option<&[f64]>, rng: &mut Generator) -> Vec<f64> {
-    let [mean, spread, transition, shocks, design, noise, offset] =
+    let [first_mean, first_sd, transition, shocks, design, noise, offset] =
         std::array::from_fn(|k| parts[k]);
-    let (size, mut kicks) = (mean.len(), vec![0.0; shocks.len() / mean.len()]);
-    let mut states =
-        Vec::from_iter(mean.iter().zip(spread).map(|(mean, sd)| mean + sd * variates::normal(rng)));
-    for step in 1..offset.len() / noise.len() {
+    let size = first_mean.len();
+    let mut kicks = vec![0.0; shocks.len() / size];
+    let mut pushes = Vec::from_iter((0..size).map(|_| variates::normal(rng)));
+    for _ in 1..offset.len() / noise.len() {
         kicks.fill_with(|| variates::normal(rng));
-        for (moves, shocks) in transition.chunks(size).zip(shocks.chunks(kicks.len())) {
-            states.push(dot(moves, &states[(step - 1) * size..][..size]) + dot(shocks, &kicks));
-        }
+        pushes.extend(shocks.chunks(kicks.len()).map(|row| dot(row, &kicks)));
     }
-    let Some(data) = data else { return states };
-    let mut gaps = vec![0.0; data.len()];
-    emit(parts, &states, &mut gaps, rng);
-    gaps.iter_mut().zip(data).for_each(|(own, y)| *own = y - *own);
-    let [first, noise] = [spread, noise].map(|x| Vec::from_iter(x.iter().map(|x| x * x)));
+    let mut states = vec![0.0; pushes.len()];
+    let Some(data) = data else {
+        for k in 0..states.len() {
+            let (step, i) = (k / size, k % size);
+            states[k] = if step == 0 {
+                first_mean[i] + first_sd[i] * pushes[i]
+            } else {
+                pushes[k]
+                    + dot(&transition[i * size..][..size], &states[(step - 1) * size..][..size])
+            };
+        }
+        return states;
+    };
+    let mut pushed_data = Vec::with_capacity(data.len());
+    for (k, (y, offset)) in data.iter().zip(offset).enumerate() {
+        pushed_data.push(y - offset - noise[k % noise.len()] * variates::normal(rng));
+    }
     let covariance = Matrix::from_fn(kicks.len(), size, &|k, i| shocks[i * kicks.len() + k]).gram();
-    let (origin, covariance) =
-        (vec![0.0; size], Vec::from_iter(covariance.rows().flatten().copied()));
-    let system = System([&origin, &first, transition, &covariance, design, &noise, &gaps]);
-    let [mut room, mut scratch] =
-        [(); 2].map(|()| vec![0.0; kalman::room(size, noise.len(), data.len())]);
+    let system = System {
+        first_mean,
+        first_sd,
+        transition,
+        shocks: &Vec::from_iter(covariance.rows().flatten().copied()),
+        design,
+        noise: &Vec::from_iter(noise.iter().map(|sd| sd * sd)),
+        data: &pushed_data,
+        pushes: Some(&pushes),
+    };
+    let mut room = vec![0.0; kalman::room(size, noise.len(), data.len())];
+    let mut scratch = room.clone();
     system.filter(&mut room);
-    system.reverse(&room, false, &mut scratch, Some(&mut states));
+    system.reverse(
+        &room,
+        &mut scratch,
+        Wanted { smoothed: Some(&mut states), ..Wanted::default() },
+    );
     states
 }
