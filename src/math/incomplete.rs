@@ -65,21 +65,36 @@ pub fn ln_gamma_tails(shape: f64, x: f64) -> [Dual; 2] {
     gamma_tails(Dual::argument(shape, 0), Dual::argument(x, 1))
 }
 
+/// ln Q(shape, x) + x, without the cancellation that a large x brings.
+pub fn ln_scaled_gamma_upper(shape: f64, x: f64) -> Dual {
+    let is_far = shape > 0.0 && x > (1.0 + NORMAL_FROM.1) * shape + 1.0;
+    let point = Dual::argument(x.min(1e300), 1);
+    if is_far {
+        return far_scaled_upper(Dual::argument(shape, 0), point);
+    }
+    ln_gamma_tails(shape, x)[1] + point
+}
+
+/// [`ln_scaled_gamma_upper`] for x > a + 1, where its fraction converges quickly.
+fn far_scaled_upper(a: Dual, x: Dual) -> Dual {
+    let term = |n| {
+        let n = f64::from(n);
+        ((a - n) * n, x - a + (2.0 * n + 1.0))
+    };
+    a * x.ln() - a.lgamma() - continued_fraction(x - a + 1.0, term).ln()
+}
+
 fn gamma_tails(a: Dual, x: Dual) -> [Dual; 2] {
     if a > NORMAL_FROM.0 && (x / a - 1.0).abs() < NORMAL_FROM.1 {
         let [_, variance] = cube_root_moments(a);
         let z = ((((x - a) / a).ln_1p() / 3.0).exp_m1() + variance) / variance.sqrt();
         return [z, -z].map(Dual::ln_normal_cdf);
     }
-    let front = a * x.ln() - x - a.lgamma();
     if x > a + 1.0 {
-        let term = |n| {
-            let n = f64::from(n);
-            ((a - n) * n, x - a + (2.0 * n + 1.0))
-        };
-        let upper = front - continued_fraction(x - a + 1.0, term).ln();
+        let upper = far_scaled_upper(a, x) - x;
         return [upper.ln_one_minus_exp(), upper];
     }
+    let front = a * x.ln() - x - a.lgamma();
     let (mut term, mut sum) = (Dual::from(1.0), Dual::from(1.0));
     for n in 1..MAX_STEPS {
         term = term * x / (a + f64::from(n));

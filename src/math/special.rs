@@ -52,14 +52,33 @@ pub const LN_SQRT_TAU: f64 = 0.918_938_533_204_672_8;
 
 /// ln Φ(x) and its derivative, accurate however far into either tail.
 pub fn ln_normal_cdf(x: f64) -> (f64, f64) {
-    let ln_density = -0.5 * x * x - LN_SQRT_TAU;
-    if x < -30.0 {
-        // The asymptotic series of Mills' ratio, 1 − 1/x² + 3/x⁴ − 15/x⁶ + ...
-        let series = (0..8).rev().fold(1.0, |rest, k| 1.0 - f64::from(2 * k + 1) * rest / (x * x));
-        return (ln_density + (series / -x).ln(), -x / series);
+    if x < FAR_TAIL {
+        let (scaled, slope) = ln_far_normal_cdf(x);
+        return (scaled - 0.5 * x * x, slope - x);
     }
     let value = if x > 0.0 { (-normal_cdf(-x)).ln_1p() } else { normal_cdf(x).ln() };
-    (value, (ln_density - value).exp())
+    (value, (-0.5 * x * x - LN_SQRT_TAU - value).exp())
+}
+
+/// ln Φ(z + `offset`) + z²/2 and its two derivatives, without the cancellation that a large z brings.
+pub fn ln_scaled_normal_cdf(z: f64, offset: f64) -> (f64, [f64; 2]) {
+    let x = z + offset;
+    if x < FAR_TAIL {
+        let (scaled, slope) = ln_far_normal_cdf(x);
+        return (scaled - offset * (z + 0.5 * offset), [slope - offset, slope - x]);
+    }
+    let (value, slope) = ln_normal_cdf(x);
+    (value + 0.5 * z * z, [slope + z, slope])
+}
+
+/// Below this, the asymptotic series of Mills' ratio has full precision.
+const FAR_TAIL: f64 = -30.0;
+
+/// ln Φ(x) + x²/2 and its derivative, by that series: 1 − 1/x² + 3/x⁴ − 15/x⁶ + ...
+fn ln_far_normal_cdf(x: f64) -> (f64, f64) {
+    let rest = (1..8).rev().fold(1.0, |rest, k| 1.0 - f64::from(2 * k + 1) * rest / (x * x));
+    let series = 1.0 - rest / (x * x);
+    ((series / -x).ln() - LN_SQRT_TAU, -rest / (x * series))
 }
 
 /// ln(1 − eˣ), for x ≤ 0.

@@ -28,6 +28,7 @@ mod scale;
 mod sensitivity;
 mod simulators;
 mod structured;
+mod tails;
 mod transforms;
 mod zeros;
 

@@ -1,6 +1,7 @@
 //! The exponential distribution.
 
 use super::family::*;
+use super::mass::above_zero;
 use super::variates;
 
 /// The exponential distribution, whose mean is 1 / `rate`.
@@ -32,6 +33,11 @@ impl Family for Exponential {
         let [rate] = named(args);
         let above = -(rate * x);
         Some([above.ln_one_minus_exp(), above])
+    }
+
+    /// It has no memory.
+    fn rescaled<'m>(&self, [lower, _]: [Expr<'m>; 2], args: &[Expr<'m>]) -> Option<Rescaled<'m>> {
+        Some(Rescaled::shifted(&Self, [args[0]], above_zero(lower)?))
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {

@@ -4,6 +4,7 @@ use std::any::Any;
 
 pub(super) use super::Distribution;
 pub(super) use super::domain::Domain;
+pub(super) use super::mass::Rescaled;
 pub(super) use crate::Generator;
 use crate::model::Shape;
 pub(super) use crate::model::{Expr, Operand};
@@ -67,6 +68,12 @@ pub trait Family: Any + Send + Sync {
     #[doc(hidden)]
     fn with_predictor<'m>(&self, _x: Expr<'m>, args: &[Expr<'m>]) -> Vec<Expr<'m>> {
         args.to_vec()
+    }
+
+    /// The distribution up to a factor, within a range that may be far in a tail.
+    #[doc(hidden)]
+    fn rescaled<'m>(&self, _range: [Expr<'m>; 2], _args: &[Expr<'m>]) -> Option<Rescaled<'m>> {
+        None
     }
 
     /// Writes one draw, given arguments that lie in their domains.
@@ -216,19 +223,31 @@ impl dyn Family {
 
     /// ln P(X ≤ x) and ln P(X > x) at any x.
     pub(super) fn guarded_log_tails<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> [Expr<'m>; 2] {
+        self.guard_tails(x, args, x.lift(0.0), &|x| {
+            self.log_tails(x, args).unwrap_or_else(|| {
+                let name = self.name();
+                [x.fail(format!("{name} has no distribution function to truncate or censor by")); 2]
+            })
+        })
+    }
+
+    /// Extends `log_tails` from the support to any x, for a measure with this whole mass.
+    pub(super) fn guard_tails<'m>(
+        &self,
+        x: Expr<'m>,
+        args: &[Expr<'m>],
+        log_total: Expr<'m>,
+        log_tails: &dyn Fn(Expr<'m>) -> [Expr<'m>; 2],
+    ) -> [Expr<'m>; 2] {
         let support = self.support(args);
         let [lower, upper] = support.bounds(x);
         let x = if support.set == Set::Integer { x.floor() } else { x };
-        let Some([left, right]) = self.log_tails(x, args) else {
-            let name = self.name();
-            return [x.fail(format!("{name} has no distribution function to truncate or censor by"));
-                2];
-        };
+        let [left, right] = log_tails(x);
         let before = if support.set == Set::Real { x.le(lower) } else { x.lt(lower) };
         let (after, never) = (x.ge(upper), f64::NEG_INFINITY);
         [
-            before.select(never, after.select(0.0, left)),
-            before.select(0.0, after.select(never, right)),
+            before.select(never, after.select(log_total, left)),
+            before.select(log_total, after.select(never, right)),
         ]
     }
 

@@ -1,8 +1,9 @@
 //! The gamma distribution.
 
 use super::family::*;
+use super::mass::above_zero;
 use super::variates;
-use crate::model::kernel::{LN_GAMMA_LOWER, LN_GAMMA_UPPER};
+use crate::model::kernel::{LN_GAMMA_LOWER, LN_GAMMA_UPPER, LN_SCALED_GAMMA_UPPER};
 
 /// The gamma distribution, with density proportional to x^(shape − 1)·exp(−rate·x) and mean
 /// shape / rate.
@@ -40,6 +41,23 @@ impl Family for Gamma {
         let [shape, rate] = named(args);
         // ln(x / mean), in its own standard deviations.
         vec![shape, rate.marked_by_logarithm(shape.ln() - x.ln(), shape.sqrt())]
+    }
+
+    fn rescaled<'m>(&self, [lower, _]: [Expr<'m>; 2], args: &[Expr<'m>]) -> Option<Rescaled<'m>> {
+        let [shape, rate] = named(args);
+        let start = above_zero(lower)?;
+        let constant = shape * rate.ln() - shape.lgamma();
+        let log_total = rate * start;
+        Some(Rescaled {
+            log_density: Box::new(move |x| {
+                constant + (shape - 1.0).weighting(x.ln()) - rate * (x - start)
+            }),
+            log_tails: Box::new(move |x| {
+                let below = shape.with(&LN_GAMMA_LOWER, rate * x) + log_total;
+                [below, shape.with(&LN_SCALED_GAMMA_UPPER, rate * x) - rate * (x - start)]
+            }),
+            log_total,
+        })
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {

@@ -3,8 +3,11 @@
 use std::f64::consts::LN_2;
 
 use super::family::*;
+use super::mass::above_zero;
 use super::normal::Normal;
 use super::student_t::StudentT;
+use crate::math::special::ln_one_minus_exp;
+use crate::model::kernel::scalar;
 
 /// The absolute value of a normal variable with mean 0 and this standard deviation.
 pub fn half_normal<'m>(scale: impl Into<Operand<'m>>) -> Distribution<'m> {
@@ -24,9 +27,19 @@ pub fn half_cauchy<'m>(scale: impl Into<Operand<'m>>) -> Distribution<'m> {
     Distribution::new(Half(StudentT("cauchy")), [1.0.into(), 0.0.into(), scale.into()])
 }
 
+/// Where the logarithm of the upper tail is above this, its rounding would spoil the lower tail.
+const NEAR_ZERO: f64 = -1e-4;
+
+scalar!(
+    LN_LOWER_TAIL,
+    |above, integral| if above > NEAR_ZERO { integral } else { ln_one_minus_exp(above) },
+    |value| if above > NEAR_ZERO { [0.0, 1.0] } else { [-(above - value).exp(), 0.0] }
+);
+
+#[derive(Clone)]
 struct Half<F>(F);
 
-impl<F: Family> Family for Half<F> {
+impl<F: Family + Clone> Family for Half<F> {
     fn name(&self) -> String {
         format!("half_{}", self.0.name())
     }
@@ -45,7 +58,27 @@ impl<F: Family> Family for Half<F> {
 
     fn log_tails<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Option<[Expr<'m>; 2]> {
         let above = self.0.log_tails(x, args)?[1] + LN_2;
-        Some([above.min(0.0).ln_one_minus_exp(), above])
+        // An even density that is nearly flat has its mean at x/√3.
+        let integral = x.ln() + self.log_density(x / 3_f64.sqrt(), args);
+        Some([above.with(&LN_LOWER_TAIL, integral), above])
+    }
+
+    fn rescaled<'m>(
+        &self,
+        [lower, upper]: [Expr<'m>; 2],
+        args: &[Expr<'m>],
+    ) -> Option<Rescaled<'m>> {
+        let whole = self.0.rescaled([above_zero(lower)?, upper], args)?;
+        let (half, args) = (self.clone(), args.to_vec());
+        let log_tails = move |x| {
+            let [below, _] = (&half as &dyn Family).guarded_log_tails(x, &args);
+            [below + whole.log_total, (whole.log_tails)(x)[1] + LN_2]
+        };
+        Some(Rescaled {
+            log_density: Box::new(move |x| (whole.log_density)(x) + LN_2),
+            log_tails: Box::new(log_tails),
+            log_total: whole.log_total,
+        })
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {

@@ -2,7 +2,7 @@
 
 use super::family::*;
 use super::variates;
-use crate::model::kernel::{LN_GAMMA_LOWER, LN_GAMMA_UPPER};
+use crate::model::kernel::{LN_GAMMA_LOWER, LN_GAMMA_UPPER, LN_SCALED_GAMMA_UPPER};
 
 /// The distribution of 1 / x for a gamma variable x, with density proportional to
 /// x^(−shape − 1)·exp(−scale / x).
@@ -41,6 +41,25 @@ impl Family for InverseGamma {
     fn with_predictor<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Vec<Expr<'m>> {
         let [shape, scale] = named(args);
         vec![shape, scale.marked_by_logarithm(shape.ln() + x.ln(), shape.sqrt())]
+    }
+
+    fn rescaled<'m>(&self, [_, upper]: [Expr<'m>; 2], args: &[Expr<'m>]) -> Option<Rescaled<'m>> {
+        if upper.is(f64::INFINITY) {
+            return None;
+        }
+        let [shape, scale] = named(args);
+        let end = upper.min(f64::MAX);
+        let constant = shape * scale.ln() - shape.lgamma();
+        let exponent = move |x: Expr<'m>| scale * ((end - x) / end / x);
+        let log_total = scale / end;
+        Some(Rescaled {
+            log_density: Box::new(move |x| constant - (shape + 1.0) * x.ln() - exponent(x)),
+            log_tails: Box::new(move |x| {
+                let above = shape.with(&LN_GAMMA_LOWER, scale / x) + log_total;
+                [shape.with(&LN_SCALED_GAMMA_UPPER, scale / x) - exponent(x), above]
+            }),
+            log_total,
+        })
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {

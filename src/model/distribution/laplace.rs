@@ -50,6 +50,16 @@ impl Family for Laplace {
         with_residual(x, args)
     }
 
+    /// Within the range, it is the same for any location beyond an end.
+    fn rescaled<'m>(
+        &self,
+        [lower, upper]: [Expr<'m>; 2],
+        args: &[Expr<'m>],
+    ) -> Option<Rescaled<'m>> {
+        let [location, scale] = named(args);
+        Some(Rescaled::shifted(&Self, [location.max(lower).min(upper), scale], scale.lift(0.0)))
+    }
+
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         let [location, scale] = numbers(args);
         out[0] = location + scale * (variates::exponential(rng) - variates::exponential(rng));

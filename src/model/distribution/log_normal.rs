@@ -39,6 +39,15 @@ impl Family for LogNormal {
         with_residual(x.ln(), args)
     }
 
+    fn rescaled<'m>(&self, range: [Expr<'m>; 2], args: &[Expr<'m>]) -> Option<Rescaled<'m>> {
+        let normal = Normal.rescaled(range.map(|end| end.max(0.0).ln()), args)?;
+        Some(Rescaled {
+            log_density: Box::new(move |x| (normal.log_density)(x.ln()) - x.ln()),
+            log_tails: Box::new(move |x| (normal.log_tails)(x.ln())),
+            log_total: normal.log_total,
+        })
+    }
+
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         Normal.draw(args, out, rng);
         out[0] = variates::positive(out[0].exp());

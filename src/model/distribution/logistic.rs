@@ -45,6 +45,18 @@ impl Family for Logistic {
         with_residual(x, args)
     }
 
+    /// Beyond 40 scales, its tails are exponential to the last digit.
+    fn rescaled<'m>(
+        &self,
+        [lower, upper]: [Expr<'m>; 2],
+        args: &[Expr<'m>],
+    ) -> Option<Rescaled<'m>> {
+        let [location, scale] = named(args);
+        let nearest = location.max(lower).min(upper);
+        let offset = (location - nearest).max(-40.0 * scale).min(40.0 * scale);
+        Some(Rescaled::shifted(&Self, [offset, scale], nearest))
+    }
+
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         let [location, scale] = numbers(args);
         out[0] = location + scale * (variates::exponential(rng) / variates::exponential(rng)).ln();

@@ -1,5 +1,6 @@
 //! Finite mixtures, with the labels summed out.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use super::family::*;
@@ -19,6 +20,15 @@ pub fn mixture<'m>(
 
 /// Each component, with the place of its arguments.
 struct Mixture(Vec<(Arc<dyn Family>, std::ops::Range<usize>)>);
+
+/// If the family is a mixture, the logarithm of the weighted sum of exp(`term`) over its components.
+pub(super) fn blend<'m>(
+    family: &dyn Family,
+    args: &[Expr<'m>],
+    term: &dyn Fn(&dyn Family, &[Expr<'m>]) -> Expr<'m>,
+) -> Option<Expr<'m>> {
+    Some((family as &dyn Any).downcast_ref::<Mixture>()?.blend(args, term))
+}
 
 impl Mixture {
     /// ln Σ weight·exp(`term` of the component).

@@ -28,6 +28,7 @@ mod laplace;
 mod lkj;
 mod log_normal;
 mod logistic;
+mod mass;
 mod mixture;
 mod multinomial;
 mod multivariate_normal;

@@ -2,15 +2,21 @@
 
 use super::family::*;
 use super::variates;
-use crate::math::special::LN_SQRT_TAU;
-use crate::model::kernel;
+use crate::math::special::{LN_SQRT_TAU, ln_scaled_normal_cdf};
+use crate::model::kernel::{self, scalar};
 
 /// The normal distribution with this mean and standard deviation.
 pub fn normal<'m>(mean: impl Into<Operand<'m>>, scale: impl Into<Operand<'m>>) -> Distribution<'m> {
     Distribution::new(Normal, [mean.into(), scale.into()])
 }
 
+#[derive(Clone)]
 pub(super) struct Normal;
+
+scalar!(LN_SCALED_CDF, |z, offset| ln_scaled_normal_cdf(z, offset).0, |_| ln_scaled_normal_cdf(
+    z, offset
+)
+.1);
 
 impl Family for Normal {
     fn name(&self) -> String {
@@ -38,6 +44,38 @@ impl Family for Normal {
 
     fn with_predictor<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Vec<Expr<'m>> {
         with_residual(x, args)
+    }
+
+    /// Scaled to have its usual height at the point of the range that is nearest to the mean.
+    fn rescaled<'m>(
+        &self,
+        [lower, upper]: [Expr<'m>; 2],
+        args: &[Expr<'m>],
+    ) -> Option<Rescaled<'m>> {
+        let [mean, scale] = named(args);
+        let nearest = mean.max(lower).min(upper);
+        let z = (nearest - mean) / scale;
+        let log_density = move |x: Expr<'m>| {
+            let mut density = Normal.log_density(x, &[nearest, scale]);
+            // Each end has a term of its own, so that data still reduce to sums.
+            for (end, inwards) in [(lower, 1.0), (upper, -1.0)] {
+                let outside = x.lift(0.0).max(inwards * (end - mean));
+                if !end.abs().is(f64::INFINITY) && !outside.is(0.0) {
+                    let depth = end.abs().equals(f64::INFINITY).select(0.0, inwards * (x - end));
+                    density -= outside / scale / scale * depth;
+                }
+            }
+            density
+        };
+        let log_tails = move |x: Expr<'m>| {
+            let offset = (x - nearest) / scale;
+            [z.with(&LN_SCALED_CDF, offset), (-z).with(&LN_SCALED_CDF, -offset)]
+        };
+        Some(Rescaled {
+            log_density: Box::new(log_density),
+            log_tails: Box::new(log_tails),
+            log_total: 0.5 * z.square(),
+        })
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {

@@ -2,7 +2,8 @@
 
 use super::family::*;
 use super::variates;
-use crate::model::kernel::{LN_GAMMA_LOWER, LN_GAMMA_UPPER};
+use crate::math::incomplete::ln_gamma_tails;
+use crate::model::kernel::{LN_GAMMA_UPPER, LN_SCALED_GAMMA_UPPER, scalar};
 
 /// The Poisson distribution with mean `rate`.
 pub fn poisson<'m>(rate: impl Into<Operand<'m>>) -> Distribution<'m> {
@@ -16,6 +17,26 @@ pub fn poisson_log<'m>(log_rate: impl Into<Operand<'m>>) -> Distribution<'m> {
 
 struct Poisson {
     by_log: bool,
+}
+
+impl Poisson {
+    /// The rate and its logarithm.
+    fn rates<'m>(&self, args: &[Expr<'m>]) -> [Expr<'m>; 2] {
+        if self.by_log { [args[0].exp(), args[0]] } else { [args[0], args[0].ln()] }
+    }
+}
+
+scalar!(LN_AT_LEAST, |count, rate, log_rate| ln_at_least(count, rate, log_rate).0, |_| {
+    ln_at_least(count, rate, log_rate).1
+});
+
+/// ln P(X ≥ `count`) and its slopes. A rate that is about to underflow is taken by its logarithm.
+fn ln_at_least(count: f64, rate: f64, log_rate: f64) -> (f64, [f64; 3]) {
+    if rate < 1e-100 && count > 0.0 {
+        return (count * log_rate - libm::lgamma(count + 1.0), [0.0, 0.0, count]);
+    }
+    let [tail, _] = ln_gamma_tails(count, rate);
+    (tail.0, tail.1)
 }
 
 impl Family for Poisson {
@@ -32,14 +53,32 @@ impl Family for Poisson {
     }
 
     fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
-        let [rate, log_rate] =
-            if self.by_log { [args[0].exp(), args[0]] } else { [args[0], args[0].ln()] };
+        let [rate, log_rate] = self.rates(args);
         x.weighting(log_rate) - rate - (x + 1.0).lgamma()
     }
 
     fn log_tails<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Option<[Expr<'m>; 2]> {
-        let rate = if self.by_log { args[0].exp() } else { args[0] };
-        Some([&LN_GAMMA_UPPER, &LN_GAMMA_LOWER].map(|tail| (x + 1.0).with(tail, rate)))
+        let [rate, log_rate] = self.rates(args);
+        let above = Expr::apply(&LN_AT_LEAST, &[x + 1.0, rate, log_rate]);
+        Some([(x + 1.0).with(&LN_GAMMA_UPPER, rate), above])
+    }
+
+    /// Of the factor exp(−rate), it keeps no more than exp(−upper).
+    fn rescaled<'m>(&self, [_, upper]: [Expr<'m>; 2], args: &[Expr<'m>]) -> Option<Rescaled<'m>> {
+        if upper.is(f64::INFINITY) {
+            return None;
+        }
+        let [rate, log_rate] = self.rates(args);
+        let kept = rate.min(upper);
+        let log_total = rate - kept;
+        Some(Rescaled {
+            log_density: Box::new(move |x| x.weighting(log_rate) - kept - (x + 1.0).lgamma()),
+            log_tails: Box::new(move |x| {
+                let above = Expr::apply(&LN_AT_LEAST, &[x + 1.0, rate, log_rate]) + log_total;
+                [(x + 1.0).with(&LN_SCALED_GAMMA_UPPER, rate) - kept, above]
+            }),
+            log_total,
+        })
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {

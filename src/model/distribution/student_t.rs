@@ -53,6 +53,7 @@ fn ln_cdf(z: f64, degrees: f64) -> (f64, [f64; 2]) {
     (value, [(density - value).exp(), sign * by_degrees])
 }
 
+#[derive(Clone)]
 pub(super) struct StudentT(pub &'static str);
 
 impl Family for StudentT {

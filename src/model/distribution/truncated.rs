@@ -1,9 +1,9 @@
 //! Truncation: a distribution confined to a range and scaled back up to 1.
 
-use std::f64::consts::LN_2;
 use std::sync::{Arc, OnceLock};
 
 use super::family::*;
+use super::mass::Measure;
 use super::variates;
 use crate::model::Shape;
 use crate::model::expr::Tracer;
@@ -12,12 +12,17 @@ use crate::model::plan::{Plan, Workspace};
 
 /// Plain draws are tried this often before the distribution function is inverted.
 const TRIES: usize = 30;
+/// Below this, rounding in the logarithm of the range's mass would reach the density's sixth digit.
+const LEAST_LOG_MASS: f64 = -1e10;
 
 impl<'m> Distribution<'m> {
     /// The distribution given that a draw lies from `lower` to `upper`, both included.
     ///
-    /// The density is divided by the probability of that range, which is accurate however far in
-    /// a tail it lies. A bound may be infinite, or depend on earlier parameters.
+    /// The density is divided by the probability of that range, which is accurate however narrow
+    /// it is or far in a tail. A bound may be infinite, or depend on earlier parameters.
+    ///
+    /// A mixture or a family of your own is refused where the range has a log probability under −1e10,
+    /// as are those that get there only by a shape or a count in the millions.
     pub fn truncated(self, lower: impl Into<Operand<'m>>, upper: impl Into<Operand<'m>>) -> Self {
         Self::compound(vec![lower.into(), upper.into()], [self], |mut inner| Truncated {
             inner: inner.remove(0).0,
@@ -28,7 +33,7 @@ impl<'m> Distribution<'m> {
 
 struct Truncated {
     inner: Arc<dyn Family>,
-    /// Gives [`log_mass`] from the numbers of one draw's arguments.
+    /// Gives the log mass from the lower bound to a value, from one draw's arguments and then that value.
     mass: OnceLock<Plan>,
 }
 
@@ -49,31 +54,6 @@ pub(super) fn narrowed<'m>(inner: &dyn Family, args: &[Expr<'m>]) -> Support<'m>
     Support { closed, ..Support::new(support.set, lower.max(least), upper.min(most)) }
 }
 
-/// ln(eᵃ − eᵇ), for a ≥ b.
-fn log_difference<'m>(a: Expr<'m>, b: Expr<'m>) -> Expr<'m> {
-    b.equals(f64::NEG_INFINITY).select(a, a + (b - a).min(0.0).ln_one_minus_exp())
-}
-
-/// ln P(`after` < X ≤ `upper`), from whichever tail keeps more digits.
-fn log_between<'m>(
-    inner: &dyn Family,
-    after: Expr<'m>,
-    upper: Expr<'m>,
-    args: &[Expr<'m>],
-) -> Expr<'m> {
-    let [before, from] = inner.guarded_log_tails(after, args);
-    let [until, beyond] = inner.guarded_log_tails(upper, args);
-    if beyond.is(f64::NEG_INFINITY) {
-        return from;
-    }
-    before.lt(-LN_2).select(log_difference(until, before), log_difference(from, beyond))
-}
-
-/// The log probability of the range that `args` start with.
-fn log_mass<'m>(inner: &dyn Family, args: &[Expr<'m>]) -> Expr<'m> {
-    log_between(inner, inner.just_below(args[0], &args[2..]), args[1], &args[2..])
-}
-
 /// The index of `x` among all floats in ascending order, with 0 for zero.
 fn rank(x: f64) -> i64 {
     let size = x.abs().to_bits() as i64;
@@ -85,6 +65,10 @@ fn unrank(rank: i64) -> f64 {
 }
 
 impl Truncated {
+    fn measure<'a, 'm>(&'a self, args: &'a [Expr<'m>]) -> Measure<'a, 'm> {
+        Measure::within(&*self.inner, &args[2..], named(args))
+    }
+
     fn compile_mass(&self, args: &[&[f64]]) -> Plan {
         let (tracer, mut start) = (Tracer::new(), 0);
         let input = |(arg, (_, domain)): (&&[f64], (_, Domain))| {
@@ -98,7 +82,8 @@ impl Truncated {
             ))
         };
         let inputs: Vec<_> = args.iter().zip(self.arguments()).map(input).collect();
-        let mass = log_mass(&*self.inner, &inputs).id;
+        let value = tracer.graph.borrow_mut().input(start, Shape::Scalar, Range::ALL, false);
+        let mass = self.measure(&inputs).log_mass(inputs[0], tracer.expr(value)).id;
         Plan::new(tracer.graph.into_inner(), &[], &[mass])
     }
 
@@ -108,8 +93,10 @@ impl Truncated {
         let plan = self.mass.get_or_init(|| self.compile_mass(args));
         let (mut workspace, mut inputs) = (Workspace::default(), args.concat());
         let [lower, upper] = numbers(args);
+        let last = inputs.len();
+        inputs.push(upper);
         let mut mass_until = |x: f64| {
-            inputs[1] = x;
+            inputs[last] = x;
             plan.outputs(&mut workspace, &inputs).next().map_or(f64::NAN, |mass| mass[0])
         };
         let target = mass_until(upper) + share.ln();
@@ -141,22 +128,24 @@ impl Family for Truncated {
     fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
         let args = &self.with_predictor(x, args);
         let [lower, upper] = named(args);
-        let mass = log_mass(&*self.inner, args);
+        let measure = self.measure(args);
+        let mass = measure.log_mass(lower, upper);
         let empty =
             "the range of truncation has no probability: widen it, with the lower bound first";
-        let checks = lower.le(upper).require(empty) + mass.gt(f64::NEG_INFINITY).require(empty);
-        self.inner.log_density(x, &args[2..]) + (checks - mass)
+        if !mass.gt(f64::NEG_INFINITY).require(empty).is_valid() {
+            return x.fail(empty);
+        }
+        let far = "the range of truncation is too far in a tail for its probability to keep any digits: move it nearer";
+        let checks = lower.le(upper).require(empty) + mass.gt(LEAST_LOG_MASS).require(far);
+        measure.log_density(x) + (checks - mass)
     }
 
     fn log_tails<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Option<[Expr<'m>; 2]> {
         let args = &self.with_predictor(x, args);
-        let (inner, rest) = (&*self.inner, &args[2..]);
-        let ranges = [(inner.just_below(args[0], rest), x), (x, args[1])];
-        Some(
-            ranges.map(|(after, upper)| {
-                log_between(inner, after, upper, rest) - log_mass(inner, args)
-            }),
-        )
+        let [lower, upper] = named(args);
+        let measure = self.measure(args);
+        let mass = measure.log_mass(lower, upper);
+        Some([measure.log_mass(lower, x) - mass, measure.log_between(x, upper) - mass])
     }
 
     fn with_predictor<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Vec<Expr<'m>> {

@@ -2,7 +2,7 @@
 
 use super::{scalar, vectorised};
 use crate::math::elementary::Real;
-use crate::math::incomplete::{ln_beta_cdf, ln_gamma_tails};
+use crate::math::incomplete::{ln_beta_cdf, ln_gamma_tails, ln_scaled_gamma_upper};
 use crate::math::special::{self, LN_SQRT_TAU, digamma};
 
 /// `value`, or NaN if `a` or `b` is: a comparison must not hide that something went wrong.
@@ -142,4 +142,8 @@ scalar!(NORMAL_CDF, |x| special::normal_cdf(x), |_| [(-0.5 * x * x - LN_SQRT_TAU
 scalar!(LN_NORMAL_CDF, |x| special::ln_normal_cdf(x).0, |_| [special::ln_normal_cdf(x).1]);
 scalar!(LN_GAMMA_LOWER, |a, x| ln_gamma_tails(a, x)[0].0, |_| ln_gamma_tails(a, x)[0].1);
 scalar!(LN_GAMMA_UPPER, |a, x| ln_gamma_tails(a, x)[1].0, |_| ln_gamma_tails(a, x)[1].1);
+scalar!(LN_SCALED_GAMMA_UPPER, |a, x| ln_scaled_gamma_upper(a, x).0, |_| ln_scaled_gamma_upper(
+    a, x
+)
+.1);
 scalar!(LN_BETA_CDF, |a, b, odds| ln_beta_cdf(a, b, odds).0, |_| ln_beta_cdf(a, b, odds).1);
