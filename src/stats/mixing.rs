@@ -2,7 +2,7 @@
 
 use super::precision::ess_quantile;
 use super::split_chains::{SplitChains, half_length, places};
-use super::{all_finite, quantile, sorted};
+use super::{all_finite, is_constant, quantile, sorted};
 use crate::math::special::normal_quantile;
 
 /// The normal scores of ranks. They are costly, so quantities with equally many draws share them.
@@ -36,7 +36,7 @@ impl NormalScores {
 
 /// One quantity's draws in order, and their rank-normalised series.
 pub struct Ranked {
-    /// As from [`sorted`].
+    /// As from [`sorted`], but all equal if they differ only by rounding.
     pub sorted: Vec<f64>,
     /// The normal scores of the draws.
     pub bulk: Option<SplitChains>,
@@ -56,6 +56,12 @@ impl Ranked {
     pub fn new(chains: &[&[f64]], scores: &mut NormalScores) -> Self {
         if !all_finite(chains) {
             return Self { sorted: sorted(chains), bulk: None, folded: None };
+        }
+        if is_constant(chains) {
+            let mut sorted = sorted(chains);
+            let median = sorted[sorted.len() / 2];
+            sorted.fill(median);
+            return Self { sorted, bulk: None, folded: None };
         }
         let draws = chains.concat();
         let order = ascending_order(&draws);
@@ -92,6 +98,7 @@ impl Ranked {
     /// A tail ESS for draws of which over 5% share the greatest value, so that none is above the
     /// 95% quantile. The upper tail is then that value itself.
     pub fn ess_tail_with_ties(&self, chains: &[&[f64]]) -> Option<f64> {
+        self.bulk.as_ref()?;
         let greatest = *self.sorted.last()?;
         let upper = SplitChains::of(chains, |x| f64::from(x < greatest))?.ess()?;
         Some(ess_quantile(chains, &self.sorted, 0.05).map_or(upper, |lower| lower.min(upper)))

@@ -19,7 +19,7 @@ pub use quantile::Interval;
 pub(crate) use autocorrelation::autocorrelation;
 pub(crate) use density::DensityEstimate;
 pub(crate) use mixing::{Mixing, NormalScores, Ranked};
-pub(crate) use moments::{all_finite, count, mean, sd, standardised};
+pub(crate) use moments::{all_finite, count, is_constant, mean, sd, standardised};
 pub(crate) use precision::{e_bfmi, mcse_mean, mcse_quantile, mcse_sd};
 pub(crate) use quantile::{equal_tailed_interval, highest_density_interval, quantile, sorted};
 pub(crate) use split_chains::{SplitChains, common_length};

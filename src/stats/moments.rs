@@ -31,6 +31,16 @@ pub fn all_finite(chains: &[&[f64]]) -> bool {
     chains.iter().all(|chain| sum_by(chain, |x| 0.0 * x) == 0.0)
 }
 
+/// Whether the draws are finite and differ by no more than the rounding errors of a short calculation,
+/// as the diagonal of a correlation matrix does. Whole numbers that differ are never taken so.
+pub fn is_constant(chains: &[&[f64]]) -> bool {
+    const ROUNDING: f64 = 16.0 * f64::EPSILON;
+    let mut draws = chains.iter().copied().flatten().peekable();
+    let Some(&&first) = draws.peek() else { return false };
+    let tolerance = (ROUNDING * first.abs()).min(0.5);
+    draws.all(|x| (x - first).abs() <= tolerance)
+}
+
 /// The mean of all draws; exact if they are equal, and NaN if there are none.
 pub fn mean(chains: &[&[f64]]) -> f64 {
     let first = chains.iter().find_map(|chain| chain.first());
@@ -46,6 +56,9 @@ pub(super) fn centre_and_unit(chains: &[&[f64]]) -> (f64, f64) {
 
 /// The standard deviation of all draws, with divisor n − 1; NaN for fewer than two.
 pub fn sd(chains: &[&[f64]]) -> f64 {
+    if is_constant(chains) && count(chains) > 1 {
+        return 0.0;
+    }
     let (centre, unit) = centre_and_unit(chains);
     let (n, inverse) = (count(chains) as f64, unit.recip());
     unit * (mean_by(chains, |x| ((x - centre) * inverse).powi(2)) * n / (n - 1.0)).sqrt()
@@ -54,5 +67,8 @@ pub fn sd(chains: &[&[f64]]) -> f64 {
 /// All draws as distances from their mean in standard deviations; NaN if they do not vary.
 pub fn standardised(chains: &[&[f64]]) -> Vec<f64> {
     let (centre, spread) = (mean(chains), sd(chains));
+    if spread == 0.0 {
+        return vec![f64::NAN; count(chains)];
+    }
     chains.iter().copied().flatten().map(|x| (x - centre) / spread).collect()
 }

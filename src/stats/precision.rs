@@ -1,6 +1,6 @@
 //! Monte Carlo standard errors, and the effective sample sizes behind them.
 
-use super::moments::{all_finite, centre_and_unit, mean_by, sd};
+use super::moments::{all_finite, centre_and_unit, is_constant, mean_by, sd};
 use super::quantile;
 use super::split_chains::SplitChains;
 use crate::math::incomplete::beta_quantile;
@@ -8,6 +8,9 @@ use crate::math::special::normal_cdf;
 
 /// The effective sample size of the mean.
 pub fn ess_mean(chains: &[&[f64]]) -> Option<f64> {
+    if is_constant(chains) {
+        return None;
+    }
     let (centre, unit) = centre_and_unit(chains);
     let inverse = unit.recip();
     SplitChains::of(chains, |x| (x - centre) * inverse)?.ess()
@@ -20,6 +23,9 @@ pub fn mcse_mean(chains: &[&[f64]]) -> Option<f64> {
 
 /// The standard error of the standard deviation, by the delta method.
 pub fn mcse_sd(chains: &[&[f64]]) -> Option<f64> {
+    if is_constant(chains) {
+        return None;
+    }
     let (centre, unit) = centre_and_unit(chains);
     let inverse = unit.recip();
     let square = |x: f64| ((x - centre) * inverse).powi(2);
@@ -38,7 +44,10 @@ pub(super) fn ess_quantile(chains: &[&[f64]], sorted: &[f64], probability: f64) 
 /// The standard error of a quantile: half the distance between the draws that lie one standard
 /// error of its rank to either side.
 pub fn mcse_quantile(chains: &[&[f64]], sorted: &[f64], probability: f64) -> Option<f64> {
-    let ess = ess_quantile(chains, sorted, probability).filter(|_| all_finite(chains))?;
+    if is_constant(chains) || !all_finite(chains) {
+        return None;
+    }
+    let ess = ess_quantile(chains, sorted, probability)?;
     let (below, above) = (ess * probability + 1.0, ess * (1.0 - probability) + 1.0);
     let rank = |z| beta_quantile(below, above, normal_cdf(z)) * sorted.len() as f64;
     let draw = |rank: f64| sorted[(rank as usize).clamp(1, sorted.len()) - 1];

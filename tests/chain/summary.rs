@@ -78,3 +78,30 @@ proptest! {
 fn chains_of(draw: BoxedStrategy<f64>) -> impl Strategy<Value = Vec<Vec<f64>>> {
     prop::collection::vec(prop::collection::vec(draw, 0..120), 1..4)
 }
+
+#[test]
+fn a_quantity_that_is_constant_to_rounding_is_a_constant() {
+    let model = Model::build(|m| {
+        let factor = m.param("factor", lkj_cholesky(4, 2.0));
+        m.derived("correlation", factor.dot(factor.transpose()));
+    })
+    .unwrap();
+    let chain = sample(&model).seed(1).run().unwrap();
+    let (name, summary) = ("correlation[3,3]", chain.summary());
+    assert!(chain.draws(name).unwrap()[0].iter().any(|&x| x != 1.0));
+    let row = &summary[name];
+    assert_eq!((row.sd, row.lower, row.upper), (0.0, 1.0, 1.0));
+    assert_eq!([row.ess_bulk, row.ess_tail, row.r_hat, row.mcse_mean, row.mcse_sd], [None; 5]);
+    assert_eq!(chain.mcse_quantile(0.5).unwrap()[name], None);
+    assert_eq!(chain.autocorrelation(name, 1).unwrap()[0], None);
+    assert!(chain.correlation(name, "correlation[0,1]").unwrap().is_nan());
+    assert!(!summary.to_string().contains("1.00000"), "{summary}");
+
+    // Chains that round in their own ways do not disagree, but counts that differ in their last digit do.
+    let apart = |low: f64, high: f64| {
+        let chains = [low, high].map(|x| vec![vec![x]; 100]).to_vec();
+        Chain::from_draws(["x"], chains).unwrap().summary()["x"].r_hat
+    };
+    assert_eq!(apart(1.0, 1.0_f64.next_up()), None);
+    assert_eq!(apart(1e15, 1e15 + 1.0), Some(f64::INFINITY));
+}
