@@ -5,12 +5,23 @@ use std::io;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+/// As many as Linux follows.
+const MOST_LINKS: usize = 40;
+
 /// The folder and the file that a write to `path` goes to. A link must go on pointing at its
-/// file, so that is what is replaced.
+/// file, so that is what is replaced, or made if it is not there yet.
 pub fn destination(path: &Path) -> io::Result<(PathBuf, PathBuf)> {
-    let target: PathBuf =
-        path.canonicalize().or_else(|_| std::path::absolute(path))?.components().collect();
-    Ok((target.parent().unwrap_or(&target).to_owned(), target))
+    let mut target = std::path::absolute(path)?;
+    for _ in 0..=MOST_LINKS {
+        // A slash at the end would make the system follow a link that is to be read.
+        target = target.canonicalize().unwrap_or(target).components().collect();
+        let folder = target.parent().unwrap_or(&target).to_owned();
+        if !target.is_symlink() {
+            return Ok((folder, target));
+        }
+        target = folder.join(target.read_link()?);
+    }
+    Err(io::Error::other("its links form a loop; remove one, or choose another path"))
 }
 
 /// Writes a temporary file beside `path`, with the old one's permissions. The result puts it in

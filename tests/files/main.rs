@@ -5,6 +5,8 @@
 mod arrays;
 mod broken;
 mod csv;
+#[cfg(unix)]
+mod links;
 mod stan;
 #[cfg(feature = "zarr")]
 mod zarr;

@@ -231,3 +231,11 @@ fn names_are_identifiers_and_both_formats_give_them_back() {
         assert_eq!(names.map(|name| eap[name]), [1.5, 2.5, 3.5, 4.5]);
     }
 }
+
+#[test]
+fn a_chain_with_no_draws_is_not_written() {
+    let target = density(1, |x| -0.5 * x[0] * x[0]);
+    let empty = RandomWalk::new().on(&target).seed(1).draws(10).keep_draws(false).run().unwrap();
+    let error = with_file("", |path| empty.write_stan_csv(path)).unwrap_err();
+    assert!(error.to_string().contains("the number of draws is 0"), "{error}");
+}

@@ -28,7 +28,7 @@ impl Chain {
     /// Writes a Stan CSV file for each chain, and returns their paths: `fit.csv` stands for
     /// `fit_1.csv`, `fit_2.csv` and so on. Beside each goes the `fit_1_config.json` that CmdStanPy
     /// needs. No old file is replaced until all new ones are written, and one that is left from a run with
-    /// more chains is an error.
+    /// more chains is an error. So is a chain with no draws.
     ///
     /// `m[0,1]` becomes `m.1.2`. Characters that Stan's names cannot have are written as `__XX`,
     /// which [`read_stan_csv`](Self::read_stan_csv) undoes.
@@ -43,6 +43,9 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn write_stan_csv(&self, path: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
+        if self.total_draws() == 0 {
+            return Err(Error::invalid("the number of draws", 0, "Stan's files need at least one"));
+        }
         let (path, layout) = (path.as_ref(), Layout::of(self));
         let (mut paths, mut staged) = (Vec::new(), Vec::new());
         let mut add = |path: PathBuf, fill: &dyn Fn(&mut dyn Write) -> io::Result<()>| {
