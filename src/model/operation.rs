@@ -70,6 +70,12 @@ pub trait Operation: Any + Send + Sync {
     fn failure(&self) -> Option<String> {
         None
     }
+
+    /// Says more than [`failure`](Self::failure) does, for an operation that can fail in several ways.
+    #[doc(hidden)]
+    fn failure_at(&self, _inputs: &Inputs) -> Option<String> {
+        self.failure()
+    }
 }
 
 /// The least that can be said of the derivatives in a graph.

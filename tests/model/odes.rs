@@ -48,6 +48,54 @@ fn the_stiff_method_solves_what_the_other_gives_up() {
     }
 }
 
+#[cfg(feature = "stiff")]
+#[test]
+fn the_stiff_method_takes_the_steps_that_it_is_allowed_in_any_unit_of_time() {
+    let end = 100.0 * std::f64::consts::TAU;
+    let oscillator = |steps: usize, unit: f64| {
+        build(|m| {
+            let speed = m.param("speed", flat()) / unit;
+            // A jump that is next to another leaves a stretch of one rounding error.
+            let ode = Ode::new().stiff().tolerances(1e-9, 1e-12).max_steps(steps);
+            let ode = ode.jump(0.3 * unit, |y| y).jump((0.3 * unit).next_up(), |y| y);
+            let path = m.ode_with(ode, [1.0, 0.0], 0.0, [end * unit], |_, y| {
+                speed * m.stack(&[y.at(1), -y.at(0)])
+            });
+            m.add_log_likelihood("sum", path.sum());
+        })
+    };
+    for unit in [1.0, 1e-18, 1e12] {
+        let (value, slopes) = value_and_gradient(&mut oscillator(1_000_000, unit), &[1.0]);
+        assert_close("sum", value, 1.0, 1e-4);
+        assert_close("slope", slopes[0], -end, 1e-4);
+    }
+    let failure = oscillator(6000, 1.0).explain(&[1.0]).unwrap();
+    assert!(failure.contains("over 6000 steps"), "{failure}");
+}
+
+#[cfg(feature = "stiff")]
+#[test]
+fn each_failure_of_the_stiff_method_is_named() {
+    type Rate = for<'m> fn(Expr<'m>) -> Expr<'m>;
+    let cases: [(Rate, &str); 4] = [
+        (|y| y, "not finite"),
+        (|y| (y - 2.0).sqrt(), "not finite"),
+        (|y| 0.0 * y.sqrt() - 1.0, "not finite"),
+        (|y| y * y, "singularity"),
+    ];
+    for (rate, words) in cases {
+        let solve = |m: &Builder, is_constant: bool| {
+            let unknown = m.param("first", flat());
+            let first = if is_constant { m.data(1.0) } else { unknown };
+            let ode = Ode::new().stiff().max_steps(1_000_000);
+            m.add_log_likelihood("y", m.ode_with(ode, first, 0.0, [1000.0], |_, y| rate(y)));
+        };
+        let failure = build(|m| solve(m, false)).explain(&[1.0]).unwrap();
+        assert!(failure.contains(words) && !failure.contains("max_steps"), "{failure}");
+        assert_refused(words, |m| solve(m, true));
+    }
+}
+
 #[test]
 fn a_short_pulse_is_not_stepped_over() {
     for is_fixed in [true, false] {
@@ -104,6 +152,26 @@ fn a_nonlinear_system_has_the_gradient_of_its_solution() {
         m.observe("y", [[1.0, 2.0]; 3], log_normal(path.ln(), 1.0));
     });
     assert_gradient("predators", &mut model, &[0.1, -0.2, 0.3, 0.0, 0.4, -0.5]);
+}
+
+#[test]
+fn a_threshold_of_the_state_does_not_bias_the_draws() {
+    // The state rises at one rate until it reaches 1, and then at another.
+    let model = |is_exact: bool| {
+        build(|m| {
+            let early = m.param("early", log_normal(0.3, 0.15));
+            let late = m.param("late", log_normal(1.0, 0.2));
+            let path = m.ode(0.0, 0.0, [2.0], |_, y| y.lt(1.0).select(early, late));
+            let end = if is_exact { 1.0 + late * (2.0 - 1.0 / early) } else { path.sum() };
+            m.observe("y", 5.5, normal(end, 0.7));
+        })
+    };
+    let exact = sample(&model(true)).seed(1).draws(20_000).run().unwrap().eap();
+    let chain = sample(&model(false)).seed(1).run().unwrap();
+    assert_mean(&chain, "early", exact["early"]);
+    assert_mean(&chain, "late", exact["late"]);
+    // Control variates would need the true gradient.
+    assert!(chain.variance_reduced_eap(&model(false)).is_err());
 }
 
 #[test]
