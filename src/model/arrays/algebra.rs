@@ -98,7 +98,19 @@ pub(in crate::model) struct Cholesky;
 
 impl Operation for Cholesky {
     fn forward(&self, inputs: &Inputs, result: &mut [f64]) {
-        cholesky(&inputs[0], inputs.shape(0).width(), &mut result[..inputs[0].len()]);
+        // A pivot under this share of its diagonal entry has hardly two digits left.
+        const LEAST_PIVOT: f64 = 2e-14;
+        let (matrix, size) = (&inputs[0], inputs.shape(0).width());
+        let lower = &mut result[..matrix.len()];
+        cholesky(matrix, size, lower);
+        let mut diagonal = (0..matrix.len()).step_by(size + 1);
+        if diagonal.any(|k| lower[k] * lower[k] < LEAST_PIVOT * matrix[k]) {
+            lower.fill(f64::NAN);
+        }
+    }
+
+    fn failure(&self) -> Option<String> {
+        Some("a covariance is not positive definite, or is so only within rounding: add to its diagonal, or for a Gaussian process keep the scale under a million times the noise and give a vague level its own parameter".into())
     }
 
     fn pull_back(&self, inputs: &Inputs, result: &[f64], seed: &mut [f64], to: &mut Adjoints) {

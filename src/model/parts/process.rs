@@ -13,6 +13,9 @@ use crate::model::{Builder, Expr, Operand};
 
 /// This share of the variance is added to a function's own, so that close points keep the matrix positive definite.
 const JITTER: f64 = 1e-9;
+/// Where data have noise, the share need only be above rounding. A greater one would pass for more
+/// noise, under a kernel of a large scale.
+const ROUNDING_JITTER: f64 = 2e-14;
 
 /// The kernel of a Gaussian process. Kernels can be added and multiplied.
 ///
@@ -195,14 +198,14 @@ impl Builder {
         kernel: &Covariance<'m>,
         points: Expr<'m>,
         noise: Expr<'m>,
-        jitter: f64,
+        jitter: Expr<'m>,
     ) -> Expr<'m> {
         let (matrix, noise) = (
             self.covariance(kernel, points, points),
             within(Domain::NonNegative, "the noise", noise),
         );
         let (size, origin) = (matrix.shape().width(), vec![self.data(0.0); inputs(points).len()]);
-        let extra = if jitter == 0.0 {
+        let extra = if jitter.is(0.0) {
             noise.square()
         } else {
             noise.square() + jitter * kernel.at(&origin)
@@ -225,7 +228,8 @@ impl Builder {
         mean: impl Into<Operand<'m>>,
         noise: impl Into<Operand<'m>>,
     ) -> Distribution<'m> {
-        let covariance = self.noisy(kernel, self.tracer.lift(points), self.tracer.lift(noise), 0.0);
+        let covariance =
+            self.noisy(kernel, self.tracer.lift(points), self.tracer.lift(noise), self.data(0.0));
         multivariate_normal(
             self.tracer.lift(mean) + vec![0.0; covariance.shape().width()],
             covariance,
@@ -243,7 +247,7 @@ impl Builder {
         points: impl Into<Operand<'m>>,
     ) -> Expr<'m> {
         let points = self.tracer.lift(points);
-        let factor = self.noisy(kernel, points, self.data(0.0), JITTER).cholesky();
+        let factor = self.noisy(kernel, points, self.data(0.0), self.data(JITTER)).cholesky();
         let white = self.params(&format!("{name}_white"), factor.shape().width(), normal(0.0, 1.0));
         let graph = self.tracer.graph.borrow();
         let data = graph.ancestors([points.id]).into_iter().filter_map(|id| graph[id].constant());
@@ -265,10 +269,14 @@ impl Builder {
     ) -> Distribution<'m> {
         let [points, values, noise, new] =
             [points.into(), values.into(), noise.into(), new.into()].map(|x| self.tracer.lift(x));
-        let factor = self.noisy(kernel, points, noise, JITTER).cholesky();
+        // Values without noise come from a latent process, and have its jitter.
+        let count = inputs(points)[0].len() + inputs(new)[0].len();
+        let least = ROUNDING_JITTER * (count as f64).sqrt();
+        let jitter = self.data(if noise.is(0.0) { JITTER } else { least });
+        let factor = self.noisy(kernel, points, noise, jitter).cholesky();
         let loadings = factor.solve_rows(self.covariance(kernel, new, points));
         let rest =
-            self.noisy(kernel, new, self.data(0.0), JITTER) - loadings.dot(loadings.transpose());
+            self.noisy(kernel, new, self.data(0.0), jitter) - loadings.dot(loadings.transpose());
         multivariate_normal_cholesky(loadings.dot(factor.solve_rows(values)), rest.cholesky())
     }
 }
