@@ -281,3 +281,17 @@ fn large_products_and_factors_have_exact_gradients() {
         &Vec::from_iter((0..180).map(|k| f64::from(k * k).sin())),
     );
 }
+
+#[test]
+fn a_long_period_has_the_density_of_its_sums() {
+    let (len, period) = (50, 20);
+    let x =
+        [0.0, 9.0].map(|shift| Vec::from_iter((0..len).map(|t| (shift + (t * t) as f64).sin())));
+    let found = log_density_at(&x, seasonal(len, period, normal(0.0, 1.0), 1.0));
+    for (row, found) in x.iter().zip(found) {
+        let sums = row.windows(period).map(|window| window.iter().sum());
+        let normals = Vec::from_iter(row[..period - 1].iter().copied().chain(sums));
+        let expected = log_density_at(normals, normal(0.0, 1.0)).iter().sum();
+        assert_close("seasonal", found, expected, 1e-13);
+    }
+}

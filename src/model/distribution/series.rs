@@ -9,6 +9,10 @@ use super::normal::Normal;
 use super::variates;
 use crate::model::Shape;
 
+/// The lags of a longer period would make the graph grow with the period times the length, and the
+/// analysis of its effects with the period squared.
+const LONGEST_WRITTEN_OUT: usize = 12;
+
 /// A random walk of `len` values: the first is drawn from `first`, and each later one is normal
 /// about the one before, with the standard deviation `step`. For uneven times, that may be a vector
 /// with a number for each step.
@@ -159,6 +163,19 @@ impl Series {
         let mean = match self.kind {
             Kind::Walk => lagged(1),
             Kind::SecondOrder => 2.0 * lagged(1) - lagged(2),
+            Kind::Seasonal(period) if period > LONGEST_WRITTEN_OUT => {
+                // Each sum over a period is the difference of two running sums.
+                let sums = x.cumulative_sum();
+                let padded = x.tracer.join(&[sums, x.lift(0.0)], Shape::Vector(x.len() + 1));
+                let zero = x.len();
+                let sum_until = |lag: usize| {
+                    padded.pick(shape, |k| match (k % (len - order) + order).checked_sub(lag) {
+                        Some(place) => k / (len - order) * len + place,
+                        None => zero,
+                    })
+                };
+                sum_until(period) - sum_until(1)
+            }
             Kind::Seasonal(_) => -(2..=order).fold(lagged(1), |sum, lag| sum + lagged(lag)),
             Kind::Autoregressive => {
                 along_rows(args[1]) + along_rows(args[2]) * (lagged(1) - along_rows(args[1]))
