@@ -242,6 +242,17 @@ pub enum Error {
         reason: String,
     },
 
+    /// A model or a call needs more memory than the process can get. It has not asked for it.
+    #[error("{job} would not fit in memory, as it takes about {} MB more: {remedy}", bytes / 1_000_000)]
+    OutOfMemory {
+        /// What was to be made.
+        job: String,
+        /// Roughly what it needs.
+        bytes: usize,
+        /// How to need less.
+        remedy: &'static str,
+    },
+
     /// A sampler's state cannot be saved or restored.
     #[error("the sampler's state cannot be saved or restored: {cause}")]
     State {

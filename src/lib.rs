@@ -120,6 +120,8 @@ mod control;
 #[cfg(any(feature = "checkpoint", feature = "csv", feature = "plot", feature = "zarr"))]
 mod atomic;
 
+mod memory;
+
 mod math;
 
 pub mod density;

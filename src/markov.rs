@@ -20,6 +20,7 @@ use rand::distr::weighted::WeightedIndex;
 
 use crate::error::{Error, Result, require_count};
 use crate::math::matrix::Matrix;
+use crate::memory::require_room;
 use classes::ClosedClass;
 
 /// Time grows as the cube of the number of states.
@@ -100,6 +101,7 @@ impl TransitionMatrix {
     ) -> Result<Vec<usize>> {
         require_count("start", start, 0, self.states() - 1)?;
         require_count("steps", steps, 0, LONGEST_PATH)?;
+        require_room(steps, format_args!("a path of {steps} steps"), "simulate it in parts")?;
         let next: Vec<WeightedIndex<f64>> = (self.moves.rows())
             .map(|moves| WeightedIndex::new(moves.iter()).expect("the rows were checked"))
             .collect();

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Chain;
-use super::replay::{Replay, Write, require_room, tabulate};
+use super::replay::{Replay, Write, tabulate};
 use crate::control;
 use crate::control::Task;
 use crate::density::{LogDensity, Prior, Schema};
@@ -11,6 +11,7 @@ use crate::diagnostics::Trace;
 use crate::error::require_count;
 use crate::math::stream::{PRIOR_PREDICTIVE, generator};
 use crate::math::threads::{in_parallel, in_parts};
+use crate::memory::require_room;
 use crate::model::{Model, Pointwise};
 use crate::{Error, Generator, Result};
 
@@ -220,11 +221,13 @@ impl Chain {
     pub fn prior_predictive(model: &Model, draws: usize, seed: u64) -> Result<Self> {
         control::long_call(|| {
             model.require_writable()?;
+            model.require_room(1, "a prior draw")?;
             let (mut model, mut rng) = (model.clone(), generator(seed, PRIOR_PREDICTIVE));
             let (parameters, derived) = (model.parameters().len(), model.derived().len());
             let quantities = Schema::of_draws(&model).and(model.outcomes());
             require_count("the number of prior draws", draws, 1, MAX_VALUES / quantities.len())?;
-            require_room(draws, quantities.len())?;
+            let job = format_args!("{draws} prior draws of {} quantities", quantities.len());
+            require_room(draws * quantities.len() + model.working_room(), job, "take fewer")?;
             let task = Task::begin("draws", Some(draws));
             let drawn = tabulate(draws, quantities.len(), &mut |_, row| {
                 control::check()?;
@@ -257,7 +260,14 @@ impl Chain {
             let remedy = format!("for {width} outcomes, thin it to at most {}", MAX_VALUES / width);
             return Err(Error::invalid("the chain's number of draws", self.total_draws(), remedy));
         }
-        require_room(self.total_draws(), width)
+        let draws = self.total_draws();
+        let numbers =
+            draws * (width + self.statistics.len()) + self.traces.len() * model.working_room();
+        require_room(
+            numbers,
+            format_args!("{draws} draws of {width} quantities"),
+            "`thin` the chain",
+        )
     }
 
     /// The same chains and draws, with the quantities that `write` makes of each draw's

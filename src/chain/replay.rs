@@ -4,9 +4,10 @@ use super::Chain;
 use crate::control;
 use crate::diagnostics::Trace;
 use crate::math::stream::{POSTERIOR_PREDICTIVE, generator};
+use crate::math::threads::cores;
 use crate::math::vector::LANES;
 use crate::model::{Forecast, Model};
-use crate::{Error, Generator, Result};
+use crate::{Generator, Result};
 
 /// Writes a row from one draw's parameters.
 pub(super) type Write<'w> =
@@ -21,6 +22,7 @@ pub(super) struct Replay<'a> {
 impl<'a> Replay<'a> {
     /// With the parameters that are `new` drawn afresh. The noise follows from the `seed` and the model.
     pub fn new(chain: &Chain, model: &'a Model, new: &[&str], seed: u64) -> Result<Self> {
+        model.require_room(cores().min(chain.traces.len()), "a prediction")?;
         let mut replay =
             Self { model, forecast: Forecast::new(model, &chain.quantities, new)?, seed };
         let mut values = vec![0.0; replay.forecast.columns.len()];
@@ -35,6 +37,7 @@ impl<'a> Replay<'a> {
 
     /// For what draws nothing, and needs every parameter from the chain.
     pub fn exact(chain: &Chain, model: &'a Model) -> Result<Self> {
+        model.require_room(cores(), "the likelihood of each draw")?;
         let forecast = Forecast::new(model, &chain.quantities, &[])?;
         forecast.require_kept(model).map(|()| Self { model, forecast, seed: 0 })
     }
@@ -83,26 +86,4 @@ pub(super) fn tabulate(
             .for_each(|(k, column)| column.extend(batch[k..].iter().step_by(width)));
     }
     Ok(columns)
-}
-
-/// Asks for the memory of a table in one piece, as a failure to get a column would abort.
-pub(super) fn require_room(rows: usize, width: usize) -> Result<()> {
-    let found = std::hint::black_box(&mut Vec::<f64>::new())
-        .try_reserve_exact(rows.saturating_mul(width + width / 8));
-    let remedy = || {
-        format!("{width} numbers for each do not fit in memory; take fewer draws, or `thin` them")
-    };
-    found.map_err(|_| Error::invalid("the number of draws", rows, remedy()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::require_room;
-
-    #[test]
-    fn a_table_larger_than_any_memory_is_an_error() {
-        assert!(require_room(4000, 100).is_ok());
-        let error = require_room(1 << 30, 1 << 25).unwrap_err();
-        assert!(error.to_string().contains("do not fit in memory"), "{error}");
-    }
 }

@@ -116,7 +116,7 @@ impl Schema {
                 Role::Statistic => {
                     Measure::of(&variable.name).map_or(Kind::Derived, Kind::Measured)
                 }
-                Role::Derived | Role::Outcome => Kind::Derived,
+                Role::Derived | Role::Outcome | Role::Strain => Kind::Derived,
             };
             self.names.push(variable.element_name(index));
             self.elements.push(Element { variable: self.variables.len(), index, kind });

@@ -76,6 +76,9 @@ pub(crate) trait Graphical {
     /// The rough cost of a gradient, in simple operations.
     fn cost(&self) -> f64;
 
+    /// The numbers that each copy works in.
+    fn room(&self) -> usize;
+
     /// Whether any derivative in the graph is the user's own.
     fn has_supplied_derivatives(&self) -> bool;
 

@@ -57,6 +57,9 @@ pub enum Role {
     Outcome,
     /// A sampler records it with each draw.
     Statistic,
+    /// It is computed from each draw, and is above 1 where that asks more of an approximation, such
+    /// as a [Hilbert basis](crate::model::Builder::hilbert_process), than it can show.
+    Strain,
 }
 
 /// One axis of an array. Without labels, its places are numbered from 0.

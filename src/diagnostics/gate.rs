@@ -96,6 +96,7 @@ impl Draws<'_> {
         let out_of_range = self.mass_at_overflow().or_else(|| self.mass_at_bound());
         let is_explained = out_of_range.is_some();
         findings.extend(out_of_range);
+        findings.extend(self.strained_bases());
 
         let draws = self.common_length();
         if draws < FEWEST_DRAWS {

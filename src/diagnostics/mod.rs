@@ -8,6 +8,7 @@ mod gate;
 mod health;
 mod record;
 mod round_trips;
+mod strain;
 mod visits;
 mod warning;
 

@@ -162,6 +162,16 @@ pub enum Warning {
         /// How often.
         count: u64,
     },
+    /// The length of a Gaussian process is often shorter or longer than its
+    /// [Hilbert basis](crate::model::Builder::hilbert_process_within) can show, which biases the fit.
+    StrainedBasis {
+        /// The quantity that measures it: that of the waves, or that of the walls.
+        name: String,
+        /// The share of the draws in which it is above 1.
+        share: f64,
+        /// Its 99% quantile, which is the factor by which the basis falls short.
+        strain: f64,
+    },
 }
 
 /// The tail of one parameter in which half of the divergent draws lie.
@@ -224,6 +234,20 @@ impl fmt::Display for Warning {
                  rounds to the bound and is lost, which biases the estimates. Sample the logit or \
                  the logarithm of `{name}` instead, as a `Model` does outside small Gibbs blocks."
             ),
+            Self::StrainedBasis { name, share, strain } => {
+                let (fault, remedy) = if name.ends_with("[walls]") {
+                    ("too long for the walls", "as far from the points, with waves to match")
+                } else {
+                    ("too short for the waves", "as many")
+                };
+                write!(
+                    out,
+                    "In {:.0}% of the draws the length is {fault} of a Hilbert basis (`{name}` is \
+                     above 1), so the fit is biased. Make them at least {strain:.1} times {remedy}, or \
+                     use `hilbert_process_within` with a prior that covers such lengths.",
+                    100.0 * share
+                )
+            }
             Self::Frozen { names } => write!(
                 out,
                 "{} never changed. Either the value is certain, or the sampler cannot move it, \

@@ -11,6 +11,7 @@ use super::{evaluate, not_finite};
 use crate::control;
 use crate::error::{Error, Result, require_count};
 use crate::math::vector::largest;
+use crate::memory::require_room;
 use crate::stats::{Estimate, psis};
 
 /// The fewest draws whose largest fifth is enough to fit a tail to.
@@ -49,6 +50,8 @@ pub fn importance<T: Debug, Q: AsPrimitive<f64>, P: AsPrimitive<f64>>(
 ) -> Result<ImportanceSample<T>> {
     control::long_call(|| {
         require_count("draws", draws, FEWEST_DRAWS, MOST_DRAWS)?;
+        let numbers = draws * (size_of::<T>().div_ceil(size_of::<f64>()) + 5);
+        require_room(numbers, format_args!("{draws} importance draws"), "take fewer")?;
         let draws: Vec<T> = (0..draws).map(|_| proposal.sample(rng)).collect();
         let log_ratio = |draw: &T| {
             control::check()?;

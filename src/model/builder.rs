@@ -25,9 +25,9 @@ use crate::{Error, Result};
 /// No method returns an error. The first mistake is remembered, and `build` returns it.
 pub struct Builder {
     pub(super) tracer: Tracer,
-    parameters: RefCell<Parameters>,
-    sites: RefCell<Vec<Site>>,
-    derived: RefCell<Vec<(Variable, Id)>>,
+    pub(super) parameters: RefCell<Parameters>,
+    pub(super) sites: RefCell<Vec<Site>>,
+    pub(super) derived: RefCell<Vec<(Variable, Id)>>,
     names: RefCell<HashSet<String>>,
     error: RefCell<Option<Error>>,
 }
@@ -277,7 +277,7 @@ impl Builder {
     }
 
     pub(super) fn finish(self) -> Result<Definition> {
-        if let Some(error) = self.error.into_inner() {
+        if let Some(error) = self.tracer.shortage.take().or(self.error.into_inner()) {
             return Err(error);
         }
         if let Some(cause) = self.tracer.fault.take() {
@@ -297,7 +297,10 @@ impl Builder {
                 }
             }
         }
-        Definition::new(self.tracer, parameters, self.sites.take(), self.derived.take())
+        // Strains come last, so that the user's own quantities keep their places.
+        let mut derived = self.derived.take();
+        derived.sort_by_key(|(variable, _)| variable.role == Role::Strain);
+        Definition::new(self.tracer, parameters, self.sites.take(), derived)
     }
 
     /// Runs a statement, and puts its name to a mistake in it or in the expressions that it uses.

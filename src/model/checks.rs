@@ -6,8 +6,10 @@ use super::definition::Definition;
 use super::distribution::Domain;
 use super::graph::Op;
 use super::plan::Workspace;
+use super::room::SMALLER_MODEL;
 use super::site::SiteKind;
 use crate::density::{Role, Schema};
+use crate::memory::require_room;
 use crate::{Error, Result};
 
 /// How far two triangles may differ, as a share of the matrix's largest element.
@@ -91,6 +93,7 @@ impl Definition {
                 self.graph[arg].shape.width(),
                 &mut Workspace::default(),
             );
+            require_room(plan.room(), "the model", SMALLER_MODEL)?;
             for side in [1.0, -1.0] {
                 let matrix =
                     plan.outputs(workspace, &self.ordinary_point(side)).next().unwrap_or_default();

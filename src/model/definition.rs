@@ -41,7 +41,8 @@ impl Definition {
         sites: Vec<Site>,
         derived: Vec<(Variable, Id)>,
     ) -> Result<Self> {
-        let terms = lower(&sites, &tracer)?;
+        let terms =
+            lower(&sites, &tracer).map_err(|error| tracer.shortage.take().unwrap_or(error))?;
         parameters.validate()?;
         let mut graph = tracer.graph.into_inner();
         let statistics =
@@ -58,6 +59,7 @@ impl Definition {
             derivatives: tracer.derivatives.get(),
             ..Self::assemble(graph, parameters, sites, terms, derived)
         };
+        model.require_room()?;
         model.check().map(|()| model)
     }
 

@@ -29,6 +29,8 @@ mod operation;
 mod parts;
 mod plan;
 mod pointwise;
+mod prior_draws;
+mod room;
 mod shape;
 mod simulate;
 mod site;

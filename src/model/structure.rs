@@ -124,6 +124,10 @@ impl Graphical for Model {
         *self = Self { likelihood_power: self.likelihood_power, ..Self::of(turned) };
     }
 
+    fn room(&self) -> usize {
+        self.definition.working_room()
+    }
+
     fn cost(&self) -> f64 {
         self.definition.density_plan().cost()
     }

@@ -18,6 +18,7 @@ use crate::math::special::{ln_rising, log_sum_exp};
 use crate::math::stream::{APPROXIMATION, generator};
 use crate::math::threads::allowing;
 use crate::math::variates::{fill_normal, pick};
+use crate::memory::require_room;
 use crate::sampler::Tuning;
 use crate::stats::psis;
 use crate::{Error, Generator, Result};
@@ -88,6 +89,9 @@ fn resample(run: &Run, draws: usize, rng: &mut Generator) -> Result<Chain> {
             "it has {dimension} dimensions, and the limit is {LARGEST_DIMENSION}"
         ));
     }
+    // Each proposal has a vector of its own, and several numbers for its weight.
+    let numbers = draws * (dimension + quantities.len() + 16);
+    require_room(numbers, format_args!("{draws} approximate draws"), "take fewer")?;
     let (search, mut point) = shared::search(run, density, true)?;
     let target = &mut Target::new(density, &mut point);
     let modes = modes(search, target)?;
@@ -97,7 +101,7 @@ fn resample(run: &Run, draws: usize, rng: &mut Generator) -> Result<Chain> {
     let total = log_sum_exp(&log_masses);
     let shares = Vec::from_iter(log_masses.iter().map(|mass| (mass - total).exp()));
     let (mut position, mut proposals, mut log_ratios) =
-        (vec![0.0; dimension], Vec::new(), Vec::new());
+        (vec![0.0; dimension], Vec::with_capacity(draws), Vec::with_capacity(draws));
     let chi_square = ChiSquared::new(HEAVY_TAILS.1).expect("it has degrees of freedom");
     let task = Task::begin("draws", Some(draws));
     for _ in 0..draws {
@@ -136,7 +140,8 @@ fn resample(run: &Run, draws: usize, rng: &mut Generator) -> Result<Chain> {
     }
 
     // Copies of a draw stay side by side, so that the chain's ESS and errors allow for them.
-    let (columns, statistics) = (vec![Vec::new(); quantities.len()], vec![Vec::new(); 2]);
+    let [columns, statistics] =
+        [quantities.len(), 2].map(|count| (0..count).map(|_| Vec::with_capacity(draws)).collect());
     let tuning = Tuning::new("Approximate draws: Laplace's method with importance resampling");
     let (counts, transitions) = (target.point.counts, draws as u64);
     let mut trace = Trace {

@@ -269,15 +269,15 @@ impl<'a> Driver<'a> {
 
     /// Makes this many draws of each chain the plan, and room for exactly those.
     fn aim_for(&mut self, draws: usize) -> Result<()> {
-        let too_many =
-            || Error::invalid("draws", draws, "they do not fit in memory; keep fewer, with `thin`");
         if !self.run.watchers.discard_draws {
             if draws.saturating_mul(numbers_per_draw(&self.chain)) > MOST_VALUES {
-                return Err(too_many());
+                let remedy = "a run stores at most 32 GiB in memory; keep fewer, with `thin`";
+                return Err(Error::invalid("draws", draws, remedy));
             }
-            series(&mut self.chain.traces)
-                .try_for_each(|series| series.try_reserve_exact(draws - series.len()))
-                .map_err(|_| too_many())?;
+            self.run.require_room_for_draws(&self.chain, draws)?;
+            for series in series(&mut self.chain.traces) {
+                series.reserve_exact(draws - series.len());
+            }
         }
         self.plan.draws = draws;
         if let Some(provenance) = &mut self.chain.provenance {

@@ -19,6 +19,7 @@ mod map_estimate;
 mod prepare;
 mod refit;
 mod rewind;
+mod room;
 mod round;
 mod shared;
 mod start;

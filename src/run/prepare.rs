@@ -131,6 +131,7 @@ pub(super) fn own_start(
 
 pub(super) fn start<'a>(run: &'a Run) -> Result<Prepared<'a>> {
     let (numbers, provenance) = (run.numbers()?, run.provenance(rand::random()));
+    run.require_room(numbers.len())?;
     let first = own_start(run, provenance.seed, 0, run.check_gradient)?;
     for &number in numbers.iter().filter(|&&number| number > 0 && run.starts.points.is_some()) {
         own_start(run, provenance.seed, number, false)?;
@@ -170,6 +171,7 @@ pub(super) fn unprepared<'a>(run: &Run, earlier: Option<Chain>) -> Result<Prepar
 
 /// Takes up the chain of an earlier run, if that had the same target, sampler and settings.
 pub(super) fn restore<'a>(run: &'a Run, mut chain: Chain) -> Result<Prepared<'a>> {
+    run.require_room(chain.traces.len())?;
     let refuse = |cause: String| Error::CannotResume { cause };
     let is_whole = chain.traces.iter().all(|trace| !trace.continuation.is_empty());
     let provenance = chain.provenance.take().filter(|_| is_whole);

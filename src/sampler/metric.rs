@@ -3,6 +3,7 @@
 use super::{Findings, Gaussian, Tuning};
 use crate::error::{Error, Result, require_positive};
 use crate::math::matrix::Matrix;
+use crate::memory::require_room;
 
 /// The largest dimension at which the whole covariance goes into a [`Tuning`].
 const REPORTED_COVARIANCE: usize = 200;
@@ -79,6 +80,9 @@ impl Metric {
             }
             Self::Covariance(entries) => {
                 require_length(entries.len(), dimension.saturating_mul(dimension))?;
+                // Its factor and their copies, for the pilots and the usual four chains.
+                let job = format_args!("a dense metric of {dimension} coordinates");
+                require_room(12 * entries.len(), job, "use `Metric::Learnt` or `Metric::Scales`")?;
                 let matrix = Matrix { columns: dimension, entries: entries.clone() };
                 let symmetric = (0..dimension).all(|i| {
                     (0..i).all(|j| {

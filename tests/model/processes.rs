@@ -2,6 +2,7 @@
 
 use std::f64::consts::PI;
 
+use ergodic::chain::Warning;
 use nalgebra::{DMatrix, DVector};
 
 use super::*;
@@ -116,6 +117,112 @@ fn a_hilbert_basis_has_the_kernel_of_its_process() {
     let found: f64 =
         (0..1600).map(|k| 0.5 * (value_and_gradient(&mut model, &unit(k)).1[k] + 1.0)).sum();
     assert_close("covariance", found, derived(&mut model, &unit(0))[1], 1e-3);
+}
+
+/// Noisy values of a wave, fitted on a basis that is given by its margin and waves, or else is chosen.
+fn wave(x: &[f64], range: (f64, f64), basis: Option<(f64, usize)>) -> ergodic::Result<Model> {
+    Model::build(|m| {
+        let kernel = Covariance::squared_exponential(1.0, m.param("length", log_normal(0.0, 0.3)));
+        let f = match basis {
+            Some((margin, waves)) => {
+                m.hilbert_process("w", &kernel, x, &[(range.0 - margin, range.1 + margin)], waves)
+            }
+            None => m.hilbert_process_within("w", &kernel, x, &[range]),
+        };
+        m.observe("y", &Y[..x.len()], normal(m.derived("f", f), 0.3));
+    })
+}
+
+#[test]
+fn a_chosen_basis_gives_the_exact_fit_and_serves_its_predictions() {
+    let exact = build(|m| {
+        let kernel = Covariance::squared_exponential(1.0, m.param("length", log_normal(0.0, 0.3)));
+        m.observe("y", Y, m.marginal_process(&kernel, X, 0.0, 0.3));
+        m.predict("f", (), m.conditional_process(&kernel, X, Y, 0.3, [3.9]));
+    });
+    let reference = sample(&exact).seed(1).draws(10_000).run().unwrap();
+    let chain = sample(&wave(&X, (0.0, 4.0), None).unwrap()).seed(1).run().unwrap();
+    assert_eq!(chain.warnings(), []);
+    assert_mean(&chain, "length", reference.eap()["length"]);
+    let ahead = chain.predict(&wave(&[3.9], (0.0, 4.0), None).unwrap(), &[]).unwrap();
+    assert_mean(&ahead, "f[0]", reference.posterior_predictive(&exact).unwrap().eap()["f[0]"]);
+
+    let error = chain.predict(&wave(&[3.9], (0.1, 4.1), None).unwrap(), &[]).unwrap_err();
+    assert!(error.to_string().contains("other levels or points"), "{error}");
+    assert!(wave(&[4.1], (0.0, 4.0), None).unwrap_err().to_string().contains("the point 4.1"));
+}
+
+#[test]
+fn a_basis_that_cannot_show_the_length_says_so() {
+    let strained = |chain: &Chain| {
+        Vec::from_iter(chain.warnings().into_iter().filter_map(|warning| match warning {
+            Warning::StrainedBasis { name, .. } => Some(name),
+            _ => None,
+        }))
+    };
+    let fit = |basis| sample(&wave(&X, (0.0, 3.1), Some(basis)).unwrap()).seed(1).run().unwrap();
+    assert_eq!(strained(&fit((4.0, 6))), ["w_strain[waves]"]);
+    assert_eq!(strained(&fit((0.5, 20))), ["w_strain[walls]"]);
+    let ample = fit((4.0, 25));
+    assert_eq!(strained(&ample), [""; 0]);
+    let by_a_wall =
+        ample.predict(&wave(&[7.0], (0.0, 3.1), Some((4.0, 25))).unwrap(), &[]).unwrap();
+    assert_eq!(strained(&by_a_wall), ["w_strain[walls]"]);
+    #[cfg(feature = "checkpoint")]
+    {
+        let folder = tempfile::tempdir().unwrap();
+        by_a_wall.save(folder.path().join("fit")).unwrap();
+        assert_eq!(strained(&Chain::open(folder.path().join("fit")).unwrap()), ["w_strain[walls]"]);
+    }
+}
+
+#[test]
+fn a_chosen_basis_has_the_variance_of_any_kernel_over_its_prior() {
+    for smoothness in [0.5, 1.5, 2.5, INFINITY] {
+        let mut model = build(|m| {
+            let middle = m.param("middle", normal(0.0, 0.15).restricted(-1.0, 1.0));
+            let length = m.param("log_length", normal(middle, 0.2)).exp();
+            let kernel = Covariance::matern(smoothness, 1.0, length);
+            m.derived("f", m.hilbert_process_within("w", &kernel, [0.0, 1.0], &[(0.0, 2.0)]));
+        });
+        let len = model.parameters().len();
+        // The prior's 2.5% and 97.5% quantiles.
+        for log_length in [-0.49, 0.49] {
+            let origin = moved(&vec![0.0; len], 1, log_length);
+            for point in 0..2 {
+                let square = |k| derived(&mut model, &moved(&origin, k, 1.0))[point].powi(2);
+                let variance: f64 = (2..len).map(square).sum();
+                assert!((variance - 1.0).abs() < 0.02, "{smoothness}: {variance}");
+            }
+        }
+    }
+    let refused = |words, prior: fn() -> ergodic::model::distribution::Distribution<'static>| {
+        assert_refused(words, |m| {
+            let kernel = Covariance::squared_exponential(1.0, m.param("length", prior()));
+            m.hilbert_process_within("w", &kernel, X, &[(0.0, 4.0)]);
+        })
+    };
+    refused("that of `length` is flat", half_flat);
+    refused("the limit is 10000", || log_normal(0.0, 5.0));
+    refused("draws from it are valid", || normal(0.0, 1.0).restricted(5.0, 6.0));
+}
+
+#[test]
+fn a_large_scale_does_not_blur_a_conditional_process() {
+    // So long a length makes the function one level, which five data fix.
+    let model = build(|m| {
+        let kernel = Covariance::squared_exponential(m.param("scale", half_flat()), 1e12);
+        m.observe("y", Y, m.marginal_process(&kernel, X, 0.0, 0.3));
+        m.predict("f", (), m.conditional_process(&kernel, X, Y, 0.3, [1.2, 4.0]));
+    });
+    let drawn = resting_at(&model, &[1e5], 10_000).posterior_predictive(&model).unwrap();
+    assert_mean(&drawn, "f[1]", 0.08);
+    assert!((drawn.sd()["f[1]"] / (0.3 / 5_f64.sqrt()) - 1.0).abs() < 4.0 / 2e4f64.sqrt());
+
+    // Past this, the noise is lost in the rounding of the covariance.
+    let mut model = model;
+    assert!(model.log_density(&[1e7]).unwrap().is_nan());
+    assert!(model.explain(&[1e7]).unwrap().contains("rounding"));
 }
 
 #[test]

@@ -159,3 +159,62 @@ fn thinned_and_streamed_draws_take_no_memory() {
     assert_eq!(streamed, 200_000);
     assert!(peak_kilobytes() < 20_000, "{} kB", peak_kilobytes());
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn what_cannot_fit_in_memory_is_an_error() {
+    if env::var_os(TASK).is_none() {
+        return assert_succeeds(child("ulimit -v 700000; export MALLOC_ARENA_MAX=1;", "allocate"));
+    }
+    #[track_caller]
+    fn assert_too_large<T>(result: ergodic::Result<T>) {
+        let error = result.err().expect("it has no room");
+        assert!(matches!(error, Error::OutOfMemory { .. }), "{error}");
+    }
+    use ergodic::model::distribution::normal as gaussian;
+    let process = |len: u32| {
+        let x = Vec::from_iter((0..len).map(f64::from));
+        Model::build(|m| {
+            let kernel = Covariance::squared_exponential(1.0, m.param("length", half_normal(1.0)));
+            m.observe("y", &x, m.marginal_process(&kernel, &x, 0.0, 0.1));
+        })
+    };
+    assert_too_large(process(8000));
+    assert_too_large(sample(&process(600).unwrap()).chains(100).run());
+    assert_too_large(Model::build(|m| _ = m.params("x", 9_000_000, gaussian(0.0, 1.0))));
+    assert_too_large(Model::build(|m| {
+        let kernel = Covariance::squared_exponential(1.0, 1.0);
+        m.hilbert_process("w", &kernel, vec![0.0; 100_000], &[(-9.0, 9.0)], 1000);
+    }));
+
+    let target = normal(20);
+    assert_too_large(approximate(&target, 5_000_000, 1));
+    assert_too_large(sample(&target).draws(5_000_000).run());
+    assert_too_large(sample(&normal(5_000_000)).run());
+    let metric = ergodic::sampler::Metric::Covariance(vec![0.0; 3000 * 3000]);
+    assert_too_large(Nuts::new().metric(metric).on(&normal(3000)).run());
+
+    let outcomes = |count: usize| {
+        Model::build(|m| m.predict("y", count, gaussian(m.param("x", gaussian(0.0, 1.0)), 1.0)))
+            .unwrap()
+    };
+    let chain = Chain::from_draws(["x"], vec![vec![vec![0.5]; 10_000]]).unwrap();
+    assert_too_large(chain.posterior_predictive(&outcomes(20_000)));
+    assert_too_large(Chain::prior_predictive(&outcomes(20_000), 10_000, 1));
+    assert_too_large(Chain::prior_predictive(&outcomes(8_000_000), 1, 1));
+
+    let rng = &mut rand::rng();
+    let flat = |_: &f64| 0.0;
+    assert_too_large(ergodic::integrate::importance(
+        rand::distr::Open01,
+        flat,
+        flat,
+        50_000_000,
+        rng,
+    ));
+    let moves = ergodic::markov::TransitionMatrix::new(&[[1.0]]).unwrap();
+    assert_too_large(moves.simulate(0, 100_000_000, rng));
+
+    // What does fit still runs.
+    assert_eq!(chain.posterior_predictive(&outcomes(500)).unwrap().total_draws(), 10_000);
+}

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
+use crate::memory::require_room;
 use crate::{Error, Result};
 
 const MOST_FILE_BYTES: u64 = 16 << 30;
@@ -36,6 +37,8 @@ impl<'a> Lines<'a> {
             number: 0,
         };
         lines.check_size(size, 0)?;
+        // Draws take about as many bytes in memory as in their text, while their columns grow.
+        require_room(size as usize / size_of::<f64>(), path.display(), "thin the file")?;
         Ok(lines)
     }
 

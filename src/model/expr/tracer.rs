@@ -5,15 +5,25 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::outer::Outer;
 use super::{Event, Expr, History, Operand, operand::Form};
+use crate::Error;
+use crate::memory::require_room;
 use crate::model::Shape;
 use crate::model::data_statistics::Use;
 use crate::model::factor::Levels;
 use crate::model::graph::{Graph, Id, Indices, Op};
 use crate::model::operation::Derivatives;
+use crate::model::room::SMALLER_MODEL;
 use crate::model::top_priors::Stated;
 
 /// The most numbers that the expressions of one model may compute. Slots are 32-bit.
 pub(in crate::model) const MAX_COMPUTED: usize = 500_000_000;
+
+/// Memory is checked whenever the graph has grown by so many numbers.
+const UNCHECKED: usize = 1 << 20;
+/// The room of a node, with its copies in the plans, in numbers.
+const NUMBERS_PER_NODE: usize = 64;
+/// So many arrays of a node's size may be held while it is worked out from data.
+const COPIES: usize = 3;
 
 /// What went wrong and how to put it right. The variable is named later, when it is known.
 pub(in crate::model) type Fault = String;
@@ -32,7 +42,11 @@ pub(in crate::model) struct Tracer {
     pub uses: RefCell<Vec<(History, Use)>>,
     pub derivatives: Cell<Derivatives>,
     pub outer: RefCell<Outer>,
+    /// Set if the mistake is that the graph does not fit in memory.
+    pub shortage: RefCell<Option<Error>>,
     elements: Cell<usize>,
+    /// The numbers that have been added since memory was last checked.
+    unchecked: Cell<usize>,
 }
 
 /// The result of a mistake, and of every operation on such a result.
@@ -55,7 +69,9 @@ impl Tracer {
             stated: RefCell::default(),
             derivatives,
             outer,
+            shortage: RefCell::default(),
             elements,
+            unchecked: Cell::default(),
         }
     }
 
@@ -111,6 +127,24 @@ impl Tracer {
         }
     }
 
+    /// Checks that there is memory to make a node of this shape.
+    pub fn require_room(&self, shape: Shape) -> Result<(), Fault> {
+        self.unchecked.set(self.unchecked.get() + shape.len() + NUMBERS_PER_NODE);
+        if self.unchecked.get() < UNCHECKED {
+            return Ok(());
+        }
+        self.unchecked.set(0);
+        let numbers =
+            COPIES * shape.len() + 2 * UNCHECKED + NUMBERS_PER_NODE * self.graph.borrow().len();
+        require_room(numbers, format_args!("a model with {shape}"), SMALLER_MODEL).map_err(
+            |error| {
+                let fault = error.to_string();
+                self.shortage.borrow_mut().get_or_insert(error);
+                fault
+            },
+        )
+    }
+
     /// Adds the node of this shape that `add` makes, unless an argument is already invalid.
     pub fn make<'m>(
         &'m self,
@@ -125,6 +159,9 @@ impl Tracer {
             return self.fail(format!(
                 "with {shape} the model would compute over {MAX_COMPUTED} numbers: make it smaller"
             ));
+        }
+        if let Err(fault) = self.require_room(shape) {
+            return self.fail(fault);
         }
         let history = self.history_of(args, shape);
         let mut graph = self.graph.borrow_mut();

@@ -11,6 +11,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use crate::atomic::sync_name;
+use crate::memory::require_room;
 use crate::{Error, Result};
 
 const MAGIC: &[u8; 8] = b"ergodic\0";
@@ -47,6 +48,8 @@ impl Log {
     pub fn read(path: &Path, visit: Visit) -> Result<()> {
         require_plain(path)?;
         let file = File::open(path).map_err(|error| Error::io("read", path, error))?;
+        let bytes = file.metadata().map_or(0, |metadata| metadata.len() as usize);
+        require_room(bytes / size_of::<f64>(), path.display(), "open it where there is more")?;
         Self::new(path, file).scan(visit)
     }
 

@@ -14,7 +14,7 @@ use crate::sampler::{Counts, Tuning};
 /// The most numbers in one record of draws, unless a single draw has more.
 const RECORD_VALUES: usize = 1 << 15;
 const KINDS: [Kind; 4] = [Kind::Continuous, Kind::Integer, Kind::Constant, Kind::Derived];
-const ROLES: [Role; 3] = [Role::Parameter, Role::Derived, Role::Outcome];
+const ROLES: [Role; 4] = [Role::Parameter, Role::Derived, Role::Outcome, Role::Strain];
 /// With the bounds that are stored beside them.
 fn constraints((lower, upper): (f64, f64)) -> [Constraint; 10] {
     use Constraint::*;
