@@ -1,7 +1,7 @@
 //! The Cholesky factor of a sparse matrix whose pattern stays while its values change.
 
 use super::cholesky::factor_upper;
-use super::vector::{dot_with, with_simd};
+use super::vector::{add_scaled_inline, dot_with, with_simd};
 use crate::control::must_stop;
 use fearless_simd::Simd;
 use std::cell::RefCell;
@@ -250,6 +250,52 @@ impl Pattern {
                 *entry = factors.iter().fold(*entry, |sum, (a, b)| sum - a[row as usize] * b);
             }
         }
+    }
+
+    /// Adds `weight` · x xᵀ to the lower triangle of a matrix, for an x that is 0 but in these `columns`.
+    pub fn add_square(&self, columns: &[u32], weight: f64, x: &[f64], lower: &mut [f64]) {
+        with_simd!(_simd => for column in columns.iter().map(|&column| column as usize) {
+            let (start, run, end) = (self.starts[column], self.runs[column], self.starts[column + 1]);
+            let factor = weight * x[column];
+            if factor == 0.0 {
+                continue;
+            }
+            for (entry, &row) in lower[start..run].iter_mut().zip(&self.rows[start..run]) {
+                *entry += factor * x[row as usize];
+            }
+            if run < end {
+                add_scaled_inline(&mut lower[run..end], factor, &x[self.rows[run] as usize..]);
+            }
+        });
+    }
+
+    /// The inner product of `gradient` with the lower triangle of x xᵀ, for such an x. Its slopes by x
+    /// are written in those columns of `slopes`, of which the others are spoilt.
+    pub fn square_slopes(
+        &self,
+        columns: &[u32],
+        x: &[f64],
+        gradient: &[f64],
+        slopes: &mut [f64],
+    ) -> f64 {
+        columns.iter().for_each(|&column| slopes[column as usize] = 0.0);
+        let mut total = 0.0;
+        with_simd!(simd => for column in columns.iter().map(|&column| column as usize) {
+            let (start, run, end) = (self.starts[column], self.runs[column], self.starts[column + 1]);
+            let mut sum = 0.0;
+            for (entry, &row) in gradient[start..run].iter().zip(&self.rows[start..run]) {
+                sum += entry * x[row as usize];
+                slopes[row as usize] += entry * x[column];
+            }
+            if run < end {
+                let first = self.rows[run] as usize;
+                sum += dot_with(simd, &gradient[run..end], &x[first..][..end - run]);
+                add_scaled_inline(&mut slopes[first..], x[column], &gradient[run..end]);
+            }
+            slopes[column] += sum;
+            total += sum * x[column];
+        });
+        total
     }
 
     /// Takes from x a multiple of a column's entries, from this place on.

@@ -4,10 +4,12 @@
 //! sum is r·x − xᵀQx/2. With Q = M Mᵀ and c = M⁻¹r, the map is x = M⁻ᵀ(c + u). For any sites that is a
 //! bijection of u, so they decide only how close to standard normal u is.
 
+mod dense_rows;
 mod long_rows;
 
 use std::ops::Range;
 
+use self::dense_rows::DenseRow;
 use self::long_rows::{LongRow, Stretch};
 use crate::control::must_stop;
 use crate::density::effects::{
@@ -43,6 +45,7 @@ pub(crate) struct StandIn {
     /// A term, the w or b of a site, and the multiple of that which it gets.
     shares: Vec<(u32, u32, f64)>,
     long_rows: Vec<LongRow>,
+    dense_rows: Vec<DenseRow>,
 }
 
 /// The stand-in at some hyperparameters.
@@ -53,6 +56,8 @@ pub(crate) struct Whitening {
     numbers: Vec<f64>,
     /// M is L times each of these.
     stretches: Vec<Stretch>,
+    /// That of each dense row.
+    precisions: Vec<f64>,
     /// Whether Q is singular, as it is where the posterior is improper.
     pub is_singular: bool,
     /// False if Q or r is not finite. The map is then still a bijection, but it fits nothing.
@@ -152,6 +157,8 @@ impl StandIn {
             .sum();
         (pairs <= MOST_PAIRS && pairs as f64 <= MAKING * most_work).then_some(())?;
 
+        let is_dense = dense_rows::detector(squares(), factors.len());
+        let mut dense_rows = Vec::new();
         let (mut terms, mut exact, mut shares, mut long_rows) =
             (Terms::default(), Vec::new(), Vec::new(), Vec::new());
         for Quadratic { weight, left, right } in quadratics {
@@ -160,6 +167,9 @@ impl StandIn {
             }
             if right.is_none() && is_long(&left) {
                 long_rows.push(LongRow(left, Ok(weight)));
+                continue;
+            } else if right.is_none() && is_dense(&left) {
+                dense_rows.push(DenseRow::new(&left, Ok(weight)));
                 continue;
             }
             terms.expand(weight, &left, right.as_deref(), &mut factors, &mut |term, multiple| {
@@ -177,6 +187,7 @@ impl StandIn {
             });
             match is_long(row) {
                 true => long_rows.push(LongRow(row.clone(), Err(site))),
+                false if is_dense(row) => dense_rows.push(DenseRow::new(row, Err(site))),
                 false => {
                     terms.expand(Entry::number(-0.5), row, None, &mut factors, &mut |term, x| {
                         shares.push((term, number, x))
@@ -186,9 +197,10 @@ impl StandIn {
         }
         exact.resize(terms.keys.len(), 0.0);
 
-        let links = Vec::from_iter(
+        let mut links = Vec::from_iter(
             terms.keys.iter().filter(|key| key[0] != OFFSET).map(|key| (key[0], key[1])),
         );
+        links.extend(dense_rows::links(&dense_rows));
         let order = fill_reducing_order(elements.len(), &links)?;
         let at = |column: u32| order.get(column as usize).map_or(OFFSET, |&place| place as u32);
         let pattern = Pattern::new(
@@ -205,6 +217,7 @@ impl StandIn {
         let in_states =
             states.iter_mut().flat_map(|state| state.rest.iter_mut().chain([&mut state.scale]));
         rows.chain(in_states).for_each(|entry| entry.column = at(entry.column));
+        dense_rows.iter_mut().for_each(|row| row.reorder(at));
         let mut ordered = elements.clone();
         elements.iter().zip(&order).for_each(|(&element, &place)| ordered[place] = element);
         let stand_in = Self {
@@ -219,6 +232,7 @@ impl StandIn {
             exact,
             shares,
             long_rows,
+            dense_rows,
         };
         (stand_in.costs().0 <= most_work).then_some((stand_in, probe))
     }
@@ -230,7 +244,8 @@ impl StandIn {
             + 16 * self.states.len();
         let assembly =
             3 * self.terms.len() + 6 * self.factors.len() + (1 + self.long_rows.len()) * each;
-        (self.pattern.work() + assembly as f64, each as f64)
+        let dense: usize = self.dense_rows.iter().map(DenseRow::cost).sum();
+        (self.pattern.work() + (assembly + dense) as f64, each as f64)
     }
 
     /// The multiple of each term under these sites.
@@ -273,12 +288,17 @@ impl StandIn {
         out: &mut Whitening,
         work: &mut [f64],
     ) {
-        let Whitening { factors, numbers, stretches, .. } = out;
+        let Whitening { factors, numbers, stretches, precisions, .. } = out;
         self.factors.evaluate(leaves, factors);
         numbers.clear();
         numbers.resize(self.pattern.len() + work.len(), 0.0);
         for (&(place, factor), multiple) in self.terms.iter().zip(multiples) {
             numbers[place as usize] += multiple * factors[factor as usize];
+        }
+        precisions.clear();
+        precisions.extend(self.dense_rows.iter().map(|row| row.precision(factors, sites)));
+        for (row, &precision) in self.dense_rows.iter().zip(&*precisions) {
+            row.add(&self.pattern, precision, factors, numbers, work);
         }
         let has_finite_terms = sum(numbers).is_finite();
         let (lower, centre) = numbers.split_at_mut(self.pattern.len());
@@ -398,6 +418,15 @@ impl StandIn {
         self.pattern.pull_back(lower, by_lower, work);
         for (&(place, factor), multiple) in self.terms.iter().zip(multiples) {
             by.factors[factor as usize] += multiple * by.numbers[place as usize];
+        }
+        for (row, &precision) in self.dense_rows.iter().zip(&at.precisions) {
+            row.pull_back(
+                &self.pattern,
+                precision,
+                (factors, &mut by.factors),
+                &by.numbers,
+                [work, half],
+            );
         }
         by.leaves.fill(0.0);
         self.factors.pull_back(factors, &mut by.factors, &mut by.leaves);

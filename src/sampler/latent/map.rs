@@ -367,6 +367,10 @@ mod tests {
                 m.params(name, ROWS / 2, multivariate_normal_cholesky([0.0; 2], factor))
                     .reshape(ROWS)
             }
+            8 => {
+                let points = Vec::from_iter((0..ROWS).map(|k| 0.2 * k as f64));
+                m.latent_process(name, &crate::model::Covariance::matern(0.5, scale, share), points)
+            }
             _ => {
                 let (steps, mut level) = (unit(), m.data(0.0));
                 m.stack(&Vec::from_iter((0..ROWS).map(|t| {
@@ -381,7 +385,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 100, ..Default::default() })]
 
         #[test]
-        fn the_map_inverts_and_its_gradient_is_that_of_its_density(kinds in [0..9_usize, 0..9], family in 0..3, seed: u64) {
+        fn the_map_inverts_and_its_gradient_is_that_of_its_density(kinds in [0..10_usize, 0..10], family in 0..3, seed: u64) {
             let mut model = Model::build(|m| {
                 let (mean, noise) = (effects(m, "a", kinds[0]) + effects(m, "b", kinds[1]), m.params("noise", ROWS, log_normal(0.0, 0.3)));
                 let given = match family {
