@@ -221,7 +221,7 @@ impl Chain {
     pub fn prior_predictive(model: &Model, draws: usize, seed: u64) -> Result<Self> {
         control::long_call(|| {
             model.require_writable()?;
-            model.require_room(1, "a prior draw")?;
+            model.require_room(model.drawing_room(), "a prior draw")?;
             let (mut model, mut rng) = (model.clone(), generator(seed, PRIOR_PREDICTIVE));
             let (parameters, derived) = (model.parameters().len(), model.derived().len());
             let quantities = Schema::of_draws(&model).and(model.outcomes());

@@ -22,7 +22,8 @@ pub(super) struct Replay<'a> {
 impl<'a> Replay<'a> {
     /// With the parameters that are `new` drawn afresh. The noise follows from the `seed` and the model.
     pub fn new(chain: &Chain, model: &'a Model, new: &[&str], seed: u64) -> Result<Self> {
-        model.require_room(cores().min(chain.traces.len()), "a prediction")?;
+        model
+            .require_room(cores().min(chain.traces.len()) * model.drawing_room(), "a prediction")?;
         let mut replay =
             Self { model, forecast: Forecast::new(model, &chain.quantities, new)?, seed };
         let mut values = vec![0.0; replay.forecast.columns.len()];
@@ -37,7 +38,7 @@ impl<'a> Replay<'a> {
 
     /// For what draws nothing, and needs every parameter from the chain.
     pub fn exact(chain: &Chain, model: &'a Model) -> Result<Self> {
-        model.require_room(cores(), "the likelihood of each draw")?;
+        model.require_room(cores() * model.working_room(), "the likelihood of each draw")?;
         let forecast = Forecast::new(model, &chain.quantities, &[])?;
         forecast.require_kept(model).map(|()| Self { model, forecast, seed: 0 })
     }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Axis, Constraint, Role, Variable};
 use crate::error::{Error, Result, list};
+use crate::memory::{NUMBERS_PER_NAME, require_room};
 
 /// The most elements that the parameters of one density may have.
 pub(crate) const MAX_ELEMENTS: usize = 10_000_000;
@@ -234,6 +235,8 @@ impl Parameters {
             return Err(Error::invalid("the number of parameter elements", self.len(), remedy));
         }
         self.variables.iter().try_for_each(Variable::validate)?;
+        let job = format_args!("{} parameters", self.len());
+        require_room(NUMBERS_PER_NAME * self.len(), job, "declare fewer")?;
         let arrays = self.variables.iter().filter(|variable| !variable.axes.is_empty());
         let mut seen = HashSet::new();
         for name in arrays.map(|variable| variable.name.clone()).chain(self.names()) {

@@ -42,19 +42,23 @@ impl Definition {
 }
 
 impl Model {
-    /// The numbers that a copy works in, to give its density or to draw its outcomes.
+    /// The numbers that a copy works in, to give its density.
     pub(crate) fn working_room(&self) -> usize {
+        self.definition.working_room()
+    }
+
+    /// The numbers that a copy works in, to draw its outcomes too.
+    pub(crate) fn drawing_room(&self) -> usize {
         let model = &*self.definition;
         let outcomes = (0..model.sites.len()).filter(|&site| model.sites[site].is_outcome());
         let plans = outcomes.filter_map(|site| model.distribution(site));
         plans.map(|(_, plan)| plan.room()).fold(model.working_room(), usize::max)
     }
 
-    /// Checks that so many copies can work at once, and that the outcomes can be named.
-    pub(crate) fn require_room(&self, copies: usize, job: &str) -> Result<()> {
+    /// Checks that there is room for so many numbers, and to name the outcomes.
+    pub(crate) fn require_room(&self, numbers: usize, job: &str) -> Result<()> {
         let outcomes = self.definition.sites.iter().filter(|site| site.is_outcome());
         let count: usize = outcomes.map(|site| self.definition.graph[site.value].len()).sum();
-        let numbers = copies * self.working_room() + NUMBERS_PER_NAME * count;
-        require_room(numbers, job, SMALLER_MODEL)
+        require_room(numbers + NUMBERS_PER_NAME * count, job, SMALLER_MODEL)
     }
 }
