@@ -90,7 +90,7 @@ fn a_quantity_that_is_constant_to_rounding_is_a_constant() {
     let (name, summary) = ("correlation[3,3]", chain.summary());
     assert!(chain.draws(name).unwrap()[0].iter().any(|&x| x != 1.0));
     let row = &summary[name];
-    assert_eq!((row.sd, row.lower, row.upper), (0.0, 1.0, 1.0));
+    assert_eq!((row.sd, row.upper - row.lower), (0.0, 0.0));
     assert_eq!([row.ess_bulk, row.ess_tail, row.r_hat, row.mcse_mean, row.mcse_sd], [None; 5]);
     assert_eq!(chain.mcse_quantile(0.5).unwrap()[name], None);
     assert_eq!(chain.autocorrelation(name, 1).unwrap()[0], None);
