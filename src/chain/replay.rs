@@ -4,7 +4,6 @@ use super::Chain;
 use crate::control;
 use crate::diagnostics::Trace;
 use crate::math::stream::{POSTERIOR_PREDICTIVE, generator};
-use crate::math::threads::cores;
 use crate::math::vector::LANES;
 use crate::model::{Forecast, Model};
 use crate::{Generator, Result};
@@ -22,8 +21,10 @@ pub(super) struct Replay<'a> {
 impl<'a> Replay<'a> {
     /// With the parameters that are `new` drawn afresh. The noise follows from the `seed` and the model.
     pub fn new(chain: &Chain, model: &'a Model, new: &[&str], seed: u64) -> Result<Self> {
-        model
-            .require_room(cores().min(chain.traces.len()) * model.drawing_room(), "a prediction")?;
+        model.require_room(
+            control::threads().min(chain.traces.len()) * model.drawing_room(),
+            "a prediction",
+        )?;
         let mut replay =
             Self { model, forecast: Forecast::new(model, &chain.quantities, new)?, seed };
         let mut values = vec![0.0; replay.forecast.columns.len()];
@@ -38,7 +39,10 @@ impl<'a> Replay<'a> {
 
     /// For what draws nothing, and needs every parameter from the chain.
     pub fn exact(chain: &Chain, model: &'a Model) -> Result<Self> {
-        model.require_room(cores() * model.working_room(), "the likelihood of each draw")?;
+        model.require_room(
+            control::threads() * model.working_room(),
+            "the likelihood of each draw",
+        )?;
         let forecast = Forecast::new(model, &chain.quantities, &[])?;
         forecast.require_kept(model).map(|()| Self { model, forecast, seed: 0 })
     }

@@ -4,7 +4,7 @@ use super::Run;
 use super::goal::numbers_per_draw;
 use crate::Result;
 use crate::chain::Chain;
-use crate::math::threads::cores;
+use crate::control;
 use crate::memory::{NUMBERS_PER_NAME, require_room};
 
 /// The vectors of a chain's state, its trajectory and its rows in transit, for each parameter.
@@ -35,7 +35,7 @@ impl Run<'_> {
         let held = chain.traces.iter().map(|trace| trace.len()).min().unwrap_or(0);
         let mut numbers = draws.saturating_sub(held).saturating_mul(numbers_per_draw(chain));
         if self.goal.draws.is_none() {
-            let threads = self.threads.unwrap_or_else(cores).min(chain.quantities.len());
+            let threads = self.threads.unwrap_or_else(control::threads).min(chain.quantities.len());
             numbers = numbers.saturating_add(threads * NUMBERS_TO_RANK * chains * draws);
         }
         require_room(

@@ -7,6 +7,7 @@ use diffsol::error::OdeSolverError;
 use diffsol::{DiffsolError, NalgebraLU, NalgebraMat, OdeBuilder, OdeSolverMethod};
 
 use super::{NEGLIGIBLE, Problem, STEPS_FOR_EACH, inside};
+use crate::control::must_stop;
 use crate::math::vector::dot;
 use crate::model::plan::{Function, Workspace};
 use crate::model::{Adjoints, Expr, Inputs, Operation};
@@ -23,6 +24,7 @@ enum Cause {
     /// The step was shortened until it no longer moved the time, or the tolerances were still not met.
     Stalled,
     Newton,
+    Stopped,
     Other(Box<DiffsolError>),
 }
 
@@ -48,6 +50,7 @@ impl fmt::Display for Cause {
             Self::Steps(steps) => write!(out, "it took over {steps} steps beyond {STEPS_FOR_EACH} for each time: raise `max_steps`"),
             Self::Stalled => out.write_str("no step was short enough for the tolerances: check for a singularity there, or loosen `tolerances`"),
             Self::Newton => out.write_str("Newton's method did not converge however short the step: check that the rate is smooth in the state there"),
+            Self::Stopped => out.write_str("the call was cancelled, or reached its time limit"),
             Self::Other(error) => write!(out, "diffsol failed ({error}): try the default method"),
         }
     }
@@ -201,6 +204,9 @@ impl Backward {
             left = left.saturating_add(STEPS_FOR_EACH);
             while solver.state().t == 0.0 || solver.state().t < share * (1.0 - 1e-13) {
                 left = left.checked_sub(1).ok_or(Cause::Steps(control.most_steps))?;
+                if must_stop() {
+                    return Err(Cause::Stopped);
+                }
                 let before = solver.state().t;
                 rate.borrow_mut().met_nan = false;
                 let step = solver.step();
