@@ -3,7 +3,7 @@
 use crate::model::kernel::{Code, Kernel, resized, unless_zero};
 
 /// Kernels with more arguments than this serve only vector terms.
-const ARITY: usize = 3;
+const ARITY: usize = 4;
 
 /// One scalar operation on slots of the workspace.
 pub(super) struct Instruction {
@@ -19,6 +19,7 @@ impl Instruction {
     /// called, not inlined, leaves its slopes after its value.
     pub fn new(kernel: &'static Kernel, slots: &[usize], out: usize) -> (Self, usize) {
         use Code::*;
+        assert!(slots.len() <= ARITY, "a kernel has too many arguments for a scalar");
         let inlined =
             [Add, Subtract, Multiply, MultiplyAdd, Divide, Square, SquaredDifference, Sqrt, Exp];
         let code = if inlined.contains(&kernel.code) { kernel.code } else { Other };
@@ -31,7 +32,7 @@ impl Instruction {
 #[inline]
 pub(super) fn forward(tape: &[Instruction], values: &mut [f64], with_slopes: bool) {
     for instruction in tape {
-        let (out, [a, b, c]) = (instruction.out as usize, instruction.args.map(|x| x as usize));
+        let (out, [a, b, c, d]) = (instruction.out as usize, instruction.args.map(|x| x as usize));
         values[out] = match instruction.code {
             Code::Add => values[a] + values[b],
             Code::Subtract => values[a] - values[b],
@@ -43,10 +44,10 @@ pub(super) fn forward(tape: &[Instruction], values: &mut [f64], with_slopes: boo
             Code::Sqrt => values[a].sqrt(),
             Code::Exp => values[a].exp(),
             _ if with_slopes => {
-                let x = [values[a], values[b], values[c]];
+                let x = [values[a], values[b], values[c], values[d]];
                 (instruction.kernel.value_and_slopes)(resized(x), &mut values[out + 1..])
             }
-            _ => (instruction.kernel.value)(resized([values[a], values[b], values[c]])),
+            _ => (instruction.kernel.value)(resized([values[a], values[b], values[c], values[d]])),
         };
     }
 }
@@ -56,7 +57,7 @@ pub(super) fn backward(tape: &[Instruction], values: &[f64], adjoints: &mut [f64
     // With one length for both, a slot is checked once.
     let values = &values[..adjoints.len()];
     for instruction in tape.iter().rev() {
-        let (out, [a, b, c]) = (instruction.out as usize, instruction.args.map(|x| x as usize));
+        let (out, [a, b, c, d]) = (instruction.out as usize, instruction.args.map(|x| x as usize));
         let seed = adjoints[out];
         if seed == 0.0 {
             continue;
@@ -94,7 +95,7 @@ pub(super) fn backward(tape: &[Instruction], values: &[f64], adjoints: &mut [f64
             Code::Exp => adjoints[a] += seed * values[out],
             _ => {
                 let slopes = &values[out + 1..][..usize::from(instruction.arity)];
-                for (slot, slope) in [a, b, c].into_iter().zip(slopes) {
+                for (slot, slope) in [a, b, c, d].into_iter().zip(slopes) {
                     adjoints[slot] += seed * slope;
                 }
             }
