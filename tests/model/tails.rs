@@ -164,7 +164,8 @@ fn gradients_hold_where_the_centre_meets_a_bound_and_where_bounds_differ_by_row(
 #[test]
 fn far_and_narrow_ranges_are_drawn_from_and_sampled() {
     // Each is scaled to be a standard exponential, or a uniform of mean 1.
-    let cases: [(fn() -> Distribution<'static>, f64, f64); 7] = [
+    type Prior = fn() -> Distribution<'static>;
+    let cases: [(Prior, f64, f64); 7] = [
         (|| normal(-40.0, 1e-9).truncated(0.0, INFINITY), 0.0, 4e19),
         (|| normal(40.0, 1e-9).truncated(-INFINITY, 0.0), 0.0, -4e19),
         (|| laplace(-1e18, 1.0).truncated(0.0, INFINITY), 0.0, 1.0),
