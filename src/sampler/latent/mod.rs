@@ -186,12 +186,19 @@ impl LatentState {
     }
 
     fn read_graph(&mut self, target: &mut Target, warmup: Warmup) {
+        let is_hierarchy = |target: &mut Target| {
+            target.density.structure().is_some_and(|graph| graph.0.hierarchy().is_some())
+        };
+        if warmup.length.is_some_and(|length| length < SHORTEST) {
+            if is_hierarchy(target) {
+                self.refuse(Refusal::ShortWarmup);
+            }
+            return;
+        }
         match Mapped::new(target, Vec::new()) {
+            Ok(None) if is_hierarchy(target) => self.refuse(Refusal::NotLinear),
             Ok(None) => {}
             Err(refusal) => self.refuse(refusal),
-            Ok(Some(_)) if warmup.length.is_some_and(|length| length < SHORTEST) => {
-                self.refuse(Refusal::ShortWarmup)
-            }
             // Sites that are fitted in one mode would mislead in another. Without any, the map is exact in all.
             Ok(Some(mapped)) if self.has_several_modes && !mapped.is_exact() => {
                 self.refuse(Refusal::SeveralModes)

@@ -9,6 +9,7 @@ use crate::Error;
 /// The reason that [`Tuning::method`](crate::sampler::Tuning::method) gives.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Refusal {
+    NotLinear,
     TooCostly,
     NotFinite,
     Singular,
@@ -23,6 +24,7 @@ pub(crate) enum Refusal {
 impl fmt::Display for Refusal {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::NotLinear => out.write_str("they enter through no sparse linear predictor"),
             Self::TooCostly => out.write_str("a factorisation would cost too much"),
             Self::NotFinite => out.write_str("their stand-in is not finite"),
             Self::Singular => out.write_str("their precision is singular"),
