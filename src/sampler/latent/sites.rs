@@ -63,16 +63,12 @@ impl Regression {
         }
     }
 
-    /// The sites that fit best. A weight is never negative, so that the precision is positive for every t.
     pub fn sites(self) -> Vec<Site> {
-        self.sites_by(|curvature| curvature.max(0.0))
-    }
-
-    fn sites_by(self, weight_of: fn(f64) -> f64) -> Vec<Site> {
         let site = |[_, mean, mean_score, squares, products]: [f64; 5]| {
-            let curvature = -products / squares;
-            // A predictor that no effect moves has no curvature.
-            let weight = if curvature.is_finite() { weight_of(curvature) } else { 0.0 };
+            // In a heavy tail the curvature has the wrong sign, and its size leads back to the peak.
+            let curvature = (products / squares).abs();
+            // A predictor that no effect moves has none.
+            let weight = if curvature.is_finite() { curvature } else { 0.0 };
             [weight, mean_score + weight * mean]
         };
         self.0.into_iter().map(site).collect()
@@ -136,8 +132,7 @@ fn local_sites(
             regression.observe(&shifted, &map.scores(values, &shifts, target));
             shifts.iter_mut().for_each(|x| *x = -*x);
         }
-        // In a heavy tail the curvature has the wrong sign, and its size leads back to the peak.
-        regression.sites_by(f64::abs)
+        regression.sites()
     };
     let mut sites = secants(&sizes);
 
