@@ -3,16 +3,21 @@
 //!
 //! `cargo test --test trust` runs `sample` once on each self-contained case. The ignored tests are
 //! the sweeps over seeds in `sweep`, and simulation-based calibration in `calibration`.
+//!
+//! `unseen` runs the models of `generated`, which need no known answer.
 
 mod calibration;
 mod case;
 mod cases;
+mod generated;
 mod grid;
 #[path = "../reference/hard.rs"]
 mod hard;
 mod judge;
 mod plain;
+mod settings;
 mod silence;
 mod simulate;
 mod sweep;
 mod truth;
+mod unseen;

@@ -18,6 +18,7 @@ use std::time::Duration;
 use crate::case::{Case, Method};
 use crate::cases;
 use crate::judge::{self, Outcome, Verdict};
+use crate::settings::{list, setting};
 
 const METHODS: [(&str, Method); 5] = [
     ("sample", Method::Sample),
@@ -47,15 +48,6 @@ pub fn once(case: &Case) {
 
 fn cap(default: f64) -> Duration {
     Duration::from_secs_f64(setting("ERGODIC_CAP").unwrap_or(default))
-}
-
-fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
-    let text = std::env::var(name).ok().filter(|text| !text.is_empty())?;
-    Some(text.parse().unwrap_or_else(|_| panic!("{name} cannot be `{text}`")))
-}
-
-fn list(name: &str) -> Option<Vec<String>> {
-    Some(setting::<String>(name)?.split(',').map(|part| part.trim().to_lowercase()).collect())
 }
 
 /// The runs of one sampler on one case.
