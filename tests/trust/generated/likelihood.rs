@@ -19,8 +19,7 @@ pub fn spread_prior(spread: Spread, priors: Priors) -> Prior {
     }
 }
 
-/// Returns the main predictor.
-pub fn observe<'m>(context: &Context<'m, '_>, design: &Design, data: &Data) -> Expr<'m> {
+pub fn observe(context: &Context, design: &Design, data: &Data) {
     let m = context.m;
     let predictor = design.main.state(context);
     let distribution = modified(family(predictor, context, design), context, design, &data.records);
@@ -39,9 +38,8 @@ pub fn observe<'m>(context: &Context<'m, '_>, design: &Design, data: &Data) -> E
     if design.family.support() == Support::Vector {
         m.observe("y", &outcomes, distribution);
     } else {
-        m.observe("y", &outcomes.concat(), distribution);
+        m.observe("y", outcomes.concat(), distribution);
     }
-    predictor
 }
 
 fn family<'m>(predictor: Expr<'m>, context: &Context<'m, '_>, design: &Design) -> Distribution<'m> {

@@ -54,9 +54,13 @@ impl Generated {
         self.design.family.name()
     }
 
+    pub fn rows(&self) -> usize {
+        self.data.rows.len()
+    }
+
     /// One line.
     pub fn description(&self) -> String {
-        self.design.describe(self.data.rows.len())
+        self.design.describe(self.rows())
     }
 
     /// The quantities that every spelling reports, with the values that made the data.
@@ -66,7 +70,6 @@ impl Generated {
 
     /// Whether the truths are a draw from the posterior. That needs them to be drawn from the
     /// model's own prior, and the data from its likelihood, which weights change.
-    #[expect(dead_code)]
     pub fn is_calibrated(&self) -> bool {
         let design = &self.design;
         design.priors == Priors::Weak && !design.is_raw && design.recording != Recording::Weighted
@@ -76,7 +79,7 @@ impl Generated {
         self.model_with(spelling, |_, _| {})
     }
 
-    /// The model, with the statements that `amend` adds given its main predictor.
+    /// The model, with the statements that `amend` adds given the slope `b0`.
     pub fn model_with(
         &self,
         spelling: Spelling,
@@ -84,7 +87,8 @@ impl Generated {
     ) -> Model {
         let model = Model::build(|m| {
             let context = Context::new(m, &self.design, &self.data, spelling);
-            amend(m, likelihood::observe(&context, &self.design, &self.data));
+            likelihood::observe(&context, &self.design, &self.data);
+            amend(m, context.declared("b0"));
         });
         model.unwrap_or_else(|error| panic!("seed {}, {}: {error}", self.seed, self.description()))
     }

@@ -1,5 +1,8 @@
 //! A predictor: an intercept, slopes and terms, as numbers and as statements.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use ergodic::prelude::*;
 
 use super::Spelling;
@@ -51,6 +54,7 @@ pub struct Context<'m, 'a> {
     pub units: [Units; COLUMNS],
     /// The predictors as they are recorded.
     pub columns: Vec<Expr<'m>>,
+    scalars: RefCell<HashMap<String, Expr<'m>>>,
 }
 
 impl<'m, 'a> Context<'m, 'a> {
@@ -66,11 +70,26 @@ impl<'m, 'a> Context<'m, 'a> {
                 columns.push(m.data(values.collect::<Vec<_>>()));
             }
         }
-        Self { m, spelling, priors: design.priors, rows: &data.rows, units, columns }
+        Self {
+            m,
+            spelling,
+            priors: design.priors,
+            rows: &data.rows,
+            units,
+            columns,
+            scalars: RefCell::default(),
+        }
     }
 
     pub fn param(&self, name: &str, prior: Prior) -> Expr<'m> {
-        self.m.param(name, prior.distribution())
+        let param = self.m.param(name, prior.distribution());
+        self.scalars.borrow_mut().insert(name.into(), param);
+        param
+    }
+
+    /// A scalar that [`param`](Self::param) has declared.
+    pub fn declared(&self, name: &str) -> Expr<'m> {
+        self.scalars.borrow()[name]
     }
 
     pub fn each_row<T>(&self, value: impl Fn(&Row) -> T) -> Vec<T> {

@@ -10,6 +10,13 @@ use crate::generated::{Generated, Spelling};
 
 /// The cap on each chain's draws. A step of whitened effects may not call the density at all.
 const MOST_DRAWS: usize = 20_000;
+/// The cap on a check's run. A typical run takes a fifth of this.
+const CHECK_EVALUATIONS: u64 = 150_000;
+/// What a converged run promises. With less, its standard errors could excuse any answer.
+const LEAST_ESS: f64 = 400.0;
+/// The share of a check's runs that must converge within the cap. About one run in seven does not, and
+/// they come a model at a time, so the share among a few models varies widely.
+const LEAST_CONVERGED: f64 = 0.6;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Method {
@@ -107,5 +114,42 @@ fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {
     match (before, cpu_seconds()) {
         (Some(before), Some(after)) if after > before => (result, after - before),
         _ => (result, elapsed),
+    }
+}
+
+/// Runs `sample` for a check, and counts the runs that do not converge.
+#[derive(Default)]
+pub struct Runs {
+    made: usize,
+    refused: usize,
+}
+
+impl Runs {
+    /// The draws, if the run converged. One that did not is no wrong answer, so it is only printed.
+    pub fn converged(
+        &mut self,
+        generated: &Generated,
+        spelling: &str,
+        target: &dyn Target,
+        seed: u64,
+    ) -> Option<Chain> {
+        let fit = Fit::new(generated, target, Method::Sample, seed, CHECK_EVALUATIONS);
+        let label = format!("model {} {spelling}, {}", generated.seed, generated.description());
+        self.made += 1;
+        if let Some(refusal) = fit.refusal {
+            self.refused += 1;
+            println!("{label}: not converged: {refusal:.200}");
+            return None;
+        }
+        let chain = fit.chain.unwrap();
+        let ess = least_ess(&chain);
+        assert!(ess >= LEAST_ESS, "{label}: converged with an ESS of {ess:.0}");
+        Some(chain)
+    }
+
+    pub fn assert_most_converged(&self) {
+        let converged = self.made - self.refused;
+        println!("{converged} of {} runs converged", self.made);
+        assert!(converged > 0 && converged as f64 >= LEAST_CONVERGED * self.made as f64);
     }
 }

@@ -1,5 +1,11 @@
 //! Runs on generated models, whose posteriors nobody knows.
+//!
+//! Seeds from 1000 on are kept for published figures, so tests and tuning use those below.
 
+mod agreement;
 mod capped;
+mod coverage;
 mod fit;
+mod ranks;
+mod seeds;
 mod survey;

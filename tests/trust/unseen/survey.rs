@@ -15,26 +15,12 @@
 use std::collections::BTreeMap;
 
 use super::fit::{Fit, Method, least_ess, spellings};
+use super::seeds::chosen_seeds;
 use crate::generated::Generated;
 use crate::settings::{list, setting};
 
 const METHODS: [(&str, Method); 3] =
     [("sample", Method::Sample), ("nuts", Method::Nuts), ("rotation", Method::Rotation)];
-
-/// The seeds that `ERGODIC_MODELS` names.
-pub fn chosen_seeds() -> Option<Vec<u64>> {
-    let number = |text: &str| -> u64 {
-        text.parse().unwrap_or_else(|_| panic!("ERGODIC_MODELS cannot hold `{text}`"))
-    };
-    let mut seeds = Vec::new();
-    for part in list("ERGODIC_MODELS")? {
-        match part.split_once("..") {
-            Some((first, end)) => seeds.extend(number(first)..number(end)),
-            None => seeds.push(number(&part)),
-        }
-    }
-    Some(seeds)
-}
 
 #[derive(Default)]
 struct Tally {

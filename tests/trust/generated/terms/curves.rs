@@ -66,5 +66,5 @@ pub fn state<'m>(
         CurveKind::Saturation => dose / (half + dose),
         CurveKind::Sigmoid => (SIGMOID_SLOPE * (dose - half)).logistic(),
     };
-    log_heights.exp().gather(&context.each_row(|row| row.group)) * shape
+    log_heights.exp().gather(context.each_row(|row| row.group)) * shape
 }

@@ -48,5 +48,5 @@ pub fn state<'m>(effects: &Effects, side: usize, context: &Context<'m, '_>) -> E
             m.derived(&effects.name, scale * m.param(&effects.standard_name(), icar(&map, 1.0)))
         }
     };
-    values.gather(&context.each_row(|row| level(row.place, areas)))
+    values.gather(context.each_row(|row| level(row.place, areas)))
 }

@@ -26,7 +26,7 @@ pub fn state_intercepts<'m>(
     context: &Context<'m, '_>,
 ) -> Expr<'m> {
     let values = effects.state_normal(context, levels, None, effects.state_scale(context));
-    values.gather(&context.each_row(|row| factor.level(row, levels)))
+    values.gather(context.each_row(|row| factor.level(row, levels)))
 }
 
 fn outer_effects(effects: &Effects) -> Effects {
@@ -58,9 +58,9 @@ pub fn state_nested<'m>(
 ) -> Expr<'m> {
     let parents = outer_effects(effects);
     let means = parents.state_normal(context, outer, None, parents.state_scale(context));
-    let means = means.gather(&(0..levels).map(|group| group % outer).collect::<Vec<_>>());
+    let means = means.gather((0..levels).map(|group| group % outer).collect::<Vec<_>>());
     let values = effects.state_normal(context, levels, Some(means), effects.state_scale(context));
-    values.gather(&context.each_row(|row| row.group))
+    values.gather(context.each_row(|row| row.group))
 }
 
 /// The truths are drawn for scaled predictors, and then put in the recorded units.
@@ -144,7 +144,7 @@ pub fn state_slopes<'m>(
     let groups = context.each_row(|row| row.group);
     let mut sum = values.column(0).gather(&groups);
     for k in 1..width {
-        sum = sum + values.column(k).gather(&groups) * context.columns[k - 1];
+        sum += values.column(k).gather(&groups) * context.columns[k - 1];
     }
     sum
 }

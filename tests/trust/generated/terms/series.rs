@@ -29,7 +29,7 @@ pub fn state_walk<'m>(effects: &Effects, length: usize, context: &Context<'m, '_
             step * effects.state_standard(context, length).cumulative_sum(),
         ),
     };
-    values.gather(&context.each_row(|row| level(row.time, length)))
+    values.gather(context.each_row(|row| level(row.time, length)))
 }
 
 pub fn draw_ar1(effects: &Effects, length: usize, simulation: &mut Simulation) -> Vec<f64> {
@@ -64,5 +64,5 @@ pub fn state_ar1<'m>(effects: &Effects, length: usize, context: &Context<'m, '_>
             m.derived(&effects.name, m.stack(&values))
         }
     };
-    values.gather(&context.each_row(|row| level(row.time, length)))
+    values.gather(context.each_row(|row| level(row.time, length)))
 }
