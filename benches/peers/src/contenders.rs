@@ -25,7 +25,7 @@ pub enum Contender {
 
 /// What a run cost, warm-up included, and what it gave.
 pub struct Outcome {
-    /// The least bulk or tail ESS of any parameter; NaN without draws.
+    /// The least bulk or tail ESS of any scored quantity; NaN without draws.
     pub ess: f64,
     pub gradients: f64,
     pub seconds: f64,
@@ -51,10 +51,33 @@ impl Contender {
             Self::PeerDiagonal => peer(nuts_rs::DiagNutsSettings::default(), subject, seed, cap),
             Self::PeerLowRank => peer(nuts_rs::LowRankNutsSettings::default(), subject, seed, cap),
         };
+        Outcome::of(subject, time, chain)
+    }
+}
+
+/// A run of `sample` that stops by itself, and whether it converged within the cap.
+pub fn run_to_convergence(subject: &Subject, seed: u64, cap: Duration) -> (Outcome, bool) {
+    subject.take_evaluations();
+    let started = Instant::now();
+    let result = sample(subject).threads(1).seed(seed).time_limit(cap).run();
+    let time = started.elapsed();
+    let has_converged = result.is_ok();
+    let chain = result.unwrap_or_else(|error| {
+        let message = error.to_string();
+        error.into_chain().unwrap_or_else(|| panic!("{}: {message}", subject.name))
+    });
+    (Outcome::of(subject, time, chain), has_converged)
+}
+
+impl Outcome {
+    fn of(subject: &Subject, time: Duration, mut chain: Chain) -> Self {
+        if let Some(names) = &subject.scored {
+            chain = chain.select(names.iter()).expect("every spelling has them");
+        }
         let summary = chain.summary();
         let ess = summary.rows.iter().flat_map(|row| [row.ess_bulk, row.ess_tail]);
         let least = ess.map(|ess| ess.unwrap_or(0.0)).fold(f64::INFINITY, f64::min);
-        Outcome {
+        Self {
             ess: if least > 0.0 { least } else { f64::NAN },
             gradients: subject.take_evaluations() as f64,
             seconds: time.as_secs_f64(),
@@ -77,7 +100,7 @@ impl Unconstrained {
         // A first draw is the simplest way to a valid point.
         let first =
             Slice::new().on(subject).chains(1).warmup(0).draws(1).seed(0).run().expect("a start");
-        let values: Vec<f64> = first.eap().iter().map(|(_, value)| *value).collect();
+        let values = first.eap().values()[..subject.parameters().len()].to_vec();
         let mut subject = subject.clone();
         let point = Point::new(&mut subject, &values).expect("a draw is valid");
         subject.take_evaluations();
@@ -156,12 +179,18 @@ fn peer(settings: impl Settings, subject: &Subject, seed: u64, cap: Duration) ->
         chains.push(draws);
     }
     let time = started.elapsed();
+    let derived_names = subject.derived_names();
     let mut values = |position: &[f64]| {
         let mut target = density.target();
         target.move_to(position, 0.0);
-        target.point().values().to_vec()
+        let mut values = target.point().values().to_vec();
+        let mut derived = vec![0.0; derived_names.len()];
+        density.subject.derive(&values, &mut derived);
+        values.extend(derived);
+        values
     };
     let chains =
         chains.iter().map(|draws| draws.iter().map(|draw| values(draw)).collect()).collect();
-    (time, Chain::from_draws(subject.parameters().names(), chains).expect("equal shapes"))
+    let names = subject.parameters().names().into_iter().chain(derived_names);
+    (time, Chain::from_draws(names, chains).expect("equal shapes"))
 }

@@ -12,9 +12,8 @@ use crate::simulated::{factors, gaussian_process, noisy_walk};
 pub fn print_gradients(is_chosen: impl Fn(&str) -> bool) {
     let processes = [("gp_300", 300), ("gp_1000", 1000)].into_iter().filter(|x| is_chosen(x.0));
     let processes = processes.map(|(name, points)| (name, gaussian_process(points)));
-    for (name, mut model) in
-        crate::hard::all().into_iter().filter(|x| is_chosen(x.0)).chain(processes)
-    {
+    let posteriors = crate::hard::all().into_iter().chain(crate::more_hard::all());
+    for (name, mut model) in posteriors.filter(|x| is_chosen(x.0)).chain(processes) {
         let position = Vec::from_iter(
             (0..model.parameters().dimension()).map(|k| 0.1 * (k as f64).sin() - 1.0),
         );

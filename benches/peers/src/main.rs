@@ -3,13 +3,19 @@
 //! `cargo run --release --manifest-path benches/peers/Cargo.toml -- [OPTIONS] [PARTS_OF_NAMES]`
 //!
 //! With `ERGODIC_POSTERIORDB` set, the quick set includes the reference posteriors. With
-//! `ERGODIC_HARD` set, the slow posteriors follow as a second set.
+//! `ERGODIC_HARD` set, the slow posteriors follow as a second set. `--generated` runs generated
+//! models instead of both.
 
 mod answers;
 mod contenders;
 mod costs;
+#[expect(dead_code, reason = "the tests use the rest")]
+#[path = "../../../tests/trust/generated/mod.rs"]
+mod generated;
+mod generated_set;
 #[path = "../../../tests/reference/hard.rs"]
 mod hard;
+mod more_hard;
 #[path = "../../../tests/reference/posteriors.rs"]
 mod posteriors;
 mod simulated;
@@ -17,6 +23,7 @@ mod subject;
 mod tables;
 mod targets;
 
+use std::ops::Range;
 use std::time::Duration;
 
 use answers::Answers;
@@ -28,7 +35,7 @@ use subject::Subject;
 struct Options {
     /// Only targets whose names hold one of these
     names: Vec<String>,
-    /// Runs of each sampler [default: 7 on the quick set, 3 on the slow]
+    /// Runs of each sampler [default: 7 on the quick set, 3 on the slow, 1 on the generated]
     #[arg(long)]
     seeds: Option<u64>,
     /// Seconds after which a run is stopped, and scored on the draws it has
@@ -37,12 +44,23 @@ struct Options {
     /// Only these samplers
     #[arg(long, value_delimiter = ',')]
     only: Vec<Contender>,
+    /// Run the generated models of these seeds instead, such as 0..48
+    #[arg(long, value_parser = parse_range)]
+    generated: Option<Range<u64>>,
     /// Print the cost of each slow posterior's gradient instead
     #[arg(long)]
     gradients: bool,
     /// Print how a run's cost grows with its model instead
     #[arg(long)]
     growth: bool,
+}
+
+fn parse_range(text: &str) -> Result<Range<u64>, String> {
+    let ends = text.split_once("..").map(|(first, end)| (first.parse(), end.parse()));
+    match ends {
+        Some((Ok(first), Ok(end))) if first < end => Ok(first..end),
+        _ => Err("give a range of seeds, such as 0..48".into()),
+    }
 }
 
 impl Options {
@@ -63,6 +81,8 @@ fn main() {
         return costs::print_gradients(|name| options.chooses(name));
     } else if options.growth {
         return costs::print_growth();
+    } else if let Some(models) = options.generated.clone() {
+        return generated_set::print(models, &options);
     }
     let is_set = |variable| std::env::var_os(variable).is_some();
     let short = |name: &'static str| name.split('-').next().unwrap_or(name);
@@ -81,7 +101,9 @@ fn main() {
 
     if is_set("ERGODIC_HARD") {
         // The topics of LDA can swap places, so its draws have no ESS worth comparing.
-        let slow = hard::all().into_iter().filter(|(name, _)| !name.contains("lda"));
+        // A gradient of kronecker_gp takes so long that no sampler has a draw within the cap.
+        let slow = hard::all().into_iter().chain(more_hard::all());
+        let slow = slow.filter(|(name, _)| !name.contains("lda") && !name.contains("kronecker"));
         let slow = slow.map(|(name, model)| {
             let known = hard::reference(name).as_ref().map(Answers::published);
             Subject::new(short(name), model).with_reference(known)

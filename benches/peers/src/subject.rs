@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use ergodic::density::{Evaluation, Prior, Structure, Transform};
+use ergodic::density::{Evaluation, Prior, Schema, Structure, Transform};
 use ergodic::prelude::*;
 
 use crate::answers::Answers;
@@ -21,6 +21,9 @@ impl<T: LogDensity + Clone + Send + Sync + 'static> Inner for T {
 pub struct Subject {
     pub name: String,
     pub reference: Option<Answers>,
+    /// The quantities to score, which may be derived. Without them all parameters are scored, and
+    /// nothing is derived.
+    pub scored: Option<Arc<[String]>>,
     inner: Box<dyn Inner>,
     evaluations: Arc<AtomicU64>,
 }
@@ -30,6 +33,7 @@ impl Subject {
         Self {
             name: name.into(),
             reference: None,
+            scored: None,
             inner: Box::new(density),
             evaluations: Arc::default(),
         }
@@ -37,6 +41,10 @@ impl Subject {
 
     pub fn with_reference(self, reference: Option<Answers>) -> Self {
         Self { reference, ..self }
+    }
+
+    pub fn scored_on(self, names: &[&str]) -> Self {
+        Self { scored: Some(names.iter().map(ToString::to_string).collect()), ..self }
     }
 
     /// The evaluations of all clones since this was last called.
@@ -59,6 +67,7 @@ impl Clone for Subject {
         Self {
             name: self.name.clone(),
             reference: None,
+            scored: self.scored.clone(),
             inner: (*self.inner).copy(),
             evaluations: self.evaluations.clone(),
         }
@@ -94,6 +103,20 @@ impl LogDensity for Subject {
 
     fn prior(&mut self) -> Option<&mut dyn Prior> {
         self.inner.prior()
+    }
+
+    fn derived(&self) -> Schema {
+        if self.scored.is_some() { self.inner.derived() } else { Schema::default() }
+    }
+
+    fn derived_names(&self) -> Vec<String> {
+        if self.scored.is_some() { self.inner.derived_names() } else { Vec::new() }
+    }
+
+    fn derive(&mut self, values: &[f64], derived: &mut [f64]) {
+        if self.scored.is_some() {
+            self.inner.derive(values, derived);
+        }
     }
 }
 

@@ -10,13 +10,13 @@ use crate::answers::MOST_R_HAT;
 use crate::contenders::Outcome;
 use crate::subject::Subject;
 
-fn median(runs: &[Outcome], score: impl Fn(&Outcome) -> f64) -> f64 {
+pub fn median(runs: &[Outcome], score: impl Fn(&Outcome) -> f64) -> f64 {
     let mut scores: Vec<f64> = runs.iter().map(score).collect();
     scores.sort_by(f64::total_cmp);
     scores.get(scores.len() / 2).copied().unwrap_or(f64::NAN)
 }
 
-fn figure(value: f64) -> String {
+pub fn figure(value: f64) -> String {
     match value {
         ..1.0 => format!("{value:.2}"),
         ..100.0 => format!("{value:.1}"),
@@ -26,7 +26,7 @@ fn figure(value: f64) -> String {
 }
 
 /// The gravest doubt about a contender's answers.
-fn mark(runs: &[Outcome]) -> &'static str {
+pub fn mark(runs: &[Outcome]) -> &'static str {
     let most =
         |test: fn(&Outcome) -> bool| 2 * runs.iter().filter(|run| test(run)).count() > runs.len();
     if runs.iter().any(|run| run.is_wrong == Some(true)) {
