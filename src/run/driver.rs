@@ -200,6 +200,7 @@ impl<'a> Driver<'a> {
         let mut precision = None;
         // Each round is longer than the last, up to the limit on draws.
         loop {
+            self.reserve();
             match self.round(executor) {
                 Err(fault) => return fault.into(),
                 Ok(Some(stop)) => return self.interrupted(stop, precision),
@@ -267,7 +268,7 @@ impl<'a> Driver<'a> {
         lock(&round.fault).take().map_or(Ok(halted), Err)
     }
 
-    /// Makes this many draws of each chain the plan, and room for exactly those.
+    /// Makes this many draws of each chain the plan, if there is room for them.
     fn aim_for(&mut self, draws: usize) -> Result<()> {
         if !self.run.watchers.discard_draws {
             if draws.saturating_mul(numbers_per_draw(&self.chain)) > MOST_VALUES {
@@ -275,15 +276,22 @@ impl<'a> Driver<'a> {
                 return Err(Error::invalid("draws", draws, remedy));
             }
             self.run.require_room_for_draws(&self.chain, draws)?;
-            for series in series(&mut self.chain.traces) {
-                series.reserve_exact(draws - series.len());
-            }
         }
         self.plan.draws = draws;
         if let Some(provenance) = &mut self.chain.provenance {
             provenance.check_at = self.run.goal.draws.is_none().then_some(draws);
         }
         Ok(())
+    }
+
+    /// Makes room for exactly the draws of the plan. With very many columns that takes long, so a cancel ends it.
+    fn reserve(&mut self) {
+        for series in series(&mut self.chain.traces) {
+            if self.run.watchers.discard_draws || self.limits.is_cancelled() {
+                return;
+            }
+            series.reserve_exact(self.plan.draws - series.len());
+        }
     }
 
     /// Notes how the run stands, in the chain and in its checkpoint.
