@@ -334,3 +334,31 @@ fn a_regression_is_no_hierarchy_however_its_noise_is_scaled() {
         assert!(map_estimate(&model.unwrap()).unwrap().integrated_out.is_empty(), "{spelling}");
     }
 }
+
+#[test]
+fn effects_that_could_fit_every_row_leave_the_noise_its_marginal_mode() {
+    let y = Vec::from_iter(normals(40, 1).iter().map(|x| 1.4 * x));
+    // Each y has the variance 1 + noise², and the prior is flat.
+    let expected = (y.iter().map(|y| y * y).sum::<f64>() / 40.0 - 1.0).sqrt();
+    for is_loop in [false, true] {
+        let model = Model::build(|m| {
+            let noise = m.param("noise", half_flat());
+            if is_loop {
+                for (k, &y) in y.iter().enumerate() {
+                    m.observe(
+                        &format!("y{k}"),
+                        y,
+                        normal(m.param(&format!("z{k}"), normal(0.0, 1.0)), noise),
+                    );
+                }
+            } else {
+                m.observe("y", &y, normal(m.params("z", 40, normal(0.0, 1.0)), noise));
+            }
+        });
+        assert_abs_diff_eq!(
+            map_estimate(&model.unwrap()).unwrap()["noise"],
+            expected,
+            epsilon = 1e-3
+        );
+    }
+}

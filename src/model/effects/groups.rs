@@ -1,9 +1,10 @@
 //! Whether a model is a hierarchy, and which of its parameters are the effects.
 //!
 //! Parameters are *groups* if a hyperparameter sets the spread of two or more of them: in their prior
-//! (centred), or by multiplying them (non-centred). The joint mode then depends on which was written.
+//! (centred), or by multiplying them (non-centred). The joint mode then depends on which was written. They are also groups
+//! if there are enough of them to fit every row under an unknown noise, as the joint mode then has no noise at all.
 
-use std::collections::{BTreeSet, BinaryHeap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet};
 
 use super::roles::{Role, pairings};
 use super::scaling::Scaling;
@@ -27,6 +28,7 @@ impl Definition {
         let scaling = Scaling::new(self);
         let mut spreads = self.centred_groups(&scaling);
         self.add_non_centred_groups(&scaling, &mut spreads);
+        self.add_groups_that_fit_every_row(&mut spreads);
         let Spreads { groups, setters } = spreads;
 
         let mut scales = self.parameters_behind(setters);
@@ -151,6 +153,38 @@ impl Definition {
         if !by_prior.is_empty() {
             spreads.groups.extend(by_prior.into_values().flatten());
             spreads.setters.extend(setters);
+        }
+    }
+
+    /// Adds the unbounded parameters in the residuals under one unknown scale, if they are as many as those residuals.
+    fn add_groups_that_fit_every_row(&self, spreads: &mut Spreads) {
+        let likelihood = self.terms.iter().filter(|term| term.part == Part::Likelihood);
+        let mut residuals_by_scale = BTreeMap::<Id, Vec<Id>>::new();
+        for id in self.graph.ancestors(likelihood.map(|term| term.node)) {
+            let node = &self.graph[id];
+            if matches!(node.code(), Code::Gaussian | Code::LocationScale)
+                && self.varies(node.args[2])
+            {
+                residuals_by_scale.entry(node.args[2]).or_default().push(id);
+            }
+        }
+        for (scale, residuals) in residuals_by_scale {
+            let rows: usize = residuals.iter().map(|&id| self.graph[id].len()).sum();
+            let own = self.parameters_behind([scale]);
+            let mut places = self.parameters_behind(
+                residuals.iter().flat_map(|&id| self.graph[id].args[..2].to_vec()),
+            );
+            let is_unbounded = |place: usize| {
+                matches!(
+                    self.parameters.variables()[place].constraint,
+                    Constraint::Real | Constraint::SumToZero
+                )
+            };
+            places.retain(|&place| is_unbounded(place) && !own.contains(&place));
+            if rows > 1 && self.count_elements(places.iter().copied()) >= rows {
+                spreads.groups.extend(places);
+                spreads.setters.push(scale);
+            }
         }
     }
 
