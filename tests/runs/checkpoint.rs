@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ergodic::chain::Stop;
+use ergodic::chain::{Stop, Warning};
 use ergodic::prelude::*;
 use ergodic::run::{Cancel, Run};
 use ergodic::sampler::Target;
@@ -284,5 +284,40 @@ fn a_file_of_format_2_opens_with_its_variables_and_visits() {
     assert!(chain.warnings().iter().any(|warning| warning.to_string().contains("the mode at `x`")));
 
     fs::write(&path, include_bytes!("../data/checkpoints/format_2.fit")).unwrap();
+    assert_eq!(Chain::open(&path).unwrap(), chain.thin(2).unwrap());
+}
+
+/// A model that gives every record of format 3 something to hold.
+fn format_3_model(x: &[f64]) -> Model {
+    use ergodic::prelude::normal;
+
+    let model = Model::build(|m| {
+        let centred = m.data(x) - m.data(x).mean();
+        let kernel = Covariance::squared_exponential(1.0, m.param("length", log_normal(0.0, 0.3)));
+        let curve = m.hilbert_process("f", &kernel, x, &[(-3.0, 6.0)], 2);
+        let rate = m.param("rate", normal(0.0, 1.0)).sqrt();
+        let decay = m.ode([1.0], 0.0, [1.0], |_, y| -y * rate);
+        m.observe(
+            "y",
+            x,
+            normal(curve + m.param("slope", normal(0.0, 1.0)) * centred + decay.sum(), 1.0),
+        );
+    });
+    model.unwrap()
+}
+
+#[test]
+fn a_file_of_format_3_opens_with_its_strains_statistics_and_facts() {
+    let (_folder, path) = scratch();
+    fs::write(&path, include_bytes!("../data/checkpoints/format_3.checkpoint")).unwrap();
+    let chain = Chain::from_checkpoint(&path).unwrap();
+    assert_eq!((chain.seed(), chain.draws_per_chain()), (Some(11), vec![10, 10]));
+    let warnings = chain.warnings();
+    assert!(warnings.iter().any(|x| matches!(x, Warning::StrainedBasis { .. })), "{warnings:?}");
+    assert!(warnings.iter().any(|x| matches!(x, Warning::SolverFailed { .. })), "{warnings:?}");
+    assert!(chain.predict(&format_3_model(&[0.0, 1.0, 3.0]), &[]).is_ok());
+    assert!(chain.predict(&format_3_model(&[0.0, 1.0]), &[]).is_err());
+
+    fs::write(&path, include_bytes!("../data/checkpoints/format_3.fit")).unwrap();
     assert_eq!(Chain::open(&path).unwrap(), chain.thin(2).unwrap());
 }
