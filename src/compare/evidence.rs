@@ -4,6 +4,7 @@ use crate::chain::Chain;
 use crate::control;
 use crate::control::Task;
 use crate::density::{LogDensity, Measure, prior_defect};
+use crate::diagnostics::MOST_DIVERGENT;
 use crate::diagnostics::{Severity, Warning};
 use crate::geometry::Gaussian;
 use crate::math::matrix::Matrix;
@@ -63,7 +64,7 @@ impl Chain {
     ///
     /// It is an [`Error::NoEvidence`] if the run was not tempered, if the model's prior is not
     /// normalised, if the run made under 10 round trips or a chain next to none, if the chains
-    /// disagree, or if the standard error is above 1.
+    /// disagree, if the hotter rungs often diverge, or if the standard error is above 1.
     ///
     /// ```
     /// use ergodic::prelude::*;
@@ -100,6 +101,15 @@ impl Chain {
                  needs; take more draws, or give a reference that is closer to the target"
             ));
         }
+        if let Some(share) =
+            self.hot_divergent_share(&scans).filter(|&share| share > MOST_DIVERGENT)
+        {
+            return refuse(format!(
+                "{:.1}% of the transitions on the hotter rungs diverged, as they do in a funnel of the prior; \
+                 non-centre it, or temper `Slice`",
+                100.0 * share
+            ));
+        }
         let terms: Vec<_> =
             running.iter().zip(scans).map(|(r, scans)| increments(r, scans)).collect();
         let terms = slices(&terms);
@@ -121,6 +131,14 @@ impl Chain {
             ));
         }
         Ok(Estimate { value: stats::mean(&terms), standard_error })
+    }
+
+    /// The share of the transitions on the rungs between the reference and the target that diverged.
+    fn hot_divergent_share(&self, scans: &[&[f64]]) -> Option<f64> {
+        let total =
+            |chains: &[&[f64]]| chains.iter().filter_map(|running| running.last()).sum::<f64>();
+        let rungs = self.traces.first()?.tuning.get("powers")?.len().saturating_sub(2).max(1);
+        Some(total(&self.statistic("hot_divergences").ok()?) / (total(scans) * rungs as f64))
     }
 
     /// The log evidence of `target` by bridge sampling, from converged draws of any sampler.

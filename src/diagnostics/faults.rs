@@ -5,7 +5,7 @@ use super::{Draws, Region, Warning};
 use crate::density::{Kind, Measure};
 
 /// The share of transitions that may diverge.
-const MOST_DIVERGENT: f64 = 0.005;
+pub(crate) const MOST_DIVERGENT: f64 = 0.005;
 /// The share in a funnel, where a few divergences stand for a whole neck that is never entered.
 const MOST_DIVERGENT_IN_FUNNEL: f64 = 0.0002;
 /// Divergences that keep to a smaller tail than this hide next to nothing.
@@ -29,20 +29,33 @@ impl Draws<'_> {
     pub fn sampler_faults(&self, must_go_on: bool) -> Vec<Finding> {
         let (counts, transitions) = (self.counts(), self.transitions());
         let exceeds = |count: u64, rate: f64| count as f64 > rate * transitions as f64;
-        let not_finite = if self.facts().has_ode {
-            Warning::SolverFailed { count: counts.not_finite }
-        } else {
-            Warning::NonFiniteDensity { count: counts.not_finite }
-        };
         let notes = [
             exceeds(counts.limit_hits, MOST_LIMIT_HITS)
                 .then_some(Warning::LimitHits { count: counts.limit_hits, transitions }),
             self.frozen_integers(),
             self.low_e_bfmi(),
-            exceeds(counts.not_finite, MOST_NOT_FINITE).then_some(not_finite),
         ];
         let notes = notes.into_iter().flatten().map(|warning| (warning, Severity::Note));
-        self.divergences(must_go_on).into_iter().chain(notes).collect()
+        self.divergences(must_go_on).into_iter().chain(self.not_finite()).chain(notes).collect()
+    }
+
+    fn not_finite(&self) -> Option<Finding> {
+        let count = self.counts().not_finite;
+        let rate = count as f64 / self.transitions() as f64;
+        if count == 0 || rate <= MOST_NOT_FINITE {
+            return None;
+        }
+        if !self.facts().has_ode {
+            return Some((Warning::NonFiniteDensity { count }, Severity::Note));
+        }
+        // A trajectory goes only where there is mass, so a solver that fails on it loses some, as a divergence does.
+        // A slice's bracket goes much further.
+        let loses_mass =
+            self.worst_energy().is_some() && rate > MOST_DIVERGENT && count >= TELLING_DIVERGENCES;
+        Some((
+            Warning::SolverFailed { count },
+            if loses_mass { Severity::Hopeless } else { Severity::Note },
+        ))
     }
 
     /// The transitions that can diverge. Rotations cannot, and have a depth of 0.

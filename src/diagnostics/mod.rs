@@ -13,6 +13,7 @@ mod visits;
 mod warning;
 
 pub(crate) use draws::Draws;
+pub(crate) use faults::MOST_DIVERGENT;
 pub(crate) use gate::Verdict;
 pub(crate) use health::Health;
 pub use record::Stop;

@@ -78,8 +78,8 @@ pub fn importance<T: Debug, Q: AsPrimitive<f64>, P: AsPrimitive<f64>>(
 
 /// Weighted draws, made by [`importance`].
 ///
-/// Estimates use the raw weights, so smoothing adds no bias to them. Their standard errors hold
-/// only if the weights' tail is light enough, which [`is_reliable`](Self::is_reliable) checks.
+/// Estimates use the raw weights, so smoothing adds no bias to them. Their standard errors are
+/// infinite where the weights' tail is too heavy for one, which [`is_reliable`](Self::is_reliable) checks.
 #[derive(Clone, Debug)]
 pub struct ImportanceSample<T> {
     draws: Vec<T>,
@@ -110,7 +110,7 @@ impl<T: Debug> ImportanceSample<T> {
         let moves: Average =
             terms().map(|(share, value)| share * (value - mean) / (1.0 - share)).collect();
         let standard_error = moves.checked_by(&moves).standard_error * (values.len() - 1) as f64;
-        scaled(Estimate { value: mean, standard_error }, 1.0)
+        scaled(self.judged(Estimate { value: mean, standard_error }, self.pareto_k), 1.0)
     }
 
     /// The plain estimate: the integral of `integrand` times the target's density as it was given.
@@ -127,7 +127,13 @@ impl<T: Debug> ImportanceSample<T> {
         let log_unit = log_terms().fold(f64::MIN, f64::max);
         let terms = log_terms().zip(&values).map(|(log, &v)| (log - log_unit).exp().copysign(v));
         let terms: Average = terms.collect();
-        scaled(terms.checked_by(&terms), log_unit.exp())
+        // The weights may have a heavy tail only where the integrand is small.
+        let pareto_k = if self.is_reliable() {
+            self.pareto_k
+        } else {
+            psis::smooth(&Vec::from_iter(log_terms()), 1.0).pareto_k
+        };
+        scaled(self.judged(terms.checked_by(&terms), pareto_k), log_unit.exp())
     }
 
     /// The logarithm of the target's integral, such as a model's log evidence.
@@ -137,10 +143,11 @@ impl<T: Debug> ImportanceSample<T> {
         self.require_spread()?;
         let weights: Average = self.weights().collect();
         let mean = weights.checked_by(&weights);
-        Ok(Estimate {
+        let estimate = Estimate {
             value: self.log_largest + mean.value.ln(),
             standard_error: mean.standard_error / mean.value,
-        })
+        };
+        Ok(self.judged(estimate, self.pareto_k))
     }
 
     /// The effective sample size (Σw)²/Σw²: about how many draws from the target these are worth.
@@ -161,8 +168,20 @@ impl<T: Debug> ImportanceSample<T> {
     ///
     /// A pass is no proof: a narrow proposal's draws can miss the target's tails altogether.
     pub fn is_reliable(&self) -> bool {
+        self.pareto_k < self.most_pareto_k()
+    }
+
+    fn most_pareto_k(&self) -> f64 {
         // The usual limit of 0.7 is for smoothed weights; raw ones need a finite variance.
-        self.pareto_k < psis::pareto_k_threshold(self.draws.len()).min(0.5)
+        psis::pareto_k_threshold(self.draws.len()).min(0.5)
+    }
+
+    /// The estimate, with an infinite error if its terms have a tail of this shape that leaves them no variance.
+    fn judged(&self, estimate: Estimate, pareto_k: f64) -> Estimate {
+        if pareto_k < self.most_pareto_k() {
+            return estimate;
+        }
+        Estimate { standard_error: f64::INFINITY, ..estimate }
     }
 
     /// The weights, relative to the largest.

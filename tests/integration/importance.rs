@@ -86,6 +86,10 @@ fn pareto_k_tells_a_narrow_proposal_from_a_wide_or_perfect_one() {
     let sample = |sd| from_normal((0.0, sd), |x| -0.5 * x * x, 100_000, &mut rng()).unwrap();
     let narrow = sample(0.2);
     assert!(narrow.pareto_k() > 0.7 && !narrow.is_reliable(), "{}", narrow.pareto_k());
+    assert_eq!(narrow.expectation(|x| x * x).unwrap().standard_error, f64::INFINITY);
+    assert_eq!(narrow.integral(|x| x * x).unwrap().standard_error, f64::INFINITY);
+    assert_eq!(narrow.log_normalising_constant().unwrap().standard_error, f64::INFINITY);
+    assert!(narrow.integral(|x| (-10.0 * x * x).exp()).unwrap().standard_error < 0.1);
     assert!(sample(2.0).is_reliable());
     let perfect = sample(1.0);
     assert!(perfect.is_reliable());

@@ -190,6 +190,8 @@ fn a_failed_solve_is_rejected_and_explained() {
     let chain = Slice::new().on(&model(0.0)).seed(1).draws(100).run().unwrap();
     assert!(chain.counts().not_finite > 0 && chain.quantile(1.0).unwrap()["rate"] < 1.001);
     assert!(chain.warnings().iter().any(|warning| warning.to_string().contains("ODE")));
+    let error = sample(&model(0.0)).seed(1).run().unwrap_err().to_string();
+    assert!(error.contains("did not converge") && error.contains("ODE"), "{error}");
     let error = sample(&model(1.5)).seed(1).run().unwrap_err().to_string();
     assert!(error.contains("max_steps"), "{error}");
 }

@@ -46,6 +46,8 @@ fn divergences_on_hot_rungs_do_not_fail_a_run() {
     let chain = tempering.on(&model).draws(2000).seed(1).run().unwrap();
     assert!(chain.statistic("hot_divergences").unwrap().concat().iter().sum::<f64>() > 40.0);
     assert_eq!(chain.warnings(), []);
+    let refusal = chain.log_evidence().unwrap_err().to_string();
+    assert!(refusal.contains("hotter rungs diverged"), "{refusal}");
 }
 
 #[cfg(feature = "checkpoint")]
