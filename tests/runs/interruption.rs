@@ -186,3 +186,31 @@ fn the_time_limit_counts_the_calls_of_an_unfinished_climb() {
     let expected = format!("{} evaluations", calls.load(Ordering::Relaxed));
     assert!(error.to_string().contains(&expected), "{expected}: {error}");
 }
+
+#[test]
+fn a_hierarchy_with_a_shape_resumes_from_every_step_of_its_warm_up() {
+    let counts = [3, 0, 7, 2, 1, 0, 12, 5, 9, 4, 4, 1, 0, 2, 1, 8, 15, 6];
+    let groups = Vec::from_iter((0..counts.len()).map(|row| row / 3));
+    let model = Model::build(|m| {
+        let levels = m.params("levels", 6, normal(1.0, m.param("spread", half_normal(1.0))));
+        m.observe(
+            "y",
+            counts,
+            negative_binomial(levels.gather(&groups).exp(), m.param("shape", gamma(2.0, 0.5))),
+        );
+    });
+    let model = model.unwrap();
+    let run = sample(&model).seed(1).chains(1).draws(5);
+    let whole = run.run().unwrap();
+    assert!(whole.tuning()[0].method.contains("effects whitened"));
+    let sliced = run.time_limit(Duration::ZERO);
+    let mut chain = sliced.run().unwrap();
+    for _ in 0..2000 {
+        if chain.is_complete() {
+            break;
+        }
+        let further = sliced.clone().resume(&chain).run().unwrap();
+        chain = further;
+    }
+    assert!(chain == whole);
+}

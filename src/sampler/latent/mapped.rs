@@ -27,6 +27,8 @@ pub(super) struct Mapped {
     left_out: Vec<usize>,
     sites: Vec<Site>,
     tilts: Vec<Tilt>,
+    /// Those that go with the sites of the regression under way.
+    next_tilts: Vec<Tilt>,
     regression: Regression,
     /// The transitions of fitting so far.
     fitting: usize,
@@ -63,12 +65,13 @@ impl Mapped {
             true => Kernel::Joint(Box::new(Joint::new(hyper, count))),
             false => Kernel::Blocked(Box::new(Blocked::new(hyper, Parameters::from(count)))),
         };
-        let (sites, tilts, regression, fitting) = Default::default();
+        let (sites, tilts, next_tilts, regression, fitting) = Default::default();
         let (found, least_cost, map) = ((count, names), map.least_cost(), Some(map));
         Ok(Some(Self {
             left_out,
             sites,
             tilts,
+            next_tilts,
             regression,
             fitting,
             found,
@@ -132,11 +135,12 @@ impl Mapped {
             self.sites = sites::at_mode(if done == 1 { 30 } else { 10 }, map, target, rng)?;
         } else if has_sites {
             if done == AT_MODE + 1 || done == REFITS[0] + 1 {
-                self.tilts = sites::tilts(map, target);
+                self.next_tilts = sites::tilts(map, target);
             }
-            self.regression.sample(2, &self.tilts, map, target, rng);
+            self.regression.sample(2, &self.next_tilts, map, target, rng);
             if REFITS.contains(&done) {
                 self.sites = std::mem::take(&mut self.regression).sites();
+                self.tilts = std::mem::take(&mut self.next_tilts);
                 map.set_sites(self.sites.clone());
                 map.set_tilts(&self.tilts);
             }
