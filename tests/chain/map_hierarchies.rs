@@ -362,3 +362,38 @@ fn effects_that_could_fit_every_row_leave_the_noise_its_marginal_mode() {
         );
     }
 }
+
+#[test]
+fn effects_are_found_under_an_offset_or_a_transform() {
+    const COUNT: usize = 60;
+    let offsets = normals(COUNT, 2);
+    let y = Vec::from_iter(normals(COUNT, 1).iter().map(|x| 1.8 * x));
+    // Each effect is standard normal, so each y has the variance 1 + tau², and the prior is flat.
+    let variance = y.iter().map(|y| y * y).sum::<f64>() / COUNT as f64;
+    let expected = (variance - 1.0).sqrt();
+    let sd = variance / expected / (2.0 * COUNT as f64).sqrt();
+    for spelling in 0..3 {
+        let model = Model::build(|m| {
+            let effects = match spelling {
+                0 => m.params("z", COUNT, normal(5.0, 1.0)) - 5.0,
+                1 => m.params("z", COUNT, normal(&offsets, 1.0)) - &offsets,
+                _ => m.params("z", COUNT, log_normal(0.0, 1.0)).ln(),
+            };
+            m.observe("y", &y, normal(m.param("tau", half_flat()) * effects, 1.0));
+        });
+        let map = map_estimate(&model.unwrap()).unwrap();
+        assert_eq!(map.integrated_out, ["z"], "{spelling}");
+        assert_abs_diff_eq!(map["tau"], expected, epsilon = sd / 3.0);
+    }
+
+    let items = Model::build(|m| {
+        let people = Vec::from_iter((0..3 * COUNT).map(|row| row / 3));
+        let gaps = m.params("skill", COUNT, normal(0.0, 1.0)).gather(&people)
+            - [-1.0, 0.0, 1.0].repeat(COUNT);
+        let answers = Vec::from_iter(
+            (0..3 * COUNT).map(|row| y[row / 3] + offsets[row % 59] > row as f64 % 3.0 - 1.0),
+        );
+        m.observe("y", answers, bernoulli_logit(m.param("slope", half_normal(3.0)) * gaps));
+    });
+    assert_eq!(map_estimate(&items.unwrap()).unwrap().integrated_out, ["skill"]);
+}

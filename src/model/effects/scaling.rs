@@ -23,6 +23,8 @@ struct Form {
     linear_in: usize,
     /// Whether data are added to those, as in a residual.
     has_offset: bool,
+    /// The parameter that it is a transform of, element by element, such as its logit. It then stands for that.
+    transformed: Option<Id>,
     /// The node that it only repeats, or multiplies by data.
     core: Id,
     /// The shortest node that it has as a factor.
@@ -35,6 +37,8 @@ pub(super) struct Scaling<'a> {
     roots: Vec<Id>,
     nodes: Vec<Id>,
     forms: Vec<Form>,
+    /// The nodes that are, or go into, the arguments of a distribution. The others serve only terms of the user's own.
+    in_arguments: HashSet<Id>,
     /// For each core, how many numbers multiply it.
     multipliers: HashMap<Id, usize>,
     /// For each factor, how many elements it multiplies.
@@ -44,17 +48,21 @@ pub(super) struct Scaling<'a> {
 impl<'a> Scaling<'a> {
     pub fn new(model: &'a Definition) -> Self {
         let mut roots = Vec::new();
+        let mut terms = Vec::new();
         for site in model.sites.iter().filter(|site| !matches!(site.kind, SiteKind::Predicted)) {
             match &site.distribution {
                 Some(distribution) => roots.extend(&distribution.args),
-                None => roots.push(site.value),
+                None => terms.push(site.value),
             }
         }
+        let in_arguments = HashSet::from_iter(model.graph.ancestors(roots.iter().copied()));
+        roots.extend(terms);
         let mut scaling = Self {
             graph: &model.graph,
             nodes: model.graph.ancestors(roots.iter().copied()),
             roots,
             forms: vec![Form::default(); model.graph.len()],
+            in_arguments,
             multipliers: HashMap::new(),
             multiplied: HashMap::new(),
         };
@@ -66,7 +74,10 @@ impl<'a> Scaling<'a> {
                     | Constraint::Simplex
                     | Constraint::CorrelationCholesky
             );
-            scaling.forms[id].linear_in = if is_scalable { variable.values.len() } else { 0 };
+            if is_scalable {
+                scaling.forms[id].linear_in = variable.values.len();
+                scaling.forms[id].transformed = Some(id);
+            }
         }
         for id in 0..model.graph.len() {
             scaling.forms[id] = scaling.form(id);
@@ -97,7 +108,9 @@ impl<'a> Scaling<'a> {
             for (k, &arg) in node.args.iter().enumerate() {
                 if pairs.iter().any(|&(_, other)| other == arg) {
                     has_scaled_use[arg] = true;
-                } else if is_linear_in(node, k) && pairs.is_empty() {
+                } else if pairs.is_empty()
+                    && (is_linear_in(node, k) || self.forms[id].transformed.is_some())
+                {
                     has_scaled_use[arg] |= has_scaled_use[id];
                     has_plain_use[arg] |= has_plain_use[id];
                 } else {
@@ -153,9 +166,10 @@ impl<'a> Scaling<'a> {
         let mut pairs = if is_residual { Vec::new() } else { pairings(node) };
         pairs.retain(|&(scale, other)| {
             let form = self.forms[other];
+            let may_be_residual = form.has_offset && !self.in_arguments.contains(&id);
             self.graph[scale].constant().is_none()
                 && form.linear_in >= self.forms[scale].linear_in.max(1)
-                && !form.has_offset
+                && !may_be_residual
         });
         pairs
     }
@@ -200,7 +214,26 @@ impl<'a> Scaling<'a> {
             }
             _ => {}
         }
+        if !self.is_input(id) {
+            form.transformed = self.transformed(id, &varying);
+        }
+        if let Some(input) = form.transformed {
+            form.linear_in = node.len();
+            form.core = input;
+            // An array with a datum for each element is no shorter than its residuals.
+            form.has_offset &= node.len() == 1;
+        }
         form
+    }
+
+    /// The parameter that a node with these `varying` arguments is an elementwise transform of.
+    fn transformed(&self, id: Id, varying: &[Id]) -> Option<Id> {
+        let node = &self.graph[id];
+        let input = self.forms[*varying.first()?].transformed?;
+        let is_step = matches!(node.code(), Code::Less | Code::Equal);
+        let is_elementwise = matches!(node.op, Op::Map(_)) && node.len() == self.graph[input].len();
+        let has_one_source = varying.iter().all(|&arg| self.forms[arg].transformed == Some(input));
+        (is_elementwise && has_one_source && !is_step).then_some(input)
     }
 
     /// Whether a node is constant, and not just zeros.
