@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::{Chain, Named};
 use crate::Result;
 use crate::control;
-use crate::density::{LogDensity, Measure};
+use crate::density::{LogDensity, Measure, Role};
 use crate::error::list;
 use crate::geometry::maximum::{Maximum, highest_point};
 use crate::math::threads::allowing;
+use crate::memory::{NUMBERS_PER_NAME, require_room};
 use crate::sampler::marginal_maximum;
 
 /// About this many draws set the optimiser's scales.
@@ -37,6 +38,10 @@ pub struct MapEstimate {
     /// holds next to no mass, as that of a hierarchy in a closure does, and is a poor estimate.
     #[serde(default)]
     pub atypical: Vec<String>,
+    /// The strains that are above 1 here. The length of a Gaussian process is then more than its
+    /// [Hilbert basis](crate::model::Builder::hilbert_process_within) can show.
+    #[serde(default)]
+    pub strained: Vec<String>,
 }
 
 impl MapEstimate {
@@ -51,15 +56,33 @@ impl MapEstimate {
         let variables = density.parameters().variables();
         let effects = hierarchy.iter().flat_map(|hierarchy| &hierarchy.effects);
         let integrated_out = effects.map(|&place| variables[place].name.clone()).collect();
-        let derived_names = density.derived().names;
-        let mut derived = vec![0.0; derived_names.len()];
+        let schema = density.derived();
+        let mut derived = vec![0.0; schema.len()];
         if !derived.is_empty() {
             density.derive(&values, &mut derived);
         }
-        let names = density.parameters().names().into_iter().chain(derived_names);
+        let is_strained = |&k: &usize| schema.variable(k).role == Role::Strain && derived[k] > 1.0;
+        let strained =
+            (0..schema.len()).filter(is_strained).map(|k| schema.names[k].clone()).collect();
+        let names = density.parameters().names().into_iter().chain(schema.names);
         let values = Named::new(names.zip(values.into_iter().chain(derived)));
-        Ok(Self { values, log_density, on_boundary, integrated_out, atypical: Vec::new() })
+        Ok(Self {
+            values,
+            log_density,
+            on_boundary,
+            integrated_out,
+            atypical: Vec::new(),
+            strained,
+        })
     }
+}
+
+/// Checks that a MAP of so many parameters fits in memory, beside so many draws to start from.
+pub(crate) fn require_room_to_climb(parameters: usize, draws: usize) -> Result<()> {
+    // The optimiser's history and the search's copies of its points, and each start on both scales.
+    let vectors = 100 + 3 * draws;
+    let job = format_args!("the MAP of {parameters} parameters");
+    require_room(parameters.saturating_mul(vectors + NUMBERS_PER_NAME), job, "use a smaller model")
 }
 
 /// Panics if nothing has this name, as a map does.
@@ -78,6 +101,7 @@ impl fmt::Display for MapEstimate {
             ("on the boundary", &self.on_boundary),
             ("integrated out", &self.integrated_out),
             ("beyond all draws, so a poor estimate", &self.atypical),
+            ("biased, as a Hilbert basis cannot show this length", &self.strained),
         ];
         let mut notes = notes.into_iter().filter(|(_, names)| !names.is_empty());
         notes.try_for_each(|(note, names)| {
@@ -117,6 +141,7 @@ impl Chain {
         self.require_draws()?;
         let columns = self.parameter_columns(density.parameters())?;
         let log_densities = self.view().measured(Measure::LogDensity).unwrap_or_default();
+        require_room_to_climb(columns.len(), self.total_draws().min(SCALING_DRAWS))?;
         let stride = self.total_draws().div_ceil(SCALING_DRAWS);
         let chains = self.traces.iter().enumerate().map(|(index, trace)| {
             let recorded = log_densities.get(index).copied().unwrap_or_default();

@@ -243,8 +243,8 @@ impl fmt::Display for Warning {
                 write!(
                     out,
                     "In {:.0}% of the draws the length is {fault} of a Hilbert basis (`{name}` is \
-                     above 1), so the fit is biased. Make them at least {strain:.1} times {remedy}, or \
-                     use `hilbert_process_within` with a prior that covers such lengths.",
+                     above 1), so the fit is biased. Make them at least {strain:.1} times {remedy}. \
+                     `hilbert_process_within` does that if the prior of the length covers such values.",
                     100.0 * share
                 )
             }
@@ -266,8 +266,8 @@ impl fmt::Display for Warning {
                 out,
                 "The chains are in separate modes of {}: each mixes well by itself, but they do \
                  not meet, so the weights of the modes are unknown. Use `Tempering`, or break a \
-                 symmetry such as label switching with an ordered constraint. In place of a named \
-                 sampler, try the default one.",
+                 symmetry such as label switching with an ordered constraint. If you named a \
+                 sampler, try `sample`.",
                 quoted(names)
             ),
             Self::Unvisited { place, share, entries } => write!(

@@ -163,6 +163,9 @@ fn a_basis_that_cannot_show_the_length_says_so() {
     let fit = |basis| sample(&wave(&X, (0.0, 3.1), Some(basis)).unwrap()).seed(1).run().unwrap();
     assert_eq!(strained(&fit((4.0, 6))), ["w_strain[waves]"]);
     assert_eq!(strained(&fit((0.5, 20))), ["w_strain[walls]"]);
+    let map = |basis| map_estimate(&wave(&X, (0.0, 3.1), Some(basis)).unwrap()).unwrap().strained;
+    assert_eq!(map((4.0, 4)), ["w_strain[waves]"]);
+    assert!(map((4.0, 25)).is_empty());
     let ample = fit((4.0, 25));
     assert_eq!(strained(&ample), [""; 0]);
     let by_a_wall =

@@ -10,6 +10,9 @@ use crate::model::{Builder, Expr};
 
 /// The share of a length's prior that a chosen basis may leave out at either end.
 const TAIL: f64 = 0.025;
+/// A signal that is too fine for the basis passes for noise, and leaves no strain. So the waves go on into this
+/// tail of the prior, where that takes at most [`LEAST_ROOM`] times as many.
+const FAR_TAIL: f64 = 0.001;
 /// A narrow prior still gets this much room about its median. Precise data would show the little
 /// that a basis misses at its very limit.
 const LEAST_ROOM: f64 = 2.0;
@@ -82,7 +85,8 @@ pub(super) fn choose<'m>(
     for (k, demand) in demands.iter().enumerate() {
         let lengths = sorted_by(draws.iter().map(|draw| draw[k]), |&length| length);
         let quantile = |share: f64| lengths[(share * lengths.len() as f64) as usize];
-        let shortest = quantile(TAIL).min(quantile(0.5) / LEAST_ROOM);
+        let shortest =
+            quantile(FAR_TAIL).max(quantile(TAIL) / LEAST_ROOM).min(quantile(0.5) / LEAST_ROOM);
         let longest = quantile(1.0 - TAIL).max(quantile(0.5) * LEAST_ROOM);
         margins[demand.input] = margins[demand.input].max(demand.clearance * longest);
         frequencies[demand.input] = frequencies[demand.input].max(demand.frequency / shortest);
