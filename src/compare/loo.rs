@@ -160,7 +160,7 @@ impl Chain {
         elpd.observed = model.pointwise_data();
         let unreliable = Vec::from_iter((0..shares.len()).filter(|&row| shares[row].is_doubtful));
         if !unreliable.is_empty() {
-            elpd.remedies = Remedies::new(model, &unreliable);
+            elpd.remedies = Remedies::new(model, &unreliable, self.total_draws());
         }
         Ok(elpd)
     }
@@ -236,7 +236,7 @@ impl Elpd {
             counts,
             unreliable_count,
             is_refitted: shares.iter().any(|x| x.is_refitted),
-            remedies: Remedies::WITHOUT_MODEL,
+            remedies: Remedies::without_model(chain.total_draws()),
             is_approximate: chain.view().approximation().is_some(),
         })
     }

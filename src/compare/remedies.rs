@@ -2,6 +2,9 @@
 
 use crate::model::Model;
 
+/// With fewer draws, even weights of finite variance are found unreliable.
+const FEWEST_DRAWS: usize = 100;
+
 /// What could be done about the unreliable observations, as far as the model's graph tells.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Remedies {
@@ -9,21 +12,32 @@ pub(super) struct Remedies {
     /// A parameter with an element for each of them, or nearly.
     own_parameter: Option<String>,
     has_light_tails: bool,
+    has_few_draws: bool,
 }
 
 impl Remedies {
-    pub const WITHOUT_MODEL: Self =
-        Self { can_refit: true, own_parameter: None, has_light_tails: true };
+    pub fn without_model(draws: usize) -> Self {
+        Self {
+            can_refit: true,
+            own_parameter: None,
+            has_light_tails: true,
+            has_few_draws: draws < FEWEST_DRAWS,
+        }
+    }
 
-    pub fn new(model: &Model, unreliable: &[usize]) -> Self {
+    pub fn new(model: &Model, unreliable: &[usize], draws: usize) -> Self {
         Self {
             can_refit: model.can_be_refitted(),
             own_parameter: model.own_parameter(unreliable).map(str::to_owned),
             has_light_tails: model.has_light_tails(unreliable),
+            ..Self::without_model(draws)
         }
     }
 
     pub fn advice(&self, is_refitted: bool) -> String {
+        if self.has_few_draws && !is_refitted {
+            return "cannot be scored from so few draws: take more".to_owned();
+        }
         let mut symptom =
             if is_refitted { "few draws of a refit predict" } else { "sway the posterior" }
                 .to_owned();

@@ -257,7 +257,7 @@ impl fmt::Display for Calibration {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             formatter,
-            "Calibration {} for {} quantities, on {} fits of which {} gave no ranks.",
+            "Calibration {}. It ranked {} quantities in {} fits, of which {} gave no ranks.",
             if self.passes() { "passes" } else { "fails" },
             self.ranks.values().len(),
             self.fits(),

@@ -39,7 +39,7 @@ impl Chain {
     /// use ergodic::prelude::*;
     ///
     /// let model = Model::build(|m| m.observe("y", [0.3, -0.8, 1.1, 0.5], normal(m.param("mean", normal(0.0, 5.0)), 1.0)))?;
-    /// let chain = sample(&model).seed(1).run_nested()?;
+    /// let chain = sample(&model).seed(1).run()?;
     /// assert!((chain.k_fold(&model, 4)?.total.value - chain.loo(&model)?.total.value).abs() < 0.2);
     /// # Ok::<(), ergodic::Error>(())
     /// ```
