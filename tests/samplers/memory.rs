@@ -55,5 +55,7 @@ fn a_stored_value_takes_eight_bytes() {
         let chain = run.run().unwrap();
         values = chain.total_draws() * (chain.names().len() + chain.statistic_names().len());
     });
-    assert!((8.0..8.4).contains(&(used.bytes_max as f64 / values as f64)), "{used:?}");
+    // Before the draws are stored, the check for room asks for nine bytes each and gives them back untouched.
+    assert!((8.0..9.4).contains(&(used.bytes_max as f64 / values as f64)), "{used:?}");
+    assert!((used.bytes_total as f64 / values as f64) < 9.0 + 8.5, "{used:?}");
 }

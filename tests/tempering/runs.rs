@@ -46,6 +46,18 @@ fn divergences_on_hot_rungs_do_not_fail_a_run() {
     let chain = tempering.on(&model).draws(2000).seed(1).run().unwrap();
     assert!(chain.statistic("hot_divergences").unwrap().concat().iter().sum::<f64>() > 40.0);
     assert_eq!(chain.warnings(), []);
+}
+
+#[test]
+fn the_evidence_is_refused_where_hot_rungs_often_diverge() {
+    let model = Model::build(|m| {
+        let scale = m.param("scale", log_normal(0.0, 6.0));
+        let x = m.params("x", 3, normal(0.0, scale));
+        m.observe("y", [-3.0, 2.0, 4.0], normal(x, 0.3));
+    })
+    .unwrap();
+    let tempering = Tempering::new(Nuts::new().step_halving(false).target_acceptance(0.5));
+    let chain = tempering.on(&model).draws(500).seed(1).run().unwrap();
     let refusal = chain.log_evidence().unwrap_err().to_string();
     assert!(refusal.contains("hotter rungs diverged"), "{refusal}");
 }

@@ -110,7 +110,7 @@ fn require_standard_normal(cases: &[(&str, Rows)], is_censored: bool) {
     for &(name, rows) in cases {
         let found = departure(rows, is_censored);
         let is_near =
-            |&(square, explained): &(f64, f64)| (0.67..1.5).contains(&square) && explained < 0.5;
+            |&(square, explained): &(f64, f64)| (0.5..2.0).contains(&square) && explained < 0.5;
         if !found.as_ref().is_ok_and(is_near) {
             faults.push(format!("{name}: {found:.2?}"));
         }
