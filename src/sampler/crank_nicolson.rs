@@ -79,6 +79,8 @@ pub struct CrankNicolsonState {
     /// to stick at make large, and the squared jumps and the evaluations of the sweeps.
     stickiness: [f64; 2],
     sweeps: (f64, f64),
+    /// Whether a sweep follows the steps of every transition, and not just of a share.
+    pub(super) always_sweeps: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -262,6 +264,7 @@ impl Sampler for CrankNicolson {
             draws,
             stickiness,
             sweeps,
+            always_sweeps: false,
         })
     }
 
@@ -273,7 +276,7 @@ impl Sampler for CrankNicolson {
     ) -> Result<()> {
         if let Some(kernel) = &mut state.kernel {
             kernel.walk(kernel.steps, target, rng)?;
-            if rng.random::<f64>() >= kernel.slice_share {
+            if !state.always_sweeps && rng.random::<f64>() >= kernel.slice_share {
                 return Ok(());
             }
         }

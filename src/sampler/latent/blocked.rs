@@ -134,6 +134,13 @@ impl Blocked {
         Ok(self.are_tuned == [true; 2])
     }
 
+    /// Sets whether the hyperparameters get a slice sweep in every transition.
+    pub fn set_sweeps(&mut self, always: bool) {
+        if let Some(state) = &mut self.hyper.2 {
+            state.always_sweeps = always;
+        }
+    }
+
     pub fn record(&self, statistics: &mut [f64]) {
         self.effects.2.iter().for_each(|state| rotation().record(state, statistics));
     }

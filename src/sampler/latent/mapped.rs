@@ -205,6 +205,14 @@ impl Mapped {
         }
     }
 
+    /// The kernel, if it moves the hyperparameters by themselves.
+    pub fn blocked(&mut self) -> Option<&mut Blocked> {
+        match &mut self.kernel {
+            Kernel::Blocked(kernel) => Some(kernel),
+            Kernel::Joint(_) => None,
+        }
+    }
+
     pub fn record(&self, statistics: &mut [f64]) {
         Transition::NONE.record(statistics);
         match &self.kernel {

@@ -29,6 +29,8 @@ use crate::{Generator, Result};
 
 /// The most transitions over which a sampler is gauged.
 const GAUGED: usize = 400;
+/// A map that has not mixed in so many gets slice sweeps, each of which costs about five transitions.
+const GAUGED_WITHOUT_SWEEPS: usize = 100;
 /// A set warm-up that is shorter leaves no time for a map.
 const SHORTEST: usize = 80;
 /// A map needs no rival if an effective draw costs fewer plain steps than this: at best, and as
@@ -58,6 +60,8 @@ pub(super) struct LatentState {
     /// The warm-up of the plain sampler, and of the map.
     rival: Trial,
     map: Trial,
+    /// The map's cost of an effective draw, if that was so high that it is gauged again with sweeps.
+    cost_without_sweeps: Option<f64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -177,7 +181,26 @@ impl LatentState {
             Err(Failure::Fatal(error)) => return Err(error),
             Err(Failure::Refused(refusal)) => self.refuse(refusal),
         }
+        self.try_sweeps();
         Ok(())
+    }
+
+    /// The hyperparameters can be far from the t distribution that proposes them, as two scales and their correlation
+    /// are. Slice sweeps need no such fit, so a slow map tries them, and keeps them if it then mixes.
+    fn try_sweeps(&mut self) {
+        let Some(kernel) = self.mapped.as_mut().and_then(|mapped| mapped.blocked()) else { return };
+        match (&mut self.map.stage, self.cost_without_sweeps) {
+            (Stage::Gauging(gauge), None) if gauge.draws == GAUGED_WITHOUT_SWEEPS => {
+                self.cost_without_sweeps = Some(gauge.cost());
+                *gauge = Gauge::default();
+                kernel.set_sweeps(true);
+            }
+            (Stage::Done { cost, is_mixing: false }, Some(earlier)) => {
+                *cost = earlier;
+                kernel.set_sweeps(false);
+            }
+            _ => {}
+        }
     }
 
     fn refuse(&mut self, refusal: Refusal) {
@@ -244,6 +267,7 @@ impl Sampler for Latent {
             step_cost: 0.0,
             rival,
             map,
+            cost_without_sweeps: None,
         })
     }
 
