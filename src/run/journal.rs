@@ -71,12 +71,9 @@ impl<'a> Journalled<'a> {
         !self.journal.entries.is_empty()
     }
 
-    /// The density for the step of this number. A step that cannot be abandoned gets it bare.
+    /// The density for the step of this number.
     #[inline]
-    pub fn begin_step(&mut self, step: u64, can_be_abandoned: bool) -> &mut dyn LogDensity {
-        if !can_be_abandoned && !self.has_entries() {
-            return &mut *self.density;
-        }
+    pub fn begin_step(&mut self, step: u64) -> &mut dyn LogDensity {
         self.step = step;
         self.fresh.clear();
         self

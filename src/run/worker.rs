@@ -81,7 +81,7 @@ pub(super) struct Worker<'a> {
     current: ChainState,
     /// Set while a transition is under way, and so for good if one fails.
     broken: bool,
-    /// Those of the last recorded transition, which a rewind takes from the point.
+    /// Those of the last recorded transition, while a rewind leaves the point behind that.
     counts: Option<Counts>,
     /// Draws that are not yet in the trace: values, derived quantities, then statistics.
     rows: Vec<f64>,
@@ -121,7 +121,6 @@ impl<'a> Worker<'a> {
     pub fn inherit(&mut self, landmarks: Landmarks, counts: Counts) {
         self.current.landmarks = landmarks;
         self.current.point.counts += counts;
-        self.counts = Some(self.current.point.counts);
     }
 
     /// The worker that left `trace`, if this build can read its state.
@@ -184,8 +183,9 @@ impl<'a> Worker<'a> {
         for (index, column) in trace.series_mut().enumerate() {
             column.extend(rows.chunks_exact(width).map(|row| row[index]));
         }
-        let ChainState { point, warm, .. } = &self.current;
-        if let Some(counts) = if self.broken { Some(point.counts) } else { self.counts } {
+        let ChainState { point, warm, steps, recorded_steps, .. } = &self.current;
+        if let Some(counts) = if steps < recorded_steps { self.counts } else { Some(point.counts) }
+        {
             *(if *warm { &mut trace.counts } else { &mut trace.warmup_counts }) = counts;
         }
     }
@@ -206,19 +206,23 @@ impl<'a> Worker<'a> {
     }
 
     /// Makes one transition, of tuning if that is given, and says whether that is over. `None` if it was abandoned.
-    #[inline]
+    #[inline(always)]
     fn transition(&mut self, tuning: Option<Warmup>, round: &Round) -> Result<Option<bool>> {
-        let ChainState { point, state, steps, .. } = &mut self.current;
-        let target = &mut Target::new(self.density.begin_step(*steps, round.can_abandon()), point);
-        let is_over = advance(self.sampler, state, target, tuning, &mut self.rng)?;
+        let ChainState { point, state, steps, recorded_steps, .. } = &mut self.current;
+        let is_new = *steps == *recorded_steps;
         *steps += 1;
+        // With the cheapest densities, even a little more for each transition would show.
+        if !round.can_abandon() && !self.density.has_entries() {
+            let target = &mut Target::new(&mut *self.density.density, point);
+            return advance(self.sampler, state, target, tuning, &mut self.rng).map(Some);
+        }
+        if is_new {
+            self.counts = Some(point.counts);
+        }
+        let target = &mut Target::new(self.density.begin_step(*steps - 1), point);
+        let is_over = advance(self.sampler, state, target, tuning, &mut self.rng)?;
         self.density.end_step();
         Ok((!is_abandoned()).then_some(is_over))
-    }
-
-    fn note_recorded(&mut self) {
-        self.current.recorded_steps += 1;
-        self.counts = Some(self.current.point.counts);
     }
 
     /// Makes again, without recording them, the transitions that a rewind has undone.
@@ -247,7 +251,7 @@ impl<'a> Worker<'a> {
             let warmup = Warmup { iteration: trace.warmup, length };
             let tuning = self.current.parting.is_none().then_some(warmup);
             let Some(has_settled) = self.transition(tuning, round)? else { break };
-            self.note_recorded();
+            self.current.recorded_steps += 1;
             trace.warmup += 1;
             if let Some(left) = &mut self.current.parting {
                 *left -= 1;
@@ -259,7 +263,6 @@ impl<'a> Worker<'a> {
         if is_over {
             self.current.warm = true;
             trace.warmup_counts = std::mem::take(&mut self.current.point.counts);
-            self.counts = None;
         }
         Ok(())
     }
@@ -275,7 +278,7 @@ impl<'a> Worker<'a> {
             }
             until_kept -= 1;
             if until_kept > 0 {
-                self.note_recorded();
+                self.current.recorded_steps += 1;
                 trace.transitions += 1;
                 continue;
             }
@@ -295,7 +298,7 @@ impl<'a> Worker<'a> {
             self.sampler.record(state, &mut statistics[STATISTICS.len()..]);
             landmarks.note(point.position(), &mut trace.itinerary.visits);
             // Counted only now, so that it matches the draws even if the code above panics.
-            self.note_recorded();
+            self.current.recorded_steps += 1;
             trace.transitions += 1;
             (until_kept, self.filled) = (plan.thin, self.filled + 1);
             if self.filled == BATCH {

@@ -123,7 +123,11 @@ impl<'a> SharedWarmup<'a> {
     fn step(&mut self, round: &Round, numbers: &[usize]) -> Result<Option<Chains<'a>>> {
         let Self { run, seed, density, state, rng, .. } = self;
         let (run, warmup) = (*run, round.plan.warmup);
-        let density = density.begin_step(state.steps, round.can_abandon());
+        let density: &mut dyn LogDensity = if round.can_abandon() || density.has_entries() {
+            density.begin_step(state.steps)
+        } else {
+            &mut *density.density
+        };
         state.steps += 1;
         match (state.phase, &mut state.pilots) {
             (Phase::Angles, _) => state.centre_angles(run, *seed, density, rng)?,
