@@ -224,19 +224,10 @@ impl dyn Family {
     /// ln P(X ≤ x) and ln P(X > x) at any x.
     pub(super) fn guarded_log_tails<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> [Expr<'m>; 2] {
         self.guard_tails(x, args, x.lift(0.0), &|x| {
-            let Some(tails) = self.log_tails(x, args) else {
+            self.log_tails(x, args).unwrap_or_else(|| {
                 let name = self.name();
-                return [x
-                    .fail(format!("{name} has no distribution function to truncate or censor by"));
-                    2];
-            };
-            // The lower tail at a count of 0, as in a hurdle, is one term, which costs far less than the general form.
-            let support = self.support(args);
-            if support.set == Set::Integer && x.is(0.0) && support.bounds(x)[0].is(0.0) {
-                let zero = self.log_density(x, args).min(0.0);
-                return [zero, zero.ln_one_minus_exp()];
-            }
-            tails
+                [x.fail(format!("{name} has no distribution function to truncate or censor by")); 2]
+            })
         })
     }
 
