@@ -101,12 +101,10 @@ impl Chain {
                  needs; take more draws, or give a reference that is closer to the target"
             ));
         }
-        if let Some(share) =
-            self.hot_divergent_share(&scans).filter(|&share| share > MOST_DIVERGENT)
-        {
+        if let Some(share) = self.hot_divergent_share().filter(|&share| share > MOST_DIVERGENT) {
             return refuse(format!(
-                "{:.1}% of the transitions on the hotter rungs diverged, as they do in a funnel of the prior; \
-                 non-centre it, or temper `Slice`",
+                "{:.1}% of the transitions on the hotter rungs diverged, as they do in a funnel \
+                 of the prior; non-centre it, or temper `Slice`",
                 100.0 * share
             ));
         }
@@ -134,11 +132,10 @@ impl Chain {
     }
 
     /// The share of the transitions on the rungs between the reference and the target that diverged.
-    fn hot_divergent_share(&self, scans: &[&[f64]]) -> Option<f64> {
-        let total =
-            |chains: &[&[f64]]| chains.iter().filter_map(|running| running.last()).sum::<f64>();
+    fn hot_divergent_share(&self) -> Option<f64> {
         let rungs = self.traces.first()?.tuning.get("powers")?.len().saturating_sub(2).max(1);
-        Some(total(&self.statistic("hot_divergences").ok()?) / (total(scans) * rungs as f64))
+        let by_scan = self.statistic("hot_divergences").ok()?.concat();
+        Some(by_scan.iter().sum::<f64>() / (by_scan.len() * rungs) as f64)
     }
 
     /// The log evidence of `target` by bridge sampling, from converged draws of any sampler.
