@@ -4,6 +4,7 @@ mod control_variates;
 mod effects;
 mod funnels;
 mod tails;
+mod varying_slopes;
 mod warmup;
 
 use ergodic::prelude::*;
