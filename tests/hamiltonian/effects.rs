@@ -319,3 +319,23 @@ fn a_field_keeps_its_map_beside_many_hyperparameters_and_in_a_short_warm_up() {
         );
     }
 }
+
+/// Under vague priors, either the steps or the noise can explain the data, and each is a mode.
+#[test]
+fn an_exact_whitening_serves_two_modes() {
+    let y = [
+        0.18, 0.82, 1.55, 1.86, 2.14, 0.87, 1.9, 2.78, 1.62, 2.08, 2.03, 2.17, 2.18, 1.88, 2.51,
+        1.79, 2.03, 0.03, 0.08, 1.92, 1.12, 0.84, 1.62, 2.33, 3.34,
+    ];
+    let model = Model::build(|m| {
+        let step = m.derived("step", m.param("v", inverse_gamma(0.001, 0.001)).sqrt());
+        let noise = m.param("w", inverse_gamma(0.001, 0.001)).sqrt();
+        let level = m.param("x", gaussian_walk(y.len(), normal(0.0, 5.0), step));
+        m.observe("y", y, normal(level, noise));
+    });
+    let chain = mapped(&model.unwrap(), y.len());
+    assert!(chain.tuning()[0].method.contains("jumps between 2 modes"));
+    // The exact mean, with the walk integrated out.
+    let step = &chain.summary()["step"];
+    assert!((chain.eap()["step"] - 0.58792).abs() < 4.0 * step.mcse_mean.unwrap());
+}
