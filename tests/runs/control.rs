@@ -174,3 +174,17 @@ fn no_threads_and_a_panic_of_the_observer_are_errors() {
     let failing = Control::new().on_progress(|_| std::panic::resume_unwind(Box::new("full")));
     assert!(matches!(failing.run(|| map_estimate(&target)), Err(Error::Panic { .. })));
 }
+
+#[test]
+fn a_solve_that_would_not_end_is_stopped_within_it() {
+    let model = Model::build(|m| {
+        let speed = m.param("speed", log_normal(0.0, 0.1));
+        let path = m.ode_with(Ode::new().max_steps(usize::MAX), [1.0, 0.0], 0.0, [1e12], |_, y| {
+            m.stack(&[speed * y.at(1), -speed * y.at(0)])
+        });
+        m.observe("y", [0.5], normal(path.column(0), 1.0));
+    });
+    let model = model.unwrap();
+    let result = Control::new().time_limit(Duration::from_millis(50)).run(|| map_estimate(&model));
+    assert!(matches!(result, Err(Error::TimeLimit)), "{result:?}");
+}
