@@ -5,6 +5,7 @@
 mod limits;
 mod poll;
 mod progress;
+pub(crate) mod work;
 
 use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};

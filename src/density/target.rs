@@ -17,6 +17,8 @@ pub struct Point {
     log_density: f64,
     log_jacobian: f64,
     pub(crate) counts: Counts,
+    /// The evaluations that gave a gradient. Only its changes mean anything.
+    pub(super) gradients: u64,
     /// Whether only the values are up to date.
     #[serde(skip)]
     is_stale: bool,
@@ -47,6 +49,7 @@ impl Point {
             log_density: f64::NAN,
             log_jacobian: 0.0,
             counts: Counts::default(),
+            gradients: 0,
             is_stale: false,
             trial_values: Vec::new(),
             trial_gradient: Vec::new(),
@@ -158,6 +161,9 @@ impl<'a> Target<'a> {
         } else {
             self.evaluate_mapped(position, Some(gradient))
         };
+        if let Ok(Some(_)) = result {
+            self.point.gradients += 1;
+        }
         self.settle(result, position)
     }
 
@@ -194,13 +200,20 @@ impl<'a> Target<'a> {
     ) -> Result<f64> {
         control::check()?;
         let result = match gradient {
-            Some(gradient) => self
-                .density
-                .log_density_with_gradient(values, gradient)
-                .map(|x| x.unwrap_or(f64::NAN)),
+            Some(gradient) => {
+                self.point.gradients += 1;
+                let value = self.density.log_density_with_gradient(values, gradient);
+                value.map(|value| value.unwrap_or(f64::NAN))
+            }
             None => self.density.log_density(values),
         };
         result.map(|value| self.count(value)).map_err(|source| self.failure_at(source, values))
+    }
+
+    /// Counts a gradient that was taken of the density's graph, and not through this target.
+    pub(crate) fn count_gradient(&mut self) {
+        self.point.counts.evaluations += 1;
+        self.point.gradients += 1;
     }
 
     /// Gives the point another log density of its values, as the density under it has changed.

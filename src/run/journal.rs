@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::wrapper::forward_density;
-use crate::control;
+use crate::control::{self, work};
 use crate::density::{Evaluation, LogDensity, Parameters, Transform};
 
 /// An evaluation is kept if it takes this long, and this much longer for each number of its gradient. So a
@@ -20,8 +20,15 @@ const SLOW_FOR_EACH: Duration = Duration::from_micros(10);
 /// After so many quick evaluations in a row, only one in so many is timed.
 const QUICK_STREAK: u64 = 64;
 
-/// A log density, or `None` for want of a gradient, and the gradient if that was asked for.
-type Entry = (Option<f64>, Vec<f64>);
+#[derive(Clone, Serialize, Deserialize)]
+struct Entry {
+    /// `None` for want of a gradient.
+    value: Option<f64>,
+    /// Empty unless it was asked for.
+    gradient: Vec<f64>,
+    /// What its solvers counted, which a replay must count too.
+    operations: u64,
+}
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Journal {
@@ -108,28 +115,30 @@ impl<'a> Journalled<'a> {
         let has_gradient = gradient.is_some();
         if self.has_entries()
             && self.step == self.journal.step
-            && let Some((value, slopes)) =
-                self.journal.entries.get(&key(&call, input, has_gradient))
-            && gradient.as_ref().is_none_or(|gradient| gradient.len() == slopes.len())
+            && let Some(entry) = self.journal.entries.get(&key(&call, input, has_gradient))
+            && gradient.as_ref().is_none_or(|gradient| gradient.len() == entry.gradient.len())
         {
             if let Some(gradient) = gradient {
-                gradient.copy_from_slice(slopes);
+                gradient.copy_from_slice(&entry.gradient);
             }
-            return Ok(*value);
+            work::add(entry.operations);
+            return Ok(entry.value);
         }
         let is_timed =
             self.quick_streak < QUICK_STREAK || self.quick_streak.is_multiple_of(QUICK_STREAK);
-        let began = is_timed.then(Instant::now);
+        let began = is_timed.then(|| (Instant::now(), work::Mark::now()));
         let value = self.pass_on(&call, input, gradient.as_deref_mut())?;
         self.calls += u64::from(value.is_some());
         self.quick_streak += 1;
-        if let Some(began) = began {
+        if let Some((began, mark)) = began {
             let slopes = gradient.as_deref().unwrap_or_default();
             let now = Instant::now();
             // An evaluation that was itself cut short has no value.
             if now - began >= SLOW + SLOW_FOR_EACH * slopes.len() as u32 && !control::is_abandoned()
             {
-                self.fresh.push((key(&call, input, has_gradient), (value, slopes.to_vec())));
+                let operations = mark.operations_since();
+                let entry = Entry { value, gradient: slopes.to_vec(), operations };
+                self.fresh.push((key(&call, input, has_gradient), entry));
                 self.note_saving(now, now - began);
             }
         }

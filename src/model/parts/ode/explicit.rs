@@ -4,7 +4,7 @@
 use std::cell::Cell;
 
 use super::{NEGLIGIBLE, Problem, STEPS_FOR_EACH, inside};
-use crate::control::must_stop;
+use crate::control::{must_stop, work};
 use crate::model::plan::{Function, Workspace};
 use crate::model::{Adjoints, Expr, Inputs, Operation};
 
@@ -150,12 +150,15 @@ impl Record {
 
         let mut wanted = self.stable_step(rate).min(0.01 * (end - time));
         let (mut peak, mut checked, mut left) = (largest(0.0, &inputs[0]), 0.0, control.most_steps);
+        let began = work::Mark::now();
+        let step_cost = problem.step_cost() as u64;
         for index in 0..self.marks.len() {
             let (mark, stop, _) = self.marks[index];
             left = left.saturating_add(STEPS_FOR_EACH);
             while time < stop {
                 left = left.checked_sub(1)?;
-                if must_stop() {
+                work::add(step_cost);
+                if must_stop() || began.is_over_limit() {
                     return None;
                 }
                 // Even steps leave no sliver before the stop.
@@ -270,6 +273,13 @@ impl DormandPrince {
     }
 }
 
+impl Problem {
+    /// The rough operations in a step of the solver.
+    fn step_cost(&self) -> usize {
+        STAGES * self.rate.plan.cost() as usize / 4
+    }
+}
+
 impl Operation for DormandPrince {
     fn forward(&self, inputs: &Inputs, result: &mut [f64]) {
         let (path, ticket) = result.split_at_mut(self.0.shape().len());
@@ -333,7 +343,7 @@ impl Operation for DormandPrince {
     }
 
     fn cost(&self, _: &Inputs) -> usize {
-        (20 + 3 * self.0.stops.len()) * STAGES * self.0.rate.plan.cost() as usize / 4
+        (20 + 3 * self.0.stops.len()) * self.0.step_cost()
     }
 
     fn failure(&self) -> Option<String> {

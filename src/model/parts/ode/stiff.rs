@@ -7,7 +7,7 @@ use diffsol::error::OdeSolverError;
 use diffsol::{DiffsolError, NalgebraLU, NalgebraMat, OdeBuilder, OdeSolverMethod};
 
 use super::{NEGLIGIBLE, Problem, STEPS_FOR_EACH, inside};
-use crate::control::must_stop;
+use crate::control::{must_stop, work};
 use crate::math::vector::dot;
 use crate::model::plan::{Function, Workspace};
 use crate::model::{Adjoints, Expr, Inputs, Operation};
@@ -197,14 +197,18 @@ impl Backward {
         solver.set_stop_time(1.0)?;
 
         let (path, room) = result.split_at_mut(stops.len() * size);
-        let slopes_of_stops = room.chunks_mut(room.len() / stops.len());
+        let room_for_each_stop = room.len() / stops.len();
+        let slopes_of_stops = room.chunks_mut(room_for_each_stop);
         let mut left = control.most_steps;
+        let began = work::Mark::now();
+        let step_cost = (room_for_each_stop * self.0.rate.plan.cost() as usize) as u64;
         for ((stop, out), slopes) in stops.iter().zip(path.chunks_mut(size)).zip(slopes_of_stops) {
             let share = (stop - start) / span;
             left = left.saturating_add(STEPS_FOR_EACH);
             while solver.state().t == 0.0 || solver.state().t < share * (1.0 - 1e-13) {
                 left = left.checked_sub(1).ok_or(Cause::Steps(control.most_steps))?;
-                if must_stop() {
+                work::add(step_cost);
+                if must_stop() || began.is_over_limit() {
                     return Err(Cause::Stopped);
                 }
                 let before = solver.state().t;
