@@ -27,12 +27,19 @@ pub struct Findings {
     /// Those that cover the same coordinates come together, the heaviest first.
     pub(crate) modes: Vec<Mode>,
     pub(crate) approximation: Option<Gaussian>,
+    /// The warm-ups so far whose chains did not mix.
+    pub(crate) failed_attempts: u32,
 }
 
 impl Findings {
     /// The normal approximation of the mode that the chain starts in, if there is one.
     pub fn approximation(&self) -> Option<&Gaussian> {
         self.approximation.as_ref()
+    }
+
+    /// The factor by which warm-up is to be more thorough than at its first attempt.
+    pub(crate) fn effort(&self) -> usize {
+        3_usize.pow(self.failed_attempts)
     }
 
     /// The modes with more than this influence, in sets that cover the same coordinates.

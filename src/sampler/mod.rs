@@ -22,6 +22,7 @@ mod random_walk;
 mod rotation;
 mod slice;
 mod tempering;
+pub(crate) mod trial;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -134,19 +135,6 @@ pub(crate) fn advance<S: Sampler>(
         }
         None => sampler.step(state, target, rng).map(|()| true),
     }
-}
-
-/// A new state, which takes over the approximation of an old one.
-fn restart<S: Sampler>(
-    sampler: &S,
-    old: Option<&S::State>,
-    target: &mut Target,
-    rng: &mut Generator,
-) -> Result<S::State> {
-    let approximation = old.and_then(|state| sampler.approximation(state)).cloned();
-    let mut state = sampler.start(target, rng)?;
-    sampler.adopt(&mut state, &Findings { approximation, ..Findings::default() });
-    Ok(state)
 }
 
 /// How far a chain is through warm-up.

@@ -5,27 +5,27 @@
 //! Such long steps can stick in a tail, so a fixed share of the transitions are NUTS.
 
 use std::f64::consts::FRAC_PI_2;
+use std::ops::Range;
 
 use rand::RngExt;
-
 use serde::{Deserialize, Serialize};
 
 use super::compose::forward;
 use super::hamiltonian::Flow;
 use super::nuts::NutsState;
-use super::{Gaussian, Nuts, Sampler, Target, Tuning, Warmup};
+use super::trial::{DRAW_COST, Entrant, Safeguard, Trial};
+use super::{Findings, Gaussian, Nuts, Sampler, Target, Tuning, Warmup};
+use crate::math::variates::pick;
 use crate::{Generator, Result};
 
-/// Below this Fisher divergence for each dimension, a target is close to Gaussian.
-pub(super) const NEARLY_GAUSSIAN: f64 = 0.25;
-/// Transitions in the trial of one number of steps.
-const TRIAL: u32 = 60;
-const MOST_STEPS: u32 = 8;
-/// NUTS gets at least this many gradients for each one of rotation, in case there is a tail that
-/// warm-up never saw.
-const NUTS_COST: f64 = 0.35;
+/// The steps that a quarter turn may be cut into. NUTS is the kernel after these.
+const STEPS: [u32; 6] = [1, 2, 3, 4, 6, 8];
+const NUTS: usize = STEPS.len();
+/// The angle, in quarter turns, is random so that no path comes back to its start.
+const TURNS: Range<f64> = 0.9..1.2;
+const SAFEGUARD: Safeguard = Safeguard::of(NUTS);
 
-/// Rotation HMC where warm-up finds that it works, and NUTS alone where not. It needs a gradient,
+/// Rotation HMC where a trial in warm-up finds that it pays, and NUTS alone where not. It needs a gradient,
 /// and is what [`sample`](crate::sample) runs, [with moves](super::WithMoves), if there is one.
 ///
 /// Each draw records what one of [`Nuts`] does. A rotation has `depth` 0.
@@ -54,35 +54,103 @@ impl Rotation {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct RotationState {
     inner: NutsState,
-    choice: Choice,
+    stage: Stage,
+    effort: usize,
+    /// The transitions of warm-up that were not those of NUTS.
+    rotations: usize,
+    is_nuts_tuned: bool,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-enum Choice {
-    /// On trial, with the transitions so far and the sum of their chances of rejection.
-    Trying {
-        steps: u32,
-        transitions: u32,
-        rejections: f64,
-    },
-    Rotate {
-        steps: u32,
-        nuts_share: f64,
-    },
-    Nuts,
+#[derive(Clone, Serialize, Deserialize)]
+enum Stage {
+    LearningMetric,
+    Trying(Box<Trial>),
+    /// With the chance of each kernel.
+    Rotating(Vec<f64>),
+    NutsAlone,
 }
 
 impl RotationState {
-    pub(super) fn rotates(&self) -> bool {
-        matches!(self.choice, Choice::Rotate { .. })
+    fn rotate(&mut self, steps: u32, target: &mut Target, rng: &mut Generator) -> Result<()> {
+        let flow = Flow::rotation(FRAC_PI_2 * rng.random_range(TURNS) / f64::from(steps));
+        self.inner.dynamics.follow_path(flow, steps, target, rng)?;
+        // These steps are long on purpose, so one may well overshoot.
+        self.overlook_divergence();
+        Ok(())
     }
 
-    fn rotate(&mut self, steps: u32, target: &mut Target, rng: &mut Generator) -> Result<()> {
-        let flow = Flow::rotation(FRAC_PI_2 * rng.random_range(0.9..1.2) / f64::from(steps));
-        self.inner.dynamics.follow_path(flow, steps, target, rng)?;
-        // These steps are long on purpose: one that overshoots is a rejection and no divergence.
+    /// Records the last transition as a rejection, if it diverged.
+    pub(super) fn overlook_divergence(&mut self) {
         self.inner.dynamics.last.divergent = false;
+    }
+
+    /// The kernel in words, and the settings that do not depend on the coordinates.
+    pub(super) fn tuning_without_metric(&self) -> Tuning {
+        let step_size = self.inner.dynamics.step_size;
+        self.with_rotations(Tuning::new("NUTS").with("step_size", step_size.as_slice()))
+    }
+
+    fn with_rotations(&self, mut of_nuts: Tuning) -> Tuning {
+        let Stage::Rotating(chances) = &self.stage else { return of_nuts };
+        let used = STEPS.iter().zip(chances).filter(|&(_, &chance)| chance > 0.0);
+        let steps = Vec::from_iter(used.map(|(&steps, _)| f64::from(steps)));
+        of_nuts.method.insert_str(0, "rotation HMC with ");
+        of_nuts.with("rotation_steps", steps).with("nuts_share", [chances[NUTS]])
+    }
+}
+
+impl Rotation {
+    /// A transition of NUTS, which goes on with its warm-up if that is not over.
+    fn tune_nuts(
+        &self,
+        state: &mut RotationState,
+        target: &mut Target,
+        warmup: Warmup,
+        rng: &mut Generator,
+    ) -> Result<()> {
+        if state.is_nuts_tuned {
+            return self.nuts.step(&mut state.inner, target, rng);
+        }
+        let own = Warmup { iteration: warmup.iteration - state.rotations, ..warmup };
+        state.is_nuts_tuned = self.nuts.warm_up(&mut state.inner, target, own, rng)?;
         Ok(())
+    }
+
+    /// One transition of the trial, and the stage that follows it.
+    fn try_kernel(
+        &self,
+        mut trial: Box<Trial>,
+        state: &mut RotationState,
+        target: &mut Target,
+        warmup: Warmup,
+        rng: &mut Generator,
+    ) -> Result<Stage> {
+        let kernel = trial.next().unwrap_or(NUTS);
+        if kernel == NUTS {
+            trial.run(kernel, target, |target| self.tune_nuts(state, target, warmup, rng))?;
+        } else {
+            trial.run(kernel, target, |target| state.rotate(STEPS[kernel], target, rng))?;
+            state.rotations += 1;
+            // Rejections gather in the tails, so each calls for a transition of NUTS.
+            let rejection = 1.0 - state.inner.dynamics.last.symmetric_acceptance;
+            trial.charge(kernel, rejection * state.inner.learner.steps);
+        }
+        if trial.next().is_some() && !warmup.is_last(false) {
+            return Ok(Stage::Trying(trial));
+        }
+        let mut chances = trial.chances(SAFEGUARD);
+        if chances[NUTS] == 1.0 {
+            return Ok(Stage::NutsAlone);
+        }
+        let rejected: f64 = (0..NUTS).map(|k| chances[k] * trial.kernel(k).rejection_rate()).sum();
+        if rejected > chances[NUTS] {
+            let factor = (1.0 - rejected) / (1.0 - chances[NUTS]);
+            for chance in &mut chances {
+                *chance *= factor;
+            }
+            chances[NUTS] = rejected;
+        }
+        Ok(Stage::Rotating(chances))
     }
 }
 
@@ -90,8 +158,18 @@ impl Sampler for Rotation {
     type State = RotationState;
 
     fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<RotationState> {
-        let choice = Choice::Trying { steps: 1, transitions: 0, rejections: 0.0 };
-        Ok(RotationState { inner: self.nuts.start(target, rng)?, choice })
+        Ok(RotationState {
+            inner: self.nuts.start(target, rng)?,
+            stage: Stage::LearningMetric,
+            effort: 1,
+            rotations: 0,
+            is_nuts_tuned: false,
+        })
+    }
+
+    fn adopt(&self, state: &mut RotationState, findings: &Findings) {
+        self.nuts.adopt(&mut state.inner, findings);
+        state.effort = findings.effort();
     }
 
     fn step(
@@ -100,12 +178,12 @@ impl Sampler for Rotation {
         target: &mut Target,
         rng: &mut Generator,
     ) -> Result<()> {
-        match state.choice {
-            Choice::Rotate { steps, nuts_share } if rng.random::<f64>() >= nuts_share => {
-                state.rotate(steps, target, rng)
-            }
-            _ => self.nuts.step(&mut state.inner, target, rng),
+        if let Stage::Rotating(chances) = &state.stage
+            && let Some(kernel @ ..NUTS) = pick(chances.iter().copied(), rng)
+        {
+            return state.rotate(STEPS[kernel], target, rng);
         }
+        self.nuts.step(&mut state.inner, target, rng)
     }
 
     fn warm_up(
@@ -115,39 +193,33 @@ impl Sampler for Rotation {
         warmup: Warmup,
         rng: &mut Generator,
     ) -> Result<bool> {
-        let dimension = state.inner.dynamics.gaussian.dimension as f64;
-        let promising = state.inner.learner.metric_is_final()
-            && state.inner.learner.divergence < NEARLY_GAUSSIAN * dimension;
-        let (Choice::Trying { steps, transitions, rejections }, true) = (state.choice, promising)
-        else {
-            return self.nuts.warm_up(&mut state.inner, target, warmup, rng);
-        };
-        state.rotate(steps, target, rng)?;
-        let (transitions, rejections) =
-            (transitions + 1, rejections + 1.0 - state.inner.dynamics.last.symmetric_acceptance);
-        let rate = rejections / f64::from(TRIAL);
-        state.choice = match rate > if steps == 1 { 0.15 } else { 0.2 } {
-            true if steps == MOST_STEPS => Choice::Nuts,
-            true => Choice::Trying { steps: steps + 1, transitions: 0, rejections: 0.0 },
-            false if transitions < TRIAL => Choice::Trying { steps, transitions, rejections },
-            false => {
-                let affordable =
-                    (NUTS_COST * f64::from(steps) / state.inner.learner.steps).clamp(0.02, 0.2);
-                Choice::Rotate { steps, nuts_share: affordable.max(rate) }
+        match std::mem::replace(&mut state.stage, Stage::NutsAlone) {
+            Stage::Trying(trial) => {
+                state.stage = self.try_kernel(trial, state, target, warmup, rng)?;
             }
+            other => {
+                state.stage = other;
+                self.tune_nuts(state, target, warmup, rng)?;
+            }
+        }
+        let learner = &state.inner.learner;
+        if matches!(state.stage, Stage::LearningMetric) && learner.metric_is_final() {
+            let costs = STEPS.map(f64::from).into_iter().chain([learner.steps]);
+            let trial = Trial::new(costs.map(Entrant::ready).collect(), DRAW_COST, state.effort);
+            state.stage = Stage::Trying(Box::new(trial));
+        }
+        let is_over = match &state.stage {
+            Stage::LearningMetric | Stage::Trying(_) => false,
+            // Where NUTS makes few of the transitions, its step size need not be tuned finely.
+            Stage::Rotating(chances) => state.is_nuts_tuned || chances[NUTS] < SAFEGUARD.share,
+            Stage::NutsAlone => state.is_nuts_tuned,
         };
-        Ok(warmup.is_last(matches!(state.choice, Choice::Rotate { .. })))
+        Ok(warmup.is_last(is_over))
     }
 
-    forward!(self, state => self.nuts, state.inner; adopt, forget, statistics, approximation);
+    forward!(self, state => self.nuts, state.inner; forget, statistics, approximation);
 
     fn tuning(&self, state: &RotationState) -> Tuning {
-        let mut tuning = self.nuts.tuning(&state.inner);
-        if let Choice::Rotate { steps, nuts_share } = state.choice {
-            tuning.method.insert_str(0, "rotation HMC with ");
-            tuning =
-                tuning.with("rotation_steps", [f64::from(steps)]).with("nuts_share", [nuts_share]);
-        }
-        tuning
+        state.with_rotations(self.nuts.tuning(&state.inner))
     }
 }

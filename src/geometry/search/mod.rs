@@ -53,7 +53,7 @@ pub(crate) struct Search {
     open_ends: Vec<OpenEnd>,
     pub climbs: usize,
     /// Those that found no place to stand.
-    barren: usize,
+    failed_starts: usize,
     /// Those that rose without end, far above their entry, as they do in a hierarchy.
     spikes: usize,
     /// For each coordinate, the distinct places that modes have along it.
@@ -75,7 +75,7 @@ impl Search {
             stalls,
             open_ends,
             climbs: 0,
-            barren: 0,
+            failed_starts: 0,
             spikes: 0,
             margins: Vec::new(),
         })
@@ -109,7 +109,7 @@ impl Search {
         let cost = if self.has_gradient { 1 } else { 2 * dimension.min(10) as u64 };
         let wanted = match dimension {
             _ if self.is_large() => 2 * FEW_CLIMBS,
-            _ if self.barren > FEW_CLIMBS && 4 * self.barren > 3 * self.climbs => 0,
+            _ if self.failed_starts > FEW_CLIMBS && 4 * self.failed_starts > 3 * self.climbs => 0,
             5.. if self.spikes > FEW_CLIMBS && 2 * self.spikes > self.climbs => 0,
             _ if self.heights.len() + self.stalls.len() > 1 && self.lone_modes().1 > UNFOUND => {
                 CLIMBS.2
@@ -151,7 +151,7 @@ impl Search {
         if value.is_finite() {
             return self.ascend(target, Ascent::new(Candidate { position, value }));
         }
-        self.barren += 1;
+        self.failed_starts += 1;
         Ok(())
     }
 
@@ -320,7 +320,7 @@ impl Search {
         } else {
             self.modes.clone()
         };
-        Findings { modes, approximation }
+        Findings { modes, approximation, failed_attempts: 0 }
     }
 
     /// The log mass of the heaviest basin, if any was found.

@@ -61,6 +61,8 @@ pub(crate) struct Learner {
     window: Window,
     window_transitions: f64,
     tuner: StepTuner,
+    /// The factor by which a window must be longer than usual to end learning.
+    pub effort: usize,
 }
 
 impl Learner {
@@ -76,6 +78,7 @@ impl Learner {
             window: Window::new(2 * dimension, capacity),
             window_transitions: 0.0,
             tuner: StepTuner::default(),
+            effort: 1,
         }
     }
 
@@ -204,10 +207,12 @@ impl Learner {
             let climbing = rise > 3.0 + 3.0 / (dimension as f64).sqrt();
             let is_gaussian = !is_scant && divergence < (0.04 * dimension as f64).min(0.25);
             // A short window sees only part of a strongly curved target, and fits that part well.
-            let shortest = if divergence < 0.6 * dimension as f64 { 4 } else { 16 } * FIRST_WINDOW;
+            let shortest = if divergence < 0.6 * dimension as f64 { 4 } else { 16 }
+                * FIRST_WINDOW
+                * self.effort;
             let is_steady = length >= shortest && change < 2.0;
             // A metric that keeps changing without making trajectories shorter is as good as any.
-            let is_futile = length >= 32 * FIRST_WINDOW
+            let is_futile = length >= 32 * FIRST_WINDOW * self.effort
                 && (0.8 * self.steps..f64::from(1 << settings.max_depth) / 2.0).contains(&steps);
             let settled = !climbing && (is_gaussian || is_steady || is_futile)
                 || length >= 256 * FIRST_WINDOW;

@@ -7,13 +7,14 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::density::WhitenedDensity;
 use super::ellipse;
-use super::map::Map;
-use crate::density::{Chart, Parameters};
+use crate::density::{Chart, Nesting, Parameters};
 use crate::sampler::crank_nicolson::CrankNicolsonState;
 use crate::sampler::rotation::RotationState;
 use crate::sampler::{
-    CrankNicolson, Metric, Nuts, Point, Rotation, Sampler, Target, Tuning, Warmup, advance, restart,
+    CrankNicolson, Findings, Gaussian, Metric, Nuts, Point, Rotation, Sampler, Target, Tuning,
+    Warmup, advance,
 };
 use crate::{Generator, Result};
 
@@ -22,14 +23,36 @@ const ELLIPSES: usize = 4;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Blocked {
-    /// Whether effects that stay in the map press against their bounds.
+    /// Whether some whitened effects press against their bounds.
     pub is_walled: bool,
-    /// The parameters, point and sampler state of t, and of u.
-    hyper: (Parameters, Option<Point>, Option<CrankNicolsonState>),
-    effects: (Parameters, Option<Point>, Option<RotationState>),
-    are_tuned: [bool; 2],
-    /// Whether those points are the target's, and the log density there.
-    pub joint: Option<f64>,
+    hyper: Block<CrankNicolsonState>,
+    effects: Block<RotationState>,
+    /// The log density of t and u, while the blocks' points are the target's.
+    log_density: Option<f64>,
+    failed_attempts: u32,
+}
+
+/// The point and the state are made at the first transition.
+#[derive(Clone, Serialize, Deserialize)]
+struct Block<State> {
+    parameters: Parameters,
+    point: Option<Point>,
+    state: Option<State>,
+    is_tuned: bool,
+}
+
+impl<State> Block<State> {
+    fn new(parameters: Parameters) -> Self {
+        Self { parameters, point: None, state: None, is_tuned: false }
+    }
+
+    fn warmup(&self, warmup: Option<Warmup>) -> Option<Warmup> {
+        if self.is_tuned { None } else { warmup }
+    }
+
+    fn point(&mut self) -> &mut Point {
+        self.point.as_mut().expect("the chart has made it")
+    }
 }
 
 fn rotation() -> Rotation {
@@ -37,116 +60,144 @@ fn rotation() -> Rotation {
 }
 
 impl Blocked {
-    pub fn new(hyper: Parameters, effects: Parameters) -> Self {
-        let (hyper, effects) = ((hyper, None, None), (effects, None, None));
-        Self { is_walled: false, hyper, effects, are_tuned: [false; 2], joint: None }
+    pub fn new(hyper: Parameters, effects: usize, failed_attempts: u32) -> Self {
+        Self {
+            is_walled: false,
+            hyper: Block::new(hyper),
+            effects: Block::new(effects.into()),
+            log_density: None,
+            failed_attempts,
+        }
+    }
+
+    pub fn forget(&mut self) {
+        self.log_density = None;
     }
 
     /// Moves t by a slice sweep at this u, under sites that may have changed.
     pub fn explore(
         &mut self,
-        map: &mut Map,
+        density: &mut WhitenedDensity,
         u: &[f64],
-        is_last: bool,
         target: &mut Target,
         rng: &mut Generator,
     ) -> Result<()> {
-        let ((parameters, point, state), t) = (&mut self.hyper, map.t().to_vec());
+        let t = density.t().to_vec();
         let mut evaluate = |t: &[f64], _: Option<&mut [f64]>| {
-            map.choose(t, false);
-            map.evaluate(u, None, target)
+            density.choose(t, false);
+            density.evaluate(u, None, target)
         };
-        Chart::with(parameters, point, &mut evaluate, |given| {
+        Chart::with(&self.hyper.parameters, &mut self.hyper.point, &mut evaluate, |given| {
             given.place(&t)?;
-            let sampler = CrankNicolson::trusting();
-            let own = state.insert(restart(&sampler, state.as_ref(), given, rng)?);
-            if !is_last {
-                sampler.warm_up(own, given, Warmup { iteration: 0, length: Some(1) }, rng)?;
-            }
-            Ok(())
+            let sampler = crate::sampler::Slice::new();
+            sampler.step(&mut sampler.start(given, rng)?, given, rng)
         })?;
-        let point = point.as_ref().expect("the chart has made it");
-        map.choose(point.values(), true);
-        map.move_target(u, point.log_density_of_values(), target);
+        let point = self.hyper.point();
+        density.choose(point.values(), true);
+        density.move_target(u, point.log_density_of_values(), target);
         Ok(())
     }
 
-    /// Updates t and then u, each as a transition of warm-up until it is tuned.
+    /// Updates t and then u, each as a transition of warm-up until it is tuned. Says whether both are.
     pub fn advance(
         &mut self,
-        map: &mut Map,
+        density: &mut WhitenedDensity,
         target: &mut Target,
         warmup: Option<Warmup>,
         rng: &mut Generator,
     ) -> Result<bool> {
-        let (hyper, effects, is_loaded) =
-            (&mut self.hyper, &mut self.effects, self.joint.is_some());
-        let warmups = self.are_tuned.map(|is_tuned| warmup.filter(|_| !is_tuned));
-        let mut joint = self
-            .joint
-            .unwrap_or_else(|| target.point().log_density_of_values() + map.log_jacobian());
-        let (t, u) = match &effects.1 {
+        let is_loaded = self.log_density.is_some();
+        let mut log_density = self
+            .log_density
+            .unwrap_or_else(|| target.point().log_density_of_values() + density.log_jacobian());
+        let findings = Findings { failed_attempts: self.failed_attempts, ..Findings::default() };
+        let Self { hyper, effects, is_walled, .. } = self;
+        let hyper_warmup = hyper.warmup(warmup);
+        let effects_warmup = effects.warmup(warmup);
+        let (t, u) = match &effects.point {
             Some(point) if is_loaded => (Vec::new(), Cow::Borrowed(point.position())),
-            _ => (map.t().to_vec(), Cow::Owned(map.whitened(target.point().values()))),
+            _ => (density.t().to_vec(), Cow::Owned(density.whitened(target.point().values()))),
         };
 
         let mut evaluate = |t: &[f64], _: Option<&mut [f64]>| {
-            map.choose(t, false);
-            map.evaluate(&u, None, target)
+            density.choose(t, false);
+            density.evaluate(&u, None, target)
         };
-        self.are_tuned[0] = Chart::with(&hyper.0, &mut hyper.1, &mut evaluate, |given| {
-            if is_loaded {
-                given.revalue(joint)
-            } else {
-                given.move_to_values(&t, joint)
-            }
-            let state = hyper.2.as_mut().expect("fitting has made it");
-            let is_over = advance(&CrankNicolson::trusting(), state, given, warmups[0], rng)?;
-            joint = given.point().log_density_of_values();
-            Ok(is_over)
-        })?;
-        let has_moved = map.choose(hyper.1.as_ref().expect("the chart has made it").values(), true);
+        hyper.is_tuned =
+            Chart::with(&hyper.parameters, &mut hyper.point, &mut evaluate, |given| {
+                given.nesting = Nesting::Block;
+                if is_loaded {
+                    given.revalue(log_density);
+                } else {
+                    given.move_to_values(&t, log_density);
+                }
+                let sampler = CrankNicolson::new();
+                let state = match &mut hyper.state {
+                    Some(state) => state,
+                    none => {
+                        // Fitting has found the bulk, so the short warm-up will do.
+                        let unit = Gaussian::diagonal(&vec![1.0; given.point().position().len()]);
+                        let state = none.insert(sampler.start(given, rng)?);
+                        sampler.adopt(
+                            state,
+                            &Findings { approximation: Some(unit), ..findings.clone() },
+                        );
+                        state
+                    }
+                };
+                let is_over = advance(&sampler, state, given, hyper_warmup, rng)?;
+                log_density = given.point().log_density_of_values();
+                Ok(is_over)
+            })?;
+        let has_moved = density.choose(hyper.point().values(), true);
 
-        let (sampler, fresh) = (rotation(), if is_loaded { None } else { Some(u.into_owned()) });
+        let new_u = if is_loaded { None } else { Some(u.into_owned()) };
         let mut evaluate =
-            |u: &[f64], gradient: Option<&mut [f64]>| map.evaluate(u, gradient, target);
-        self.are_tuned[1] = Chart::with(&effects.0, &mut effects.1, &mut evaluate, |given| {
-            match &fresh {
-                Some(u) => given.move_to(u, joint),
-                None => given.revalue(joint),
+            |u: &[f64], gradient: Option<&mut [f64]>| density.evaluate(u, gradient, target);
+        let Block { parameters, point, state, is_tuned } = effects;
+        *is_tuned = Chart::with(parameters, point, &mut evaluate, |given| {
+            given.nesting = Nesting::Block;
+            match &new_u {
+                Some(u) => given.move_to(u, log_density),
+                None => given.revalue(log_density),
             }
-            if self.is_walled {
-                return (0..ELLIPSES).try_for_each(|_| ellipse::update(given, rng)).map(|()| true);
+            if *is_walled {
+                for _ in 0..ELLIPSES {
+                    ellipse::update(given, rng)?;
+                }
+                return Ok(true);
             }
-            let state = match &mut effects.2 {
+            let sampler = rotation();
+            let state = match state {
                 Some(state) => state,
-                none => none.insert(sampler.start(given, rng)?),
+                none => {
+                    let state = none.insert(sampler.start(given, rng)?);
+                    sampler.adopt(state, &findings);
+                    state
+                }
             };
             if has_moved || !is_loaded {
                 sampler.forget(state);
             }
-            advance(&sampler, state, given, warmups[1], rng)
+            advance(&sampler, state, given, effects_warmup, rng)
         })?;
-        let point = effects.1.as_mut().expect("the chart has made it");
+        let point = effects.point();
         target.take_events(point);
-        self.joint = Some(point.log_density());
-        map.move_target(point.position(), point.log_density(), target);
-        Ok(self.are_tuned == [true; 2])
-    }
-
-    /// Sets whether the hyperparameters get a slice sweep in every transition.
-    pub fn set_sweeps(&mut self, always: bool) {
-        if let Some(state) = &mut self.hyper.2 {
-            state.always_sweeps = always;
-        }
+        self.log_density = Some(point.log_density());
+        density.move_target(point.position(), point.log_density(), target);
+        Ok(hyper.is_tuned && effects.is_tuned)
     }
 
     pub fn record(&self, statistics: &mut [f64]) {
-        self.effects.2.iter().for_each(|state| rotation().record(state, statistics));
+        if let Some(state) = &self.effects.state {
+            rotation().record(state, statistics);
+        }
     }
 
     pub fn tuning(&self) -> Tuning {
-        let rotating = self.effects.2.as_ref().map(|state| rotation().tuning(state));
-        rotating.unwrap_or_else(|| Tuning::new("elliptical slice sampling"))
+        match &self.effects.state {
+            Some(state) => state.tuning_without_metric(),
+            None => Tuning::new("elliptical slice sampling"),
+        }
     }
 }

@@ -1,13 +1,14 @@
-//! The kernel for many hyperparameters: rotation and NUTS on t and u together, with the gradient
-//! by t taken back through the factorisation.
+//! The kernel for many hyperparameters, or for a poor stand-in: rotation and NUTS on t and u together, with the
+//! gradient by t taken back through the factorisation.
 
 use serde::{Deserialize, Serialize};
 
-use super::map::Map;
+use super::density::WhitenedDensity;
 use crate::density::{Chart, Constraint, Parameters};
-
+use crate::sampler::moves::WithMovesState;
+use crate::sampler::rotation::RotationState;
 use crate::sampler::{
-    Point, Rotation, Sampler, Target, Tuning, Warmup, WithMoves, advance, restart,
+    Findings, Point, Rotation, Sampler, Target, Tuning, Warmup, WithMoves, advance,
 };
 use crate::{Generator, Result};
 
@@ -19,96 +20,119 @@ fn sampler() -> WithMoves<'static, Rotation> {
     WithMoves::new(Rotation::new())
 }
 
-type State = <WithMoves<'static, Rotation> as Sampler>::State;
+type State = WithMovesState<RotationState>;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Joint {
     parameters: Parameters,
     point: Option<Point>,
     state: Option<State>,
+    /// What the state adopts when it is next started.
+    findings: Findings,
     explored: usize,
     /// Whether the point is the target's.
-    pub is_loaded: bool,
+    is_loaded: bool,
 }
 
 impl Joint {
-    pub fn new(hyper: Parameters, effects: usize) -> Self {
-        let parameters = hyper.vector("a whitened effect", effects, Constraint::Real);
-        Self { parameters, point: None, state: None, explored: 0, is_loaded: false }
+    pub fn new(hyper: Parameters, effects: usize, failed_attempts: u32) -> Self {
+        Self {
+            parameters: hyper.vector("a whitened effect", effects, Constraint::Real),
+            point: None,
+            state: None,
+            findings: Findings { failed_attempts, ..Findings::default() },
+            explored: 0,
+            is_loaded: false,
+        }
     }
 
-    /// Gives `work` the density of t and u, placed at `u` if that is given, and then moves the target.
-    fn with<T>(
+    pub fn forget(&mut self) {
+        self.is_loaded = false;
+    }
+
+    /// One transition on the density of t and u, from `u` if that is given.
+    fn transition(
         &mut self,
-        map: &mut Map,
+        density: &mut WhitenedDensity,
         u: Option<&[f64]>,
         target: &mut Target,
-        work: impl FnOnce(&mut Option<State>, &mut Target) -> Result<T>,
-    ) -> Result<T> {
-        let (split, start) = (map.t().len(), u.map(|u| [map.t(), u].concat()));
+        warmup: Option<Warmup>,
+        rng: &mut Generator,
+    ) -> Result<bool> {
+        let split = density.t().len();
+        let start = u.map(|u| [density.t(), u].concat());
         let mut evaluate = |both: &[f64], gradient: Option<&mut [f64]>| {
-            map.choose(&both[..split], false);
-            map.evaluate(&both[split..], gradient, target)
+            density.choose(&both[..split], false);
+            density.evaluate(&both[split..], gradient, target)
         };
-        let result = Chart::with(&self.parameters, &mut self.point, &mut evaluate, |given| {
+        let is_over = Chart::with(&self.parameters, &mut self.point, &mut evaluate, |given| {
+            let sampler = sampler();
             if let Some(start) = &start {
                 given.place(start)?;
-                self.state.iter_mut().for_each(|state| sampler().forget(state));
             }
-            work(&mut self.state, given)
+            let state = match &mut self.state {
+                Some(state) => state,
+                none => {
+                    let state = none.insert(sampler.start(given, rng)?);
+                    sampler.adopt(state, &self.findings);
+                    state
+                }
+            };
+            if start.is_some() {
+                sampler.forget(state);
+            }
+            advance(&sampler, state, given, warmup, rng)
         })?;
         let point = self.point.as_mut().expect("the chart has made it");
         target.take_events(point);
-        map.choose(&point.values()[..split], true);
-        map.move_target(&point.values()[split..], point.log_density_of_values(), target);
+        density.choose(&point.values()[..split], true);
+        density.move_target(&point.values()[split..], point.log_density_of_values(), target);
         self.is_loaded = true;
-        Ok(result)
+        Ok(is_over)
     }
 
     /// Makes a few transitions from this u, under sites that may have changed.
     pub fn explore(
         &mut self,
-        map: &mut Map,
+        density: &mut WhitenedDensity,
         u: &[f64],
-        is_last: bool,
         target: &mut Target,
         rng: &mut Generator,
     ) -> Result<()> {
-        let (sampler, first) = (sampler(), self.explored);
-        self.explored += EXPLORING;
-        self.with(map, Some(u), target, |state, given| {
-            let own = match state {
-                Some(own) => own,
-                none => none.insert(sampler.start(given, rng)?),
-            };
-            for iteration in first..first + EXPLORING {
-                sampler.warm_up(own, given, Warmup { iteration, length: None }, rng)?;
-            }
-            if is_last {
-                *own = restart(&sampler, Some(own), given, rng)?;
-            }
-            Ok(())
-        })
+        let mut start = Some(u);
+        for _ in 0..EXPLORING {
+            let warmup = Warmup { iteration: self.explored, length: None };
+            self.transition(density, start.take(), target, Some(warmup), rng)?;
+            self.explored += 1;
+        }
+        Ok(())
+    }
+
+    /// Warm-up then begins again, from the metric that exploring has found.
+    pub fn end_exploring(&mut self) {
+        if let Some(state) = self.state.take() {
+            self.findings.approximation = sampler().approximation(&state).cloned();
+        }
     }
 
     pub fn advance(
         &mut self,
-        map: &mut Map,
+        density: &mut WhitenedDensity,
         target: &mut Target,
         warmup: Option<Warmup>,
         rng: &mut Generator,
     ) -> Result<bool> {
-        let u = (!self.is_loaded).then(|| map.whitened(target.point().values()));
-        self.with(map, u.as_deref(), target, |state, given| {
-            advance(&sampler(), state.as_mut().expect("fitting has made it"), given, warmup, rng)
-        })
+        let u = if self.is_loaded { None } else { Some(density.whitened(target.point().values())) };
+        self.transition(density, u.as_deref(), target, warmup, rng)
     }
 
     pub fn record(&self, statistics: &mut [f64]) {
-        self.state.iter().for_each(|state| sampler().record(state, statistics));
+        if let Some(state) = &self.state {
+            sampler().record(state, statistics);
+        }
     }
 
     pub fn tuning(&self) -> Tuning {
-        self.state.as_ref().map(|state| sampler().tuning(state)).unwrap_or_default()
+        self.state.as_ref().map(|state| state.inner().tuning_without_metric()).unwrap_or_default()
     }
 }

@@ -1,254 +1,270 @@
-//! The conditional Gaussian map (Kleppe, 2019), read from a model's graph.
+//! The whitening of a model's normal effects given their hyperparameters (Kleppe, 2019), which removes funnels and
+//! correlations alike.
 //!
-//! Normal effects are whitened given their hyperparameters, which removes funnels and correlations
-//! alike. Warm-up keeps the map if it costs fewer operations for an effective draw than rotation
-//! HMC on the model as it stands.
+//! Three kernels take part in a [`Trial`]: the plain sampler on the model as it is written, and the blocked and the
+//! joint kernel on the whitened effects.
 
 mod blocked;
+mod density;
 mod ellipse;
-mod gauge;
 mod joint;
-mod map;
-mod mapped;
 pub(super) mod marginal;
 mod refusal;
 mod sites;
 #[cfg(test)]
 mod tests;
 mod tilt;
+mod whitened;
 
 use serde::{Deserialize, Serialize};
 
-use self::gauge::Gauge;
-use self::mapped::Mapped;
+use self::density::MOST_WORK;
 use self::refusal::{Failure, Refusal};
+use self::whitened::{Kernel, Whitened};
+use super::hamiltonian::Transition;
 use super::rotation::RotationState;
+use super::trial::{DRAW_COST, Entrant, Safeguard, Trial};
 use super::{Findings, Gaussian, Rotation, Sampler, Target, Tuning, Warmup, advance};
+use crate::density::{Measure, Meter};
 use crate::geometry::modes::MATTERS;
-use crate::{Generator, Result};
+use crate::math::variates::pick;
+use crate::{Error, Generator, Result};
 
-/// The most transitions over which a sampler is gauged.
-const GAUGED: usize = 400;
-/// A map that has not mixed in so many gets slice sweeps, each of which costs about five transitions.
-const GAUGED_WITHOUT_SWEEPS: usize = 100;
-/// A set warm-up that is shorter leaves no time for a map.
+/// The kernels of the trial, where `None` is the plain sampler.
+const KERNELS: [Option<Kernel>; 3] = [None, Some(Kernel::Blocked), Some(Kernel::Joint)];
+const PLAIN: usize = 0;
+const WHITENED: [usize; 2] = [1, 2];
+/// The plain sampler needs at least so many steps for an effective draw of a hierarchy.
+const LEAST_PLAIN_COST: f64 = 3.0;
+/// A short stretch flatters the plain sampler, whose few slow coordinates hide among many quick ones. So it needs this
+/// many times the usual evidence to win, and the favourite whitened kernel may tune for as many times as long.
+const FAVOUR: f64 = 4.0;
+/// A set warm-up that is shorter leaves no time to fit a whitening.
 const SHORTEST: usize = 80;
-/// A map needs no rival if an effective draw costs fewer plain steps than this: at best, and as
-/// gauged, which errs on the high side.
-const UNBEATEN: [f64; 2] = [40.0, 150.0];
-/// The rival may warm up for the cost of this many of the map's effective draws.
-const PATIENCE: f64 = 150.0;
-/// A short stretch flatters a rival that has not yet met the neck of a funnel, by up to this factor:
-/// where the target is so near normal that it rotates, and where not.
-const FLATTERY: (f64, f64) = (2.0, 8.0);
 
-/// Samples on the map where that pays, and else by [`Rotation`].
+/// [`Rotation`], and kernels on whitened effects where those pay.
 #[derive(Clone)]
 pub(super) struct Latent;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct LatentState {
     plain: RotationState,
-    mapped: Option<Box<Mapped>>,
-    /// Whether the graph has yet to be read.
-    is_unread: bool,
-    has_several_modes: bool,
-    /// Why there is no map, if the model has effects.
+    whitened: Option<Box<Whitened>>,
+    /// Why nothing is whitened, if the model has effects.
     refusal: Option<Refusal>,
-    /// The operations in a step of the plain sampler, if there is a map to compare it with.
-    step_cost: f64,
-    /// The warm-up of the plain sampler, and of the map.
-    rival: Trial,
-    map: Trial,
-    /// The map's cost of an effective draw, if that was so high that it is gauged again with sweeps.
-    cost_without_sweeps: Option<f64>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-struct Trial {
     stage: Stage,
-    /// The transitions of tuning, and the operations in all.
-    tuned: usize,
-    spent: f64,
+    /// For each kernel, its transitions of tuning and its share of the transitions after warm-up.
+    tuned: [usize; 3],
+    chances: [f64; 3],
+    /// The kernel of the last transition.
+    last: usize,
+    findings: Findings,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 enum Stage {
-    Fitting,
+    /// The graph has yet to be read.
+    Unread,
+    Trying(Box<Trial>),
+    /// There is only one kernel to tune.
     Tuning,
-    Gauging(Gauge),
-    /// With the cost of an effective draw.
-    Done {
-        cost: f64,
-        is_mixing: bool,
-    },
+    Chosen,
 }
 
-impl Trial {
-    fn cost(&self) -> Option<f64> {
-        if let Stage::Done { cost, .. } = self.stage { Some(cost) } else { None }
-    }
-
-    fn is_stuck(&self) -> bool {
-        matches!(self.stage, Stage::Done { is_mixing: false, .. })
-    }
-
-    /// What the sampler is told, if it is tuning. Under a set length it has all that is left.
-    fn warmup(&self, Warmup { iteration, length }: Warmup) -> Option<Warmup> {
-        let length = length.map(|length| length - (iteration - self.tuned));
-        matches!(self.stage, Stage::Tuning).then_some(Warmup { iteration: self.tuned, length })
-    }
-
-    /// Counts a transition, which `is_over` if it has ended the fitting or the tuning.
-    fn observe(&mut self, is_over: bool, operations: f64, target: &Target) {
-        self.spent += operations;
-        self.tuned += usize::from(matches!(self.stage, Stage::Tuning));
-        match &mut self.stage {
-            Stage::Fitting if is_over => self.stage = Stage::Tuning,
-            Stage::Tuning if is_over => self.stage = Stage::Gauging(Gauge::default()),
-            Stage::Gauging(gauge) => {
-                gauge.observe(target.point(), operations);
-                let is_mixing = gauge.is_mixing();
-                if is_mixing || gauge.draws >= GAUGED {
-                    self.stage = Stage::Done { cost: gauge.cost(), is_mixing };
-                }
-            }
-            _ => {}
-        }
-    }
-}
-
-#[derive(PartialEq)]
-enum Turn {
-    Map,
-    Rival,
-    /// The choice is made.
-    Neither,
+fn index_of(kernel: Kernel) -> usize {
+    KERNELS.iter().position(|&known| known == Some(kernel)).expect("it is listed")
 }
 
 impl LatentState {
-    /// The map's cost of an effective draw: as gauged, or until then at best.
-    fn cost_of_map(&self) -> Option<f64> {
-        Some(self.map.cost().unwrap_or(self.mapped.as_ref()?.least_cost))
+    fn read_graph(&mut self, target: &mut Target, warmup: Warmup) -> Stage {
+        match self.whitening(target, warmup) {
+            Ok(whitened) => self.whitened = whitened.map(Box::new),
+            Err(refusal) => self.refusal = Some(refusal),
+        }
+        let Some(whitened) = &self.whitened else { return Stage::Tuning };
+        // A set length has room for only one kernel.
+        if warmup.length.is_some() {
+            return Stage::Tuning;
+        }
+        let mut kernels = vec![Entrant::untuned(LEAST_PLAIN_COST).doubted(FAVOUR)];
+        for kernel in KERNELS.into_iter().flatten() {
+            let favour = if kernel == whitened.favourite() { FAVOUR } else { 1.0 };
+            kernels.push(Entrant::untuned(whitened.least_cost(kernel)).favoured(favour));
+        }
+        Stage::Trying(Box::new(Trial::new(kernels, DRAW_COST, self.findings.effort())))
     }
 
-    /// A map that is dear waits until the rival has spent as much as its own warm-up would cost, so
-    /// that neither wastes more than the other takes. A set length has room for only one of them.
-    fn turn(&self, warmup: Warmup) -> Turn {
-        let Some(cost) = self.cost_of_map() else {
-            return if matches!(self.rival.stage, Stage::Tuning) {
-                Turn::Rival
-            } else {
-                Turn::Neither
-            };
+    /// `None` if the target has no effects.
+    fn whitening(&self, target: &mut Target, warmup: Warmup) -> Result<Option<Whitened>, Refusal> {
+        let refuse_hierarchy = |target: &mut Target, refusal| {
+            let hierarchy = target.density.structure().and_then(|graph| graph.0.hierarchy());
+            if hierarchy.is_some() { Err(refusal) } else { Ok(None) }
         };
-        let is_gauged = self.map.cost().is_some();
-        let is_dear = cost > UNBEATEN[usize::from(is_gauged)] * self.step_cost
-            && self.rival.spent < PATIENCE * cost;
-        match warmup.length.is_none()
-            && self.rival.cost().is_none()
-            && (is_dear || self.map.is_stuck())
-        {
-            true => Turn::Rival,
-            false if is_gauged => Turn::Neither,
-            false => Turn::Map,
+        if warmup.length.is_some_and(|length| length < SHORTEST) {
+            return refuse_hierarchy(target, Refusal::ShortWarmup);
         }
-    }
-
-    fn is_map_beaten(&self) -> bool {
-        let flattery = if self.plain.rotates() { FLATTERY.0 } else { FLATTERY.1 };
-        let is_cheaper = self
-            .rival
-            .cost()
-            .zip(self.cost_of_map())
-            .is_some_and(|(rival, map)| flattery * rival < map);
-        is_cheaper && (self.map.is_stuck() || !self.rival.is_stuck())
-    }
-
-    fn try_map(&mut self, target: &mut Target, warmup: Warmup, rng: &mut Generator) -> Result<()> {
-        let Some(mapped) = &mut self.mapped else { return Ok(()) };
-        Rotation::new().forget(&mut self.plain);
-        let result = match self.map.stage {
-            // Fitting that starts again and again must leave time for the rest.
-            Stage::Fitting if warmup.length.is_some_and(|x| 2 * warmup.iteration >= x) => {
-                Err(Refusal::ShortWarmup.into())
-            }
-            Stage::Fitting => target.quietly(|target| mapped.fit(target, rng)),
-            _ => mapped.advance(target, self.map.warmup(warmup), rng).map_err(Failure::from),
+        let Some(whitened) = Whitened::new(target, Vec::new(), self.findings.failed_attempts)?
+        else {
+            return refuse_hierarchy(target, Refusal::NotLinear);
         };
-        match result {
-            Ok(is_over) => self.map.observe(is_over, mapped.take_operations(), target),
-            Err(Failure::Fatal(error)) => return Err(error),
-            Err(Failure::Refused(refusal)) => self.refuse(refusal),
+        // Sites that are fitted in one mode would mislead in another.
+        if !whitened.is_exact() && !self.findings.rivals(MATTERS).is_empty() {
+            return Err(Refusal::SeveralModes);
         }
-        self.try_sweeps();
-        Ok(())
-    }
-
-    /// The hyperparameters can be far from the t distribution that proposes them, as two scales and their correlation
-    /// are. Slice sweeps need no such fit, so a slow map tries them, and keeps them if it then mixes.
-    fn try_sweeps(&mut self) {
-        let Some(kernel) = self.mapped.as_mut().and_then(|mapped| mapped.blocked()) else { return };
-        match (&mut self.map.stage, self.cost_without_sweeps) {
-            (Stage::Gauging(gauge), None) if gauge.draws == GAUGED_WITHOUT_SWEEPS => {
-                self.cost_without_sweeps = Some(gauge.cost());
-                *gauge = Gauge::default();
-                kernel.set_sweeps(true);
-            }
-            (Stage::Done { cost, is_mixing: false }, Some(earlier)) => {
-                *cost = earlier;
-                kernel.set_sweeps(false);
-            }
-            _ => {}
+        if warmup.length.is_some() && whitened.least_cost(whitened.favourite()) > MOST_WORK {
+            return Err(Refusal::TooCostly);
         }
+        Ok(Some(whitened))
     }
 
     fn refuse(&mut self, refusal: Refusal) {
-        self.mapped = None;
+        self.whitened = None;
         self.refusal = Some(refusal);
     }
 
-    fn read_graph(&mut self, target: &mut Target, warmup: Warmup) {
-        let is_hierarchy = |target: &mut Target| {
-            target.density.structure().is_some_and(|graph| graph.0.hierarchy().is_some())
-        };
-        if warmup.length.is_some_and(|length| length < SHORTEST) {
-            if is_hierarchy(target) {
-                self.refuse(Refusal::ShortWarmup);
-            }
-            return;
-        }
-        match Mapped::new(target, Vec::new()) {
-            Ok(None) if is_hierarchy(target) => self.refuse(Refusal::NotLinear),
-            Ok(None) => {}
-            Err(refusal) => self.refuse(refusal),
-            // Sites that are fitted in one mode would mislead in another. Without any, the map is exact in all.
-            Ok(Some(mapped)) if self.has_several_modes && !mapped.is_exact() => {
-                self.refuse(Refusal::SeveralModes)
-            }
-            Ok(Some(mapped)) => {
-                self.mapped = Some(Box::new(mapped));
-                self.step_cost = target.step_cost();
-            }
+    fn forget(&mut self) {
+        Rotation::new().forget(&mut self.plain);
+        if let Some(whitened) = &mut self.whitened {
+            whitened.forget();
         }
     }
 
-    fn try_rival(
+    /// One transition of a kernel, of warm-up if that is given. Says whether its warm-up is over.
+    #[inline]
+    fn advance(
+        &mut self,
+        index: usize,
+        target: &mut Target,
+        warmup: Option<Warmup>,
+        rng: &mut Generator,
+    ) -> Result<bool> {
+        if std::mem::replace(&mut self.last, index) != index {
+            self.forget();
+        }
+        match (&mut self.whitened, KERNELS[index]) {
+            (Some(whitened), Some(kernel)) => whitened.advance(kernel, target, warmup, rng),
+            _ => advance(&Rotation::new(), &mut self.plain, target, warmup, rng),
+        }
+    }
+
+    /// One transition of fitting the whitening, or else of a kernel's warm-up. Under a set length the
+    /// kernel has all that is left. Says whether it is tuned.
+    fn tune(
+        &mut self,
+        index: usize,
+        target: &mut Target,
+        warmup: Warmup,
+        rng: &mut Generator,
+    ) -> Result<bool, Failure> {
+        if index != PLAIN && self.is_fitting() {
+            // Fitting that starts again and again must leave time for the rest.
+            if warmup.length.is_some_and(|length| 2 * warmup.iteration >= length) {
+                return Err(Refusal::ShortWarmup.into());
+            }
+            if let Some(whitened) = &mut self.whitened {
+                target.quietly(|target| whitened.fit(target, rng))?;
+            }
+            self.forget();
+            return Ok(false);
+        }
+        let iteration = self.tuned[index];
+        let length = warmup.length.map(|length| length - (warmup.iteration - iteration));
+        self.tuned[index] += 1;
+        match self.advance(index, target, Some(Warmup { iteration, length }), rng) {
+            Err(error) if index == PLAIN => Err(Failure::Fatal(error)),
+            other => Ok(other?),
+        }
+    }
+
+    fn is_fitting(&self) -> bool {
+        self.whitened.as_ref().is_some_and(|whitened| !whitened.is_fitted())
+    }
+
+    /// One transition of the only kernel's warm-up, and the stage that follows it.
+    fn tune_alone(
         &mut self,
         target: &mut Target,
         warmup: Warmup,
         rng: &mut Generator,
-    ) -> Result<()> {
-        self.mapped.iter_mut().for_each(|mapped| mapped.forget());
-        let before = target.point().counts.evaluations;
-        let is_over =
-            advance(&Rotation::new(), &mut self.plain, target, self.rival.warmup(warmup), rng)?;
-        self.rival.observe(
-            is_over,
-            (target.point().counts.evaluations - before) as f64 * self.step_cost,
-            target,
-        );
-        Ok(())
+    ) -> Result<Stage> {
+        let index = self.whitened.as_ref().map_or(PLAIN, |whitened| index_of(whitened.favourite()));
+        self.chances = [0.0; 3];
+        self.chances[index] = 1.0;
+        match self.tune(index, target, warmup, rng) {
+            Ok(true) => return Ok(Stage::Chosen),
+            Ok(false) => {}
+            Err(Failure::Refused(refusal)) => self.refuse(refusal),
+            Err(Failure::Fatal(error)) => return Err(error),
+        }
+        Ok(Stage::Tuning)
+    }
+
+    /// One transition of the trial, and the stage that follows it.
+    fn try_kernel(
+        &mut self,
+        mut trial: Box<Trial>,
+        target: &mut Target,
+        warmup: Warmup,
+        rng: &mut Generator,
+    ) -> Result<Stage> {
+        let Some(index) = trial.next() else {
+            self.choose(&trial);
+            return Ok(Stage::Chosen);
+        };
+        if !trial.kernel(index).is_tuning() {
+            trial.run(index, target, |target| self.advance(index, target, None, rng))?;
+            return Ok(Stage::Trying(trial));
+        }
+        let was_fitting = index != PLAIN && self.is_fitting();
+        let meter = Meter::start(target);
+        let result = self.tune(index, target, warmup, rng);
+        let cost = meter.read(target);
+        let has_rival =
+            WHITENED.into_iter().any(|other| other != index && trial.kernel(other).takes_part());
+        match result {
+            Ok(is_over) => trial.tune(index, cost, is_over),
+            Err(Failure::Refused(_)) if has_rival && !was_fitting => trial.withdraw(index),
+            Err(Failure::Refused(refusal)) => {
+                self.refuse(refusal);
+                let plain = trial.kernel(PLAIN);
+                let is_plain_tuned = plain.takes_part() && !plain.is_tuning();
+                return Ok(if is_plain_tuned { Stage::Chosen } else { Stage::Tuning });
+            }
+            // The neck of a funnel can do that, and whitening removes it.
+            Err(Failure::Fatal(Error::StepSizeCollapsed { .. })) => {
+                trial.withdraw(PLAIN);
+                self.plain = Rotation::new().start(target, rng)?;
+                self.tuned[PLAIN] = 0;
+            }
+            Err(Failure::Fatal(error)) => return Err(error),
+        }
+        if was_fitting && self.is_fitting() {
+            // Fitting leaves the effects at their mode, so nothing else may learn from the chain meanwhile.
+            trial.extend_turn();
+        } else if was_fitting && self.whitened.as_ref().is_some_and(|x| x.is_walled()) {
+            trial.withdraw(index_of(Kernel::Joint));
+        }
+        Ok(Stage::Trying(trial))
+    }
+
+    /// A whitened kernel is the safeguard, as the plain sampler may have won without meeting a funnel's neck.
+    fn choose(&mut self, trial: &Trial) {
+        let speed =
+            |index: usize| trial.kernel(index).efficiency() / trial.kernel(index).transition_cost();
+        let measured = WHITENED.into_iter().filter(|&index| trial.kernel(index).is_measured());
+        let Some(best) = measured.max_by(|&a, &b| speed(a).total_cmp(&speed(b))) else {
+            return self.refuse(Refusal::PlainIsCheaper);
+        };
+        self.chances.copy_from_slice(&trial.chances(Safeguard::of(best)));
+    }
+
+    fn is_mixture(&self) -> bool {
+        self.chances.iter().filter(|&&chance| chance > 0.0).count() > 1
+    }
+
+    /// Whether a divergence of this kernel is only a rejection. Whitening reaches the necks where the plain sampler has them.
+    fn may_diverge(&self, index: usize) -> bool {
+        index == PLAIN && self.whitened.is_some()
     }
 }
 
@@ -256,24 +272,21 @@ impl Sampler for Latent {
     type State = LatentState;
 
     fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<LatentState> {
-        let [rival, map] =
-            [Stage::Tuning, Stage::Fitting].map(|stage| Trial { stage, tuned: 0, spent: 0.0 });
         Ok(LatentState {
             plain: Rotation::new().start(target, rng)?,
-            mapped: None,
-            is_unread: true,
-            has_several_modes: false,
+            whitened: None,
             refusal: None,
-            step_cost: 0.0,
-            rival,
-            map,
-            cost_without_sweeps: None,
+            stage: Stage::Unread,
+            tuned: [0; 3],
+            chances: [1.0, 0.0, 0.0],
+            last: PLAIN,
+            findings: Findings::default(),
         })
     }
 
     fn adopt(&self, state: &mut LatentState, findings: &Findings) {
         Rotation::new().adopt(&mut state.plain, findings);
-        state.has_several_modes = !findings.rivals(MATTERS).is_empty();
+        state.findings = Findings { approximation: None, ..findings.clone() };
     }
 
     #[inline]
@@ -283,10 +296,17 @@ impl Sampler for Latent {
         target: &mut Target,
         rng: &mut Generator,
     ) -> Result<()> {
-        match &mut state.mapped {
-            Some(mapped) => mapped.advance(target, None, rng).map(drop),
-            None => Rotation::new().step(&mut state.plain, target, rng),
+        if state.whitened.is_none() {
+            return Rotation::new().step(&mut state.plain, target, rng);
         }
+        let index = pick(state.chances, rng).unwrap_or(PLAIN);
+        if state.may_diverge(index) {
+            target.quietly(|target| state.advance(index, target, None, rng))?;
+            state.plain.overlook_divergence();
+        } else {
+            state.advance(index, target, None, rng)?;
+        }
+        Ok(())
     }
 
     fn warm_up(
@@ -296,23 +316,22 @@ impl Sampler for Latent {
         warmup: Warmup,
         rng: &mut Generator,
     ) -> Result<bool> {
-        if std::mem::take(&mut state.is_unread) {
-            state.read_graph(target, warmup);
+        if matches!(state.stage, Stage::Unread) {
+            state.stage = state.read_graph(target, warmup);
         }
-        match state.turn(warmup) {
-            Turn::Rival => state.try_rival(target, warmup, rng)?,
-            Turn::Map => state.try_map(target, warmup, rng)?,
-            Turn::Neither => self.step(state, target, rng)?,
-        }
-        if state.is_map_beaten() {
-            state.refuse(Refusal::PlainIsCheaper);
-        }
-        Ok(warmup.is_last(state.turn(warmup) == Turn::Neither))
+        state.stage = match std::mem::replace(&mut state.stage, Stage::Chosen) {
+            Stage::Trying(trial) => state.try_kernel(trial, target, warmup, rng)?,
+            Stage::Unread | Stage::Tuning => state.tune_alone(target, warmup, rng)?,
+            Stage::Chosen => {
+                self.step(state, target, rng)?;
+                Stage::Chosen
+            }
+        };
+        Ok(warmup.is_last(matches!(state.stage, Stage::Chosen)))
     }
 
     fn forget(&self, state: &mut LatentState) {
-        Rotation::new().forget(&mut state.plain);
-        state.mapped.iter_mut().for_each(|mapped| mapped.forget());
+        state.forget();
     }
 
     fn statistics(&self, state: &LatentState) -> Vec<String> {
@@ -320,24 +339,41 @@ impl Sampler for Latent {
     }
 
     fn record(&self, state: &LatentState, statistics: &mut [f64]) {
-        match &state.mapped {
-            Some(mapped) => mapped.record(statistics),
-            None => Rotation::new().record(&state.plain, statistics),
+        match (&state.whitened, KERNELS[state.last]) {
+            (Some(whitened), Some(kernel)) => whitened.record(kernel, statistics),
+            _ => Rotation::new().record(&state.plain, statistics),
+        }
+        // Each kernel has an energy of its own, so a series of them all means nothing.
+        if state.whitened.is_some() && state.is_mixture() {
+            for (statistic, measure) in statistics.iter_mut().zip(Transition::STATISTICS) {
+                if measure == Measure::Energy {
+                    *statistic = f64::NAN;
+                }
+            }
         }
     }
 
     fn tuning(&self, state: &LatentState) -> Tuning {
-        if let Some(mapped) = &state.mapped {
-            return mapped.tuning();
-        }
-        let mut tuning = Rotation::new().tuning(&state.plain);
-        if let Some(refusal) = &state.refusal {
-            tuning.method += &format!(", without whitening the effects as {refusal}");
+        let mut plain = Rotation::new().tuning(&state.plain);
+        let Some(whitened) = &state.whitened else {
+            if let Some(refusal) = &state.refusal {
+                plain.method += &format!(", without whitening the effects as {refusal}");
+            }
+            return plain;
+        };
+        let [of_plain, of_blocked, of_joint] = state.chances;
+        let mut tuning =
+            whitened.tuning(if of_joint > of_blocked { Kernel::Joint } else { Kernel::Blocked });
+        if of_plain > 0.0 {
+            tuning.method = format!("{}, in turn with {}", plain.method, tuning.method);
         }
         tuning
+            .with("plain_share", [of_plain])
+            .with("blocked_share", [of_blocked])
+            .with("joint_share", [of_joint])
     }
 
     fn approximation<'s>(&self, state: &'s LatentState) -> Option<&'s Gaussian> {
-        Rotation::new().approximation(&state.plain).filter(|_| state.mapped.is_none())
+        if state.whitened.is_some() { None } else { Rotation::new().approximation(&state.plain) }
     }
 }

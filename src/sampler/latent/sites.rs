@@ -3,7 +3,7 @@
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
-use super::map::Map;
+use super::density::WhitenedDensity;
 use super::tilt::Tilt;
 use crate::geometry::stand_in::Site;
 use crate::math::variates::fill_normal;
@@ -15,6 +15,10 @@ use crate::{Generator, Result};
 const SHIFT: f64 = 1e-5;
 /// Each tilt costs a pass over the rows to measure and to store, so a shape for each row gets none.
 const MOST_TILTS: usize = 32;
+/// The most Newton steps towards the mode, and the most halvings of each.
+const MOST_STEPS: usize = 50;
+/// A change in the log density that is not worth another step.
+const SLIGHT_GAIN: f64 = 0.01;
 
 /// For each site: the count, the means of predictor and score, and their centred sums of products.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -42,24 +46,26 @@ impl Regression {
         &mut self,
         pairs: usize,
         tilts: &[Tilt],
-        map: &mut Map,
+        density: &mut WhitenedDensity,
         target: &mut Target,
         rng: &mut Generator,
     ) {
-        let (mut u, shifts) =
-            (vec![0.0; map.stand_in.elements.len()], vec![0.0; map.stand_in.predictors.len()]);
+        let (mut u, shifts) = (
+            vec![0.0; density.stand_in.elements.len()],
+            vec![0.0; density.stand_in.predictors.len()],
+        );
         for k in 0..2 * pairs {
             if k % 2 == 0 {
                 fill_normal(&mut u, rng)
             } else {
                 u.iter_mut().for_each(|x| *x = -*x)
             }
-            let values = map.values_at(&u).to_vec();
-            let mut scores = map.scores(&values, &shifts, target);
+            let values = density.values_at(&u).to_vec();
+            let mut scores = density.scores(&values, &shifts, target);
             for tilt in tilts {
                 add_scaled(&mut scores, -tilt.amount(values[tilt.index]).0, &tilt.slopes);
             }
-            self.observe(&map.predictors(&values), &scores);
+            self.observe(&density.predictors(&values), &scores);
         }
     }
 
@@ -77,26 +83,26 @@ impl Regression {
 
 /// Measures how the scores change with each shape while the predictors stay at the centre of the stand-in. The
 /// target's t must be in use, and is so again afterwards.
-pub(super) fn tilts(map: &mut Map, target: &mut Target) -> Vec<Tilt> {
-    let shapes = map.stand_in.shapes.clone();
+pub(super) fn tilts(density: &mut WhitenedDensity, target: &mut Target) -> Vec<Tilt> {
+    let shapes = density.stand_in.shapes.clone();
     if shapes.len() > MOST_TILTS {
         return Vec::new();
     }
-    let centre = map.values_at(&vec![0.0; map.stand_in.elements.len()]).to_vec();
-    let predictors = map.predictors(&centre);
-    let scores = map.scores(&centre, &vec![0.0; predictors.len()], target);
+    let centre = density.values_at(&vec![0.0; density.stand_in.elements.len()]).to_vec();
+    let predictors = density.predictors(&centre);
+    let scores = density.scores(&centre, &vec![0.0; predictors.len()], target);
     let mut tilts = Vec::new();
     for index in shapes {
         let bounds = target.parameters().variable_at(index).constraint.bounds();
         let mut tilt = Tilt::new(index, bounds, centre[index]);
         let mut moved = centre.clone();
         moved[index] = tilt.nudged(centre[index]);
-        map.choose_among(&moved);
+        density.choose_among(&moved);
         let mut shifts = predictors.clone();
-        add_scaled(&mut shifts, -1.0, &map.predictors(&moved));
+        add_scaled(&mut shifts, -1.0, &density.predictors(&moved));
         let (amount, _) = tilt.amount(moved[index]);
         let mut has_effect = false;
-        for (after, before) in map.scores(&moved, &shifts, target).into_iter().zip(&scores) {
+        for (after, before) in density.scores(&moved, &shifts, target).into_iter().zip(&scores) {
             let slope = (after - before) / amount;
             let is_real = slope.is_finite() && slope.abs() > SHIFT * before.abs();
             tilt.slopes.push(if is_real { slope } else { 0.0 });
@@ -106,20 +112,20 @@ pub(super) fn tilts(map: &mut Map, target: &mut Target) -> Vec<Tilt> {
             tilts.push(tilt);
         }
     }
-    map.choose_among(&centre);
+    density.choose_among(&centre);
     tilts
 }
 
 /// The sites that match the score and the curvature of each predictor at some values, whose t is in use.
 fn local_sites(
     values: &[f64],
-    map: &mut Map,
+    density: &mut WhitenedDensity,
     target: &mut Target,
     rng: &mut Generator,
 ) -> Vec<Site> {
-    let predictors = map.predictors(values);
+    let predictors = density.predictors(values);
     let mut sizes = Vec::with_capacity(predictors.len());
-    for (predictor, row) in predictors.iter().zip(&map.stand_in.predictors) {
+    for (predictor, row) in predictors.iter().zip(&density.stand_in.predictors) {
         sizes.push(if row.is_empty() { 0.0 } else { SHIFT * predictor.abs().max(1.0) });
     }
     let mut secants = |sizes: &[f64]| {
@@ -129,7 +135,7 @@ fn local_sites(
         for _ in 0..2 {
             let mut shifted = predictors.clone();
             add_scaled(&mut shifted, 1.0, &shifts);
-            regression.observe(&shifted, &map.scores(values, &shifts, target));
+            regression.observe(&shifted, &density.scores(values, &shifts, target));
             shifts.iter_mut().for_each(|x| *x = -*x);
         }
         regression.sites()
@@ -153,31 +159,30 @@ fn local_sites(
 /// Moves the effects towards their mode by damped Newton steps, and returns the sites there. The
 /// target's t must be in use.
 pub(super) fn at_mode(
-    steps: usize,
-    map: &mut Map,
+    density: &mut WhitenedDensity,
     target: &mut Target,
     rng: &mut Generator,
 ) -> Result<Vec<Site>> {
-    let (mut sites, origin) = (Vec::new(), vec![0.0; map.stand_in.elements.len()]);
-    for _ in 0..steps {
+    let (mut sites, origin) = (Vec::new(), vec![0.0; density.stand_in.elements.len()]);
+    for _ in 0..MOST_STEPS {
         let (values, before) =
             (target.point().values().to_vec(), target.point().log_density_of_values());
-        sites = local_sites(&values, map, target, rng);
-        map.set_sites(sites.clone());
-        map.choose_among(&values);
-        let mut trial = map.values_at(&origin).to_vec();
-        for _ in 0..30 {
+        sites = local_sites(&values, density, target, rng);
+        density.set_sites(sites.clone());
+        density.choose_among(&values);
+        let mut trial = density.values_at(&origin).to_vec();
+        for _ in 0..MOST_STEPS {
             let value = target.log_density_of_values(&trial)?;
             if value > before {
                 target.move_to_values(&trial, value);
                 break;
             }
-            if value > before - 0.01 {
+            if value > before - SLIGHT_GAIN {
                 break;
             }
             trial.iter_mut().zip(&values).for_each(|(trial, x)| *trial = 0.5 * (*trial + x));
         }
-        if target.point().log_density_of_values() < before + 0.01 {
+        if target.point().log_density_of_values() < before + SLIGHT_GAIN {
             break;
         }
     }

@@ -62,18 +62,21 @@ fn draws(model: &mut Model, start: &[f64]) -> Result<(Vec<f64>, Vec<Vec<f64>>), 
     let rng = &mut generator(1, 0);
     let mut point = Point::new(model, start)?;
     let target = &mut Target::new(model, &mut point);
-    let mut mapped = Mapped::new(target, Vec::new())?.expect("the model has effects");
-    while !mapped.fit(target, rng)? {}
-    for iteration in 0..100 {
-        mapped.advance(target, Some(Warmup { iteration, length: Some(100) }), rng)?;
+    let mut whitened = Whitened::new(target, Vec::new(), 0)?.expect("the model has effects");
+    while !whitened.is_fitted() {
+        whitened.fit(target, rng)?;
     }
-    let (mut own, mut whitened) = (Vec::new(), Vec::new());
+    let kernel = whitened.favourite();
+    for iteration in 0..150 {
+        whitened.advance(kernel, target, Some(Warmup { iteration, length: Some(150) }), rng)?;
+    }
+    let (mut own, mut effects) = (Vec::new(), Vec::new());
     for _ in 0..DRAWS {
-        mapped.advance(target, None, rng)?;
+        whitened.advance(kernel, target, None, rng)?;
         own.push(target.point().values()[3].ln());
-        whitened.push(mapped.whitened(target.point().values()));
+        effects.push(whitened.whitened(target.point().values()));
     }
-    Ok((own, whitened))
+    Ok((own, effects))
 }
 
 fn correlation(a: &[f64], b: &[f64]) -> f64 {
@@ -211,9 +214,9 @@ fn a_stand_in_that_is_not_finite_is_a_failed_fit() {
     let target = &mut Target::new(&mut model, &mut point);
     let mut state = Latent.start(target, rng).unwrap();
     for iteration in 0..30 {
-        Latent.warm_up(&mut state, target, Warmup { iteration, length: None }, rng).unwrap();
-        if let Some(mapped) = &mut state.mapped {
-            mapped.spoil_a_site();
+        Latent.warm_up(&mut state, target, Warmup { iteration, length: Some(100) }, rng).unwrap();
+        if let Some(whitened) = &mut state.whitened {
+            whitened.spoil_a_site();
         }
     }
     let method = Latent.tuning(&state).method;

@@ -9,6 +9,7 @@ mod with_moves;
 
 pub use mode_jump::ModeJump;
 pub use with_moves::WithMoves;
+pub(super) use with_moves::WithMovesState;
 
 use super::Target;
 use crate::{Generator, Result};
@@ -46,18 +47,18 @@ pub trait Move: Send + Sync {
     }
 }
 
-/// Tries a move, whose proposal is left in `trial`. Returns its chance, and whether it was made.
+/// Tries a move, with `buffer` as room for its proposal. Says whether it was made.
 pub(super) fn attempt(
-    proposal: &dyn Move,
+    extra: &dyn Move,
     target: &mut Target,
-    trial: &mut Vec<f64>,
+    buffer: &mut Vec<f64>,
     rng: &mut Generator,
-) -> Result<(f64, bool)> {
-    target.point().position().clone_into(trial);
-    let correction = proposal.propose(target.point().position(), trial, rng);
+) -> Result<bool> {
+    target.point().position().clone_into(buffer);
+    let correction = extra.propose(target.point().position(), buffer, rng);
     if correction == f64::NEG_INFINITY {
-        return Ok((0.0, false));
+        return Ok(false);
     }
-    let (log_ratio, has_moved) = target.quietly(|target| target.propose(trial, correction, rng))?;
-    Ok((log_ratio.min(0.0).exp(), has_moved))
+    let (_, has_moved) = target.quietly(|target| target.propose(buffer, correction, rng))?;
+    Ok(has_moved)
 }

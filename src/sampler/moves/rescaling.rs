@@ -8,7 +8,6 @@ use super::Move;
 use crate::math::matrix::Matrix;
 use crate::math::order::sorted_by;
 use crate::math::vector::{add_scaled, dot};
-use crate::sampler::rotation::NEARLY_GAUSSIAN;
 use crate::sampler::{Gaussian, Target};
 use crate::{Error, Generator, Result};
 
@@ -16,6 +15,8 @@ use crate::{Error, Generator, Result};
 pub(super) const LARGEST_DIMENSION: usize = 2000;
 /// Fewer draws show no funnel, and the first so many show whether the target is nearly normal.
 const DRAWS: (usize, usize) = (50, 12);
+/// Below this Fisher divergence for each dimension, a target is too near normal to have a funnel.
+const NEARLY_GAUSSIAN: f64 = 0.25;
 const FEWEST_MEMBERS: usize = 2;
 const MOST_FUNNELS: usize = 4;
 /// The least correlation between a scale coordinate and the log size of a member's gradient.

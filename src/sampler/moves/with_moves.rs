@@ -2,20 +2,32 @@
 
 use std::sync::Arc;
 
+use rand::RngExt;
 use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
 use super::rescaling::{LARGEST_DIMENSION, Rescaling};
 use super::transport::Transport;
 use super::{ModeJump, Move, attempt};
+use crate::density::VALUE_COST;
 use crate::geometry::tails::Tail;
 use crate::geometry::{Findings, Window};
 use crate::sampler::compose::forward;
+use crate::sampler::trial::{Entrant, LONGEST, Safeguard, Trial};
 use crate::sampler::{Gaussian, Sampler, Target, Tuning, Warmup};
 use crate::{Error, Generator, Result};
 
-/// The transitions in which rescalings are on trial, and their greatest share of a set warm-up.
-const TRIAL: (usize, usize) = (100, 8);
+/// The kernels of the trial. One for each rescaling follows.
+const SAMPLER: usize = 0;
+const TAIL_JUMP: usize = 1;
+const FIRST_RESCALING: usize = 2;
+/// A short trial seldom meets the far tails that the jumps are for.
+const SAFEGUARD: Safeguard = Safeguard::of(TAIL_JUMP);
+/// The trial takes at most one part in so many of a set warm-up.
+const TRIAL_PARTS: usize = 8;
+/// The warm-up draws that are kept to look for funnels in, and the share of them that is burn-in.
+const KEPT_DRAWS: usize = 512;
+const BURN_IN: f64 = 0.3;
 
 /// A mode with a smaller share of the mass and of every variance is not worth a jump.
 const LEAST_INFLUENCE: f64 = 1e-4;
@@ -24,8 +36,8 @@ const LEAST_INFLUENCE: f64 = 1e-4;
 ///
 /// Beside those that you add, it has its own: jumps between the modes that the search has found,
 /// jumps along each tail that is heavier than the sampler's [approximation](Sampler::approximation) has it, and,
-/// given a gradient, rescalings of funnels. A rescaling is kept only if it moves the funnel's
-/// scale further for each evaluation than the sampler does.
+/// given a gradient, rescalings of funnels. A trial in warm-up sets how often the last two are
+/// made, and drops the rescalings that do not speed up the slowest coordinates.
 ///
 /// ```
 /// use ergodic::prelude::*;
@@ -57,19 +69,74 @@ struct Found {
     transport: Option<Transport>,
     tail_jumps: Vec<Tail>,
     rescalings: Vec<Rescaling>,
-    /// The sampler's warm-up draws, until the moves have been looked for.
-    draws: Option<Window>,
-    /// For each rescaling, the squared changes of its scale and the evaluations that they took:
-    /// by the sampler, and by the move.
-    progress: Vec<[(f64, f64); 2]>,
-    trials: usize,
+    /// The chance that a transition is followed by a tail jump, and by each rescaling.
+    tail_jump_chance: f64,
+    rescaling_chances: Vec<f64>,
+    stage: Stage,
+    effort: usize,
     proposal: Vec<f64>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+enum Stage {
+    /// With the sampler's draws so far.
+    WarmingSampler(Window),
+    Trying(Box<Trial>),
+    #[default]
+    Tuned,
 }
 
 impl Found {
     fn plan_transport(&mut self) {
-        let known = self.mode_jumps.first().zip(self.tuned.as_ref());
-        self.transport = known.and_then(|(jump, tuned)| Transport::new(&jump.modes, tuned));
+        self.transport = match (self.mode_jumps.first(), &self.tuned) {
+            (Some(jump), Some(tuned)) => Transport::new(&jump.modes, tuned),
+            _ => None,
+        };
+    }
+
+    /// Looks for where the target departs from the sampler's approximation, and puts any moves for that on trial.
+    fn find_moves(
+        &mut self,
+        gaussian: &Gaussian,
+        mut draws: Window,
+        target: &mut Target,
+    ) -> Result<()> {
+        draws.drop_oldest(BURN_IN);
+        let draws = draws.columns(0, target.point().position().len());
+        self.tail_jumps = target.quietly(|target| Tail::find(gaussian, target))?;
+        self.rescalings = Rescaling::find(draws, gaussian, target)?;
+        self.rescaling_chances = vec![1.0; self.rescalings.len()];
+        self.tail_jump_chance = 1.0;
+        self.tuned = Some(gaussian.clone());
+        self.plan_transport();
+        if !self.tail_jumps.is_empty() || !self.rescalings.is_empty() {
+            let kernels = vec![Entrant::ready(VALUE_COST); FIRST_RESCALING + self.rescalings.len()];
+            self.stage = Stage::Trying(Box::new(Trial::new(kernels, 0.0, self.effort)));
+        }
+        Ok(())
+    }
+
+    /// No move is made more than once in a transition, as a second try would mostly undo the first.
+    fn end_trial(&mut self, trial: &Trial) {
+        let chances = trial.chances(SAFEGUARD);
+        let for_each_transition = |kernel: usize| {
+            if chances[kernel] == 0.0 { 0.0 } else { (chances[kernel] / chances[SAMPLER]).min(1.0) }
+        };
+        self.tail_jump_chance = for_each_transition(TAIL_JUMP);
+        self.rescaling_chances.clear();
+        for (k, rescaling) in std::mem::take(&mut self.rescalings).into_iter().enumerate() {
+            let chance = for_each_transition(FIRST_RESCALING + k);
+            if chance > 0.0 {
+                self.rescalings.push(rescaling);
+                self.rescaling_chances.push(chance);
+            }
+        }
+    }
+}
+
+impl<State> WithMovesState<State> {
+    pub(in crate::sampler) fn inner(&self) -> &State {
+        &self.inner
     }
 }
 
@@ -85,29 +152,31 @@ impl<'a, S: Sampler> WithMoves<'a, S> {
         self
     }
 
-    /// One transition of the rescalings' trial.
-    fn try_rescalings(
+    /// One transition of the trial, in which the sampler and every move have a turn.
+    fn try_moves(
         &self,
+        trial: &mut Trial,
         WithMovesState { inner, found }: &mut WithMovesState<S::State>,
         target: &mut Target,
         rng: &mut Generator,
     ) -> Result<()> {
-        let before = target.point().clone();
-        self.sampler.step(inner, target, rng)?;
-        let after = target.point().clone();
-        for (rescaling, [theirs, own]) in found.rescalings.iter().zip(&mut found.progress) {
-            let scale = rescaling.scale_coordinate;
-            theirs.0 += (after.position()[scale] - before.position()[scale]).powi(2);
-            theirs.1 += (after.counts.evaluations - before.counts.evaluations) as f64;
-            let from = target.point().position()[scale];
-            let (chance, has_moved) = attempt(rescaling, target, &mut found.proposal, rng)?;
-            // After a move, the sampler evaluates its gradient afresh.
-            *own = (own.0 + chance * (found.proposal[scale] - from).powi(2), own.1 + 1.0 + chance);
-            if has_moved {
+        trial.run(SAMPLER, target, |target| self.sampler.step(inner, target, rng))?;
+        let mut moves: Vec<(usize, &dyn Move)> = Vec::new();
+        if let Some(jump) = found.tail_jumps.choose(rng) {
+            moves.push((TAIL_JUMP, jump));
+        }
+        for (k, rescaling) in found.rescalings.iter().enumerate() {
+            moves.push((FIRST_RESCALING + k, rescaling));
+        }
+        for (kernel, extra) in moves {
+            if trial
+                .run(kernel, target, |target| attempt(extra, target, &mut found.proposal, rng))?
+            {
                 self.sampler.forget(inner);
+                // The sampler must evaluate its gradient afresh.
+                trial.charge(kernel, 1.0);
             }
         }
-        found.trials += 1;
         Ok(())
     }
 }
@@ -124,8 +193,12 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
             let remedy = format!("make it for the {dimension} coordinates that this sampler moves");
             return Err(Error::invalid("the dimension of a move", other, remedy));
         }
-        let draws = Some(Window::new(dimension, 512));
-        let found = Found { draws, proposal: vec![0.0; dimension], ..Found::default() };
+        let found = Found {
+            stage: Stage::WarmingSampler(Window::new(dimension, KEPT_DRAWS)),
+            effort: 1,
+            proposal: vec![0.0; dimension],
+            ..Found::default()
+        };
         Ok(WithMovesState { inner: self.sampler.start(target, rng)?, found })
     }
 
@@ -142,15 +215,27 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
             }
             None => self.sampler.step(inner, target, rng)?,
         }
-        let rescalings = found.rescalings.iter().map(|x| x as &dyn Move);
-        let tail_jump = found.tail_jumps.choose(rng).map(|x| x as &dyn Move);
-        let mode_jumps = found.mode_jumps.iter().map(|x| x as &dyn Move);
-        for extra in
-            rescalings.chain(tail_jump).chain(mode_jumps).chain(self.given.iter().map(|x| &**x))
-        {
-            if attempt(extra, target, &mut found.proposal, rng)?.1 {
+        let mut make = |extra: &dyn Move, rng: &mut Generator| -> Result<()> {
+            if attempt(extra, target, &mut found.proposal, rng)? {
                 self.sampler.forget(inner);
             }
+            Ok(())
+        };
+        for (rescaling, &chance) in found.rescalings.iter().zip(&found.rescaling_chances) {
+            if rng.random::<f64>() < chance {
+                make(rescaling, rng)?;
+            }
+        }
+        if let Some(jump) = found.tail_jumps.choose(rng)
+            && rng.random::<f64>() < found.tail_jump_chance
+        {
+            make(jump, rng)?;
+        }
+        for jump in &found.mode_jumps {
+            make(jump, rng)?;
+        }
+        for extra in &self.given {
+            make(&**extra, rng)?;
         }
         Ok(())
     }
@@ -162,35 +247,32 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
         warmup: Warmup,
         rng: &mut Generator,
     ) -> Result<bool> {
-        let WithMovesState { inner, found } = state;
-        let Some(draws) = &mut found.draws else {
-            self.try_rescalings(state, target, rng)?;
-            let Found { rescalings, progress, trials, .. } = &mut state.found;
-            let is_last = warmup.is_last(*trials >= TRIAL.0);
-            let mut pays = progress.iter().map(|[theirs, own]| own.0 / own.1 > theirs.0 / theirs.1);
-            rescalings.retain(|_| !is_last || pays.next() == Some(true));
-            return Ok(is_last);
-        };
-        let length = warmup.length.map(|length| length - TRIAL.0.min(length / TRIAL.1));
-        let own = Warmup { length, ..warmup };
-        let is_over = own.is_last(self.sampler.warm_up(inner, target, own, rng)?);
-        let dimension = target.point().position().len();
-        if dimension <= LARGEST_DIMENSION {
-            draws.offer(&[target.point().position()]);
-        }
-        if is_over {
-            if let Some(gaussian) = self.sampler.approximation(inner) {
-                draws.drop_oldest(0.3);
-                let draws = draws.columns(0, dimension);
-                found.tail_jumps = target.quietly(|target| Tail::find(gaussian, target))?;
-                found.rescalings = Rescaling::find(draws, gaussian, target)?;
-                found.tuned = Some(gaussian.clone());
-                found.plan_transport();
+        match std::mem::take(&mut state.found.stage) {
+            Stage::WarmingSampler(mut draws) => {
+                let length = warmup.length.map(|length| length - LONGEST.min(length / TRIAL_PARTS));
+                let own = Warmup { length, ..warmup };
+                let is_over =
+                    own.is_last(self.sampler.warm_up(&mut state.inner, target, own, rng)?);
+                if target.point().position().len() <= LARGEST_DIMENSION {
+                    draws.offer(&[target.point().position()]);
+                }
+                if !is_over {
+                    state.found.stage = Stage::WarmingSampler(draws);
+                } else if let Some(gaussian) = self.sampler.approximation(&state.inner) {
+                    state.found.find_moves(gaussian, draws, target)?;
+                }
             }
-            (found.draws, found.progress) =
-                (None, vec![Default::default(); found.rescalings.len()]);
+            Stage::Trying(mut trial) => {
+                self.try_moves(&mut trial, state, target, rng)?;
+                if trial.is_well_measured(SAMPLER) || warmup.is_last(false) {
+                    state.found.end_trial(&trial);
+                } else {
+                    state.found.stage = Stage::Trying(trial);
+                }
+            }
+            Stage::Tuned => self.sampler.step(&mut state.inner, target, rng)?,
         }
-        Ok(warmup.is_last(is_over && found.rescalings.is_empty()))
+        Ok(warmup.is_last(matches!(state.found.stage, Stage::Tuned)))
     }
 
     fn adopt(&self, state: &mut Self::State, findings: &Findings) {
@@ -198,6 +280,7 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
         state.found.mode_jumps =
             findings.rivals(LEAST_INFLUENCE).into_iter().map(|modes| ModeJump { modes }).collect();
         state.found.plan_transport();
+        state.found.effort = findings.effort();
     }
 
     forward!(self, state => self.sampler, state.inner; forget, statistics, approximation);

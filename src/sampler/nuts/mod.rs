@@ -171,6 +171,7 @@ impl Sampler for Nuts {
             state.dynamics.set_gaussian(gaussian.clone());
             state.learner.skip_search();
         }
+        state.learner.effort = findings.effort();
     }
 
     fn step(

@@ -221,7 +221,7 @@ impl Rungs {
             let warmup = warmup.filter(|_| !*is_tuned);
             let is_over = sampler.advance(state, &mut target, warmup, rng)?;
             *is_tuned |= is_over && warmup.is_some_and(|warmup| warmup.length.is_none());
-            if attempt(&self.mode_jump, &mut target, &mut scratch[0], rng)?.1 {
+            if attempt(&self.mode_jump, &mut target, &mut scratch[0], rng)? {
                 sampler.forget(state);
             }
             *log_ratio = path.log_ratio(*power, point, &mut scratch[0])?;

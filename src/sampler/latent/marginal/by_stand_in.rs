@@ -7,12 +7,11 @@ use crate::Result;
 use crate::density::{Constraint, Hierarchy, Target};
 use crate::math::stream::generator;
 use crate::sampler::compose::layout::Layout;
-use crate::sampler::latent::map::Map;
+use crate::sampler::latent::density::WhitenedDensity;
 use crate::sampler::latent::sites::{Regression, at_mode};
 
 /// Each round of Newton steps ends near the mode, and the next then squares its error.
 const ROUNDS: usize = 3;
-const MOST_STEPS: usize = 50;
 /// The sites are fitted so many times to so many pairs of draws from the last fit.
 const AVERAGING_ROUNDS: usize = 6;
 const AVERAGED_PAIRS: usize = 32;
@@ -23,7 +22,7 @@ const HALVES: usize = 6;
 
 #[derive(Clone)]
 pub(super) struct ByStandIn {
-    map: Map,
+    density: WhitenedDensity,
     /// Whether each term reads one predictor, so that the sites hold all of the Hessian.
     pub has_whole_curvature: bool,
     /// Whether a fit leaves the sites as they are.
@@ -36,7 +35,7 @@ impl ByStandIn {
     pub fn new(
         hierarchy: &Hierarchy,
         outer: &Layout,
-        most_gradients: Option<f64>,
+        most_gradients: f64,
         target: &mut Target,
     ) -> Option<Self> {
         let variables = target.parameters().variables();
@@ -47,27 +46,27 @@ impl ByStandIn {
             return None;
         }
         let left_out = Vec::from_iter(hierarchy.hyperparameters(target.parameters()));
-        let mut map = Map::within(target, &left_out, most_gradients).ok()??;
-        if map.hyperparameters() != outer.sorted {
+        let mut density = WhitenedDensity::within(target, &left_out, most_gradients).ok()??;
+        if density.hyperparameters() != outer.sorted {
             return None;
         }
-        let has_whole_curvature = has_separate_scores(&mut map, target);
-        Some(Self { map, has_whole_curvature, holds_sites: false })
+        let has_whole_curvature = has_separate_scores(&mut density, target);
+        Some(Self { density, has_whole_curvature, holds_sites: false })
     }
 }
 
 /// Whether the score of each predictor is the same whichever others are shifted.
-fn has_separate_scores(map: &mut Map, target: &mut Target) -> bool {
-    let count = map.stand_in.predictors.len();
+fn has_separate_scores(density: &mut WhitenedDensity, target: &mut Target) -> bool {
+    let count = density.stand_in.predictors.len();
     if count == 0 {
         return true;
     }
     let values = target.point().values().to_vec();
-    let all_shifted = map.scores(&values, &vec![SHIFT; count], target);
+    let all_shifted = density.scores(&values, &vec![SHIFT; count], target);
     let rng = &mut generator(0, 0);
     for _ in 0..HALVES {
         let shifts = Vec::from_iter((0..count).map(|_| if rng.random() { SHIFT } else { 0.0 }));
-        let scores = map.scores(&values, &shifts, target);
+        let scores = density.scores(&values, &shifts, target);
         let differs = |k: usize| (scores[k] - all_shifted[k]).abs() > 1e-8 * scores[k].abs();
         if (0..count).any(|k| shifts[k] != 0.0 && differs(k)) {
             return false;
@@ -78,40 +77,40 @@ fn has_separate_scores(map: &mut Map, target: &mut Target) -> bool {
 
 impl Normal for ByStandIn {
     fn dimension(&self) -> usize {
-        self.map.stand_in.elements.len()
+        self.density.stand_in.elements.len()
     }
 
     fn fit(&mut self, hyperparameters: &[f64], start: &[f64], target: &mut Target) -> Result<bool> {
         let mut values = start.to_vec();
-        for (&index, &value) in self.map.hyperparameters().iter().zip(hyperparameters) {
+        for (&index, &value) in self.density.hyperparameters().iter().zip(hyperparameters) {
             values[index] = value;
         }
-        if !self.holds_sites && !self.map.stand_in.predictors.is_empty() {
+        if !self.holds_sites && !self.density.stand_in.predictors.is_empty() {
             let log_density = target.log_density_of_values(&values)?;
             if !log_density.is_finite() {
                 return Ok(false);
             }
             target.move_to_values(&values, log_density);
             for _ in 0..ROUNDS {
-                self.map.choose_among(&values);
-                at_mode(MOST_STEPS, &mut self.map, target, &mut generator(0, 0))?;
+                self.density.choose_among(&values);
+                at_mode(&mut self.density, target, &mut generator(0, 0))?;
             }
         }
-        self.map.choose_among(&values);
-        Ok(self.map.is_finite() && !self.map.is_singular())
+        self.density.choose_among(&values);
+        Ok(self.density.is_finite() && !self.density.is_singular())
     }
 
     fn hold_mean_curvature(&mut self, target: &mut Target) -> bool {
-        if self.map.stand_in.predictors.is_empty() {
+        if self.density.stand_in.predictors.is_empty() {
             return false;
         }
-        let hyperparameters = self.map.t().to_vec();
+        let hyperparameters = self.density.t().to_vec();
         let rng = &mut generator(0, 0);
         for _ in 0..AVERAGING_ROUNDS {
             let mut regression = Regression::default();
-            regression.sample(AVERAGED_PAIRS, &[], &mut self.map, target, rng);
-            self.map.set_sites(regression.sites());
-            self.map.choose(&hyperparameters, true);
+            regression.sample(AVERAGED_PAIRS, &[], &mut self.density, target, rng);
+            self.density.set_sites(regression.sites());
+            self.density.choose(&hyperparameters, true);
         }
         self.holds_sites = true;
         true
@@ -123,11 +122,11 @@ impl Normal for ByStandIn {
         gradient: Option<&mut [f64]>,
         target: &mut Target,
     ) -> Result<f64> {
-        self.map.evaluate(u, gradient, target)
+        self.density.evaluate(u, gradient, target)
     }
 
     fn values_at(&mut self, u: &[f64], _: &mut Target) -> Vec<f64> {
-        self.map.values_at(u).to_vec()
+        self.density.values_at(u).to_vec()
     }
 
     fn duplicate(&self) -> Box<dyn Normal> {

@@ -7,6 +7,7 @@ use super::refusal;
 use crate::Result;
 use crate::density::{Hierarchy, Target};
 use crate::sampler::compose::layout::Layout;
+use crate::sampler::latent::density::MOST_WORK;
 
 /// A stand-in that lacks the curvature between predictors is still preferred to a Hessian that
 /// takes more differences than this.
@@ -50,7 +51,7 @@ pub(super) fn for_hierarchy(
     outer: &Layout,
     target: &mut Target,
 ) -> Result<Box<dyn Normal>> {
-    let mut stand_in = ByStandIn::new(hierarchy, outer, None, target);
+    let mut stand_in = ByStandIn::new(hierarchy, outer, MOST_WORK, target);
     if let Some(complete) = stand_in.take_if(|stand_in| stand_in.has_whole_curvature) {
         return Ok(Box::new(complete));
     }
@@ -58,7 +59,7 @@ pub(super) fn for_hierarchy(
     if stand_in.is_none() {
         // The sampler finds it too dear, but all that matters here is whether differences are dearer.
         let most_gradients = arrow.as_ref().map_or(f64::INFINITY, Arrow::gradients);
-        stand_in = ByStandIn::new(hierarchy, outer, Some(most_gradients), target);
+        stand_in = ByStandIn::new(hierarchy, outer, most_gradients, target);
     }
     let has_few_differences =
         arrow.as_ref().is_some_and(|arrow| arrow.differences() <= MOST_PREFERRED_DIFFERENCES);

@@ -4,24 +4,23 @@ use std::sync::Arc;
 
 use super::refusal::Refusal;
 use super::tilt::Tilt;
-use crate::density::Structure;
+use crate::control::work;
 use crate::density::effects::{Probe, predict};
+use crate::density::{Structure, VALUE_COST};
 use crate::geometry::stand_in::{Adjoints, Site, StandIn, Whitening};
 use crate::math::vector::sum;
 use crate::sampler::Target;
 use crate::{Result, control};
 
 /// A whitening may cost as much as this many gradients.
-const MOST_WORK: f64 = 300.0;
-/// A gradient by t costs this many whitenings, and an effective draw takes about this many of them.
-const JOINT: (f64, f64) = (3.0, 8.0);
-/// With more hyperparameters, moving them without a gradient costs more than that.
-const MOST_BLOCKED: usize = 13;
+pub(super) const MOST_WORK: f64 = 300.0;
+/// A gradient by t costs about this many whitenings.
+const WHITENINGS_OF_GRADIENT: f64 = 3.0;
+/// The joint kernel needs at least so many steps for an effective draw.
+const LEAST_JOINT_STEPS: f64 = 5.0;
 
-pub(super) struct Map {
+pub(super) struct WhitenedDensity {
     pub stand_in: Arc<StandIn>,
-    /// Whether it gives the gradient by t.
-    pub is_joint: bool,
     probe: Box<dyn Probe>,
     now: Now,
 }
@@ -50,9 +49,9 @@ struct Now {
     effects: Vec<f64>,
     zeros: Vec<f64>,
     gradient: Vec<f64>,
-    /// The costs of a gradient, of a whitening and of mapping a vector.
-    costs: [f64; 3],
-    operations: f64,
+    /// The operations of a whitening, and of mapping one vector.
+    whitening_cost: f64,
+    mapping_cost: f64,
 }
 
 impl Now {
@@ -68,61 +67,60 @@ impl Now {
     }
 }
 
-impl Clone for Map {
+impl Clone for WhitenedDensity {
     fn clone(&self) -> Self {
         Self {
             stand_in: Arc::clone(&self.stand_in),
-            is_joint: self.is_joint,
             probe: self.probe.duplicate(),
             now: self.now.clone(),
         }
     }
 }
 
-impl Map {
+impl WhitenedDensity {
     /// The map of the target's effects, if it has any. Its sites are all 0.
     pub fn new(target: &mut Target, left_out: &[usize]) -> Result<Option<Self>, Refusal> {
-        Self::within(target, left_out, None)
+        Self::within(target, left_out, MOST_WORK)
     }
 
-    /// As [`new`](Self::new), but a whitening may cost so many `gradients`, if that is given.
+    /// As [`new`](Self::new), but a whitening may cost so many `gradients`.
     pub fn within(
         target: &mut Target,
         left_out: &[usize],
-        gradients: Option<f64>,
+        gradients: f64,
     ) -> Result<Option<Self>, Refusal> {
         let len = target.parameters().len();
         let Some(Structure(graph)) = target.density.structure() else { return Ok(None) };
         let Some(effects) = graph.effects(left_out) else { return Ok(None) };
-        let cost = graph.cost();
-
-        let is_joint = target.parameters().dimension() - effects.elements.len() > MOST_BLOCKED;
-        let share = if is_joint { JOINT.1 } else { 1.0 };
-        let most_work = gradients.map_or(MOST_WORK * cost / share, |gradients| gradients * cost);
+        let most_work = gradients * graph.cost();
         let (stand_in, probe) = StandIn::new(effects, most_work).ok_or(Refusal::TooCostly)?;
-        let (mut is_effect, (whitening, mapping)) = (vec![false; len], stand_in.costs());
-        stand_in.balanced.iter().for_each(|row| is_effect[row.end - 1] = true);
-        stand_in.elements.iter().for_each(|&index| is_effect[index] = true);
-        let bounds = stand_in
-            .elements
-            .iter()
-            .map(|&index| (index, target.parameters().variable_at(index).constraint.bounds()));
+        let (whitening_cost, mapping_cost) = stand_in.costs();
+        let mut is_effect = vec![false; len];
+        for row in &stand_in.balanced {
+            is_effect[row.end - 1] = true;
+        }
+        let mut bounds = Vec::new();
+        for &index in &stand_in.elements {
+            is_effect[index] = true;
+            let (lower, upper) = target.parameters().variable_at(index).constraint.bounds();
+            if lower.is_finite() || upper.is_finite() {
+                bounds.push((index, lower, upper));
+            }
+        }
         let now = Now {
             hyperparameters: (0..len).filter(|&index| !is_effect[index]).collect(),
-            bounds: bounds
-                .filter(|x| x.1.0.is_finite() || x.1.1.is_finite())
-                .map(|(k, x)| (k, x.0, x.1))
-                .collect(),
+            bounds,
             values: vec![0.0; len],
             blind: vec![0.0; len],
             gradient: vec![0.0; len],
             zeros: vec![0.0; stand_in.elements.len()],
-            costs: [cost, whitening + 0.5 * probe.cost(), mapping],
+            whitening_cost: whitening_cost + VALUE_COST * probe.cost(),
+            mapping_cost,
             ..Now::default()
         };
-        let mut map = Self { stand_in: Arc::new(stand_in), is_joint, probe, now };
-        map.set_sites(vec![[0.0; 2]; map.stand_in.predictors.len()]);
-        Ok(Some(map))
+        let mut density = Self { stand_in: Arc::new(stand_in), probe, now };
+        density.set_sites(vec![[0.0; 2]; density.stand_in.predictors.len()]);
+        Ok(Some(density))
     }
 
     pub fn hyperparameters(&self) -> &[usize] {
@@ -134,16 +132,18 @@ impl Map {
         &self.now.whitenings[self.now.chosen].0
     }
 
-    /// The operations for an effective draw, if all goes well.
-    pub fn least_cost(&self) -> f64 {
-        let [gradient, whitening, mapping] = self.now.costs;
-        match self.is_joint {
-            true => JOINT.1 * (gradient + JOINT.0 * whitening + mapping),
-            false => {
-                2.0 * (gradient + mapping)
-                    + (1.0 + 0.5 * self.hyperparameters().len() as f64) * (whitening + gradient)
-            }
-        }
+    /// The least that an effective draw costs the blocked kernel, in steps of so many operations: a gradient by u,
+    /// and a whitening for each coordinate of t.
+    pub fn least_blocked_cost(&self, coordinates: usize, step_cost: f64) -> f64 {
+        let mapping = self.now.mapping_cost / step_cost;
+        let proposal = VALUE_COST + mapping + self.now.whitening_cost / step_cost;
+        1.0 + 2.0 * mapping + (1 + coordinates) as f64 * proposal
+    }
+
+    /// The same for the joint kernel.
+    pub fn least_joint_cost(&self, step_cost: f64) -> f64 {
+        let extra = WHITENINGS_OF_GRADIENT * self.now.whitening_cost + 2.0 * self.now.mapping_cost;
+        LEAST_JOINT_STEPS * (1.0 + extra / step_cost)
     }
 
     /// Uses and keeps the hyperparameters among these values.
@@ -153,12 +153,6 @@ impl Map {
         t.extend(self.hyperparameters().iter().map(|&index| values[index]));
         self.choose(&t, true);
         self.now.t = t;
-    }
-
-    /// The operations that it has made since this was last called. A whitening is counted for each
-    /// t that is tried, so that the count does not depend on what is cached.
-    pub fn take_operations(&mut self) -> f64 {
-        std::mem::take(&mut self.now.operations)
     }
 
     pub fn set_sites(&mut self, sites: Vec<Site>) {
@@ -179,7 +173,10 @@ impl Map {
         for (&index, &value) in now.hyperparameters.iter().zip(t) {
             (now.values[index], now.blind[index]) = (value, value);
         }
-        now.operations += if is_kept { 0.0 } else { now.costs[1] };
+        // It is counted even if it is known, as a restored chain must count alike without its cache.
+        if !is_kept {
+            work::add(now.whitening_cost as u64);
+        }
         if let Some(known) = now.whitenings.iter().position(|(known, _)| known == t) {
             now.chosen = known;
         } else {
@@ -226,7 +223,7 @@ impl Map {
         for row in &stand_in.balanced {
             now.values[row.end - 1] = -sum(&now.values[row.start..row.end - 1]);
         }
-        now.operations += now.costs[2];
+        work::add(now.mapping_cost as u64);
         &now.values
     }
 
@@ -262,7 +259,7 @@ impl Map {
         if control::must_stop() {
             return vec![0.0; shifts.len()];
         }
-        target.point.counts.evaluations += 1;
+        target.count_gradient();
         self.probe.scores(values, shifts)
     }
 
@@ -280,10 +277,9 @@ impl Map {
         let (log_jacobian, now, stand_in) = (self.log_jacobian(), &mut self.now, &*self.stand_in);
         let value =
             target.evaluate_values(&now.values, gradient.is_some().then_some(&mut now.gradient))?;
-        now.operations +=
-            if gradient.is_some() { now.costs[0] + now.costs[2] } else { 0.5 * now.costs[0] };
         let Some(gradient) = gradient else { return Ok(value + log_jacobian) };
 
+        work::add(now.mapping_cost as u64);
         for row in &stand_in.balanced {
             let last = now.gradient[row.end - 1];
             now.gradient[row.clone()].iter_mut().for_each(|slope| *slope -= last);
@@ -316,7 +312,7 @@ impl Map {
             by_t.iter_mut()
                 .zip(&now.hyperparameters)
                 .for_each(|(slope, &index)| *slope = now.gradient[index]);
-            now.operations += (JOINT.0 - 1.0) * now.costs[1];
+            work::add(((WHITENINGS_OF_GRADIENT - 1.0) * now.whitening_cost) as u64);
         }
         Ok(value + log_jacobian)
     }
@@ -399,29 +395,28 @@ mod tests {
             model.prior().unwrap().draw(&mut values, rng).unwrap();
             let mut point = Point::new(&mut model, &values).unwrap();
             let target = &mut Target::new(&mut model, &mut point);
-            let mut map = Map::new(target, &[]).unwrap().unwrap();
-            prop_assert!(map.is_joint);
-            map.set_sites((0..map.stand_in.predictors.len()).map(|k| [0.2 + 0.1 * (k % 3) as f64, (k as f64).sin()]).collect());
-            let tilts = map.stand_in.shapes.iter().take(2).map(|&index| {
+            let mut density = WhitenedDensity::new(target, &[]).unwrap().unwrap();
+            density.set_sites((0..density.stand_in.predictors.len()).map(|k| [0.2 + 0.1 * (k % 3) as f64, (k as f64).sin()]).collect());
+            let tilts = density.stand_in.shapes.iter().take(2).map(|&index| {
                 let mut tilt = Tilt::new(index, (0.0, f64::INFINITY), 1.2);
-                tilt.slopes = (0..map.stand_in.predictors.len()).map(|k| ((k + index) as f64).cos()).collect();
+                tilt.slopes = (0..density.stand_in.predictors.len()).map(|k| ((k + index) as f64).cos()).collect();
                 tilt
             });
-            map.set_tilts(&Vec::from_iter(tilts));
-            map.choose_among(&values);
-            let back = map.values_at(&map.whitened(&values)).to_vec();
+            density.set_tilts(&Vec::from_iter(tilts));
+            density.choose_among(&values);
+            let back = density.values_at(&density.whitened(&values)).to_vec();
             prop_assert!(back.iter().zip(&values).all(|(a, b)| (a - b).abs() < 1e-6 * (1.0 + b.abs())));
 
-            let (split, u) = (map.t().len(), map.whitened(&values));
-            let (both, mut gradient) = ([map.t(), &u].concat(), vec![0.0; split + u.len()]);
-            map.evaluate(&u, Some(&mut gradient), target).unwrap();
+            let (split, u) = (density.t().len(), density.whitened(&values));
+            let (both, mut gradient) = ([density.t(), &u].concat(), vec![0.0; split + u.len()]);
+            density.evaluate(&u, Some(&mut gradient), target).unwrap();
             // The zeros of a Cholesky factor cannot move.
             for (k, slope) in gradient.into_iter().enumerate().filter(|x| both[x.0] != 0.0) {
                 let [low, high] = [-1e-5, 1e-5].map(|shift| {
                     let mut moved = both.clone();
                     moved[k] += shift;
-                    map.choose(&moved[..split], false);
-                    map.evaluate(&moved[split..], None, target).unwrap()
+                    density.choose(&moved[..split], false);
+                    density.evaluate(&moved[split..], None, target).unwrap()
                 });
                 prop_assert!(((high - low) / 2e-5 - slope).abs() < 1e-3 * (1.0 + slope.abs()), "{k}: {slope}, not {}", (high - low) / 2e-5);
             }

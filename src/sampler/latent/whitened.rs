@@ -1,0 +1,289 @@
+//! A model's whitened effects: the sites that warm-up fits for them, and the two kernels that run on them.
+
+use serde::{Deserialize, Serialize};
+
+use super::blocked::Blocked;
+use super::density::WhitenedDensity;
+use super::joint::Joint;
+use super::refusal::{Failure, Refusal};
+use super::sites::{self, Regression};
+use super::tilt::Tilt;
+use crate::error::list;
+use crate::geometry::stand_in::Site;
+use crate::math::variates::fill_normal;
+use crate::sampler::compose::layout::Layout;
+use crate::sampler::hamiltonian::Transition;
+use crate::sampler::{Target, Tuning, Warmup};
+use crate::{Error, Generator, Result};
+
+/// The transitions of each stage of fitting. The sites are at the mode in the first, and are refitted to draws after
+/// each of the others.
+const STAGE: usize = 6;
+const STAGES: usize = 3;
+/// The draws that show whether the effects come near their bounds.
+const TRIAL_DRAWS: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Kernel {
+    Blocked,
+    Joint,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Whitened {
+    /// The parameters that come too near their bounds to be effects, by their places.
+    left_out: Vec<usize>,
+    sites: Vec<Site>,
+    tilts: Vec<Tilt>,
+    /// Those that go with the sites of the regression under way.
+    next_tilts: Vec<Tilt>,
+    regression: Regression,
+    /// The transitions of fitting so far.
+    fitted: usize,
+    effects: usize,
+    hyperparameters: Vec<String>,
+    /// The least that an effective draw could cost, in steps.
+    blocked_cost: f64,
+    joint_cost: f64,
+    failed_attempts: u32,
+    has_sites: bool,
+    blocked: Blocked,
+    joint: Joint,
+    #[serde(skip)]
+    density: Option<WhitenedDensity>,
+}
+
+/// A restored state has whitened effects, and the target has none.
+fn changed() -> Error {
+    Error::CannotResume { cause: "the model no longer has the effects that were whitened".into() }
+}
+
+impl Whitened {
+    /// `None` if the target has no effects.
+    pub fn new(
+        target: &mut Target,
+        left_out: Vec<usize>,
+        failed_attempts: u32,
+    ) -> Result<Option<Self>, Refusal> {
+        let Some(density) = WhitenedDensity::new(target, &left_out)? else { return Ok(None) };
+        let step_cost = target.step_cost();
+        let all = target.parameters();
+        let indices = density.hyperparameters().iter();
+        let mut names = Vec::from_iter(indices.map(|&index| all.variable_at(index).name.clone()));
+        names.dedup();
+        let hyper = Layout::new(&names, all).expect("they are whole parameters").parameters;
+        let effects = density.stand_in.elements.len();
+        Ok(Some(Self {
+            left_out,
+            sites: Vec::new(),
+            tilts: Vec::new(),
+            next_tilts: Vec::new(),
+            regression: Regression::default(),
+            fitted: 0,
+            effects,
+            hyperparameters: names,
+            blocked_cost: density.least_blocked_cost(hyper.dimension(), step_cost),
+            joint_cost: density.least_joint_cost(step_cost),
+            failed_attempts,
+            has_sites: !density.stand_in.predictors.is_empty(),
+            blocked: Blocked::new(hyper.clone(), effects, failed_attempts),
+            joint: Joint::new(hyper, effects, failed_attempts),
+            density: Some(density),
+        }))
+    }
+
+    pub fn least_cost(&self, kernel: Kernel) -> f64 {
+        match kernel {
+            Kernel::Blocked => self.blocked_cost,
+            Kernel::Joint => self.joint_cost,
+        }
+    }
+
+    /// The kernel that promises most, which also moves t while the sites are fitted.
+    pub fn favourite(&self) -> Kernel {
+        if self.blocked_cost <= self.joint_cost { Kernel::Blocked } else { Kernel::Joint }
+    }
+
+    /// Whether the effects are exactly normal given the hyperparameters.
+    pub fn is_exact(&self) -> bool {
+        !self.has_sites
+    }
+
+    pub fn is_fitted(&self) -> bool {
+        self.fitted == self.fitting_length()
+    }
+
+    /// Whether effects press against their bounds, at which the joint kernel's trajectories would end.
+    pub fn is_walled(&self) -> bool {
+        self.blocked.is_walled
+    }
+
+    fn fitting_length(&self) -> usize {
+        if self.has_sites { STAGES * STAGE } else { STAGE }
+    }
+
+    #[cfg(test)]
+    pub fn spoil_a_site(&mut self) {
+        let mut scores = vec![0.0; self.sites.len()];
+        let mut predictors = scores.clone();
+        if !scores.is_empty() {
+            (scores[0], predictors[0]) = (1.0, f64::INFINITY);
+        }
+        self.regression.observe(&predictors, &scores);
+    }
+
+    #[cfg(test)]
+    pub fn whitened(&mut self, values: &[f64]) -> Vec<f64> {
+        let density = self.density.as_mut().unwrap();
+        density.choose_among(values);
+        density.whitened(values)
+    }
+
+    pub fn forget(&mut self) {
+        self.blocked.forget();
+        self.joint.forget();
+    }
+
+    /// Puts the target's t in use. After a restore the density is made again, just as it was.
+    fn load(&mut self, target: &mut Target) {
+        if self.density.is_none() {
+            self.density = WhitenedDensity::new(target, &self.left_out).ok().flatten();
+            if let Some(density) = &mut self.density
+                && !self.sites.is_empty()
+            {
+                density.set_sites(self.sites.clone());
+                density.set_tilts(&self.tilts);
+            }
+        }
+        if let Some(density) = &mut self.density {
+            density.choose_among(target.point().values());
+        }
+    }
+
+    /// One transition of fitting the sites, in which t moves too.
+    pub fn fit(&mut self, target: &mut Target, rng: &mut Generator) -> Result<(), Failure> {
+        self.load(target);
+        if self.has_sites {
+            self.fit_sites(target, rng)?;
+        }
+        let kernel = self.favourite();
+        let is_last = self.fitted + 1 == self.fitting_length();
+        let density = self.density.as_mut().ok_or_else(changed)?;
+        density.choose_among(target.point().values());
+        // At u = 0, t follows Laplace's approximation to its marginal.
+        let mut u = vec![0.0; self.effects];
+        if is_last {
+            // With a singular precision a chain runs off to where rounding hides that nothing holds it.
+            if density.is_singular() {
+                return Err(Refusal::Singular.into());
+            }
+            if !density.is_finite() {
+                return Err(Refusal::NotFinite.into());
+            }
+            if let Some(index) = first_stray(density, &mut u, rng)
+                && self.leave_out(index, target)?
+            {
+                return Ok(());
+            }
+        } else if kernel == Kernel::Joint {
+            fill_normal(&mut u, rng);
+        }
+        let density = self.density.as_mut().ok_or_else(changed)?;
+        if !density.evaluate(&u, None, target)?.is_finite() {
+            u = density.whitened(target.point().values());
+        }
+        match kernel {
+            Kernel::Blocked => self.blocked.explore(density, &u, target, rng)?,
+            Kernel::Joint => self.joint.explore(density, &u, target, rng)?,
+        }
+        if is_last {
+            self.joint.end_exploring();
+        }
+        self.fitted += 1;
+        Ok(())
+    }
+
+    fn fit_sites(&mut self, target: &mut Target, rng: &mut Generator) -> Result<()> {
+        let density = self.density.as_mut().ok_or_else(changed)?;
+        if self.fitted < STAGE {
+            self.sites = sites::at_mode(density, target, rng)?;
+            return Ok(());
+        }
+        if self.fitted.is_multiple_of(STAGE) {
+            self.next_tilts = sites::tilts(density, target);
+        }
+        self.regression.sample(2, &self.next_tilts, density, target, rng);
+        if (self.fitted + 1).is_multiple_of(STAGE) {
+            self.sites = std::mem::take(&mut self.regression).sites();
+            self.tilts = std::mem::take(&mut self.next_tilts);
+            density.set_sites(self.sites.clone());
+            density.set_tilts(&self.tilts);
+        }
+        Ok(())
+    }
+
+    /// Deals with an effect that draws would take beyond a bound, which is a wall to u. Says whether its parameter has
+    /// become a hyperparameter, so that fitting begins again.
+    fn leave_out(&mut self, index: usize, target: &mut Target) -> Result<bool, Refusal> {
+        let mut left_out = self.left_out.clone();
+        left_out.push(target.parameters().variable_of(index));
+        let without = Self::new(target, left_out, self.failed_attempts).ok().flatten();
+        match (self.favourite(), without) {
+            (Kernel::Joint, None) => return Err(Refusal::Bounds),
+            (Kernel::Joint, Some(without)) => *self = without,
+            (Kernel::Blocked, Some(without)) if without.favourite() == Kernel::Blocked => {
+                *self = without;
+            }
+            // Walls cost less than so many more hyperparameters.
+            (Kernel::Blocked, _) => self.blocked.is_walled = true,
+        }
+        Ok(!self.is_walled())
+    }
+
+    /// One transition, of warm-up if that is given. Says whether warm-up is over.
+    pub fn advance(
+        &mut self,
+        kernel: Kernel,
+        target: &mut Target,
+        warmup: Option<Warmup>,
+        rng: &mut Generator,
+    ) -> Result<bool> {
+        self.load(target);
+        let density = self.density.as_mut().ok_or_else(changed)?;
+        match kernel {
+            Kernel::Blocked => self.blocked.advance(density, target, warmup, rng),
+            Kernel::Joint => self.joint.advance(density, target, warmup, rng),
+        }
+    }
+
+    pub fn record(&self, kernel: Kernel, statistics: &mut [f64]) {
+        Transition::NONE.record(statistics);
+        match kernel {
+            Kernel::Blocked => self.blocked.record(statistics),
+            Kernel::Joint => self.joint.record(statistics),
+        }
+    }
+
+    /// It has no metric, as that is in coordinates that the user never sees.
+    pub fn tuning(&self, kernel: Kernel) -> Tuning {
+        let mut tuning = match kernel {
+            Kernel::Blocked => self.blocked.tuning(),
+            Kernel::Joint => self.joint.tuning(),
+        };
+        let names = list(self.hyperparameters.iter().map(|name| format!("`{name}`")));
+        tuning.method += &format!(", on {} effects whitened given {names}", self.effects);
+        tuning.with("effects", [self.effects as f64])
+    }
+}
+
+/// Draws u a few times, and gives the index of the first effect that a draw puts out of its bounds.
+fn first_stray(density: &mut WhitenedDensity, u: &mut [f64], rng: &mut Generator) -> Option<usize> {
+    for _ in 0..TRIAL_DRAWS {
+        fill_normal(u, rng);
+        density.values_at(u);
+        if let Some(index) = density.stray() {
+            return Some(index);
+        }
+    }
+    None
+}
