@@ -60,7 +60,7 @@ use crate::sampler::{Automatic, BoxedSampler, Sampler};
 /// # Ok::<(), ergodic::Error>(())
 /// ```
 pub fn sample<T: LogDensity + Clone + Send + Sync>(target: &T) -> Run<'_> {
-    Automatic::new(target.parameters()).on(target)
+    Run { retries_warmup: true, ..Automatic::new(target.parameters()).on(target) }
 }
 
 /// Gives every [`Sampler`] the method [`on`](Self::on).
@@ -82,7 +82,8 @@ pub trait Runnable: Sampler {
             starts: Starts::default(),
             check_gradient: true,
             resumed: None,
-            guide: None,
+            warm_start: None,
+            retries_warmup: false,
             goal: Goal::default(),
             watchers: Watchers::default(),
             #[cfg(feature = "checkpoint")]
@@ -133,7 +134,9 @@ pub struct Run<'a> {
     starts: Starts,
     check_gradient: bool,
     resumed: Option<&'a Chain>,
-    guide: Option<&'a shared::Guide>,
+    warm_start: Option<&'a shared::WarmStart>,
+    /// Whether warm-up tries again if its chains do not mix. A named sampler has nothing else to try.
+    retries_warmup: bool,
     goal: Goal,
     watchers: Watchers<'a>,
     #[cfg(feature = "checkpoint")]

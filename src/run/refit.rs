@@ -6,7 +6,7 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 use rand_distr::Binomial;
 
-use super::shared::Guide;
+use super::shared::WarmStart;
 use super::{Run, sample};
 use crate::chain::{Chain, Elpd};
 use crate::compare::{Fold, Method, Score, Scorer, Share};
@@ -124,14 +124,14 @@ impl Chain {
         method: Method,
         held: &[Fold],
     ) -> Result<Elpd> {
-        let guide = Guide::of(self, &mut model.clone());
+        let warm_start = WarmStart::of(self, &mut model.clone());
         let scorer = Scorer::new(self, model)?;
         let task = Task::begin("refits", Some(held.len()));
         let scores_of = |fold: usize| {
             control::check()?;
             let rest = model.without(&|row| held[fold].copies_of(row))?;
             let seed = self.seed().unwrap_or(0).wrapping_add(1 + fold as u64);
-            let run = Run { guide: guide.as_ref(), ..sample(&rest) }.seed(seed);
+            let run = Run { warm_start: warm_start.as_ref(), ..sample(&rest) }.seed(seed);
             precise_scores(&run, &|refit| scorer.scores(&held[fold], &rest, refit))
                 .inspect(|_| task.add(1))
                 .map_err(|error| in_fold(error, &model.observations().names[held[fold].rows[0]]))

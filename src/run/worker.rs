@@ -7,7 +7,7 @@ use super::continuation::{Holds, pack, unpack};
 use super::journal::{Journal, Journalled};
 use super::rewind::Steps;
 use super::round::Round;
-use super::shared::Landmarks;
+use super::shared::RegionsToVisit;
 use crate::control::{guard, is_abandoned};
 use crate::density::{Counts, LogDensity, Measure};
 use crate::diagnostics::Trace;
@@ -49,9 +49,9 @@ struct ChainState {
     point: Point,
     state: BoxedState,
     /// The plain transitions that are left of warm-up; `None` while the sampler is being tuned.
-    parting: Option<usize>,
+    decorrelation_steps: Option<usize>,
     warm: bool,
-    landmarks: Landmarks,
+    regions: RegionsToVisit,
     /// The count of evaluations at the last kept draw.
     evaluations: u64,
     /// The middle of each angle's turn.
@@ -94,21 +94,21 @@ pub(super) fn statistics(run: &Run, state: &BoxedState) -> Vec<String> {
 }
 
 impl<'a> Worker<'a> {
-    /// A new chain. Given a number of `parting` transitions, its sampler is tuned already.
+    /// A new chain. Given a number of `decorrelation_steps` transitions, its sampler is tuned already.
     pub fn new(
         run: &'a Run,
         centres: &[f64],
         rng: Generator,
         point: Point,
         state: BoxedState,
-        parting: Option<usize>,
+        decorrelation_steps: Option<usize>,
     ) -> Self {
         let current = ChainState {
             point,
             state,
-            parting,
+            decorrelation_steps,
             warm: false,
-            landmarks: Landmarks::default(),
+            regions: RegionsToVisit::default(),
             evaluations: 0,
             centres: centres.to_vec(),
             steps: 0,
@@ -118,8 +118,8 @@ impl<'a> Worker<'a> {
     }
 
     /// Takes over from the shared warm-up.
-    pub fn inherit(&mut self, landmarks: Landmarks, counts: Counts) {
-        self.current.landmarks = landmarks;
+    pub fn inherit(&mut self, regions: RegionsToVisit, counts: Counts) {
+        self.current.regions = regions;
         self.current.point.counts += counts;
     }
 
@@ -146,6 +146,10 @@ impl<'a> Worker<'a> {
 
     pub fn is_warm(&self) -> bool {
         self.current.warm
+    }
+
+    pub fn tunes_itself(&self) -> bool {
+        self.current.decorrelation_steps.is_none()
     }
 
     pub fn centres(&self) -> &[f64] {
@@ -227,7 +231,7 @@ impl<'a> Worker<'a> {
 
     /// Makes again, without recording them, the transitions that a rewind has undone.
     fn repeat(&mut self, trace: &Trace, round: &Round, most: u64) -> Result<()> {
-        let is_tuning = !self.current.warm && self.current.parting.is_none();
+        let is_tuning = !self.current.warm && self.current.decorrelation_steps.is_none();
         let behind = self.current.recorded_steps - self.current.steps;
         for left in (1..=behind).rev().take(most as usize) {
             let tuning = is_tuning.then(|| Warmup {
@@ -243,17 +247,17 @@ impl<'a> Worker<'a> {
 
     fn warm_up(&mut self, trace: &mut Trace, round: &Round, most: u64) -> Result<()> {
         let length = round.plan.warmup;
-        let mut is_over = length == Some(0) || self.current.parting == Some(0);
+        let mut is_over = length == Some(0) || self.current.decorrelation_steps == Some(0);
         for _ in 0..most {
             if is_over || round.limits.is_cancelled() {
                 break;
             }
             let warmup = Warmup { iteration: trace.warmup, length };
-            let tuning = self.current.parting.is_none().then_some(warmup);
+            let tuning = self.current.decorrelation_steps.is_none().then_some(warmup);
             let Some(has_settled) = self.transition(tuning, round)? else { break };
             self.current.recorded_steps += 1;
             trace.warmup += 1;
-            if let Some(left) = &mut self.current.parting {
+            if let Some(left) = &mut self.current.decorrelation_steps {
                 *left -= 1;
                 is_over = *left == 0;
             } else {
@@ -282,7 +286,7 @@ impl<'a> Worker<'a> {
                 trace.transitions += 1;
                 continue;
             }
-            let ChainState { point, state, evaluations, landmarks, .. } = &mut self.current;
+            let ChainState { point, state, evaluations, regions, .. } = &mut self.current;
             let (row, statistics) = self.rows[self.filled * width..][..width].split_at_mut(columns);
             let (values, derived) = row.split_at_mut(point.values().len());
             values.copy_from_slice(point.values());
@@ -296,7 +300,7 @@ impl<'a> Worker<'a> {
             statistics[1] = (point.counts.evaluations - *evaluations) as f64;
             *evaluations = point.counts.evaluations;
             self.sampler.record(state, &mut statistics[STATISTICS.len()..]);
-            landmarks.note(point.position(), &mut trace.itinerary.visits);
+            regions.note(point.position(), &mut trace.itinerary.visits);
             // Counted only now, so that it matches the draws even if the code above panics.
             self.current.recorded_steps += 1;
             trace.transitions += 1;

@@ -1,7 +1,7 @@
 //! The search by itself, for the calls that make no run. It depends on no seed.
 
 use super::misreading::with_likely_slip;
-use super::scout::{Scout, forgiving};
+use super::mode_search::{ModeSearch, ignore_errors};
 use crate::control::Task;
 use crate::density::{LogDensity, Point, Target};
 use crate::geometry::search::Search;
@@ -39,27 +39,27 @@ pub(in crate::run) fn search(
             },
             other => other,
         })?;
-    let mut scout = Scout::new(density, &point, &[], rng)?;
-    climb_all(&mut scout, density, is_for_mass, rng)
+    let mut mode_search = ModeSearch::new(density, &point, &[], rng)?;
+    climb_all(&mut mode_search, density, is_for_mass, rng)
         .map_err(|error| with_likely_slip(error, density, &point))?;
-    let Scout { view, search, .. } = &mut scout;
-    forgiving(view.with(density, |target| search.rescale_large(target)))?;
-    Ok((scout.search, scout.view.point))
+    let ModeSearch { view, search, .. } = &mut mode_search;
+    ignore_errors(view.with(density, |target| search.rescale_large(target)))?;
+    Ok((mode_search.search, mode_search.view.point))
 }
 
 fn climb_all(
-    scout: &mut Scout,
+    mode_search: &mut ModeSearch,
     density: &mut dyn LogDensity,
     is_for_mass: bool,
     rng: &mut Generator,
 ) -> Result<()> {
     let task = Task::begin("climbs", None);
-    while !scout.is_over(is_for_mass) {
-        scout.climb(density, rng)?;
+    while !mode_search.is_over(is_for_mass) {
+        mode_search.climb(density, rng)?;
         task.add(1);
     }
     if is_for_mass {
-        scout.require_proper(density)?;
+        mode_search.require_proper(density)?;
     }
     Ok(())
 }

@@ -2,13 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::scout::{Scout, forgiving};
-use super::view::{View, start_at};
+use super::mode_search::{ModeSearch, ignore_errors};
+use super::view::{View, continuous_part, start_at};
+use super::warm_start::WarmStart;
 use crate::control::guard;
 use crate::density::{Counts, LogDensity, Point, Target};
 use crate::geometry::modes::Mode;
 use crate::geometry::search::Search;
-use crate::geometry::{Gaussian, Window};
+use crate::geometry::{Findings, Gaussian, Window};
 use crate::math::variates::fill_normal;
 use crate::run::Run;
 use crate::run::worker::LONGEST_WARMUP;
@@ -22,8 +23,16 @@ const DRAWS: usize = 256;
 const LARGEST_KEPT: usize = 1000;
 /// A pilot's level is the mean of about this many of its latest log densities.
 const MEMORY: usize = 20;
-/// A pilot lags if its log mass is this far below another's, and this much more for each dimension.
-const LAG: (f64, f64) = (15.0, 0.25);
+/// A place whose log mass is this far below another's is of no account.
+const LAG: f64 = 15.0;
+/// A log density varies more in many dimensions.
+const LAG_FOR_EACH_DIMENSION: f64 = 0.25;
+/// A difference of log densities that chance explains.
+const SLIGHT_RISE: f64 = 3.0;
+/// Up to this dimension a pilot's draws fit its basin best, and above it the gradients that its sampler saw.
+const FEW_DIMENSIONS: usize = 10;
+/// The most times that a draw near a mode is moved halfway towards it.
+const MOST_HALVINGS: usize = 40;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Pilot {
@@ -42,7 +51,7 @@ pub(super) struct Pilot {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Pilots {
-    pub flying: Vec<Pilot>,
+    pub active: Vec<Pilot>,
     /// What those that were dropped had counted.
     spent: Counts,
     /// The most transitions that any has made.
@@ -53,72 +62,60 @@ pub(super) struct Pilots {
 
 impl Pilots {
     /// Starts one in each mode that matters, and in other basins that may. If none can stand there,
-    /// the only one starts as the `first` chain would have.
+    /// the only one starts at `first`.
     pub fn new(
-        scout: &mut Scout,
+        mode_search: &mut ModeSearch,
         first: (Point, BoxedState),
+        failed_attempts: u32,
         density: &mut dyn LogDensity,
-        Run { sampler, guide, .. }: &Run,
+        run: &Run,
         rng: &mut Generator,
     ) -> Result<Self> {
-        let Scout { view, search, .. } = scout;
+        let ModeSearch { view, search, .. } = mode_search;
+        let others = ignore_errors(
+            view.with(density, |target| search.other_basins(target, 2 * MOST_PILOTS)),
+        )?;
+        // Up to half of the pilots go to those.
+        let exploring = others.len().min(MOST_PILOTS / 2);
         let mut starts = Vec::new();
-        for (home, mode) in
-            search.modes.iter().enumerate().filter(|x| x.1.matters()).take(MOST_PILOTS)
-        {
-            starts.push((mode.clone(), Some(home)));
+        for (home, mode) in search.modes.iter().enumerate() {
+            if mode.matters() && starts.len() < MOST_PILOTS - exploring {
+                starts.push((mode, Some(home)));
+            }
         }
-        let others =
-            forgiving(view.with(density, |target| search.other_basins(target, 2 * MOST_PILOTS)))?;
-        starts.truncate(MOST_PILOTS - others.len().min(MOST_PILOTS / 2));
-        starts.extend(others.iter().take(MOST_PILOTS / 2).map(|basin| (basin.clone(), None)));
+        starts.extend(others[..exploring].iter().map(|basin| (basin, None)));
 
-        let mut flying = Vec::new();
-        let launch = |(point, mut state): (Point, BoxedState), home: Option<usize>| {
-            let mut findings = search.findings(home);
-            if let Some(guide) = guide.filter(|_| search.modes.len() < 2) {
-                findings.approximation = Some(guide.0.clone());
-            }
-            sampler.adopt(&mut state, &findings);
-            let (home, draws) =
-                (home.map(|k| search.modes[k].height), Window::new(search.frame.dimension, DRAWS));
-            Pilot {
-                point,
-                state,
-                transitions: 0,
-                home,
-                is_tuned: false,
-                level: 0.0,
-                fit: None,
-                draws,
-            }
-        };
+        let mut active = Vec::new();
         for (mode, home) in starts {
             let position = view
-                .with(density, |target| near(&mode, target, rng))
+                .with(density, |target| near(mode, target, rng))
                 .unwrap_or_else(|_| mode.centre().to_vec());
-            flying.extend(
-                guard(|| start_at(&position, &first.0, density, sampler, rng))
-                    .map(|x| launch(x, home)),
-            );
+            if let Ok(start) = guard(|| start_at(&position, &first.0, density, &run.sampler, rng)) {
+                active.push(Pilot::new(start, home, failed_attempts, search, run));
+            }
         }
-        if flying.is_empty() {
-            flying.push(launch(first, None));
+        if active.is_empty() {
+            active.push(Pilot::new(first, None, failed_attempts, search, run));
         }
-        Ok(Self { flying, spent: Counts::default(), transitions: 0, others })
+        Ok(Self { active, spent: Counts::default(), transitions: 0, others })
+    }
+
+    /// One pilot, for another attempt from where an earlier one has got to.
+    pub fn alone(pilot: Pilot) -> Self {
+        Self { active: vec![pilot], spent: Counts::default(), transitions: 0, others: Vec::new() }
     }
 
     /// Whether there are several basins, and one of them has no mode.
     pub fn are_exploring(&self) -> bool {
-        self.flying.len() > 1 && self.flying.iter().any(|pilot| pilot.home.is_none())
+        self.active.len() > 1 && self.active.iter().any(|pilot| pilot.home.is_none())
     }
 
     pub fn are_tuned(&self) -> bool {
-        self.flying.iter().all(|pilot| pilot.is_tuned)
+        self.active.iter().all(|pilot| pilot.is_tuned)
     }
 
     pub fn counts(&self) -> Counts {
-        self.flying.iter().map(|pilot| pilot.point.counts).chain([self.spent]).sum()
+        self.active.iter().map(|pilot| pilot.point.counts).chain([self.spent]).sum()
     }
 
     /// Makes one transition of the pilot that has cost least so far. One that fails is dropped,
@@ -130,36 +127,24 @@ impl Pilots {
         sampler: &BoxedSampler,
         rng: &mut Generator,
     ) -> Result<()> {
-        let has_rivals = self.flying.len() > 1;
-        let waiting = self.flying.iter_mut().enumerate().filter(|x| !x.1.is_tuned);
-        let Some((index, pilot)) = waiting.min_by_key(|x| x.1.point.counts.evaluations) else {
+        let has_rivals = self.active.len() > 1;
+        let waiting = self.active.iter_mut().enumerate().filter(|(_, pilot)| !pilot.is_tuned);
+        let Some((index, pilot)) = waiting.min_by_key(|(_, pilot)| pilot.point.counts.evaluations)
+        else {
             return Ok(());
         };
-        let (warmup, target) = (
-            Warmup { iteration: pilot.transitions, length },
-            &mut Target::new(density, &mut pilot.point),
-        );
-        match guard(|| sampler.warm_up(&mut pilot.state, target, warmup, rng)) {
-            Ok(has_settled) => {
-                pilot.transitions += 1;
+        match pilot.advance(length, density, sampler, rng) {
+            Ok(()) => {
                 self.transitions = self.transitions.max(pilot.transitions);
-                pilot.is_tuned = warmup.is_last(has_settled || pilot.transitions >= LONGEST_WARMUP);
                 if has_rivals || pilot.is_tuned {
                     pilot.fit = sampler.approximation(&pilot.state).cloned();
                 }
-                let (point, coordinates) =
-                    (&pilot.point, density.parameters().continuous_coordinates());
-                if point.position().len() <= LARGEST_KEPT {
-                    pilot.draws.offer(&[&Vec::from_iter(coordinates.map(|k| point.position()[k]))]);
-                }
-                pilot.level += (pilot.point.log_density() - pilot.level)
-                    / pilot.transitions.min(MEMORY) as f64;
             }
             Err(error) if pilot.home.is_some() || !has_rivals => return Err(error),
             Err(_) => self.drop(index),
         }
-        for index in (0..self.flying.len()).rev() {
-            if self.flying.iter().any(|other| self.flying[index].lags(other)) {
+        for index in (0..self.active.len()).rev() {
+            if self.active.iter().any(|other| self.active[index].lags(other)) {
                 self.drop(index);
             }
         }
@@ -168,110 +153,192 @@ impl Pilots {
 
     /// Corrects the modes by where the pilots have got to, and tells the pilots.
     ///
-    /// A jump or a wall leaves a basin without a top, but its pilot has fitted it all the same. And a
-    /// pilot that has risen far above all modes shows that they were but ledges.
+    /// A basin at a jump or a wall has no smooth top, but its pilot has fitted it all the same. And a
+    /// pilot that has risen far above every mode shows that the search stopped too low.
     pub fn amend(
         &mut self,
-        search: &mut Search,
-        view: &mut View,
+        ModeSearch { view, search, .. }: &mut ModeSearch,
         density: &mut dyn LogDensity,
         sampler: &BoxedSampler,
         rng: &mut Generator,
     ) -> Result<()> {
-        let (mut is_amended, dimension) = (false, search.frame.dimension);
         let basins = if search.trusts_widths() { self.others.len() } else { 0 };
-        if search.modes.is_empty() && basins.max(self.flying.len()) == 1
-            || !view.is_marginal()
-            || density.parameters().dimension() > LARGEST_KEPT
-        {
+        let has_one_place = search.modes.is_empty() && basins.max(self.active.len()) == 1;
+        if has_one_place || !view.is_marginal() || density.parameters().dimension() > LARGEST_KEPT {
             return Ok(());
         }
-        for pilot in &mut self.flying {
-            pilot.draws.drop_oldest(0.5);
-            let draws = pilot.draws.columns(0, dimension);
-            let latest = Vec::from_iter(draws.rows().rev().take(MEMORY).map(<[f64]>::to_vec));
-            let total = view.with(density, |target| {
-                latest.iter().map(|x| target.log_density(x)).sum::<Result<f64>>()
-            });
-            let (Ok(total), 3..) = (total, latest.len()) else { continue };
-            // A normal's draws lie half a unit below its top for each dimension.
-            let (height, margin) = (
-                total / latest.len() as f64 + 0.5 * dimension as f64,
-                2.0 + (dimension as f64).sqrt(),
-            );
-            let holds = |mode: &Mode| {
-                2 * latest.iter().filter(|x| mode.is_typical(x)).count() > latest.len()
-                    && height < mode.height + margin
-            };
-            if pilot.home.is_some_and(|home| height < home + margin)
-                || search.modes.iter().any(holds)
-            {
-                continue;
-            }
-            is_amended = true;
-            if search.trusts_widths() {
-                forgiving(
-                    view.with(density, |target| search.climb_from_best(target, latest.clone())),
-                )?;
-            }
-            if !search.modes.iter().any(holds) {
-                // In a few dimensions the draws tell most, and in many the gradients that the sampler saw.
-                let own = pilot.fit.clone().filter(|x| x.dimension == dimension && dimension > 10);
-                let fit = own.or_else(|| Gaussian::of_draws(draws));
-                search
-                    .modes
-                    .extend(fit.map(|gaussian| Mode { hits: 2, ..Mode::new(gaussian, height) }));
-            }
+        let mut is_amended = false;
+        for pilot in &mut self.active {
+            is_amended |= pilot.add_its_basin(search, view, density)?;
         }
-        // A pilot may have hopped out of its basin, and some basins had none.
+        // A pilot may have left its basin, and some basins had none.
         for basin in &self.others[..basins] {
-            if !search
-                .modes
-                .iter()
-                .any(|x| x.is_typical(basin.centre()) && basin.height < x.height + 3.0)
-            {
+            let covers = |mode: &Mode| {
+                mode.is_typical(basin.centre()) && basin.height < mode.height + SLIGHT_RISE
+            };
+            if !search.modes.iter().any(covers) {
                 search.modes.push(Mode { hits: 2, ..basin.clone() });
                 is_amended = true;
             }
         }
         if is_amended {
-            forgiving(view.with(density, |target| search.weigh(target, rng)))?;
+            ignore_errors(view.with(density, |target| search.weigh(target, rng)))?;
             let findings = search.findings(None);
-            self.flying.iter_mut().for_each(|pilot| sampler.adopt(&mut pilot.state, &findings));
+            for pilot in &mut self.active {
+                sampler.adopt(&mut pilot.state, &findings);
+            }
         }
         Ok(())
     }
 
     fn drop(&mut self, index: usize) {
-        self.spent += self.flying.remove(index).point.counts;
+        self.spent += self.active.remove(index).point.counts;
     }
 }
 
 impl Pilot {
+    /// One whose sampler is told what the search has found, and starts in the mode `home` if that is given.
+    pub fn new(
+        (point, mut state): (Point, BoxedState),
+        home: Option<usize>,
+        failed_attempts: u32,
+        search: &Search,
+        run: &Run,
+    ) -> Self {
+        let mut findings = Findings { failed_attempts, ..search.findings(home) };
+        if let Some(WarmStart(gaussian)) = run.warm_start
+            && search.modes.len() < 2
+        {
+            findings.approximation = Some(gaussian.clone());
+        }
+        run.sampler.adopt(&mut state, &findings);
+        Self {
+            point,
+            state,
+            transitions: 0,
+            home: home.map(|home| search.modes[home].height),
+            is_tuned: false,
+            level: 0.0,
+            fit: None,
+            draws: Window::new(search.frame.dimension, DRAWS),
+        }
+    }
+
+    fn advance(
+        &mut self,
+        length: Option<usize>,
+        density: &mut dyn LogDensity,
+        sampler: &BoxedSampler,
+        rng: &mut Generator,
+    ) -> Result<()> {
+        let warmup = Warmup { iteration: self.transitions, length };
+        let target = &mut Target::new(density, &mut self.point);
+        let has_settled = guard(|| sampler.warm_up(&mut self.state, target, warmup, rng))?;
+        self.transitions += 1;
+        self.is_tuned = warmup.is_last(has_settled || self.transitions >= LONGEST_WARMUP);
+        if self.point.position().len() <= LARGEST_KEPT {
+            self.draws.offer(&[&continuous_part(&self.point, density)]);
+        }
+        self.level += (self.point.log_density() - self.level) / self.transitions.min(MEMORY) as f64;
+        Ok(())
+    }
+
+    /// The normal distribution that its sampler has fitted, or else that of its later draws.
+    pub fn shape(&self, dimension: usize) -> Option<Gaussian> {
+        if let Some(fit) = &self.fit
+            && fit.dimension == dimension
+        {
+            return Some(fit.clone());
+        }
+        let mut later = self.draws.clone();
+        later.drop_oldest(0.5);
+        if later.len() < MEMORY {
+            return None;
+        }
+        Gaussian::of_draws(later.columns(0, dimension))
+    }
+
     /// Whether it has had as good a chance as `other`, and is somewhere of far less mass. Height alone
     /// would prefer the neck of a funnel.
     fn lags(&self, other: &Self) -> bool {
-        let margin = LAG.0 + LAG.1 * self.point.position().len() as f64;
         let has_had_time =
             self.is_tuned || self.point.counts.evaluations > other.point.counts.evaluations;
-        let volume = |pilot: &Self| Some(pilot.fit.as_ref()?.log_volume());
-        let wider = || volume(self).zip(volume(other)).map_or(0.0, |(own, theirs)| own - theirs);
-        other.is_tuned
-            && has_had_time
-            && other.level - self.level > margin
-            && other.level - self.level - wider() > margin
+        let gap = other.level - self.level - lag_margin(&self.point);
+        if !other.is_tuned || !has_had_time || gap <= 0.0 {
+            return false;
+        }
+        match (&self.fit, &other.fit) {
+            (Some(own), Some(theirs)) => gap > own.log_volume() - theirs.log_volume(),
+            _ => true,
+        }
+    }
+
+    /// Gives the search a mode for where the pilot is, unless it has one. Says whether it had none.
+    fn add_its_basin(
+        &mut self,
+        search: &mut Search,
+        view: &mut View,
+        density: &mut dyn LogDensity,
+    ) -> Result<bool> {
+        let dimension = search.frame.dimension;
+        self.draws.drop_oldest(0.5);
+        let draws = self.draws.columns(0, dimension);
+        let latest = Vec::from_iter(draws.rows().rev().take(MEMORY).map(<[f64]>::to_vec));
+        let total = view.with(density, |target| {
+            latest.iter().map(|draw| target.log_density(draw)).sum::<Result<f64>>()
+        });
+        let Ok(total) = total else { return Ok(false) };
+        if latest.len() <= 2 {
+            return Ok(false);
+        }
+        // A normal's draws lie half a unit below its top for each dimension.
+        let height = total / latest.len() as f64 + 0.5 * dimension as f64;
+        let margin = 2.0 + (dimension as f64).sqrt();
+        let holds_it = |mode: &Mode| {
+            let typical = latest.iter().filter(|draw| mode.is_typical(draw)).count();
+            2 * typical > latest.len() && height < mode.height + margin
+        };
+        if self.home.is_some_and(|home| height < home + margin) || search.modes.iter().any(holds_it)
+        {
+            return Ok(false);
+        }
+        if search.trusts_widths() {
+            ignore_errors(
+                view.with(density, |target| search.climb_from_best(target, latest.clone())),
+            )?;
+        }
+        if !search.modes.iter().any(holds_it) {
+            let fit = match &self.fit {
+                Some(fit) if fit.dimension == dimension && dimension > FEW_DIMENSIONS => {
+                    Some(fit.clone())
+                }
+                _ => Gaussian::of_draws(draws),
+            };
+            if let Some(gaussian) = fit {
+                search.modes.push(Mode { hits: 2, ..Mode::new(gaussian, height) });
+            }
+        }
+        Ok(true)
     }
 }
 
-/// A draw from the normal distribution of a mode, drawn in until the density there is typical.
-fn near(mode: &Mode, target: &mut Target, rng: &mut Generator) -> Result<Vec<f64>> {
+/// How far a chain's log density may lie below another's by chance.
+pub(super) fn lag_margin(point: &Point) -> f64 {
+    LAG + LAG_FOR_EACH_DIMENSION * point.position().len() as f64
+}
+
+/// A draw from the normal distribution of a mode, moved towards its centre until the density there is typical.
+pub(super) fn near(mode: &Mode, target: &mut Target, rng: &mut Generator) -> Result<Vec<f64>> {
     let mut offsets = vec![0.0; mode.centre().len()];
     fill_normal(&mut offsets, rng);
-    for shrinkage in (0..40).map(|k| 0.5_f64.powi(k)) {
-        let mut position = Vec::from_iter(offsets.iter().map(|z| shrinkage * z));
+    for _ in 0..MOST_HALVINGS {
+        let mut position = offsets.clone();
         mode.gaussian.unwhiten(&mut position);
-        if target.log_density(&position)? > mode.height - 3.0 - offsets.len() as f64 {
+        if target.log_density(&position)? > mode.height - SLIGHT_RISE - offsets.len() as f64 {
             return Ok(position);
+        }
+        for offset in &mut offsets {
+            *offset *= 0.5;
         }
     }
     Ok(mode.centre().to_vec())

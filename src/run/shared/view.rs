@@ -79,6 +79,10 @@ impl View {
     }
 }
 
+pub(super) fn continuous_part(point: &Point, density: &dyn LogDensity) -> Vec<f64> {
+    density.parameters().continuous_coordinates().map(|k| point.position()[k]).collect()
+}
+
 /// The continuous coordinates of some values, if they satisfy the constraints.
 pub(super) fn continuous_position(target: &mut Target, values: &[f64]) -> Option<Vec<f64>> {
     let whole = target.position_of(values)?;
@@ -93,11 +97,14 @@ pub(super) fn start_at(
     sampler: &BoxedSampler,
     rng: &mut Generator,
 ) -> Result<(Point, BoxedState)> {
-    let (mut whole, mut point) = (like.position().to_vec(), Point::unplaced(density));
-    density.parameters().continuous_coordinates().zip(position).for_each(|(k, &x)| whole[k] = x);
+    let mut whole = like.position().to_vec();
+    for (k, &x) in density.parameters().continuous_coordinates().zip(position) {
+        whole[k] = x;
+    }
+    let mut point = Point::unplaced(density);
     let target = &mut Target::new(density, &mut point);
-    let (integers, log_density) =
-        (target.parameters().variable_names(true), target.log_density(&whole)?);
+    let integers = target.parameters().variable_names(true);
+    let log_density = target.log_density(&whole)?;
     if log_density.is_finite() {
         target.move_to(&whole, log_density);
     } else {

@@ -25,7 +25,7 @@ const LINES: u32 = 6;
 
 /// Either modes or tails, in the order of an itinerary's visits.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(in crate::run) struct Landmarks {
+pub(in crate::run) struct RegionsToVisit {
     /// In sets of rivals.
     modes: Vec<Vec<Mode>>,
     tails: Vec<Tail>,
@@ -38,7 +38,7 @@ pub(in crate::run) struct Landmarks {
     position: Vec<f64>,
 }
 
-impl Landmarks {
+impl RegionsToVisit {
     pub(super) fn find(
         search: &Search,
         has_tails: bool,
@@ -98,8 +98,8 @@ impl Landmarks {
             ));
         }
         let (inside, excess) = (vec![false; visits.len()], vec![0; tails.len()]);
-        let landmarks = Self { modes, tails, inside, excess, ..Self::default() };
-        Ok((landmarks, Itinerary { visits, has_unfound_modes: search.has_unfound_modes() }))
+        let regions = Self { modes, tails, inside, excess, ..Self::default() };
+        Ok((regions, Itinerary { visits, has_unfound_modes: search.has_unfound_modes() }))
     }
 
     /// Counts the places that a draw has entered.

@@ -1,0 +1,241 @@
+//! The check that the tuned sampler mixes: a few chains from dispersed starts must come to agree.
+//!
+//! They go in rounds, each twice as long as the last and judged by itself, so the earlier ones are burn-in.
+
+use serde::{Deserialize, Serialize};
+
+use super::pilots::{Pilot, lag_margin};
+use crate::control::guard;
+use crate::density::{Counts, LogDensity, Meter, Point, Target};
+use crate::math::order::ascending;
+use crate::sampler::compose::BoxedState;
+use crate::sampler::trial::{Jumps, Spread, coordinates};
+use crate::sampler::{BoxedSampler, Sampler};
+use crate::stats::{self, SplitChains};
+use crate::{Generator, Result};
+
+/// It does not depend on the run's chains, so that each of those is a function of the seed and its number.
+pub(super) const CHAINS: usize = 4;
+/// The first round is not judged. It only shows which coordinates are slowest.
+pub(super) const FIRST_ROUND: usize = 8;
+/// The slowest coordinates of a round are those by which the next is judged, with the log density.
+const FOLLOWED: usize = 8;
+/// With fewer effective draws in a round, the chains may not yet have forgotten their starts.
+const ENOUGH: f64 = 20.0;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct MixingCheck {
+    /// The pilots, and then copies of their tuning at other starts.
+    pub chains: Vec<CheckedChain>,
+    pilots: usize,
+    /// For each chain, where it was if it failed to join its pilot. A copy of that then took its place.
+    pub strays: [Option<Point>; CHAINS],
+    /// The transitions of each chain in the rounds that are over, and the most that it may make.
+    pub transitions: usize,
+    most_transitions: usize,
+    round: Round,
+    /// As of the last round.
+    cost_of_effective_draw: f64,
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Verdict {
+    Mixed,
+    NotMixed,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct CheckedChain {
+    pub point: Point,
+    pub state: BoxedState,
+    /// In this round, the draws of each followed coordinate, and the log densities.
+    followed: Vec<Vec<f64>>,
+    log_densities: Vec<f64>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Round {
+    length: usize,
+    /// The transitions of all chains so far.
+    made: usize,
+    cost: f64,
+    followed: Vec<usize>,
+    spread: Spread,
+    jumps: Jumps,
+}
+
+impl CheckedChain {
+    fn new(point: Point, state: BoxedState) -> Self {
+        Self { point, state, followed: Vec::new(), log_densities: Vec::new() }
+    }
+
+    fn level(&self) -> f64 {
+        stats::mean(&[&self.log_densities])
+    }
+
+    fn is_apart_from(&self, other: &Self) -> bool {
+        let lies_below = |low: &[f64], high: &[f64]| {
+            let highest = low.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+            high.iter().all(|&x| x > highest)
+        };
+        let mut pairs = self.followed.iter().zip(&other.followed);
+        pairs.any(|(own, theirs)| lies_below(own, theirs) || lies_below(theirs, own))
+    }
+}
+
+impl MixingCheck {
+    /// It lacks chains until they are [added](Self::add).
+    pub fn new(pilots: &[Pilot], most_transitions: usize) -> Self {
+        let mut chains = Vec::new();
+        for pilot in pilots {
+            let mut point = pilot.point.clone();
+            point.counts = Counts::default();
+            chains.push(CheckedChain::new(point, pilot.state.clone()));
+        }
+        Self {
+            chains,
+            pilots: pilots.len(),
+            strays: Default::default(),
+            transitions: 0,
+            most_transitions,
+            round: Round { length: FIRST_ROUND, ..Round::default() },
+            cost_of_effective_draw: f64::INFINITY,
+            verdict: None,
+        }
+    }
+
+    /// The pilot whose tuning the next chain gets, if one is lacking.
+    pub fn lacking(&self) -> Option<usize> {
+        (self.chains.len() < CHAINS).then_some(self.chains.len() % self.pilots)
+    }
+
+    /// Adds a chain at this point, or else where its pilot is.
+    pub fn add(&mut self, point: Option<Point>, sampler: &BoxedSampler) {
+        let pilot = &self.chains[self.chains.len() % self.pilots];
+        let mut state = pilot.state.clone();
+        sampler.forget(&mut state);
+        let point = point.unwrap_or_else(|| pilot.point.clone());
+        self.chains.push(CheckedChain::new(point, state));
+    }
+
+    pub fn is_cheaper_than(&self, other: &Self) -> bool {
+        self.cost_of_effective_draw < other.cost_of_effective_draw
+    }
+
+    pub fn counts(&self) -> Counts {
+        self.chains.iter().map(|chain| chain.point.counts).sum()
+    }
+
+    /// Where each chain has got to by its own path.
+    pub fn points(&self) -> Vec<Point> {
+        let each = self.chains.iter().zip(&self.strays);
+        each.map(|(chain, stray)| stray.as_ref().unwrap_or(&chain.point).clone()).collect()
+    }
+
+    /// Makes one transition of one chain.
+    pub fn advance(
+        &mut self,
+        density: &mut dyn LogDensity,
+        sampler: &BoxedSampler,
+        rng: &mut Generator,
+    ) -> Result<()> {
+        let index = self.round.made % CHAINS;
+        let mut result = self.transition(index, density, sampler, rng);
+        // A dispersed start can be a wild place, and what fails there is no fault of the model.
+        if result.is_err() && index >= self.pilots && self.transitions == 0 {
+            self.move_to_pilot(index);
+            result = self.transition(index, density, sampler, rng);
+        }
+        result?;
+        self.round.made += 1;
+        if self.round.made == CHAINS * self.round.length {
+            self.end_round();
+        }
+        Ok(())
+    }
+
+    fn transition(
+        &mut self,
+        index: usize,
+        density: &mut dyn LogDensity,
+        sampler: &BoxedSampler,
+        rng: &mut Generator,
+    ) -> Result<()> {
+        let chain = &mut self.chains[index];
+        let target = &mut Target::new(density, &mut chain.point);
+        let from = coordinates(target);
+        let meter = Meter::start(target);
+        guard(|| sampler.step(&mut chain.state, target, rng))?;
+        let to = coordinates(target);
+        let round = &mut self.round;
+        round.cost += meter.read(target);
+        round.spread.observe(&to);
+        round.jumps.observe(&from, &to);
+        chain.followed.resize(round.followed.len(), Vec::new());
+        for (draws, &coordinate) in chain.followed.iter_mut().zip(&round.followed) {
+            draws.push(to[coordinate]);
+        }
+        chain.log_densities.push(chain.point.log_density());
+        Ok(())
+    }
+
+    fn end_round(&mut self) {
+        let is_judged = self.transitions > 0;
+        self.transitions += self.round.length;
+        let length = (2 * self.round.length).min(self.most_transitions - self.transitions);
+        if is_judged {
+            let effective_draws = self.effective_draws();
+            self.cost_of_effective_draw = self.round.cost / effective_draws;
+            if effective_draws >= ENOUGH {
+                self.verdict = Some(Verdict::Mixed);
+                return;
+            }
+            let is_last = length < self.round.length;
+            self.replace_stuck_chains(is_last || self.round.length > 2 * FIRST_ROUND);
+            if is_last {
+                self.verdict = Some(Verdict::NotMixed);
+                return;
+            }
+        }
+        let mut followed = ascending(&self.round.jumps.relative_to(&self.round.spread));
+        followed.truncate(FOLLOWED);
+        self.round = Round { length, followed, ..Round::default() };
+        for chain in &mut self.chains {
+            chain.followed.clear();
+            chain.log_densities.clear();
+        }
+    }
+
+    /// Those of the slowest coordinate in this round. One that is constant, as a rare label is, shows nothing.
+    fn effective_draws(&self) -> f64 {
+        let mut columns = vec![Vec::from_iter(self.chains.iter().map(|x| &x.log_densities[..]))];
+        for k in 0..self.round.followed.len() {
+            columns.push(self.chains.iter().map(|chain| &chain.followed[k][..]).collect());
+        }
+        let each = columns.iter().filter_map(|chains| SplitChains::of(chains, |x| x)?.ess());
+        each.reduce(f64::min).unwrap_or(0.0)
+    }
+
+    /// A chain far below its pilot is in a place of no mass. One that has had time, and still has no value of some
+    /// coordinate in common with its pilot, is a stray: it is in another mode, or only where the tuning does not fit.
+    fn replace_stuck_chains(&mut self, have_had_time: bool) {
+        for index in self.pilots..CHAINS {
+            let (chain, pilot) = (&self.chains[index], &self.chains[index % self.pilots]);
+            if chain.level() < pilot.level() - lag_margin(&pilot.point) {
+                self.move_to_pilot(index);
+            } else if have_had_time && self.strays[index].is_none() && chain.is_apart_from(pilot) {
+                let mut point = chain.point.clone();
+                point.counts = Counts::default();
+                self.strays[index] = Some(point);
+                self.move_to_pilot(index);
+            }
+        }
+    }
+
+    fn move_to_pilot(&mut self, index: usize) {
+        let counts = self.chains[index].point.counts;
+        self.chains[index] = self.chains[index % self.pilots].clone();
+        self.chains[index].point.counts = counts;
+    }
+}

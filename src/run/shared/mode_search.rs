@@ -1,0 +1,246 @@
+//! The search for modes, with the starts that the user, the prior and the graph can give it.
+
+use serde::{Deserialize, Serialize};
+
+use super::WarmStart;
+use super::view::{View, continuous_part, continuous_position};
+use crate::control::work::{Mark, limiting_solves};
+use crate::density::{Constraint, Facts, LogDensity, Point, Target};
+use crate::geometry::far_field::{require_proper, require_proper_margin};
+use crate::geometry::modes::MATTERS;
+use crate::geometry::search::Search;
+use crate::run::start::draw_from_prior;
+use crate::{Error, Generator, Result, control, stats};
+
+/// The draws from which the spread of the prior is judged.
+const PRIOR_DRAWS: usize = 9;
+/// After this many climbs, the likely places of other modes are looked up.
+const LOOK_UP: usize = 3;
+/// The climbs of a brief search.
+const BRIEF: usize = 6;
+/// The most coordinates that are followed far out, without a graph to tell which have flat priors, and with one.
+const MOST_FOLLOWED: usize = 64;
+const MOST_FOLLOWED_IN_GRAPH: usize = 1000;
+/// The most that are followed while the others adjust, which takes a climb at each point.
+const MOST_FOLLOWED_BY_CLIMBS: usize = 10;
+/// A climb abandons a solve that takes this many times the steps of those at the best point so far. If it is
+/// needed after all, later climbs get there, as the best point moves towards it.
+const WILD_SOLVE: u64 = 4;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct ModeSearch {
+    pub view: View,
+    pub search: Search,
+    /// Starts that come before any random ones, the next last.
+    queue: Vec<Vec<f64>>,
+    /// What long solves have cost beyond their evaluations, in evaluations at the best point.
+    extra_cost: u64,
+}
+
+/// The search goes to wild places, and what fails there is no fault of the model.
+pub(super) fn ignore_errors<T: Default>(result: Result<T>) -> Result<T> {
+    match result {
+        Err(improper @ Error::Improper { .. }) => Err(improper),
+        other => Ok(other.unwrap_or_default()),
+    }
+}
+
+impl ModeSearch {
+    /// A search from `point`, and from these other values.
+    pub fn new(
+        density: &mut dyn LogDensity,
+        point: &Point,
+        others: &[Vec<f64>],
+        rng: &mut Generator,
+    ) -> Result<Self> {
+        let mut view = View::new(density, point)?;
+        let scales = prior_scales(density, &mut view.point, rng);
+        let mut search = view.with(density, |target| Search::new(target, &scales))?;
+        search.has_proper_priors = Facts::of(density).has_proper_priors;
+        let target = &mut Target::new(density, &mut view.point);
+        let mut queue =
+            Vec::from_iter(others.iter().filter_map(|x| continuous_position(target, x)));
+        queue.push(search.base.position.clone());
+        Ok(Self { view, search, queue, extra_cost: 0 })
+    }
+
+    /// Makes the warm_start's centre the first start, and its shape that of the climbs.
+    pub fn follow(&mut self, WarmStart(gaussian): &WarmStart) {
+        self.queue.push(gaussian.centre[..gaussian.dimension].to_vec());
+        self.search.frame = gaussian.clone();
+    }
+
+    /// A brief search ends early if all its climbs agree.
+    pub fn is_over(&self, is_brief: bool) -> bool {
+        if is_brief
+            && self.queue.is_empty()
+            && self.search.climbs >= BRIEF
+            && self.search.has_one_basin()
+        {
+            return true;
+        }
+        let cost = self.view.point.counts.evaluations + self.extra_cost;
+        self.search.is_over(cost, self.queue.is_empty())
+    }
+
+    /// Does `work` on the view while wild solves are abandoned, and counts the cost of the others.
+    pub fn sparing_solves<T>(
+        &mut self,
+        density: &mut dyn LogDensity,
+        work: impl FnOnce(&mut Self, &mut dyn LogDensity) -> Result<T>,
+    ) -> Result<T> {
+        if !Facts::of(density).has_ode {
+            return work(self, density);
+        }
+        let mark = Mark::now();
+        self.view.with(density, |target| target.log_density(&self.search.base.position))?;
+        let typical = mark.operations_since().max(1);
+        let before = self.view.point.counts.evaluations;
+        let result = limiting_solves(WILD_SOLVE * typical, || work(self, density));
+        let evaluations = self.view.point.counts.evaluations - before;
+        self.extra_cost += (mark.operations_since() / typical).saturating_sub(evaluations);
+        result
+    }
+
+    /// Makes one climb.
+    pub fn climb(&mut self, density: &mut dyn LogDensity, rng: &mut Generator) -> Result<()> {
+        self.sparing_solves(density, |this, density| this.climb_from_next_start(density, rng))
+    }
+
+    /// Climbs from where some chains are, and says whether that has shown more modes that matter.
+    pub fn look_from(
+        &mut self,
+        points: &[Point],
+        density: &mut dyn LogDensity,
+        rng: &mut Generator,
+    ) -> Result<bool> {
+        let count = |search: &Search| search.findings(None).rivals(MATTERS).concat().len();
+        let before = count(&self.search);
+        for point in points {
+            let start = continuous_part(point, density);
+            ignore_errors(self.sparing_solves(density, |Self { view, search, .. }, density| {
+                view.with(density, |target| search.climb_from_best(target, vec![start]))
+            }))?;
+        }
+        ignore_errors(self.view.with(density, |target| self.search.weigh(target, rng)))?;
+        Ok(count(&self.search) > before)
+    }
+
+    fn climb_from_next_start(
+        &mut self,
+        density: &mut dyn LogDensity,
+        rng: &mut Generator,
+    ) -> Result<()> {
+        let Self { view, search, queue, .. } = self;
+        let starts = match queue.last() {
+            Some(start) => vec![start.clone()],
+            None => search.next_starts(&mut |rng| from_prior(density, &mut view.point, rng), rng),
+        };
+        let mut climb =
+            || view.with(density, |target| search.climb_from_best(target, starts.clone()));
+        if let Err(error) = climb() {
+            match climb() {
+                // It comes and goes, so the start is not to blame.
+                Ok(()) => return Err(error),
+                Err(again @ Error::Improper { .. }) => return Err(again),
+                // A bad start: skip it.
+                Err(_) => {}
+            }
+        }
+        control::check()?;
+        queue.pop();
+        search.climbs += 1;
+        if search.climbs == LOOK_UP {
+            if !search.is_large() {
+                queue.extend(ignore_errors(
+                    view.with(density, |target| search.likely_starts(target)),
+                )?);
+            }
+            for mut component in view.components(density) {
+                queue.extend(view.without_summing(&mut *component, |other| search.top_of(other)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if the density does not die away along a parameter that may have a flat prior.
+    pub fn require_proper(&mut self, density: &mut dyn LogDensity) -> Result<()> {
+        let has_graph = density.structure().is_some();
+        let suspects = suspects(density);
+        let base = &self.search.base;
+        let scales = self.search.frame.spreads();
+        // One or two flat priors among many proper ones may be those of a hierarchy.
+        let may_be_hierarchy =
+            has_graph && suspects.len() <= 2 && scales.len() > suspects.len() + 1;
+        let mut is_doubtful = may_be_hierarchy || !self.search.is_closed();
+        let most = if has_graph { MOST_FOLLOWED_IN_GRAPH } else { MOST_FOLLOWED };
+        for &k in suspects.iter().step_by(suspects.len().div_ceil(most).max(1)) {
+            let followed =
+                self.view.with(density, |target| require_proper(target, base, k, scales[k]));
+            if ignore_errors(followed)? && has_graph {
+                is_doubtful = true;
+            }
+        }
+        if is_doubtful
+            && suspects.len() <= MOST_FOLLOWED_BY_CLIMBS
+            && scales.len() > 1
+            && !self.search.is_large()
+        {
+            for k in suspects {
+                ignore_errors(
+                    self.view
+                        .with(density, |target| require_proper_margin(target, base, k, &scales)),
+                )?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The continuous coordinates that have no bounds and may have a flat prior, by their places among those.
+fn suspects(density: &mut dyn LogDensity) -> Vec<usize> {
+    let variables = density.parameters().variables().to_vec();
+    let structure = density.structure();
+    let mut suspects = Vec::new();
+    let mut first = 0;
+    for (place, variable) in variables.iter().enumerate() {
+        if variable.is_integer() {
+            continue;
+        }
+        let is_bounded = matches!(
+            variable.constraint,
+            Constraint::Simplex | Constraint::CorrelationCholesky | Constraint::Circular
+        );
+        let end = first + variable.coordinates.len();
+        if !is_bounded && structure.as_ref().is_none_or(|graph| graph.0.has_flat_prior(place)) {
+            suspects.extend(first..end);
+        }
+        first = end;
+    }
+    suspects
+}
+
+/// A position at which each parameter that has a prior to draw from is drawn from it.
+fn from_prior(
+    density: &mut dyn LogDensity,
+    point: &mut Point,
+    rng: &mut Generator,
+) -> Option<Vec<f64>> {
+    let mut values = point.values().to_vec();
+    let target = &mut Target::new(density, point);
+    if !draw_from_prior(target, &mut values, rng) {
+        return None;
+    }
+    continuous_position(target, &values)
+}
+
+/// The spread of the prior along each continuous coordinate, or 1 where it has none.
+fn prior_scales(density: &mut dyn LogDensity, point: &mut Point, rng: &mut Generator) -> Vec<f64> {
+    let draws = Vec::from_iter((0..PRIOR_DRAWS).filter_map(|_| from_prior(density, point, rng)));
+    let scale = |k: usize| {
+        let sorted = stats::sorted(&[&Vec::from_iter(draws.iter().map(|draw| draw[k]))]);
+        let quartile = |which: usize| sorted.get(which * sorted.len() / 4).unwrap_or(&0.0);
+        Some(quartile(3) - quartile(1)).filter(|spread| spread.is_normal()).unwrap_or(1.0)
+    };
+    (0..density.parameters().continuous_coordinates().count()).map(scale).collect()
+}
