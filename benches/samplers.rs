@@ -64,7 +64,7 @@ fn transitions(criterion: &mut Criterion) {
         bench("slice", &mut stepper(Slice::new(), normal(dimension)));
         bench("HMC", &mut stepper(Hmc::new(), smooth.clone()));
         bench("NUTS", &mut stepper(Nuts::new(), smooth.clone()));
-        bench("automatic", &mut stepper(Automatic::new(smooth.parameters()), smooth));
+        bench("automatic", &mut stepper(Automatic::new(), smooth));
     }
 }
 

@@ -60,7 +60,7 @@ use crate::sampler::{Automatic, BoxedSampler, Sampler};
 /// # Ok::<(), ergodic::Error>(())
 /// ```
 pub fn sample<T: LogDensity + Clone + Send + Sync>(target: &T) -> Run<'_> {
-    Run { retries_warmup: true, ..Automatic::new(target.parameters()).on(target) }
+    Run { retries_warmup: true, ..Automatic::new().on(target) }
 }
 
 /// Gives every [`Sampler`] the method [`on`](Self::on).

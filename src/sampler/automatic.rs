@@ -13,7 +13,7 @@ use super::{
     BoxedSampler, CrankNicolson, Enumerate, Gaussian, Gibbs, Sampler, Target, Tuning, Warmup,
     WithMoves,
 };
-use crate::density::{Measure, Parameters};
+use crate::density::Measure;
 use crate::geometry::jumps::has_jump;
 use crate::{Generator, Result};
 
@@ -28,7 +28,7 @@ const FEW_DIMENSIONS: usize = 10;
 /// cheap, and else are sampled by [`Gibbs`].
 ///
 /// With a gradient, each draw records what one of [`Nuts`](super::Nuts) does.
-#[derive(Clone)]
+#[derive(Clone, Debug, Default)]
 pub struct Automatic(());
 
 /// The state of an [`Automatic`] chain.
@@ -187,9 +187,9 @@ impl Sampler for Idle {
 }
 
 impl Automatic {
-    /// The sampler for a target with these parameters.
-    pub fn new(_parameters: &Parameters) -> Self {
-        Self(())
+    /// A sampler that chooses and tunes everything itself.
+    pub fn new() -> Self {
+        Self::default()
     }
 }
 

@@ -111,7 +111,7 @@ fn it_is_invariant_with_states_a_long_row_and_heavy_tails() {
         (x[0], x[COUNT + 1], x[COUNT + 2]) =
             (scale, sum / COUNT as f64 + 0.1 * noise(rng), level + scale * student);
     };
-    Check::new().steps(2).invariance(&Automatic::new(model.parameters()), &model, exact).unwrap();
+    Check::new().steps(2).invariance(&Automatic::new(), &model, exact).unwrap();
 }
 
 #[test]
@@ -129,7 +129,7 @@ fn it_is_invariant_against_bounds() {
         });
         x[0] = scale;
     };
-    Check::new().steps(2).invariance(&Automatic::new(model.parameters()), &model, exact).unwrap();
+    Check::new().steps(2).invariance(&Automatic::new(), &model, exact).unwrap();
 }
 
 /// The sampler is tuned on one set of data and then meets others, so its sites are all wrong.
@@ -147,7 +147,7 @@ fn it_is_invariant_with_bad_sites() {
             m.observe("counts", &counts, poisson_log(effects));
         });
         let model = model.unwrap();
-        (Automatic::new(model.parameters()), model, counts)
+        (Automatic::new(), model, counts)
     };
     let rng = &mut Generator::seed_from_u64(1);
     mapped(&simulate(&prior(rng), rng).1, 3);
@@ -247,7 +247,7 @@ fn the_joint_kernel_is_invariant_with_bad_sites() {
         let model =
             Model::build(|m| m.observe("y", &y, student_t(8.0, local_scales(m, COUNT), 0.05)))
                 .unwrap();
-        (Automatic::new(model.parameters()), model, y)
+        (Automatic::new(), model, y)
     };
     let rng = &mut Generator::seed_from_u64(1);
     mapped(&simulate(&prior(rng), rng).1, COUNT);
@@ -270,11 +270,7 @@ fn structured_priors_are_mapped_and_invariant() {
     mapped(&model, 5 * LEN - 1);
     let exact =
         |x: &mut [f64], rng: &mut Generator| model.clone().prior().unwrap().draw(x, rng).unwrap();
-    Check::new()
-        .restarts(3000)
-        .steps(2)
-        .invariance(&Automatic::new(model.parameters()), &model, exact)
-        .unwrap();
+    Check::new().restarts(3000).steps(2).invariance(&Automatic::new(), &model, exact).unwrap();
 }
 
 #[test]

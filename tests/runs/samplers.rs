@@ -54,7 +54,7 @@ where
         "slice" => fused(Slice::new(), target, transitions),
         "HMC" => fused(Hmc::new(), target, transitions),
         "NUTS" => fused(Nuts::new(), target, transitions),
-        "automatic" => fused(Automatic::new(target.parameters()), target, transitions),
+        "automatic" => fused(Automatic::new(), target, transitions),
         "Gibbs" => fused(gibbs, target, transitions),
         "tempering" => {
             let tempering = Tempering::new(Nuts::new()).reference(Reference::normal(0.0, 5.0));

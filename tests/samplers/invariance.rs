@@ -87,7 +87,7 @@ fn rotation_hmc() {
     let target = mapped(log_gammas(3, 20.0), &correlating(3, 0.9), 0.0);
     let chain = sample(&target).seed(1).draws(1).run().unwrap();
     assert!(chain.tuning().iter().all(|tuning| tuning.method.contains("rotation")));
-    assert_invariant(Automatic::new(target.parameters()), target);
+    assert_invariant(Automatic::new(), target);
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn leaps_along_heavy_tails() {
     let target = students(2, 3.0);
     let chain = sample(&target).seed(1).draws(1).run().unwrap();
     assert!(chain.tuning().iter().all(|tuning| tuning.get("heavy_axes") == Some(&[0.0, 1.0])));
-    assert_invariant(Automatic::new(target.parameters()), target);
+    assert_invariant(Automatic::new(), target);
 }
 
 #[test]
@@ -103,7 +103,7 @@ fn rescaling_of_a_funnel() {
     let target = funnel(4, 2.0);
     let chain = sample(&target).seed(1).draws(1).run().unwrap();
     assert!(chain.tuning().iter().all(|tuning| !tuning.get("funnel_hubs").unwrap().is_empty()));
-    assert_invariant(Automatic::new(target.parameters()), target);
+    assert_invariant(Automatic::new(), target);
 }
 
 /// The exact conditional of one of two standard normals with correlation 0.9.
@@ -149,7 +149,7 @@ fn mixture() -> Known {
 fn gibbs_with_an_enumerated_block() {
     let gibbs = Gibbs::new().enumerate(["k"]).block(["x"], RandomWalk::new());
     assert_invariant(gibbs, mixture());
-    assert_invariant(Automatic::new(mixture().parameters()), mixture());
+    assert_invariant(Automatic::new(), mixture());
 }
 
 #[test]
@@ -185,6 +185,6 @@ fn every_sampler_on_every_kind_of_target() {
         assert_passes(check(), &Hmc::new(), target);
         assert_passes(check(), &Nuts::new(), target);
         assert_passes(check(), &Nuts::new().step_halving(false), target);
-        assert_passes(check(), &Automatic::new(target.parameters()), target);
+        assert_passes(check(), &Automatic::new(), target);
     }
 }

@@ -27,7 +27,7 @@ fn assert_invariant<T: LogDensity + Clone + Send + Sync>(
 ) {
     let method = sample(target).seed(1).draws(1).run().unwrap().tuning()[0].method.clone();
     assert!(method.contains(words), "{method}");
-    Check::new().steps(3).invariance(&Automatic::new(target.parameters()), target, exact).unwrap();
+    Check::new().steps(3).invariance(&Automatic::new(), target, exact).unwrap();
 }
 
 /// Each coordinate, less 0.8 of the one before, is the log of a Gamma(5, 1).
@@ -223,7 +223,7 @@ fn the_moves_that_follow_from_the_search_are_invariant() {
             m.params("x", count, mixture([0.4, 0.6], [logistic(0.0, 0.05), logistic(3.0, 0.8)]));
         });
         let model = model.unwrap();
-        let sampler = Informed(Automatic::new(model.parameters()), Arc::default());
+        let sampler = Informed(Automatic::new(), Arc::default());
         sampler.on(&model).seed(1).draws(1).run().unwrap();
         let exact = |x: &mut [f64], rng: &mut Generator| {
             x.fill_with(|| {

@@ -31,7 +31,7 @@ fn assert_steps_allocate_nothing(sampler: impl Sampler) {
 fn a_step_allocates_nothing() {
     assert_steps_allocate_nothing(Nuts::new());
     assert_steps_allocate_nothing(Hmc::new());
-    assert_steps_allocate_nothing(Automatic::new(&1.into()));
+    assert_steps_allocate_nothing(Automatic::new());
     assert_steps_allocate_nothing(Slice::new());
     assert_steps_allocate_nothing(RandomWalk::new());
     assert_steps_allocate_nothing(normal_step());

@@ -9,7 +9,7 @@ use crate::targets::{normal_means, normal_precision, regression};
 
 /// Checks runs with default settings.
 fn assert_both_within_a_tenth((model, truth): (Model, f64)) {
-    let tempering = Tempering::new(Automatic::new(model.parameters()));
+    let tempering = Tempering::new(Automatic::new());
     let chain = tempering.on(&model).seed(1).run().unwrap();
     let stones = chain.log_evidence().unwrap();
     let bridge = sample(&model).seed(1).run().unwrap().bridge_log_evidence(&model).unwrap();
@@ -78,7 +78,7 @@ fn a_model_with_an_integer_parameter() {
         m.observe("y", [7.4], normal(mean, 0.4));
     })
     .unwrap();
-    let tempering = Tempering::new(Automatic::new(model.parameters()));
+    let tempering = Tempering::new(Automatic::new());
     let chain = tempering.on(&model).draws(2000).seed(1).run().unwrap();
     let terms = [2.4f64, 2.6].map(|distance| (-2.0 * distance * distance).exp());
     let constant = 0.25 / (0.5 * std::f64::consts::TAU.sqrt());

@@ -15,7 +15,7 @@ fn assert_right<T>(target: &T, reference: Option<Reference>, evidence: f64, mean
 where
     T: LogDensity + Clone + Send + Sync,
 {
-    let tempering = Tempering::new(Automatic::new(target.parameters()));
+    let tempering = Tempering::new(Automatic::new());
     let tempering = reference.into_iter().fold(tempering, Tempering::reference);
     let chain = tempering.on(target).chains(2).warmup(400).draws(3000).seed(1).run().unwrap();
     assert_near(chain.log_evidence().unwrap(), evidence, 0.06);
