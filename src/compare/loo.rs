@@ -23,8 +23,6 @@ use crate::{Error, Result};
 
 /// Above this variance of an observation's log likelihood, WAIC is not to be trusted.
 const WAIC_VARIANCE_LIMIT: f64 = 0.4;
-/// Above this Pareto k, importance ratios have no finite variance.
-const FINITE_VARIANCE_K: f64 = 0.5;
 
 /// An estimate of a model's expected log predictive density for new data. Higher is better.
 ///
@@ -322,7 +320,7 @@ impl Share {
         let mut is_doubtful = smoothed.pareto_k > psis::pareto_k_threshold(count);
         let variance = stats::sd(log_likelihood).powi(2);
         let is_influential =
-            smoothed.pareto_k > FINITE_VARIANCE_K || variance > WAIC_VARIANCE_LIMIT;
+            smoothed.pareto_k > psis::FINITE_VARIANCE_K || variance > WAIC_VARIANCE_LIMIT;
         let elpd = if *method == Method::Waic {
             is_doubtful |= variance > WAIC_VARIANCE_LIMIT;
             fitted - variance

@@ -173,7 +173,7 @@ impl<T: Debug> ImportanceSample<T> {
 
     fn most_pareto_k(&self) -> f64 {
         // The usual limit of 0.7 is for smoothed weights; raw ones need a finite variance.
-        psis::pareto_k_threshold(self.draws.len()).min(0.5)
+        psis::pareto_k_threshold(self.draws.len()).min(psis::FINITE_VARIANCE_K)
     }
 
     /// The estimate, with an infinite error if its terms have a tail of this shape that leaves them no variance.

@@ -7,6 +7,9 @@ use crate::math::order::sorted_by;
 use crate::math::special::log_sum_exp;
 use crate::math::vector::largest;
 
+/// Above this Pareto k, importance ratios have no finite variance.
+pub const FINITE_VARIANCE_K: f64 = 0.5;
+
 /// The fewest ratios that a tail is fitted to.
 const SHORTEST_TAIL: usize = 5;
 /// Log ratios closer than this differ by rounding alone.
