@@ -115,6 +115,8 @@
 // Each module imports only from those above it; docs/architecture.md says more.
 mod error;
 
+mod clock_stride;
+
 mod control;
 
 #[cfg(any(feature = "checkpoint", feature = "csv", feature = "plot", feature = "zarr"))]

@@ -8,16 +8,17 @@ use std::time::{Duration, Instant};
 
 use super::{Limit, Limits};
 use crate::Result;
+use crate::clock_stride::{ClockStride, StrideRule};
 
-/// The clock costs as much as a small density, so while polls come this fast only some of them read it.
-const QUICK: Duration = Duration::from_micros(100);
-const LONGEST_STRIDE: u32 = 64;
+/// After one slow stride every poll reads the clock again, as the next step may be as slow.
+const POLLS: StrideRule =
+    StrideRule { quick: Duration::from_micros(100), growth: 4, shrinkage: u32::MAX, longest: 64 };
 
 struct Watch {
     limits: Limits,
     not_before: Option<Instant>,
-    /// The polls from one reading of the clock to the next, and those that are left.
-    stride: u32,
+    stride: ClockStride,
+    /// The polls that are left before the clock is read.
     countdown: u32,
     read_at: Option<Instant>,
     reached: Option<Limit>,
@@ -39,10 +40,10 @@ impl Watch {
             return None;
         }
         let now = Instant::now();
-        let is_quick = self.read_at.is_some_and(|before| now - before < QUICK);
-        self.stride = if is_quick { LONGEST_STRIDE.min(4 * self.stride) } else { 1 };
-        self.countdown = self.stride - 1;
-        self.read_at = Some(now);
+        if let Some(before) = self.read_at.replace(now) {
+            self.stride.adapt(now - before);
+        }
+        self.countdown = self.stride.steps() - 1;
         if self.not_before.is_none_or(|time| now >= time) {
             self.reached = self.limits.reached(now);
         }
@@ -69,7 +70,8 @@ pub(crate) fn watching<T>(
         }
     }
     let limits = limits.clone();
-    let watch = Watch { limits, not_before, stride: 1, countdown: 0, read_at: None, reached: None };
+    let stride = ClockStride::new(&POLLS);
+    let watch = Watch { limits, not_before, stride, countdown: 0, read_at: None, reached: None };
     let _restore = Restore(install(Some(watch)));
     (work(), is_abandoned())
 }

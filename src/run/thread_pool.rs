@@ -9,15 +9,15 @@ use std::time::{Duration, Instant};
 use super::rewind::Rewinder;
 use super::round::{Executor, Round};
 use super::worker::{Moment, Worker};
+use crate::clock_stride::{ClockStride, StrideRule};
 use crate::control::{self, REPORT, lock};
 use crate::diagnostics::Trace;
 use crate::math::threads::allowing;
 use crate::{Error, Result};
 
-/// A chain checks the clock after as many transitions as take about this long...
-const CLOCK_INTERVAL: Duration = Duration::from_micros(20);
-/// ...but no more than these, in case they suddenly get slow.
-const LONGEST_STRIDE: u64 = 256;
+/// A chain reads the clock after as many transitions as take about 20 microseconds.
+const TRANSITIONS: StrideRule =
+    StrideRule { quick: Duration::from_micros(20), growth: 2, shrinkage: 2, longest: 256 };
 
 pub(super) struct ThreadPool<'a> {
     workers: Vec<Worker<'a>>,
@@ -87,12 +87,14 @@ fn take_turn(
     round: &Round,
 ) {
     let began = Instant::now();
-    let (mut stride, mut checked, mut report_at) = (1, began, began);
+    let mut stride = ClockStride::new(&TRANSITIONS);
+    let mut checked = began;
+    let mut report_at = began;
     let mut is_over = false;
     while !is_over {
         let seen = trace.len();
         let was_warm = worker.is_warm();
-        let advance = |worker: &mut Worker| worker.advance(trace, round, stride);
+        let advance = |worker: &mut Worker| worker.advance(trace, round, stride.steps().into());
         match rewinder.attempt(worker, round, (checked, began + round.turn), advance) {
             Some(result) => round.fail_on(trace.number, result),
             None => worker.flush(trace),
@@ -102,11 +104,7 @@ fn take_turn(
             rewinder.expire();
         }
         let now = Instant::now();
-        stride = if now - checked < CLOCK_INTERVAL {
-            (2 * stride).min(LONGEST_STRIDE)
-        } else {
-            stride.div_ceil(2)
-        };
+        stride.adapt(now - checked);
         checked = now;
         is_over = round.is_halted(now) || round.plan.is_met_by(trace) || now - began >= round.turn;
 
