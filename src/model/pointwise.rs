@@ -48,9 +48,12 @@ pub(crate) struct Pointwise<'d> {
 }
 
 /// Labels that share observations, and so are summed out together.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct Group {
-    labels: Vec<Label>,
+    /// Their indices among the values.
+    labels: Vec<usize>,
+    /// The number of ways to set them.
+    states: usize,
     observations: Vec<usize>,
     /// For each of those, its count and how many of its copies the fit has seen.
     counts: Vec<usize>,
@@ -58,13 +61,6 @@ struct Group {
     priors: Vec<usize>,
     /// Whether the prior of something outside the group depends on it.
     is_linked: bool,
-}
-
-#[derive(Clone)]
-struct Label {
-    index: usize,
-    least: f64,
-    count: usize,
 }
 
 /// What some elements of the parameters enter directly.
@@ -133,16 +129,14 @@ impl<'d> Layout<'d> {
         0
     }
 
-    /// Each label, with its observations.
-    fn labels(&self) -> Result<Vec<(Label, Vec<usize>)>> {
+    /// The index of each label, with its observations.
+    fn labels(&self) -> Result<Vec<(usize, Vec<usize>)>> {
         let (mut labels, mut shared) = (Vec::new(), 0);
         for variable in self.model.parameters.variables().iter().filter(|x| x.is_integer()) {
-            let (least, most) = variable.constraint.bounds();
             for index in variable.values.clone() {
                 let own = self.reach(&[index]).observations;
                 if self.are_few(own.len()) {
-                    let count = (most - least + 1.0) as usize;
-                    labels.push((Label { index, least, count }, own));
+                    labels.push((index, own));
                 } else if !own.is_empty() {
                     // So many may be labels that pass through an operation on whole arrays.
                     shared += 1;
@@ -161,24 +155,23 @@ impl<'d> Layout<'d> {
 
     fn groups(&self) -> Result<Vec<Group>> {
         let (mut groups, mut owners) = (Vec::<Group>::new(), HashMap::<usize, usize>::new());
-        for (label, observations) in self.labels()? {
-            let index = label.index;
-            let mut group = Group { labels: vec![label], ..Group::default() };
+        for (index, observations) in self.labels()? {
+            let mut labels = vec![index];
             for &owner in observations.iter().filter_map(|place| owners.get(place)) {
-                group.labels.extend(std::mem::take(&mut groups[owner]).labels);
+                labels.append(&mut groups[owner].labels);
             }
-            if group.states() > MAX_EVALUATIONS {
+            let states = self.model.parameters.states(&labels) as usize;
+            if states > MAX_EVALUATIONS {
                 let reason =
                     format!("gives an observation over {MAX_EVALUATIONS} cases to sum over");
                 return Err(refusal(self.model, index, &reason));
             }
-            let block: Vec<usize> = group.labels.iter().map(|label| label.index).collect();
-            let Reach { observations, priors, parameters } = self.reach(&block);
+            let Reach { observations, priors, parameters } = self.reach(&labels);
             owners.extend(observations.iter().map(|&place| (place, groups.len())));
-            let is_linked = parameters.iter().any(|index| !block.contains(index));
+            let is_linked = parameters.iter().any(|index| !labels.contains(index));
             let counts = Vec::from_iter(observations.iter().map(|&place| self.counts[place]));
             let seen = counts.clone();
-            groups.push(Group { observations, counts, seen, priors, is_linked, ..group });
+            groups.push(Group { labels, states, observations, counts, seen, priors, is_linked });
         }
         groups.retain(|group| !group.labels.is_empty());
         Ok(groups)
@@ -191,9 +184,9 @@ impl<'d> Layout<'d> {
             let is_free = |taken: &BTreeSet<usize>| group.priors.iter().all(|k| !taken.contains(k));
             let free = rounds.iter().position(|round| is_free(&round.1)).unwrap_or(rounds.len());
             rounds.resize_with(rounds.len().max(free + 1), Default::default);
-            let ((groups, taken, states), index) = (&mut rounds[free], group.labels[0].index);
+            let ((groups, taken, states), index) = (&mut rounds[free], group.labels[0]);
             taken.extend(&group.priors);
-            *states = group.states().max(*states);
+            *states = group.states.max(*states);
             groups.push(group);
             if rounds.iter().map(|round| round.2).sum::<usize>() > MAX_EVALUATIONS {
                 return Err(refusal(self.model, index, "is tied to too many other labels"));
@@ -216,18 +209,6 @@ fn refusal(model: &Definition, index: usize, reason: &str) -> Error {
 }
 
 impl Group {
-    /// The number of ways to set the labels.
-    fn states(&self) -> usize {
-        self.labels.iter().fold(1, |states, label| states.saturating_mul(label.count))
-    }
-
-    fn set(&self, mut state: usize, values: &mut [f64]) {
-        for label in &self.labels {
-            values[label.index] = label.least + (state % label.count) as f64;
-            state /= label.count;
-        }
-    }
-
     /// Adds one state's density to each observation's two sums: with it, and without it.
     fn accumulate(&self, prior: f64, terms: &[f64], sums: &mut [[f64; 3]]) {
         // From both ends, since a likelihood of 0 could not be divided out again.
@@ -309,9 +290,11 @@ impl<'d> Pointwise<'d> {
         for round in &self.rounds {
             let (mut values, mut sums) =
                 (values.to_vec(), vec![[f64::NEG_INFINITY; 3]; found.len()]);
-            for state in 0..round.iter().map(Group::states).max().unwrap_or(0) {
-                let groups = || round.iter().filter(|group| state < group.states());
-                groups().for_each(|group| group.set(state, &mut values));
+            for state in 0..round.iter().map(|group| group.states).max().unwrap_or(0) {
+                let groups = || round.iter().filter(|group| state < group.states);
+                for group in groups() {
+                    self.model.parameters.set_state(&group.labels, state, &mut values);
+                }
                 self.evaluate(&mut model.workspace, &values, &mut terms);
                 // A state with an invalid argument is rejected, as it is by the sampler.
                 terms.iter_mut().filter(|x| x.is_nan()).for_each(|x| *x = f64::NEG_INFINITY);
@@ -320,7 +303,7 @@ impl<'d> Pointwise<'d> {
                     // An observation can then pin its neighbours' labels as well as its own.
                     if group.is_linked && prior == f64::NEG_INFINITY {
                         let reason = "has values that other parameters rule out";
-                        return Err(refusal(self.model, group.labels[0].index, reason));
+                        return Err(refusal(self.model, group.labels[0], reason));
                     }
                     group.accumulate(prior, &terms, &mut sums);
                 }
