@@ -8,11 +8,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, OnceLock, PoisonError, RwLock};
 
-use super::Shape;
 use super::arrays::{
-    CumulativeSum, LogSoftmax, LogSumExp, Product, SolveLower, Sum, SumBy, Take, UserMap,
+    CumulativeSum, LogSoftmax, LogSumExp, Product, SolveLower, Sum, SumBy, UserMap,
 };
 use super::definition::Definition;
+use super::graph::excerpt::{Elements, Excerpt, is_aligned};
 use super::graph::{Graph, Id, Node, Op};
 use super::plan::Plan;
 
@@ -47,37 +47,6 @@ enum Link {
     /// Each row of the first length affects the same row, of the second.
     Rows(usize, usize),
     Mixed,
-}
-
-/// Some elements of a node: all of them, or a list.
-#[derive(Clone, Default)]
-struct Elements {
-    all: bool,
-    list: Vec<usize>,
-}
-
-impl Elements {
-    fn extend(&mut self, elements: impl IntoIterator<Item = usize>) {
-        if !self.all {
-            self.list.extend(elements);
-        }
-    }
-
-    /// Sorts the list, and notices if it is everything.
-    fn settle(mut self, len: usize) -> Self {
-        self.list.sort_unstable();
-        self.list.dedup();
-        self.all |= self.list.len() == len;
-        self
-    }
-}
-
-/// Whether element k of a node needs only element k of this argument.
-fn is_aligned(graph: &Graph, node: &Node, argument: usize) -> bool {
-    match node.op {
-        Op::Map(_) => graph[node.args[argument]].len() == node.len(),
-        _ => node.op.is::<Take>() && argument == 1,
-    }
 }
 
 /// How a node follows from an argument that it does not read element by element.
@@ -166,117 +135,6 @@ fn touched(blocks: &Blocks, model: &Definition, block: &[usize]) -> Vec<(usize, 
     terms
 }
 
-/// Where each of `elements` of a node comes from: an argument, and a place in it.
-fn sources(graph: &Graph, node: &Node, elements: &[usize]) -> Vec<(Id, usize)> {
-    if let Op::Gather(indices) = &node.op {
-        return elements.iter().map(|&k| (node.args[0], indices.get(k))).collect();
-    }
-    if node.args.len() == node.len() {
-        return elements.iter().map(|&k| (node.args[k], 0)).collect();
-    }
-    let (mut part, mut start) = (0, 0);
-    let locate = |&k: &usize| {
-        while k >= start + graph[node.args[part]].len() {
-            (part, start) = (part + 1, start + graph[node.args[part]].len());
-        }
-        (node.args[part], k - start)
-    };
-    elements.iter().map(locate).collect()
-}
-
-/// The elements of every node that the wanted ones are computed from, in the graph's order.
-fn needs(graph: &Graph, mut wanted: BTreeMap<Id, Elements>) -> Vec<(Id, Elements)> {
-    let mut needed = Vec::new();
-    while let Some((id, elements)) = wanted.pop_last() {
-        let node = &graph[id];
-        let mut elements = elements.settle(node.len());
-        match node.op {
-            // A gather needs only what it picks, even when all of it is wanted.
-            Op::Gather(_) | Op::Join => {
-                if elements.all {
-                    elements.list = (0..node.len()).collect();
-                }
-                for (arg, place) in sources(graph, node, &elements.list) {
-                    wanted.entry(arg).or_default().extend([place]);
-                }
-            }
-            _ if !elements.all && graph.design(id).is_some() => {
-                wanted.entry(node.args[0]).or_default().all = true;
-            }
-            _ => {
-                elements.all |= matches!(node.op, Op::Array(_)) && !node.op.is::<Take>();
-                for (k, &arg) in node.args.iter().enumerate() {
-                    let of_arg = wanted.entry(arg).or_default();
-                    of_arg.all |= elements.all || !is_aligned(graph, node, k);
-                    of_arg.extend(elements.list.iter().copied());
-                }
-            }
-        }
-        needed.push((id, elements));
-    }
-    needed.reverse();
-    needed
-}
-
-/// A copy of a graph in which each node has only its needed elements.
-#[derive(Default)]
-struct Excerpt {
-    graph: Graph,
-    copies: HashMap<Id, (Id, Elements)>,
-}
-
-impl Excerpt {
-    /// The copy of a node, cut down to `elements`.
-    fn select(&mut self, id: Id, elements: &[usize]) -> Id {
-        let (copy, held) = &self.copies[&id];
-        let place = |&k: &usize| if held.all { k } else { held.list.partition_point(|&x| x < k) };
-        self.graph.gather(*copy, elements.iter().map(place), elements.len().into())
-    }
-
-    fn add(&mut self, source: &Graph, id: Id, elements: Elements) {
-        let (node, list) = (&source[id], &elements.list);
-        let shape = if elements.all { node.shape } else { Shape::Vector(list.len()) };
-        let copy = match (&node.op, source.design(id)) {
-            (Op::Gather(_) | Op::Join, _) => {
-                let sources = sources(source, node, list);
-                let runs = sources
-                    .chunk_by(|a, b| a.0 == b.0)
-                    .map(|run| self.select(run[0].0, &run.iter().map(|x| x.1).collect::<Vec<_>>()));
-                let parts: Vec<Id> = runs.collect();
-                self.graph.add(Op::Join, &parts, shape)
-            }
-            _ if elements.all => {
-                let args: Vec<Id> = node.args.iter().map(|arg| self.copies[arg].0).collect();
-                self.graph.copy(node, &args)
-            }
-            (Op::Constant(values), _) => {
-                self.graph.constant(list.iter().map(|&k| values[k]), shape)
-            }
-            (&Op::Input { start, active }, _) => {
-                let input = |k| self.graph.input(start + k, Shape::Scalar, node.range, active);
-                let parts: Vec<Id> = list.iter().map(input).collect();
-                self.graph.join(&parts)
-            }
-            (op, Some(matrix)) => {
-                let rows = matrix.chunks(node.len());
-                let cut = Shape::Matrix(rows.len(), list.len());
-                let matrix =
-                    self.graph.constant(rows.flat_map(|x| list.iter().map(|&k| x[k])), cut);
-                self.graph.add(op.clone(), &[self.copies[&node.args[0]].0, matrix], shape)
-            }
-            (op, None) => {
-                let arg = |(k, &arg): (usize, &Id)| match is_aligned(source, node, k) {
-                    true => self.select(arg, list),
-                    false => self.copies[&arg].0,
-                };
-                let args: Vec<Id> = node.args.iter().enumerate().map(arg).collect();
-                self.graph.add(op.clone(), &args, shape)
-            }
-        };
-        self.copies.insert(id, (copy, elements));
-    }
-}
-
 impl Blocks {
     /// The choice depends on the block alone, not on which chain asked first, so that threads
     /// cannot change the rounding of a draw.
@@ -313,10 +171,7 @@ impl Blocks {
         for (term, elements) in &touched {
             wanted.insert(model.terms[*term].node, elements.clone());
         }
-        let mut excerpt = Excerpt::default();
-        for (id, elements) in needs(&model.graph, wanted) {
-            excerpt.add(&model.graph, id, elements);
-        }
+        let mut excerpt = Excerpt::new(&model.graph, wanted);
         let select = |(term, elements): &(usize, Elements)| {
             let term = &model.terms[*term];
             (excerpt.select(term.node, &elements.list), term.part)

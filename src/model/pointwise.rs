@@ -274,7 +274,7 @@ impl<'d> Pointwise<'d> {
             match rows.len() {
                 0 => {}
                 all if all == len => nodes.push(id),
-                _ => nodes.push(graph.with_rows(&graph.row_wise(&[id], len), &rows)[&id]),
+                _ => nodes.push(graph.rows(id, &rows)),
             }
             start += len;
         }

@@ -40,7 +40,7 @@ impl Model {
             let mut node = match kept.len() {
                 all if all == len => term.node,
                 0 => continue,
-                _ => graph.with_rows(&graph.row_wise(&[term.node], len), &kept)[&term.node],
+                _ => graph.rows(term.node, &kept),
             };
             if shares.iter().any(|&share| share < 1.0) {
                 let shares = graph.constant(shares, graph[node].shape);

@@ -302,9 +302,9 @@ impl<'m> Expr<'m> {
     pub(in crate::model) fn rows(self, rows: &[usize], item: Shape) -> Self {
         let (width, shape) = (item.len(), Vector(rows.len()).of(item).unwrap_or(item));
         match item {
-            Scalar if self.len() > 1 => self.tracer.make(&[self], shape, |graph| {
-                graph.with_rows(&graph.row_wise(&[self.id], graph[self.id].len()), rows)[&self.id]
-            }),
+            Scalar if self.len() > 1 => {
+                self.tracer.make(&[self], shape, |graph| graph.rows(self.id, rows))
+            }
             _ => self.pick(shape, |k| rows[k / width] * width + k % width),
         }
     }

@@ -3,10 +3,10 @@
 //! A node's arguments come before it, so every pass is a loop. Nodes are simplified as they are
 //! added, and an operation that is already there is used again.
 
+pub(super) mod excerpt;
 mod logarithms;
 mod range;
 mod rows;
-
 mod simplify;
 
 use std::any::TypeId;

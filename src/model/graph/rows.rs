@@ -1,4 +1,7 @@
 //! Some rows of a vector, taken from what it is computed from, so that the rest never are.
+//!
+//! The copies go into the same graph, and parameters and other arrays stay whole, so the result can be
+//! transformed and analysed like any model. An [excerpt](super::excerpt) cuts those too.
 
 use std::collections::HashMap;
 
@@ -15,6 +18,20 @@ impl Graph {
         let node = &self[id];
         (node.op.is::<Product>() && self[node.args[0]].shape.rows() == 1).then_some(())?;
         self[node.args[1]].constant().map(|values| &**values)
+    }
+
+    /// The part of a node's [`design`](Self::design) that these rows of it need, and its shape.
+    pub(super) fn design_of_rows(&self, id: Id, rows: &[usize]) -> Option<(Vec<f64>, Shape)> {
+        let predictors = self.design(id)?.chunks(self[id].len());
+        let shape = Shape::Matrix(predictors.len(), rows.len());
+        let values = predictors.flat_map(|predictor| rows.iter().map(|&row| predictor[row]));
+        Some((values.collect(), shape))
+    }
+
+    /// A vector of these rows of a node.
+    pub fn rows(&mut self, id: Id, rows: &[usize]) -> Id {
+        let nodes = self.row_wise(&[id], self[id].len());
+        self.with_rows(&nodes, rows)[&id]
     }
 
     /// The nodes of this length that the `roots` are computed from row by row, in order.
@@ -41,15 +58,12 @@ impl Graph {
                 .args
                 .iter()
                 .map(|arg| copies.get(arg).copied().or((self[*arg].len() == 1).then_some(*arg)));
-            let copy = match (&node.op, args.collect::<Option<Vec<Id>>>(), self.design(id)) {
+            let args = args.collect::<Option<Vec<Id>>>();
+            let copy = match (&node.op, args, self.design_of_rows(id, rows)) {
                 (Op::Map(_), Some(args), _) => self.add(node.op, &args, shape),
-                (.., Some(matrix)) => {
-                    let cut = Vec::from_iter(
-                        matrix.chunks(node.len()).flat_map(|x| rows.iter().map(|&row| x[row])),
-                    );
-                    let cut =
-                        self.constant(cut, Shape::Matrix(self[node.args[0]].len(), rows.len()));
-                    self.add(node.op, &[node.args[0], cut], shape)
+                (.., Some((values, design_shape))) => {
+                    let design = self.constant(values, design_shape);
+                    self.add(node.op, &[node.args[0], design], shape)
                 }
                 _ => self.gather(id, rows.iter().copied(), shape),
             };
