@@ -4,41 +4,16 @@
 //! observation write the rows out, each followed by its copies.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::Model;
 use super::definition::Definition;
+use super::recorded::RowCounts;
 use super::site::Site;
-use crate::density::{Axis, MAX_INTEGER, Role, Schema, Variable};
+use crate::density::{Axis, Role, Schema, Variable};
 use crate::{Error, Result};
 
 /// The most numbers that the counted rows of a statement are written out to.
 const MOST_WRITTEN: usize = 10_000_000;
-
-/// How many observations each draw of a site stands for.
-#[derive(Clone)]
-pub(super) struct RowCounts {
-    /// The place of each draw's first copy, and then the number of all copies.
-    starts: Arc<[usize]>,
-}
-
-impl RowCounts {
-    /// From whole numbers, 0 or more. `None` if their sum is beyond what an `f64` can count.
-    pub fn new(counts: &[f64]) -> Option<Self> {
-        if counts.iter().sum::<f64>() >= MAX_INTEGER.min(usize::MAX as u64) as f64 {
-            return None;
-        }
-        let mut starts = vec![0];
-        for (draw, &count) in counts.iter().enumerate() {
-            starts.push(starts[draw] + count as usize);
-        }
-        Some(Self { starts: starts.into() })
-    }
-
-    fn total(&self) -> usize {
-        self.starts[self.starts.len() - 1]
-    }
-}
 
 impl Site {
     fn counts(&self) -> Option<&RowCounts> {
@@ -48,7 +23,7 @@ impl Site {
     /// The places of a draw's copies among the draws written out.
     pub fn copies(&self, draw: usize) -> Range<usize> {
         match self.counts() {
-            Some(counts) => counts.starts[draw]..counts.starts[draw + 1],
+            Some(counts) => counts.copies(draw),
             None => draw..draw + 1,
         }
     }
@@ -159,8 +134,8 @@ impl Model {
             let share = most as f64 / counts.total() as f64;
             let mut kept = Vec::new();
             let mut weights = Vec::new();
-            for (draw, ends) in counts.starts.windows(2).enumerate() {
-                let count = (ends[1] - ends[0]) as f64;
+            for (draw, count) in counts.each().enumerate() {
+                let count = count as f64;
                 kept.push((count * share).ceil());
                 weights.push(recorded.weight_of(draw) * count / kept[draw].max(1.0));
             }

@@ -30,6 +30,7 @@ mod parts;
 mod plan;
 mod pointwise;
 mod prior_draws;
+mod recorded;
 mod room;
 mod shape;
 mod simulate;

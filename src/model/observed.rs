@@ -1,35 +1,18 @@
-//! Data as they were recorded: with gaps, counts, weights and censoring.
+//! Makes the site of some data, which may have gaps, counts, weights and censoring.
 
 use std::sync::Arc;
 
 use super::Shape;
-use super::counts::RowCounts;
 use super::distribution::{BoundDistribution, Distribution, uncensored_bounds};
 use super::expr::{Expr, Fault, Form, Operand, Tracer};
-use super::graph::Id;
 use super::limits::{FollowUp, Limits};
+use super::recorded::{Recorded, RowCounts};
 use super::site::{Site, SiteKind};
 use crate::Generator;
 use crate::density::{Role, Variable};
 
 const NO_INDICATOR: &str =
     "an indicator of censoring is neither true nor false: give data that are 0 or 1";
-
-/// The draws of a site that are there, with their own distribution.
-#[derive(Clone)]
-pub(super) struct Recorded {
-    pub value: Id,
-    pub distribution: BoundDistribution,
-    /// What the log density of each is multiplied by: its weight times its count.
-    pub weights: Option<Id>,
-    /// Which they are, unless they are all.
-    pub present: Option<Arc<[usize]>>,
-    /// Those of all draws, there or not.
-    pub counts: Option<RowCounts>,
-    /// The weight of one copy of each of all draws.
-    pub copy_weights: Option<Arc<[f64]>>,
-    limits: Arc<[Limits]>,
-}
 
 /// Data as an expression in which gaps are NaN.
 pub(super) fn with_gaps<'m>(tracer: &'m Tracer, data: Operand<'m>) -> (Expr<'m>, bool) {
@@ -206,15 +189,4 @@ fn limits(
         weight: weights.as_ref().map_or(1.0, |weights| at(weights, k)),
     });
     Limits::estimate(sign, &Vec::from_iter(rows.filter(|row| row.weight > 0.0)))
-}
-
-impl Recorded {
-    pub fn nodes(&self) -> impl Iterator<Item = Id> {
-        self.distribution.args.iter().copied().chain([self.value]).chain(self.weights)
-    }
-
-    /// The weight of one copy of a draw.
-    pub fn weight_of(&self, draw: usize) -> f64 {
-        self.copy_weights.as_ref().map_or(1.0, |weights| weights[draw])
-    }
 }

@@ -3,8 +3,8 @@
 use super::distribution::{BoundDistribution, Order, Set};
 use super::expr::{Expr, Fault};
 use super::graph::Id;
-use super::observed::Recorded;
 use super::plan::Part;
+use super::recorded::Recorded;
 use crate::density::{Axis, Constraint, MAX_INTEGER, Role, Variable};
 
 /// A value with its distribution, or a term of the user's own.
