@@ -2,14 +2,16 @@
 
 use std::cell::RefCell;
 use std::collections::HashSet;
+use std::fmt::Display;
 
 use super::Operation;
 use super::Shape;
+use super::axes::Axes;
 use super::data_statistics::Use;
 use super::definition::Definition;
 use super::distribution::{BoundDistribution, Distribution, Domain, Order, Set};
 use super::expr::{Data, Expr, Fault, Operand, Tracer};
-use super::factor::Axes;
+use super::factor::{Factor, levels};
 use super::graph::{Id, Range};
 use super::observed::with_gaps;
 use super::operation::Derivatives;
@@ -44,7 +46,7 @@ impl Builder {
     /// A vector of `count` parameters that are independent under this prior, or a matrix if
     /// `count` is `(rows, columns)`. Draws that are vectors become the rows of a matrix.
     ///
-    /// A [`Factor`](super::Factor) in place of a count gives one for each level, under its label.
+    /// A [`Factor`] in place of a count gives one for each level, under its label.
     pub fn params<'m>(
         &'m self,
         name: &str,
@@ -52,6 +54,24 @@ impl Builder {
         prior: Distribution<'m>,
     ) -> Expr<'m> {
         self.statement(name, || self.parameter(name, Some(count.into()), prior))
+    }
+
+    /// A factor from the group of each row: strings, integers or anything else that can be sorted
+    /// and shown. Its levels are the distinct ones, in ascending order.
+    pub fn factor<T: Ord + Display>(
+        &self,
+        name: &str,
+        groups: impl IntoIterator<Item = T>,
+    ) -> Factor<'_> {
+        let (labels, codes) = levels(groups);
+        self.tracer.factor(name, labels.iter().map(T::to_string).collect(), codes, false)
+    }
+
+    /// Labels for an axis, in this order, such as the names of a regression's coefficients.
+    pub fn labels(&self, name: &str, labels: impl IntoIterator<Item: Display>) -> Factor<'_> {
+        let labels = Vec::from_iter(labels.into_iter().map(|label| label.to_string()));
+        let codes = (0..labels.len() as u32).collect();
+        self.tracer.factor(name, labels, codes, true)
     }
 
     /// States that `data` are independent draws from a distribution. They may be an expression

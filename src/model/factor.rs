@@ -1,19 +1,16 @@
 //! Factors: named groups, whose levels label the axes that they shape.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fmt::Display;
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashSet};
 
-use super::expr::{Expr, Fault, Tracer};
-use super::{Builder, Shape};
-use crate::density::{Axis, label};
-use crate::error::nearest;
-use crate::math::stream::digest;
+use super::Shape;
+use super::expr::{Expr, Fault, Form, Operand, Tracer};
+use super::levels::Levels;
+use crate::density::label;
 
-/// The group of each row of some data, from [`Builder::factor`], or the plain
-/// [labels](Builder::labels) of an axis. It is `Copy`.
+/// The group of each row of some data, from [`Builder::factor`](super::Builder::factor), or the plain
+/// [labels](super::Builder::labels) of an axis. It is `Copy`.
 ///
-/// It shapes parameters in [`params`](Builder::params), picks each row's own in
+/// It shapes parameters in [`params`](super::Builder::params), picks each row's own in
 /// [`gather`](Expr::gather), and adds rows up in [`sum_by`](Expr::sum_by). Its levels then name the
 /// elements, as in `level[bo]`.
 ///
@@ -34,89 +31,8 @@ pub struct Factor<'m> {
     pub(super) index: u32,
 }
 
-/// What a tracer knows of a factor.
-#[derive(Clone)]
-pub(super) struct Levels {
-    pub name: String,
-    pub labels: Arc<[String]>,
-    /// The level of each row.
-    pub codes: Arc<[u32]>,
-    /// Whether the model's meaning depends on which levels there are, as under a sum over them.
-    pub is_whole: bool,
-    /// Whether it depends on their order, as under a running sum.
-    pub is_ordered: bool,
-}
-
-/// The factors that label an array's rows and columns. A vector is one row.
-pub(super) type Labels = [Option<u32>; 2];
-
-/// The shape of an array, with its labels. It converts from a length, a [`Factor`], or a pair of
-/// those for rows and columns.
-#[derive(Clone, Copy)]
-pub struct Axes<'m> {
-    pub(super) shape: Shape,
-    factors: [Option<Factor<'m>>; 2],
-}
-
-impl<T: Into<Shape>> From<T> for Axes<'_> {
-    fn from(shape: T) -> Self {
-        Self { shape: shape.into(), factors: [None; 2] }
-    }
-}
-
-impl<'m> From<Factor<'m>> for Axes<'m> {
-    fn from(factor: Factor<'m>) -> Self {
-        Self { shape: factor.count().into(), factors: [None, Some(factor)] }
-    }
-}
-
-impl<'m> From<(Factor<'m>, Factor<'m>)> for Axes<'m> {
-    fn from((rows, columns): (Factor<'m>, Factor<'m>)) -> Self {
-        Self { shape: (rows.count(), columns.count()).into(), factors: [Some(rows), Some(columns)] }
-    }
-}
-
-impl<'m> From<(Factor<'m>, usize)> for Axes<'m> {
-    fn from((rows, columns): (Factor<'m>, usize)) -> Self {
-        Self { shape: (rows.count(), columns).into(), factors: [Some(rows), None] }
-    }
-}
-
-impl<'m> From<(usize, Factor<'m>)> for Axes<'m> {
-    fn from((rows, columns): (usize, Factor<'m>)) -> Self {
-        Self { shape: (rows, columns.count()).into(), factors: [None, Some(columns)] }
-    }
-}
-
-impl Axes<'_> {
-    pub(super) fn labels(&self, tracer: &Tracer) -> Result<Labels, Fault> {
-        let [rows, columns] = self.factors.map(|factor| factor.map(|x| x.of(tracer)).transpose());
-        Ok([rows?, columns?])
-    }
-}
-
-impl Builder {
-    /// A factor from the group of each row: strings, integers or anything else that can be sorted
-    /// and shown. Its levels are the distinct ones, in ascending order.
-    pub fn factor<T: Ord + Display>(
-        &self,
-        name: &str,
-        groups: impl IntoIterator<Item = T>,
-    ) -> Factor<'_> {
-        let (labels, codes) = levels(groups);
-        self.tracer.factor(name, labels.iter().map(T::to_string).collect(), codes, false)
-    }
-
-    /// Labels for an axis, in this order, such as the names of a regression's coefficients.
-    pub fn labels(&self, name: &str, labels: impl IntoIterator<Item: Display>) -> Factor<'_> {
-        let labels = Vec::from_iter(labels.into_iter().map(|label| label.to_string()));
-        let codes = (0..labels.len() as u32).collect();
-        self.tracer.factor(name, labels, codes, true)
-    }
-}
-
 /// The distinct values in order, and the place of each value among them.
-fn levels<T: Ord>(values: impl IntoIterator<Item = T>) -> (Vec<T>, Vec<u32>) {
+pub(super) fn levels<T: Ord>(values: impl IntoIterator<Item = T>) -> (Vec<T>, Vec<u32>) {
     let mut seen = BTreeMap::new();
     let arrivals = Vec::from_iter(values.into_iter().map(|value| {
         let next = seen.len();
@@ -159,62 +75,46 @@ impl<'m> Factor<'m> {
     }
 
     pub(super) fn of(self, tracer: &Tracer) -> Result<u32, Fault> {
-        let fault = || "a factor belongs to another model: make it in this one".into();
-        std::ptr::eq(self.tracer, tracer).then_some(self.index).ok_or_else(fault)
+        tracer.require_own_factor(self.tracer)?;
+        Ok(self.index)
     }
+}
 
-    /// Without labels, a place means one level only as long as the levels stay the same.
-    pub(super) fn name_places_of(self, array: Expr) {
-        let levels =
-            digest(self.levels().labels.iter().flat_map(|label| label.bytes().chain([0xff])));
-        self.tracer.positional.borrow_mut().insert((array.id, levels));
+impl<'m> From<Factor<'m>> for Operand<'m> {
+    fn from(factor: Factor<'m>) -> Self {
+        Self(Form::Factor { tracer: factor.tracer, index: factor.index })
     }
+}
 
-    /// The place of each row's level along an axis of this length, which may have labels of its own.
-    pub(super) fn places(
-        self,
-        of: Expr,
-        len: usize,
-        axis: Option<u32>,
-    ) -> Result<Vec<usize>, Fault> {
-        if axis.is_none() {
-            self.name_places_of(of);
+impl<'m> Expr<'m> {
+    /// The sum of a vector's elements for each level of a factor. It is the counterpart of
+    /// [`gather`](Self::gather).
+    ///
+    /// ```
+    /// # use ergodic::prelude::*;
+    /// # Model::build(|m| {
+    /// let region = m.factor("region", ["north", "south", "south", "north", "south"]);
+    /// m.observe("cases", [3, 7], poisson(m.params("towns", 5, exponential(1.0)).sum_by(region)));
+    /// # })?;
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn sum_by(self, factor: Factor<'m>) -> Self {
+        let levels = factor.levels();
+        if self.shape() != Shape::Vector(levels.codes.len()) {
+            let (own, rows) = (self.shape(), levels.codes.len());
+            return self.fail(format!(
+                "`sum_by` got {own} for the {rows} rows of `{}`: give a number for each",
+                levels.name
+            ));
         }
-        let own = self.levels();
-        let places = match axis
-            .filter(|&axis| axis != self.index)
-            .map(|axis| self.tracer.levels(axis))
-        {
-            Some(other) => {
-                let known: HashMap<&String, usize> = other.labels.iter().zip(0..).collect();
-                let missing = |label: &String| {
-                    format!(
-                        "`{label}` of `{}` is no level of `{}`: choose from {}",
-                        own.name,
-                        other.name,
-                        nearest(label, &*other.labels)
-                    )
-                };
-                own.labels
-                    .iter()
-                    .map(|x| known.get(x).copied().ok_or_else(|| missing(x)))
-                    .collect::<Result<_, _>>()?
-            }
-            None if len == own.labels.len() => Vec::from_iter(0..len),
-            None => {
-                let (name, count) = (&own.name, own.labels.len());
-                return Err(format!(
-                    "`{name}` has {count} levels, but picks from {len}: shape those by the factor too"
-                ));
-            }
-        };
-
-        Ok(own.codes.iter().map(|&code| places[code as usize]).collect())
+        self.sum_into(&*levels.codes, levels.labels.len())
+            .with_labels([None, factor.of(self.tracer).ok()])
+            .statistic_of(self, "sum_by")
     }
 }
 
 impl Tracer {
-    fn factor(
+    pub(super) fn factor(
         &self,
         name: &str,
         labels: Vec<String>,
@@ -242,90 +142,5 @@ impl Tracer {
             None => factors.push(new),
         }
         Factor { tracer: self, index: index as u32 }
-    }
-
-    pub(super) fn levels(&self, index: u32) -> Levels {
-        self.factors.borrow()[index as usize].clone()
-    }
-
-    /// Notes that the model combines all the levels along an axis.
-    pub(super) fn require_all(&self, axis: Option<u32>) {
-        axis.into_iter()
-            .for_each(|index| self.factors.borrow_mut()[index as usize].is_whole = true);
-    }
-
-    /// Notes that it tells them by their position.
-    pub(super) fn require_order(&self, axis: Option<u32>) {
-        self.require_all(axis);
-        axis.into_iter()
-            .for_each(|index| self.factors.borrow_mut()[index as usize].is_ordered = true);
-    }
-
-    /// Refuses to pair an axis with an array without labels, if that may well be in the order of the rows.
-    pub(super) fn require_unmistakable(&self, axis: Option<u32>) -> Result<(), Fault> {
-        let is_shuffled = |x: &Levels| x.codes.len() == x.labels.len() && !x.codes.is_sorted();
-        axis.map(|index| self.levels(index)).filter(is_shuffled).map_or(Ok(()), |Levels { name, .. }| {
-        Err(format!("the levels of `{name}` are sorted and its rows are not, so it is unclear which an array without labels follows: `gather` by it to get rows, or make it with `labels` to keep their order"))
-    })
-    }
-
-    /// The labels of two axes that are combined place by place.
-    pub(super) fn common_labels(
-        &self,
-        a: Option<u32>,
-        b: Option<u32>,
-    ) -> Result<Option<u32>, Fault> {
-        match a.zip(b).filter(|(a, b)| a != b).map(|(a, b)| (self.levels(a), self.levels(b))) {
-            Some((a, b)) if a.labels != b.labels => Err(format!(
-                "the levels of `{}` are combined place by place with those of `{}`: `gather` each by its factor first",
-                a.name, b.name
-            )),
-            _ => Ok(a.or(b)),
-        }
-    }
-
-    /// The axes of a variable.
-    pub(super) fn axes(&self, shape: Shape, labels: Labels) -> Vec<Axis> {
-        let axis =
-            |(len, factor): (usize, &Option<u32>)| match factor.map(|index| self.levels(index)) {
-                Some(levels) if levels.labels.len() == len => {
-                    Axis { len, labels: Some(levels.labels), name: Some(levels.name), data: None }
-                }
-                _ => Axis { len, ..Axis::default() },
-            };
-        shape.extents().into_iter().zip(&labels[2 - shape.rank()..]).map(axis).collect()
-    }
-}
-
-impl<'m> Expr<'m> {
-    /// The same array with these labels, which it passes on to what is computed from it.
-    ///
-    /// ```
-    /// # use ergodic::prelude::*;
-    /// let model = Model::build(|m| {
-    ///     let x = m.param("x", normal(0.0, 1.0));
-    ///     m.derived("range", m.stack(&[x - 1.0, x + 1.0]).labelled(m.labels("end", ["low", "high"])));
-    /// })?;
-    /// assert_eq!(model.derived_names(), ["range[low]", "range[high]"]);
-    /// # Ok::<(), ergodic::Error>(())
-    /// ```
-    pub fn labelled(self, axes: impl Into<Axes<'m>>) -> Self {
-        let (axes, own) = (axes.into(), self.shape());
-        match axes.labels(self.tracer) {
-            Ok(labels) if axes.shape == own => {
-                let fresh = axes.factors.into_iter().zip(self.labels).filter(|x| x.1.is_none());
-                fresh.filter_map(|x| x.0).for_each(|factor| factor.name_places_of(self));
-                self.with_labels(labels)
-            }
-            Ok(_) => self.fail(format!(
-                "the labels are for {}, but this is {own}: give one for each place",
-                axes.shape
-            )),
-            Err(fault) => self.fail(fault),
-        }
-    }
-
-    pub(super) fn with_labels(self, labels: Labels) -> Self {
-        Self { labels, ..self }
     }
 }

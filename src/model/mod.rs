@@ -7,6 +7,7 @@
 //! distributions, which the prelude exports too.
 
 mod arrays;
+mod axes;
 mod block;
 mod builder;
 mod checks;
@@ -22,6 +23,7 @@ mod forecast;
 mod graph;
 mod influence;
 mod kernel;
+mod levels;
 mod limits;
 mod lower;
 mod observed;
@@ -46,9 +48,10 @@ mod variants;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+pub use axes::Axes;
 pub use builder::Builder;
 pub use expr::{Data, Expr, Operand};
-pub use factor::{Axes, Factor};
+pub use factor::Factor;
 pub(crate) use forecast::Forecast;
 pub(crate) use influence::LocalElement;
 pub use operation::{Adjoints, Inputs, Operation};

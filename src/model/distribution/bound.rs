@@ -10,8 +10,8 @@ use crate::density::Constraint;
 use crate::error::list;
 use crate::model::Shape;
 use crate::model::expr::{Expr, Fault, History, Operand, Tracer};
-use crate::model::factor::Labels;
 use crate::model::graph::{Id, Range};
+use crate::model::levels::Labels;
 
 #[derive(Clone)]
 pub(in crate::model) struct BoundDistribution {

@@ -1,14 +1,14 @@
 //! Indexing, sums and linear algebra on expressions.
 
 use super::{Data, Expr, Form, Operand};
+use crate::model::Operation;
 use crate::model::Shape::{self, Matrix, Scalar, Vector};
 use crate::model::arrays::{
     Cholesky, CumulativeSum, LogSoftmax, LogSumExp, Product, SolveLower, Sum, SumBy, Take,
 };
-use crate::model::factor::Labels;
 use crate::model::graph::Op;
 use crate::model::kernel::Code;
-use crate::model::{Factor, Operation};
+use crate::model::levels::Labels;
 
 impl<'m> Expr<'m> {
     /// An element of a vector, or a row of a matrix, counted from 0.
@@ -39,14 +39,15 @@ impl<'m> Expr<'m> {
     }
 
     /// The elements of a vector, or the rows of a matrix, at each of `indices`. These are a
-    /// [`Factor`], which picks by label, or are data, or come from a discrete parameter.
+    /// [`Factor`](crate::model::Factor), which picks by label, or are data, or come from a discrete parameter.
     pub fn gather(self, indices: impl Into<Operand<'m>>) -> Self {
         let Some((count, item)) = self.items() else { return self.out_of_range("of `gather`") };
         let indices = match indices.into() {
-            Operand(Form::Factor(factor)) => {
-                let places = factor
-                    .of(self.tracer)
-                    .and_then(|_| factor.places(self, count, self.item_labels().0));
+            Operand(Form::Factor { tracer, index }) => {
+                let places = self
+                    .tracer
+                    .require_own_factor(tracer)
+                    .and_then(|()| self.places_of(index, count, self.item_labels().0));
                 places.map_or_else(|fault| self.fail(fault), |places| self.lift(places))
             }
             numbers => self.by_position().lift(numbers),
@@ -151,31 +152,6 @@ impl<'m> Expr<'m> {
     /// The sum of each row of a matrix; that of a vector is a scalar.
     pub fn row_sums(self) -> Self {
         self.by_row(Sum, self.shape().outer(1)).statistic_of(self, "row_sums")
-    }
-
-    /// The sum of a vector's elements for each level of a factor. It is the counterpart of
-    /// [`gather`](Self::gather).
-    ///
-    /// ```
-    /// # use ergodic::prelude::*;
-    /// # Model::build(|m| {
-    /// let region = m.factor("region", ["north", "south", "south", "north", "south"]);
-    /// m.observe("cases", [3, 7], poisson(m.params("towns", 5, exponential(1.0)).sum_by(region)));
-    /// # })?;
-    /// # Ok::<(), ergodic::Error>(())
-    /// ```
-    pub fn sum_by(self, factor: Factor<'m>) -> Self {
-        let levels = factor.levels();
-        if self.shape() != Vector(levels.codes.len()) {
-            let (own, rows) = (self.shape(), levels.codes.len());
-            return self.fail(format!(
-                "`sum_by` got {own} for the {rows} rows of `{}`: give a number for each",
-                levels.name
-            ));
-        }
-        self.sum_into(&*levels.codes, levels.labels.len())
-            .with_labels([None, factor.of(self.tracer).ok()])
-            .statistic_of(self, "sum_by")
     }
 
     /// The running sums along a vector, or along each row of a matrix.

@@ -99,7 +99,7 @@ impl Expr<'_> {
     }
 
     /// Notes that this is a statistic of `source`, taken by the method with this name.
-    pub(super) fn statistic_of(self, source: Self, name: &'static str) -> Self {
+    pub(in crate::model) fn statistic_of(self, source: Self, name: &'static str) -> Self {
         if !self.is_valid() {
             return self;
         }

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod history;
+mod labels;
 mod operand;
 mod outer;
 mod predictor;
@@ -17,9 +18,9 @@ pub(super) use tracer::{Fault, Tracer};
 use super::Operation;
 use super::Shape;
 use super::arrays::{UserMap, UserReduction};
-use super::factor::Labels;
 use super::graph::{Id, Op, Range};
 use super::kernel::{self, ARITY, Kernel};
+use super::levels::Labels;
 use super::operation::Derivatives;
 use super::values::Values;
 

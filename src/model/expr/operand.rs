@@ -6,8 +6,8 @@ use num_traits::AsPrimitive;
 
 use super::Tracer;
 use super::{Expr, Fault};
+use crate::model::Shape;
 use crate::model::kernel;
-use crate::model::{Factor, Shape};
 
 /// A number, a vector of numbers, or a matrix as a list of rows.
 ///
@@ -90,7 +90,11 @@ pub(in crate::model) enum Form<'m> {
     Data(Vec<f64>, Shape),
     /// Data whose missing values are NaN.
     Gapped(Vec<f64>, Shape),
-    Factor(Factor<'m>),
+    /// The factor with this index in a tracer.
+    Factor {
+        tracer: &'m Tracer,
+        index: u32,
+    },
     Invalid(Fault),
 }
 
@@ -99,7 +103,7 @@ impl Operand<'_> {
         match &self.0 {
             Form::Expr(expr) => expr.shape(),
             Form::Data(_, shape) | Form::Gapped(_, shape) => *shape,
-            Form::Factor(_) | Form::Invalid(_) => Shape::Scalar,
+            Form::Factor { .. } | Form::Invalid(_) => Shape::Scalar,
         }
     }
 }
@@ -107,12 +111,6 @@ impl Operand<'_> {
 impl<'m> From<Expr<'m>> for Operand<'m> {
     fn from(expr: Expr<'m>) -> Self {
         Self(Form::Expr(expr))
-    }
-}
-
-impl<'m> From<Factor<'m>> for Operand<'m> {
-    fn from(factor: Factor<'m>) -> Self {
-        Self(Form::Factor(factor))
     }
 }
 

@@ -9,8 +9,8 @@ use crate::Error;
 use crate::memory::require_room;
 use crate::model::Shape;
 use crate::model::data_statistics::Use;
-use crate::model::factor::Levels;
 use crate::model::graph::{Graph, Id, Indices, Op};
+use crate::model::levels::Levels;
 use crate::model::operation::Derivatives;
 use crate::model::room::SMALLER_MODEL;
 use crate::model::top_priors::Stated;
@@ -115,9 +115,9 @@ impl Tracer {
                 self.fail("an expression belongs to another model: build it in this one")
             }
             Form::Invalid(fault) => self.fail(fault),
-            Form::Factor(factor) => self.fail(format!(
+            Form::Factor { tracer, index } => self.fail(format!(
                 "the factor `{}` is no number: `gather` by it",
-                factor.levels().name
+                tracer.levels(index).name
             )),
             Form::Gapped(values, shape) => {
                 let first = values.iter().position(|x| x.is_nan()).unwrap_or(0);
