@@ -7,17 +7,16 @@ use std::fmt::Display;
 use super::Operation;
 use super::Shape;
 use super::axes::Axes;
-use super::data_statistics::Use;
 use super::definition::Definition;
 use super::distribution::{BoundDistribution, Distribution, Domain, Order, Set};
-use super::expr::{Data, Expr, Fault, Operand, Tracer};
+use super::expr::{Data, Expr, Fault, Operand, Tracer, Use};
 use super::factor::{Factor, levels};
 use super::graph::{Id, Range};
 use super::observed::with_gaps;
 use super::operation::Derivatives;
 use super::plan::Part;
 use super::site::{Region, Site, SiteKind};
-use super::top_priors::Stated;
+use super::stated::Stated;
 use crate::density::{Axis, Constraint, MAX_ELEMENTS, Parameters, Role, Variable};
 use crate::math::stream::digest;
 use crate::{Error, Result};
@@ -30,6 +29,7 @@ pub struct Builder {
     pub(super) parameters: RefCell<Parameters>,
     pub(super) sites: RefCell<Vec<Site>>,
     pub(super) derived: RefCell<Vec<(Variable, Id)>>,
+    stated: RefCell<Vec<Stated>>,
     names: RefCell<HashSet<String>>,
     error: RefCell<Option<Error>>,
 }
@@ -215,7 +215,7 @@ impl Builder {
                         [bound.set.shape().rank()];
                     let density = bound.guarded_log_density(stretched);
                     let history = self.tracer.both(stretched.history, bound.history);
-                    self.tracer.stated.borrow_mut().push(Stated {
+                    self.stated.borrow_mut().push(Stated {
                         density: density.id,
                         value: stretched.id,
                         distribution: bound,
@@ -292,8 +292,15 @@ impl Builder {
 
 impl Builder {
     pub(super) fn new() -> Self {
-        let (parameters, sites, derived, names, error) = Default::default();
-        Self { tracer: Tracer::new(), parameters, sites, derived, names, error }
+        Self {
+            tracer: Tracer::new(),
+            parameters: RefCell::default(),
+            sites: RefCell::default(),
+            derived: RefCell::default(),
+            stated: RefCell::default(),
+            names: RefCell::default(),
+            error: RefCell::default(),
+        }
     }
 
     pub(super) fn finish(self) -> Result<Definition> {
@@ -320,7 +327,7 @@ impl Builder {
         // Strains come last, so that the user's own quantities keep their places.
         let mut derived = self.derived.take();
         derived.sort_by_key(|(variable, _)| variable.role == Role::Strain);
-        Definition::new(self.tracer, parameters, self.sites.take(), derived)
+        Definition::new(self.tracer, parameters, self.sites.take(), derived, self.stated.take())
     }
 
     /// Runs a statement, and puts its name to a mistake in it or in the expressions that it uses.

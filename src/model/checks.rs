@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::definition::Definition;
 use super::distribution::Domain;
+use super::expr::SMALLER_MODEL;
 use super::graph::Op;
 use super::plan::Workspace;
-use super::room::SMALLER_MODEL;
 use super::site::SiteKind;
 use crate::density::{Role, Schema};
 use crate::memory::require_room;

@@ -8,22 +8,11 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Model;
-use super::expr::{Event, History, Reduction, rough_digest};
+use super::expr::{Event, History, Reduction, Use, rough_digest};
 use super::graph::{Graph, Id, Op};
 use crate::density::{FittedStatistic, Parameters, Schema};
 use crate::math::stream::digest;
 use crate::{Error, Result};
-
-/// What a statement does with an expression.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Use {
-    Prior,
-    Likelihood,
-    /// It gives a derived quantity.
-    Derived,
-    /// It gives outcomes that have no data.
-    Prediction,
-}
 
 /// A statistic in one role.
 #[derive(Clone)]

@@ -12,7 +12,7 @@ use super::lower::{Term, lower};
 use super::operation::Derivatives;
 use super::plan::{Part, Plan};
 use super::site::{Site, SiteKind};
-use super::top_priors::Stated;
+use super::stated::Stated;
 use crate::Result;
 use crate::density::{Parameters, Variable};
 
@@ -40,6 +40,7 @@ impl Definition {
         mut parameters: Parameters,
         sites: Vec<Site>,
         derived: Vec<(Variable, Id)>,
+        stated: Vec<Stated>,
     ) -> Result<Self> {
         let terms =
             lower(&sites, &tracer).map_err(|error| tracer.shortage.take().unwrap_or(error))?;
@@ -49,7 +50,7 @@ impl Definition {
             data_statistics::find(&tracer.steps.take(), &tracer.uses.take(), &graph, &parameters);
         data_statistics::attach(&statistics, &mut parameters);
         let others = terms.iter().map(|term| term.node).chain(derived.iter().map(|x| x.1));
-        let stated = Stated::in_priors(tracer.stated.take(), &graph, &sites);
+        let stated = Stated::in_priors(stated, &graph, &sites);
         let others = others.chain(stated.iter().flat_map(Stated::nodes));
         graph.finish(sites.iter().flat_map(Site::nodes).chain(others));
         let model = Self {

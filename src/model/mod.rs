@@ -38,6 +38,7 @@ mod shape;
 mod simulate;
 mod site;
 mod sparse;
+mod stated;
 mod structure;
 mod summed;
 mod top_priors;

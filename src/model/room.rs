@@ -2,11 +2,10 @@
 
 use super::Model;
 use super::definition::Definition;
+use super::expr::SMALLER_MODEL;
 use super::plan::Plan;
 use crate::Result;
 use crate::memory::{NUMBERS_PER_NAME, require_room};
-
-pub(super) const SMALLER_MODEL: &str = "make the model smaller";
 
 /// A graph that computes fewer numbers is taken to need them all, so that no plan is compiled early.
 const SMALL_GRAPH: usize = 1 << 18;

@@ -10,39 +10,17 @@ use std::collections::{BTreeMap, HashMap};
 use super::Model;
 use super::arrays::{CumulativeSum, Product, Sum};
 use super::definition::Definition;
-use super::distribution::BoundDistribution;
 use super::expr::Tracer;
 use super::graph::{Graph, Id, Op};
 use super::kernel::{Code, MULTIPLY};
 use super::lower::Term;
 use super::plan::{Part, Workspace};
-use super::site::{Site, SiteKind};
+use super::site::SiteKind;
+use super::stated::Stated;
 use crate::{Error, Result};
 
 /// Numbers that differ by less than this share differ by rounding alone.
 const ROUNDING: f64 = 1e-10;
-
-/// A log density that the user has asked for, to build a term from.
-#[derive(Clone)]
-pub(super) struct Stated {
-    pub density: Id,
-    pub value: Id,
-    pub distribution: BoundDistribution,
-}
-
-impl Stated {
-    /// Those of them that the user's terms of the prior are made of.
-    pub fn in_priors(mut all: Vec<Self>, graph: &Graph, sites: &[Site]) -> Vec<Self> {
-        let terms = sites.iter().filter(|site| matches!(site.kind, SiteKind::Term(Part::Prior)));
-        let used = graph.ancestors(terms.map(|site| site.value));
-        all.retain(|stated| used.binary_search(&stated.density).is_ok());
-        all
-    }
-
-    pub fn nodes(&self) -> impl Iterator<Item = Id> {
-        self.distribution.args.iter().copied().chain([self.value])
-    }
-}
 
 /// A node all of whose elements are added to the log prior, each times a factor.
 struct Piece {

@@ -38,6 +38,17 @@ pub(in crate::model) struct Reduction {
     pub is_subtracted: bool,
 }
 
+/// What a statement does with an expression.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::model) enum Use {
+    Prior,
+    Likelihood,
+    /// It gives a derived quantity.
+    Derived,
+    /// It gives outcomes that have no data.
+    Prediction,
+}
+
 impl Event {
     pub fn earlier(&self) -> impl Iterator<Item = usize> + use<> {
         let steps = match *self {

@@ -10,10 +10,10 @@ mod tracer;
 
 use std::fmt;
 
-pub(super) use history::{Event, History, Reduction, rough_digest};
+pub(super) use history::{Event, History, Reduction, Use, rough_digest};
 pub(super) use operand::Form;
 pub use operand::{Data, Operand};
-pub(super) use tracer::{Fault, Tracer};
+pub(super) use tracer::{Fault, SMALLER_MODEL, Tracer};
 
 use super::Operation;
 use super::Shape;

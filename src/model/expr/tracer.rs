@@ -4,19 +4,19 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 
 use super::outer::Outer;
-use super::{Event, Expr, History, Operand, operand::Form};
+use super::{Event, Expr, History, Operand, Use, operand::Form};
 use crate::Error;
 use crate::memory::require_room;
 use crate::model::Shape;
-use crate::model::data_statistics::Use;
 use crate::model::graph::{Graph, Id, Indices, Op};
 use crate::model::levels::Levels;
 use crate::model::operation::Derivatives;
-use crate::model::room::SMALLER_MODEL;
-use crate::model::top_priors::Stated;
 
 /// The most numbers that the expressions of one model may compute. Slots are 32-bit.
 pub(in crate::model) const MAX_COMPUTED: usize = 500_000_000;
+
+/// The remedy for a model that does not fit in memory.
+pub(in crate::model) const SMALLER_MODEL: &str = "make the model smaller";
 
 /// Memory is checked whenever the graph has grown by so many numbers.
 const UNCHECKED: usize = 1 << 20;
@@ -36,7 +36,6 @@ pub(in crate::model) struct Tracer {
     pub factors: RefCell<Vec<Levels>>,
     /// Each array without labels whose places stand for something, such as levels or basis functions, with a digest of that.
     pub positional: RefCell<BTreeSet<(Id, u64)>>,
-    pub stated: RefCell<Vec<Stated>>,
     pub steps: RefCell<Vec<Event>>,
     /// The past of what each statement uses.
     pub uses: RefCell<Vec<(History, Use)>>,
@@ -66,7 +65,6 @@ impl Tracer {
             positional,
             steps: RefCell::default(),
             uses: RefCell::default(),
-            stated: RefCell::default(),
             derivatives,
             outer,
             shortage: RefCell::default(),
