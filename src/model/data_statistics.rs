@@ -7,7 +7,6 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Model;
 use super::expr::{Event, History, Reduction, Use, rough_digest};
 use super::graph::{Graph, Id, Op};
 use crate::density::{FittedStatistic, Parameters, Schema};
@@ -206,48 +205,47 @@ pub(super) fn attach(statistics: &[DataStatistic], parameters: &mut Parameters) 
     }
 }
 
-impl Model {
-    /// Refuses a model that takes a statistic anew which the `fit` took of its own data. Those in
-    /// the priors matter only if something is drawn from one.
-    pub(super) fn require_fitted_statistics(&self, fit: &Schema, draws_priors: bool) -> Result<()> {
-        let own = &self.definition.statistics;
-        let fitted = || fit.variables.iter().flat_map(|variable| &variable.statistics);
-        let known = HashSet::<_>::from_iter(fitted().map(|x| (x.role, x.digest)));
-        let kept = HashSet::<_>::from_iter(own.iter().map(|x| (x.fitted.role, x.fitted.digest)));
-        // For each role that binds, whether the model lacks one of its statistics.
-        let mut lacks = HashMap::<u64, bool>::new();
-        for statistic in fitted().filter(|x| x.is_binding) {
-            *lacks.entry(statistic.role).or_default() |=
-                !kept.contains(&(statistic.role, statistic.digest));
-        }
-        let has_data = self
-            .definition
-            .likelihood_terms()
-            .any(|term| self.definition.graph[term.node].len() > 0);
-
-        for DataStatistic { fitted, name, parameter, is_recombined, is_subtracted, reach } in own {
-            let matters = reach.likelihood || reach.derived || reach.predictions || draws_priors;
-            if !matters || known.contains(&(fitted.role, fitted.digest)) {
-                continue;
-            }
-            // A table of draws keeps no statistics. Then only centring by new data stands out.
-            let value = match lacks.get(&fitted.role) {
-                Some(&lacks) if lacks || *is_recombined => "not what it was in the fit",
-                None if *is_subtracted && !has_data => {
-                    "subtracted from new data, and not known to be the fit's"
-                }
-                _ => continue,
-            };
-            let beside = match self.definition.parameters.variables().get(*parameter) {
-                Some(variable) if fitted.role != 0 => format!(" beside `{}`", variable.name),
-                _ => String::new(),
-            };
-            return Err(Error::invalid(
-                format!("the `{name}` of the data{beside}"),
-                value,
-                "the parameters have their meaning only with the fit's own centre and scale. Take the statistic of the fitted data, as in `m.data(&new) - m.data(&fitted).mean()`, or compute it outside the model and pass it as numbers",
-            ));
-        }
-        Ok(())
+/// Refuses a model's `own` statistics if one is taken anew that the `fit` took of its data. Those in
+/// the priors matter only if something is drawn from one.
+pub(super) fn require_fitted(
+    own: &[DataStatistic],
+    parameters: &Parameters,
+    fit: &Schema,
+    has_data: bool,
+    draws_priors: bool,
+) -> Result<()> {
+    let fitted = || fit.variables.iter().flat_map(|variable| &variable.statistics);
+    let known = HashSet::<_>::from_iter(fitted().map(|x| (x.role, x.digest)));
+    let kept = HashSet::<_>::from_iter(own.iter().map(|x| (x.fitted.role, x.fitted.digest)));
+    // For each role that binds, whether the model lacks one of its statistics.
+    let mut lacks = HashMap::<u64, bool>::new();
+    for statistic in fitted().filter(|x| x.is_binding) {
+        *lacks.entry(statistic.role).or_default() |=
+            !kept.contains(&(statistic.role, statistic.digest));
     }
+
+    for DataStatistic { fitted, name, parameter, is_recombined, is_subtracted, reach } in own {
+        let matters = reach.likelihood || reach.derived || reach.predictions || draws_priors;
+        if !matters || known.contains(&(fitted.role, fitted.digest)) {
+            continue;
+        }
+        // A table of draws keeps no statistics. Then only centring by new data stands out.
+        let value = match lacks.get(&fitted.role) {
+            Some(&lacks) if lacks || *is_recombined => "not what it was in the fit",
+            None if *is_subtracted && !has_data => {
+                "subtracted from new data, and not known to be the fit's"
+            }
+            _ => continue,
+        };
+        let beside = match parameters.variables().get(*parameter) {
+            Some(variable) if fitted.role != 0 => format!(" beside `{}`", variable.name),
+            _ => String::new(),
+        };
+        return Err(Error::invalid(
+            format!("the `{name}` of the data{beside}"),
+            value,
+            "the parameters have their meaning only with the fit's own centre and scale. Take the statistic of the fitted data, as in `m.data(&new) - m.data(&fitted).mean()`, or compute it outside the model and pass it as numbers",
+        ));
+    }
+    Ok(())
 }

@@ -3,6 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::Model;
+use super::data_statistics::require_fitted;
 use super::distribution::Order;
 use super::plan::Part;
 use crate::density::matching::Fitted;
@@ -38,7 +39,16 @@ impl Forecast {
             debug_assert_eq!(forecast.columns.len(), variable.values.end);
         }
         forecast.require_independent(model)?;
-        model.require_fitted_statistics(fit, !forecast.drawn.is_empty())?;
+        let has_data =
+            definition.likelihood_terms().any(|term| definition.graph[term.node].len() > 0);
+        let draws_priors = !forecast.drawn.is_empty();
+        require_fitted(
+            &definition.statistics,
+            &definition.parameters,
+            fit,
+            has_data,
+            draws_priors,
+        )?;
         Ok(forecast)
     }
 
