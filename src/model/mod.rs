@@ -68,7 +68,6 @@ use crate::density::{Evaluation, LogDensity, Parameters, Prior, Schema, Structur
 use block::{BlockPlan, Blocks};
 use definition::Definition;
 use plan::{Parts, Plan, Workspace};
-use transform::Unconstrained;
 
 /// A prior and a likelihood, compiled to a [`LogDensity`] with an exact gradient.
 ///
@@ -107,6 +106,16 @@ struct Plans {
     blocks: Blocks,
     unconstrained: Unconstrained,
     summed: OnceLock<Option<Model>>,
+}
+
+/// The plans that work on, or lead to, the unconstrained scale.
+#[derive(Default)]
+struct Unconstrained {
+    density: OnceLock<Plan>,
+    /// Gives the log Jacobian, then each parameter.
+    values: OnceLock<Plan>,
+    /// Gives each parameter's two bounds, from the values.
+    bounds: OnceLock<Plan>,
 }
 
 impl Model {

@@ -5,7 +5,6 @@
 //! of the coordinate, which stay exact where x has rounded to its bound.
 
 use std::collections::HashMap;
-use std::sync::OnceLock;
 
 use super::Model;
 use super::Shape;
@@ -17,16 +16,6 @@ use super::operation::Derivatives;
 use super::plan::{Part, Plan};
 use super::site::SiteKind;
 use crate::density::{Axis, Constraint, Evaluation, Parameters, Transform, Variable};
-
-/// The plans that work on, or lead to, the unconstrained scale.
-#[derive(Default)]
-pub(super) struct Unconstrained {
-    density: OnceLock<Plan>,
-    /// Gives the log Jacobian, then each parameter.
-    values: OnceLock<Plan>,
-    /// Gives each parameter's two bounds, from the values.
-    bounds: OnceLock<Plan>,
-}
 
 fn is_ordered(variable: &Variable) -> bool {
     matches!(variable.constraint, Constraint::Ordered | Constraint::PositiveOrdered)
