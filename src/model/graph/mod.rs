@@ -3,6 +3,7 @@
 //! A node's arguments come before it, so every pass is a loop. Nodes are simplified as they are
 //! added, and an operation that is already there is used again.
 
+mod bounds;
 pub(super) mod excerpt;
 mod logarithms;
 mod range;
