@@ -4,6 +4,7 @@
 //! the innovation v has the variance F = z·P·z + h and the gain K = P·z / F. For the first steps,
 //! part of P is kept apart, as [`Vague`] describes.
 
+use super::common::{Innovation, dot, take_zeros};
 use super::vague::{Vague, VagueSlopes};
 use crate::math::special::LN_SQRT_TAU;
 use crate::math::vector::add_scaled_inline;
@@ -35,15 +36,6 @@ pub(super) struct Wanted<'a> {
     pub smoothed: Option<&'a mut [f64]>,
 }
 
-/// What one observation does to a belief.
-#[derive(Clone, Copy)]
-pub(super) struct Innovation {
-    /// v / F.
-    pub pull: f64,
-    /// 1 / F.
-    pub precision: f64,
-}
-
 /// The numbers that either pass writes, for a state of size `n`, so many series and so many data.
 pub(super) fn room(n: usize, series: usize, data: usize) -> usize {
     let forward = 1 + Vague::room(n, data) + n + 2 * n * n + data * record_width(n);
@@ -54,19 +46,6 @@ pub(super) fn room(n: usize, series: usize, data: usize) -> usize {
 /// Each datum leaves the belief after it, the gain, and its [`Innovation`].
 const fn record_width(n: usize) -> usize {
     n + n * n + n + 2
-}
-
-#[inline(always)]
-pub(super) fn dot(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).fold(-0.0, |sum, (a, b)| sum + a * b)
-}
-
-/// Splits so many zeros off the front of `room`.
-#[inline(always)]
-pub(super) fn take_zeros<'a>(room: &mut &'a mut [f64], len: usize) -> &'a mut [f64] {
-    let part = &mut room.split_off_mut(..len).unwrap_or_default()[..len];
-    part.fill(0.0);
-    part
 }
 
 /// Replaces a symmetric X with T·X·Tᵀ, and leaves T·X in `half`. Most of a usual T is zeros.

@@ -1,5 +1,6 @@
 //! Linear Gaussian state spaces.
 
+mod common;
 mod kalman;
 mod vague;
 

@@ -8,7 +8,7 @@
 //!
 //! A push on the first state is as large as A, so it is kept as a combination ε of A's columns.
 
-use super::kalman::{Innovation, dot, take_zeros};
+use super::common::{Innovation, dot, take_zeros};
 use crate::math::special::LN_SQRT_TAU;
 use crate::math::vector::add_scaled_inline;
 
