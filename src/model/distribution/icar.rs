@@ -1,4 +1,4 @@
-//! Spatial fields on a map of areas: the intrinsic conditional autoregression, and BYM2.
+//! Spatial fields on a map of areas: the intrinsic conditional autoregression.
 //!
 //! Each connected part of the map is scaled and centred by itself, and an area with no neighbour is
 //! an independent normal (Freni-Sterrantino, Ventrucci and Rue, 2018).
@@ -6,17 +6,18 @@
 use std::sync::Arc;
 
 use super::family::*;
-use super::{normal, variates};
+use super::variates;
 use crate::density::MAX_ELEMENTS;
 use crate::math::precision::Precision;
 use crate::math::special::LN_SQRT_TAU;
-use crate::model::{Builder, Shape, kernel};
+use crate::model::{Shape, kernel};
 use crate::{Error, Result};
 
 /// The standard deviation of a part's mean, in scales. A hard zero would cost the sparse factor.
 const CENTRING: f64 = 0.001;
 
-/// Which areas of a map border on each other, for [`icar`] and [`Builder::bym2`]. Clones share it.
+/// Which areas of a map border on each other, for [`icar`] and [`Builder::bym2`](crate::model::Builder::bym2).
+/// Clones share it.
 ///
 /// ```
 /// use ergodic::prelude::*;
@@ -137,32 +138,10 @@ pub fn icar<'m>(neighbours: &Neighbours, scale: impl Into<Operand<'m>>) -> Distr
     Distribution::new(Icar { map: Arc::clone(&neighbours.0), spreads }, [scale.into()])
 }
 
-impl Builder {
-    /// An effect for each area of a map that is partly smooth and partly independent: the BYM2 prior
-    /// (Riebler and others, 2016). `scale` is its typical standard deviation, and `share` the smooth
-    /// part of its variance, between 0 and 1.
-    ///
-    /// It also declares the smooth field, as `name` with `_smooth` appended. That is an [`icar`],
-    /// scaled so that its typical variance is 1. [`Neighbours`] has an example.
-    pub fn bym2<'m>(
-        &'m self,
-        name: &str,
-        neighbours: &Neighbours,
-        scale: impl Into<Operand<'m>>,
-        share: impl Into<Operand<'m>>,
-    ) -> Expr<'m> {
-        let field = Icar { map: Arc::clone(&neighbours.0), spreads: neighbours.0.spreads.clone() };
-        let smooth = self.param(&format!("{name}_smooth"), Distribution::new(field, [1.0.into()]));
-        let (scale, share) = (smooth.lift(scale), smooth.lift(share));
-        let check = scale.gt(0.0).require("the scale of `bym2` is not above 0: give one that is")
-            + (share.ge(0.0) * share.lt(1.0)).require(
-                "the share of `bym2` is outside 0 to 1: give a proportion below 1, or use `icar`",
-            );
-        self.param(
-            name,
-            normal((scale * share.sqrt() + check) * smooth, scale * (1.0 - share).sqrt()),
-        )
-    }
+/// An [`icar`] that is scaled so that its typical variance is 1.
+pub(in crate::model) fn unit_icar<'m>(neighbours: &Neighbours) -> Distribution<'m> {
+    let field = Icar { map: Arc::clone(&neighbours.0), spreads: neighbours.0.spreads.clone() };
+    Distribution::new(field, [1.0.into()])
 }
 
 struct Icar {

@@ -87,6 +87,7 @@ pub use domain::Domain;
 pub use family::{Family, Set, Support};
 
 pub(super) use censored::uncensored_bounds;
+pub(super) use icar::unit_icar;
 pub(super) use multivariate_normal::conditionals;
 
 use super::Factor;
