@@ -115,8 +115,6 @@
 // Each module imports only from those above it; docs/architecture.md says more.
 mod error;
 
-mod clock_stride;
-
 mod control;
 
 #[cfg(any(feature = "checkpoint", feature = "csv", feature = "plot", feature = "zarr"))]

@@ -2,6 +2,7 @@
 //!
 //! They belong to the calling thread, so no signature carries them, and [`Inherited`] passes them to the threads that help.
 
+mod clock_stride;
 mod limits;
 mod poll;
 mod progress;
@@ -13,6 +14,7 @@ use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+pub(crate) use self::clock_stride::{ClockStride, StrideRule};
 pub use self::limits::Cancel;
 pub(crate) use self::limits::{Limit, Limits};
 pub(crate) use self::poll::{abandon, check, is_abandoned, must_stop, watching};

@@ -6,9 +6,9 @@
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
 
+use super::clock_stride::{ClockStride, StrideRule};
 use super::{Limit, Limits};
 use crate::Result;
-use crate::clock_stride::{ClockStride, StrideRule};
 
 /// After one slow stride every poll reads the clock again, as the next step may be as slow.
 const POLLS: StrideRule =
