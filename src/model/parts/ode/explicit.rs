@@ -3,7 +3,7 @@
 
 use std::cell::Cell;
 
-use super::{NEGLIGIBLE, Problem, STEPS_FOR_EACH, inside};
+use super::problem::{NEGLIGIBLE, Problem, STEPS_FOR_EACH, inside};
 use crate::control::{must_stop, work};
 use crate::model::plan::{Function, Workspace};
 use crate::model::{Adjoints, Expr, Inputs, Operation};

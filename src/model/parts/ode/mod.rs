@@ -1,6 +1,7 @@
 //! Ordinary differential equations.
 
 mod explicit;
+mod problem;
 mod rate;
 #[cfg(feature = "stiff")]
 mod stiff;
@@ -9,6 +10,7 @@ mod switches;
 use std::sync::Arc;
 
 use self::explicit::DormandPrince;
+use self::problem::{Control, NEGLIGIBLE, Problem};
 use self::rate::Rate;
 use super::finite_data;
 use crate::model::Shape::{Matrix, Vector};
@@ -37,49 +39,6 @@ pub struct Ode<'m> {
     control: Control,
     jumps: Vec<(f64, Jump<'m>)>,
     solve: fn(Problem, &[Expr<'m>]) -> Expr<'m>,
-}
-
-#[derive(Clone, Copy)]
-struct Control {
-    relative: f64,
-    absolute: Option<f64>,
-    most_steps: usize,
-}
-
-impl Control {
-    fn failure(self) -> String {
-        let steps = self.most_steps;
-        format!(
-            "an ODE's solution was not finite, or took over {steps} steps beyond {STEPS_FOR_EACH} for each time: check its rate, raise `max_steps`, or use `stiff`"
-        )
-    }
-}
-
-/// Each stop adds this to the steps that are left. Wild points of the search spend them all.
-const STEPS_FOR_EACH: usize = 100;
-
-/// Unless it is set, the absolute tolerance is this share of the largest element of the state.
-const NEGLIGIBLE: f64 = 1e-12;
-
-/// One stretch without jumps. An operation on it takes the first state, the rate's arguments and the
-/// switches that move with parameters, and gives the state at each stop.
-struct Problem {
-    rate: Arc<Rate>,
-    control: Control,
-    start: f64,
-    stops: Vec<f64>,
-}
-
-impl Problem {
-    fn shape(&self) -> crate::model::Shape {
-        Matrix(self.stops.len(), self.rate.size)
-    }
-}
-
-/// The nearest time that is clearly between two switches, which are known only to rounding.
-fn inside(time: f64, [from, to]: [f64; 2]) -> f64 {
-    let margin = 1e-14 * (from.abs() + to.abs());
-    time.min(to - margin).max(from + margin)
 }
 
 impl Default for Ode<'_> {

@@ -6,7 +6,7 @@ use std::fmt;
 use diffsol::error::OdeSolverError;
 use diffsol::{DiffsolError, NalgebraLU, NalgebraMat, OdeBuilder, OdeSolverMethod};
 
-use super::{NEGLIGIBLE, Problem, STEPS_FOR_EACH, inside};
+use super::problem::{NEGLIGIBLE, Problem, STEPS_FOR_EACH, inside};
 use crate::control::{must_stop, work};
 use crate::math::vector::dot;
 use crate::model::plan::{Function, Workspace};
