@@ -7,9 +7,8 @@ use std::ops::Index;
 use num_traits::AsPrimitive;
 
 use super::Chain;
-use crate::density::{Axis, Role, Variable};
+use crate::density::{Axis, Data, Role, Variable};
 use crate::diagnostics::Trace;
-use crate::model::Data;
 use crate::stats::Estimate;
 use crate::{Error, Result};
 

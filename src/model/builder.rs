@@ -4,12 +4,13 @@ use std::cell::RefCell;
 use std::collections::HashSet;
 use std::fmt::Display;
 
+use super::Data;
 use super::Operation;
 use super::Shape;
 use super::axes::Axes;
 use super::definition::Definition;
 use super::distribution::{BoundDistribution, Distribution, Domain, Order, Set};
-use super::expr::{Data, Expr, Fault, Operand, Tracer, Use};
+use super::expr::{Expr, Fault, Operand, Tracer, Use};
 use super::factor::{Factor, levels};
 use super::graph::{Id, Range};
 use super::observed::with_gaps;

@@ -49,9 +49,10 @@ mod variants;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+pub use crate::density::Data;
 pub use axes::Axes;
 pub use builder::Builder;
-pub use expr::{Data, Expr, Operand};
+pub use expr::{Expr, Operand};
 pub use factor::Factor;
 pub(crate) use forecast::Forecast;
 pub(crate) use influence::LocalElement;

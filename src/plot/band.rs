@@ -11,8 +11,8 @@ use super::axis::{Axis, extent, short};
 use super::figure::{BLUE, Figure, INK, Panel, SKY, Shape};
 use super::forest::quantiles;
 use crate::chain::Chain;
+use crate::density::Data;
 use crate::math::order::sorted_by;
-use crate::model::Data;
 use crate::{Error, Result};
 
 const MOST_PANELS: usize = 48;

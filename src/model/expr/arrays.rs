@@ -1,6 +1,7 @@
 //! Indexing, sums and linear algebra on expressions.
 
-use super::{Data, Expr, Form, Operand};
+use super::{Expr, Form, Operand};
+use crate::density::Data;
 use crate::model::Operation;
 use crate::model::Shape::{self, Matrix, Scalar, Vector};
 use crate::model::arrays::{

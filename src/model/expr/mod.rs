@@ -12,7 +12,7 @@ use std::fmt;
 
 pub(super) use history::{Event, History, Reduction, Use, rough_digest};
 pub(super) use operand::Form;
-pub use operand::{Data, Operand};
+pub use operand::Operand;
 pub(super) use tracer::{Fault, SMALLER_MODEL, Tracer};
 
 use super::Operation;
@@ -28,7 +28,7 @@ use super::values::Values;
 ///
 /// It is `Copy`, and has a shape but no value while the model is built. So it cannot steer an
 /// `if`; [`select`](Self::select) does that. `+`, `-`, `*` and `/` work element by element, with
-/// an expression, a number or [`Data`] on either side. A scalar stretches to any shape, a vector
+/// an expression, a number or [`Data`](super::Data) on either side. A scalar stretches to any shape, a vector
 /// to each row of a matrix, and a one-column matrix to each column.
 ///
 /// ```
