@@ -3,8 +3,8 @@
 use std::f64::consts::{PI, TAU};
 
 use ergodic::prelude::*;
-use ergodic::sampler::Automatic;
-use rand::RngExt;
+use ergodic::sampler::{Automatic, Origin, Tempered};
+use rand::{RngExt, SeedableRng};
 
 use crate::assert_near;
 use crate::targets::normal_means;
@@ -53,6 +53,60 @@ fn normals_that_are_cut_off_or_sorted() {
     });
     let evidence = 3.0 * TAU.ln() - (6.0f64 * 8.0 * 2.0).ln();
     assert_right(&target, Some(Reference::normal(1.0, 2.0)), evidence, -(2.0 / PI).sqrt());
+}
+
+#[test]
+fn the_normal_reference_agrees_with_a_model_under_every_constraint() {
+    const DRAWS: usize = 20_000;
+    let (mean, sd) = (1.0, 2.0);
+    let mut model = Model::build(|m| {
+        m.params("real", 2, normal(mean, sd));
+        m.params("positive", 2, normal(mean, sd).truncated(0.0, f64::INFINITY));
+        m.param("far_above", normal(mean, sd).truncated(11.0, f64::INFINITY));
+        m.param("below", normal(mean, sd).truncated(f64::NEG_INFINITY, -1.0));
+        m.params("between", 2, uniform(-1.0, 4.0));
+        m.params("integer", 2, discrete_uniform(-1, 3));
+        m.params("angle", 2, von_mises(0.0, 0.0));
+        m.params("ordered", (2, 3), normal(mean, sd).sorted());
+        m.params("positive_ordered", 3, normal(mean, sd).truncated(0.0, f64::INFINITY).sorted());
+        m.params("simplex", 2, dirichlet([1.0; 4]));
+        m.params("sum_to_zero", 2, sum_to_zero_normal(3, sd));
+        m.param("cholesky", lkj_cholesky(4, 1.0));
+    })
+    .unwrap();
+    let names = model.parameters().names();
+    let mut flat = density_with_gradient(model.parameters().clone(), |_, gradient| {
+        gradient.fill(0.0);
+        0.0
+    });
+    let reference = Reference::normal(mean, sd);
+    let mut origin = Origin::new(&mut flat, Some(&reference)).unwrap();
+    let mut path = Tempered::new(&mut flat, &mut origin, Some(&reference)).unwrap();
+
+    let mut rng = ergodic::Generator::seed_from_u64(1);
+    let [mut values, mut other, mut slopes, mut expected] = [(); 4].map(|_| vec![0.0; names.len()]);
+    // For each element, the differences between the two draws and between their squares.
+    let mut differences = vec![[Vec::new(), Vec::new()]; names.len()];
+    for _ in 0..DRAWS {
+        path.draw(&mut values, &mut rng).unwrap();
+        // This sets the power to 0, where the path is the reference.
+        path.point(0.0, &values).unwrap();
+        let height = path.log_density_with_gradient(&values, &mut slopes).unwrap().unwrap();
+        let exact = model.log_density_with_gradient(&values, &mut expected).unwrap().unwrap();
+        assert!((height - exact).abs() < 1e-9, "{height} for {exact}");
+        model.prior().unwrap().draw(&mut other, &mut rng).unwrap();
+        for (k, name) in names.iter().enumerate() {
+            assert!((slopes[k] - expected[k]).abs() <= 1e-9 * (1.0 + expected[k].abs()), "{name}");
+            differences[k][0].push(values[k] - other[k]);
+            differences[k][1].push(values[k].powi(2) - other[k].powi(2));
+        }
+    }
+    for (name, moments) in names.iter().zip(&differences) {
+        for terms in moments {
+            let error = terms.iter().map(|x| x * x).sum::<f64>().sqrt();
+            assert!(terms.iter().sum::<f64>().abs() <= 4.0 * error + 1e-9, "{name}");
+        }
+    }
 }
 
 #[test]

@@ -1,15 +1,16 @@
 //! The distribution at the hot end of a ladder.
 
+use std::f64::consts::{PI, TAU};
 use std::fmt;
 use std::sync::Arc;
 
+use rand::RngExt;
+use rand_distr::{Exp1, Open01, StandardNormal};
+
 use crate::density::{Constraint, Evaluation, LogDensity, Parameters, Variable, prior_defect};
 use crate::error::require_positive;
-use crate::math::special::normal_cdf;
+use crate::math::special::{LN_SQRT_TAU, ln_rising, normal_cdf, normal_quantile};
 use crate::math::stream::generator;
-use crate::model::distribution::sum_to_zero_normal;
-use crate::model::distribution::{dirichlet, discrete_uniform, lkj_cholesky, normal, uniform};
-use crate::model::{Builder, Model, Shape};
 use crate::{Error, Generator, Result};
 
 /// A normal with less of its mass inside a bound was not meant for that parameter.
@@ -54,10 +55,8 @@ impl Reference {
             if !mean.is_finite() {
                 return Err(Error::invalid("the reference's mean", mean, "give a finite number"));
             }
-            let mass =
-                |(lower, upper): (f64, f64)| normal_cdf((mean - lower).min(upper - mean) / sd);
             let is_missed =
-                |x: &&Variable| !is_bounded(x) && mass(x.constraint.bounds()) < LEAST_MASS;
+                |x: &&Variable| !is_bounded(x) && mass_within(x.constraint, mean, sd) < LEAST_MASS;
             if let Some(Variable { name, constraint, .. }) =
                 parameters.variables().iter().find(is_missed)
             {
@@ -67,10 +66,12 @@ impl Reference {
                 );
                 return Err(Error::InvalidReference { cause });
             }
-            let model = Model::build(|m| {
-                parameters.variables().iter().for_each(|x| declare(m, x, mean, sd))
-            })?;
-            Ok(Source { density: Box::new(model), draw: None })
+            let normals = ConstrainedNormals::new(parameters, mean, sd);
+            let density = Box::new(normals.clone());
+            Ok(Source {
+                density,
+                draw: Some(Arc::new(move |values, rng| normals.draw(values, rng))),
+            })
         })
     }
 
@@ -235,22 +236,159 @@ pub(super) fn is_bounded(variable: &Variable) -> bool {
     lower.is_finite() && upper.is_finite() || variable.constraint == Constraint::Circular
 }
 
-/// Gives a parameter a uniform prior if it is bounded, and else a normal one within its constraint.
-fn declare(m: &Builder, variable: &Variable, mean: f64, sd: f64) {
-    let ((lower, upper), width) = (variable.constraint.bounds(), variable.width());
-    let rows = variable.values.len() / width;
-    let elements = Shape::Matrix(rows, width);
-    let (count, prior) = match variable.constraint {
-        Constraint::Real => (elements, normal(mean, sd)),
-        Constraint::Integer(least, most) => (elements, discrete_uniform(least, most)),
-        Constraint::Simplex => (rows.into(), dirichlet(vec![1.0; width])),
-        Constraint::SumToZero => (rows.into(), sum_to_zero_normal(width, sd)),
-        Constraint::CorrelationCholesky => (Shape::Scalar, lkj_cholesky(width, 1.0)),
-        Constraint::Circular => (elements, crate::model::distribution::von_mises(0.0, 0.0)),
-        _ if is_bounded(variable) => (elements, uniform(lower, upper)),
-        other if other.is_elementwise() => (elements, normal(mean, sd).truncated(lower, upper)),
-        _ => (elements, normal(mean, sd).truncated(lower, upper).sorted()),
-    };
-    // Only the order of the elements matters, and a name could be that of another's element.
-    m.params(&variable.values.start.to_string(), count, prior);
+/// The mass that a normal has within a constraint that has at most one bound.
+fn mass_within(constraint: Constraint, mean: f64, sd: f64) -> f64 {
+    let (lower, upper) = constraint.bounds();
+    normal_cdf((mean - lower).min(upper - mean) / sd)
+}
+
+fn ln_factorial(count: f64) -> f64 {
+    ln_rising(1.0, count)
+}
+
+/// Uniform on each bounded parameter, and normal within the constraint of any other. For a Cholesky
+/// factor it is the correlation matrix that is uniform.
+#[derive(Clone)]
+struct ConstrainedNormals {
+    parameters: Parameters,
+    mean: f64,
+    sd: f64,
+    /// The terms of the log density that do not depend on the values.
+    constant: f64,
+}
+
+impl ConstrainedNormals {
+    fn new(parameters: &Parameters, mean: f64, sd: f64) -> Self {
+        let ln_scale = sd.ln() + LN_SQRT_TAU;
+        let mut constant = 0.0;
+        for variable in parameters.variables() {
+            let (lower, upper) = variable.constraint.bounds();
+            let ln_cut_scale = || ln_scale + mass_within(variable.constraint, mean, sd).ln();
+            for (row, _) in variable.rows() {
+                let len = row.len() as f64;
+                constant += match variable.constraint {
+                    Constraint::Integer(..) => -len * variable.states().ln(),
+                    Constraint::Circular => -len * TAU.ln(),
+                    Constraint::Simplex => ln_factorial(len - 1.0),
+                    Constraint::SumToZero => 0.5 * len.ln() - (len - 1.0) * ln_scale,
+                    Constraint::CorrelationCholesky => {
+                        // The row's free elements lie in the unit ball, with a density
+                        // proportional to (1 − r²)^(shape − 1).
+                        let shape = 1.0 + 0.5 * (variable.width() - row.len()) as f64;
+                        let half_dimension = 0.5 * (len - 1.0);
+                        ln_rising(shape, half_dimension) - half_dimension * PI.ln()
+                    }
+                    Constraint::Ordered | Constraint::PositiveOrdered => {
+                        ln_factorial(len) - len * ln_cut_scale()
+                    }
+                    _ if is_bounded(variable) => -len * (upper - lower).ln(),
+                    _ => -len * ln_cut_scale(),
+                };
+            }
+        }
+        Self { parameters: parameters.clone(), mean, sd, constant }
+    }
+
+    /// The log density of values that satisfy their constraints. Only slopes that are not 0 are written.
+    fn evaluate(&self, values: &[f64], mut write_slope: impl FnMut(usize, f64)) -> f64 {
+        let mut total = self.constant;
+        for variable in self.parameters.variables() {
+            if variable.constraint == Constraint::CorrelationCholesky {
+                for (row, _) in variable.rows() {
+                    let diagonal = row.end - 1;
+                    let power = (variable.width() - row.len()) as f64;
+                    total += power * values[diagonal].ln();
+                    write_slope(diagonal, power / values[diagonal]);
+                }
+            } else if !is_bounded(variable) {
+                let mean =
+                    if variable.constraint == Constraint::SumToZero { 0.0 } else { self.mean };
+                for index in variable.values.clone() {
+                    let z = (values[index] - mean) / self.sd;
+                    total -= 0.5 * z * z;
+                    write_slope(index, -z / self.sd);
+                }
+            }
+        }
+        total
+    }
+
+    fn draw(&self, values: &mut [f64], rng: &mut Generator) {
+        // The rows of a Cholesky factor end at its diagonal.
+        values.fill(0.0);
+        for variable in self.parameters.variables() {
+            for (row, _) in variable.rows() {
+                let row = &mut values[row];
+                self.draw_row(variable, row, rng);
+                if matches!(variable.constraint, Constraint::Ordered | Constraint::PositiveOrdered)
+                {
+                    row.sort_by(f64::total_cmp);
+                }
+            }
+        }
+    }
+
+    fn draw_row(&self, variable: &Variable, row: &mut [f64], rng: &mut Generator) {
+        let uniform = |rng: &mut Generator| rng.sample::<f64, _>(Open01);
+        let normal = |rng: &mut Generator| rng.sample::<f64, _>(StandardNormal);
+        let (lower, upper) = variable.constraint.bounds();
+        match variable.constraint {
+            Constraint::Integer(least, most) => {
+                row.fill_with(|| rng.random_range(least..=most) as f64);
+            }
+            Constraint::Circular => row.fill_with(|| TAU * uniform(rng) - PI),
+            Constraint::Simplex => {
+                row.fill_with(|| rng.sample(Exp1));
+                let sum: f64 = row.iter().sum();
+                for x in row {
+                    *x /= sum;
+                }
+            }
+            Constraint::SumToZero => {
+                row.fill_with(|| self.sd * normal(rng));
+                let mean = row.iter().sum::<f64>() / row.len() as f64;
+                for x in row {
+                    *x -= mean;
+                }
+            }
+            Constraint::CorrelationCholesky => {
+                // Normals, then a chi variate on the diagonal, scaled to a length of 1.
+                let degrees = variable.width() - row.len() + 2;
+                let diagonal = row.len() - 1;
+                row[..diagonal].fill_with(|| normal(rng));
+                row[diagonal] = (0..degrees).map(|_| normal(rng).powi(2)).sum::<f64>().sqrt();
+                let length = row.iter().map(|x| x * x).sum::<f64>().sqrt();
+                for x in row {
+                    *x /= length;
+                }
+            }
+            _ if is_bounded(variable) => row.fill_with(|| lower + (upper - lower) * uniform(rng)),
+            _ if lower.is_finite() || upper.is_finite() => {
+                // Inversion from the open end, so that a bound far in a tail loses no digits.
+                let mass = mass_within(variable.constraint, self.mean, self.sd);
+                let scale = if upper.is_finite() { self.sd } else { -self.sd };
+                row.fill_with(|| self.mean + scale * normal_quantile(mass * uniform(rng)));
+            }
+            _ => row.fill_with(|| self.mean + self.sd * normal(rng)),
+        }
+    }
+}
+
+impl LogDensity for ConstrainedNormals {
+    fn parameters(&self) -> &Parameters {
+        &self.parameters
+    }
+
+    fn log_density(&mut self, values: &[f64]) -> Evaluation {
+        Ok(self.evaluate(values, |_, _| {}))
+    }
+
+    fn log_density_with_gradient(
+        &mut self,
+        values: &[f64],
+        gradient: &mut [f64],
+    ) -> Evaluation<Option<f64>> {
+        gradient.fill(0.0);
+        Ok(Some(self.evaluate(values, |index, slope| gradient[index] = slope)))
+    }
 }
