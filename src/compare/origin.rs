@@ -4,7 +4,6 @@ use crate::chain::Chain;
 use crate::control;
 use crate::density::{LogDensity, Measure, Point, Role, Target};
 use crate::math::optimise::Objective;
-use crate::model::Model;
 use crate::{Error, Result, stats};
 
 /// About so many draws are evaluated again.
@@ -74,7 +73,7 @@ impl Chain {
     }
 
     /// Refuses a model of other data or priors. One with fewer parameters may have the others integrated out.
-    pub(crate) fn require_fit_of(&self, model: &Model) -> Result<()> {
+    pub(crate) fn require_fit_of(&self, model: &(impl LogDensity + Clone)) -> Result<()> {
         let own = self.variables().iter().filter(|x| x.role == Role::Parameter).count();
         let (is_whole, model) = (own == model.parameters().variables().len(), &mut model.clone());
         let fits = if is_whole { self.may_be_of(model) } else { self.may_have_marginal(model) };

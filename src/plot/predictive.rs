@@ -2,13 +2,14 @@
 
 use plotters::style::Color;
 
-use super::Plot;
 use super::axis::{Axis, extent, short};
 use super::bins::{Bins, finite_sorted, view};
 use super::figure::{BLUE, Figure, INK, Panel, SKY, Shape};
 use super::forest::{add_intervals, quantiles};
+use super::{Plot, Report};
 use crate::chain::{Chain, is_discrete};
 use crate::control;
+use crate::density::LogDensity;
 use crate::math::order::sorted_by;
 use crate::model::{Model, Observed};
 use crate::{Error, Result};
@@ -64,6 +65,31 @@ impl Chain {
             let note = format!("The first {MOST_VARIABLES} of {count} observed variables.");
             let figure = Figure::grid("Posterior predictive check", panels.collect(), 2);
             Ok(figure.note((count > MOST_VARIABLES).then_some(note)).render_of(self))
+        })
+    }
+
+    /// [`report`](Self::report), with the model's predictive check and its [`loo`](Self::loo). Where
+    /// one cannot be had, the page says why.
+    pub fn report_with_model(&self, model: &Model) -> Result<Report> {
+        control::long_call(|| {
+            self.parameter_columns(model.parameters())?;
+            self.require_fit_of(model)?;
+            let mut report = self.report();
+            let mut notes =
+                vec![self.loo(model).map_or_else(
+                    |error| format!("There is no LOO: {error}"),
+                    |loo| loo.to_string(),
+                )];
+            match self.plot_predictive_check(model) {
+                Ok(plot) => {
+                    report = report.with_plot(
+                        plot,
+                        "If the model is right, the data look like its replicates.",
+                    )
+                }
+                Err(error) => notes.push(format!("There is no predictive check: {error}")),
+            }
+            Ok(report.with_section("Predictions", &notes))
         })
     }
 }

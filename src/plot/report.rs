@@ -10,12 +10,10 @@ use super::{Plot, forest, histogram, pairs, printable};
 use crate::Result;
 use crate::atomic;
 use crate::chain::{Chain, HEADINGS, Summary};
-use crate::control;
-use crate::density::{LogDensity, Measure};
+use crate::density::Measure;
 use crate::diagnostics::Verdict;
 use crate::math::digits::rounded;
 use crate::math::order::sorted_by;
-use crate::model::Model;
 
 const MOST_ROWS: usize = 2000;
 const MOST_CHAINS: usize = 64;
@@ -83,38 +81,6 @@ impl Chain {
         let parts = [verdict(self, &summary) + &estimates(&summary), method(self)];
         Report { parts, plots: plots.collect() }
     }
-
-    /// [`report`](Self::report), with the model's predictive check and its [`loo`](Self::loo). Where
-    /// one cannot be had, the page says why.
-    pub fn report_with_model(&self, model: &Model) -> Result<Report> {
-        control::long_call(|| {
-            self.parameter_columns(model.parameters())?;
-            self.require_fit_of(model)?;
-            let mut report = self.report();
-            let mut notes =
-                vec![self.loo(model).map_or_else(
-                    |error| format!("There is no LOO: {error}"),
-                    |loo| loo.to_string(),
-                )];
-            match self.plot_predictive_check(model) {
-                Ok(plot) => {
-                    report = report.with_plot(
-                        plot,
-                        "If the model is right, the data look like its replicates.",
-                    )
-                }
-                Err(error) => notes.push(format!("There is no predictive check: {error}")),
-            }
-            report.parts[0] += "<h2>Predictions</h2>\n";
-            report.parts[0].extend(
-                notes
-                    .iter()
-                    .flat_map(|note| note.lines())
-                    .map(|line| format!("<p>{}</p>\n", prose(line))),
-            );
-            Ok(report)
-        })
-    }
 }
 
 impl Report {
@@ -122,6 +88,15 @@ impl Report {
     #[must_use]
     pub fn with_plot(mut self, plot: Plot, caption: &str) -> Self {
         self.plots.push((plot, caption.to_owned()));
+        self
+    }
+
+    /// Adds a section above the plots, with a paragraph for each line of the notes.
+    pub(super) fn with_section(mut self, heading: &str, notes: &[String]) -> Self {
+        self.parts[0] += &format!("<h2>{heading}</h2>\n");
+        for line in notes.iter().flat_map(|note| note.lines()) {
+            self.parts[0] += &format!("<p>{}</p>\n", prose(line));
+        }
         self
     }
 
