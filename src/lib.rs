@@ -102,6 +102,7 @@
 //!
 //! | Feature | Default | Adds |
 //! |---|---|---|
+//! | `model` | yes | `Model` and all that takes one. Without it, densities build faster. |
 //! | `checkpoint` | yes | Runs that save themselves and resume. |
 //! | `csv` | yes | Our CSV and Stan's, in both directions. |
 //! | `plot` | yes | SVG plots and the HTML report. |
@@ -109,8 +110,11 @@
 //! | `png` | no | Plots as PNG. |
 //! | `zarr` | no | Stores that ArviZ opens. |
 //! | `ndarray` | no | Draws to and from arrays. |
-//! | `stiff` | no | A solver for stiff differential equations. |
+//! | `stiff` | no | A solver for stiff differential equations. It turns on `model`. |
 //! | `mpi` | no | Chains or data spread over a cluster. It needs an MPI library and libclang. |
+
+// Many crate-private helpers and their re-exports serve only models. The default build still finds unused ones.
+#![cfg_attr(not(feature = "model"), allow(dead_code, unused_imports))]
 
 // Each module imports only from those above it; docs/architecture.md says more.
 mod error;
@@ -126,6 +130,7 @@ mod math;
 
 pub mod density;
 
+#[cfg(feature = "model")]
 pub mod model;
 
 mod stats;
@@ -170,6 +175,7 @@ pub mod prelude {
         density_with_gradient,
     };
 
+    #[cfg(feature = "model")]
     pub use crate::model::distribution::{
         BlackBox, Neighbours, ar1, bernoulli, bernoulli_logit, beta, beta_binomial, binomial,
         binomial_logit, categorical, cauchy, dirichlet, discrete_uniform, exponential, flat, gamma,
@@ -179,6 +185,7 @@ pub mod prelude {
         ordered_logistic, poisson, poisson_log, seasonal, second_order_walk, student_t,
         sum_to_zero_normal, uniform, von_mises, weibull,
     };
+    #[cfg(feature = "model")]
     pub use crate::model::{Builder, Covariance, Expr, Factor, Model, Ode, Sparse, StateSpace};
 
     pub use crate::sampler::{

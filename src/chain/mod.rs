@@ -9,7 +9,9 @@ mod import;
 
 mod map_estimate;
 mod named;
+#[cfg(feature = "model")]
 mod predictive;
+#[cfg(feature = "model")]
 mod replay;
 mod summary;
 mod table;
@@ -26,7 +28,9 @@ pub use summary::{Row, Summary};
 #[cfg(feature = "plot")]
 pub(crate) use table::HEADINGS;
 // Users find everything that a chain's methods return here, wherever it is computed.
-pub use crate::compare::{Comparison, Elpd, ElpdParts, Response, Sensitivity};
+pub use crate::compare::{Comparison, Elpd, ElpdParts};
+#[cfg(feature = "model")]
+pub use crate::compare::{Response, Sensitivity};
 pub use crate::diagnostics::{Region, Stop, Warning};
 
 use crate::density::matching::Fitted;

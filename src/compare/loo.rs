@@ -7,9 +7,9 @@ use std::fmt;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
+use super::APPROXIMATE;
 use super::remedies::Remedies;
 use super::runs::{Repeated, paired};
-use super::{APPROXIMATE, Score};
 use crate::chain::{Chain, Named};
 use crate::control;
 use crate::control::Task;
@@ -17,6 +17,7 @@ use crate::error::list;
 use crate::math::special::{log_sum_exp, scaled_exponentials};
 use crate::math::threads::in_parts;
 use crate::math::vector::{add_scaled, largest, sum};
+#[cfg(feature = "model")]
 use crate::model::Model;
 use crate::stats::{self, Estimate, SplitChains, psis};
 use crate::{Error, Result};
@@ -125,6 +126,7 @@ impl Method {
     }
 }
 
+#[cfg(feature = "model")]
 impl Chain {
     /// Leave-one-out cross-validation, by Pareto smoothed importance sampling of the draws.
     ///
@@ -275,7 +277,8 @@ pub(crate) struct Share {
 
 impl Share {
     /// With the scores of its copies under fits that have not seen them.
-    pub fn refitted(self, scores: &[Repeated<Score>]) -> Self {
+    #[cfg(feature = "model")]
+    pub fn refitted(self, scores: &[Repeated<super::Score>]) -> Self {
         let count: usize = scores.iter().map(|run| run.1).sum();
         let sum: f64 = scores.iter().map(|&(score, copies)| score.value * copies as f64).sum();
         Self {

@@ -2,18 +2,22 @@
 
 mod comparison;
 mod evidence;
+#[cfg(feature = "model")]
 mod held_out;
 mod loo;
 mod origin;
 mod remedies;
 mod runs;
+#[cfg(feature = "model")]
 mod sensitivity;
 
 pub use comparison::Comparison;
 pub use loo::{Elpd, ElpdParts};
 
+#[cfg(feature = "model")]
 pub(crate) use held_out::{Fold, Score, Scorer};
 pub(crate) use loo::{Method, Share};
+#[cfg(feature = "model")]
 pub use sensitivity::{Response, Sensitivity};
 
 /// The line that marks what was worked out from approximate draws.

@@ -1,5 +1,6 @@
 //! Advice on the observations that cross-validation could not score.
 
+#[cfg(feature = "model")]
 use crate::model::Model;
 
 /// With fewer draws, even weights of finite variance are found unreliable.
@@ -25,6 +26,7 @@ impl Remedies {
         }
     }
 
+    #[cfg(feature = "model")]
     pub fn new(model: &Model, unreliable: &[usize], draws: usize) -> Self {
         Self {
             can_refit: model.can_be_refitted(),

@@ -6,6 +6,7 @@
 mod axis;
 mod band;
 mod bins;
+#[cfg(feature = "model")]
 mod calibration;
 mod choice;
 mod energy;
@@ -16,6 +17,7 @@ mod mixing;
 mod pairs;
 #[cfg(feature = "png")]
 mod png;
+#[cfg(feature = "model")]
 mod predictive;
 mod render;
 mod report;

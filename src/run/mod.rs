@@ -3,6 +3,7 @@
 mod approximate;
 #[cfg(feature = "progress")]
 mod bars;
+#[cfg(feature = "model")]
 mod calibration;
 mod centre_angles;
 #[cfg(feature = "checkpoint")]
@@ -17,6 +18,7 @@ mod gradient_use;
 mod journal;
 mod map_estimate;
 mod prepare;
+#[cfg(feature = "model")]
 mod refit;
 mod rewind;
 mod room;
@@ -34,6 +36,7 @@ pub use self::watch::{Draw, Phase, Progress};
 pub use crate::control::{Cancel, Control, TaskProgress};
 
 pub use self::approximate::approximate;
+#[cfg(feature = "model")]
 pub use self::calibration::{Calibration, FailedFit, calibrate};
 use self::goal::Goal;
 pub use self::map_estimate::map_estimate;

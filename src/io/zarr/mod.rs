@@ -2,6 +2,7 @@
 
 mod group;
 mod replace;
+#[cfg(feature = "model")]
 mod with_model;
 
 use std::path::Path;
