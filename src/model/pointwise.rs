@@ -48,12 +48,9 @@ pub(crate) struct Pointwise<'d> {
 }
 
 /// Labels that share observations, and so are summed out together.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Group {
-    /// Their indices among the values.
-    labels: Vec<usize>,
-    /// The number of ways to set them.
-    states: usize,
+    labels: Vec<Label>,
     observations: Vec<usize>,
     /// For each of those, its count and how many of its copies the fit has seen.
     counts: Vec<usize>,
@@ -61,6 +58,14 @@ struct Group {
     priors: Vec<usize>,
     /// Whether the prior of something outside the group depends on it.
     is_linked: bool,
+}
+
+/// It keeps its own range, as `Parameters::set_state` would look that up again for every state.
+#[derive(Clone)]
+struct Label {
+    index: usize,
+    least: f64,
+    count: usize,
 }
 
 /// What some elements of the parameters enter directly.
@@ -129,14 +134,16 @@ impl<'d> Layout<'d> {
         0
     }
 
-    /// The index of each label, with its observations.
-    fn labels(&self) -> Result<Vec<(usize, Vec<usize>)>> {
+    /// Each label, with its observations.
+    fn labels(&self) -> Result<Vec<(Label, Vec<usize>)>> {
         let (mut labels, mut shared) = (Vec::new(), 0);
         for variable in self.model.parameters.variables().iter().filter(|x| x.is_integer()) {
+            let (least, most) = variable.constraint.bounds();
             for index in variable.values.clone() {
                 let own = self.reach(&[index]).observations;
                 if self.are_few(own.len()) {
-                    labels.push((index, own));
+                    let count = (most - least + 1.0) as usize;
+                    labels.push((Label { index, least, count }, own));
                 } else if !own.is_empty() {
                     // So many may be labels that pass through an operation on whole arrays.
                     shared += 1;
@@ -155,23 +162,24 @@ impl<'d> Layout<'d> {
 
     fn groups(&self) -> Result<Vec<Group>> {
         let (mut groups, mut owners) = (Vec::<Group>::new(), HashMap::<usize, usize>::new());
-        for (index, observations) in self.labels()? {
-            let mut labels = vec![index];
+        for (label, observations) in self.labels()? {
+            let index = label.index;
+            let mut group = Group { labels: vec![label], ..Group::default() };
             for &owner in observations.iter().filter_map(|place| owners.get(place)) {
-                labels.append(&mut groups[owner].labels);
+                group.labels.extend(std::mem::take(&mut groups[owner]).labels);
             }
-            let states = self.model.parameters.states(&labels) as usize;
-            if states > MAX_EVALUATIONS {
+            if group.states() > MAX_EVALUATIONS {
                 let reason =
                     format!("gives an observation over {MAX_EVALUATIONS} cases to sum over");
                 return Err(refusal(self.model, index, &reason));
             }
-            let Reach { observations, priors, parameters } = self.reach(&labels);
+            let block: Vec<usize> = group.labels.iter().map(|label| label.index).collect();
+            let Reach { observations, priors, parameters } = self.reach(&block);
             owners.extend(observations.iter().map(|&place| (place, groups.len())));
-            let is_linked = parameters.iter().any(|index| !labels.contains(index));
+            let is_linked = parameters.iter().any(|index| !block.contains(index));
             let counts = Vec::from_iter(observations.iter().map(|&place| self.counts[place]));
             let seen = counts.clone();
-            groups.push(Group { labels, states, observations, counts, seen, priors, is_linked });
+            groups.push(Group { observations, counts, seen, priors, is_linked, ..group });
         }
         groups.retain(|group| !group.labels.is_empty());
         Ok(groups)
@@ -184,9 +192,9 @@ impl<'d> Layout<'d> {
             let is_free = |taken: &BTreeSet<usize>| group.priors.iter().all(|k| !taken.contains(k));
             let free = rounds.iter().position(|round| is_free(&round.1)).unwrap_or(rounds.len());
             rounds.resize_with(rounds.len().max(free + 1), Default::default);
-            let ((groups, taken, states), index) = (&mut rounds[free], group.labels[0]);
+            let ((groups, taken, states), index) = (&mut rounds[free], group.labels[0].index);
             taken.extend(&group.priors);
-            *states = group.states.max(*states);
+            *states = group.states().max(*states);
             groups.push(group);
             if rounds.iter().map(|round| round.2).sum::<usize>() > MAX_EVALUATIONS {
                 return Err(refusal(self.model, index, "is tied to too many other labels"));
@@ -209,6 +217,18 @@ fn refusal(model: &Definition, index: usize, reason: &str) -> Error {
 }
 
 impl Group {
+    /// The number of ways to set the labels.
+    fn states(&self) -> usize {
+        self.labels.iter().fold(1, |states, label| states.saturating_mul(label.count))
+    }
+
+    fn set(&self, mut state: usize, values: &mut [f64]) {
+        for label in &self.labels {
+            values[label.index] = label.least + (state % label.count) as f64;
+            state /= label.count;
+        }
+    }
+
     /// Adds one state's density to each observation's two sums: with it, and without it.
     fn accumulate(&self, prior: f64, terms: &[f64], sums: &mut [[f64; 3]]) {
         // From both ends, since a likelihood of 0 could not be divided out again.
@@ -290,11 +310,9 @@ impl<'d> Pointwise<'d> {
         for round in &self.rounds {
             let (mut values, mut sums) =
                 (values.to_vec(), vec![[f64::NEG_INFINITY; 3]; found.len()]);
-            for state in 0..round.iter().map(|group| group.states).max().unwrap_or(0) {
-                let groups = || round.iter().filter(|group| state < group.states);
-                for group in groups() {
-                    self.model.parameters.set_state(&group.labels, state, &mut values);
-                }
+            for state in 0..round.iter().map(Group::states).max().unwrap_or(0) {
+                let groups = || round.iter().filter(|group| state < group.states());
+                groups().for_each(|group| group.set(state, &mut values));
                 self.evaluate(&mut model.workspace, &values, &mut terms);
                 // A state with an invalid argument is rejected, as it is by the sampler.
                 terms.iter_mut().filter(|x| x.is_nan()).for_each(|x| *x = f64::NEG_INFINITY);
@@ -303,7 +321,7 @@ impl<'d> Pointwise<'d> {
                     // An observation can then pin its neighbours' labels as well as its own.
                     if group.is_linked && prior == f64::NEG_INFINITY {
                         let reason = "has values that other parameters rule out";
-                        return Err(refusal(self.model, group.labels[0], reason));
+                        return Err(refusal(self.model, group.labels[0].index, reason));
                     }
                     group.accumulate(prior, &terms, &mut sums);
                 }
