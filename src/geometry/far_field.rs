@@ -1,10 +1,8 @@
-//! Following a coordinate or a ridge far out, to see whether the density has a finite integral along it.
+//! Following a coordinate far out, to see whether the density has a finite integral along it.
 
-use super::Gaussian;
-use super::ascent::Ascent;
+pub(super) use super::ridge::require_finite_ridge;
 use super::search::Search;
 use crate::density::{Chart, Constraint, Target};
-use crate::error::list;
 use crate::math::optimise::Candidate;
 use crate::math::vector::add_scaled;
 use crate::{Error, Result};
@@ -133,49 +131,6 @@ pub(crate) fn require_proper_margin(
         if is_endless {
             return Err(endless(target, coordinate, side));
         }
-    }
-    Ok(())
-}
-
-/// Fails if a ridge that starts along `step` stays level for as far as numbers can follow it.
-///
-/// Each stage goes a thousand times as far, and climbs back to the crest to correct its bearing.
-pub(super) fn require_finite_ridge(
-    target: &mut Target,
-    from: &Candidate,
-    step: &[f64],
-    frame: &Gaussian,
-) -> Result<()> {
-    'sides: for side in [1.0, -1.0] {
-        let mut way = Vec::from_iter(step.iter().map(|x| side * x));
-        for _ in 0..4 {
-            let mut position = from.position.clone();
-            add_scaled(&mut position, 1e3, &way);
-            let mut ascent =
-                Ascent::new(Candidate { value: target.log_density(&position)?, position });
-            if ascent.best.value.is_finite() {
-                ascent.climb(target, frame, &mut |x| x.best.value > from.value - 1e-4)?;
-            }
-            let before = std::mem::replace(&mut way, ascent.best.position);
-            add_scaled(&mut way, -1.0, &from.position);
-            // On a proper ridge the climb can slide back.
-            let has_gone_on = way
-                .iter()
-                .zip(before)
-                .zip(frame.spreads())
-                .map(|((new, old), x)| (new - 500.0 * old) * old / (x * x));
-            if ascent.best.value < from.value - 0.1 || has_gone_on.sum::<f64>() < 0.0 {
-                continue 'sides;
-            }
-        }
-        let shares = step.iter().zip(frame.spreads()).map(|(step, spread)| (step / spread).abs());
-        let most = shares.clone().fold(0.0, f64::max);
-        let names = shares.enumerate().filter(|(_, share)| *share > 0.3 * most);
-        let names =
-            list(names.map(|(k, _)| format!("`{}`", target.parameters().coordinate_name(k))));
-        return Err(Error::Improper {
-            symptom: format!("it is level along an endless ridge of {names}"),
-        });
     }
     Ok(())
 }

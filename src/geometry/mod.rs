@@ -12,6 +12,7 @@ mod mode_check;
 pub(crate) mod modes;
 mod objective;
 mod preconditioner;
+mod ridge;
 pub(crate) mod search;
 pub(crate) mod skew;
 pub(crate) mod stand_in;
