@@ -7,7 +7,7 @@ use crate::math::optimise::Candidate;
 use crate::math::vector::add_scaled;
 use crate::{Error, Result};
 
-/// A density that has fallen this far is done with, even if it were to level off later.
+/// The probes stop where the log density has fallen this far, even if it might level off later.
 const DEEP: f64 = 500.0;
 /// A fall of less than this at the first probe is slow.
 const SLOW: f64 = 20.0;
@@ -15,7 +15,7 @@ const SLOW: f64 = 20.0;
 const STEEP: f64 = 60.0;
 
 /// Fails if the mass beyond some point never shrinks as the point moves out, either way, while the
-/// other coordinates stay. Says whether it falls so slowly that they should be let go too.
+/// other coordinates stay. Says whether it falls so slowly that its marginal should be checked too.
 pub(crate) fn require_proper(
     target: &mut Target,
     from: &Candidate,
@@ -26,7 +26,8 @@ pub(crate) fn require_proper(
     let parameters = target.parameters();
     let constraint = parameters.variable_at(parameters.coordinate_element(coordinate)).constraint;
     for side in [1.0, -1.0] {
-        let (mut position, mut levels) = (from.position.clone(), Vec::new());
+        let mut position = from.position.clone();
+        let mut levels = Vec::new();
         for k in 0..6 {
             // Any other coordinate is a logarithm already. A real one is judged on that scale too.
             let (distance, log_width) = match constraint {
@@ -38,9 +39,13 @@ pub(crate) fn require_proper(
             };
             position[coordinate] = from.position[coordinate] + side * distance;
             let value = target.log_density(&position)?;
-            is_slow |= k == 0 && side > 0.0 && value > from.value - SLOW;
+            if k == 0 && side > 0.0 && value > from.value - SLOW {
+                is_slow = true;
+            }
             if value < from.value - DEEP {
-                levels.truncate(if value.is_finite() { 0 } else { levels.len() });
+                if value.is_finite() {
+                    levels.clear();
+                }
                 break;
             }
             levels.push(value + log_width);
@@ -55,10 +60,8 @@ pub(crate) fn require_proper(
 }
 
 fn endless(target: &Target, coordinate: usize, side: f64) -> Error {
-    let (name, way) = (
-        target.parameters().coordinate_name(coordinate),
-        if side > 0.0 { "grows" } else { "falls" },
-    );
+    let name = target.parameters().coordinate_name(coordinate);
+    let way = if side > 0.0 { "grows" } else { "falls" };
     Error::Improper { symptom: format!("it does not die away as `{name}` {way}") }
 }
 
@@ -69,68 +72,106 @@ pub(crate) fn require_proper_margin(
     coordinate: usize,
     scales: &[f64],
 ) -> Result<()> {
-    let (all, others) = (target.parameters(), target.parameters().of_coordinates(Some(coordinate)));
+    let all = target.parameters();
     let is_real =
         all.variable_at(all.coordinate_element(coordinate)).constraint == Constraint::Real;
     // A real coordinate may be a logarithm too, so it is followed in both ways.
-    let ways = [(1.0, true), (-1.0, true), (1.0, false), (-1.0, false)];
-    'ways: for (side, is_logarithm) in
-        ways.into_iter().filter(|&(_, is_logarithm)| is_logarithm || is_real)
-    {
-        let without = |all: &[f64]| [&all[..coordinate], &all[coordinate + 1..]].concat();
-        let (mut scales_now, mut rest, mut drift) =
-            (without(scales), without(&from.position), vec![0.0; others.len()]);
-        let (mut levels, mut heights) = (Vec::new(), Vec::new());
-        for stage in 1..=4 {
-            let (distance, growth) = if is_logarithm {
-                (4.0 * f64::from(stage), 1.0)
-            } else {
-                (scales[coordinate] * 1e3_f64.powi(stage), 1e3)
-            };
-            let mut slopes = from.position.clone();
-            let mut evaluate = |rest: &[f64], gradient: Option<&mut [f64]>| {
-                let position = [
-                    &rest[..coordinate],
-                    &[from.position[coordinate] + side * distance],
-                    &rest[coordinate..],
-                ]
-                .concat();
-                let value =
-                    target.evaluate(&position, gradient.is_some().then_some(&mut slopes))?;
-                gradient
-                    .into_iter()
-                    .for_each(|gradient| gradient.copy_from_slice(&without(&slopes)));
-                Ok(value)
-            };
-            let mut carried = rest.clone();
-            add_scaled(&mut carried, growth, &drift);
-            let search = Chart::with(&others, &mut None, &mut evaluate, |given| {
-                given.move_to(&rest, f64::NEG_INFINITY);
-                let mut search = Search::new(given, &scales_now)?;
-                search.climb_from_best(given, vec![rest.clone(), carried]).map(|()| search)
-            })?;
-            // Without a top, only a single width can be trusted.
-            let Some(log_mass) = search.log_mass().filter(|_| {
-                search.base.value > from.value - DEEP && (search.is_closed() || others.len() == 1)
-            }) else {
-                continue 'ways;
-            };
-            levels.push(log_mass + if is_logarithm { 0.0 } else { distance.ln() });
-            if stage > 2 && levels[stage as usize - 1] < levels[stage as usize - 2] - 0.5 {
-                continue 'ways;
+    let ways: &[bool] = if is_real { &[true, false] } else { &[true] };
+    for &is_logarithm in ways {
+        for side in [1.0, -1.0] {
+            let margin = Margin { from, coordinate, side, is_real, is_logarithm };
+            if margin.is_endless(target, scales)? {
+                return Err(endless(target, coordinate, side));
             }
-            drift = search.base.position.iter().zip(&rest).map(|(new, old)| new - old).collect();
-            heights.push(search.base.value);
-            (scales_now, rest) = (search.frame.spreads(), search.base.position);
-        }
-        // Steps of a few units show nothing of a real coordinate, unless it is a funnel's log scale.
-        // A steep rise leads to mass that the search has not reached.
-        let (rise, is_funnel) = (levels[3] - levels[2], heights[3] > heights[2] + 2.0);
-        let is_endless =
-            if is_real && is_logarithm { is_funnel && rise < 1.0 } else { rise < STEEP };
-        if is_endless {
-            return Err(endless(target, coordinate, side));
         }
     }
     Ok(())
+}
+
+/// One way to follow the marginal density of a coordinate outwards.
+struct Margin<'a> {
+    from: &'a Candidate,
+    coordinate: usize,
+    side: f64,
+    is_real: bool,
+    /// Whether the stages are evenly spaced. Otherwise each goes 1000 times as far as the last.
+    is_logarithm: bool,
+}
+
+impl Margin<'_> {
+    fn is_endless(&self, target: &mut Target, scales: &[f64]) -> Result<bool> {
+        let others = target.parameters().of_coordinates(Some(self.coordinate));
+        let mut other_scales = self.without_coordinate(scales);
+        let mut rest = self.without_coordinate(&self.from.position);
+        // How far the other coordinates moved in the last stage.
+        let mut drift = vec![0.0; others.len()];
+        // At each stage: the logarithm of the mass, and the highest log density.
+        let mut levels = Vec::new();
+        let mut heights = Vec::new();
+        for stage in 1..=4 {
+            let (distance, growth) = if self.is_logarithm {
+                (4.0 * f64::from(stage), 1.0)
+            } else {
+                (scales[self.coordinate] * 1e3_f64.powi(stage), 1e3)
+            };
+            let mut extrapolated = rest.clone();
+            add_scaled(&mut extrapolated, growth, &drift);
+            let mut evaluate = |rest: &[f64], gradient: Option<&mut [f64]>| {
+                self.evaluate(target, distance, rest, gradient)
+            };
+            let search = Chart::with(&others, &mut None, &mut evaluate, |given| {
+                given.move_to(&rest, f64::NEG_INFINITY);
+                let mut search = Search::new(given, &other_scales)?;
+                search.climb_from_best(given, vec![rest.clone(), extrapolated])?;
+                Ok(search)
+            })?;
+            let Some(log_mass) = search.log_mass() else { return Ok(false) };
+            // If the climb found no mode, its mass can be trusted only in one dimension.
+            let is_trusted = search.is_closed() || others.len() == 1;
+            let is_high = search.base.value > self.from.value - DEEP;
+            if !is_trusted || !is_high {
+                return Ok(false);
+            }
+            levels.push(if self.is_logarithm { log_mass } else { log_mass + distance.ln() });
+            if let [.., _, before, now] = levels[..]
+                && now < before - 0.5
+            {
+                return Ok(false);
+            }
+            drift = search.base.position.iter().zip(&rest).map(|(new, old)| new - old).collect();
+            heights.push(search.base.value);
+            other_scales = search.frame.spreads();
+            rest = search.base.position;
+        }
+        let rise = levels[3] - levels[2];
+        if self.is_real && self.is_logarithm {
+            // Steps of a few units show nothing of a real coordinate, unless it is a funnel's log scale.
+            let is_funnel = heights[3] > heights[2] + 2.0;
+            return Ok(is_funnel && rise < 1.0);
+        }
+        // A steep rise leads to mass that the search has not reached.
+        Ok(rise < STEEP)
+    }
+
+    /// The log density with the coordinate this far out and the others at `rest`, and its gradient by those.
+    fn evaluate(
+        &self,
+        target: &mut Target,
+        distance: f64,
+        rest: &[f64],
+        gradient: Option<&mut [f64]>,
+    ) -> Result<f64> {
+        let mut position = rest.to_vec();
+        position
+            .insert(self.coordinate, self.from.position[self.coordinate] + self.side * distance);
+        let Some(gradient) = gradient else { return target.log_density(&position) };
+        let mut whole = vec![0.0; position.len()];
+        let value = target.log_density_with_gradient(&position, &mut whole)?;
+        gradient.copy_from_slice(&self.without_coordinate(&whole));
+        Ok(value)
+    }
+
+    fn without_coordinate(&self, all: &[f64]) -> Vec<f64> {
+        [&all[..self.coordinate], &all[self.coordinate + 1..]].concat()
+    }
 }
