@@ -5,11 +5,11 @@
 
 use std::collections::BTreeSet;
 
-use super::Site;
+use super::{Site, Weight};
 use crate::density::effects::{Entry, OFFSET, Row};
 use crate::math::sparse::Pattern;
 
-/// With so many factors that are its own, a row has over a hundred terms that are too.
+/// A row with this many factors that no other row has would add over a hundred terms.
 const FEWEST_OWN_FACTORS: usize = 16;
 
 /// Tells the rows that are dense, among all the squared `rows`.
@@ -29,8 +29,7 @@ pub(super) struct DenseRow {
     offset: Row,
     /// Those of the entries, each once.
     columns: Vec<u32>,
-    /// Its weight in the log density, or else the index of its site.
-    weight: Result<Entry, usize>,
+    weight: Weight,
 }
 
 /// The places of Q that the rows fill.
@@ -45,7 +44,7 @@ pub(super) fn links(rows: &[DenseRow]) -> Vec<(u32, u32)> {
 }
 
 impl DenseRow {
-    pub fn new(row: &[Entry], weight: Result<Entry, usize>) -> Self {
+    pub fn new(row: &[Entry], weight: Weight) -> Self {
         let (offset, entries): (Row, Row) = row.iter().partition(|x| x.column == OFFSET);
         let columns = BTreeSet::from_iter(entries.iter().map(|x| x.column));
         Self { entries, offset, columns: Vec::from_iter(columns), weight }
@@ -53,8 +52,12 @@ impl DenseRow {
 
     /// Moves each entry to its column's place in the factor's order.
     pub fn reorder(&mut self, place: impl Fn(u32) -> u32) {
-        self.entries.iter_mut().for_each(|entry| entry.column = place(entry.column));
-        self.columns.iter_mut().for_each(|column| *column = place(*column));
+        for entry in &mut self.entries {
+            entry.column = place(entry.column);
+        }
+        for column in &mut self.columns {
+            *column = place(*column);
+        }
     }
 
     /// The rough cost of [`add`](Self::add), in simple operations.
@@ -64,10 +67,7 @@ impl DenseRow {
 
     /// The w of its term −w η²/2.
     pub fn precision(&self, factors: &[f64], sites: &[Site]) -> f64 {
-        match self.weight {
-            Ok(weight) => -2.0 * weight.coefficient(factors),
-            Err(site) => sites[site][0],
-        }
+        self.weight.precision(factors, sites)
     }
 
     /// Writes the coefficients over the zeros of `work`, and returns the offset.
@@ -119,7 +119,7 @@ impl DenseRow {
         for entry in &self.offset {
             by_factors[entry.factor as usize] -= precision * along * entry.value;
         }
-        if let Ok(weight) = self.weight {
+        if let Weight::Exact(weight) = self.weight {
             by_factors[weight.factor as usize] -= 2.0 * weight.value * (square - offset * along);
         }
     }

@@ -7,10 +7,12 @@ use crate::density::effects::{Entry, OFFSET, Row, predict};
 use crate::math::sparse::Pattern;
 use crate::math::vector::{add_scaled, dot};
 
-use super::Site;
+use super::{Site, Weight};
 
-/// A row, and its weight in the log density or else the index of its site.
-pub(super) struct LongRow(pub Row, pub Result<Entry, usize>);
+pub(super) struct LongRow {
+    pub row: Row,
+    pub weight: Weight,
+}
 
 #[derive(Clone, Default)]
 pub(super) struct Stretch {
@@ -22,20 +24,31 @@ pub(super) struct Stretch {
 }
 
 impl Stretch {
-    /// x ← S x, or S⁻¹x. Working by the factor itself keeps the digits of a strong stretch.
-    pub fn apply(&self, is_inverse: bool, x: &mut [f64]) {
-        let factor = if is_inverse { self.factor.recip() } else { self.factor };
+    /// x ← S x.
+    pub fn multiply(&self, x: &mut [f64]) {
+        self.stretch_by(self.factor, x);
+    }
+
+    /// x ← S⁻¹x.
+    pub fn solve(&self, x: &mut [f64]) {
+        self.stretch_by(self.factor.recip(), x);
+    }
+
+    /// Working by the factor itself, and not by β, keeps the digits of a strong stretch.
+    fn stretch_by(&self, factor: f64, x: &mut [f64]) {
         add_scaled(x, (factor - 1.0) * dot(&self.way, x) / self.square, &self.way);
     }
 
     /// Takes x = S⁻¹z and a gradient by x back to z, and adds to the gradient by y and by β.
     fn undo(&self, x: &mut [f64], gradient: &mut [f64], by: &mut Self) {
-        self.apply(false, x);
-        let (along, pull, beta) = (dot(&self.way, x), dot(&self.way, gradient), self.beta());
+        self.multiply(x);
+        let along = dot(&self.way, x);
+        let pull = dot(&self.way, gradient);
+        let beta = self.beta();
         add_scaled(&mut by.way, -beta * along, gradient);
         add_scaled(&mut by.way, -beta * pull, x);
         by.factor -= along * pull;
-        self.apply(true, gradient);
+        self.solve(gradient);
     }
 
     fn beta(&self) -> f64 {
@@ -49,7 +62,9 @@ pub(super) fn undo<'s>(
     x: &mut [f64],
     gradient: &mut [f64],
 ) {
-    applied.rev().for_each(|(stretch, by)| stretch.undo(x, gradient, by));
+    for (stretch, by) in applied.rev() {
+        stretch.undo(x, gradient, by);
+    }
 }
 
 /// Makes as many gradients by stretches, all 0.
@@ -64,11 +79,11 @@ pub(super) fn clear(by: &mut Vec<Stretch>, like: &[Stretch]) {
 
 impl LongRow {
     fn entries(&self) -> impl Iterator<Item = &Entry> {
-        self.0.iter().filter(|entry| entry.column != OFFSET)
+        self.row.iter().filter(|entry| entry.column != OFFSET)
     }
 
     fn offset(&self, factors: &[f64]) -> f64 {
-        self.0
+        self.row
             .iter()
             .filter(|entry| entry.column == OFFSET)
             .map(|entry| predict(&[*entry], factors, &[]))
@@ -85,18 +100,22 @@ impl LongRow {
         right: &mut [f64],
     ) {
         let [earlier @ .., Stretch { way, weight, square, factor }] = stretches else { return };
-        *weight =
-            self.1.map_or_else(|site| sites[site][0], |x| -2.0 * x.coefficient(factors)).max(0.0);
+        *weight = self.weight.precision(factors, sites).max(0.0);
         way.clear();
         way.resize(right.len(), 0.0);
-        self.entries().for_each(|x| way[x.column as usize] += x.coefficient(factors));
+        for entry in self.entries() {
+            way[entry.column as usize] += entry.coefficient(factors);
+        }
         add_scaled(right, -*weight * self.offset(factors), way);
         pattern.solve(lower, way);
-        earlier.iter().for_each(|other| other.apply(true, way));
+        for other in earlier {
+            other.solve(way);
+        }
         *square = dot(way, way);
         if !(square.is_normal() && (*weight * *square).is_finite()) {
             way.fill(0.0);
-            (*square, *weight) = (1.0, 0.0);
+            *square = 1.0;
+            *weight = 0.0;
         }
         *factor = (1.0 + *weight * *square).sqrt();
     }
@@ -111,8 +130,10 @@ impl LongRow {
         by_right: &[f64],
         way: &mut [f64],
     ) {
-        let ([earlier @ .., own], [by_earlier @ .., by]) = (stretches, by) else { return };
-        let (factor, product) = (own.factor, own.factor * (1.0 + own.factor));
+        let [earlier @ .., own] = stretches else { return };
+        let [by_earlier @ .., by] = by else { return };
+        let factor = own.factor;
+        let product = factor * (1.0 + factor);
         // By w |y|², through the factor.
         let by_gain = -(by.factor * own.beta() * (1.0 + 2.0 * factor) / product + factor.recip())
             / (2.0 * factor);
@@ -125,15 +146,18 @@ impl LongRow {
         let offset = self.offset(factors);
         let pull: f64 =
             self.entries().map(|x| x.coefficient(factors) * by_right[x.column as usize]).sum();
-        for entry in &self.0 {
+        for entry in &self.row {
             let column = entry.column as usize;
-            let slope = by
-                .way
-                .get(column)
-                .map_or(-own.weight * pull, |x| x - own.weight * offset * by_right[column]);
+            let slope = if entry.column == OFFSET {
+                -own.weight * pull
+            } else {
+                by.way[column] - own.weight * offset * by_right[column]
+            };
             by_factors[entry.factor as usize] += entry.value * slope;
         }
-        if let (Ok(weight), true) = (self.1, own.weight > 0.0) {
+        if let Weight::Exact(weight) = self.weight
+            && own.weight > 0.0
+        {
             by_factors[weight.factor as usize] -=
                 2.0 * weight.value * (by.factor / product + by_gain * own.square - offset * pull);
         }

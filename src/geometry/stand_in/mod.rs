@@ -19,13 +19,32 @@ use crate::math::sparse::{Pattern, fill_reducing_order};
 use crate::math::table::Table;
 use crate::math::vector::{add_scaled, sum};
 
-/// With more long rows, they share their fill.
+/// More long rows than this go into the factor, where they fill the same places.
 const MOST_LONG_ROWS: usize = 64;
-/// Making a stand-in may cost as much as this many of the dearest whitenings.
+/// Making a stand-in may cost as much as this many whitenings at the limit on their work.
 const MAKING: f64 = 4.0;
 
 /// The w and b of a predictor.
 pub(crate) type Site = [f64; 2];
+
+/// Where a squared row gets its weight from.
+#[derive(Clone, Copy)]
+enum Weight {
+    /// Its coefficient in the log density.
+    Exact(Entry),
+    /// The site at this index.
+    Site(usize),
+}
+
+impl Weight {
+    /// The w of the row's term −w η²/2.
+    fn precision(self, factors: &[f64], sites: &[Site]) -> f64 {
+        match self {
+            Self::Exact(weight) => -2.0 * weight.coefficient(factors),
+            Self::Site(site) => sites[site][0],
+        }
+    }
+}
 
 /// What does not change with the hyperparameters or the sites. Effects are in the factor's order.
 pub(crate) struct StandIn {
@@ -96,24 +115,21 @@ impl Terms {
     ) {
         for (place, a) in left.iter().enumerate() {
             let scaled = factors.product(weight.factor, a.factor);
-            for (other, b) in right
-                .unwrap_or(&left[..=place])
-                .iter()
-                .enumerate()
-                .filter(|x| x.1.column.min(a.column) != OFFSET)
-            {
-                let (key, count) = (
-                    [a.column.max(b.column), a.column.min(b.column)],
-                    if right.is_none() && other < place { 2.0 } else { 1.0 },
-                );
-                let sign = if key[0] == OFFSET {
+            for (other, b) in right.unwrap_or(&left[..=place]).iter().enumerate() {
+                let (row, column) = (a.column.max(b.column), a.column.min(b.column));
+                if column == OFFSET {
+                    continue; // The product of two offsets is a constant.
+                }
+                // In a square, each pair of different entries comes twice.
+                let count = if right.is_none() && other < place { 2.0 } else { 1.0 };
+                let sign = if row == OFFSET {
                     1.0
-                } else if key[0] == key[1] {
+                } else if row == column {
                     -2.0
                 } else {
                     -1.0
                 };
-                let key = [key[0], key[1], factors.product(scaled, b.factor)];
+                let key = [row, column, factors.product(scaled, b.factor)];
                 let term = *self.known.entry(key).or_insert_with(|| {
                     self.keys.push(key);
                     self.keys.len() as u32 - 1
@@ -155,21 +171,25 @@ impl StandIn {
             .map(|row| row.len().pow(2) / 2)
             .chain(products)
             .sum();
-        (pairs <= MOST_PAIRS && pairs as f64 <= MAKING * most_work).then_some(())?;
+        if pairs > MOST_PAIRS || pairs as f64 > MAKING * most_work {
+            return None;
+        }
 
         let is_dense = dense_rows::detector(squares(), factors.len());
         let mut dense_rows = Vec::new();
-        let (mut terms, mut exact, mut shares, mut long_rows) =
-            (Terms::default(), Vec::new(), Vec::new(), Vec::new());
+        let mut long_rows = Vec::new();
+        let mut terms = Terms::default();
+        let mut exact = Vec::new();
+        let mut shares = Vec::new();
         for Quadratic { weight, left, right } in quadratics {
             if must_stop() {
                 return None;
             }
             if right.is_none() && is_long(&left) {
-                long_rows.push(LongRow(left, Ok(weight)));
+                long_rows.push(LongRow { row: left, weight: Weight::Exact(weight) });
                 continue;
             } else if right.is_none() && is_dense(&left) {
-                dense_rows.push(DenseRow::new(&left, Ok(weight)));
+                dense_rows.push(DenseRow::new(&left, Weight::Exact(weight)));
                 continue;
             }
             terms.expand(weight, &left, right.as_deref(), &mut factors, &mut |term, multiple| {
@@ -181,18 +201,20 @@ impl StandIn {
             if must_stop() {
                 return None;
             }
-            let (one, number) = ([Entry::number(1.0)], 2 * site as u32);
+            let one = [Entry::number(1.0)];
+            // The place of the site's w among the numbers of all sites. Its b comes next.
+            let number = 2 * site as u32;
             terms.expand(one[0], row, Some(&one), &mut factors, &mut |term, x| {
                 shares.push((term, number + 1, x))
             });
-            match is_long(row) {
-                true => long_rows.push(LongRow(row.clone(), Err(site))),
-                false if is_dense(row) => dense_rows.push(DenseRow::new(row, Err(site))),
-                false => {
-                    terms.expand(Entry::number(-0.5), row, None, &mut factors, &mut |term, x| {
-                        shares.push((term, number, x))
-                    })
-                }
+            if is_long(row) {
+                long_rows.push(LongRow { row: row.clone(), weight: Weight::Site(site) });
+            } else if is_dense(row) {
+                dense_rows.push(DenseRow::new(row, Weight::Site(site)));
+            } else {
+                terms.expand(Entry::number(-0.5), row, None, &mut factors, &mut |term, x| {
+                    shares.push((term, number, x))
+                });
             }
         }
         exact.resize(terms.keys.len(), 0.0);
@@ -203,23 +225,27 @@ impl StandIn {
         links.extend(dense_rows::links(&dense_rows));
         let order = fill_reducing_order(elements.len(), &links)?;
         let at = |column: u32| order.get(column as usize).map_or(OFFSET, |&place| place as u32);
-        let pattern = Pattern::new(
-            elements.len(),
-            &Vec::from_iter(links.iter().map(|x| (at(x.0), at(x.1)))),
-            most_work,
-        )?;
+        let ordered_links = Vec::from_iter(links.iter().map(|&(i, j)| (at(i), at(j))));
+        let pattern = Pattern::new(elements.len(), &ordered_links, most_work)?;
         let place = |&[i, j, factor]: &[u32; 3]| match i {
             OFFSET => (pattern.len() as u32 + at(j), factor),
             _ => (pattern.place(at(i) as usize, at(j) as usize) as u32, factor),
         };
         let terms = terms.keys.iter().map(place).collect();
-        let rows = predictors.iter_mut().chain(long_rows.iter_mut().map(|x| &mut x.0)).flatten();
+        let rows =
+            predictors.iter_mut().chain(long_rows.iter_mut().map(|long| &mut long.row)).flatten();
         let in_states =
             states.iter_mut().flat_map(|state| state.rest.iter_mut().chain([&mut state.scale]));
-        rows.chain(in_states).for_each(|entry| entry.column = at(entry.column));
-        dense_rows.iter_mut().for_each(|row| row.reorder(at));
+        for entry in rows.chain(in_states) {
+            entry.column = at(entry.column);
+        }
+        for row in &mut dense_rows {
+            row.reorder(at);
+        }
         let mut ordered = elements.clone();
-        elements.iter().zip(&order).for_each(|(&element, &place)| ordered[place] = element);
+        for (&element, &place) in elements.iter().zip(&order) {
+            ordered[place] = element;
+        }
         let stand_in = Self {
             elements: ordered,
             balanced,
@@ -234,7 +260,8 @@ impl StandIn {
             long_rows,
             dense_rows,
         };
-        (stand_in.costs().0 <= most_work).then_some((stand_in, probe))
+        let (whitening_cost, _) = stand_in.costs();
+        if whitening_cost <= most_work { Some((stand_in, probe)) } else { None }
     }
 
     /// The rough costs, in simple operations, of a whitening and of mapping one vector.
@@ -250,10 +277,11 @@ impl StandIn {
 
     /// The multiple of each term under these sites.
     pub fn multiples(&self, sites: &[Site]) -> Vec<f64> {
-        let (mut multiples, sites) = (self.exact.clone(), sites.as_flattened());
-        self.shares
-            .iter()
-            .for_each(|&(term, site, x)| multiples[term as usize] += x * sites[site as usize]);
+        let numbers = sites.as_flattened();
+        let mut multiples = self.exact.clone();
+        for &(term, number, multiple) in &self.shares {
+            multiples[term as usize] += multiple * numbers[number as usize];
+        }
         multiples
     }
 
@@ -310,7 +338,9 @@ impl StandIn {
             log_determinant += stretches[index].factor.ln();
         }
         self.pattern.solve(lower, centre);
-        stretches.iter().for_each(|stretch| stretch.apply(true, centre));
+        for stretch in &*stretches {
+            stretch.solve(centre);
+        }
         out.is_finite = has_finite_terms && sum(centre).is_finite();
         if !out.is_finite {
             centre.fill(0.0);
@@ -326,7 +356,9 @@ impl StandIn {
     pub fn to_states(&self, at: &Whitening, x: &mut [f64]) {
         let (lower, centre) = at.numbers.split_at(self.pattern.len());
         add_scaled(x, 1.0, centre);
-        at.stretches.iter().rev().for_each(|stretch| stretch.apply(true, x));
+        for stretch in at.stretches.iter().rev() {
+            stretch.solve(x);
+        }
         self.pattern.solve_transposed(lower, x);
     }
 
@@ -352,15 +384,21 @@ impl StandIn {
     pub fn whitened_of(&self, at: &Whitening, x: &mut [f64]) {
         let (lower, centre) = at.numbers.split_at(self.pattern.len());
         self.pattern.multiply_transposed(lower, x);
-        at.stretches.iter().for_each(|stretch| stretch.apply(false, x));
+        for stretch in &at.stretches {
+            stretch.multiply(x);
+        }
         add_scaled(x, -1.0, centre);
     }
 
     /// Turns a gradient by the effects into one by u.
     pub fn pull_back(&self, at: &Whitening, gradient: &mut [f64]) {
-        self.states.iter().for_each(|state| _ = pull_back_state(state, &at.factors, gradient));
+        for state in &self.states {
+            pull_back_state(state, &at.factors, gradient);
+        }
         self.pattern.solve(&at.numbers[..self.pattern.len()], gradient);
-        at.stretches.iter().for_each(|stretch| stretch.apply(true, gradient));
+        for stretch in &at.stretches {
+            stretch.solve(gradient);
+        }
     }
 
     /// As [`pull_back`](Self::pull_back), and also gives the gradient by the leaves at fixed u, with
@@ -374,12 +412,13 @@ impl StandIn {
         by: &mut Adjoints,
         work: &mut [f64],
     ) {
-        let (factors, (lower, centre)) = (&at.factors, at.numbers.split_at(self.pattern.len()));
+        let factors = &at.factors;
+        let (lower, centre) = at.numbers.split_at(self.pattern.len());
         by.factors.clear();
         by.factors.resize(factors.len(), 0.0);
         for state in &self.states {
-            let (share, column) =
-                (pull_back_state(state, factors, gradient), state.scale.column as usize);
+            let share = pull_back_state(state, factors, gradient);
+            let column = state.scale.column as usize;
             for entry in state.rest.iter().chain([&state.scale]) {
                 by.factors[entry.factor as usize] -=
                     share * entry.value * x.get(entry.column as usize).unwrap_or(&1.0);
@@ -389,8 +428,8 @@ impl StandIn {
         }
         self.pattern.solve(lower, gradient);
         by.numbers.resize(at.numbers.len(), 0.0);
-        let ((by_lower, by_right), [point, half]) =
-            (by.numbers.split_at_mut(lower.len()), &mut by.room);
+        let (by_lower, by_right) = by.numbers.split_at_mut(lower.len());
+        let [point, half] = &mut by.room;
         self.pattern.seed(lower, -1.0, by_lower);
         self.pattern.take_products([[x, gradient]], by_lower);
         long_rows::clear(&mut by.stretches, &at.stretches);
@@ -447,5 +486,6 @@ fn pull_back_state(state: &State, factors: &[f64], gradient: &mut [f64]) -> f64 
 /// Never 0, so that the map can be inverted.
 #[inline]
 fn scale(state: &State, factors: &[f64]) -> f64 {
-    Some(state.scale.coefficient(factors)).filter(|x| x.is_normal()).unwrap_or(1.0)
+    let scale = state.scale.coefficient(factors);
+    if scale.is_normal() { scale } else { 1.0 }
 }
