@@ -17,8 +17,8 @@ const FLATTEST: f64 = 1e-4;
 /// A climb from one start.
 pub(crate) struct Ascent {
     pub best: Candidate,
-    /// Where its gains first became as small as the ups and downs of a chain. A hierarchy rises
-    /// from there for ever, into a spike of no mass, so this is where a chain should start.
+    /// Where its gains first became as small as the fluctuations of a chain's log density. A chain
+    /// should start here, because a hierarchy goes on rising into a narrow peak that has no mass.
     pub entry: Option<Candidate>,
     pub is_at_rest: bool,
 }
@@ -35,7 +35,8 @@ impl Ascent {
         frame: &Gaussian,
         is_over: &mut dyn FnMut(&Self) -> bool,
     ) -> Result<()> {
-        let (origin, dimension) = (self.best.position.clone(), frame.dimension);
+        let origin = self.best.position.clone();
+        let dimension = frame.dimension;
         let axes = vec![Axis { centre: 0.0, scale: 1.0, is_whole: false }; dimension];
         let mut best = Candidate { position: vec![0.0; dimension], value: self.best.value };
         let mut values = vec![best.value];
@@ -117,16 +118,16 @@ impl Fit {
         target: &mut Target,
         at: &Candidate,
         frame: &Gaussian,
-
         with_gradient: bool,
     ) -> Result<Option<Self>> {
-        let (mut steps, mut bends) = (frame.axes().scaled(0.5), Vec::new());
+        let mut steps = frame.axes().scaled(0.5);
+        let mut bends = Vec::new();
         for step in steps.rows_mut() {
             let Some(bend) = Bend::fit(target, at, step, with_gradient)? else { return Ok(None) };
             bends.push(bend);
         }
-        let (curvature, is_top) =
-            (curvature(target, at, &steps, &bends)?, bends.iter().all(|x| x.rise < 0.01));
+        let curvature = curvature(target, at, &steps, &bends)?;
+        let is_top = bends.iter().all(|bend| bend.rise < 0.01);
         let gain = bends.iter().map(|x| (2.0 * x.rise + x.value).powi(2) / (8.0 * x.value)).sum();
         let (roots, correlations) = curvature.correlations();
         if frame.preconditioner().is_none()
@@ -143,18 +144,18 @@ impl Fit {
             }));
         }
         let Some((values, vectors)) = symmetric_eigen(curvature) else { return Ok(None) };
-        let (least, most) =
-            values.iter().fold((f64::INFINITY, 0.0), |(a, b), &x| (x.min(a), x.max(b)));
+        let least = values.iter().copied().fold(f64::INFINITY, f64::min);
+        let most = values.iter().copied().fold(0.0, f64::max);
         let widths = Vec::from_iter(values.iter().map(|x| x.abs().max(FLATTEST * most).powf(-0.5)));
         let axes = vectors.times(&steps);
         let ridge =
             values.iter().position(|x| x.abs() < FLATTEST * most).map(|k| axes.row(k).to_vec());
         let covariance = Matrix::from_diagonal(&widths).times(&axes).gram();
-        let (is_top, condition) = (is_top && least > 0.0, most / least);
-        Ok(Gaussian::principal(&covariance).map(|gaussian| Self {
+        let Some(gaussian) = Gaussian::principal(&covariance) else { return Ok(None) };
+        Ok(Some(Self {
             gaussian,
-            is_top,
-            condition,
+            is_top: is_top && least > 0.0,
+            condition: most / least,
             gain,
             ridge,
         }))

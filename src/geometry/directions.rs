@@ -11,10 +11,13 @@ use crate::math::vector::{add_scaled, dot};
 
 /// Up to this dimension the search may cover the whole space.
 pub(crate) const LARGEST_DENSE: usize = 256;
-/// The dimension of the first subspace searched, and of the largest.
-const SUBSPACE: (usize, usize) = (12, 128);
-/// The gradients that are spent on the curvature, and the directions taken from each end of it.
-const LANCZOS: (usize, usize) = (32, 5);
+/// The dimension of the first subspace searched.
+const FIRST_SUBSPACE: usize = 12;
+const LARGEST_SUBSPACE: usize = 128;
+/// The gradients that are spent on the curvature.
+const LANCZOS_STEPS: usize = 32;
+/// The directions that are taken from each end of its spectrum.
+const LANCZOS_DIRECTIONS: usize = 5;
 
 /// Orthonormal directions along which the metric that best fits these centred points is diagonal.
 ///
@@ -26,18 +29,20 @@ pub(super) fn candidate_directions(
     curvature: &mut dyn FnMut(&mut [f64]),
 ) -> Option<Matrix> {
     let (count, dimension) = (positions.height(), positions.columns);
-    let size = (3 * previous.directions().len() + SUBSPACE.0).min(2 * count);
-    if dimension <= LARGEST_DENSE.min(2 * count) && dimension <= size + size / 2 + SUBSPACE.0 {
+    let size = (3 * previous.directions().len() + FIRST_SUBSPACE).min(2 * count);
+    if dimension <= LARGEST_DENSE.min(2 * count) && dimension <= size + size / 2 + FIRST_SUBSPACE {
         return principal_directions(positions, scores);
     }
-    let basis = subspace(positions, scores, previous, size.min(SUBSPACE.1))?;
+    let basis = subspace(positions, scores, previous, size.min(LARGEST_SUBSPACE))?;
     let found =
         principal_directions(&project(positions, &basis), &project(scores, &basis))?.times(&basis);
-    // Fewer points than dimensions show a direction only through their noise.
-    match (dimension > count).then(|| extremes(positions.row(count - 1), curvature)).flatten() {
-        Some(exact) => orthonormal(&mut exact.rows().chain(found.rows())),
-        None => Some(found),
+    // With fewer points than dimensions the directions are noisy, so the curvature adds exact ones.
+    if dimension > count
+        && let Some(exact) = extremes(positions.row(count - 1), curvature)
+    {
+        return orthonormal(&mut exact.rows().chain(found.rows()));
     }
+    Some(found)
 }
 
 /// The eigenvectors at either end of the spectrum of the `curvature`, by Lanczos's method.
@@ -47,9 +52,11 @@ fn extremes(start: &[f64], curvature: &mut dyn FnMut(&mut [f64])) -> Option<Matr
     while images.height() < basis.height() {
         let mut image = basis.row(images.height()).to_vec();
         curvature(&mut image);
-        image.iter().all(|x| x.is_finite()).then_some(())?;
+        if !image.iter().all(|x| x.is_finite()) {
+            return None;
+        }
         images.entries.extend(&image);
-        if basis.height() < LANCZOS.0 {
+        if basis.height() < LANCZOS_STEPS {
             extend(&mut basis, &image);
         }
     }
@@ -58,9 +65,10 @@ fn extremes(start: &[f64], curvature: &mut dyn FnMut(&mut [f64])) -> Option<Matr
         symmetric_eigen(Matrix::from_fn(within.columns, within.columns, &|i, j| {
             0.5 * (within[(i, j)] + within[(j, i)])
         }))?;
-    let ranked = sorted_by(vectors.rows().zip(values), |x| x.1);
-    let ends = ranked.iter().take(LANCZOS.1).chain(ranked.iter().rev().take(LANCZOS.1));
-    Some(orthonormal(&mut ends.map(|x| x.0))?.times(&basis))
+    let ranked = sorted_by(vectors.rows().zip(values), |&(_, value)| value);
+    let ends =
+        ranked.iter().take(LANCZOS_DIRECTIONS).chain(ranked.iter().rev().take(LANCZOS_DIRECTIONS));
+    Some(orthonormal(&mut ends.map(|&(vector, _)| vector))?.times(&basis))
 }
 
 /// The coordinates of points along directions.
@@ -100,12 +108,15 @@ fn subspace(
 /// Gram-Schmidt, leaving out the vectors that add nothing.
 fn orthonormal(vectors: &mut dyn Iterator<Item = &[f64]>) -> Option<Matrix> {
     let mut basis = Matrix::zeros(0, 1);
-    vectors.for_each(|vector| extend(&mut basis, vector));
-    (!basis.is_empty()).then_some(basis)
+    for vector in vectors {
+        extend(&mut basis, vector);
+    }
+    if basis.is_empty() { None } else { Some(basis) }
 }
 
 fn extend(basis: &mut Matrix, vector: &[f64]) {
-    let (mut vector, length) = (vector.to_vec(), dot(vector, vector).sqrt());
+    let length = dot(vector, vector).sqrt();
+    let mut vector = vector.to_vec();
     basis.columns = vector.len();
     // The second pass makes it orthogonal to rounding error.
     for unit in basis.rows().chain(basis.rows()) {
@@ -132,7 +143,9 @@ fn principal_directions(positions: &Matrix, scores: &Matrix) -> Option<Matrix> {
     let (values, mut root) = symmetric_eigen(r.transpose().sandwich(&c))?;
     for (row, value) in root.rows_mut().zip(values) {
         let factor = value.max(ridge * ridge).powf(0.25);
-        row.iter_mut().for_each(|x| *x *= factor);
+        for x in row.iter_mut() {
+            *x *= factor;
+        }
         solve_lower_transposed(&r, row);
     }
     symmetric_eigen(root.gram()).map(|(_, vectors)| vectors)

@@ -15,8 +15,9 @@ use crate::math::vector::{add_scaled, dot};
 /// A Fisher divergence too small to be worth removing.
 pub(crate) const NEGLIGIBLE: f64 = 0.01;
 
-/// The operations that a step spends on each number of a direction. Up to `CACHED` numbers cost next to nothing.
+/// The operations that a step spends on each number of a direction.
 const PRICE: f64 = 1.0;
+/// Directions with up to this many numbers in all stay in the cache, and cost next to nothing.
 const CACHED: usize = 2048;
 
 /// How a window is to be fitted.
@@ -36,10 +37,12 @@ impl Fit<'_> {
     /// The metric for a window whose rows are a position and its gradient. `curvature` multiplies
     /// a displacement by the negative Hessian at a typical point.
     pub fn to(&self, window: &Window, curvature: &mut dyn FnMut(&mut [f64])) -> Gaussian {
-        let (dimension, count) = (self.previous.dimension, window.len());
-        let [mut positions, mut scores] =
-            [0, dimension].map(|start| window.columns(start, dimension));
-        let (mut centre, mut mean_score) = (positions.centre(), scores.centre());
+        let dimension = self.previous.dimension;
+        let count = window.len();
+        let mut positions = window.columns(0, dimension);
+        let mut scores = window.columns(dimension, dimension);
+        let mut centre = positions.centre();
+        let mut mean_score = scores.centre();
         let moments = Moments::of_columns(&positions, &scores);
         let mut scales: Vec<f64> = (moments.iter().zip(&*self.previous.scales))
             .map(|(moments, &previous)| self.scale(moments, count).unwrap_or(previous))
@@ -50,11 +53,16 @@ impl Fit<'_> {
         if self.correlations && dimension > 1 && count >= 6 && divergence > NEGLIGIBLE {
             scales = self.residual_scales(&positions, &scores, divergence).unwrap_or(scales);
             for (x, g) in positions.rows_mut().zip(scores.rows_mut()) {
-                x.iter_mut().zip(&scales).for_each(|(x, scale)| *x /= scale);
-                g.iter_mut().zip(&scales).for_each(|(g, scale)| *g *= scale);
+                for ((x, g), scale) in x.iter_mut().zip(g).zip(&scales) {
+                    *x /= scale;
+                    *g *= scale;
+                }
             }
-            let scale =
-                |x: &mut [f64]| x.iter_mut().zip(&scales).for_each(|(x, scale)| *x *= scale);
+            let scale = |x: &mut [f64]| {
+                for (x, scale) in x.iter_mut().zip(&scales) {
+                    *x *= scale;
+                }
+            };
             let mut scaled = |x: &mut [f64]| {
                 scale(x);
                 curvature(x);
@@ -62,7 +70,9 @@ impl Fit<'_> {
             };
             if let Some((found, bulk)) = self.directions(&positions, &scores, &mut scaled) {
                 directions = found;
-                scales.iter_mut().for_each(|scale| *scale *= bulk);
+                for scale in &mut scales {
+                    *scale *= bulk;
+                }
             }
         }
 
@@ -79,36 +89,42 @@ impl Fit<'_> {
     /// The scale along one direction, if the points say anything of it.
     fn scale(&self, moments: &Moments, count: usize) -> Option<f64> {
         let spread = (moments.position / count as f64).sqrt();
-        let scale = match moments.score {
-            0.0 => spread,
-            _ => moments.variance().sqrt().min(self.reach * spread),
+        let scale = if moments.score == 0.0 {
+            spread
+        } else {
+            moments.variance().sqrt().min(self.reach * spread)
         };
-        (scale > 0.0).then(|| scale.max(SMALLEST_SCALE))
+        if scale > 0.0 { Some(scale.max(SMALLEST_SCALE)) } else { None }
     }
 
-    /// The scales that are left once the few directions known so far are taken out, if those
-    /// explain more than `divergence` leaves. A strong direction would drown the scales in noise.
+    /// The scales that are left once the few directions known so far are taken out, if that
+    /// halves the `divergence`. A strong direction makes the plain estimates of the scales noisy.
     fn residual_scales(
         &self,
         positions: &Matrix,
         scores: &Matrix,
         divergence: f64,
     ) -> Option<Vec<f64>> {
-        let (Gaussian { dimension, scales, .. }, directions) =
-            (self.previous, self.previous.directions());
+        let Gaussian { dimension, scales, .. } = self.previous;
+        let directions = self.previous.directions();
         if directions.is_empty() || 2 * directions.len() > *dimension {
             return None;
         }
         let (mut z, mut g) = (positions.clone(), scores.clone());
-        z.rows_mut().for_each(|z| self.previous.solve(z));
-        g.rows_mut().for_each(|g| self.previous.multiply_transposed(g));
+        for (z, g) in z.rows_mut().zip(g.rows_mut()) {
+            self.previous.solve(z);
+            self.previous.multiply_transposed(g);
+        }
         let moments = Moments::of_columns(&z, &g);
-        (moments.iter().map(Moments::unexplained).sum::<f64>() < 0.5 * divergence).then_some(())?;
-        moments
-            .iter()
-            .zip(&**scales)
-            .map(|(moments, old)| Some(old * self.scale(moments, z.height())?))
-            .collect()
+        let remaining: f64 = moments.iter().map(Moments::unexplained).sum();
+        if remaining >= 0.5 * divergence {
+            return None;
+        }
+        let mut residual = Vec::new();
+        for (moments, old) in moments.iter().zip(&**scales) {
+            residual.push(old * self.scale(moments, z.height())?);
+        }
+        Some(residual)
     }
 
     /// The directions worth stretching, with their factors, and the factor for all the rest.
@@ -133,7 +149,9 @@ impl Fit<'_> {
 
         let [position, score] = [positions, scores].map(Matrix::sum_of_squares);
         let mut rest = Moments { position, score, cross: 0.0 };
-        all.iter().for_each(|moments| rest.add(moments, -1.0));
+        for moments in &all {
+            rest.add(moments, -1.0);
+        }
         // Where the density is flat the gradient is rounding error, and only the spread counts.
         for moments in all.iter_mut().chain([&mut rest]).filter(|m| m.score < 1e-14 * score) {
             moments.score = 0.0;
@@ -162,10 +180,18 @@ impl Fit<'_> {
             }
         }
         let others = count * (dimension - kept.len());
-        let bulk = self.scale(&rest, others).filter(|_| others > 0).unwrap_or(typical.sqrt());
-        kept.iter_mut().for_each(|(_, factor)| *factor /= bulk);
+        let bulk = match self.scale(&rest, others) {
+            Some(scale) if others > 0 => scale,
+            _ => typical.sqrt(),
+        };
+        for (_, factor) in &mut kept {
+            *factor /= bulk;
+        }
         let kept = self.affordable(kept, dimension);
-        (!kept.is_empty() && bulk.is_normal()).then_some((kept, bulk))
+        if kept.is_empty() || !bulk.is_normal() {
+            return None;
+        }
+        Some((kept, bulk))
     }
 
     /// The directions that give the fewest operations for a trajectory.
@@ -176,23 +202,29 @@ impl Fit<'_> {
         if directions.len() * dimension <= CACHED {
             return directions;
         }
-        let mut sorted = sorted_by(directions, |x| x.1);
-        let (count, narrow) = (sorted.len(), sorted.partition_point(|x| x.1 < 1.0));
-        let (mut stiffness, mut best) = (dimension as f64, (f64::INFINITY, 0, 0));
+        let mut sorted = sorted_by(directions, |&(_, factor)| factor);
+        let factors: Vec<f64> = sorted.iter().map(|&(_, factor)| factor).collect();
+        let count = factors.len();
+        let narrow = factors.partition_point(|&factor| factor < 1.0);
+        let mut stiffness = dimension as f64;
+        let mut least_cost = f64::INFINITY;
+        let mut dropped = 0..0;
+        // The directions in `low..high`, whose factors are nearest to 1, would be dropped.
         for low in (0..=narrow).rev() {
             for high in narrow..=count {
-                let widest = if high > narrow { sorted[high - 1].1 } else { 1.0 };
+                let widest = if high > narrow { factors[high - 1] } else { 1.0 };
                 // Beyond half the dimension, the matrix is written out.
                 let numbers = (low + count - high).min(dimension / 2) * dimension;
                 let cost =
                     widest * stiffness.powf(0.25) * (self.step_cost + PRICE * numbers as f64);
-                if cost < best.0 {
-                    best = (cost, low, high);
+                if cost < least_cost {
+                    least_cost = cost;
+                    dropped = low..high;
                 }
             }
-            stiffness += sorted[low.saturating_sub(1)].1.powi(-4);
+            stiffness += factors[low.saturating_sub(1)].powi(-4);
         }
-        sorted.drain(best.1..best.2);
+        sorted.drain(dropped);
         sorted
     }
 }

@@ -49,14 +49,21 @@ impl Gaussian {
 
     pub(crate) fn diagonal(scales: &[f64]) -> Self {
         let dimension = scales.len();
-        let (centre, scales) = (Aligned::zeros(dimension), Aligned::new(scales));
-        Self { dimension, centre, scales, form: Form::Diagonal }
+        Self {
+            dimension,
+            centre: Aligned::zeros(dimension),
+            scales: Aligned::new(scales),
+            form: Form::Diagonal,
+        }
     }
 
     /// With each of some orthonormal directions stretched by its factor, before the scales apply.
     pub(crate) fn low_rank(scales: &[f64], directions: Vec<(Aligned, f64)>) -> Self {
-        let stretch = (!directions.is_empty()).then(|| LowRank::new(scales.len(), directions));
-        Self { form: stretch.map_or(Form::Diagonal, Form::LowRank), ..Self::diagonal(scales) }
+        if directions.is_empty() {
+            return Self::diagonal(scales);
+        }
+        let form = Form::LowRank(LowRank::new(scales.len(), directions));
+        Self { form, ..Self::diagonal(scales) }
     }
 
     /// `None` unless the covariance is positive definite.
@@ -70,25 +77,38 @@ impl Gaussian {
     pub(crate) fn principal(covariance: &Matrix) -> Option<Self> {
         let (scales, correlations) = covariance.correlations();
         let (values, vectors) = symmetric_eigen(correlations)?;
-        let directions = vectors.rows().zip(&values).filter(|(_, value)| value.ln().abs() > 0.05);
-        let directions = directions.map(|(u, value)| (Aligned::new(u), value.sqrt())).collect();
-        values.iter().all(|&value| value > 0.0).then(|| Self::low_rank(&scales, directions))
+        if !values.iter().all(|&value| value > 0.0) {
+            return None;
+        }
+        let mut directions = Vec::new();
+        for (vector, value) in vectors.rows().zip(&values) {
+            if value.ln().abs() > 0.05 {
+                directions.push((Aligned::new(vector), value.sqrt()));
+            }
+        }
+        Some(Self::low_rank(&scales, directions))
     }
 
     /// Fitted to draws (the rows), with correlations if they are worth their noise. `None` if a
     /// coordinate does not vary.
     pub(crate) fn of_draws(mut draws: Matrix) -> Option<Self> {
-        let (count, size, mean) = (draws.height(), draws.columns, draws.centre());
+        let (count, size) = (draws.height(), draws.columns);
+        let mean = draws.centre();
         let share = 1.0 / (count - 1) as f64;
         let scales =
             Vec::from_iter(draws.column_products(&draws).iter().map(|x| (share * x).sqrt()));
-        let diagonal = Self::diagonal(&scales);
-        let dense = (size <= LARGEST_DENSE && count > size + 2)
-            .then(|| Self::dense(&draws.gram().scaled(share)));
-        // Akaike's correction: what that many fitted numbers gain only on their own draws.
-        let noise = || (size * (size - 1) / 2) as f64 / (count - size - 2) as f64;
-        let dense = dense.flatten().filter(|x| diagonal.log_volume() - x.log_volume() > noise());
-        Some(dense.unwrap_or(diagonal).about(&mean)).filter(|x| x.log_volume().is_finite())
+        let mut fitted = Self::diagonal(&scales);
+        if size <= LARGEST_DENSE
+            && count > size + 2
+            && let Some(dense) = Self::dense(&draws.gram().scaled(share))
+        {
+            // Akaike's correction: what that many fitted numbers gain only on their own draws.
+            let noise = (size * (size - 1) / 2) as f64 / (count - size - 2) as f64;
+            if fitted.log_volume() - dense.log_volume() > noise {
+                fitted = dense;
+            }
+        }
+        if fitted.log_volume().is_finite() { Some(fitted.about(&mean)) } else { None }
     }
 
     pub(crate) fn about(mut self, centre: &[f64]) -> Self {
@@ -122,40 +142,54 @@ impl Gaussian {
 
     /// x ← L x.
     pub(crate) fn multiply(&self, x: &mut [f64]) {
-        self.preconditioner().inspect(|m| m.multiply(false, &mut x[..self.dimension]));
+        if let Some(preconditioner) = self.preconditioner() {
+            preconditioner.multiply(false, &mut x[..self.dimension]);
+        }
         self.scale(x);
     }
 
     /// x ← Lᵀx, which turns a gradient by the position into one by the whitened coordinates.
     pub(crate) fn multiply_transposed(&self, x: &mut [f64]) {
         self.scale(x);
-        self.preconditioner().inspect(|m| m.multiply(true, &mut x[..self.dimension]));
+        if let Some(preconditioner) = self.preconditioner() {
+            preconditioner.multiply(true, &mut x[..self.dimension]);
+        }
     }
 
     /// x ← L⁻¹x.
     pub(crate) fn solve(&self, x: &mut [f64]) {
         self.unscale(x);
-        self.preconditioner().inspect(|m| m.solve(false, &mut x[..self.dimension]));
+        if let Some(preconditioner) = self.preconditioner() {
+            preconditioner.solve(false, &mut x[..self.dimension]);
+        }
     }
 
     /// x ← L⁻ᵀx.
     pub(crate) fn solve_transposed(&self, x: &mut [f64]) {
-        self.preconditioner().inspect(|m| m.solve(true, &mut x[..self.dimension]));
+        if let Some(preconditioner) = self.preconditioner() {
+            preconditioner.solve(true, &mut x[..self.dimension]);
+        }
         self.unscale(x);
     }
 
     fn scale(&self, x: &mut [f64]) {
-        x.iter_mut().zip(&*self.scales).for_each(|(x, scale)| *x *= scale);
+        for (x, scale) in x.iter_mut().zip(&*self.scales) {
+            *x *= scale;
+        }
     }
 
     fn unscale(&self, x: &mut [f64]) {
-        x.iter_mut().zip(&self.scales[..self.dimension]).for_each(|(x, scale)| *x /= scale);
+        for (x, scale) in x.iter_mut().zip(&self.scales[..self.dimension]) {
+            *x /= scale;
+        }
     }
 
     /// Lᵀ, whose rows are the whitened axes as displacements of the position.
     pub(crate) fn axes(&self) -> Matrix {
         let mut axes = Matrix::identity(self.dimension);
-        axes.rows_mut().for_each(|axis| self.multiply(axis));
+        for axis in axes.rows_mut() {
+            self.multiply(axis);
+        }
         axes
     }
 
@@ -186,11 +220,13 @@ impl Gaussian {
 
     /// The norm of `other`'s L⁻¹ times this L, by power iteration.
     pub(crate) fn largest_gain(&self, other: &Self) -> f64 {
-        let start = (0..self.dimension).map(patternless);
-        let (x, mut gain) = (&mut start.collect::<Vec<_>>()[..], 1.0);
+        let x: &mut [f64] = &mut Vec::from_iter((0..self.dimension).map(patternless));
+        let mut gain = 1.0;
         for _ in 0..10 {
             let length = dot(x, x).sqrt();
-            x.iter_mut().for_each(|x| *x /= length);
+            for entry in x.iter_mut() {
+                *entry /= length;
+            }
             self.multiply(x);
             other.solve(x);
             gain = dot(x, x).sqrt();

@@ -32,12 +32,13 @@ impl Bend {
         for sign in [1.0, -1.0] {
             let mut position = at.position.clone();
             add_scaled(&mut position, sign, step);
-            let value = match with_gradient {
-                true => target.log_density_with_gradient(&position, &mut gradient)?,
-                false => target.log_density(&position)?,
+            let value = if with_gradient {
+                target.log_density_with_gradient(&position, &mut gradient)?
+            } else {
+                target.log_density(&position)?
             };
-            (bend.value, bend.rise) =
-                (bend.value + at.value - value, bend.rise.max(value - at.value));
+            bend.value = bend.value + at.value - value;
+            bend.rise = bend.rise.max(value - at.value);
             add_scaled(&mut bend.turn, -0.5 * sign, &gradient);
         }
         Ok(bend)
@@ -51,15 +52,24 @@ impl Bend {
         step: &mut [f64],
         with_gradient: bool,
     ) -> Result<Option<Self>> {
-        let (mut short, mut long, mut length, unit) = (0.0, f64::INFINITY, 1.0, step.to_vec());
+        let unit = step.to_vec();
+        let mut length = 1.0;
+        // The lengths that are known to be too short and too long.
+        let (mut short, mut long) = (0.0, f64::INFINITY);
         for _ in 0..MOST_STEP_TRIALS {
-            step.iter_mut().zip(&unit).for_each(|(step, unit)| *step = length * unit);
+            for (step, unit) in step.iter_mut().zip(&unit) {
+                *step = length * unit;
+            }
             let bend = Self::over(target, at, step, with_gradient)?;
             let factor = (BEND / bend.value.max(0.0)).sqrt();
             if (0.5..2.0).contains(&factor) {
                 return Ok(Some(bend));
             }
-            *(if factor > 1.0 { &mut short } else { &mut long }) = length;
+            if factor > 1.0 {
+                short = length;
+            } else {
+                long = length;
+            }
             length *= if factor == 0.0 { 0.1 } else { factor.clamp(1e-3, 30.0) };
             if long < 1.3 * short {
                 break;
@@ -89,12 +99,15 @@ pub(crate) fn curvature(
         return Ok(Matrix::from_fn(size, size, &|i, j| 0.5 * (half[(i, j)] + half[(j, i)])));
     }
     let mut curvature = Matrix::from_diagonal(&Vec::from_iter(bends.iter().map(|bend| bend.value)));
-    for (i, j) in (0..size).flat_map(|i| (0..i).map(move |j| (i, j))) {
-        let mut both = steps.row(i).to_vec();
-        add_scaled(&mut both, 1.0, steps.row(j));
-        let cross =
-            0.5 * (Bend::over(target, at, &both, false)?.value - bends[i].value - bends[j].value);
-        (curvature[(i, j)], curvature[(j, i)]) = (cross, cross);
+    for i in 0..size {
+        for j in 0..i {
+            let mut both = steps.row(i).to_vec();
+            add_scaled(&mut both, 1.0, steps.row(j));
+            let together = Bend::over(target, at, &both, false)?;
+            let cross = 0.5 * (together.value - bends[i].value - bends[j].value);
+            curvature[(i, j)] = cross;
+            curvature[(j, i)] = cross;
+        }
     }
     Ok(curvature)
 }

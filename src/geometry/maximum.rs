@@ -24,7 +24,9 @@ pub(crate) fn highest_point(
 ) -> Result<Maximum> {
     let mut point = Point::unplaced(density);
     let target = &mut Target { jacobian: false, ..Target::new(density, &mut point) };
-    let (mut values, mut positions, mut starts) = (Vec::new(), Vec::new(), Vec::new());
+    let mut values = Vec::new();
+    let mut positions = Vec::new();
+    let mut starts = Vec::new();
     for draws in chains {
         let mut best = Candidate { position: Vec::new(), value: f64::NEG_INFINITY };
         for draw in draws {
@@ -36,7 +38,9 @@ pub(crate) fn highest_point(
             values.push(draw);
             positions.push(position);
         }
-        starts.extend(best.value.is_finite().then_some(best));
+        if best.value.is_finite() {
+            starts.push(best);
+        }
     }
     if starts.is_empty() {
         let remedy = "pass the density that the chain was drawn from";
@@ -44,11 +48,12 @@ pub(crate) fn highest_point(
     }
     let mut axes = Vec::new();
     for variable in target.parameters().variables() {
-        axes.extend(variable.coordinates.clone().map(|index| {
-            let ((centre, scale), is_whole) =
-                (centre_and_spread(&positions, index), variable.is_integer());
-            Axis { centre, scale: if is_whole { scale.ceil() } else { scale }, is_whole }
-        }));
+        let is_whole = variable.is_integer();
+        for index in variable.coordinates.clone() {
+            let (centre, spread) = centre_and_spread(&positions, index);
+            let scale = if is_whole { spread.ceil() } else { spread };
+            axes.push(Axis { centre, scale, is_whole });
+        }
     }
     let mut ends = Vec::new();
     let task = Task::begin("climbs", Some(starts.len().min(MOST_STARTS)));
@@ -58,7 +63,11 @@ pub(crate) fn highest_point(
         task.add(1);
     }
     let ends = sorted_by(ends, |(end, _)| -end.value);
-    let spreads = Vec::from_iter((0..values[0].len()).map(|k| centre_and_spread(&values, k).1));
+    let mut spreads = Vec::new();
+    for index in 0..values[0].len() {
+        let (_, spread) = centre_and_spread(&values, index);
+        spreads.push(spread);
+    }
     let (best, is_at_rest) = &ends[0];
     let others: Vec<&Candidate> = ends[1..].iter().map(|(end, _)| end).collect();
     let edges = ModeCheck::new(target, &axes, &spreads, best).examine(*is_at_rest, &others)?;

@@ -11,7 +11,7 @@ const FLAT: f64 = 1e-6;
 const STEEP: f64 = 1e-3;
 /// A value is at a bound if the rest of the way there is under this share of its spread.
 const AT_BOUND: f64 = 0.01;
-/// This many scales from the centre, a coordinate has left the draws behind.
+/// This many scales from the centre, a coordinate is beyond all the draws.
 const FAR: f64 = 6.0;
 
 /// So many coordinates, the farthest out, are examined one by one. The others are examined together,
@@ -45,7 +45,7 @@ impl<'a, 'b> ModeCheck<'a, 'b> {
     pub fn examine(mut self, is_at_rest: bool, others: &[&Candidate]) -> Result<Vec<usize>> {
         let distance = |&index: &usize| self.axes[index].distance(self.best.position[index]);
 
-        // If there is no maximum, the coordinate that went farthest is the one to blame.
+        // If there is no maximum, the coordinate that went farthest is named in the error.
         let free =
             sorted_by(self.target.parameters().continuous_coordinates(), |index| -distance(index));
         let farthest = free.first().copied().unwrap_or(0);
@@ -65,7 +65,7 @@ impl<'a, 'b> ModeCheck<'a, 'b> {
         while let Some((set, is_near)) = sets.pop() {
             match *set {
                 [] => {}
-                [_] if self.is_needle(set)? => {
+                [_] if self.is_too_narrow(set)? => {
                     return Err(self.no_mode("rises as far as numbers can follow it", farthest));
                 }
                 [index] => on_boundary.extend(self.boundary(index)?),
@@ -74,7 +74,7 @@ impl<'a, 'b> ModeCheck<'a, 'b> {
                         set.iter().map(|&k| self.target.parameters().coordinate_element(k)),
                     );
                 }
-                _ if !is_near && !self.is_needle(set)? && !self.meets_wall(set)? => {}
+                _ if !is_near && !self.is_too_narrow(set)? && !self.meets_wall(set)? => {}
                 _ => sets.extend(set.chunks(set.len().div_ceil(2)).map(|half| (half, is_near))),
             }
         }
@@ -89,7 +89,7 @@ impl<'a, 'b> ModeCheck<'a, 'b> {
     }
 
     /// Whether the peak is narrower than the finest step, so that only rounding ended the climb.
-    fn is_needle(&mut self, set: &[usize]) -> Result<bool> {
+    fn is_too_narrow(&mut self, set: &[usize]) -> Result<bool> {
         let step = |index: usize| 8.0 * self.axes[index].resolution(self.best.position[index]);
         let sides = [1.0, -1.0].map(|sign| self.shifted(set, &|index| sign * step(index)));
         Ok(self.fall(&sides[0])? > STEEP && self.fall(&sides[1])? > STEEP)
@@ -100,20 +100,21 @@ impl<'a, 'b> ModeCheck<'a, 'b> {
         (self.best.position[index] - self.axes[index].centre).signum()
     }
 
+    /// A step outwards that goes far beyond the draws.
     fn far(&self, index: usize) -> f64 {
         self.side(index) * 10.0 * self.axes[index].scale.max(1.0)
     }
 
     /// Whether the density is zero a small step further out.
     fn meets_wall(&mut self, set: &[usize]) -> Result<bool> {
-        Ok(!self
-            .fall(&self.shifted(set, &|index| self.side(index) * 1e-6 * self.axes[index].scale))?
-            .is_finite())
+        let outside = self.shifted(set, &|index| self.side(index) * 1e-6 * self.axes[index].scale);
+        Ok(!self.fall(&outside)?.is_finite())
     }
 
     /// Whether the density is level for some way inwards, as it is long before a bound at a finite height.
     fn has_levelled(&mut self, set: &[usize]) -> Result<bool> {
-        Ok(self.fall(&self.shifted(set, &|index| -3.0 * self.side(index)))?.abs() <= STEEP)
+        let inside = self.shifted(set, &|index| -3.0 * self.side(index));
+        Ok(self.fall(&inside)?.abs() <= STEEP)
     }
 
     fn are_at_bounds(&mut self, set: &[usize]) -> Result<bool> {
@@ -123,7 +124,8 @@ impl<'a, 'b> ModeCheck<'a, 'b> {
 
     /// The value that lies on the boundary along a coordinate, if one does.
     fn boundary(&mut self, index: usize) -> Result<Option<usize>> {
-        let (axis, far) = (self.axes[index], self.shifted(&[index], &|index| self.far(index)));
+        let axis = self.axes[index];
+        let far = self.shifted(&[index], &|index| self.far(index));
         let beyond = self.target.values_at(&far);
         let changes: Vec<f64> =
             beyond.iter().zip(&self.values).map(|(a, b)| (a - b).abs()).collect();
@@ -159,16 +161,24 @@ impl<'a, 'b> ModeCheck<'a, 'b> {
     fn most_changed(&self, coordinate: usize, changes: &[f64]) -> usize {
         let own = self.target.parameters().coordinate_element(coordinate);
         let share = |index: usize| {
-            let ((lower, upper), value) = (self.schema.bounds(index), self.values[index]);
+            let (lower, upper) = self.schema.bounds(index);
+            let value = self.values[index];
             changes[index] / (value - lower).min(upper - value)
         };
-        (0..changes.len())
-            .fold(own, |most, index| if share(index) > share(most) { index } else { most })
+        let mut most = own;
+        for index in 0..changes.len() {
+            if share(index) > share(most) {
+                most = index;
+            }
+        }
+        most
     }
 
     fn shifted(&self, set: &[usize], change: &dyn Fn(usize) -> f64) -> Vec<f64> {
         let mut position = self.best.position.clone();
-        set.iter().for_each(|&index| position[index] += change(index));
+        for &index in set {
+            position[index] += change(index);
+        }
         position
     }
 
@@ -177,8 +187,7 @@ impl<'a, 'b> ModeCheck<'a, 'b> {
         Ok(self.best.value - self.target.value(position)?)
     }
 
-    /// Searches that stall end at different heights with no valley between them, and none
-    /// confirms the best.
+    /// Whether no other search reached the best height, and one ended lower with no dip between the two.
     fn has_stalled(&mut self, others: &[&Candidate]) -> Result<bool> {
         if others.iter().any(|other| self.best.value - other.value < STEEP) {
             return Ok(false);

@@ -17,10 +17,11 @@ impl Target<'_> {
     /// Even where a density could go on, a value that has rounded to its bound ends the climb to
     /// a MAP. With the Jacobian, no climb goes there.
     fn has_rounded(&mut self, position: &[f64]) -> bool {
-        !self.jacobian && {
-            let values = self.values_at(position);
-            self.parameters().violated(&values).is_some()
+        if self.jacobian {
+            return false;
         }
+        let values = self.values_at(position);
+        self.parameters().violated(&values).is_some()
     }
 }
 
@@ -57,13 +58,17 @@ impl Objective for Target<'_> {
         for variable in &integers {
             let (least, most) = variable.constraint.bounds();
             for index in variable.values.clone() {
-                let mut top = (own.block_log_density(&[index])?, own.point.values()[index]);
+                let mut best_height = own.block_log_density(&[index])?;
+                let mut best_state = own.point.values()[index];
                 for state in (least as i64..=most as i64).map(|state| state as f64) {
                     own.point.values_mut()[index] = state;
                     let height = own.block_log_density(&[index])?;
-                    top = if height > top.0 { (height, state) } else { top };
+                    if height > best_height {
+                        best_height = height;
+                        best_state = state;
+                    }
                 }
-                own.point.values_mut()[index] = top.1;
+                own.point.values_mut()[index] = best_state;
             }
         }
         if let Some(position) = self.position_of(point.values()) {

@@ -10,7 +10,7 @@ use crate::math::vector::{LANES, add_scaled, dot, dot_with, with_simd};
 
 /// An invertible matrix M, or its transpose where that is asked for.
 pub(crate) trait Preconditioner {
-    /// output = M input. This is the one that trajectories wait for.
+    /// output = M input. Every step of a trajectory calls this, so it must be fast.
     fn apply(&self, transposed: bool, input: &Aligned, output: &mut Aligned);
 
     /// x ← M x.
@@ -41,7 +41,9 @@ impl LowRank {
         let mut stretch = Self { directions, dense: None };
         if 2 * stretch.directions.len() > dimension {
             let mut matrix = Matrix::identity(dimension);
-            matrix.rows_mut().for_each(|row| stretch.multiply(false, row));
+            for row in matrix.rows_mut() {
+                stretch.multiply(false, row);
+            }
             stretch.dense = Some(Bands::new(&matrix));
         }
         stretch
@@ -97,29 +99,33 @@ impl Preconditioner for LowRank {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Triangular {
     lower: Matrix,
-    /// The factor and its transpose.
-    bands: [Bands; 2],
+    bands: Bands,
+    transposed_bands: Bands,
 }
 
 impl Triangular {
     pub fn new(lower: Matrix) -> Self {
-        Self { bands: [&lower, &lower.transpose()].map(Bands::new), lower }
+        Self { bands: Bands::new(&lower), transposed_bands: Bands::new(&lower.transpose()), lower }
     }
 }
 
 impl Preconditioner for Triangular {
     fn apply(&self, transposed: bool, input: &Aligned, output: &mut Aligned) {
-        self.bands[usize::from(transposed)].apply(input, output);
+        let bands = if transposed { &self.transposed_bands } else { &self.bands };
+        bands.apply(input, output);
     }
 
     fn multiply(&self, transposed: bool, x: &mut [f64]) {
         let rows = self.lower.rows().enumerate();
-        if !transposed {
-            return rows.rev().for_each(|(i, row)| x[i] = dot(&row[..=i], &x[..=i]));
-        }
-        for (i, row) in rows {
-            let own = std::mem::take(&mut x[i]);
-            add_scaled(&mut x[..=i], own, row);
+        if transposed {
+            for (i, row) in rows {
+                let own = std::mem::take(&mut x[i]);
+                add_scaled(&mut x[..=i], own, row);
+            }
+        } else {
+            for (i, row) in rows.rev() {
+                x[i] = dot(&row[..=i], &x[..=i]);
+            }
         }
     }
 
@@ -146,22 +152,27 @@ impl Preconditioner for Triangular {
 
 /// A square matrix in bands of `LANES` rows, each stored column by column.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Bands(Aligned, usize);
+struct Bands {
+    entries: Aligned,
+    size: usize,
+}
 
 impl Bands {
     fn new(matrix: &Matrix) -> Self {
         let size = matrix.columns;
-        let mut bands = Aligned::zeros(size.next_multiple_of(LANES) * size);
+        let mut entries = Aligned::zeros(size.next_multiple_of(LANES) * size);
         for (i, row) in matrix.rows().enumerate() {
-            let band = &mut bands.lanes_mut()[i / LANES * size..];
-            band.iter_mut().zip(row).for_each(|(lane, entry)| lane[i % LANES] = *entry);
+            let band = &mut entries.lanes_mut()[i / LANES * size..];
+            for (lane, entry) in band.iter_mut().zip(row) {
+                lane[i % LANES] = *entry;
+            }
         }
-        Self(bands, size)
+        Self { entries, size }
     }
 
     fn apply(&self, input: &Aligned, output: &mut Aligned) {
-        let (inputs, last_inputs) = input[..self.1].as_chunks::<4>();
-        let bands = self.0.lanes().chunks_exact(self.1);
+        let (inputs, last_inputs) = input[..self.size].as_chunks::<4>();
+        let bands = self.entries.lanes().chunks_exact(self.size);
         with_simd!(simd => for (output, band) in output.lanes_mut().iter_mut().zip(bands) {
             // Four running sums hide the latency of the multiply-add.
             let mut sums = [f64x8::splat(simd, 0.0); 4];

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use super::Gaussian;
 use crate::Result;
 use crate::density::Target;
-
 use crate::math::vector::{add_scaled, dot};
 
 /// A tail is heavy if, this many scales out, the log density has fallen by under half of what a
@@ -29,11 +28,13 @@ pub(crate) struct Tail {
 
 impl Tail {
     pub fn find(gaussian: &Gaussian, target: &mut Target) -> Result<Vec<Self>> {
-        let (dimension, mut found) = (gaussian.dimension, Vec::new());
+        let dimension = gaussian.dimension;
+        let mut found = Vec::new();
         let centre = &gaussian.centre[..dimension];
         let level = target.log_density(centre)? - 0.25 * PROBE * PROBE;
         for axis in (0..dimension).step_by(dimension.div_ceil(MOST_PROBED)) {
-            let mut dual = Vec::from_iter((0..dimension).map(|index| f64::from(index == axis)));
+            let mut dual = vec![0.0; dimension];
+            dual[axis] = 1.0;
             let mut direction = dual.clone();
             gaussian.multiply(&mut direction);
             for offset in [PROBE, -PROBE] {
@@ -57,15 +58,23 @@ impl Tail {
     /// The far part's shares of the mass and of the variance, by quadrature along the axis from a point.
     pub fn far_shares(&self, through: &[f64], target: &mut Target) -> Result<(f64, f64)> {
         // The nodes are evenly spaced in asinh z, with the start of the far part between two.
-        let (spacing, level) = (FAR.0.asinh() / 7.0, target.log_density(through)?);
-        let (mut masses, mut variances) = ([0.0; 2], [0.0; 2]);
+        let (far_start, _) = FAR;
+        let spacing = far_start.asinh() / 7.0;
+        let level = target.log_density(through)?;
+        let (mut near_mass, mut far_mass) = (0.0, 0.0);
+        let (mut near_variance, mut far_variance) = (0.0, 0.0);
         for z in (-13..13).map(|k| ((f64::from(k) + 0.5) * spacing).sinh()) {
             let mut position = through.to_vec();
             add_scaled(&mut position, z - self.coordinate(through), &self.direction);
             let weight = (target.log_density(&position)? - level).exp() * z.hypot(1.0);
-            masses[usize::from(z.abs() > FAR.0)] += weight;
-            variances[usize::from(z.abs() > FAR.0)] += z * z * weight;
+            if z.abs() > far_start {
+                far_mass += weight;
+                far_variance += z * z * weight;
+            } else {
+                near_mass += weight;
+                near_variance += z * z * weight;
+            }
         }
-        Ok([masses, variances].map(|[near, far]| far / (near + far)).into())
+        Ok((far_mass / (near_mass + far_mass), far_variance / (near_variance + far_variance)))
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::math::matrix::Matrix;
 
-/// Rows of equal width, oldest first. When full, it drops every other row and halves its intake.
+/// Rows of equal width, oldest first. When full, it drops every other row and takes half as many from then on.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Window {
     width: usize,
@@ -30,7 +30,9 @@ impl Window {
             return;
         }
         self.offered = 0;
-        parts.iter().for_each(|part| self.rows.extend_from_slice(part));
+        for part in parts {
+            self.rows.extend_from_slice(part);
+        }
         if self.rows.len() >= self.capacity * self.width {
             let kept = self.len() / 2;
             for row in 0..kept {
