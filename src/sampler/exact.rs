@@ -10,14 +10,14 @@ use super::{Sampler, Target, Tuning};
 use crate::density::{Nesting, Parameters};
 use crate::{Error, Generator, Result};
 
-type Draw<'a> = dyn Fn(&Values, &mut [f64], &mut Generator) + Send + Sync + 'a;
+type DrawConditional<'a> = dyn Fn(&Values, &mut [f64], &mut Generator) + Send + Sync + 'a;
 
 /// Draws some parameters from their exact conditional distribution: the part that
 /// [`Gibbs::exact`](super::Gibbs::exact) adds.
 #[derive(Clone)]
 pub struct Exact<'a> {
     names: Vec<String>,
-    draw: Arc<Draw<'a>>,
+    draw: Arc<DrawConditional<'a>>,
 }
 
 /// The state of an [`Exact`] block.
@@ -54,16 +54,15 @@ impl Sampler for Exact<'_> {
 
     fn step(&self, state: &mut ExactState, target: &mut Target, rng: &mut Generator) -> Result<()> {
         let ExactState { layout, drawn } = state;
-        let (parameters, values) = (target.density.parameters(), target.point.values_mut());
+        let parameters = target.density.parameters();
+        let values = target.point.values_mut();
         drawn.clear();
         drawn.extend(layout.named.iter().map(|&index| values[index]));
         (self.draw)(&Values { parameters, values }, drawn, rng);
         let mut exchange = |values: &mut [f64]| {
-            layout
-                .named
-                .iter()
-                .zip(&mut *drawn)
-                .for_each(|(&k, x)| std::mem::swap(&mut values[k], x));
+            for (&index, value) in layout.named.iter().zip(&mut *drawn) {
+                std::mem::swap(&mut values[index], value);
+            }
         };
         exchange(values);
         // Keeping the old values is a Metropolis rejection, so it is exact.

@@ -1,9 +1,7 @@
 //! Gibbs sampling over named blocks.
 
-use super::compose::require_covered;
-use super::compose::{CycleState, forward};
+use super::compose::{CycleState, forward, require_covered};
 use super::{Block, Cycle, Enumerate, Exact, Sampler, Target, Tuning, Values, Warmup};
-
 use crate::{Generator, Result};
 
 /// Gibbs sampling: a transition updates each block of parameters in turn, while the others stay

@@ -56,7 +56,8 @@ impl Conditional {
         let result = work(&mut Target { nesting, ..Target::new(given, point) })?;
         given.set(point.values());
         target.point.counts += take(&mut point.counts);
-        target.refresh().map(|()| result)
+        target.refresh()?;
+        Ok(result)
     }
 }
 
@@ -71,7 +72,9 @@ struct Given<'a> {
 impl Given<'_> {
     fn set(&mut self, block: &[f64]) {
         let values = self.outer.values_mut();
-        self.layout.sorted.iter().zip(block).for_each(|(&index, &value)| values[index] = value);
+        for (&index, &value) in self.layout.sorted.iter().zip(block) {
+            values[index] = value;
+        }
     }
 
     fn present(&self) -> impl Iterator<Item = f64> {
@@ -118,10 +121,12 @@ impl Given<'_> {
         let mut whole = take(&mut self.outer.trial_values);
         whole.clear();
         for variable in self.whole.parameters().variables() {
-            whole.extend_from_slice(match variable.is_integer() {
-                true => &self.outer.values()[variable.values.clone()],
-                false => position.split_off(..variable.coordinates.len()).unwrap_or_default(),
-            });
+            let coordinates = if variable.is_integer() {
+                &self.outer.values()[variable.values.clone()]
+            } else {
+                position.split_off(..variable.coordinates.len()).unwrap_or_default()
+            };
+            whole.extend_from_slice(coordinates);
         }
         self.outer.trial_values = whole;
     }
@@ -129,7 +134,9 @@ impl Given<'_> {
     /// The block's share of anything with an entry for each coordinate of the whole target.
     fn gather(&self, whole: &[f64], block: &mut [f64]) {
         let coordinates = self.whole.parameters().continuous_coordinates();
-        block.iter_mut().zip(coordinates).for_each(|(entry, index)| *entry = whole[index]);
+        for (entry, index) in block.iter_mut().zip(coordinates) {
+            *entry = whole[index];
+        }
     }
 
     fn evaluate(&mut self, block: &[f64], gradient: Option<&mut [f64]>) -> Evaluation<Option<f64>> {
@@ -138,15 +145,17 @@ impl Given<'_> {
             return Ok(Some(f64::NEG_INFINITY));
         }
 
-        // The target's own map gives every term, and the two ways must agree.
-        match (self.transform().is_some(), gradient) {
-            (true, Some(gradient)) => {
-                self.whole.log_density_with_gradient(self.outer.values(), gradient)
-            }
-            (true, None) => self.whole.log_density(self.outer.values()).map(Some),
-            (false, gradient) => {
-                self.whole.block_log_density(&self.layout.sorted, self.outer.values(), gradient)
-            }
+        if self.transform().is_none() {
+            return self.whole.block_log_density(
+                &self.layout.sorted,
+                self.outer.values(),
+                gradient,
+            );
+        }
+        // The target's own transform includes every term of the density, so this must too.
+        match gradient {
+            Some(gradient) => self.whole.log_density_with_gradient(self.outer.values(), gradient),
+            None => self.whole.log_density(self.outer.values()).map(Some),
         }
     }
 }
@@ -168,15 +177,21 @@ impl LogDensity for Given<'_> {
         let mut whole = take(&mut self.outer.trial_gradient);
         whole.resize(self.outer.values().len(), 0.0);
         let log_density = self.evaluate(block, Some(&mut whole))?;
-        gradient.iter_mut().zip(&self.layout.sorted).for_each(|(g, &index)| *g = whole[index]);
+        for (slope, &index) in gradient.iter_mut().zip(&self.layout.sorted) {
+            *slope = whole[index];
+        }
         self.outer.trial_gradient = whole;
         Ok(log_density)
     }
 
-    /// The target's own map can serve only a block of just its continuous parameters, as it may
+    /// The target's own transform can serve only a block of just its continuous parameters, as it may
     /// tie any of them to any other.
     fn transform(&mut self) -> Option<&mut dyn Transform> {
-        (self.layout.is_all_that_is_continuous && self.whole.transform().is_some()).then_some(self)
+        if self.layout.is_all_that_is_continuous && self.whole.transform().is_some() {
+            Some(self)
+        } else {
+            None
+        }
     }
 
     fn explain(&mut self, block: &[f64]) -> Option<String> {
@@ -193,7 +208,9 @@ impl Transform for Given<'_> {
 
     fn constrain(&mut self, position: &[f64], block: &mut [f64]) -> f64 {
         let log_jacobian = self.constrain_whole(position);
-        block.iter_mut().zip(self.present()).for_each(|(value, present)| *value = present);
+        for (value, present) in block.iter_mut().zip(self.present()) {
+            *value = present;
+        }
         log_jacobian
     }
 
@@ -217,11 +234,13 @@ impl Transform for Given<'_> {
         self.spread(position);
         let Point { trial_values: position, trial_gradient: whole_gradient, .. } = self.outer;
         whole_gradient.resize(position.len(), 0.0);
-        let whole_gradient = gradient.is_some().then_some(&mut whole_gradient[..]);
+        let whole_gradient = if gradient.is_some() { Some(&mut whole_gradient[..]) } else { None };
         let Some(transform) = self.whole.transform() else { return Ok(f64::NAN) };
         let log_density =
             transform.unconstrained_log_density(position, jacobian, whole_gradient)?;
-        self.gather(&self.outer.trial_gradient, gradient.unwrap_or_default());
+        if let Some(gradient) = gradient {
+            self.gather(&self.outer.trial_gradient, gradient);
+        }
         Ok(log_density)
     }
 }

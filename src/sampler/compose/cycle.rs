@@ -35,11 +35,17 @@ pub struct Cycle<'a> {
 /// The state of a [`Cycle`] or a [`Mixture`].
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CycleState {
-    /// Each with its number of statistics.
-    parts: Vec<(BoxedState, usize)>,
+    parts: Vec<PartState>,
     /// The parts that the last transition ran.
     order: Vec<usize>,
     divergent: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct PartState {
+    inner: BoxedState,
+    /// How many statistics it records.
+    statistics: usize,
 }
 
 impl<'a> Cycle<'a> {
@@ -72,12 +78,16 @@ impl<'a> Cycle<'a> {
     ) -> Result<()> {
         let divergences = target.point.counts.divergences;
         state.order.clear();
-        state.order.extend(chosen.map_or(0..self.parts.len(), |number| number..number + 1));
+        match chosen {
+            Some(number) => state.order.push(number),
+            None => state.order.extend(0..self.parts.len()),
+        }
         if self.random_order {
             state.order.shuffle(rng);
         }
         for &number in &state.order {
-            let (part, (state, _)) = (&self.parts[number], &mut state.parts[number]);
+            let part = &self.parts[number];
+            let state = &mut state.parts[number].inner;
             target.hand_to(part.block().is_some())?;
             part.forget(state);
             part.advance(state, target, warmup, rng)?;
@@ -88,13 +98,14 @@ impl<'a> Cycle<'a> {
 
     /// The tuning of the parts, under the name of what they make up.
     pub(in crate::sampler) fn report(&self, name: &str, state: &CycleState) -> Tuning {
-        let (mut tuning, mut methods) = (Tuning::default(), Vec::new());
-        for (number, (part, (state, _))) in self.parts.iter().zip(&state.parts).enumerate() {
-            let Tuning { method, values } = part.tuning(state);
+        let mut tuning = Tuning::default();
+        let mut methods = Vec::new();
+        for (number, (part, state)) in self.parts.iter().zip(&state.parts).enumerate() {
+            let Tuning { method, values } = part.tuning(&state.inner);
             methods.push(method);
-            tuning
-                .values
-                .extend(values.into_iter().map(|(name, x)| (format!("{name}[{number}]"), x)));
+            for (name, value) in values {
+                tuning.values.push((format!("{name}[{number}]"), value));
+            }
         }
         methods.dedup();
         Tuning { method: format!("{name} ({})", methods.join("; ")), ..tuning }
@@ -109,9 +120,9 @@ impl Sampler for Cycle<'_> {
         let mut parts = Vec::new();
         for part in &self.parts {
             target.hand_to(part.block().is_some())?;
-            let state = part.start(target, rng)?;
-            let statistics = part.statistics(&state).len();
-            parts.push((state, statistics));
+            let inner = part.start(target, rng)?;
+            let statistics = part.statistics(&inner).len();
+            parts.push(PartState { inner, statistics });
         }
         target.hand_to(false)?;
         Ok(CycleState { parts, order: Vec::new(), divergent: false })
@@ -135,28 +146,31 @@ impl Sampler for Cycle<'_> {
     }
 
     fn adopt(&self, state: &mut CycleState, findings: &Findings) {
-        self.parts
-            .iter()
-            .zip(&mut state.parts)
-            .for_each(|(part, (state, _))| part.adopt(state, findings));
+        for (part, state) in self.parts.iter().zip(&mut state.parts) {
+            part.adopt(&mut state.inner, findings);
+        }
     }
 
     fn statistics(&self, state: &CycleState) -> Vec<String> {
         let mut names = Vec::new();
-        for (number, (part, (state, _))) in self.parts.iter().zip(&state.parts).enumerate() {
-            names.extend(part.statistics(state).iter().map(|name| format!("{name}[{number}]")));
+        for (number, (part, state)) in self.parts.iter().zip(&state.parts).enumerate() {
+            names.extend(
+                part.statistics(&state.inner).iter().map(|name| format!("{name}[{number}]")),
+            );
         }
         let can_diverge = names.iter().any(|name| Measure::of(name) == Some(Measure::Divergent));
-        names.extend(can_diverge.then(|| Measure::Divergent.name()));
+        if can_diverge {
+            names.push(Measure::Divergent.name());
+        }
         names
     }
 
     fn record(&self, state: &CycleState, mut statistics: &mut [f64]) {
-        for (number, (part, (own, count))) in self.parts.iter().zip(&state.parts).enumerate() {
-            let statistics = statistics.split_off_mut(..*count).unwrap_or_default();
+        for (number, (part, own)) in self.parts.iter().zip(&state.parts).enumerate() {
+            let statistics = statistics.split_off_mut(..own.statistics).unwrap_or_default();
             match state.order[..] {
                 [chosen] if chosen != number => statistics.fill(f64::NAN),
-                _ => part.record(own, statistics),
+                _ => part.record(&own.inner, statistics),
             }
         }
         statistics.fill(f64::from(state.divergent));
@@ -173,7 +187,7 @@ impl Sampler for Cycle<'_> {
 
     fn block(&self) -> Option<&[String]> {
         let is_confined = |part: &BoxedSampler| part.block().is_some_and(|names| !names.is_empty());
-        self.parts.iter().all(is_confined).then_some(&self.names)
+        if self.parts.iter().all(is_confined) { Some(&self.names) } else { None }
     }
 }
 
@@ -213,13 +227,15 @@ impl Sampler for Mixture<'_> {
     type State = CycleState;
 
     fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<CycleState> {
-        self.weights.iter().try_for_each(|&weight| require_positive("a part's weight", weight))?;
+        for &weight in &self.weights {
+            require_positive("a part's weight", weight)?;
+        }
         self.cycle.start(target, rng)
     }
 
     fn step(&self, state: &mut CycleState, target: &mut Target, rng: &mut Generator) -> Result<()> {
-        let chosen = pick(self.weights.iter().copied(), rng);
-        self.cycle.run(state, chosen.or(Some(0)), target, None, rng)
+        let chosen = pick(self.weights.iter().copied(), rng).unwrap_or(0);
+        self.cycle.run(state, Some(chosen), target, None, rng)
     }
 
     forward!(self, state => self.cycle, *state; adopt, warm_up, statistics);

@@ -41,7 +41,9 @@ impl Layout {
                 "the block {names:?} must name at least one element, and none twice"
             ));
         }
-        let (mut parameters, mut touched, mut split) = (Parameters::new(), Vec::new(), Vec::new());
+        let mut parameters = Parameters::new();
+        let mut touched = Vec::new();
+        let mut split = Vec::new();
         for (number, variable) in all.variables().iter().enumerate() {
             let position = |bound| sorted.partition_point(|&index| index < bound);
             let held = &sorted[position(variable.values.start)..position(variable.values.end)];
@@ -50,9 +52,13 @@ impl Layout {
                     parameters.with(&variable.name, variable.axes.clone(), variable.constraint);
             } else if !held.is_empty() {
                 parameters = add_part(parameters, variable, held)?;
-                split.extend((!variable.constraint.is_elementwise()).then_some(number));
+                if !variable.constraint.is_elementwise() {
+                    split.push(number);
+                }
             }
-            touched.extend((!held.is_empty()).then_some(number));
+            if !held.is_empty() {
+                touched.push(number);
+            }
         }
         parameters.centres =
             sorted.iter().filter_map(|&index| all.centres.get(index).copied()).collect();
