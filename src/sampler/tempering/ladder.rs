@@ -63,17 +63,21 @@ impl Ladder {
             Self::Powers(powers) => return powers.clone(),
         };
         let part = lengths.iter().sum::<f64>() / gaps as f64;
-        let (mut index, mut below) = (0, 0.0);
-        let inner = (1..gaps).map(|rung| {
+        let mut divided = vec![0.0];
+        let mut index = 0;
+        // The sum of the lengths before `index`.
+        let mut below = 0.0;
+        for rung in 1..gaps {
             let wanted = part * rung as f64;
             while index + 1 < lengths.len() && below + lengths[index] < wanted {
                 below += lengths[index];
                 index += 1;
             }
             let [from, to] = [index, index + 1].map(|index| spacing.height(powers[index]));
-            spacing.power(from + (to - from) * (wanted - below) / lengths[index])
-        });
-        [0.0].into_iter().chain(inner).chain([1.0]).collect()
+            divided.push(spacing.power(from + (to - from) * (wanted - below) / lengths[index]));
+        }
+        divided.push(1.0);
+        divided
     }
 }
 
@@ -81,7 +85,7 @@ impl Ladder {
 /// distributions, rungs that are evenly spaced on such a scale swap equally often.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Spacing {
-    /// The power at which the target begins to tell.
+    /// The power at which a rung begins to differ from the reference.
     unit: f64,
 }
 

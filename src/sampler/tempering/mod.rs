@@ -143,8 +143,10 @@ impl Sampler for Tempering<'_> {
     }
 
     fn adopt(&self, state: &mut TemperingState, findings: &Findings) {
-        let fits = |mode: &&Mode| self.leaps && mode.gaussian.dimension == state.dimension;
-        state.rungs.mode_jump.modes = findings.modes.iter().filter(fits).cloned().collect();
+        if self.leaps {
+            let fits = |mode: &&Mode| mode.gaussian.dimension == state.dimension;
+            state.rungs.mode_jump.modes = findings.modes.iter().filter(fits).cloned().collect();
+        }
     }
 
     fn step(
@@ -175,13 +177,16 @@ impl Sampler for Tempering<'_> {
         if iteration == 0 {
             *schedule = Schedule::new(placing, SHORTEST_ROUND);
         }
-        let round = Some(schedule.window.clone()).filter(|round| !round.is_empty());
+        let round = schedule.window.clone();
+        let is_placing = !round.is_empty();
         // Each new ladder has new targets, so the inner sampler warms up afresh on it.
-        let (start, end) = round.clone().map_or((placing, length), |r| (r.start, Some(r.end)));
+        let (start, end) =
+            if is_placing { (round.start, Some(round.end)) } else { (placing, length) };
         let inner = Warmup { iteration: iteration - start, length: end.map(|end| end - start) };
         // What the rungs did on the way to their targets must not enter the sums.
         let is_arriving = match inner.length {
-            Some(length) => inner.iteration < length / if round.is_some() { 4 } else { 2 },
+            Some(length) if is_placing => inner.iteration < length / 4,
+            Some(length) => inner.iteration < length / 2,
             None => !rungs.are_tuned() || iteration < room / 2,
         };
         rungs.scan(&self.inner, path, target.point, Some(inner), rng)?;
@@ -189,12 +194,14 @@ impl Sampler for Tempering<'_> {
             rungs.tally.clear();
         }
         rungs.round_trips = 0;
-        if round.is_some() && end == Some(iteration + 1) {
+        if is_placing && round.end == iteration + 1 {
             let powers = self.ladder.refit(*spacing, &rungs.powers(), &rungs.tally.refusals());
             *rungs = Rungs::new(&powers, Some(rungs), &self.inner, path, target.point, rng)?;
             schedule.double();
         }
-        *settled += usize::from(inner.length.is_none() && !is_arriving);
+        if inner.length.is_none() && !is_arriving {
+            *settled += 1;
+        }
         Ok(length.map_or(*settled >= SETTLING, |length| iteration + 1 >= length))
     }
 
@@ -224,7 +231,8 @@ impl Sampler for Tempering<'_> {
     }
 
     fn tuning(&self, state: &TemperingState) -> Tuning {
-        let (powers, trips) = (state.rungs.powers(), state.rungs.round_trips);
+        let powers = state.rungs.powers();
+        let trips = state.rungs.round_trips;
         let mut tuning = self.inner.tuning(state.rungs.cold_state());
         tuning.method += &format!(", tempered on {} rungs, {trips} round trips", powers.len());
         let acceptance: Vec<f64> = state.rungs.tally.refusals().iter().map(|r| 1.0 - r).collect();
@@ -237,7 +245,7 @@ impl Sampler for Tempering<'_> {
 
 impl TemperingState {
     fn own_statistics(&self) -> usize {
-        3 + usize::from(self.origin.has_evidence)
+        if self.origin.has_evidence { 4 } else { 3 }
     }
 }
 
@@ -248,13 +256,16 @@ fn add_modes(
     cold: &mut Point,
     rng: &mut Generator,
 ) -> Result<()> {
-    let (spent, mut values) = (cold.counts.evaluations, Vec::new());
+    let spent = cold.counts.evaluations;
+    let mut values = Vec::new();
     let target = &mut path.at(1.0, cold);
     if target.parameters().first_integer().is_some() {
         return Ok(());
     }
     let mut search = Search::new(target, &vec![1.0; target.parameters().dimension()])?;
-    modes.drain(..).for_each(|mode| search.add(mode));
+    for mode in modes.drain(..) {
+        search.add(mode);
+    }
     // It may take twice the evaluations that the chain has made.
     while cold.counts.evaluations < 3 * spent && search.climbs < MOST_CLIMBS {
         path.draw(&mut values, rng)?;

@@ -20,11 +20,11 @@ const LEAST_MASS: f64 = 1e-9;
 pub(super) struct Source {
     density: Box<dyn LogDensity + Send>,
     /// `None` for the density's prior.
-    draw: Option<Arc<Draw>>,
+    draw: Option<Arc<DrawReference>>,
 }
 
 type Make = dyn Fn(&Parameters) -> Result<Source> + Send + Sync;
-type Draw = dyn Fn(&mut [f64], &mut Generator) + Send + Sync;
+type DrawReference = dyn Fn(&mut [f64], &mut Generator) + Send + Sync;
 
 /// A distribution for [`Tempering`](super::Tempering) to start from: normalised, easy to draw
 /// from, and wide enough to cover every mode of the target.
@@ -131,7 +131,7 @@ impl Reference {
         (self.make)(parameters)
     }
 
-    fn given<D>(name: &str, density: D, draw: Option<Arc<Draw>>) -> Self
+    fn given<D>(name: &str, density: D, draw: Option<Arc<DrawReference>>) -> Self
     where
         D: LogDensity + Clone + Send + Sync + 'static,
     {
@@ -176,18 +176,13 @@ fn require_alike(reference: &Parameters, target: &Parameters) -> Result<()> {
         each.flatten().collect()
     };
     let (given, needed) = (kinds(reference), kinds(target));
-    let cause = match given.iter().zip(&needed).position(|(given, needed)| given != needed) {
-        _ if given.len() != needed.len() => {
-            format!("it has {} elements, and the target {}", given.len(), needed.len())
-        }
-        Some(index) => {
-            format!(
-                "`{}` is {} in the target, and differs in it",
-                target.names()[index],
-                needed[index].0
-            )
-        }
-        None => return Ok(()),
+    let cause = if given.len() != needed.len() {
+        format!("it has {} elements, and the target {}", given.len(), needed.len())
+    } else if let Some(index) = (0..needed.len()).find(|&index| given[index] != needed[index]) {
+        let (kind, _) = needed[index];
+        format!("`{}` is {kind} in the target, and differs in it", target.names()[index])
+    } else {
+        return Ok(());
     };
     Err(Error::InvalidReference {
         cause: cause + "; declare the same parameters in the same order",
@@ -201,10 +196,8 @@ impl Source {
         let mut values = vec![0.0; self.density.parameters().len()];
         self.draw(&mut values, &mut generator(0, 0)).ok()?;
         let sum: f64 = values.iter().zip(1..).map(|(x, place)| x / f64::from(place)).sum();
-        Some(format!(
-            " that starts with {sum:.5e} at height {:.5e}",
-            self.evaluate(&values, None).ok()??
-        ))
+        let height = self.evaluate(&values, None).ok()??;
+        Some(format!(" that starts with {sum:.5e} at height {height:.5e}"))
     }
 
     /// The log density; `None` if a gradient is asked for and there is none.
@@ -213,20 +206,21 @@ impl Source {
         values: &[f64],
         gradient: Option<&mut [f64]>,
     ) -> Evaluation<Option<f64>> {
+        if self.density.parameters().violated(values).is_some() {
+            return Ok(Some(f64::NEG_INFINITY));
+        }
         match gradient {
-            _ if self.density.parameters().violated(values).is_some() => {
-                Ok(Some(f64::NEG_INFINITY))
-            }
             Some(gradient) => self.density.log_density_with_gradient(values, gradient),
             None => self.density.log_density(values).map(Some),
         }
     }
 
     pub fn draw(&mut self, values: &mut [f64], rng: &mut Generator) -> Evaluation<()> {
-        let Some(draw) = &self.draw else {
-            return self.density.prior().map_or(Ok(()), |prior| prior.draw(values, rng));
-        };
-        draw(values, rng);
+        if let Some(draw) = &self.draw {
+            draw(values, rng);
+        } else if let Some(prior) = self.density.prior() {
+            prior.draw(values, rng)?;
+        }
         Ok(())
     }
 }

@@ -145,7 +145,9 @@ impl Rungs {
     }
 
     pub fn forget(&mut self, sampler: &BoxedSampler) {
-        self.rungs.iter_mut().for_each(|rung| sampler.forget(&mut rung.state));
+        for rung in &mut self.rungs {
+            sampler.forget(&mut rung.state);
+        }
         self.is_stale = true;
     }
 
@@ -166,10 +168,11 @@ impl Rungs {
         if !self.has_toured {
             self.tally.clear_weights();
         }
-        let (mut lower_power, mut below) = (0.0, drawn);
+        let mut lower_power = 0.0;
+        let mut below = drawn;
         for gap in 0..self.rungs.len() {
             let rung = &mut self.rungs[gap];
-            let (power, log_ratio) = (rung.power, rung.log_ratio);
+            let Rung { power, log_ratio, .. } = *rung;
             let is_barred = gap == 0 && !path.could_draw(rung.point(cold).values());
             let above = if is_barred { f64::INFINITY } else { log_ratio };
             let log_acceptance = self.tally.add(gap, power - lower_power, below, above);
@@ -179,14 +182,15 @@ impl Rungs {
                     _ => self.swap(gap, sampler, path, cold)?,
                 }
             }
-            (lower_power, below) = (power, log_ratio);
+            lower_power = power;
+            below = log_ratio;
         }
         self.is_odd = !self.is_odd;
         self.tally.scans += 1;
         self.hot_divergences = 0;
         for rung in &mut self.rungs {
             match &mut rung.point {
-                // Only the work is passed up: the run is judged by what befalls the cold rung.
+                // Only the work is passed up: the run is judged by the cold rung's events.
                 Some(point) => {
                     let counts = std::mem::take(&mut point.counts);
                     cold.counts.evaluations += counts.evaluations;
@@ -218,9 +222,11 @@ impl Rungs {
                 let log_density = place.log_density(&mut target)?;
                 place.receive(&mut target, log_density);
             }
-            let warmup = warmup.filter(|_| !*is_tuned);
+            let warmup = if *is_tuned { None } else { warmup };
             let is_over = sampler.advance(state, &mut target, warmup, rng)?;
-            *is_tuned |= is_over && warmup.is_some_and(|warmup| warmup.length.is_none());
+            if is_over && warmup.is_some_and(|warmup| warmup.length.is_none()) {
+                *is_tuned = true;
+            }
             if attempt(&self.mode_jump, &mut target, &mut scratch[0], rng)? {
                 sampler.forget(state);
             }
@@ -236,15 +242,21 @@ impl Rungs {
         path: &mut Tempered,
         cold: &mut Point,
     ) -> Result<()> {
-        let (rung, place) = (&mut self.rungs[0], Place::Values(&self.scratch[0]));
+        let rung = &mut self.rungs[0];
+        let place = Place::Values(&self.scratch[0]);
         let target = &mut path.at(rung.power, rung.point(cold));
         let log_density = place.log_density(target)?;
         if log_density.is_finite() {
             place.receive(target, log_density);
             sampler.forget(&mut rung.state);
-            self.has_toured |= rung.was_drawn && rung.has_arrived;
+            if rung.has_arrived {
+                self.round_trips += 1;
+                if rung.was_drawn {
+                    self.has_toured = true;
+                }
+            }
+            rung.has_arrived = false;
             rung.was_drawn = true;
-            self.round_trips += u64::from(std::mem::take(&mut rung.has_arrived));
         }
         Ok(())
     }

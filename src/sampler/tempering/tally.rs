@@ -12,8 +12,9 @@ pub(super) struct Tally {
 
 /// The sums for two neighbouring rungs.
 ///
-/// The stepping stone lies midway between their powers, and both reach for it. The weights then
-/// have a finite variance whatever the tails, and either rung may be zero where the other is not.
+/// Both estimate the ratio of their normaliser to that of the power midway between them.
+/// The weights then have a finite variance whatever the tails, and either rung may be zero where
+/// the other is not.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Gap {
     /// The logarithms of the sums of the weights, from the hotter rung and from the colder.
@@ -43,7 +44,8 @@ impl Tally {
     /// Begins the evidence afresh, and keeps the rates of refusal.
     pub fn clear_weights(&mut self) {
         for gap in &mut self.gaps {
-            (gap.from_below, gap.from_above) = (EMPTY.from_below, EMPTY.from_above);
+            gap.from_below = EMPTY.from_below;
+            gap.from_above = EMPTY.from_above;
         }
         self.scans = 0;
     }

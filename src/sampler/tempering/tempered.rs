@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::reference::{Reference, Source, is_bounded};
-use crate::density::{Evaluation, LogDensity, Nesting, Parameters, Transform, prior_defect};
-
+use crate::density::{
+    Evaluation, LogDensity, Nesting, Parameters, Transform, Variable, prior_defect,
+};
 use crate::sampler::{Point, Target};
 use crate::{Error, Generator, Result, stats};
 
@@ -41,17 +42,16 @@ impl Origin {
         let is_prior = given.is_none() && defect.is_none() && target.prior().is_some();
         let variables = target.parameters().variables();
         let unbounded = variables.iter().find(|variable| !is_bounded(variable));
-        match unbounded.filter(|_| given.is_none() && !is_prior) {
-            None => Ok(Self { has_evidence: defect.is_none(), is_prior, blend: None }),
-            Some(variable) => Err(Error::NoReference {
-                cause: defect.unwrap_or_else(|| {
-                    format!(
-                        "`{}` has no prior and no bounds: bound it, write a `Model`",
-                        variable.name
-                    )
-                }),
-            }),
+        if given.is_none()
+            && !is_prior
+            && let Some(Variable { name, .. }) = unbounded
+        {
+            let cause = defect.unwrap_or_else(|| {
+                format!("`{name}` has no prior and no bounds: bound it, write a `Model`")
+            });
+            return Err(Error::NoReference { cause });
         }
+        Ok(Self { has_evidence: defect.is_none(), is_prior, blend: None })
     }
 }
 
@@ -213,22 +213,22 @@ impl<'a> Tempered<'a> {
                 let whole = self.target.prior().map_or(Ok(f64::NAN), |p| p.log_likelihood(values));
                 whole.map(|whole| finite(self.own_power * whole))
             }
-            Some(blend) => {
-                self.target.log_density(values).and_then(|target| match finite(target) {
-                    f64::NEG_INFINITY => Ok(f64::NEG_INFINITY),
-                    _ => {
-                        Ok(target
-                            - finite(blend.source.evaluate(values, None)?.unwrap_or(f64::NAN)))
-                    }
-                })
-            }
+            Some(blend) => self.target.log_density(values).and_then(|target| {
+                if !target.is_finite() {
+                    return Ok(f64::NEG_INFINITY);
+                }
+                let reference = blend.source.evaluate(values, None)?.unwrap_or(f64::NAN);
+                Ok(target - finite(reference))
+            }),
         };
         ratio.map_err(|source| Error::Density { point: self.parameters().describe(values), source })
     }
 
     fn set_power(&mut self, power: f64) {
         self.power = power;
-        if let (None, Some(prior)) = (&self.blend, self.target.prior()) {
+        if self.blend.is_none()
+            && let Some(prior) = self.target.prior()
+        {
             prior.set_likelihood_power(power * self.own_power);
         }
     }
@@ -241,14 +241,17 @@ impl<'a> Tempered<'a> {
         gradient: Option<&mut [f64]>,
     ) -> Evaluation<Option<f64>> {
         let power = self.power;
-        let Some(Blend { source, gradient: slopes }) = self.blend.as_mut().filter(|_| power < 1.0)
-        else {
+        if power >= 1.0 {
             return Ok(target);
-        };
-        let reference = source.evaluate(values, gradient.is_some().then_some(&mut slopes[..]))?;
+        }
+        let Some(Blend { source, gradient: slopes }) = &mut self.blend else { return Ok(target) };
+        let wanted = if gradient.is_some() { Some(&mut slopes[..]) } else { None };
+        let reference = source.evaluate(values, wanted)?;
         let mix = |target: f64, reference: f64| power * target + (1.0 - power) * reference;
-        for (slope, reference) in gradient.into_iter().flatten().zip(&*slopes) {
-            *slope = mix(*slope, *reference);
+        if let Some(gradient) = gradient {
+            for (slope, reference) in gradient.iter_mut().zip(&*slopes) {
+                *slope = mix(*slope, *reference);
+            }
         }
         Ok(target.zip(reference).map(|(target, reference)| mix(target, reference)))
     }
@@ -291,7 +294,7 @@ impl LogDensity for Tempered<'_> {
 
     /// The target's own transform knows nothing of a reference, so a blend goes without it.
     fn transform(&mut self) -> Option<&mut dyn Transform> {
-        self.target.transform().filter(|_| self.blend.is_none() || self.power == 1.0)
+        if self.blend.is_none() || self.power == 1.0 { self.target.transform() } else { None }
     }
 
     fn explain(&mut self, values: &[f64]) -> Option<String> {
