@@ -130,8 +130,8 @@ impl Sampler for Hmc {
                 steps
             }
         };
-        let (limited, steps) =
-            (steps > f64::from(self.max_steps), self.max_steps.min(steps as u32));
+        let limited = steps > f64::from(self.max_steps);
+        let steps = self.max_steps.min(steps as u32);
         let dynamics = &mut state.inner.dynamics;
         dynamics.follow_path(Flow::leapfrog(step), steps, target, rng)?;
         Transition { limited, ..dynamics.last }.report(target);
@@ -146,8 +146,11 @@ impl Sampler for Hmc {
         rng: &mut Generator,
     ) -> Result<bool> {
         let over = self.nuts.warm_up(&mut state.inner, target, warmup, rng)?;
-        let (round, step_size) = (&state.inner.learner.round, state.inner.dynamics.step_size);
-        if let (None, Some(step), 1..) = (self.path_length, step_size, round.transitions) {
+        let round = &state.inner.learner.round;
+        if self.path_length.is_none()
+            && round.transitions > 0
+            && let Some(step) = state.inner.dynamics.step_size
+        {
             let steps = round.steps as f64 / round.transitions as f64;
             state.path_length = SHARE_OF_TURN * step * (steps + 1.0);
         }

@@ -71,10 +71,14 @@ impl<P: Proposal> MetropolisHastings<P> {
     ) -> Result<f64> {
         let MetropolisHastingsState { moved, steps, from, to, proposed, accepted, .. } = state;
         proposed.copy_from_slice(target.point().values());
-        from.iter_mut().zip(&*moved).for_each(|(from, &index)| *from = proposed[index]);
+        for (from, &index) in from.iter_mut().zip(&*moved) {
+            *from = proposed[index];
+        }
         to.copy_from_slice(from);
         self.proposal.propose(from, steps, to, rng);
-        to.iter().zip(&*moved).for_each(|(&to, &index)| proposed[index] = to);
+        for (&to, &index) in to.iter().zip(&*moved) {
+            proposed[index] = to;
+        }
         if moved.len() < proposed.len() {
             target.parameters().complete(proposed);
         }
@@ -156,27 +160,33 @@ impl<P: Proposal> Sampler for MetropolisHastings<P> {
     fn start(&self, target: &mut Target, _rng: &mut Generator) -> Result<Self::State> {
         let step_size = self.step_size.unwrap_or(1.0);
         require_positive("step_size", step_size)?;
-        self.target_acceptance
-            .map_or(Ok(()), |rate| require_fraction("target_acceptance", rate))?;
+        if let Some(rate) = self.target_acceptance {
+            require_fraction("target_acceptance", rate)?;
+        }
         let parameters = target.parameters();
         for variable in parameters.variables() {
             self.proposal.check(&variable.name, variable.constraint)?;
         }
-        let moved: Vec<usize> = match self.proposal.is_elementwise() {
-            true => parameters.free_elements().collect(),
-            false => (0..parameters.len()).collect(),
+        let moved: Vec<usize> = if self.proposal.is_elementwise() {
+            parameters.free_elements().collect()
+        } else {
+            (0..parameters.len()).collect()
         };
-        let (count, dimension) = (moved.len(), parameters.dimension());
+        let count = moved.len();
+        let dimension = parameters.dimension();
         let scales = self.scales.clone().unwrap_or_else(|| vec![1.0; count]);
         if scales.len() != count {
             let remedy = format!("give {count}, one for each element that the proposal moves");
             return Err(Error::invalid("the number of scales", scales.len(), remedy));
         }
-        scales.iter().try_for_each(|&scale| require_positive("one of the scales", scale))?;
+        for &scale in &scales {
+            require_positive("one of the scales", scale)?;
+        }
         let fixed = self.scales.is_some() || self.step_size.is_some();
-        let metric = match fixed || parameters.first_integer().is_some() {
-            true => Metric::Unit,
-            false => Metric::LearntDiagonal,
+        let metric = if fixed || parameters.first_integer().is_some() {
+            Metric::Unit
+        } else {
+            Metric::LearntDiagonal
         };
         let mut state = MetropolisHastingsState {
             moved,

@@ -79,7 +79,8 @@ impl RandomWalkState {
     /// Makes one transition and returns the log of its acceptance ratio.
     #[inline]
     fn walk(&mut self, target: &mut Target, rng: &mut Generator) -> Result<f64> {
-        let (position, gaussian) = (target.point().position(), &self.basis.gaussian);
+        let position = target.point().position();
+        let gaussian = &self.basis.gaussian;
         let dimension = position.len();
         if gaussian.preconditioner().is_none() {
             let proposal = &mut self.proposal[..dimension];
@@ -108,8 +109,9 @@ impl Sampler for RandomWalk {
         let dimension = target.parameters().dimension();
         let step_size = self.step_size.unwrap_or(BEST_STEP / (dimension as f64).sqrt());
         require_positive("step_size", step_size)?;
-        self.target_acceptance
-            .map_or(Ok(()), |rate| require_fraction("target_acceptance", rate))?;
+        if let Some(rate) = self.target_acceptance {
+            require_fraction("target_acceptance", rate)?;
+        }
         let metric = Metric::chosen(&self.metric, self.step_size);
         Ok(RandomWalkState {
             step_size,
@@ -123,9 +125,9 @@ impl Sampler for RandomWalk {
     }
 
     fn adopt(&self, state: &mut Self::State, findings: &Findings) {
-        Metric::chosen(&self.metric, self.step_size)
-            .adopted(findings)
-            .inspect(|&x| state.basis.gaussian = x.clone());
+        if let Some(gaussian) = Metric::chosen(&self.metric, self.step_size).adopted(findings) {
+            state.basis.gaussian = gaussian.clone();
+        }
     }
 
     #[inline]

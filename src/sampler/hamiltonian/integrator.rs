@@ -113,7 +113,8 @@ pub(crate) struct Integrator<'a, 'target> {
 impl Integrator<'_, '_> {
     /// Writes the point one step after `from` to `to`.
     pub fn step(&mut self, flow: Flow, from: &Phase, to: &mut Phase) -> Result<()> {
-        let (gaussian, stretched) = (self.gaussian, &mut *self.stretched);
+        let gaussian = self.gaussian;
+        let stretched = &mut *self.stretched;
         let preconditioner = gaussian.preconditioner();
         with_simd!(simd => drift(simd, flow, gaussian, preconditioner, from, to, stretched));
         to.evaluate(gaussian.dimension, self.target)?;

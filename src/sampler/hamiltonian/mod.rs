@@ -99,7 +99,9 @@ impl Transition {
             f64::from(self.steps),
             f64::from(self.depth),
         ];
-        statistics.iter_mut().zip(values).for_each(|(slot, value)| *slot = value);
+        for (slot, value) in statistics.iter_mut().zip(values) {
+            *slot = value;
+        }
     }
 
     /// Passes what went wrong on to the run's warnings.
@@ -126,19 +128,29 @@ impl Transition {
 impl Dynamics {
     /// The dynamics at the target's point, where the gradient must exist and be finite.
     pub fn new(sampler: &'static str, settings: &Settings, target: &mut Target) -> Result<Self> {
-        let (step_size, dimension) = (settings.step_size, target.parameters().dimension());
-        step_size.map_or(Ok(()), |step| require_positive("step_size", step))?;
+        let dimension = target.parameters().dimension();
+        if let Some(step_size) = settings.step_size {
+            require_positive("step_size", step_size)?;
+        }
         require_fraction("target_acceptance", settings.target_acceptance)?;
-        let (gaussian, current) = (settings.metric().gaussian(dimension)?, Phase::new(dimension));
+        let gaussian = settings.metric().gaussian(dimension)?;
         target.require_continuous(sampler)?;
-        let (cached, last, spare, stretched) = Default::default();
-        let mut dynamics = Self { gaussian, current, cached, step_size, last, spare, stretched };
+        let mut dynamics = Self {
+            gaussian,
+            current: Phase::new(dimension),
+            cached: false,
+            step_size: settings.step_size,
+            last: Transition::default(),
+            spare: Default::default(),
+            stretched: Aligned::default(),
+        };
         dynamics.load(target).map_err(|error| match error {
             Error::NoGradient { .. } => Error::NoGradient { sampler },
             other => other,
         })?;
         if let Some(index) = dynamics.current.score.iter().position(|g| !g.is_finite()) {
-            let (name, point) = (target.parameters().coordinate_name(index), target.describe());
+            let name = target.parameters().coordinate_name(index);
+            let point = target.describe();
             let cause = format!(
                 "the gradient by `{name}` is not finite at {point}, though the log density is, so \
                  first check how that derivative is computed"
@@ -193,7 +205,10 @@ impl Dynamics {
     /// The step size. Without warm-up, the first transition finds one.
     #[inline]
     pub fn step_size(&mut self, target: &mut Target, rng: &mut Generator) -> Result<f64> {
-        self.step_size.map_or_else(|| self.search_step(1.0, target, rng), Ok)
+        match self.step_size {
+            Some(step_size) => Ok(step_size),
+            None => self.search_step(1.0, target, rng),
+        }
     }
 
     pub fn tuning(&self, method: &str) -> Tuning {

@@ -19,8 +19,8 @@ impl Dynamics {
         rng: &mut Generator,
     ) -> Result<()> {
         self.begin(target, rng)?;
-        let (gaussian, stretched) = (&self.gaussian, &mut self.stretched);
-        let mut integrator = Integrator { gaussian, stretched, target };
+        let mut integrator =
+            Integrator { gaussian: &self.gaussian, stretched: &mut self.stretched, target };
         let [end, previous] = &mut self.spare;
         let is_sound = |energy: f64| energy - self.current.energy <= DIVERGENCE;
         let mut transition =

@@ -21,21 +21,26 @@ impl Dynamics {
         let mut growing = None;
         while (SMALLEST_SCALE..=LARGEST_SCALE).contains(&step) {
             self.begin(target, rng)?;
-            let (gaussian, stretched) = (&self.gaussian, &mut self.stretched);
+            let mut integrator =
+                Integrator { gaussian: &self.gaussian, stretched: &mut self.stretched, target };
             let end = &mut self.spare[0];
-            Integrator { gaussian, stretched, target }.step(
-                Flow::leapfrog(step),
-                &self.current,
-                end,
-            )?;
+            integrator.step(Flow::leapfrog(step), &self.current, end)?;
             let likely = end.energy - self.current.energy < 0.5;
-            match (*growing.get_or_insert(likely), likely) {
-                (true, true) => step *= 2.0,
-                (false, false) => step /= 2.0,
-                (true, false) => return Ok(*self.step_size.insert(step / 2.0)),
-                // A step too small to move the point passes for the wrong reason.
-                (false, true) if end.position[..] == self.current.position[..] => break,
-                (false, true) => return Ok(*self.step_size.insert(step)),
+            // The first step decides which way the search goes.
+            let is_growing = *growing.get_or_insert(likely);
+            if is_growing {
+                if !likely {
+                    self.step_size = Some(step / 2.0);
+                    return Ok(step / 2.0);
+                }
+                step *= 2.0;
+            } else if !likely {
+                step /= 2.0;
+            } else if end.position[..] == self.current.position[..] {
+                break; // The step is accepted only because it is too small to move the point.
+            } else {
+                self.step_size = Some(step);
+                return Ok(step);
             }
         }
         let point = target.describe();

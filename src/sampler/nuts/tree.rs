@@ -88,16 +88,15 @@ pub(super) fn grow(
     whole[0].sum.copy_from_slice(&current.momentum);
     let start_energy = current.energy;
     swap(current, &mut phases[0]);
-    let [far, near, tip, chosen, candidate] = [0; 5];
     let mut tree = Tree {
         stepper,
         phases,
         spans,
-        far,
-        near,
-        tip,
-        chosen,
-        candidate,
+        far: 0,
+        near: 0,
+        tip: 0,
+        chosen: 0,
+        candidate: 0,
         weight: 1.0,
         subtree_weight: 0.0,
         log_unit: 0.0,
@@ -116,7 +115,8 @@ impl<S: Stepper> Tree<'_, S> {
     /// Doubles the trajectory until it turns, and says whether the chain moves.
     fn grow(&mut self, max_depth: u32, sum: &mut Aligned, rng: &mut Generator) -> Result<bool> {
         let coins: u32 = rng.random();
-        let (mut step, mut moved) = (self.transition.step_size, false);
+        let mut step = self.transition.step_size;
+        let mut moved = false;
         for depth in 0..max_depth {
             if coins >> depth & 1 == 1 {
                 step = -step;
@@ -128,7 +128,8 @@ impl<S: Stepper> Tree<'_, S> {
             self.transition.depth += 1;
             // Favouring the new half is valid here only, never inside a subtree.
             if rng.random::<f64>() * self.weight < self.subtree_weight {
-                (self.chosen, moved) = (self.candidate, true);
+                self.chosen = self.candidate;
+                moved = true;
             }
             self.weight += self.subtree_weight;
             let [far, near, tip] =
@@ -146,7 +147,9 @@ impl<S: Stepper> Tree<'_, S> {
 
     /// Adds 2^`depth` points beyond `near`, and says whether they may join the trajectory.
     fn grow_subtree(&mut self, depth: u32, step: f64, rng: &mut Generator) -> Result<bool> {
-        (self.tip, self.candidate, self.subtree_weight) = (self.near, self.near, 0.0);
+        self.tip = self.near;
+        self.candidate = self.near;
+        self.subtree_weight = 0.0;
         for leaf in 0..1_u32 << depth {
             let Some(weight) = self.advance(step)? else { return Ok(false) };
             let tip = &self.phases[self.tip];
@@ -215,7 +218,8 @@ fn close_spans<S: Simd>(simd: S, leaf: u32, momentum: &Aligned, spans: &mut [Spa
     for _ in 1..leaf.trailing_ones() {
         let (earlier, later) = spans.split_at_mut(top);
         top -= 1;
-        let (Span { first, last, sum }, later) = (&mut earlier[top], &later[0]);
+        let Span { first, last, sum } = &mut earlier[top];
+        let later = &later[0];
         straight = straight && join(simd, [first, last, &later.first, momentum], sum, &later.sum);
     }
     spans[top].last.copy_from_slice(momentum);
@@ -230,7 +234,8 @@ fn close_spans<S: Simd>(simd: S, leaf: u32, momentum: &Aligned, spans: &mut [Spa
 fn join<S: Simd>(simd: S, ends: [&Aligned; 4], sum: &mut Aligned, later_sum: &Aligned) -> bool {
     let sum = sum.lanes_mut();
     let count = sum.len();
-    let (ends, later_sum) = (ends.map(|end| &end.lanes()[..count]), &later_sum.lanes()[..count]);
+    let ends = ends.map(|end| &end.lanes()[..count]);
+    let later_sum = &later_sum.lanes()[..count];
     let mut products = [f64x8::splat(simd, 0.0); 6];
     for i in 0..count {
         let (a_first, a_last) = (load(simd, &ends[0][i]), load(simd, &ends[1][i]));

@@ -48,12 +48,16 @@ impl SliceBasis {
 
     /// Takes the user's width, if there is one.
     pub fn fix_width(&mut self, width: Option<f64>) {
-        width.into_iter().for_each(|width| self.widths.fill(width));
+        if let Some(width) = width {
+            self.widths.fill(width);
+        }
     }
 
     /// Updates the point along each direction, and tunes the widths if asked.
     pub fn sweep(&mut self, tune: bool, target: &mut Target, rng: &mut Generator) -> Result<()> {
-        self.sweeps = self.sweeps.saturating_add(u32::from(tune));
+        if tune {
+            self.sweeps = self.sweeps.saturating_add(1);
+        }
         let Self { gaussian, widths, unit, direction, trial, .. } = self;
         for (index, width) in widths.iter_mut().enumerate() {
             unit[index] = *width;
@@ -106,7 +110,9 @@ impl SliceBasis {
         if self.gaussian.preconditioner().is_some() {
             return self.turn(&Matrix::from_diagonal(factors).gram());
         }
-        self.gaussian.scales.iter_mut().zip(factors).for_each(|(scale, factor)| *scale *= factor);
+        for (scale, factor) in self.gaussian.scales.iter_mut().zip(factors) {
+            *scale *= factor;
+        }
         self.widths.fill(WIDTH);
     }
 }

@@ -15,18 +15,22 @@ const CLIP: f64 = 6.0;
 /// (Lam, 2016). An axis that is only noise then gets an average variance and does no harm, so
 /// even a short or slowly mixing window is of use.
 pub(super) fn fit(draws: &Matrix) -> Option<(Matrix, f64)> {
-    let (count, dimension, mut series) = (draws.height(), draws.columns, draws.transpose());
+    let (count, dimension) = (draws.height(), draws.columns);
+    let mut series = draws.transpose();
     let median = |values: &[f64]| stats::quantile(&stats::sorted(&[values]), 0.5);
     let mut scales = Vec::new();
     for values in series.rows_mut() {
         let middle = median(values);
         let reach = CLIP * median(&Vec::from_iter(values.iter().map(|x| (x - middle).abs())));
-        values.iter_mut().for_each(|x| *x = (*x - middle).max(-reach).min(reach));
+        for x in values.iter_mut() {
+            *x = (*x - middle).max(-reach).min(reach);
+        }
         scales.push(stats::sd(&[values]));
         let standardised = stats::standardised(&[values]);
         values.copy_from_slice(&standardised);
     }
-    let (half, draws) = (count / 2, series.transpose());
+    let half = count / 2;
+    let draws = series.transpose();
     let [early, late] = [0, half].map(|k| draws.part(k..k + half).gram().scaled(1.0 / half as f64));
     let mut correlation = Matrix::zeros(dimension, dimension);
     for (first, second) in [(&early, &late), (&late, &early)] {
@@ -34,8 +38,9 @@ pub(super) fn fit(draws: &Matrix) -> Option<(Matrix, f64)> {
         let variances = Matrix::from_diagonal(&axes.sandwich(second).diagonal());
         add_scaled(&mut correlation, 0.5, &axes.transpose().sandwich(&variances));
     }
-    let (least, most) = eigenvalue_range(correlation.correlations().1)?;
+    let (_, normalised) = correlation.correlations();
+    let (least, most) = eigenvalue_range(normalised)?;
     let excess = most / least / (0.2 + 8.0 / (count as f64).sqrt()).exp();
     let covariance = Matrix::from_diagonal(&scales).sandwich(&correlation);
-    (excess > 1.0).then_some((covariance, excess))
+    if excess > 1.0 { Some((covariance, excess)) } else { None }
 }

@@ -23,7 +23,8 @@ const SLICE_AGREEMENT: f64 = 2.5;
 pub(super) fn measure(basis: &SliceBasis, target: &mut Target) -> Result<Option<Matrix>> {
     let lengths = Vec::from_iter(basis.spreads().iter().map(|spread| spread * STEP));
     let steps = Matrix::from_diagonal(&lengths).times(&basis.gaussian.axes());
-    let (at, mut bends) = (target.point().candidate(), Vec::new());
+    let at = target.point().candidate();
+    let mut bends = Vec::new();
     for step in steps.rows() {
         let bend = Bend::over(target, &at, step, false)?;
         if !(bend.value > 0.0 && bend.value.is_finite()) {
@@ -31,10 +32,12 @@ pub(super) fn measure(basis: &SliceBasis, target: &mut Target) -> Result<Option<
         }
         bends.push(bend);
     }
-    let bends = Some(curvature(target, &at, &steps, &bends)?).filter(|x| x.cholesky().is_some());
-    Ok(bends.map(|x| {
-        Matrix::from_fn(x.columns, x.columns, &|i, j| x[(i, j)] / lengths[i] / lengths[j])
-    }))
+    let in_steps = curvature(target, &at, &steps, &bends)?;
+    if in_steps.cholesky().is_none() {
+        return Ok(None);
+    }
+    let size = in_steps.columns;
+    Ok(Some(Matrix::from_fn(size, size, &|i, j| in_steps[(i, j)] / lengths[i] / lengths[j])))
 }
 
 /// The covariance that curvatures at several points imply.
@@ -49,7 +52,9 @@ pub(super) struct Shape {
 /// The shape, if it fits the target better than the basis does.
 pub(super) fn fit(curvatures: &[Matrix], basis: &SliceBasis, climbing: bool) -> Option<Shape> {
     let mut mean = Matrix::zeros(basis.widths.len(), basis.widths.len());
-    curvatures.iter().for_each(|x| add_scaled(&mut mean, 1.0 / curvatures.len() as f64, x));
+    for curvature in curvatures {
+        add_scaled(&mut mean, 1.0 / curvatures.len() as f64, curvature);
+    }
     let (roots, correlations) = mean.correlations();
     // Walls, kinks and further modes show in the slices, and not in the curvature. Far from the
     // bulk, though, slices are wide for any target.
@@ -59,8 +64,11 @@ pub(super) fn fit(curvatures: &[Matrix], basis: &SliceBasis, climbing: bool) -> 
         return None;
     }
     let condition = eigenvalue_range(correlations).map(|(least, most)| most / least)?;
-    let (root, mut inverse_root) = (mean.cholesky()?, Matrix::identity(mean.columns));
-    inverse_root.rows_mut().for_each(|row| solve_lower(&root, row));
+    let root = mean.cholesky()?;
+    let mut inverse_root = Matrix::identity(mean.columns);
+    for row in inverse_root.rows_mut() {
+        solve_lower(&root, row);
+    }
     let inverse_root = inverse_root.transpose();
     let mut disagreement: f64 = 1.0;
     for curvature in curvatures {
@@ -68,9 +76,9 @@ pub(super) fn fit(curvatures: &[Matrix], basis: &SliceBasis, climbing: bool) -> 
         disagreement = disagreement.max(most).max(least.recip());
     }
     let is_normal = disagreement < AGREEMENT;
-    (is_normal || disagreement.powi(2) < condition / 10.0).then(|| Shape {
-        covariance: inverse_root.gram(),
-        condition,
-        is_normal,
-    })
+    if is_normal || disagreement.powi(2) < condition / 10.0 {
+        Some(Shape { covariance: inverse_root.gram(), condition, is_normal })
+    } else {
+        None
+    }
 }

@@ -10,6 +10,9 @@ use crate::{Generator, Result};
 const MOST_STEPS: u32 = 1000;
 const MOST_DOUBLINGS: u32 = 20;
 const MOST_CONTRACTIONS: u32 = 400;
+/// The places of a bracket's ends.
+const LEFT: usize = 0;
+const RIGHT: usize = 1;
 
 /// Moves the target's point along `direction`, whose length is the first bracket's. Returns the
 /// length of the last bracket as a multiple of that, or `None` if no point of the slice is found.
@@ -29,12 +32,13 @@ pub(super) fn update(
     let bracket = if doubling { line.double(first, rng)? } else { line.step_out(first, rng)? };
     let mut ends = bracket;
     for _ in 0..MOST_CONTRACTIONS {
-        let offset = ends[0] + (ends[1] - ends[0]) * rng.random::<f64>();
+        let offset = ends[LEFT] + (ends[RIGHT] - ends[LEFT]) * rng.random::<f64>();
         if line.in_slice(offset)? && (!doubling || line.doubling_accepts(offset, bracket)?) {
             line.target.move_to(line.trial, line.log_density);
-            return Ok(Some(ends[1] - ends[0]));
+            return Ok(Some(ends[RIGHT] - ends[LEFT]));
         }
-        ends[usize::from(offset > 0.0)] = offset;
+        let side = if offset > 0.0 { RIGHT } else { LEFT };
+        ends[side] = offset;
     }
     Ok(None)
 }
@@ -53,7 +57,9 @@ struct Line<'a, 'target> {
 impl Line<'_, '_> {
     fn in_slice(&mut self, offset: f64) -> Result<bool> {
         let along = self.target.point().position().iter().zip(self.direction);
-        self.trial.iter_mut().zip(along).for_each(|(trial, (x, step))| *trial = x + offset * step);
+        for (trial, (x, step)) in self.trial.iter_mut().zip(along) {
+            *trial = x + offset * step;
+        }
         self.log_density = self.target.log_density(self.trial)?;
         // Comparing differences keeps the depth from being rounded away.
         Ok(self.target.point().log_density() - self.log_density <= self.depth)
@@ -62,7 +68,8 @@ impl Line<'_, '_> {
     fn step_out(&mut self, mut ends: [f64; 2], rng: &mut Generator) -> Result<[f64; 2]> {
         // Splitting the limit at random keeps a limited step exact.
         let leftwards = rng.random_range(0..MOST_STEPS);
-        for (side, step, limit) in [(0, -1.0, leftwards), (1, 1.0, MOST_STEPS - 1 - leftwards)] {
+        let rightwards = MOST_STEPS - 1 - leftwards;
+        for (side, step, limit) in [(LEFT, -1.0, leftwards), (RIGHT, 1.0, rightwards)] {
             for _ in 0..limit {
                 if !self.in_slice(ends[side])? {
                     break;
@@ -74,13 +81,13 @@ impl Line<'_, '_> {
     }
 
     fn double(&mut self, mut ends: [f64; 2], rng: &mut Generator) -> Result<[f64; 2]> {
-        let mut inside = [self.in_slice(ends[0])?, self.in_slice(ends[1])?];
+        let mut inside = [self.in_slice(ends[LEFT])?, self.in_slice(ends[RIGHT])?];
         for _ in 0..MOST_DOUBLINGS {
             if inside == [false; 2] {
                 break;
             }
-            let side = usize::from(rng.random::<bool>());
-            ends[side] += ends[side] - ends[1 - side];
+            let (side, other) = if rng.random::<bool>() { (RIGHT, LEFT) } else { (LEFT, RIGHT) };
+            ends[side] += ends[side] - ends[other];
             inside[side] = self.in_slice(ends[side])?;
         }
         Ok(ends)
@@ -90,11 +97,14 @@ impl Line<'_, '_> {
     /// If so, `trial` is at `offset` afterwards.
     fn doubling_accepts(&mut self, offset: f64, mut ends: [f64; 2]) -> Result<bool> {
         let mut separated = false;
-        while ends[1] - ends[0] > 1.1 {
-            let middle = 0.5 * (ends[0] + ends[1]);
-            separated |= (0.0 < middle) != (offset < middle);
-            ends[usize::from(offset < middle)] = middle;
-            if separated && !self.in_slice(ends[0])? && !self.in_slice(ends[1])? {
+        while ends[RIGHT] - ends[LEFT] > 1.1 {
+            let middle = 0.5 * (ends[LEFT] + ends[RIGHT]);
+            if (0.0 < middle) != (offset < middle) {
+                separated = true;
+            }
+            let side = if offset < middle { RIGHT } else { LEFT };
+            ends[side] = middle;
+            if separated && !self.in_slice(ends[LEFT])? && !self.in_slice(ends[RIGHT])? {
                 return Ok(false);
             }
         }

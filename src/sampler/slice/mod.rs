@@ -75,7 +75,9 @@ impl Sampler for Slice {
 
     fn start(&self, target: &mut Target, _rng: &mut Generator) -> Result<SliceState> {
         target.require_continuous("Slice")?;
-        self.width.map_or(Ok(()), |width| require_positive("width", width))?;
+        if let Some(width) = self.width {
+            require_positive("width", width)?;
+        }
         let dimension = target.parameters().dimension();
         let metric = Metric::chosen(&self.metric, self.width);
         let mut basis = SliceBasis::new(metric.gaussian(dimension)?, self.doubling);
@@ -84,9 +86,9 @@ impl Sampler for Slice {
     }
 
     fn adopt(&self, state: &mut SliceState, findings: &Findings) {
-        Metric::chosen(&self.metric, self.width)
-            .adopted(findings)
-            .inspect(|&x| state.basis.gaussian = x.clone());
+        if let Some(gaussian) = Metric::chosen(&self.metric, self.width).adopted(findings) {
+            state.basis.gaussian = gaussian.clone();
+        }
     }
 
     fn step(&self, state: &mut SliceState, target: &mut Target, rng: &mut Generator) -> Result<()> {

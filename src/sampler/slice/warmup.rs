@@ -59,7 +59,7 @@ impl SliceWarmup {
             draws: Window::new(dimension, 1024.max(32 * dimension)),
             curvatures: Vec::new(),
             was_settled: false,
-            end: (!metric.is_learnt()).then_some(0),
+            end: if metric.is_learnt() { None } else { Some(0) },
         }
     }
 
@@ -70,7 +70,7 @@ impl SliceWarmup {
 
     /// The basis as an approximation of the target, once it has been fitted.
     pub fn approximation<'b>(&self, basis: &'b SliceBasis) -> Option<&'b Gaussian> {
-        self.end.is_some_and(|end| end > 0).then_some(&basis.gaussian)
+        if self.end.is_some_and(|end| end > 0) { Some(&basis.gaussian) } else { None }
     }
 
     /// Whether this transition is the last of warm-up, given how many are to follow the slice warm-up.
@@ -93,7 +93,8 @@ impl SliceWarmup {
         }
         basis.sweep(true, target, rng)?;
         self.log_densities.push(target.point().log_density());
-        let (length, to_go) = (self.schedule.window.len(), self.schedule.left(warmup.iteration));
+        let length = self.schedule.window.len();
+        let to_go = self.schedule.left(warmup.iteration);
         add_scaled(&mut self.mean, 1.0 / length as f64, target.point().position());
         if self.correlations && length >= FIRST_WINDOW / 2 {
             self.draws.offer(&[target.point().position()]);
@@ -111,15 +112,18 @@ impl SliceWarmup {
 
     /// Fits the basis, and ends the slice warm-up or plans the next window.
     fn end_window(&mut self, basis: &mut SliceBasis, warmup: Warmup) {
-        let (done, length) = (warmup.iteration + 1, self.schedule.window.len());
+        let done = warmup.iteration + 1;
+        let length = self.schedule.window.len();
         let left = self.schedule.room.saturating_sub(done);
-        let (capped, climbing) = (basis.cap.is_finite(), self.is_climbing());
+        let capped = basis.cap.is_finite();
+        let climbing = self.is_climbing();
         let fit = self.fit(basis, climbing);
         let settled = !(fit.turned || climbing || capped);
         let correlated = if self.correlations { basis.widths.len() } else { 0 };
-        let certain = match fit.is_normal {
-            true => length > FIRST_WINDOW,
-            false => self.was_settled && length >= LONG_WINDOW.max(7 * correlated),
+        let certain = if fit.is_normal {
+            length > FIRST_WINDOW
+        } else {
+            self.was_settled && length >= LONG_WINDOW.max(7 * correlated)
         };
         let may_end = warmup.length.is_none() || done >= LEAST_OF_SET_LENGTH;
         basis.cap = f64::INFINITY;
@@ -134,8 +138,8 @@ impl SliceWarmup {
         } else {
             // On the way to the bulk the shape keeps changing, so the directions must turn often.
             let mut length = FIRST_WINDOW.max(length / 2);
-            // A climb can jam in a sharp crease. Under a cap the chain roams all the region that
-            // is as high as it has got, and so learns that region's shape.
+            // A climb can stall on a narrow ridge. With the density capped at its present height, the
+            // chain samples the region above that height uniformly, and so learns its shape.
             if !capped && !fit.is_normal && correlated > 1 && left > 8 * length {
                 basis.cap = stats::mean(&[&self.log_densities]);
                 length *= 2;
@@ -143,35 +147,40 @@ impl SliceWarmup {
             self.schedule.open(done, length);
         }
         self.was_settled = settled;
-        (self.log_densities, self.curvatures) = Default::default();
+        self.log_densities = Vec::new();
+        self.curvatures = Vec::new();
         self.draws.release();
         self.mean.fill(0.0);
         basis.loosen();
     }
 
     /// Fits the basis to the window that has just ended.
-    fn fit(&self, basis: &mut SliceBasis, climbing: bool) -> Fit {
+    fn fit(&self, basis: &mut SliceBasis, climbing: bool) -> WindowFit {
         let dimension = basis.widths.len();
-        let curvatures = &self.curvatures;
-        let complete = curvatures.len() == CURVATURES;
-        if let Some(shape) = complete.then(|| curvature::fit(curvatures, basis, climbing)).flatten()
+        if self.curvatures.len() == CURVATURES
+            && let Some(shape) = curvature::fit(&self.curvatures, basis, climbing)
         {
             if shape.condition < ROUND && basis.gaussian.preconditioner().is_none() {
-                basis.stretch(&shape.covariance.correlations().0);
+                let (spreads, _) = shape.covariance.correlations();
+                basis.stretch(&spreads);
             } else {
                 basis.turn(&shape.covariance);
             }
-            return Fit { turned: shape.condition > 4.0, is_normal: shape.is_normal };
+            return WindowFit { turned: shape.condition > 4.0, is_normal: shape.is_normal };
         }
-        let mut found = None;
+        let mut turned = false;
         if dimension > 1 && self.draws.len() > 0 {
             let mut draws = self.draws.columns(0, dimension);
             draws.centre();
-            draws.rows_mut().for_each(|draw| basis.gaussian.solve(draw));
-            found = correlation::fit(&draws);
+            for draw in draws.rows_mut() {
+                basis.gaussian.solve(draw);
+            }
+            if let Some((covariance, excess)) = correlation::fit(&draws) {
+                basis.turn(&covariance);
+                turned = excess > 2.0;
+            }
         }
-        found.iter().for_each(|(covariance, _)| basis.turn(covariance));
-        Fit { turned: found.is_some_and(|(_, excess)| excess > 2.0), is_normal: false }
+        WindowFit { turned, is_normal: false }
     }
 
     /// Whether the chain was still on its way to the bulk in this window.
@@ -181,7 +190,7 @@ impl SliceWarmup {
     }
 }
 
-struct Fit {
+struct WindowFit {
     /// Whether the directions changed by much.
     turned: bool,
     /// Whether the curvature gave the target's whole shape.
