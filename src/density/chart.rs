@@ -67,9 +67,11 @@ impl Parameters {
 impl Target<'_> {
     /// Takes over what a sampler has reported on a chart. Evaluations were counted here already.
     pub(crate) fn take_events(&mut self, point: &mut Point) {
-        let (theirs, own) = (std::mem::take(&mut point.counts), &mut self.point.counts);
-        (own.divergences, own.limit_hits) =
-            (own.divergences + theirs.divergences, own.limit_hits + theirs.limit_hits);
+        let theirs = std::mem::take(&mut point.counts);
+        let own = &mut self.point.counts;
+        own.trajectories += theirs.trajectories;
+        own.divergences += theirs.divergences;
+        own.limit_hits += theirs.limit_hits;
     }
 
     /// The log density at a position, with the gradient if there is room for it.

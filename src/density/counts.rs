@@ -20,6 +20,8 @@ pub struct Counts {
     pub divergences: u64,
     /// Trajectories cut short by the limit on their depth or steps.
     pub limit_hits: u64,
+    /// Trajectories that could have diverged. It is 0 where that is unknown, as for imported draws.
+    pub(crate) trajectories: u64,
 }
 
 impl AddAssign for Counts {
@@ -30,13 +32,16 @@ impl AddAssign for Counts {
         self.saturated += other.saturated;
         self.divergences += other.divergences;
         self.limit_hits += other.limit_hits;
+        self.trajectories += other.trajectories;
     }
 }
 
 impl std::iter::Sum for Counts {
     fn sum<I: Iterator<Item = Self>>(each: I) -> Self {
         let mut total = Self::default();
-        each.for_each(|counts| total += counts);
+        for counts in each {
+            total += counts;
+        }
         total
     }
 }

@@ -58,17 +58,13 @@ impl Draws<'_> {
         ))
     }
 
-    /// The transitions that can diverge. Rotations cannot, and have a depth of 0.
+    /// The transitions that could have diverged, or all of them if the sampler did not count those.
     fn trajectories(&self) -> u64 {
-        let share = self.measured(Measure::Depth).zip(self.measured(Measure::Divergent)).map(
-            |(depths, flags)| {
-                let pairs = depths.into_iter().flatten().zip(flags.into_iter().flatten());
-                pairs.filter(|&(&depth, &flag)| depth > 0.0 || flag > 0.0).count() as f64
-                    / self.total_draws() as f64
-            },
-        );
-        (share.filter(|share| share.is_finite()).unwrap_or(1.0) * self.transitions() as f64).round()
-            as u64
+        match self.counts().trajectories {
+            0 => self.transitions(),
+            // A transition that makes several trajectories, as under Gibbs, counts once.
+            counted => counted.min(self.transitions()),
+        }
     }
 
     fn divergences(&self, must_go_on: bool) -> Option<Finding> {

@@ -76,6 +76,14 @@ pub(super) enum Record<'b> {
         has_proper_priors: bool,
         has_ode: bool,
     },
+    /// From format 3 on, this stands for `ChainStateWithVisits`. It adds the trajectories that could
+    /// have diverged, in warm-up and after it.
+    ChainStateWithTrajectories(
+        #[serde(borrow)] ChainState<'b>,
+        Vec<(String, f64, u64, u64)>,
+        bool,
+        [u64; 2],
+    ),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -233,7 +241,12 @@ impl<'b> Record<'b> {
         };
         let visits =
             trace.itinerary.visits.iter().map(|x| (x.place.clone(), x.share, x.needed, x.entries));
-        Self::ChainStateWithVisits(state, visits.collect(), trace.itinerary.has_unfound_modes)
+        Self::ChainStateWithTrajectories(
+            state,
+            visits.collect(),
+            trace.itinerary.has_unfound_modes,
+            [trace.warmup_counts.trajectories, trace.counts.trajectories],
+        )
     }
 
     /// The records that describe the variables.
@@ -268,9 +281,17 @@ fn code<T: PartialEq>(table: &[T], value: T) -> u8 {
     table.iter().position(|known| *known == value).expect("the table has every variant") as u8
 }
 
+/// The counts that every format has.
 fn fields(counts: &mut Counts) -> [&mut u64; 6] {
-    let Counts { evaluations, outside_support, not_finite, saturated, divergences, limit_hits } =
-        counts;
+    let Counts {
+        evaluations,
+        outside_support,
+        not_finite,
+        saturated,
+        divergences,
+        limit_hits,
+        trajectories: _,
+    } = counts;
     [evaluations, outside_support, not_finite, saturated, divergences, limit_hits]
 }
 
@@ -386,6 +407,11 @@ impl Contents {
                 {
                     series.extend(values.iter().map(|&value| f64::from_le_bytes(value)));
                 }
+            }
+            Record::ChainStateWithTrajectories(state, visits, has_unfound_modes, trajectories) => {
+                let trace = self.trace(state.chain)?;
+                [trace.warmup_counts.trajectories, trace.counts.trajectories] = trajectories;
+                self.apply(Record::ChainStateWithVisits(state, visits, has_unfound_modes))?;
             }
             Record::ChainStateWithVisits(state, visits, has_unfound_modes) => {
                 let visits = visits.into_iter().map(|(place, share, needed, entries)| Visit {

@@ -104,9 +104,10 @@ impl Transition {
         }
     }
 
-    /// Passes what went wrong on to the run's warnings.
+    /// Counts a trajectory that could have diverged, and what went wrong on it, for the run's warnings.
     #[inline]
     pub fn report(&self, target: &mut Target) {
+        target.point.counts.trajectories += 1;
         if self.divergent {
             target.report(Event::Divergence);
         }
