@@ -1,7 +1,7 @@
 //! The record of a run, as the diagnostics read it.
 
 use super::{Provenance, Stop, Trace};
-use crate::density::{Counts, Facts, Measure, Schema};
+use crate::density::{Counts, Facts, Kind, Measure, Schema};
 use crate::stats;
 
 #[derive(Clone, Copy)]
@@ -16,6 +16,12 @@ impl<'a> Draws<'a> {
     /// The draws of the quantity at this index, chain by chain.
     pub fn column(self, index: usize) -> Vec<&'a [f64]> {
         self.traces.iter().map(|trace| trace.columns[index].as_slice()).collect()
+    }
+
+    /// The indices of the continuous parameters.
+    pub fn continuous(self) -> impl Iterator<Item = usize> {
+        (0..self.quantities.len())
+            .filter(move |&index| self.quantities.kind(index) == Kind::Continuous)
     }
 
     pub fn statistic(self, index: usize) -> Vec<&'a [f64]> {
@@ -81,12 +87,15 @@ impl<'a> Draws<'a> {
     pub fn depth_limit(self) -> f64 {
         // If this many hits are expected among the kept draws, at least one is almost surely there.
         const SURE: f64 = 10.0;
-        let (hits, transitions) = (self.counts().limit_hits as f64, self.transitions() as f64);
+        // The limit that Stan has by default.
+        const USUAL_LIMIT: f64 = 10.0;
+        let hits = self.counts().limit_hits as f64;
+        let transitions = self.transitions() as f64;
         let kept = self.total_draws() as f64;
         let is_hit = hits > 0.0 && (hits > transitions - kept || hits * kept > SURE * transitions);
         let depths = self.measured(Measure::Depth).into_iter().flatten().flatten();
         let deepest = depths.copied().fold(0.0, f64::max);
-        if is_hit { deepest } else { (deepest + 1.0).max(10.0) }
+        if is_hit { deepest } else { (deepest + 1.0).max(USUAL_LIMIT) }
     }
 
     /// What cut the run short, if anything did.

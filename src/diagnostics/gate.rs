@@ -1,18 +1,18 @@
 //! The checks behind both the warnings and the convergence gate.
 
 use super::health::{Health, least_ess};
-use super::warning::{Finding, LEAST_ESS, MOST_R_HAT, Severity};
-
+use super::limits::{LEAST_ESS, MOST_R_HAT, TELLING_EVENTS};
 use super::round_trips::LEAST_ROUND_TRIPS;
+use super::warning::{Finding, Severity};
 use super::{Draws, Stop, Warning};
-use crate::density::{Kind, Measure};
+use crate::density::Kind;
 use crate::math::order::sorted_by;
 use crate::stats;
 
 /// The chance that a healthy run gets a warning about R-hat, however many quantities it has.
 const FALSE_ALARM: f64 = 1e-3;
-/// A run of a set length is warned of a place only if it has fewer entries than this.
-const FEWEST_ENTRIES: u64 = 10;
+/// A low E-BFMI is the sign of a funnel. A short run can miss its neck, and not diverge at it.
+const LEAST_ESS_AT_LOW_E_BFMI: f64 = 2000.0;
 /// Half chains need three draws for an effective sample size.
 const FEWEST_DRAWS: usize = 6;
 
@@ -24,7 +24,7 @@ pub(crate) enum Verdict {
         slowest: usize,
         ess: f64,
     },
-    /// `growth` is a guess, above 1, at the factor by which the draws must grow.
+    /// `growth` is a guess at the factor by which the draws must grow.
     NeedsMoreDraws {
         causes: Vec<Warning>,
         growth: f64,
@@ -43,28 +43,34 @@ impl Draws<'_> {
         // Each quantity has two R-hats, the bulk and the folded.
         let significant = FALSE_ALARM / (2 * health.len()) as f64;
         let has_failed = matches!(self.stop(), Some(Stop::DrawLimit | Stop::GaveUp));
-        let strict = has_failed
+        let r_hat_matters = has_failed
             || health.iter().any(|column| column.chance < significant || column.ess < LEAST_ESS);
-        let incomplete = self.interruption();
-        let approximate = self.approximation().map(|pareto_k| Warning::Approximate { pareto_k });
-        let found = self.findings(health).into_iter().map(|(warning, _)| warning);
-        (incomplete.map(|stop| Warning::Incomplete { stop }).into_iter())
-            .chain(approximate)
-            .chain(found.filter(|warning| match warning {
+        let approximation = self.approximation();
+
+        let mut warnings = Vec::new();
+        if let Some(stop) = self.interruption() {
+            warnings.push(Warning::Incomplete { stop });
+        }
+        if let Some(pareto_k) = approximation {
+            warnings.push(Warning::Approximate { pareto_k });
+        }
+        for (warning, _) in self.findings(health) {
+            // The gate asks for more than a run of a set length is warned of.
+            let is_shown = match warning {
                 // The draws were never a Markov chain, and their number was the user's choice.
-                Warning::HighRHat { .. } | Warning::LowEss { .. }
-                    if self.approximation().is_some() =>
-                {
+                Warning::HighRHat { .. } | Warning::LowEss { .. } if approximation.is_some() => {
                     false
                 }
-                Warning::HighRHat { .. } => strict,
-                Warning::FewRoundTrips { count } => {
-                    has_failed || (*count as f64) < LEAST_ROUND_TRIPS
-                }
-                Warning::Unvisited { entries, .. } => has_failed || *entries < FEWEST_ENTRIES,
+                Warning::HighRHat { .. } => r_hat_matters,
+                Warning::FewRoundTrips { count } => has_failed || count < LEAST_ROUND_TRIPS,
+                Warning::Unvisited { entries, .. } => has_failed || entries < TELLING_EVENTS,
                 _ => true,
-            }))
-            .collect()
+            };
+            if is_shown {
+                warnings.push(warning);
+            }
+        }
+        warnings
     }
 
     /// Whether a run may stop here, judged on up to this many threads. It does not depend on why
@@ -80,11 +86,12 @@ impl Draws<'_> {
             }
             Some(Severity::Hopeless) => Verdict::Hopeless { causes },
             Some(Severity::Failing) => {
-                let shortfall = health
-                    .iter()
-                    .map(Health::shortfall)
-                    .fold(self.round_trip_shortfall(&health).max(self.visit_shortfall()), f64::max);
-                Verdict::NeedsMoreDraws { causes, growth: shortfall.clamp(1.01, LEAST_ESS) }
+                let mut growth = self.round_trip_shortfall(&health).max(self.visit_shortfall());
+                for column in &health {
+                    growth = growth.max(column.shortfall());
+                }
+                // Any chain is worth one effective draw.
+                Verdict::NeedsMoreDraws { causes, growth: growth.min(LEAST_ESS) }
             }
         }
     }
@@ -93,30 +100,21 @@ impl Draws<'_> {
         let (finite, non_finite): (Vec<&Health>, Vec<&Health>) =
             health.iter().partition(|column| stats::all_finite(&self.column(column.index)));
         let mut findings = Vec::from_iter(self.non_finite_draws(&non_finite));
-        let out_of_range = self.mass_at_overflow().or_else(|| self.mass_at_bound());
-        let is_explained = out_of_range.is_some();
-        findings.extend(out_of_range);
+        findings.extend(self.mass_at_overflow().or_else(|| self.mass_at_bound()));
         findings.extend(self.strained_bases());
 
-        let draws = self.common_length();
-        if draws < FEWEST_DRAWS {
+        if self.common_length() < FEWEST_DRAWS {
             findings.extend(self.sampler_faults(true));
-            let thin = self.provenance.map_or(u64::MAX, |run| run.thin as u64);
-            let were_made = self.traces.iter().any(|trace| trace.transitions >= thin);
-            let warning = match draws {
-                0 if were_made => Warning::DrawsNotKept,
-                _ => Warning::TooFewDraws { draws },
-            };
-            findings.push((warning, Severity::Failing));
+            findings.push((self.lack_of_draws(), Severity::Failing));
             return findings;
         }
-        findings.extend(self.burn_in().into_iter().chain(self.few_round_trips(health)));
+        findings.extend(self.burn_in());
+        findings.extend(self.few_round_trips(health));
         let mut poor = finite;
         poor.retain(|column| column.ess < LEAST_ESS || column.r_hat() > MOST_R_HAT);
         let poor = sorted_by(poor, |column| -column.shortfall());
-        if !is_explained {
-            findings.extend(self.causes_of_poor_mixing(&poor));
-        }
+        findings.extend(self.causes_of_poor_mixing(&poor));
+
         let suggests_impropriety = findings.iter().any(|(warning, _)| {
             matches!(
                 warning,
@@ -128,32 +126,56 @@ impl Draws<'_> {
         if suggests_impropriety && !self.facts().has_proper_priors {
             findings.push((Warning::MayBeImproper, Severity::Note));
         }
-        // Chains in separate modes, or that tempering does not move, have their cause already.
-        let has_cause = findings.iter().any(|x| {
-            matches!(x.0, Warning::SeparateModes { .. } | Warning::FewRoundTrips { count: 0 })
+        // These already say why a place was not visited.
+        let has_cause = findings.iter().any(|(warning, _)| {
+            matches!(warning, Warning::SeparateModes { .. } | Warning::FewRoundTrips { count: 0 })
         });
-        findings.extend(self.unvisited().filter(|x| !has_cause || x.0 == Warning::ManyModes));
-        findings.extend(self.sampler_faults(!poor.is_empty()));
-        // A path of one step size cannot enter a funnel's neck, and takes long to diverge at it.
-        if self.measured(Measure::Depth).is_none() && least_ess(health) < 5.0 * LEAST_ESS {
-            let slow = findings.iter_mut().filter(|x| matches!(x.0, Warning::LowEBfmi { .. }));
-            slow.for_each(|(_, severity)| *severity = Severity::Failing);
+        if let Some((warning, severity)) = self.unvisited()
+            && (!has_cause || warning == Warning::ManyModes)
+        {
+            findings.push((warning, severity));
         }
+        for (warning, mut severity) in self.sampler_faults(!poor.is_empty()) {
+            if matches!(warning, Warning::LowEBfmi { .. })
+                && self.measured(crate::density::Measure::Depth).is_none()
+                && least_ess(health) < LEAST_ESS_AT_LOW_E_BFMI
+            {
+                severity = Severity::Failing;
+            }
+            findings.push((warning, severity));
+        }
+        findings.extend(self.high_r_hat(&poor));
+        findings.extend(self.low_ess(&poor));
+        findings
+    }
 
+    fn lack_of_draws(&self) -> Warning {
+        let draws = self.common_length();
+        let were_made = self.provenance.is_some_and(|run| {
+            self.traces.iter().any(|trace| trace.transitions >= run.thin as u64)
+        });
+        if draws == 0 && were_made { Warning::DrawsNotKept } else { Warning::TooFewDraws { draws } }
+    }
+
+    fn high_r_hat(&self, poor: &[&Health]) -> Option<Finding> {
         let names =
             self.names_of(poor.iter().copied().filter(|column| column.r_hat() > MOST_R_HAT));
-        if !names.is_empty() {
-            let worst = poor.iter().map(|column| column.r_hat()).fold(0.0, f64::max);
-            let worst = worst.is_finite().then_some(worst);
-            findings.push((Warning::HighRHat { names, worst }, Severity::Failing));
+        if names.is_empty() {
+            return None;
         }
+        let worst = poor.iter().map(|column| column.r_hat()).fold(0.0, f64::max);
+        let worst = if worst.is_finite() { Some(worst) } else { None };
+        Some((Warning::HighRHat { names, worst }, Severity::Failing))
+    }
+
+    fn low_ess(&self, poor: &[&Health]) -> Option<Finding> {
         let names = self.names_of(poor.iter().copied().filter(|column| column.ess < LEAST_ESS));
-        if !names.is_empty() {
-            let least = poor.iter().map(|column| column.ess).fold(LEAST_ESS, f64::min);
-            let least = (least > 0.0).then_some(least);
-            findings.push((Warning::LowEss { names, least }, Severity::Failing));
+        if names.is_empty() {
+            return None;
         }
-        findings
+        let least = poor.iter().map(|column| column.ess).fold(LEAST_ESS, f64::min);
+        let least = if least > 0.0 { Some(least) } else { None };
+        Some((Warning::LowEss { names, least }, Severity::Failing))
     }
 
     fn non_finite_draws(&self, columns: &[&Health]) -> Option<Finding> {

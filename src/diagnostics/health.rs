@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Draws;
-use super::warning::{LEAST_ESS, MOST_R_HAT};
+use super::limits::{LEAST_ESS, MOST_R_HAT};
 use crate::control;
 use crate::density::Kind;
 use crate::math::threads::in_parts;
@@ -59,9 +59,15 @@ impl Draws<'_> {
         let count = self.quantities.len();
         let part = |part: Range<usize>| {
             let mut scores = NormalScores::default();
-            let of =
-                |index| Health::new(self, index, &Ranked::new(&self.column(index), &mut scores));
-            Vec::from_iter(part.take_while(|_| !control::must_stop()).map(of))
+            let mut health = Vec::new();
+            for index in part {
+                if control::must_stop() {
+                    break;
+                }
+                let ranked = Ranked::new(&self.column(index), &mut scores);
+                health.push(Health::new(self, index, &ranked));
+            }
+            health
         };
         in_parts(count, count.div_ceil(threads), &part).into_iter().flatten().collect()
     }

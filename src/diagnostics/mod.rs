@@ -2,10 +2,13 @@
 
 mod burn_in;
 mod causes;
+mod divergences;
 mod draws;
 mod faults;
 mod gate;
 mod health;
+mod limits;
+mod out_of_range;
 mod record;
 mod round_trips;
 mod strain;
@@ -13,9 +16,9 @@ mod visits;
 mod warning;
 
 pub(crate) use draws::Draws;
-pub(crate) use faults::MOST_DIVERGENT;
 pub(crate) use gate::Verdict;
 pub(crate) use health::Health;
+pub(crate) use limits::{FAIR_TRIAL, MOST_DIVERGENT, PATIENCE};
 pub use record::Stop;
 pub(crate) use record::{Itinerary, Provenance, Trace, Visit};
 pub(crate) use warning::Severity;

@@ -3,7 +3,7 @@
 use super::warning::{Finding, Severity};
 use super::{Draws, Visit, Warning};
 
-/// Chains that have not entered a place in the time for this many visits never will.
+/// Chains that have not entered a place where independent draws would have this often never will.
 const OVERDUE: f64 = 500.0;
 
 impl Draws<'_> {
@@ -12,10 +12,9 @@ impl Draws<'_> {
         let mut visits =
             self.traces.first().map(|x| x.itinerary.visits.clone()).unwrap_or_default();
         for trace in self.traces.iter().skip(1) {
-            visits
-                .iter_mut()
-                .zip(&trace.itinerary.visits)
-                .for_each(|(sum, own)| sum.entries = sum.entries.saturating_add(own.entries));
+            for (sum, own) in visits.iter_mut().zip(&trace.itinerary.visits) {
+                sum.entries = sum.entries.saturating_add(own.entries);
+            }
         }
         visits.retain(|visit| visit.entries < visit.needed);
         visits
@@ -36,9 +35,9 @@ impl Draws<'_> {
             .min_by(|a, b| a.entries.cmp(&b.entries).then(b.share.total_cmp(&a.share)));
         let Visit { place, share, entries, .. } = least?;
         // A place is entered only by a chain that was elsewhere.
-        let is_overdue = entries == 0
-            && share * (1.0 - share) * self.total_draws() as f64 > OVERDUE
-            && self.round_trips().is_none();
+        let expected = share * (1.0 - share) * self.total_draws() as f64;
+        // Tempered chains may yet get there, and are judged by their round trips.
+        let is_overdue = entries == 0 && expected > OVERDUE && self.round_trips().is_none();
         if is_overdue && self.traces[0].itinerary.has_unfound_modes {
             return Some((Warning::ManyModes, Severity::Hopeless));
         }

@@ -5,12 +5,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Stop;
+use super::limits::{LEAST_E_BFMI, LEAST_ESS, MOST_R_HAT};
 use crate::error::list;
 use crate::math::digits::rounded;
-
-pub(super) const MOST_R_HAT: f64 = 1.01;
-pub(super) const LEAST_ESS: f64 = 400.0;
-pub(super) const LEAST_E_BFMI: f64 = 0.3;
 
 /// What a finding means for the gate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -7,25 +7,24 @@ use super::prepare::MOST_VALUES;
 use super::round::Effort;
 use crate::chain::{Chain, Stop, Warning};
 use crate::density::Kind;
-use crate::diagnostics::Verdict;
+use crate::diagnostics::{FAIR_TRIAL, PATIENCE, Verdict};
 use crate::error::{require_count, require_positive};
 use crate::{Error, Result, stats};
 
 /// The draws of each chain before convergence is first judged.
 const FIRST_CHECK: usize = 1000;
-/// By default a run that has not converged gives up at this many draws of each chain...
-const PATIENCE: usize = 100_000;
-/// ...and any run at this many numbers in all: 1 GB.
+/// By default any run gives up when its chains hold this many numbers in all: 1 GB.
 const ROOM: usize = 125_000_000;
-/// The least and the greatest factor by which the draws grow between checks, before the run has
-/// converged and after, when its estimate of what is needed can be trusted.
-const GROWTH: [(f64, f64); 2] = [(1.25, 3.0), (1.2, 16.0)];
+/// The draws grow by at least this factor between checks, so that checks take a bounded share of the time.
+const LEAST_GROWTH: f64 = 1.25;
+/// They grow by at most this before the run has converged, when its guess at what it needs is poor.
+const MOST_GROWTH: f64 = 3.0;
+/// After that the guess can be trusted much further.
+const MOST_GROWTH_ONCE_CONVERGED: f64 = 16.0;
 /// Aiming this far beyond the estimate mostly saves another check.
 const MARGIN: f64 = 1.15;
-/// A precision that needs this many times the default limit is given up at once.
-const OUT_OF_REACH: f64 = 10.0;
-/// So is convergence that, after this many draws, needs this many times that limit.
-const FAIR_TRIAL: (usize, f64) = (9000, 3.0);
+/// A run gives up once it is known to need this many times the default limit.
+const OUT_OF_REACH: f64 = 3.0;
 /// An event that so many effective draws should show is missed one time in twenty.
 const UNSEEN: f64 = 3.0;
 
@@ -131,9 +130,13 @@ struct Shortfall {
 impl Goal {
     pub fn validate(&self) -> Result<()> {
         for (name, value) in [("draws", self.draws), ("max_draws", self.max_draws)] {
-            value.map_or(Ok(()), |value| require_count(name, value, 1, MOST_VALUES))?;
+            if let Some(value) = value {
+                require_count(name, value, 1, MOST_VALUES)?;
+            }
         }
-        self.ess.map_or(Ok(()), |ess| require_positive("until_ess", ess))?;
+        if let Some(ess) = self.ess {
+            require_positive("until_ess", ess)?;
+        }
         for (name, mcse) in &self.mcse {
             require_positive(&format!("until_mcse of `{name}`"), *mcse)?;
         }
@@ -188,16 +191,10 @@ impl Goal {
         let limit = self.max_draws.unwrap_or(if converged { room } else { room.min(PATIENCE) });
         let needed = draws as f64 * growth;
         let has_budget = self.max_draws.is_some() || self.time_limit.is_some();
-        let reach = if converged {
-            OUT_OF_REACH
-        } else if draws >= FAIR_TRIAL.0 {
-            FAIR_TRIAL.1
-        } else {
-            f64::INFINITY
-        };
+        let is_need_known = converged || draws >= FAIR_TRIAL;
         let shortage = if draws >= limit {
             Some(format!("The run has reached its limit of {limit} draws of each chain."))
-        } else if !has_budget && needed > reach * limit as f64 {
+        } else if !has_budget && is_need_known && needed > OUT_OF_REACH * limit as f64 {
             Some(format!(
                 "The run gave up at {draws} draws of each chain, as it would need about {needed:.0}, far beyond the limit of {limit}."
             ))
@@ -209,8 +206,8 @@ impl Goal {
                 format!("{cause}\n{shortage} To go on, `resume` with a higher `max_draws`.");
             return Next::GiveUp { stop: Stop::DrawLimit, cause };
         }
-        let (least, most) = GROWTH[usize::from(converged)];
-        let more = (draws as f64 * growth.max(least).min(most)).ceil() as usize;
+        let most = if converged { MOST_GROWTH_ONCE_CONVERGED } else { MOST_GROWTH };
+        let more = (draws as f64 * growth.max(LEAST_GROWTH).min(most)).ceil() as usize;
         Next::Extend { draws: more.min(limit), cause, converged }
     }
 
@@ -261,7 +258,8 @@ fn imprecision(chain: &Chain, index: usize, wanted: f64, ess: f64) -> Option<(f6
         return Some((f64::INFINITY, "draws that are not finite, and so no MCSE".into()));
     }
     let sorted = stats::sorted(&draws);
-    let (count, usual) = (sorted.len(), sorted[sorted.len() / 2]);
+    let count = sorted.len();
+    let usual = sorted[count / 2];
     let others = sorted.iter().filter(|&&value| value != usual).count();
     let departure = match others {
         0 => 1.0,
@@ -271,19 +269,20 @@ fn imprecision(chain: &Chain, index: usize, wanted: f64, ess: f64) -> Option<(f6
     let seen = stats::mcse_mean(&draws).unwrap_or(0.0);
     let unseen = UNSEEN * departure / ess.min(count as f64);
     let mcse = seen.hypot(unseen);
-    (mcse > wanted).then(|| {
-        // The first error falls with the root of the draws, and the second with the draws.
-        let half = 0.5 * (seen / wanted).powi(2);
-        let growth = half + half.hypot(unseen / wanted);
-        let figure = match others {
-            0 => {
-                format!("had one value, {usual}, in every draw, so an unseen event leaves an MCSE")
-            }
-            _ if unseen > seen => format!("left {usual} in only {others} draws, for an MCSE"),
-            _ => "an MCSE".to_owned(),
-        };
-        (growth, format!("{figure} of {mcse:.2e}, above the {wanted:e} asked for"))
-    })
+    if mcse <= wanted {
+        return None;
+    }
+    // The first error falls with the root of the draws, and the second with the draws.
+    let half = 0.5 * (seen / wanted).powi(2);
+    let growth = half + half.hypot(unseen / wanted);
+    let figure = if others == 0 {
+        format!("had one value, {usual}, in every draw, so an unseen event leaves an MCSE")
+    } else if unseen > seen {
+        format!("left {usual} in only {others} draws, for an MCSE")
+    } else {
+        "an MCSE".to_owned()
+    };
+    Some((growth, format!("{figure} of {mcse:.2e}, above the {wanted:e} asked for")))
 }
 
 /// What a run lacks that its time limit has cut short, given the `precision` that it lacked at its
@@ -308,7 +307,10 @@ pub(super) fn lack_at_time_limit(
     }
     let mut warnings = chain.warnings();
     warnings.retain(|warning| !matches!(warning, Warning::Incomplete { .. }));
-    let mut lines = Vec::from_iter((!warnings.is_empty()).then(|| bullets(&warnings)));
+    let mut lines = Vec::new();
+    if !warnings.is_empty() {
+        lines.push(bullets(&warnings));
+    }
     lines.extend(precision);
     if lines.is_empty() {
         lines.push("- The draws so far show no fault, but the next check was not reached.".into());
