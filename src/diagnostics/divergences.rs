@@ -25,8 +25,7 @@ impl Draws<'_> {
         let transitions = self.trajectories().max(count);
         let region = self.divergent_region();
         let gather_at_small_values = region.as_ref().is_some_and(|region| region.is_lower);
-        let is_slight = region.as_ref().is_some_and(|region| region.share <= 0.02);
-        let is_funnel = !is_slight && (gather_at_small_values || self.low_e_bfmi().is_some());
+        let is_funnel = gather_at_small_values || self.low_e_bfmi().is_some();
         let rate = if is_funnel { MOST_DIVERGENT_IN_FUNNEL } else { MOST_DIVERGENT };
         let allowed = rate * transitions as f64;
         let is_lasting = count >= LASTING_DIVERGENCES && count as f64 > 2.0 * allowed;
