@@ -137,7 +137,6 @@ impl Draws<'_> {
         }
         for (warning, mut severity) in self.sampler_faults(!poor.is_empty()) {
             if matches!(warning, Warning::LowEBfmi { .. })
-                && self.measured(crate::density::Measure::Depth).is_none()
                 && least_ess(health) < LEAST_ESS_AT_LOW_E_BFMI
             {
                 severity = Severity::Failing;
