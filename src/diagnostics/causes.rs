@@ -88,6 +88,11 @@ impl Draws<'_> {
         let mut severity = Severity::Failing;
         for health in poor.iter().filter(|health| health.r_hat() > APART) {
             let own = self.own_ess(health.index, &mut own_scores);
+            // A quantity that no chain has mixed in holds those that depend on it apart, as a slow
+            // scale does its effects.
+            if own.iter().all(|&ess| ess < MIXING_ESS) {
+                return None;
+            }
             let least = own[0];
             if least < MIXING_ESS {
                 continue;
