@@ -68,3 +68,31 @@ fn burn_in_lengths(chains: &[&[f64]]) -> Vec<usize> {
     let usual = 2.0 * later.iter().map(|half| squares(half)).sum::<f64>();
     if has_light_tails && added > HARMLESS * usual { lengths } else { Vec::new() }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::made_up::MadeUp;
+    use super::*;
+
+    #[test]
+    fn a_far_start_fails_a_run_that_passes_by_ranks() {
+        let mut run = MadeUp::new(1000);
+        run.traces[2].columns[0][..3].copy_from_slice(&[90.0, 30.0, 6.0]);
+        assert_eq!(run.warnings(), [Warning::BurnIn { chains: vec![2], draws: 3 }]);
+        assert_eq!(run.severity(), Severity::Hopeless);
+    }
+
+    #[test]
+    fn a_far_start_passes_if_it_is_harmless_or_no_evidence() {
+        let is_burn_in = |mut run: MadeUp, first: f64| {
+            run.traces[0].columns[0][0] = first;
+            run.view().burn_in().is_some()
+        };
+        assert!(is_burn_in(MadeUp::new(1000), 40.0));
+        assert!(!is_burn_in(MadeUp::new(1000), 20.0));
+        assert!(!is_burn_in(MadeUp::new(99), 40.0));
+        let mut heavy = MadeUp::new(1000);
+        heavy.map(0, |_, x| x.powi(5));
+        assert!(!is_burn_in(heavy, 1e6));
+    }
+}

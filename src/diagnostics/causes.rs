@@ -200,3 +200,103 @@ fn pooled_ranks(chains: &[&[f64]]) -> Vec<f64> {
     let ranks: Vec<f64> = chains.iter().copied().flatten().map(|x| rank(x) as f64).collect();
     stats::standardised(&[&ranks])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::made_up::MadeUp;
+    use super::*;
+    use crate::density::{Measure, Parameters};
+
+    fn pair(length: usize) -> MadeUp {
+        MadeUp::of(Parameters::new().real("x").real("y"), length)
+    }
+
+    fn has_modes(run: &MadeUp) -> bool {
+        run.warnings().iter().any(|warning| matches!(warning, Warning::SeparateModes { .. }))
+    }
+
+    /// Makes a column a random walk.
+    fn walk(run: &mut MadeUp, column: usize) {
+        for trace in &mut run.traces {
+            let mut sum = 0.0;
+            for value in &mut trace.columns[column] {
+                sum += *value;
+                *value = sum;
+            }
+        }
+    }
+
+    #[test]
+    fn a_stuck_chain_is_hopeless_only_if_it_never_moved() {
+        let mut run = MadeUp::new(1000);
+        run.traces[1].columns[0][400..].fill(0.5);
+        assert_eq!(run.warnings()[0], Warning::Stuck { names: vec!["x".into()], chains: vec![1] });
+        assert_eq!(run.severity(), Severity::Failing);
+        run.traces[1].columns[0].fill(0.5);
+        assert_eq!(run.severity(), Severity::Hopeless);
+    }
+
+    #[test]
+    fn chains_that_mix_in_different_places_are_in_separate_modes() {
+        let apart = |length, correlation| {
+            let mut run = MadeUp::new(length);
+            run.correlate(0, correlation);
+            run.map(0, |chain, x| x + 10.0 * chain as f64);
+            run
+        };
+        assert!(has_modes(&apart(1000, 0.0)) && has_modes(&apart(1000, 0.85)));
+        assert_eq!(apart(1000, 0.0).severity(), Severity::Hopeless);
+        assert_eq!(apart(1000, 0.85).severity(), Severity::Failing);
+        assert!(!has_modes(&apart(99, 0.0)));
+        let mut tempered = apart(1000, 0.0);
+        tempered.record(Measure::RoundTrips, |_| vec![0.0; 1000]);
+        assert!(!has_modes(&tempered));
+    }
+
+    #[test]
+    fn chains_that_differ_only_in_spread_are_not_in_separate_modes() {
+        let mut run = MadeUp::new(1000);
+        run.map(0, |chain, x| x * 10_f64.powi(chain as i32));
+        assert!(!has_modes(&run) && run.severity() == Severity::Failing);
+    }
+
+    #[test]
+    fn a_parameter_that_has_not_mixed_can_explain_why_others_differ() {
+        let mut run = pair(1000);
+        run.map(0, |chain, x| x + 10.0 * chain as f64);
+        assert!(has_modes(&run));
+        walk(&mut run, 1);
+        assert!(!has_modes(&run) && run.severity() == Severity::Failing);
+    }
+
+    #[test]
+    fn drift_is_hopeless_after_a_fair_trial() {
+        for (length, severity) in [(1000, Severity::Failing), (FAIR_TRIAL, Severity::Hopeless)] {
+            let mut run = MadeUp::new(length);
+            walk(&mut run, 0);
+            assert_eq!(run.warnings()[0], Warning::Drifting { names: vec!["x".into()] });
+            assert_eq!(run.severity(), severity);
+            run.provenance.facts.has_proper_priors = false;
+            assert_eq!(run.warnings()[1], Warning::MayBeImproper);
+        }
+    }
+
+    #[test]
+    fn a_ridge_is_a_slow_pair_that_no_constraint_ties() {
+        let has_ridge = |mut run: MadeUp, correlation| {
+            run.correlate(0, correlation);
+            for trace in &mut run.traces {
+                trace.columns[1] = trace.columns[0].iter().map(|x| 1.0 - x).collect();
+            }
+            run.warnings().iter().any(|warning| matches!(warning, Warning::Unidentified { .. }))
+        };
+        assert!(has_ridge(pair(1000), 0.99));
+        assert!(!has_ridge(pair(1000), 0.85));
+        for constraint in [Constraint::Simplex, Constraint::SumToZero] {
+            assert!(!has_ridge(
+                MadeUp::of(Parameters::new().vector("w", 2, constraint), 1000),
+                0.99
+            ));
+        }
+    }
+}

@@ -86,3 +86,71 @@ impl Draws<'_> {
         Some(Region { name, is_lower: below < above, edge, share })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::made_up::MadeUp;
+    use super::*;
+
+    /// 4000 draws, of which the first `count` in the first chain that lie in `range` diverged.
+    fn diverging(count: usize, range: std::ops::Range<f64>) -> MadeUp {
+        let mut run = MadeUp::new(1000);
+        let draws = &run.traces[0].columns[0];
+        let chosen = Vec::from_iter((0..1000).filter(|&k| range.contains(&draws[k])).take(count));
+        assert_eq!(chosen.len(), count);
+        run.record(Measure::Divergent, |trace| {
+            (0..1000).map(|k| f64::from(trace.number == 0 && chosen.contains(&k))).collect()
+        });
+        run.counts().divergences = count as u64;
+        run
+    }
+
+    fn anywhere(count: usize) -> MadeUp {
+        diverging(count, -9.0..9.0)
+    }
+
+    #[test]
+    fn half_a_per_cent_may_diverge() {
+        assert_eq!(anywhere(20).severity(), Severity::Note);
+        assert_eq!(anywhere(21).severity(), Severity::Hopeless);
+    }
+
+    #[test]
+    fn a_run_that_goes_on_anyway_may_dilute_a_burst() {
+        let severity = |count| anywhere(count).view().divergences(true).unwrap().1;
+        assert_eq!((severity(199), severity(200)), (Severity::Failing, Severity::Hopeless));
+    }
+
+    #[test]
+    fn only_transitions_that_could_diverge_count() {
+        let mut run = anywhere(15);
+        for (counted, transitions) in [(0, 4000), (400, 400), (12_000, 4000)] {
+            run.counts().trajectories = counted;
+            let expected = Warning::Divergences { count: 15, transitions, region: None };
+            assert_eq!(run.warnings(), [expected]);
+            assert_eq!(run.severity() == Severity::Note, transitions == 4000);
+        }
+    }
+
+    #[test]
+    fn a_few_at_small_values_fail_however_slight_the_tail() {
+        assert_eq!(diverging(6, -9.0..-2.2).severity(), Severity::Failing);
+        assert_eq!(diverging(12, -9.0..-1.7).severity(), Severity::Hopeless);
+        assert_eq!(diverging(12, 1.7..9.0).severity(), Severity::Note);
+    }
+
+    #[test]
+    fn a_few_fail_where_e_bfmi_is_low() {
+        let mut run = anywhere(12);
+        run.record_energy(0.1);
+        assert_eq!(run.severity(), Severity::Hopeless);
+    }
+
+    #[test]
+    fn a_region_is_a_tail_that_chance_does_not_explain() {
+        let region = diverging(12, 1.7..9.0).view().divergent_region().unwrap();
+        assert!(!region.is_lower && region.edge > 1.7 && region.share < 0.05, "{region:?}");
+        assert_eq!(diverging(1, 1.7..2.0).view().divergent_region(), None);
+        assert_eq!(diverging(100, -0.6..-0.2).view().divergent_region(), None);
+    }
+}

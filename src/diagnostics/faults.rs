@@ -78,3 +78,47 @@ impl Draws<'_> {
         if chains.is_empty() { None } else { Some(Warning::LowEBfmi { chains, least }) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::made_up::MadeUp;
+    use super::*;
+    use crate::density::Parameters;
+
+    #[test]
+    fn rare_events_raise_no_warning_and_frequent_ones_do_not_fail() {
+        let mut run = MadeUp::new(1000);
+        run.counts().not_finite = 20;
+        run.counts().limit_hits = 40;
+        assert_eq!(run.warnings(), []);
+        run.counts().not_finite = 21;
+        run.counts().limit_hits = 41;
+        let hits = Warning::LimitHits { count: 41, transitions: 4000 };
+        assert_eq!(run.warnings(), [Warning::NonFiniteDensity { count: 21 }, hits]);
+        assert_eq!(run.severity(), Severity::Note);
+    }
+
+    #[test]
+    fn a_solver_that_fails_on_trajectories_fails_the_run() {
+        let mut run = MadeUp::new(1000);
+        run.provenance.facts.has_ode = true;
+        run.counts().not_finite = 21;
+        assert_eq!(run.warnings(), [Warning::SolverFailed { count: 21 }]);
+        assert_eq!(run.severity(), Severity::Note);
+        run.record_energy(1.0);
+        assert_eq!(run.severity(), Severity::Hopeless);
+    }
+
+    #[test]
+    fn integers_are_frozen_only_as_a_whole_parameter_in_a_long_chain() {
+        let frozen = |length, moves: bool| {
+            let labels = crate::density::Constraint::Integer(0, 1);
+            let mut run = MadeUp::of(Parameters::new().vector("z", 2, labels), length);
+            run.map(0, |_, _| 1.0);
+            run.map(1, |_, x| f64::from(moves && x > 0.0));
+            run.view().frozen_integers()
+        };
+        assert_eq!(frozen(100, false), Some(Warning::Frozen { names: vec!["z".into()] }));
+        assert_eq!((frozen(100, true), frozen(99, false)), (None, None));
+    }
+}

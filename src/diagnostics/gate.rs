@@ -187,3 +187,57 @@ impl Draws<'_> {
         Some((Warning::NonFiniteDraws { names }, severity.max()?))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::made_up::MadeUp;
+    use super::*;
+    use crate::density::{Constraint, Parameters};
+
+    #[test]
+    fn independent_draws_pass_in_silence() {
+        let run = MadeUp::new(1000);
+        assert_eq!((run.severity(), run.warnings()), (Severity::Note, vec![]));
+    }
+
+    #[test]
+    fn the_growth_is_that_which_gives_enough_effective_draws() {
+        let mut run = MadeUp::new(1000);
+        run.correlate(0, 0.95);
+        let ess = least_ess(&run.view().health(1));
+        let Verdict::NeedsMoreDraws { causes, growth } = run.view().verdict(1) else { panic!() };
+        assert!(matches!(causes.last(), Some(Warning::LowEss { .. })), "{causes:?}");
+        assert!(growth >= LEAST_ESS / ess && growth > 1.0, "{growth} for {ess}");
+    }
+
+    #[test]
+    fn a_low_e_bfmi_calls_for_more_effective_draws() {
+        for (length, e_bfmi, severity) in
+            [(300, 1.0, Severity::Note), (300, 0.1, Severity::Failing), (1000, 0.1, Severity::Note)]
+        {
+            let mut run = MadeUp::new(length);
+            run.record_energy(e_bfmi);
+            assert_eq!(run.severity(), severity, "{length} draws at {e_bfmi}");
+        }
+    }
+
+    #[test]
+    fn an_r_hat_that_chance_explains_fails_the_gate_but_raises_no_warning() {
+        let mut run = MadeUp::of(Parameters::new().vector("x", 2, Constraint::Real), 1000);
+        let mut health = run.view().health(1);
+        health[1].mixing.r_hat = Some(1.011);
+        health[1].chance = FALSE_ALARM;
+        assert!(matches!(run.view().findings(&health)[..], [(_, Severity::Failing)]));
+        assert_eq!(run.view().warnings_given(&health), []);
+        run.provenance.stop = Stop::DrawLimit;
+        assert!(matches!(run.view().warnings_given(&health)[..], [Warning::HighRHat { .. }]));
+    }
+
+    #[test]
+    fn chains_that_are_too_short_or_not_finite_fail() {
+        assert_eq!(MadeUp::new(5).warnings(), [Warning::TooFewDraws { draws: 5 }]);
+        let mut run = MadeUp::new(1000);
+        run.traces[1].columns[0][500] = f64::NAN;
+        assert_eq!(run.severity(), Severity::Hopeless);
+    }
+}

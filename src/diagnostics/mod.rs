@@ -8,6 +8,8 @@ mod faults;
 mod gate;
 mod health;
 mod limits;
+#[cfg(test)]
+mod made_up;
 mod out_of_range;
 mod record;
 mod round_trips;

@@ -68,3 +68,37 @@ impl Draws<'_> {
         draws as f64 > MOST_AT_LIMIT * self.total_draws() as f64
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::made_up::MadeUp;
+    use crate::density::Parameters;
+
+    #[test]
+    fn vast_draws_fail_unless_they_only_have_a_large_unit() {
+        let overflows = |change: fn(f64) -> f64| {
+            let mut run = MadeUp::new(1000);
+            run.map(0, |_, x| change(x));
+            run.view().mass_at_overflow().is_some()
+        };
+        assert!(overflows(|x| (150.0 * x).exp()));
+        assert!(overflows(|x| 1e307 * x));
+        assert!(!overflows(|x| 1e200 * x));
+    }
+
+    #[test]
+    fn mass_is_lost_at_a_bound_that_draws_come_near_and_never_reach() {
+        let loses = |near: usize, value: f64, saturated: u64| {
+            let mut run = MadeUp::of(Parameters::new().interval("p", 0.0, 1.0), 1000);
+            run.map(0, |_, x| 0.5 + 0.1 * x);
+            run.traces[0].columns[0][..near].fill(value);
+            run.counts().saturated = saturated;
+            run.view().mass_at_bound().is_some()
+        };
+        let below_one = 1.0_f64.next_down();
+        assert!(loses(9, below_one, 1) && loses(9, 1e-310, 1));
+        assert!(!loses(8, below_one, 1));
+        assert!(!loses(9, below_one, 0));
+        assert!(!loses(9, 1.0, 1));
+    }
+}

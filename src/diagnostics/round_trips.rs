@@ -38,3 +38,35 @@ impl Draws<'_> {
         Some((Warning::FewRoundTrips { count }, Severity::Failing))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::made_up::MadeUp;
+    use super::*;
+
+    fn tempered(length: usize, trips_of_each_chain: usize) -> MadeUp {
+        let mut run = MadeUp::new(length);
+        let so_far = |draw| (draw * trips_of_each_chain / (length - 1)) as f64;
+        run.record(Measure::RoundTrips, |_| (0..length).map(so_far).collect());
+        run
+    }
+
+    #[test]
+    fn a_run_aims_at_more_round_trips_than_silence_the_warning() {
+        assert_eq!(tempered(1000, 24).warnings(), [Warning::FewRoundTrips { count: 96 }]);
+        assert_eq!(tempered(1000, 25).warnings(), []);
+        assert_eq!(tempered(1000, 149).severity(), Severity::Failing);
+        assert_eq!(tempered(1000, 150).severity(), Severity::Note);
+    }
+
+    #[test]
+    fn a_run_goes_on_until_it_can_weigh_its_modes() {
+        assert_eq!(tempered(400, 150).severity(), Severity::Failing);
+    }
+
+    #[test]
+    fn at_the_limit_on_draws_the_least_number_is_enough() {
+        assert!(tempered(PATIENCE, 25).view().few_round_trips(&[]).is_none());
+        assert!(tempered(PATIENCE, 24).view().few_round_trips(&[]).is_some());
+    }
+}

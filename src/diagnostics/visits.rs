@@ -45,3 +45,43 @@ impl Draws<'_> {
         Some((Warning::Unvisited { place, share, entries }, severity))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::made_up::MadeUp;
+    use super::*;
+    use crate::density::Measure;
+
+    /// 4000 draws, in which each chain entered a place that needs 40 entries so many times.
+    fn visiting(share: f64, entries: u64) -> MadeUp {
+        let mut run = MadeUp::new(1000);
+        for trace in &mut run.traces {
+            trace.itinerary.visits.push(Visit {
+                place: "a mode".into(),
+                share,
+                needed: 40,
+                entries,
+            });
+        }
+        run
+    }
+
+    #[test]
+    fn the_entries_of_all_chains_count_together() {
+        assert_eq!(visiting(0.5, 10).severity(), Severity::Note);
+        assert_eq!(visiting(0.5, 9).severity(), Severity::Failing);
+        assert_eq!(visiting(0.5, 3).warnings(), []);
+        assert!(matches!(visiting(0.5, 2).warnings()[..], [Warning::Unvisited { entries: 8, .. }]));
+    }
+
+    #[test]
+    fn a_place_that_is_long_overdue_is_hopeless_without_tempering() {
+        assert_eq!(visiting(0.1, 0).severity(), Severity::Failing);
+        let mut run = visiting(0.5, 0);
+        assert_eq!(run.severity(), Severity::Hopeless);
+        run.traces[0].itinerary.has_unfound_modes = true;
+        assert_eq!(run.warnings(), [Warning::ManyModes]);
+        run.record(Measure::RoundTrips, |_| vec![0.0; 1000]);
+        assert_eq!(run.severity(), Severity::Failing);
+    }
+}

@@ -327,3 +327,50 @@ pub(super) fn numbers_per_draw(chain: &Chain) -> usize {
 fn bullets(causes: &[Warning]) -> String {
     causes.iter().map(|warning| format!("- {warning}")).collect::<Vec<_>>().join("\n")
 }
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::math::stream::generator;
+
+    /// Four chains of 1000 uniform draws, each of which is repeated so many times.
+    fn repeating(times: usize) -> Chain {
+        let rng = &mut generator(1, 0);
+        let mut chains = vec![Vec::new(); 4];
+        for chain in &mut chains {
+            while chain.len() < FIRST_CHECK {
+                chain.extend(vec![vec![rng.random::<f64>()]; times]);
+            }
+        }
+        Chain::from_draws(["x"], chains).unwrap()
+    }
+
+    fn draws_until(ess: f64) -> Option<usize> {
+        match (Goal { ess: Some(ess), ..Goal::default() }).next(&repeating(1), FIRST_CHECK, 1) {
+            Next::Extend { draws, converged: true, .. } => Some(draws),
+            _ => None,
+        }
+    }
+
+    #[test]
+    fn a_converged_run_grows_by_what_it_lacks_within_limits() {
+        let Verdict::Converged { ess, .. } = repeating(1).view().verdict(1) else { panic!() };
+        assert_eq!(draws_until(ess), None);
+        assert_eq!(draws_until(1.01 * ess), Some(1250));
+        assert!(matches!(draws_until(4.0 * ess), Some(4600..=4601)));
+        assert_eq!(draws_until(100.0 * ess), Some(16_000));
+    }
+
+    #[test]
+    fn a_run_gives_up_on_what_is_out_of_reach_after_a_fair_trial_unless_it_has_a_budget() {
+        let slow = repeating(250);
+        let next = |goal: Goal, draws| goal.next(&slow, draws, 1);
+        assert!(matches!(next(Goal::default(), FIRST_CHECK), Next::Extend { draws: 3000, .. }));
+        let draws = PATIENCE / 2;
+        assert!(matches!(next(Goal::default(), draws), Next::GiveUp { stop: Stop::DrawLimit, .. }));
+        let budget = Goal { max_draws: Some(PATIENCE), ..Goal::default() };
+        assert!(matches!(next(budget, draws), Next::Extend { draws: PATIENCE, .. }));
+    }
+}
