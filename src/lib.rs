@@ -162,7 +162,7 @@ pub mod plot;
 mod manual;
 
 pub use error::{Error, Result};
-pub use run::{approximate, map_estimate, sample};
+pub use run::{approximate::approximate, map_estimate::map_estimate, sample::sample};
 pub use stats::Estimate;
 
 /// The random number generator of a chain: ChaCha8, whose streams are stable across versions.
@@ -193,7 +193,8 @@ pub mod prelude {
         RandomWalk, Reference, Sampler, Slice, Tempering, TruncatedNormal,
     };
 
-    pub use crate::run::{Runnable, approximate, map_estimate, sample};
+    pub use crate::run::Runnable;
+    pub use crate::{approximate, map_estimate, sample};
 
     pub use crate::chain::Chain;
 }

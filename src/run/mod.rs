@@ -1,6 +1,6 @@
 //! Running a sampler on a target: starts, seeds, threads, stopping, watching and checkpoints.
 
-mod approximate;
+pub(crate) mod approximate;
 #[cfg(feature = "progress")]
 mod bars;
 #[cfg(feature = "model")]
@@ -16,13 +16,14 @@ mod goal;
 mod gradient;
 mod gradient_use;
 mod journal;
-mod map_estimate;
+pub(crate) mod map_estimate;
 mod prepare;
 #[cfg(feature = "model")]
 mod refit;
 mod rewind;
 mod room;
 mod round;
+pub(crate) mod sample;
 mod shared;
 mod start;
 mod thread_pool;
@@ -35,36 +36,18 @@ pub use self::cluster::{Cluster, Sharded};
 pub use self::watch::{Draw, Phase, Progress};
 pub use crate::control::{Cancel, Control, TaskProgress};
 
-pub use self::approximate::approximate;
 #[cfg(feature = "model")]
 pub use self::calibration::{Calibration, FailedFit, calibrate};
 use self::goal::Goal;
-pub use self::map_estimate::map_estimate;
+#[cfg(feature = "model")]
+use self::sample::sample;
 use self::start::Starts;
 use self::watch::Watchers;
 use crate::Result;
 use crate::chain::Chain;
 use crate::control::{self, lock};
 use crate::density::LogDensity;
-use crate::sampler::{Automatic, BoxedSampler, Sampler};
-
-/// Samples any target with no choices to make.
-///
-/// With a gradient it uses NUTS, and adds rotation HMC if warm-up finds the target close to
-/// Gaussian. Without one it uses Crank-Nicolson steps and slice sampling. It jumps between the
-/// modes that warm-up finds, and sums out or enumerates integers. The summary says what was chosen.
-///
-/// ```
-/// use ergodic::prelude::*;
-///
-/// let beta = density(Parameters::new().interval("x", 0.0, 1.0), |x| (x[0] * (1.0 - x[0])).ln());
-/// let chain = sample(&beta).seed(1).run()?;
-/// assert!((chain.eap()["x"] - 0.5).abs() < 0.03);
-/// # Ok::<(), ergodic::Error>(())
-/// ```
-pub fn sample<T: LogDensity + Clone + Send + Sync>(target: &T) -> Run<'_> {
-    Run { retries_warmup: true, ..Automatic::new().on(target) }
-}
+use crate::sampler::{BoxedSampler, Sampler};
 
 /// Gives every [`Sampler`] the method [`on`](Self::on).
 pub trait Runnable: Sampler {
@@ -108,7 +91,7 @@ impl<T: LogDensity + Clone + Send + Sync> Shareable for T {
     }
 }
 
-/// The settings of a run, made by [`sample`] or by a sampler's [`on`](Runnable::on).
+/// The settings of a run, made by [`sample`](crate::sample) or by a sampler's [`on`](Runnable::on).
 ///
 /// By default four chains run in parallel until they have converged. A chain depends only on
 /// the seed and its number, so the draws are the same on any number of threads.

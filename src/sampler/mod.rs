@@ -44,7 +44,8 @@ pub use rotation::Rotation;
 pub use slice::Slice;
 pub use tempering::{Origin, Reference, Tempered, Tempering};
 
-pub use crate::density::{Counts, Event, Point, Target};
+pub use crate::density::counts::{Counts, Event};
+pub use crate::density::target::{Point, Target};
 pub use crate::geometry::{Findings, Gaussian};
 
 use crate::{Generator, Result};
