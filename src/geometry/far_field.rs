@@ -1,6 +1,5 @@
 //! Following a coordinate far out, to see whether the density has a finite integral along it.
 
-pub(super) use super::ridge::require_finite_ridge;
 use super::search::Search;
 use crate::density::{Chart, Constraint, Target};
 use crate::math::optimise::Candidate;
