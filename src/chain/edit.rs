@@ -32,7 +32,12 @@ impl Chain {
         for (index, trace) in chain.traces.iter_mut().enumerate() {
             let moved = count.min(self.traces[index].len()).saturating_mul(thin);
             trace.warmup = trace.warmup.saturating_add(moved);
-            trace.transitions = trace.transitions.saturating_sub(moved as u64);
+            let before = trace.transitions;
+            trace.transitions = before.saturating_sub(moved as u64);
+            let kept_share = trace.transitions as f64 / before.max(1) as f64;
+            let trajectories = (kept_share * trace.counts.trajectories as f64).round() as u64;
+            trace.warmup_counts.trajectories += trace.counts.trajectories - trajectories;
+            trace.counts.trajectories = trajectories;
             // Of the counted events, only divergences can be traced to their draws.
             let flags = divergent.get(index).copied().unwrap_or_default();
             let divergences = flags.iter().take(count).filter(|&&flag| flag > 0.0).count() as u64;
