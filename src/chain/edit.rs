@@ -142,7 +142,7 @@ impl Chain {
                 columns,
                 statistics,
                 tuning,
-                itinerary: trace.itinerary.clone(),
+                visit_counts: trace.visit_counts.clone(),
                 continuation: Vec::new(),
                 ..*trace
             }

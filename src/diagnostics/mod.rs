@@ -22,6 +22,6 @@ pub(crate) use gate::Verdict;
 pub(crate) use health::Health;
 pub(crate) use limits::{FAIR_TRIAL, MOST_DIVERGENT, PATIENCE};
 pub use record::Stop;
-pub(crate) use record::{Itinerary, Provenance, Trace, Visit};
+pub(crate) use record::{Provenance, Trace, Visit, VisitCounts};
 pub(crate) use warning::Severity;
 pub use warning::{Region, Warning};

@@ -24,7 +24,7 @@ pub(crate) struct Trace {
     /// Events during those `transitions`.
     pub counts: Counts,
     pub tuning: Tuning,
-    pub itinerary: Itinerary,
+    pub visit_counts: VisitCounts,
     /// The encoded generator, point and sampler state to continue from. Whatever changes the
     /// draws or the columns must empty it.
     pub continuation: Vec<u8>,
@@ -48,8 +48,8 @@ impl PartialEq for Trace {
             )
         };
         counts(self) == counts(other)
-            && (&self.tuning, &self.itinerary, &self.continuation)
-                == (&other.tuning, &other.itinerary, &other.continuation)
+            && (&self.tuning, &self.visit_counts, &self.continuation)
+                == (&other.tuning, &other.visit_counts, &other.continuation)
             && self.series().zip(other.series()).all(agree)
     }
 }
@@ -76,7 +76,7 @@ impl Trace {
 
 /// The places that the search found, and how often one chain has entered them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Itinerary {
+pub(crate) struct VisitCounts {
     pub visits: Vec<Visit>,
     /// Whether the search was still meeting new modes of weight as its budget ran out. The places
     /// are then those along single coordinates.

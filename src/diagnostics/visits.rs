@@ -10,9 +10,9 @@ impl Draws<'_> {
     /// The places that lack entries, with those of all chains.
     fn lacking(&self) -> Vec<Visit> {
         let mut visits =
-            self.traces.first().map(|x| x.itinerary.visits.clone()).unwrap_or_default();
+            self.traces.first().map(|x| x.visit_counts.visits.clone()).unwrap_or_default();
         for trace in self.traces.iter().skip(1) {
-            for (sum, own) in visits.iter_mut().zip(&trace.itinerary.visits) {
+            for (sum, own) in visits.iter_mut().zip(&trace.visit_counts.visits) {
                 sum.entries = sum.entries.saturating_add(own.entries);
             }
         }
@@ -38,7 +38,7 @@ impl Draws<'_> {
         let expected = share * (1.0 - share) * self.total_draws() as f64;
         // Tempered chains may yet get there, and are judged by their round trips.
         let is_overdue = entries == 0 && expected > OVERDUE && self.round_trips().is_none();
-        if is_overdue && self.traces[0].itinerary.has_unfound_modes {
+        if is_overdue && self.traces[0].visit_counts.has_unfound_modes {
             return Some((Warning::ManyModes, Severity::Hopeless));
         }
         let severity = if is_overdue { Severity::Hopeless } else { Severity::Failing };
@@ -56,7 +56,7 @@ mod tests {
     fn visiting(share: f64, entries: u64) -> MadeUp {
         let mut run = MadeUp::new(1000);
         for trace in &mut run.traces {
-            trace.itinerary.visits.push(Visit {
+            trace.visit_counts.visits.push(Visit {
                 place: "a mode".into(),
                 share,
                 needed: 40,
@@ -79,7 +79,7 @@ mod tests {
         assert_eq!(visiting(0.1, 0).severity(), Severity::Failing);
         let mut run = visiting(0.5, 0);
         assert_eq!(run.severity(), Severity::Hopeless);
-        run.traces[0].itinerary.has_unfound_modes = true;
+        run.traces[0].visit_counts.has_unfound_modes = true;
         assert_eq!(run.warnings(), [Warning::ManyModes]);
         run.record(Measure::RoundTrips, |_| vec![0.0; 1000]);
         assert_eq!(run.severity(), Severity::Failing);

@@ -300,7 +300,7 @@ impl<'a> Worker<'a> {
             statistics[1] = (point.counts.evaluations - *evaluations) as f64;
             *evaluations = point.counts.evaluations;
             self.sampler.record(state, &mut statistics[STATISTICS.len()..]);
-            regions.note(point.position(), &mut trace.itinerary.visits);
+            regions.note(point.position(), &mut trace.visit_counts.visits);
             // Counted only now, so that it matches the draws even if the code above panics.
             self.current.recorded_steps += 1;
             trace.transitions += 1;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::chain::{Chain, Stop};
 use crate::density::{Axis, Constraint, Facts, FittedStatistic, Kind, Role, Schema, Variable};
-use crate::diagnostics::{Itinerary, Provenance, Trace, Visit};
+use crate::diagnostics::{Provenance, Trace, Visit, VisitCounts};
 use crate::run::prepare::{MOST_CHAINS, MOST_VALUES};
 use crate::sampler::{Counts, Tuning};
 
@@ -239,12 +239,15 @@ impl<'b> Record<'b> {
             tuning: trace.tuning.values.clone(),
             continuation: Bytes(&trace.continuation),
         };
-        let visits =
-            trace.itinerary.visits.iter().map(|x| (x.place.clone(), x.share, x.needed, x.entries));
+        let visits = trace
+            .visit_counts
+            .visits
+            .iter()
+            .map(|x| (x.place.clone(), x.share, x.needed, x.entries));
         Self::ChainStateWithTrajectories(
             state,
             visits.collect(),
-            trace.itinerary.has_unfound_modes,
+            trace.visit_counts.has_unfound_modes,
             [trace.warmup_counts.trajectories, trace.counts.trajectories],
         )
     }
@@ -420,8 +423,8 @@ impl Contents {
                     needed,
                     entries,
                 });
-                self.trace(state.chain)?.itinerary =
-                    Itinerary { visits: visits.collect(), has_unfound_modes };
+                self.trace(state.chain)?.visit_counts =
+                    VisitCounts { visits: visits.collect(), has_unfound_modes };
                 self.apply(Record::ChainState(state))?;
             }
             Record::ChainState(ChainState {

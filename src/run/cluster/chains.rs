@@ -54,7 +54,7 @@ fn lead(run: &Run, link: &Link) -> Result<Chain> {
                 columns: vec![Vec::new(); quantities.len()],
                 statistics: vec![Vec::new(); statistics.len()],
                 tuning: trace.tuning.clone(),
-                itinerary: trace.itinerary.clone(),
+                visit_counts: trace.visit_counts.clone(),
                 continuation: trace.continuation.clone(),
                 ..*trace
             })

@@ -179,10 +179,10 @@ impl Executor for SharedWarmup<'_> {
             }
         }
         self.report(traces, round);
-        if let Some(Chains { workers, itinerary }) = chains {
+        if let Some(Chains { workers, visit_counts }) = chains {
             self.workers = workers;
             for (worker, trace) in self.workers.iter_mut().zip(&mut *traces) {
-                trace.itinerary = itinerary.clone();
+                trace.visit_counts = visit_counts.clone();
                 if worker.tunes_itself() {
                     trace.warmup = 0;
                 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::density::Target;
-use crate::diagnostics::{Itinerary, Visit};
+use crate::diagnostics::{Visit, VisitCounts};
 use crate::geometry::modes::{MATTERS, Mode, nearest};
 use crate::geometry::search::Search;
 use crate::geometry::tails::{FAR, Tail};
@@ -23,7 +23,7 @@ const NO_TAIL: i64 = 500;
 /// The lines along which a tail is integrated.
 const LINES: u32 = 6;
 
-/// Either modes or tails, in the order of an itinerary's visits.
+/// Either modes or tails, in the order of an visit_counts's visits.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(in crate::run) struct RegionsToVisit {
     /// In sets of rivals.
@@ -44,7 +44,7 @@ impl RegionsToVisit {
         has_tails: bool,
         target: &mut Target,
         rng: &mut Generator,
-    ) -> Result<(Self, Itinerary)> {
+    ) -> Result<(Self, VisitCounts)> {
         let modes = search.findings(None).rivals(MATTERS);
         let visit = |place, share, variance: f64| Visit {
             place,
@@ -99,7 +99,7 @@ impl RegionsToVisit {
         }
         let (inside, excess) = (vec![false; visits.len()], vec![0; tails.len()]);
         let regions = Self { modes, tails, inside, excess, ..Self::default() };
-        Ok((regions, Itinerary { visits, has_unfound_modes: search.has_unfound_modes() }))
+        Ok((regions, VisitCounts { visits, has_unfound_modes: search.has_unfound_modes() }))
     }
 
     /// Counts the places that a draw has entered.

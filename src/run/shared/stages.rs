@@ -10,7 +10,7 @@ use super::regions::RegionsToVisit;
 use super::view::{View, continuous_part, start_at};
 use crate::control::guard;
 use crate::density::{Counts, LogDensity, Point, Target};
-use crate::diagnostics::Itinerary;
+use crate::diagnostics::VisitCounts;
 use crate::geometry::ascent::Ascent;
 use crate::geometry::modes::nearest;
 use crate::geometry::search::Search;
@@ -45,7 +45,7 @@ pub(in crate::run) struct Context<'a, 'step> {
 /// What the last step gives.
 pub(in crate::run) struct Chains<'a> {
     pub workers: Vec<Worker<'a>>,
-    pub itinerary: Itinerary,
+    pub visit_counts: VisitCounts,
 }
 
 /// What a chain begins with.
@@ -329,16 +329,16 @@ impl SharedState {
     fn regions(
         &mut self,
         Context { density, rng, .. }: &mut Context,
-    ) -> Result<(RegionsToVisit, Itinerary)> {
+    ) -> Result<(RegionsToVisit, VisitCounts)> {
         let Some(ModeSearch { view, search, .. }) = &mut self.mode_search else {
             return Ok(Default::default());
         };
         let has_tails = view.is_marginal();
-        let (mut regions, itinerary) = ignore_errors(
+        let (mut regions, visit_counts) = ignore_errors(
             view.with(*density, |target| RegionsToVisit::find(search, has_tails, target, rng)),
         )?;
         regions.coordinates = density.parameters().continuous_coordinates().collect();
-        Ok((regions, itinerary))
+        Ok((regions, visit_counts))
     }
 
     /// The start of a chain that warms up by itself: the user's, or where a climb takes its own.
@@ -415,7 +415,7 @@ impl SharedState {
         context: &mut Context<'a, '_>,
         numbers: &[usize],
     ) -> Result<Chains<'a>> {
-        let (regions, itinerary) = self.regions(context)?;
+        let (regions, visit_counts) = self.regions(context)?;
         let run = context.run;
         let mut workers = Vec::new();
         for &number in numbers {
@@ -432,7 +432,7 @@ impl SharedState {
             worker.inherit(regions.clone(), counts);
             workers.push(worker);
         }
-        Ok(Chains { workers, itinerary })
+        Ok(Chains { workers, visit_counts })
     }
 }
 

@@ -14,7 +14,7 @@ pub(in crate::run) struct WarmStart(pub(super) Gaussian);
 impl WarmStart {
     /// `None` for a fit that one normal distribution would misrepresent.
     pub fn of(chain: &Chain, density: &mut dyn LogDensity) -> Option<Self> {
-        let has_regions = chain.traces.iter().any(|trace| !trace.itinerary.visits.is_empty());
+        let has_regions = chain.traces.iter().any(|trace| !trace.visit_counts.visits.is_empty());
         if has_regions || density.parameters().first_integer().is_some() {
             return None;
         }
