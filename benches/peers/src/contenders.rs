@@ -55,11 +55,16 @@ impl Contender {
     }
 }
 
-/// A run of `sample` that stops by itself, and whether it converged within the cap.
-pub fn run_to_convergence(subject: &Subject, seed: u64, cap: Duration) -> (Outcome, bool) {
+/// A run that stops by itself, and whether it converged within the cap.
+pub fn run_to_convergence(
+    run: ergodic::run::Run,
+    subject: &Subject,
+    seed: u64,
+    cap: Duration,
+) -> (Outcome, bool) {
     subject.take_evaluations();
     let started = Instant::now();
-    let result = sample(subject).threads(1).seed(seed).time_limit(cap).run();
+    let result = run.threads(1).seed(seed).time_limit(cap).run();
     let time = started.elapsed();
     let has_converged = result.is_ok();
     let chain = result.unwrap_or_else(|error| {

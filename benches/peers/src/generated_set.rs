@@ -46,18 +46,27 @@ pub fn print(models: Range<u64>, options: &Options) {
     print_legend(options.cap);
 }
 
+/// The centred and the non-centred one.
+pub fn spellings(generated: &Generated) -> [Subject; 2] {
+    [(Spelling::Centred, "centred"), (Spelling::NonCentred, "non-centred")].map(
+        |(spelling, word)| {
+            let name = format!("{} {word}: {}", generated.seed, generated.description());
+            Subject::new(&name, generated.model(spelling)).scored_on(&generated.truths().names())
+        },
+    )
+}
+
 /// Runs one model, and prints its row.
 fn measure(generated: &Generated, options: &Options) -> Score {
     let cap = Duration::from_secs_f64(options.cap);
     let description = generated.description();
-    let [centred, non_centred] = [Spelling::Centred, Spelling::NonCentred].map(|spelling| {
-        Subject::new(&description, generated.model(spelling)).scored_on(&generated.truths().names())
-    });
+    let [centred, non_centred] = spellings(generated);
     let mut runs: [Vec<Outcome>; 4] = Default::default();
     let mut has_converged = true;
     for seed in 1..=options.seeds.unwrap_or(1) {
         for (subject, runs) in [&centred, &non_centred].into_iter().zip(&mut runs) {
-            let (outcome, is_converged) = run_to_convergence(subject, seed, cap);
+            let (outcome, is_converged) =
+                run_to_convergence(ergodic::sample(subject), subject, seed, cap);
             has_converged &= is_converged;
             runs.push(outcome);
         }

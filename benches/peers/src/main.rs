@@ -16,6 +16,7 @@ mod generated_set;
 #[path = "../../../tests/reference/hard.rs"]
 mod hard;
 mod more_hard;
+mod named;
 #[path = "../../../tests/reference/posteriors.rs"]
 mod posteriors;
 mod simulated;
@@ -29,6 +30,7 @@ use std::time::Duration;
 use answers::Answers;
 use clap::Parser;
 use contenders::{Contender, Outcome};
+use generated::Generated;
 use subject::Subject;
 
 #[derive(Parser)]
@@ -47,6 +49,9 @@ struct Options {
     /// Run the generated models of these seeds instead, such as 0..48
     #[arg(long, value_parser = parse_range)]
     generated: Option<Range<u64>>,
+    /// Compare with our own `Nuts` and `Rotation` instead, on the generated models or else the slow set
+    #[arg(long)]
+    named: bool,
     /// Print the cost of each slow posterior's gradient instead
     #[arg(long)]
     gradients: bool,
@@ -81,11 +86,19 @@ fn main() {
         return costs::print_gradients(|name| options.chooses(name));
     } else if options.growth {
         return costs::print_growth();
+    } else if options.named {
+        let subjects = match options.generated.clone() {
+            Some(seeds) => {
+                seeds.flat_map(|seed| generated_set::spellings(&Generated::new(seed))).collect()
+            }
+            None => slow_set(),
+        };
+        let chosen = subjects.into_iter().filter(|subject| options.chooses(&subject.name));
+        return named::print(chosen, options.cap);
     } else if let Some(models) = options.generated.clone() {
         return generated_set::print(models, &options);
     }
     let is_set = |variable| std::env::var_os(variable).is_some();
-    let short = |name: &'static str| name.split('-').next().unwrap_or(name);
 
     let mut quick = targets::all();
     if is_set("ERGODIC_POSTERIORDB") {
@@ -100,23 +113,30 @@ fn main() {
     tables::print_overheads(&rows);
 
     if is_set("ERGODIC_HARD") {
-        // The topics of LDA can swap places, so its draws have no ESS worth comparing.
-        // A gradient of kronecker_gp takes so long that no sampler has a draw within the cap.
-        let slow = hard::all().into_iter().chain(more_hard::all());
-        let slow = slow.filter(|(name, _)| !name.contains("lda") && !name.contains("kronecker"));
-        let slow = slow.map(|(name, model)| {
-            let known = hard::reference(name).as_ref().map(Answers::published);
-            Subject::new(short(name), model).with_reference(known)
-        });
-        let own = [
-            ("centred_schools", simulated::centred_schools()),
-            ("volatility", simulated::volatility(1000)),
-        ];
-        let slow = slow.chain(own.map(|(name, model)| Subject::new(name, model)));
-        let rows = measure(slow.collect(), options.seeds.unwrap_or(3), &options);
+        let rows = measure(slow_set(), options.seeds.unwrap_or(3), &options);
         tables::print_scores("ESS per second", &rows, |run| run.ess / run.seconds);
     }
     tables::print_legend(options.cap);
+}
+
+fn short(name: &str) -> &str {
+    name.split('-').next().unwrap_or(name)
+}
+
+fn slow_set() -> Vec<Subject> {
+    // The topics of LDA can swap places, so its draws have no ESS worth comparing.
+    // A gradient of kronecker_gp takes so long that no sampler has a draw within the cap.
+    let slow = hard::all().into_iter().chain(more_hard::all());
+    let slow = slow.filter(|(name, _)| !name.contains("lda") && !name.contains("kronecker"));
+    let slow = slow.map(|(name, model)| {
+        let known = hard::reference(name).as_ref().map(Answers::published);
+        Subject::new(short(name), model).with_reference(known)
+    });
+    let own = [
+        ("centred_schools", simulated::centred_schools()),
+        ("volatility", simulated::volatility(1000)),
+    ];
+    slow.chain(own.map(|(name, model)| Subject::new(name, model))).collect()
 }
 
 fn measure(subjects: Vec<Subject>, seeds: u64, options: &Options) -> Vec<Row> {
