@@ -13,14 +13,31 @@ use crate::sampler::hamiltonian::{Dynamics, Phase, Settings, Transition};
 use crate::sampler::{Metric, Target, Warmup};
 use crate::{Generator, Result};
 
-/// The most transitions that automatic warm-up spends searching.
-const LONGEST_SEARCH: usize = 1000;
-/// Transitions in the first window of learning; each later one is twice as long.
+/// Transitions in the first window; each later one is twice as long.
 const FIRST_WINDOW: usize = 10;
-/// Transitions that tune only the step size, at the end of automatic warm-up.
-const LAST_WINDOW: usize = 40;
+/// The shortest window that can end learning, and the transitions that then tune only the step size.
+const LAST_WINDOW: usize = 4 * FIRST_WINDOW;
+/// A short window sees only part of a strongly curved target and fits that part well, so such a target needs this one.
+const CURVED_WINDOW: usize = 4 * LAST_WINDOW;
+/// A metric that still changes after a window this long is as good as any. The search ends by then too.
+const LONGEST_WINDOW: usize = 4 * CURVED_WINDOW;
+/// A set warm-up keeps one part in so many for the step size.
+const LAST_PARTS: usize = 6;
 /// So many points are never too few for a fit.
 const FAIR_POINTS: usize = 128;
+/// A point whose energy is further above its trajectory's start is no typical one.
+const LARGEST_ENERGY_ERROR: f64 = 4.0;
+/// Fisher divergences: that of a target that is normal enough to end learning at once, and that for each dimension
+/// above which it counts as strongly curved.
+const NORMAL: f64 = 0.25;
+const CURVED: f64 = 0.5;
+/// The metric is steady if a fit changes no scale by more than this factor.
+const STEADY: f64 = 2.0;
+/// The rise of the log density in a window, in its standard deviations, that shows a chain to be still climbing.
+const CLIMBING: f64 = 3.0;
+/// The most that a scale may exceed the points' spread: in the search, where they have hardly moved, and after it.
+const SEARCH_REACH: f64 = 1e3;
+const REACH: f64 = 3.0;
 /// The displacement, in scales, over which a gradient's change is taken.
 const NUDGE: f64 = 0.01;
 
@@ -49,15 +66,11 @@ pub(crate) struct Round {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Learner {
     pub round: Round,
-    /// The Fisher divergence from a standard normal in the last round of learning.
-    pub divergence: f64,
-    /// The mean number of steps in that round's trajectories.
+    /// The mean number of steps in the trajectories of the last round of learning.
     pub steps: f64,
     stage: Stage,
     /// A window of the search also ends once it has as many points as it may have transitions.
     schedule: Schedule,
-    /// The latest rounds of the search in which the log density did not rise.
-    level_rounds: u32,
     window: Window,
     window_transitions: f64,
     tuner: StepTuner,
@@ -67,14 +80,16 @@ pub(crate) struct Learner {
 
 impl Learner {
     pub fn new(dimension: usize) -> Self {
-        let capacity = if dimension <= LARGEST_DENSE { 512.max(6 * dimension) } else { 256 };
+        let capacity = if dimension <= LARGEST_DENSE {
+            (4 * FAIR_POINTS).max(6 * dimension)
+        } else {
+            2 * FAIR_POINTS
+        };
         Self {
             round: Round::default(),
-            divergence: f64::INFINITY,
             steps: 1.0,
             stage: Stage::Search,
             schedule: Schedule::default(),
-            level_rounds: 0,
             window: Window::new(2 * dimension, capacity),
             window_transitions: 0.0,
             tuner: StepTuner::default(),
@@ -110,25 +125,28 @@ impl Learner {
         if warmup.iteration > 0 {
             return Ok(());
         }
-        // A fit to fewer points than dimensions would be worse than the metric it replaces.
-        let first =
-            if self.is_searching() { 6 } else { FIRST_WINDOW.max(dynamics.gaussian.dimension / 2) };
-        self.schedule = Schedule::new(Schedule::room(warmup.length, 6), first);
+        let mut first = FIRST_WINDOW;
+        if !self.is_searching() {
+            // A fit to fewer points than dimensions would be worse than the metric it replaces.
+            first = first.max(dynamics.gaussian.dimension / 2);
+        }
+        self.schedule = Schedule::new(Schedule::room(warmup.length, LAST_PARTS), first);
         if settings.metric().is_learnt() && self.is_searching() {
-            // A Gaussian of scale s, one unit from its centre, has the gradient 1/s².
             dynamics.load(target)?;
-            let score = dynamics.current.score[..dynamics.gaussian.dimension].iter();
-            let scales = score
-                .map(|g| g.abs().sqrt().recip())
-                .map(|s| if s.is_normal() { s.min(1e6) } else { 1.0 });
-            dynamics.set_gaussian(Gaussian::diagonal(&Vec::from_iter(scales)));
+            let mut scales = Vec::new();
+            for slope in &dynamics.current.score[..dynamics.gaussian.dimension] {
+                // A Gaussian of scale s, one unit from its centre, has the gradient 1/s².
+                let scale = slope.abs().sqrt().recip();
+                scales.push(if scale.is_normal() { scale.min(SEARCH_REACH.powi(2)) } else { 1.0 });
+            }
+            dynamics.set_gaussian(Gaussian::diagonal(&scales));
         }
         Ok(())
     }
 
     /// Takes a point of a trajectory, whose energy is this far above the start's.
     pub fn observe(&mut self, phase: &Phase, dimension: usize, energy_error: f64) {
-        if self.stage != Stage::Finish && energy_error < 4.0 {
+        if self.stage != Stage::Finish && energy_error < LARGEST_ENERGY_ERROR {
             self.window.offer(&[&phase.position[..dimension], &phase.score[..dimension]]);
             self.round.points += 1;
             self.round.misfit += phase.misfit();
@@ -144,14 +162,12 @@ impl Learner {
         warmup: Warmup,
         rng: &mut Generator,
     ) -> Result<bool> {
-        let Transition { steps, acceptance, symmetric_acceptance, mut step_size, .. } =
-            dynamics.last;
+        let Transition { steps, symmetric_acceptance, mut step_size, .. } = dynamics.last;
         self.round.transitions += 1;
         self.round.steps += u64::from(steps);
         self.window_transitions += 1.0;
         if settings.step_size.is_none() {
-            let acceptance = if self.is_searching() { acceptance } else { symmetric_acceptance };
-            self.tuner.update(&mut step_size, acceptance, settings.target_acceptance);
+            self.tuner.update(&mut step_size, symmetric_acceptance, settings.target_acceptance);
             dynamics.step_size = Some(step_size);
             if step_size > LARGEST_SCALE {
                 dynamics.search_step(step_size, target, rng)?;
@@ -174,61 +190,53 @@ impl Learner {
         rng: &mut Generator,
     ) -> Result<()> {
         let round = std::mem::take(&mut self.round);
-        let (dimension, done, length) =
-            (dynamics.gaussian.dimension, warmup.iteration + 1, self.schedule.length);
-        // Points that hardly move fit any Gaussian, so the step must be a Gaussian's too.
-        let moving =
-            dynamics.step_size.is_some_and(|step| step * (dimension as f64).powf(0.25) > 0.4);
-        let divergence = if moving { round.misfit / round.points as f64 } else { f64::INFINITY };
-        let exact = divergence < NEGLIGIBLE;
-        // A fit to few points would spoil a metric that is good already, such as that of a mode.
-        let is_scant = !exact
-            && !self.is_searching()
-            && self.window.len() < (8 * dimension + 40).min(FAIR_POINTS);
-        let is_kept = exact || is_scant && divergence < 0.1 * dimension as f64;
-        let change = if is_kept { 1.0 } else { self.refit(settings, dynamics, target, rng)? };
+        let dimension = dynamics.gaussian.dimension;
+        let done = warmup.iteration + 1;
+        let divergence = round.misfit / round.points as f64;
+        // A fit could only spoil a metric that is exact already, as that of a normal's mode is.
+        let is_exact = divergence < NEGLIGIBLE;
+        let change = if is_exact { 1.0 } else { self.refit(settings, dynamics, target, rng)? };
         // At equilibrium two log densities differ with a standard deviation near √d.
         let rise =
             (target.point().log_density() - round.first_log_density) / (dimension as f64).sqrt();
-        if self.stage == Stage::Search {
-            let most_points =
-                (2 * dimension + 16).min(if dimension <= LARGEST_DENSE { 500 } else { 128 });
-            let informed = length >= most_points || divergence < 1.0;
-            self.level_rounds = if informed && rise < 1.0 { self.level_rounds + 1 } else { 0 };
-            let arrived = self.level_rounds >= if change < 3.0 { 1 } else { 3 };
-            self.schedule.open(done, (2 * length).min(most_points));
-            self.forget_points(1.0);
-            if arrived || done >= warmup.length.map_or(LONGEST_SEARCH, |_| self.schedule.room / 2) {
+        if self.is_searching() {
+            let needed_points = (2 * (dimension + FIRST_WINDOW)).min(FAIR_POINTS);
+            let has_arrived = self.schedule.length >= needed_points && rise < 1.0;
+            let longest = warmup.length.map_or(LONGEST_WINDOW, |_| self.schedule.room / 2);
+            if has_arrived || done >= longest {
                 self.stage = Stage::Learn;
                 self.schedule.open(done, FIRST_WINDOW);
+            } else {
+                self.schedule.open(done, (2 * self.schedule.length).min(needed_points));
             }
+            self.forget_points(1.0);
         } else {
-            let steps = round.steps as f64 / round.transitions as f64;
-            let climbing = rise > 3.0 + 3.0 / (dimension as f64).sqrt();
-            let is_gaussian = !is_scant && divergence < (0.04 * dimension as f64).min(0.25);
-            // A short window sees only part of a strongly curved target, and fits that part well.
-            let shortest = if divergence < 0.6 * dimension as f64 { 4 } else { 16 }
-                * FIRST_WINDOW
-                * self.effort;
-            let is_steady = length >= shortest && change < 2.0;
-            // A metric that keeps changing without making trajectories shorter is as good as any.
-            let is_futile = length >= 32 * FIRST_WINDOW * self.effort
-                && (0.8 * self.steps..f64::from(1 << settings.max_depth) / 2.0).contains(&steps);
-            let settled = !climbing && (is_gaussian || is_steady || is_futile)
-                || length >= 256 * FIRST_WINDOW;
-            (self.divergence, self.steps) = (divergence, steps);
-            self.schedule.double();
-            self.forget_points(if climbing { 1.0 } else { 0.25 });
-            if settled && warmup.length.is_none() {
+            let is_climbing = rise > CLIMBING;
+            let has_settled = is_exact || self.has_settled(divergence, change, dimension);
+            let is_longest = self.schedule.length >= LONGEST_WINDOW * self.effort;
+            if warmup.length.is_none() && (has_settled && !is_climbing || is_longest) {
                 self.stage = Stage::Finish;
             }
+            self.steps = round.steps as f64 / round.transitions as f64;
+            self.schedule.double();
+            self.forget_points(if is_climbing { 1.0 } else { 0.5 });
         }
         if done >= self.schedule.room || self.stage == Stage::Finish {
             self.stage = Stage::Finish;
-            self.schedule.open(done, LAST_WINDOW.max(done / 10));
+            self.schedule.open(done, LAST_WINDOW);
             self.window.release();
         }
         Ok(())
+    }
+
+    /// Whether the window that has just ended, with this Fisher divergence and this change of the metric, can be the last.
+    fn has_settled(&self, divergence: f64, change: f64, dimension: usize) -> bool {
+        if divergence < NORMAL && self.window.len() >= FAIR_POINTS {
+            return true;
+        }
+        let shortest =
+            if divergence < CURVED * dimension as f64 { LAST_WINDOW } else { CURVED_WINDOW };
+        self.schedule.length >= shortest * self.effort && change < STEADY
     }
 
     fn forget_points(&mut self, share: f64) {
@@ -252,15 +260,18 @@ impl Learner {
             previous,
             correlations: *settings.metric() == Metric::Learnt,
             effective_points: (2.0 * self.window_transitions).min(self.window.len() as f64),
-            reach: if self.stage == Stage::Search { 1e3 } else { 3.0 },
+            reach: if self.is_searching() { SEARCH_REACH } else { REACH },
             step_cost: target.step_cost(),
         };
-        let (here, mut failure) = (&dynamics.current, None);
+        let here = &dynamics.current;
+        let mut failure = None;
         let mut curvature = |x: &mut [f64]| {
             let moved = Vec::from_iter(here.position.iter().zip(&*x).map(|(at, x)| at + NUDGE * x));
             match target.quietly(|target| target.log_density_with_gradient(&moved, x)) {
                 Ok(value) if value.is_finite() => {
-                    x.iter_mut().zip(&*here.score).for_each(|(x, score)| *x = (score - *x) / NUDGE)
+                    for (x, score) in x.iter_mut().zip(&*here.score) {
+                        *x = (score - *x) / NUDGE;
+                    }
                 }
                 other => {
                     failure = other.err();
@@ -269,14 +280,47 @@ impl Learner {
             }
         };
         let gaussian = fit.to(&self.window, &mut curvature);
-        failure.map_or(Ok(()), Err)?;
+        if let Some(error) = failure {
+            return Err(error);
+        }
         require_proper(gaussian.scales.iter().copied(), target)?;
         let change = previous.distortion(&gaussian);
         dynamics.set_gaussian(gaussian);
-        self.tuner.loosen(if change < 2.0 { 4 } else { 1 });
-        if settings.step_size.is_none() && change > 4.0 {
+        self.tuner.loosen(1);
+        if settings.step_size.is_none() && change > STEADY * STEADY {
             dynamics.search_step(0.5, target, rng)?;
         }
         Ok(change)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after_window(length: usize, points: usize) -> Learner {
+        let mut learner = Learner::new(1);
+        learner.schedule = Schedule::new(usize::MAX, length);
+        for _ in 0..points {
+            learner.window.offer(&[&[0.0, 0.0]]);
+        }
+        learner
+    }
+
+    #[test]
+    fn a_normal_target_settles_at_once_but_only_on_enough_points() {
+        assert!(after_window(FIRST_WINDOW, FAIR_POINTS).has_settled(0.1, 5.0, 10));
+        assert!(!after_window(FIRST_WINDOW, FAIR_POINTS - 1).has_settled(0.1, 1.0, 10));
+    }
+
+    #[test]
+    fn any_other_needs_a_steady_metric_and_a_window_that_grows_with_curvature_and_effort() {
+        let mut learner = after_window(LAST_WINDOW, FAIR_POINTS);
+        assert!(learner.has_settled(2.0, 1.5, 10));
+        assert!(!learner.has_settled(2.0, 2.5, 10));
+        assert!(!learner.has_settled(8.0, 1.5, 10));
+        assert!(after_window(CURVED_WINDOW, FAIR_POINTS).has_settled(8.0, 1.5, 10));
+        learner.effort = 3;
+        assert!(!learner.has_settled(2.0, 1.5, 10));
     }
 }

@@ -37,3 +37,20 @@ impl StepTuner {
 pub(crate) fn random_walk_acceptance(dimension: usize) -> f64 {
     0.234 + 0.21 / dimension as f64
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_that_is_wrong_by_a_million_settles_where_acceptance_meets_its_target() {
+        for mut step in [1e-6, 1e6] {
+            let mut tuner = StepTuner::default();
+            for _ in 0..100 {
+                let acceptance = f64::exp(-step * step);
+                tuner.update(&mut step, acceptance, 0.8);
+            }
+            approx::assert_relative_eq!(step, (-f64::ln(0.8)).sqrt(), max_relative = 0.05);
+        }
+    }
+}
