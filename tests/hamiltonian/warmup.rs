@@ -123,8 +123,8 @@ fn warm_up_is_short_where_it_settles_and_longer_where_it_does_not() {
         -0.5 * (x[0] * x[0] + 0.01 * miss * miss)
     });
     let lengths = |run: ergodic::run::Run| run.draws(1).seed(1).run().unwrap().warmup_per_chain();
-    assert!(lengths(sample(&normal)).iter().all(|&length| length < 100));
-    assert!(lengths(sample(&banana)).iter().all(|&length| length > 100));
+    assert!(lengths(sample(&normal)).iter().all(|&length| length < 200));
+    assert!(lengths(sample(&banana)).iter().all(|&length| length > 200));
 }
 
 #[test]

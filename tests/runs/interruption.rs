@@ -205,12 +205,13 @@ fn a_hierarchy_with_a_shape_resumes_from_every_step_of_its_warm_up() {
     assert!(whole.tuning()[0].method.contains("effects whitened"));
     let sliced = run.time_limit(Duration::ZERO);
     let mut chain = sliced.run().unwrap();
-    for _ in 0..2000 {
+    for _ in 0..10_000 {
         if chain.is_complete() {
             break;
         }
         let further = sliced.clone().resume(&chain).run().unwrap();
         chain = further;
     }
+    assert!(chain.is_complete());
     assert!(chain == whole);
 }

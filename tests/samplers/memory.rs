@@ -49,7 +49,7 @@ fn thinned_draws_are_never_stored() {
 #[test]
 fn a_stored_value_takes_eight_bytes() {
     let target = standard_normal(5);
-    let run = Nuts::new().on(&target).threads(1).draws(10_000).seed(1);
+    let run = Nuts::new().on(&target).threads(1).draws(20_000).seed(1);
     let mut values = 0;
     let used = measure(|| {
         let chain = run.run().unwrap();

@@ -23,7 +23,7 @@ const NO_TAIL: i64 = 500;
 /// The lines along which a tail is integrated.
 const LINES: u32 = 6;
 
-/// Either modes or tails, in the order of an visit_counts's visits.
+/// Either modes or tails, in the order of the counts of visits.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(in crate::run) struct RegionsToVisit {
     /// In sets of rivals.

@@ -36,8 +36,8 @@ const LEAST_INFLUENCE: f64 = 1e-4;
 ///
 /// Beside those that you add, it has its own: jumps between the modes that the search has found,
 /// jumps along each tail that is heavier than the sampler's [approximation](Sampler::approximation) has it, and,
-/// given a gradient, rescalings of funnels. A trial in warm-up sets how often the last two are
-/// made, and drops the rescalings that do not speed up the slowest coordinates.
+/// given a gradient, rescalings of funnels. A trial in warm-up sets how often tail jumps are
+/// made, and keeps a rescaling only if it moves the funnel's scale further for its cost than the sampler does.
 ///
 /// ```
 /// use ergodic::prelude::*;
@@ -69,9 +69,8 @@ struct Found {
     transport: Option<Transport>,
     tail_jumps: Vec<Tail>,
     rescalings: Vec<Rescaling>,
-    /// The chance that a transition is followed by a tail jump, and by each rescaling.
+    /// The chance that a transition is followed by a tail jump.
     tail_jump_chance: f64,
-    rescaling_chances: Vec<f64>,
     stage: Stage,
     effort: usize,
     proposal: Vec<f64>,
@@ -105,7 +104,6 @@ impl Found {
         let draws = draws.columns(0, target.point().position().len());
         self.tail_jumps = target.quietly(|target| Tail::find(gaussian, target))?;
         self.rescalings = Rescaling::find(draws, gaussian, target)?;
-        self.rescaling_chances = vec![1.0; self.rescalings.len()];
         self.tail_jump_chance = 1.0;
         self.tuned = Some(gaussian.clone());
         self.plan_transport();
@@ -116,19 +114,15 @@ impl Found {
         Ok(())
     }
 
-    /// No move is made more than once in a transition, as a second try would mostly undo the first.
+    /// A rescaling is judged by its funnel's scale, whose neck matters even if other coordinates are slower. No move
+    /// is made more than once in a transition, as a second would mostly undo the first.
     fn end_trial(&mut self, trial: &Trial) {
         let chances = trial.chances(SAFEGUARD);
-        let for_each_transition = |kernel: usize| {
-            if chances[kernel] == 0.0 { 0.0 } else { (chances[kernel] / chances[SAMPLER]).min(1.0) }
-        };
-        self.tail_jump_chance = for_each_transition(TAIL_JUMP);
-        self.rescaling_chances.clear();
+        self.tail_jump_chance = (chances[TAIL_JUMP] / chances[SAMPLER]).min(1.0);
         for (k, rescaling) in std::mem::take(&mut self.rescalings).into_iter().enumerate() {
-            let chance = for_each_transition(FIRST_RESCALING + k);
-            if chance > 0.0 {
+            let speed = |kernel| trial.speed_along(kernel, rescaling.scale_coordinate);
+            if speed(FIRST_RESCALING + k) > speed(SAMPLER) {
                 self.rescalings.push(rescaling);
-                self.rescaling_chances.push(chance);
             }
         }
     }
@@ -221,10 +215,8 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
             }
             Ok(())
         };
-        for (rescaling, &chance) in found.rescalings.iter().zip(&found.rescaling_chances) {
-            if rng.random::<f64>() < chance {
-                make(rescaling, rng)?;
-            }
+        for rescaling in &found.rescalings {
+            make(rescaling, rng)?;
         }
         if let Some(jump) = found.tail_jumps.choose(rng)
             && rng.random::<f64>() < found.tail_jump_chance

@@ -169,6 +169,14 @@ impl Trial {
         }
     }
 
+    /// A kernel's relative jump of one coordinate, for each step of its cost.
+    pub fn speed_along(&self, index: usize, coordinate: usize) -> f64 {
+        let kernel = &self.kernels[index];
+        let halves = kernel.relative_jumps(&self.spreads);
+        let total: f64 = halves.iter().filter_map(|jumps| jumps.get(coordinate)).sum();
+        0.5 * total / kernel.transition_cost()
+    }
+
     /// The share of the cost that each kernel gets. All are 0 if none was measured.
     pub fn shares(&self) -> Vec<f64> {
         let mut all = vec![0.0; self.kernels.len()];
