@@ -47,7 +47,7 @@ pub struct MapEstimate {
 impl MapEstimate {
     /// Climbs from some draws of each chain. See [`highest_point`].
     pub(crate) fn find(density: &mut dyn LogDensity, starts: Vec<Vec<Vec<f64>>>) -> Result<Self> {
-        let hierarchy = density.structure().and_then(|graph| graph.0.hierarchy());
+        let hierarchy = density.structure().and_then(|graph| graph.latent().hierarchy());
         let Maximum { values, log_density, on_boundary } =
             allowing(control::threads(), || match &hierarchy {
                 Some(hierarchy) => marginal_maximum(density, hierarchy, &starts),

@@ -374,7 +374,7 @@ impl<'a> Target<'a> {
     /// counts as a few passes over the coordinates.
     pub(crate) fn step_cost(&mut self) -> f64 {
         let dimension = self.point.position.len() as f64;
-        let gradient = self.density.structure().map(|graph| graph.0.cost());
+        let gradient = self.density.structure().map(|graph| graph.costs().gradient());
         gradient.unwrap_or(20.0 * dimension) + 150.0 + 6.0 * dimension
     }
 

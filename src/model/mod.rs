@@ -251,7 +251,7 @@ impl LogDensity for Model {
     }
 
     fn structure(&mut self) -> Option<Structure<'_>> {
-        Some(Structure(self))
+        Some(Structure::new(self))
     }
 
     fn derived_names(&self) -> Vec<String> {

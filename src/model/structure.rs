@@ -15,7 +15,10 @@ use super::plan::Part;
 use super::site::SiteKind;
 use crate::Generator;
 use crate::density::effects::Effects;
-use crate::density::{Facts, Graphical, Hierarchy, LogDensity};
+use crate::density::structure::{
+    Angles, Costs, Graphical, LatentEffects, Properties, StartSource, Terms,
+};
+use crate::density::{Facts, Hierarchy, LogDensity};
 
 /// The most mixtures whose components are tried one by one.
 const MOST_MIXTURES: usize = 4;
@@ -26,39 +29,9 @@ impl Model {
     }
 }
 
-impl Graphical for Model {
-    fn draw_start(&mut self, values: &mut [f64], rng: &mut Generator) {
-        for index in (0..self.definition.priors.len())
-            .filter(|&k| !self.has_flat_prior(k))
-            .collect::<Vec<_>>()
-        {
-            let range = self.parameters().variables()[index].values.clone();
-            let before = values[range.clone()].to_vec();
-            self.draw_parameter(index, &|_| 0, values, rng);
-            // A draw may break a restriction, or have been given an invalid argument.
-            let variable = &self.parameters().variables()[index];
-            let (lower, upper) = variable.constraint.bounds();
-            let is_clamped = |&x: &f64| {
-                !variable.is_integer() && (x <= lower.next_up() || x >= upper.next_down())
-            };
-            if !variable.contains(values)
-                || variable.constraint.is_elementwise()
-                    && values[range.clone()].iter().any(is_clamped)
-            {
-                values[range].copy_from_slice(&before);
-            }
-        }
-    }
+impl Graphical for Model {}
 
-    fn has_flat_prior(&self, variable: usize) -> bool {
-        let site = &self.definition.sites[self.definition.priors[variable]];
-        site.distribution.as_ref().is_some_and(|prior| !prior.family.is_proper())
-    }
-
-    fn hierarchy(&self) -> Option<Hierarchy> {
-        self.definition.hierarchy()
-    }
-
+impl Properties for Model {
     fn facts(&self) -> Facts {
         let Definition { graph, sites, priors, terms, .. } = &*self.definition;
         let has_prior_term =
@@ -71,12 +44,9 @@ impl Graphical for Model {
         }
     }
 
-    fn terms_of(&self, element: usize) -> Vec<usize> {
-        let terms = self.definition.terms.len();
-        let touched = self.plans.blocks.touched_elements(&self.definition, &[element]);
-        touched
-            .flat_map(|(term, elements)| elements.into_iter().map(move |k| k * terms + term))
-            .collect()
+    fn has_flat_prior(&self, variable: usize) -> bool {
+        let site = &self.definition.sites[self.definition.priors[variable]];
+        site.distribution.as_ref().is_some_and(|prior| !prior.family.is_proper())
     }
 
     fn stepped(&self) -> Vec<usize> {
@@ -100,36 +70,43 @@ impl Graphical for Model {
             .collect()
     }
 
-    fn summed(&mut self, groups: &[Vec<usize>]) -> Option<&mut dyn LogDensity> {
-        if self.summed.is_none() {
-            let sum = || self.definition.summed(&self.plans.blocks, groups).map(Self::of);
-            self.summed = self.plans.summed.get_or_init(sum).clone().map(Box::new);
-        }
-        // A power of the likelihood would belong inside the sum.
-        Some(self.summed.as_deref_mut().filter(|_| self.likelihood_power == 1.0)?)
-    }
-
-    fn effects(&self, left_out: &[usize]) -> Option<Effects> {
-        self.definition.effects(left_out)
-    }
-
     fn has_supplied_derivatives(&self) -> bool {
         self.definition.derivatives != Derivatives::Exact
     }
+}
 
-    fn turn(&mut self, centres: &[f64]) {
-        let old = &*self.definition;
-        let mut turned = old.with_terms(old.graph.clone(), old.terms.clone());
-        (turned.parameters.centres, turned.derived) = (centres.to_vec(), old.derived.clone());
-        *self = Self { likelihood_power: self.likelihood_power, ..Self::of(turned) };
+impl Costs for Model {
+    fn gradient(&self) -> f64 {
+        self.definition.density_plan().cost()
     }
 
     fn room(&self) -> usize {
         self.definition.working_room()
     }
+}
 
-    fn cost(&self) -> f64 {
-        self.definition.density_plan().cost()
+impl StartSource for Model {
+    fn draw(&mut self, values: &mut [f64], rng: &mut Generator) {
+        for index in (0..self.definition.priors.len())
+            .filter(|&k| !self.has_flat_prior(k))
+            .collect::<Vec<_>>()
+        {
+            let range = self.parameters().variables()[index].values.clone();
+            let before = values[range.clone()].to_vec();
+            self.draw_parameter(index, &|_| 0, values, rng);
+            // A draw may break a restriction, or have been given an invalid argument.
+            let variable = &self.parameters().variables()[index];
+            let (lower, upper) = variable.constraint.bounds();
+            let is_clamped = |&x: &f64| {
+                !variable.is_integer() && (x <= lower.next_up() || x >= upper.next_down())
+            };
+            if !variable.contains(values)
+                || variable.constraint.is_elementwise()
+                    && values[range.clone()].iter().any(is_clamped)
+            {
+                values[range].copy_from_slice(&before);
+            }
+        }
     }
 
     fn components(&self) -> Vec<Box<dyn LogDensity>> {
@@ -168,5 +145,43 @@ impl Graphical for Model {
             .flat_map(|&id| (0..sides(&model.graph[id])).map(move |side| (id, side)))
             .map(component)
             .collect()
+    }
+}
+
+impl Terms for Model {
+    fn terms_of(&self, element: usize) -> Vec<usize> {
+        let terms = self.definition.terms.len();
+        let touched = self.plans.blocks.touched_elements(&self.definition, &[element]);
+        touched
+            .flat_map(|(term, elements)| elements.into_iter().map(move |k| k * terms + term))
+            .collect()
+    }
+
+    fn summed(&mut self, groups: &[Vec<usize>]) -> Option<&mut dyn LogDensity> {
+        if self.summed.is_none() {
+            let sum = || self.definition.summed(&self.plans.blocks, groups).map(Self::of);
+            self.summed = self.plans.summed.get_or_init(sum).clone().map(Box::new);
+        }
+        // A power of the likelihood would belong inside the sum.
+        Some(self.summed.as_deref_mut().filter(|_| self.likelihood_power == 1.0)?)
+    }
+}
+
+impl LatentEffects for Model {
+    fn hierarchy(&self) -> Option<Hierarchy> {
+        self.definition.hierarchy()
+    }
+
+    fn effects(&self, left_out: &[usize]) -> Option<Effects> {
+        self.definition.effects(left_out)
+    }
+}
+
+impl Angles for Model {
+    fn set_centres(&mut self, centres: &[f64]) {
+        let old = &*self.definition;
+        let mut turned = old.with_terms(old.graph.clone(), old.terms.clone());
+        (turned.parameters.centres, turned.derived) = (centres.to_vec(), old.derived.clone());
+        *self = Self { likelihood_power: self.likelihood_power, ..Self::of(turned) };
     }
 }

@@ -22,7 +22,7 @@ impl Run<'_> {
             return density;
         }
         if let Some(graph) = density.structure() {
-            graph.0.turn(centres);
+            graph.angles().set_centres(centres);
         }
         let mut parameters = density.parameters().clone();
         parameters.centres = centres.to_vec();

@@ -27,7 +27,7 @@ const ATTEMPTS: usize = 6;
 /// Checks the derivatives by the `differentiated` elements, near a point where a chain starts.
 pub(super) fn check(run: &Run, start: &Point, differentiated: &[bool], seed: u64) -> Result<()> {
     let (mut density, mut point) = (run.target.copy(), start.clone());
-    if density.structure().is_some_and(|graph| !graph.0.has_supplied_derivatives()) {
+    if density.structure().is_some_and(|graph| !graph.properties().has_supplied_derivatives()) {
         return Ok(());
     }
     let coordinates = coordinates_of(differentiated, density.parameters());

@@ -21,7 +21,7 @@ impl Run<'_> {
     pub(super) fn require_room(&self, chains: usize) -> Result<()> {
         let mut density = self.target.copy();
         let len = density.parameters().len();
-        let working = density.structure().map_or(0, |graph| graph.0.room());
+        let working = density.structure().map_or(0, |graph| graph.costs().room());
         let each = working + VECTORS_PER_CHAIN * len;
         let in_warmup = if self.warmup == Some(0) { 0 } else { VECTORS_IN_WARMUP };
         let numbers = (chains + SHARED_COPIES) * each + (in_warmup + NUMBERS_PER_NAME) * len;

@@ -136,7 +136,7 @@ pub(super) fn draw_from_prior(
     rng: &mut Generator,
 ) -> bool {
     if let Some(structure) = target.density.structure() {
-        structure.0.draw_start(values, rng);
+        structure.starts().draw(values, rng);
         return true;
     }
     let (prior, mut drawn) =

@@ -143,7 +143,9 @@ fn jumping(target: &mut Target, rng: &mut Generator) -> Result<Vec<usize>> {
             && target.log_density(&to).is_ok_and(f64::is_finite);
         return Ok(Vec::from_iter((is_whole && has_jump(&from, &to, 0.1, target)?).then_some(0)));
     }
-    for place in target.density.structure().map(|graph| graph.0.stepped()).unwrap_or_default() {
+    for place in
+        target.density.structure().map(|graph| graph.properties().stepped()).unwrap_or_default()
+    {
         let coordinates = target.parameters().variables()[place].coordinates.clone();
         for offset in [1.0, -1.0, 3.0, -3.0, 0.0, 0.0, 0.0, 0.0] {
             let (mut values, mut end) = (point.values().to_vec(), point.position().to_vec());
@@ -152,7 +154,7 @@ fn jumping(target: &mut Target, rng: &mut Generator) -> Result<Vec<usize>> {
                 .structure()
                 .filter(|_| offset == 0.0)
                 .into_iter()
-                .for_each(|x| x.0.draw_start(&mut values, rng));
+                .for_each(|x| x.starts().draw(&mut values, rng));
             let drawn = target.position_of(&values).unwrap_or(end.clone());
             coordinates.clone().for_each(|index| end[index] = drawn[index] + offset);
             if target.log_density(&end)?.is_finite()

@@ -212,7 +212,9 @@ fn suspects(density: &mut dyn LogDensity) -> Vec<usize> {
             Constraint::Simplex | Constraint::CorrelationCholesky | Constraint::Circular
         );
         let end = first + variable.coordinates.len();
-        if !is_bounded && structure.as_ref().is_none_or(|graph| graph.0.has_flat_prior(place)) {
+        if !is_bounded
+            && structure.as_ref().is_none_or(|graph| graph.properties().has_flat_prior(place))
+        {
             suspects.extend(first..end);
         }
         first = end;

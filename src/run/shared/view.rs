@@ -70,7 +70,7 @@ impl View {
 
     /// The densities in which one mixture is replaced by one of its components.
     pub fn components(&self, density: &mut dyn LogDensity) -> Vec<Box<dyn LogDensity>> {
-        let of = |density: &mut dyn LogDensity| Some(density.structure()?.0.components());
+        let of = |density: &mut dyn LogDensity| Some(density.structure()?.starts().components());
         match &self.groups {
             Some(groups) => with_summed(density, groups, of).flatten(),
             None => of(density),

@@ -21,7 +21,7 @@ pub(crate) fn with_summed<T>(
     work: impl FnOnce(&mut dyn LogDensity) -> T,
 ) -> Option<T> {
     if let Some(structure) = density.structure() {
-        return structure.0.summed(groups).map(work);
+        return structure.terms().summed(groups).map(work);
     }
     let is_cheap =
         density.transform().is_none() && density.parameters().states(&groups[0]) <= MOST_STATES;

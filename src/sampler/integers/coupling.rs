@@ -14,7 +14,8 @@ pub(super) fn members(
     elements: &[usize],
     density: &mut dyn LogDensity,
 ) -> Option<HashMap<usize, Vec<usize>>> {
-    let (graph, mut members, mut links) = (density.structure()?.0, HashMap::<_, Vec<_>>::new(), 0);
+    let (graph, mut members, mut links) =
+        (density.structure()?.terms(), HashMap::<_, Vec<_>>::new(), 0);
     for (place, &element) in elements.iter().enumerate() {
         let terms = graph.terms_of(element);
         links += terms.len();

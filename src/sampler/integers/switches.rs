@@ -48,7 +48,7 @@ impl Switch {
         for coefficient in reals {
             let mut near = BTreeSet::from_iter((0..indicators.len()).filter(|_| members.is_none()));
             if let (Some(members), Some(graph)) = (&members, target.density.structure()) {
-                let (terms, mut shared) = (graph.0.terms_of(coefficient), BTreeMap::new());
+                let (terms, mut shared) = (graph.terms().terms_of(coefficient), BTreeMap::new());
                 terms
                     .iter()
                     .filter_map(|term| members.get(term))

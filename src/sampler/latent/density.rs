@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::refusal::Refusal;
 use super::tilt::Tilt;
 use crate::control::work;
+use crate::density::VALUE_COST;
 use crate::density::effects::{Probe, predict};
-use crate::density::{Structure, VALUE_COST};
 use crate::geometry::stand_in::{Adjoints, Site, StandIn, Whitening};
 use crate::math::vector::sum;
 use crate::sampler::Target;
@@ -90,9 +90,9 @@ impl WhitenedDensity {
         gradients: f64,
     ) -> Result<Option<Self>, Refusal> {
         let len = target.parameters().len();
-        let Some(Structure(graph)) = target.density.structure() else { return Ok(None) };
-        let Some(effects) = graph.effects(left_out) else { return Ok(None) };
-        let most_work = gradients * graph.cost();
+        let Some(graph) = target.density.structure() else { return Ok(None) };
+        let Some(effects) = graph.latent().effects(left_out) else { return Ok(None) };
+        let most_work = gradients * graph.costs().gradient();
         let (stand_in, probe) = StandIn::new(effects, most_work).ok_or(Refusal::TooCostly)?;
         let (whitening_cost, mapping_cost) = stand_in.costs();
         let mut is_effect = vec![false; len];

@@ -97,7 +97,7 @@ impl LatentState {
     /// `None` if the target has no effects.
     fn whitening(&self, target: &mut Target, warmup: Warmup) -> Result<Option<Whitened>, Refusal> {
         let refuse_hierarchy = |target: &mut Target, refusal| {
-            let hierarchy = target.density.structure().and_then(|graph| graph.0.hierarchy());
+            let hierarchy = target.density.structure().and_then(|graph| graph.latent().hierarchy());
             if hierarchy.is_some() { Err(refusal) } else { Ok(None) }
         };
         if warmup.length.is_some_and(|length| length < SHORTEST) {

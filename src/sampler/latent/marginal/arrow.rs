@@ -87,7 +87,7 @@ impl Links {
     /// `None` if one term alone has too many effects.
     fn new(hierarchy: &Hierarchy, target: &mut Target) -> Option<Self> {
         let variables = target.parameters().variables().to_vec();
-        let graph = target.density.structure()?.0;
+        let graph = target.density.structure()?.terms();
         let mut links = Self::default();
         let mut numbers = HashMap::new();
         for variable in hierarchy.effects.iter().map(|&place| &variables[place]) {

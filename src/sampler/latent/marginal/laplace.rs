@@ -151,7 +151,7 @@ impl<'a> Laplace<'a> {
         for trial in 0..places.iter().map(|&place| trials(place)).max().unwrap_or(0) {
             let mut drawn = self.start.clone();
             if let Some(graph) = target.density.structure() {
-                graph.0.draw_start(&mut drawn, rng);
+                graph.starts().draw(&mut drawn, rng);
             }
             for &place in places.iter().filter(|&&place| trial < trials(place)) {
                 let elements = all.variables()[place].values.clone();
