@@ -3,7 +3,9 @@
 use rand::RngExt;
 use rand_distr::ChiSquared;
 
-use super::{Run, sample, shared};
+use super::sample::sample;
+use super::settings::Run;
+use super::shared;
 use crate::chain::Chain;
 use crate::control;
 use crate::control::Task;

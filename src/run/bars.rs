@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use indicatif::{HumanDuration, MultiProgress, ProgressBar, ProgressStyle};
 
-use super::{Phase, Progress};
+use super::progress::{Phase, Progress};
 
 /// A shorter run shows nothing.
 const QUIET: Duration = Duration::from_secs(1);

@@ -4,11 +4,10 @@ use std::fmt;
 
 use rand::RngExt;
 
-use super::sample;
+use super::sample::sample;
 use crate::chain::{Chain, Named, position};
 use crate::control;
-use crate::control::Task;
-use crate::control::guard;
+use crate::control::{Task, guard};
 use crate::density::{LogDensity, Prior};
 use crate::error::{list, require_count};
 use crate::math::stream::generator;

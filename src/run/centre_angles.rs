@@ -5,7 +5,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use super::Run;
+use super::settings::Run;
 use super::wrapper::forward_density;
 use crate::density::{Constraint, Evaluation, LogDensity, Parameters, Transform};
 use crate::math::order::sorted_by;

@@ -2,17 +2,19 @@
 
 use std::time::{Duration, Instant};
 
+use super::capacity::MOST_VALUES;
 #[cfg(feature = "checkpoint")]
 use super::checkpoint::Checkpoint;
 use super::goal::{Next, lack_at_time_limit, numbers_per_draw};
-use super::prepare::{self, MOST_VALUES, Prepared, Stage};
+use super::prepare::{self, Prepared, Stage};
 use super::rewind::GRACE;
 use super::round::{Effort, Executor, Fault, Round};
+use super::round_plan::RoundPlan;
+use super::settings::Run;
 use super::watch::Watch;
-use super::worker::{Plan, Worker};
-use super::{Run, lock};
+use super::worker::Worker;
 use crate::chain::{Chain, Stop};
-use crate::control::{self, Limits, watching};
+use crate::control::{self, Limits, lock, watching};
 use crate::diagnostics::{Provenance, Trace};
 use crate::math::threads::allowing;
 use crate::{Error, Result};
@@ -31,7 +33,7 @@ pub(super) struct Driver<'a> {
     has_tried: bool,
     pub chain: Chain,
     /// The draws of each chain at the end of the current round.
-    plan: Plan,
+    plan: RoundPlan,
     /// Whether turns are long, because each ends with a save or a message.
     pub saves: bool,
     watch: Watch<'a>,
@@ -140,7 +142,7 @@ impl<'a> Driver<'a> {
             effort,
             has_tried: false,
             chain,
-            plan: Plan { draws, warmup, thin },
+            plan: RoundPlan { draws, warmup, thin },
             saves: false,
             watch: Watch::new(&run.watchers, thin, began),
             ended: None,

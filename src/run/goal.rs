@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use super::Run;
-use super::prepare::MOST_VALUES;
+use super::capacity::MOST_VALUES;
 use super::round::Effort;
 use crate::chain::{Chain, Stop, Warning};
 use crate::density::Kind;
@@ -33,75 +32,9 @@ const UNSEEN: f64 = 3.0;
 pub(super) struct Goal {
     pub draws: Option<usize>,
     pub time_limit: Option<Duration>,
-    max_draws: Option<usize>,
-    ess: Option<f64>,
-    mcse: Vec<(String, f64)>,
-}
-
-impl Run<'_> {
-    /// Keeps exactly this many draws of each chain, converged or not. Read the chain's
-    /// [`warnings`](Chain::warnings) before you trust them.
-    pub fn draws(mut self, draws: usize) -> Self {
-        self.goal.draws = Some(draws);
-        self
-    }
-
-    /// Goes on until the run has converged and every quantity has at least this effective sample
-    /// size, both bulk and tail, in all chains together.
-    ///
-    /// ```
-    /// use ergodic::prelude::*;
-    ///
-    /// let normal = density(1, |x| -0.5 * x[0] * x[0]);
-    /// let chain = sample(&normal).until_ess(10_000.0).run()?;
-    /// assert!(chain.summary()["x[0]"].ess_tail >= Some(10_000.0));
-    /// # Ok::<(), ergodic::Error>(())
-    /// ```
-    pub fn until_ess(mut self, ess: f64) -> Self {
-        self.goal.ess = Some(ess);
-        self
-    }
-
-    /// Goes on until the run has converged and the Monte Carlo standard error of this quantity's
-    /// mean is at most `mcse`. The name of an array stands for all its elements. Call it again
-    /// for other quantities.
-    ///
-    /// The draws understate the error of a rare event. So a quantity that mostly has one value is
-    /// allowed three more departures from it, each as large as the largest so far, or 1 if there
-    /// has been none. An event that is never seen thus needs an ESS of 3 / `mcse`.
-    ///
-    /// ```
-    /// use ergodic::prelude::*;
-    ///
-    /// let normal = density(Parameters::new().real("mu"), |x| -0.5 * x[0] * x[0]);
-    /// let chain = sample(&normal).until_mcse("mu", 0.005).run()?;
-    /// assert!(chain.summary()["mu"].mcse_mean.unwrap() <= 0.005);
-    /// # Ok::<(), ergodic::Error>(())
-    /// ```
-    pub fn until_mcse(mut self, name: &str, mcse: f64) -> Self {
-        self.goal.mcse.push((name.to_owned(), mcse));
-        self
-    }
-
-    /// The draws of each chain at which a run gives up on convergence or precision.
-    ///
-    /// By default it gives up on convergence at 100,000, and on either when all chains together
-    /// hold 1 GB (but at least 1000 draws each).
-    pub fn max_draws(mut self, draws: usize) -> Self {
-        self.goal.max_draws = Some(draws);
-        self
-    }
-
-    /// Stops after this long, warm-up included, with a chain that is marked
-    /// [incomplete](Chain::is_complete) and can be resumed. A run with a number of
-    /// [`draws`](Self::draws) returns that chain, and any other an
-    /// [`Error::NotConverged`] that carries it.
-    ///
-    /// However short the limit, a run makes some progress before it stops.
-    pub fn time_limit(mut self, limit: Duration) -> Self {
-        self.goal.time_limit = Some(limit);
-        self
-    }
+    pub max_draws: Option<usize>,
+    pub ess: Option<f64>,
+    pub mcse: Vec<(String, f64)>,
 }
 
 /// What a run does after a round.

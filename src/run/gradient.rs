@@ -7,7 +7,7 @@
 
 use rand::RngExt;
 
-use super::Run;
+use super::settings::Run;
 use crate::density::Parameters;
 use crate::math::stream::{GRADIENT_CHECK, generator};
 use crate::sampler::{Point, Target};

@@ -1,6 +1,6 @@
 //! The MAP estimate without sampling.
 
-use super::sample;
+use super::sample::sample;
 use super::shared::peaks;
 use crate::chain::{MapEstimate, require_room_to_climb};
 use crate::control;

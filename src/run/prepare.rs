@@ -1,10 +1,12 @@
 //! Checking a run's settings, and starting or restoring its chains.
 
+use super::capacity::{MOST_CHAINS, MOST_VALUES};
 use super::continuation::{Holds, holds, pack};
+use super::gradient;
 use super::gradient_use::GradientUse;
+use super::settings::Run;
 use super::shared::SharedWarmup;
 use super::worker::{STATISTICS, Worker, statistics};
-use super::{Run, gradient};
 use crate::chain::{Chain, Stop};
 use crate::control::{MOST_THREADS, guard};
 use crate::density::{Facts, Measure, Schema};
@@ -16,9 +18,6 @@ use crate::sampler::{Point, Sampler, Target};
 use crate::{Error, Result};
 
 const DEFAULT_CHAINS: usize = 4;
-pub(super) const MOST_CHAINS: usize = 10_000;
-/// The most numbers that one run may store: 32 GiB.
-pub(super) const MOST_VALUES: usize = u32::MAX as usize;
 /// The absolute and the relative difference that rounding can make between two ways of computing
 /// one number.
 const ROUNDING: (f64, f64) = (1e-10, 1e-12);

@@ -6,8 +6,9 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 use rand_distr::Binomial;
 
-use super::shared::WarmStart;
-use super::{Run, sample};
+use super::sample::sample;
+use super::settings::Run;
+use super::warm_start::WarmStart;
 use crate::chain::{Chain, Elpd};
 use crate::compare::{Fold, Method, Score, Scorer, Share};
 use crate::control;

@@ -1,7 +1,7 @@
 //! The memory that a run takes.
 
-use super::Run;
 use super::goal::numbers_per_draw;
+use super::settings::Run;
 use crate::Result;
 use crate::chain::Chain;
 use crate::control;

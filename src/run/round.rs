@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
+use super::round_plan::RoundPlan;
 use super::watch::Watch;
-use super::worker::Plan;
 use crate::chain::Stop;
 use crate::control::{Limit, Limits, lock};
 use crate::diagnostics::Trace;
@@ -50,7 +50,7 @@ impl std::ops::AddAssign for Effort {
 
 /// What all chains of a round share.
 pub(super) struct Round<'r> {
-    pub plan: Plan,
+    pub plan: RoundPlan,
     /// The longest that a chain keeps its thread, which is also how often it is saved.
     pub turn: Duration,
     pub limits: Limits,
@@ -66,7 +66,7 @@ pub(super) struct Round<'r> {
 
 impl<'r> Round<'r> {
     /// A round that is neither watched nor saved.
-    pub fn new(plan: Plan, turn: Duration, limits: Limits) -> Self {
+    pub fn new(plan: RoundPlan, turn: Duration, limits: Limits) -> Self {
         let (has_tried, effort, halted, fault) = Default::default();
         Self { plan, turn, limits, has_tried, effort, watch: None, save: None, halted, fault }
     }

@@ -1,6 +1,6 @@
 //! The run that needs no choices.
 
-use super::{Run, Runnable};
+use super::settings::{Run, Runnable};
 use crate::density::LogDensity;
 use crate::sampler::Automatic;
 

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Run;
 use super::continuation::{Holds, pack, unpack};
 use super::journal::{Journal, Journalled};
+use super::regions::RegionsToVisit;
 use super::rewind::Steps;
 use super::round::Round;
-use super::shared::RegionsToVisit;
+use super::settings::Run;
 use crate::control::{guard, is_abandoned};
 use crate::density::{Counts, LogDensity, Measure};
 use crate::diagnostics::Trace;
@@ -23,25 +23,6 @@ pub(super) const LONGEST_WARMUP: usize = 10_000_000;
 const BATCH: usize = 32;
 /// The statistics that every draw has, before the sampler's own.
 pub(super) const STATISTICS: [Measure; 2] = [Measure::LogDensity, Measure::Evaluations];
-
-/// How far each chain is to get.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(super) struct Plan {
-    /// The draws that it should have made in all.
-    pub draws: usize,
-    pub warmup: Option<usize>,
-    pub thin: usize,
-}
-
-impl Plan {
-    pub fn transitions_left(&self, trace: &Trace) -> u64 {
-        (self.draws as u64 * self.thin as u64).saturating_sub(trace.transitions)
-    }
-
-    pub fn is_met_by(&self, trace: &Trace) -> bool {
-        self.transitions_left(trace) == 0
-    }
-}
 
 /// All that decides a chain's future, but for the generator.
 #[derive(Serialize, Deserialize)]

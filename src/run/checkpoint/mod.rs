@@ -13,8 +13,9 @@ use self::log::{Log, PERMANENT, damaged};
 use self::records::{Contents, Fingerprint, Record};
 use super::prepare::{self, Prepared, Stage, own_start};
 
-use super::{Run, lock};
+use super::settings::Run;
 use crate::chain::{Chain, Stop};
+use crate::control::lock;
 use crate::diagnostics::{Provenance, Trace};
 use crate::sampler::compose::encode;
 use crate::{Error, Result, control};

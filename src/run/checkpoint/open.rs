@@ -9,7 +9,8 @@ use crate::chain::{Chain, Stop};
 use crate::diagnostics::Provenance;
 use crate::error::require_count;
 use crate::math::order::sorted_by;
-use crate::run::prepare::{MOST_CHAINS, difference};
+use crate::run::capacity::MOST_CHAINS;
+use crate::run::prepare::difference;
 use crate::sampler::compose::encode;
 use crate::{Error, Result};
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::chain::{Chain, Stop};
 use crate::density::{Axis, Constraint, Facts, FittedStatistic, Kind, Role, Schema, Variable};
 use crate::diagnostics::{Provenance, Trace, Visit, VisitCounts};
-use crate::run::prepare::{MOST_CHAINS, MOST_VALUES};
+use crate::run::capacity::{MOST_CHAINS, MOST_VALUES};
 use crate::sampler::{Counts, Tuning};
 
 /// The most numbers in one record of draws, unless a single draw has more.

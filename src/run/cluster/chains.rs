@@ -12,14 +12,14 @@ use std::{mem, thread};
 use super::Cluster;
 use super::link::{LEADER, Link, Message, NAP, ended, out_of_step};
 use crate::chain::{Chain, Stop};
-use crate::control::guard;
+use crate::control::{Cancel, guard, lock};
 use crate::diagnostics::Trace;
 use crate::run::driver::Driver;
 use crate::run::prepare::restore_workers;
 use crate::run::round::{Executor, Fault, Round};
+use crate::run::round_plan::RoundPlan;
+use crate::run::settings::Run;
 use crate::run::thread_pool::ThreadPool;
-use crate::run::worker::Plan;
-use crate::run::{Cancel, Run, lock};
 use crate::sampler::Sampler;
 use crate::{Error, Result};
 
@@ -193,7 +193,7 @@ fn work(
     link: &Link,
     pool: &mut ThreadPool,
     traces: &mut [Trace],
-    plan: Plan,
+    plan: RoundPlan,
     turn: Duration,
 ) -> Option<Stop> {
     let first = traces.first()?.number;

@@ -13,11 +13,11 @@ use mpi::traits::{Communicator, Destination, Source};
 use serde::{Deserialize, Serialize};
 
 use crate::chain::Stop;
+use crate::control::lock;
 use crate::density::Parameters;
 use crate::density::Schema;
 use crate::diagnostics::Trace;
-use crate::run::lock;
-use crate::run::worker::Plan;
+use crate::run::round_plan::RoundPlan;
 use crate::sampler::compose::{decode, encode};
 use crate::{Error, Result};
 
@@ -30,7 +30,7 @@ pub(super) enum Message {
     /// From the leader: continue these chains, whose traces come without their draws.
     Adopt { seed: u64, sampler: String, quantities: Schema, statistics: Schema, traces: Vec<Trace> },
     /// From the leader: take them through a round.
-    Advance { plan: Plan, turn: Duration },
+    Advance { plan: RoundPlan, turn: Duration },
     /// From the leader: cut the round short.
     Halt,
     /// To the leader: a sealed trace with the draws since the last, after a turn of this length.

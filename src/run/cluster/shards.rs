@@ -7,9 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use super::Cluster;
 use super::link::{LEADER, Link, Message, ended, out_of_step};
-use crate::control::guard;
+use crate::control::{guard, lock};
 use crate::density::{Evaluation, LogDensity, Parameters, Prior, Schema};
-use crate::run::lock;
 use crate::{Error, Generator, Result};
 
 const NO_PRIOR: &str =

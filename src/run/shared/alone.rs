@@ -7,8 +7,8 @@ use crate::density::{LogDensity, Point, Target};
 use crate::geometry::search::Search;
 use crate::geometry::{Gaussian, modes::MATTERS};
 use crate::math::stream::generator;
-use crate::run::Run;
 use crate::run::centre_angles::{angles, centres};
+use crate::run::settings::Run;
 use crate::{Error, Generator, Result};
 
 impl Run<'_> {

@@ -8,23 +8,19 @@ mod misreading;
 mod mixing_check;
 mod mode_search;
 mod pilots;
-mod regions;
 mod stages;
 mod view;
-mod warm_start;
 
 use std::time::{Duration, Instant};
 
 pub(super) use self::alone::{peaks, search};
 use self::misreading::with_likely_slip;
-pub(super) use self::regions::RegionsToVisit;
 use self::stages::{Chains, Context, SharedState};
-pub(super) use self::warm_start::WarmStart;
-use super::Run;
 use super::continuation::{Holds, pack, unpack};
 use super::journal::{Journal, Journalled};
 use super::rewind::{Rewinder, Steps};
 use super::round::{Executor, Fault, Round};
+use super::settings::Run;
 use super::worker::Worker;
 use crate::control::{REPORT, guard};
 use crate::density::{LogDensity, Point};

@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::WarmStart;
 use super::view::{View, continuous_part, continuous_position};
 use crate::control::work::{Mark, limiting_solves};
 use crate::density::{Constraint, Facts, LogDensity, Point, Target};
@@ -10,6 +9,7 @@ use crate::geometry::far_field::{require_proper, require_proper_margin};
 use crate::geometry::modes::MATTERS;
 use crate::geometry::search::Search;
 use crate::run::start::draw_from_prior;
+use crate::run::warm_start::WarmStart;
 use crate::{Error, Generator, Result, control, stats};
 
 /// The draws from which the spread of the prior is judged.

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use super::mode_search::{ModeSearch, ignore_errors};
 use super::view::{View, continuous_part, start_at};
-use super::warm_start::WarmStart;
 use crate::control::guard;
 use crate::density::{Counts, LogDensity, Point, Target};
 use crate::geometry::modes::Mode;
@@ -12,6 +11,7 @@ use crate::geometry::search::Search;
 use crate::geometry::{Findings, Gaussian, Window};
 use crate::math::variates::fill_normal;
 use crate::run::Run;
+use crate::run::warm_start::WarmStart;
 use crate::run::worker::LONGEST_WARMUP;
 use crate::sampler::compose::BoxedState;
 use crate::sampler::{BoxedSampler, Sampler, Warmup};

@@ -9,7 +9,7 @@ use crate::math::matrix::Matrix;
 const MOST_VALUES: usize = 1 << 24;
 
 /// The normal distribution of the fit's draws, which the search starts from and the sampler tunes on from.
-pub(in crate::run) struct WarmStart(pub(super) Gaussian);
+pub(super) struct WarmStart(pub Gaussian);
 
 impl WarmStart {
     /// `None` for a fit that one normal distribution would misrepresent.

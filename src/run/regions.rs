@@ -25,12 +25,12 @@ const LINES: u32 = 6;
 
 /// Either modes or tails, in the order of the counts of visits.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(in crate::run) struct RegionsToVisit {
+pub(super) struct RegionsToVisit {
     /// In sets of rivals.
     modes: Vec<Vec<Mode>>,
     tails: Vec<Tail>,
     /// Those of the whole position that they are given in.
-    pub(super) coordinates: Vec<usize>,
+    pub coordinates: Vec<usize>,
     /// Whether the last draw was in each place.
     inside: Vec<bool>,
     /// For each tail, the draws in it less those outside it.
@@ -39,7 +39,7 @@ pub(in crate::run) struct RegionsToVisit {
 }
 
 impl RegionsToVisit {
-    pub(super) fn find(
+    pub fn find(
         search: &Search,
         has_tails: bool,
         target: &mut Target,
