@@ -10,8 +10,8 @@ use super::hamiltonian::Transition;
 use super::integers::{Collapsed, Switches, Treatment};
 use super::latent::Latent;
 use super::{
-    BoxedSampler, CrankNicolson, Enumerate, Gaussian, Gibbs, Sampler, Target, Tuning, Warmup,
-    WithMoves,
+    BoxedSampler, CrankNicolson, Enumerate, Gaussian, Gibbs, Point, Sampler, Target, Tuning,
+    Warmup, WithMoves,
 };
 use crate::density::Measure;
 use crate::geometry::jumps::has_jump;
@@ -19,6 +19,10 @@ use crate::{Generator, Result};
 
 /// Up to this dimension, a target that jumps is sampled without its gradient altogether.
 const FEW_DIMENSIONS: usize = 10;
+/// The least jump in the log density that counts, along a parameter that the graph shows to be stepped.
+const LEAST_JUMP: f64 = 1e-6;
+/// The same without a graph.
+const LEAST_JUMP_WITHOUT_GRAPH: f64 = 0.1;
 
 /// Chooses by what the target offers. [`sample`](crate::sample) runs it; name it only to put it
 /// inside another sampler.
@@ -34,7 +38,7 @@ pub struct Automatic(());
 /// The state of an [`Automatic`] chain.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct AutomaticState {
-    plan: Plan,
+    assignment: Assignment,
     inner: BoxedState,
     /// The inner statistic behind each of ours.
     statistics: Vec<Option<usize>>,
@@ -42,7 +46,7 @@ pub struct AutomaticState {
 
 /// Which parameters get which sampler, by their names.
 #[derive(Clone, Serialize, Deserialize)]
-struct Plan {
+struct Assignment {
     integers: Vec<String>,
     treatment: Treatment,
     switched: Vec<String>,
@@ -53,37 +57,47 @@ struct Plan {
     sampler: OnceLock<BoxedSampler<'static>>,
 }
 
-impl Plan {
+impl Assignment {
     fn new(target: &mut Target, has_gradient: bool, rng: &mut Generator) -> Result<Self> {
         let parameters = target.parameters().clone();
-        let (integers, dimension) =
-            (parameters.variable_names(true), parameters.continuous_coordinates().count());
-        let treatment = match integers.is_empty() || dimension == 0 {
-            true => Treatment::Gibbs(Vec::new()),
-            false => Treatment::of(target)?,
+        let integers = parameters.variable_names(true);
+        let dimension = parameters.continuous_coordinates().count();
+        let treatment = if integers.is_empty() || dimension == 0 {
+            Treatment::Gibbs(Vec::new())
+        } else {
+            Treatment::of(target)?
         };
-        let taken: HashSet<usize> = match &treatment {
-            Treatment::Gibbs(switches) => {
-                switches.iter().flat_map(|x| x.coefficients.clone()).collect()
+        let mut coefficients = HashSet::new();
+        if let Treatment::Gibbs(switches) = &treatment {
+            for switch in switches {
+                coefficients.extend(switch.coefficients.iter().copied());
             }
-            Treatment::Summed(_) => HashSet::new(),
-        };
+        }
         let jumping =
             if has_gradient { target.quietly(|target| jumping(target, rng))? } else { Vec::new() };
-        let is_all_rough = !has_gradient || !jumping.is_empty() && dimension <= FEW_DIMENSIONS;
-        let (mut switched, mut smooth, mut rough) = Default::default();
-        for (place, variable) in
-            parameters.variables().iter().enumerate().filter(|x| !x.1.is_integer())
-        {
-            let rest: &mut Vec<String> =
-                if is_all_rough || jumping.contains(&place) { &mut rough } else { &mut smooth };
-            if taken.is_empty() || !variable.values.clone().any(|index| taken.contains(&index)) {
-                rest.push(variable.name.clone());
+        let is_all_rough = !has_gradient || (!jumping.is_empty() && dimension <= FEW_DIMENSIONS);
+
+        let mut switched = Vec::new();
+        let mut smooth = Vec::new();
+        let mut rough = Vec::new();
+        for (place, variable) in parameters.variables().iter().enumerate() {
+            if variable.is_integer() {
+                continue;
+            }
+            let is_rough = is_all_rough || jumping.contains(&place);
+            let unswitched = if is_rough { &mut rough } else { &mut smooth };
+            let has_switched = !coefficients.is_empty()
+                && variable.values.clone().any(|index| coefficients.contains(&index));
+            if !has_switched {
+                unswitched.push(variable.name.clone());
                 continue;
             }
             for index in variable.values.clone() {
-                (if taken.contains(&index) { &mut switched } else { &mut *rest })
-                    .push(variable.element_name(index));
+                if coefficients.contains(&index) {
+                    switched.push(variable.element_name(index));
+                } else {
+                    unswitched.push(variable.element_name(index));
+                }
             }
         }
         Ok(Self { integers, treatment, switched, smooth, rough, sampler: OnceLock::new() })
@@ -95,80 +109,123 @@ impl Plan {
     }
 
     fn build(&self) -> BoxedSampler<'static> {
-        let Self { integers, treatment, switched, smooth, rough, .. } = self;
-        let kernels = [
-            (smooth, BoxedSampler::new(WithMoves::new(Latent))),
-            (rough, BoxedSampler::new(WithMoves::new(CrankNicolson::new()))),
-        ];
-        let kernels = Vec::from_iter(kernels.into_iter().filter(|(names, _)| !names.is_empty()));
-        let blocks = |gibbs: Gibbs<'static>| {
-            let gibbs =
-                kernels.iter().fold(gibbs, |gibbs, (names, x)| gibbs.block(*names, x.clone()));
-            // A jump between modes needs a block of all that is continuous.
-            let is_split = kernels.len() > 1 || !switched.is_empty();
-            let all = switched.iter().chain(smooth).chain(rough);
-            BoxedSampler::new(if is_split { gibbs.block(all, WithMoves::new(Idle)) } else { gibbs })
-        };
-        let continuous =
-            || if let [(_, only)] = &kernels[..] { only.clone() } else { blocks(Gibbs::new()) };
-        match treatment {
-            _ if integers.is_empty() => continuous(),
+        if self.integers.is_empty() {
+            return self.continuous_sampler();
+        }
+        match &self.treatment {
             Treatment::Summed(groups) => BoxedSampler::new(Collapsed {
                 groups: groups.clone(),
-                integers: Enumerate::new(integers),
-                sampler: continuous(),
+                integers: Enumerate::new(&self.integers),
+                sampler: self.continuous_sampler(),
             }),
-            Treatment::Gibbs(switches) if switches.is_empty() => {
-                blocks(Gibbs::new().enumerate(integers))
+            Treatment::Gibbs(switches) => {
+                let mut gibbs = Gibbs::new().enumerate(&self.integers);
+                if !switches.is_empty() {
+                    let Gibbs(cycle) = gibbs;
+                    gibbs = Gibbs(cycle.then(Switches::new(switches, self.switched.clone())));
+                }
+                self.with_continuous_blocks(gibbs)
             }
-            Treatment::Gibbs(switches) => blocks(Gibbs(
-                Gibbs::new().enumerate(integers).0.then(Switches::new(switches, switched.clone())),
-            )),
         }
+    }
+
+    /// A sampler for the smooth parameters and one for the rough, with their names, if there are any.
+    fn kernels(&self) -> Vec<(&[String], BoxedSampler<'static>)> {
+        let mut kernels = Vec::new();
+        if !self.smooth.is_empty() {
+            kernels.push((&self.smooth[..], BoxedSampler::new(WithMoves::new(Latent))));
+        }
+        if !self.rough.is_empty() {
+            kernels
+                .push((&self.rough[..], BoxedSampler::new(WithMoves::new(CrankNicolson::new()))));
+        }
+        kernels
+    }
+
+    fn continuous_sampler(&self) -> BoxedSampler<'static> {
+        match &self.kernels()[..] {
+            [(_, only)] => only.clone(),
+            _ => self.with_continuous_blocks(Gibbs::new()),
+        }
+    }
+
+    fn with_continuous_blocks(&self, mut gibbs: Gibbs<'static>) -> BoxedSampler<'static> {
+        let kernels = self.kernels();
+        let is_split = kernels.len() > 1 || !self.switched.is_empty();
+        for (names, kernel) in kernels {
+            gibbs = gibbs.block(names, kernel);
+        }
+        // A jump between modes needs a block of all that is continuous.
+        if is_split {
+            let all = self.switched.iter().chain(&self.smooth).chain(&self.rough);
+            gibbs = gibbs.block(all, WithMoves::new(Idle));
+        }
+        BoxedSampler::new(gibbs)
     }
 }
 
-/// The parameters along which a model jumps, by their places. The graph shows which may, and
-/// segments to draws from their prior, or a little to either side, show which do.
+/// The places of the parameters along which the density jumps. The graph lists the candidates, and
+/// each is tested.
 fn jumping(target: &mut Target, rng: &mut Generator) -> Result<Vec<usize>> {
-    let (mut found, point) = (Vec::new(), target.point().clone());
-    if target.density.structure().is_none() && point.position().len() <= FEW_DIMENSIONS {
-        // Without a graph, one segment through the point must do, and any parameter may be to blame.
-        let [from, to] = [-3.0, 3.0].map(|offset| {
-            let mut end = point.position().to_vec();
-            target.parameters().continuous_coordinates().for_each(|k| end[k] += offset);
-            end
-        });
-        let is_whole = target.log_density(&from).is_ok_and(f64::is_finite)
-            && target.log_density(&to).is_ok_and(f64::is_finite);
-        return Ok(Vec::from_iter((is_whole && has_jump(&from, &to, 0.1, target)?).then_some(0)));
-    }
-    for place in
-        target.density.structure().map(|graph| graph.properties().stepped()).unwrap_or_default()
-    {
-        let coordinates = target.parameters().variables()[place].coordinates.clone();
-        for offset in [1.0, -1.0, 3.0, -3.0, 0.0, 0.0, 0.0, 0.0] {
-            let (mut values, mut end) = (point.values().to_vec(), point.position().to_vec());
-            target
-                .density
-                .structure()
-                .filter(|_| offset == 0.0)
-                .into_iter()
-                .for_each(|x| x.starts().draw(&mut values, rng));
-            let drawn = target.position_of(&values).unwrap_or(end.clone());
-            coordinates.clone().for_each(|index| end[index] = drawn[index] + offset);
-            if target.log_density(&end)?.is_finite()
-                && has_jump(point.position(), &end, 1e-6, target)?
-            {
+    let point = target.point().clone();
+    let mut found = Vec::new();
+    if let Some(graph) = target.density.structure() {
+        for place in graph.properties().stepped() {
+            if jumps_along(place, &point, target, rng)? {
                 found.push(place);
-                break;
             }
         }
+    } else if point.position().len() <= FEW_DIMENSIONS && jumps_on_diagonal(&point, target)? {
+        // Which parameter jumps is unknown. In so few dimensions, naming any one makes all rough.
+        found.push(0);
     }
     Ok(found)
 }
 
-/// Stays where it is, for moves that come by themselves.
+/// Tests segments from `point` along one parameter: to either side, and then to draws from its prior.
+fn jumps_along(
+    place: usize,
+    point: &Point,
+    target: &mut Target,
+    rng: &mut Generator,
+) -> Result<bool> {
+    let coordinates = target.parameters().variables()[place].coordinates.clone();
+    for offset in [1.0, -1.0, 3.0, -3.0, 0.0, 0.0, 0.0, 0.0] {
+        let mut values = point.values().to_vec();
+        if offset == 0.0
+            && let Some(graph) = target.density.structure()
+        {
+            graph.starts().draw(&mut values, rng);
+        }
+        let mut end = point.position().to_vec();
+        let drawn = target.position_of(&values).unwrap_or_else(|| end.clone());
+        for index in coordinates.clone() {
+            end[index] = drawn[index] + offset;
+        }
+        if target.log_density(&end)?.is_finite()
+            && has_jump(point.position(), &end, LEAST_JUMP, target)?
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Tests one segment through `point`, along which all continuous coordinates change.
+fn jumps_on_diagonal(point: &Point, target: &mut Target) -> Result<bool> {
+    let [from, to] = [-3.0, 3.0].map(|offset| {
+        let mut end = point.position().to_vec();
+        for k in target.parameters().continuous_coordinates() {
+            end[k] += offset;
+        }
+        end
+    });
+    let has_finite_ends = target.log_density(&from).is_ok_and(f64::is_finite)
+        && target.log_density(&to).is_ok_and(f64::is_finite);
+    Ok(has_finite_ends && has_jump(&from, &to, LEAST_JUMP_WITHOUT_GRAPH, target)?)
+}
+
+/// Makes no transition, so that [`WithMoves`] around it makes only its moves.
 #[derive(Clone)]
 struct Idle;
 
@@ -201,18 +258,20 @@ impl Sampler for Automatic {
     fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<AutomaticState> {
         let has_gradient = target.parameters().continuous_coordinates().next().is_some()
             && target.has_gradient()?;
-        let plan = Plan::new(target, has_gradient, rng)?;
-        let inner = plan.sampler().start(target, rng)?;
-        // They must be the same for every chain, whatever its plan.
-        let names = plan.sampler().statistics(&inner);
-        let source =
-            |&measure: &Measure| names.iter().position(|name| Measure::of(name) == Some(measure));
-        let statistics =
-            Transition::STATISTICS.iter().filter(|_| has_gradient).map(source).collect();
-        Ok(AutomaticState { plan, inner, statistics })
+        let assignment = Assignment::new(target, has_gradient, rng)?;
+        let inner = assignment.sampler().start(target, rng)?;
+        // The statistics must be the same for every chain, whatever its assignment.
+        let names = assignment.sampler().statistics(&inner);
+        let mut statistics = Vec::new();
+        if has_gradient {
+            for measure in Transition::STATISTICS {
+                statistics.push(names.iter().position(|name| Measure::of(name) == Some(measure)));
+            }
+        }
+        Ok(AutomaticState { assignment, inner, statistics })
     }
 
-    forward!(self, state => state.plan.sampler(), state.inner; adopt, step, warm_up, forget, tuning, approximation);
+    forward!(self, state => state.assignment.sampler(), state.inner; adopt, step, warm_up, forget, tuning, approximation);
 
     fn statistics(&self, state: &AutomaticState) -> Vec<String> {
         Transition::STATISTICS[..state.statistics.len()].iter().map(|x| x.name()).collect()
@@ -220,7 +279,7 @@ impl Sampler for Automatic {
 
     fn record(&self, state: &AutomaticState, statistics: &mut [f64]) {
         let mut all = [0.0; Transition::STATISTICS.len() + 1];
-        state.plan.sampler().record(&state.inner, &mut all);
+        state.assignment.sampler().record(&state.inner, &mut all);
         Transition::NONE.record(statistics);
         for (statistic, source) in statistics.iter_mut().zip(&state.statistics) {
             if let Some(index) = *source {

@@ -26,7 +26,7 @@ const REPORTED_COVARIANCE: usize = 200;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Metric {
-    /// Learnt in warm-up, with as many correlations as pay their way.
+    /// Learnt in warm-up, with as many correlations as are worth their cost.
     Learnt,
     /// Learnt in warm-up, as one scale for each coordinate.
     LearntDiagonal,
@@ -54,20 +54,23 @@ impl Metric {
 
     /// What the search has found, if this metric may begin from it.
     pub(crate) fn adopted<'f>(&self, findings: &'f Findings) -> Option<&'f Gaussian> {
-        findings
-            .approximation()
-            .filter(|x| *self == Self::Learnt || self.is_learnt() && x.preconditioner().is_none())
+        let approximation = findings.approximation()?;
+        match self {
+            Self::Learnt => Some(approximation),
+            Self::LearntDiagonal if approximation.preconditioner().is_none() => Some(approximation),
+            _ => None,
+        }
     }
 
     /// The approximation to begin with.
     pub(crate) fn gaussian(&self, dimension: usize) -> Result<Gaussian> {
-        let require_length = |given: usize, needed: usize| match given == needed {
-            true => Ok(()),
-            false => Err(Error::invalid(
-                "the length of the metric",
-                given,
-                format!("give {needed} numbers, for {dimension} unconstrained coordinates"),
-            )),
+        let require_length = |given: usize, needed: usize| {
+            if given == needed {
+                return Ok(());
+            }
+            let remedy =
+                format!("give {needed} numbers, for {dimension} unconstrained coordinates");
+            Err(Error::invalid("the length of the metric", given, remedy))
         };
         match self {
             Self::Learnt | Self::LearntDiagonal | Self::Unit => {
@@ -75,7 +78,9 @@ impl Metric {
             }
             Self::Scales(scales) => {
                 require_length(scales.len(), dimension)?;
-                scales.iter().try_for_each(|&s| require_positive("a scale of the metric", s))?;
+                for &scale in scales {
+                    require_positive("a scale of the metric", scale)?;
+                }
                 Ok(Gaussian::diagonal(scales))
             }
             Self::Covariance(entries) => {
@@ -90,10 +95,11 @@ impl Metric {
                         (matrix[(i, j)] - matrix[(j, i)]).abs() <= 1e-8 * size
                     })
                 });
-                Gaussian::dense(&matrix).filter(|_| symmetric).ok_or_else(|| {
-                    let value = "not symmetric and positive definite";
-                    Error::invalid("the metric", value, "give a covariance matrix")
-                })
+                if symmetric && let Some(gaussian) = Gaussian::dense(&matrix) {
+                    return Ok(gaussian);
+                }
+                let value = "not symmetric and positive definite";
+                Err(Error::invalid("the metric", value, "give a covariance matrix"))
             }
         }
     }
@@ -105,9 +111,10 @@ impl Tuning {
         let form = metric.preconditioner().map(|preconditioner| preconditioner.form());
         let tuning = Self::new(format!("{method}, {} metric", form.unwrap_or("diagonal")));
         let tuning = tuning.with("scales", metric.spreads());
-        match form.is_some() && metric.dimension <= REPORTED_COVARIANCE {
-            true => tuning.with("covariance", metric.axes().gram().entries),
-            false => tuning,
+        if form.is_some() && metric.dimension <= REPORTED_COVARIANCE {
+            tuning.with("covariance", metric.axes().gram().entries)
+        } else {
+            tuning
         }
     }
 }

@@ -130,11 +130,12 @@ pub(crate) fn advance<S: Sampler>(
     warmup: Option<Warmup>,
     rng: &mut Generator,
 ) -> Result<bool> {
-    match warmup {
-        Some(warmup) => {
-            sampler.warm_up(state, target, warmup, rng).map(|is_over| warmup.is_last(is_over))
-        }
-        None => sampler.step(state, target, rng).map(|()| true),
+    if let Some(warmup) = warmup {
+        let has_settled = sampler.warm_up(state, target, warmup, rng)?;
+        Ok(warmup.is_last(has_settled))
+    } else {
+        sampler.step(state, target, rng)?;
+        Ok(true)
     }
 }
 
