@@ -24,8 +24,15 @@ const TRANSITIONS: usize = 64;
 pub(super) struct Census {
     group: Vec<usize>,
     counted: usize,
-    /// The states to propose, the likeliest first, with their log densities when they were tried.
-    likely: Vec<(Vec<f64>, f64)>,
+    /// The states to propose, the likeliest first.
+    likely: Vec<Tried>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Tried {
+    state: Vec<f64>,
+    /// At the time that it was tried.
+    log_density: f64,
 }
 
 impl Census {
@@ -38,28 +45,33 @@ impl Census {
     }
 
     fn set(&self, state: &[f64], target: &mut Target) {
-        self.group
-            .iter()
-            .zip(state)
-            .for_each(|(&index, &value)| target.point.values_mut()[index] = value);
+        for (&index, &value) in self.group.iter().zip(state) {
+            target.point.values_mut()[index] = value;
+        }
+    }
+
+    /// The log density that a state must exceed to be kept.
+    fn least_kept(&self) -> f64 {
+        self.likely.first().map_or(f64::NEG_INFINITY, |best| best.log_density - NEGLIGIBLE)
     }
 
     /// Tries the next few states.
     pub fn count(&mut self, target: &mut Target) -> Result<()> {
-        let (states, before) =
-            (target.parameters().states(&self.group) as usize, self.state(target));
+        let states = target.parameters().states(&self.group) as usize;
+        let before = self.state(target);
         let next = self.counted..states.min(self.counted + states.div_ceil(TRANSITIONS));
         self.counted = next.end;
         for state in next.clone() {
             target.density.parameters().set_state(&self.group, state, target.point.values_mut());
             let value = target.quietly(|target| target.block_log_density(&self.group))?;
-            if value > self.likely.first().map_or(f64::NEG_INFINITY, |best| best.1 - NEGLIGIBLE) {
-                self.likely.push((self.state(target), value));
+            if value > self.least_kept() {
+                self.likely.push(Tried { state: self.state(target), log_density: value });
             }
         }
         if !next.is_empty() {
-            self.likely = sorted_by(self.likely.drain(..), |x| -x.1);
-            let kept = self.likely.partition_point(|x| x.1 > self.likely[0].1 - NEGLIGIBLE);
+            self.likely = sorted_by(self.likely.drain(..), |tried| -tried.log_density);
+            let least = self.least_kept();
+            let kept = self.likely.partition_point(|tried| tried.log_density > least);
             self.likely.truncate(kept.min(MOST_KEPT));
         }
         self.set(&before, target);
@@ -69,19 +81,19 @@ impl Census {
     /// An independence proposal. Its weights are tempered, as the other parameters have moved since.
     pub fn jump(&self, target: &mut Target, rng: &mut Generator) -> Result<()> {
         let old = self.state(target);
-        let Some((_, from)) = self.likely.iter().find(|(state, _)| *state == old) else {
+        let Some(from) = self.likely.iter().find(|tried| tried.state == old) else {
             return Ok(());
         };
-        let Ok((new, to)) =
-            self.likely.choose_weighted(rng, |x| (0.5 * (x.1 - self.likely[0].1)).exp())
-        else {
+        let best = self.likely[0].log_density;
+        let weight = |tried: &Tried| (0.5 * (tried.log_density - best)).exp();
+        let Ok(to) = self.likely.choose_weighted(rng, weight) else {
             return Ok(());
         };
         let before = target.block_log_density(&self.group)?;
-        self.set(new, target);
-        if target.block_log_density(&self.group)? - before + 0.5 * (from - to)
-            < -rng.sample::<f64, _>(Exp1)
-        {
+        self.set(&to.state, target);
+        let after = target.block_log_density(&self.group)?;
+        let log_ratio = after - before + 0.5 * (from.log_density - to.log_density);
+        if log_ratio < -rng.sample::<f64, _>(Exp1) {
             self.set(&old, target);
         }
         Ok(())

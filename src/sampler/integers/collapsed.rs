@@ -25,9 +25,10 @@ pub(crate) fn with_summed<T>(
     }
     let is_cheap =
         density.transform().is_none() && density.parameters().states(&groups[0]) <= MOST_STATES;
-    is_cheap.then(|| {
-        work(&mut Summed { whole: density, integers: &groups[0], buffers: Default::default() })
-    })
+    if !is_cheap {
+        return None;
+    }
+    Some(work(&mut Summed { whole: density, integers: &groups[0], buffers: Default::default() }))
 }
 
 /// The sum of a density over all states of its integers.
@@ -40,10 +41,13 @@ struct Summed<'a> {
 
 impl Summed<'_> {
     fn sum(&mut self, values: &[f64], mut gradient: Option<&mut [f64]>) -> Evaluation<Option<f64>> {
-        let ([own, slopes], mut total) = (&mut self.buffers, f64::NEG_INFINITY);
+        let [own, slopes] = &mut self.buffers;
         values.clone_into(own);
         slopes.resize(values.len(), 0.0);
-        gradient.iter_mut().for_each(|gradient| gradient.fill(0.0));
+        if let Some(gradient) = &mut gradient {
+            gradient.fill(0.0);
+        }
+        let mut total = f64::NEG_INFINITY;
         for state in 0..self.whole.parameters().states(self.integers) as usize {
             self.whole.parameters().set_state(self.integers, state, own);
             let term = match gradient {
@@ -53,8 +57,10 @@ impl Summed<'_> {
             let Some(term) = term else { return Ok(None) };
             if term.is_finite() {
                 total = log_sum_exp(&[total, term]);
-                if let (Some(gradient), share @ f64::MIN_POSITIVE..) =
-                    (&mut gradient, (term - total).exp())
+                // The gradient is a running mean of the states' gradients, weighted by their shares.
+                let share = (term - total).exp();
+                if let Some(gradient) = &mut gradient
+                    && share >= f64::MIN_POSITIVE
                 {
                     add_scaled(slopes, -1.0, gradient);
                     add_scaled(gradient, share, slopes);
@@ -107,7 +113,8 @@ impl Collapsed {
         target: &mut Target,
         work: impl FnOnce(&mut Target) -> Result<T>,
     ) -> Result<T> {
-        let (point, nesting) = (&mut *target.point, target.nesting);
+        let nesting = target.nesting;
+        let point = &mut *target.point;
         let on_summed = |summed: &mut dyn LogDensity| {
             continuous
                 .with(&mut Target { nesting, defers: true, ..Target::new(summed, point) }, work)
@@ -126,7 +133,8 @@ impl Collapsed {
         let CollapsedState { continuous, inner, integers } = state;
         let is_over =
             self.marginal(continuous, target, |x| self.sampler.advance(inner, x, warmup, rng))?;
-        self.integers.step(integers, target, rng).map(|()| is_over)
+        self.integers.step(integers, target, rng)?;
+        Ok(is_over)
     }
 }
 

@@ -14,13 +14,18 @@ pub(super) fn members(
     elements: &[usize],
     density: &mut dyn LogDensity,
 ) -> Option<HashMap<usize, Vec<usize>>> {
-    let (graph, mut members, mut links) =
-        (density.structure()?.terms(), HashMap::<_, Vec<_>>::new(), 0);
+    let graph = density.structure()?.terms();
+    let mut members = HashMap::<_, Vec<_>>::new();
+    let mut links = 0;
     for (place, &element) in elements.iter().enumerate() {
         let terms = graph.terms_of(element);
         links += terms.len();
-        (links <= MOST_LINKS).then_some(())?;
-        terms.into_iter().for_each(|term| members.entry(term).or_default().push(place));
+        if links > MOST_LINKS {
+            return None;
+        }
+        for term in terms {
+            members.entry(term).or_default().push(place);
+        }
     }
     Some(members)
 }
@@ -40,21 +45,14 @@ impl Coupling {
         };
         // Each element points towards the first of its group.
         let mut first = Vec::from_iter(0..elements.len());
-        let root = |first: &mut [usize], mut place: usize| {
-            while first[place] != place {
-                (first[place], place) = (first[first[place]], first[place]);
-            }
-            place
-        };
         let mut near = vec![Vec::new(); elements.len()];
         for places in members.values() {
             for &place in places {
                 let [a, b] = [places[0], place].map(|place| root(&mut first, place));
                 first[a.max(b)] = a.min(b);
-                for &other in
-                    places.iter().take(MOST_NEIGHBOURS + 2).filter(|&&other| other != place)
-                {
-                    if near[place].len() <= MOST_NEIGHBOURS
+                for &other in places.iter().take(MOST_NEIGHBOURS + 2) {
+                    if other != place
+                        && near[place].len() <= MOST_NEIGHBOURS
                         && !near[place].contains(&elements[other])
                     {
                         near[place].push(elements[other]);
@@ -63,11 +61,27 @@ impl Coupling {
             }
         }
         let mut groups = vec![Vec::new(); elements.len()];
-        (0..elements.len()).for_each(|place| groups[root(&mut first, place)].push(elements[place]));
+        for (place, &element) in elements.iter().enumerate() {
+            groups[root(&mut first, place)].push(element);
+        }
         groups.retain(|group| !group.is_empty());
-        near.iter_mut().for_each(|near| near.sort_unstable());
-        let neighbours =
-            elements.iter().copied().zip(near).filter(|(_, near)| near.len() <= MOST_NEIGHBOURS);
-        Self { groups, neighbours: neighbours.collect() }
+        let mut neighbours = HashMap::new();
+        for (&element, mut near) in elements.iter().zip(near) {
+            if near.len() <= MOST_NEIGHBOURS {
+                near.sort_unstable();
+                neighbours.insert(element, near);
+            }
+        }
+        Self { groups, neighbours }
     }
+}
+
+/// The first place of a group, by union-find. It shortens the path that it follows.
+fn root(first: &mut [usize], mut place: usize) -> usize {
+    while first[place] != place {
+        let parent = first[place];
+        first[place] = first[parent];
+        place = parent;
+    }
+    place
 }

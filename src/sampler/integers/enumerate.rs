@@ -14,15 +14,18 @@ use crate::sampler::compose::layout::{Layout, owned};
 use crate::sampler::{Sampler, Target, Tuning, Warmup};
 use crate::{Error, Generator, Result};
 
-/// The most values of one element that are evaluated in full, and of several together.
-const MOST_STATES: (f64, f64) = (1024.0, 64.0);
+/// The most values of one element that are evaluated in full.
+const MOST_STATES_OF_ONE: f64 = 1024.0;
+/// The same for the joint values of several elements.
+const MOST_STATES_OF_SEVERAL: f64 = 64.0;
 /// The values in one window of a longer range.
 const WINDOW: u32 = 16;
 /// The most pairs of a densely coupled group that are tried in a sweep, as each costs the whole.
 const MOST_PAIRS: usize = 64;
 
 pub(super) fn is_drawn_exactly(group: &[usize], parameters: &Parameters) -> bool {
-    parameters.states(group) <= if group.len() == 1 { MOST_STATES.0 } else { MOST_STATES.1 }
+    let most = if group.len() == 1 { MOST_STATES_OF_ONE } else { MOST_STATES_OF_SEVERAL };
+    parameters.states(group) <= most
 }
 
 /// Draws some integers by evaluating the density at their values: the part that
@@ -32,23 +35,40 @@ pub(super) fn is_drawn_exactly(group: &[usize], parameters: &Parameters) -> bool
 /// drawn in turn, and pairs of them then try to swap their values or to pass a unit between them.
 /// If they have up to 131,072 joint values, warm-up tries them all, and jumps go between the likely ones.
 #[derive(Clone)]
-pub struct Enumerate(Vec<String>);
+pub struct Enumerate {
+    names: Vec<String>,
+}
 
 /// The state of an [`Enumerate`] block.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct EnumerateState {
-    /// Elements that are drawn together, and the spacing of the coarse window of a long range.
-    draws: Vec<(Vec<usize>, f64)>,
-    /// An element and its few neighbours, or else none and a whole group to pick both from.
-    pairs: Vec<(Option<usize>, Vec<usize>)>,
+    draws: Vec<JointDraw>,
+    pairs: Vec<Pairing>,
     censuses: Vec<Census>,
     weights: Vec<f64>,
+}
+
+/// Elements that are drawn together.
+#[derive(Clone, Serialize, Deserialize)]
+struct JointDraw {
+    group: Vec<usize>,
+    /// The spacing of the coarse window of a long range.
+    stride: f64,
+}
+
+/// The elements that pairs are picked from.
+#[derive(Clone, Serialize, Deserialize)]
+struct Pairing {
+    /// One of each pair. With `None`, both come from `others`.
+    element: Option<usize>,
+    /// The element's few neighbours, or else a whole group.
+    others: Vec<usize>,
 }
 
 impl Enumerate {
     /// For these parameters or elements.
     pub fn new(names: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        Self(owned(names))
+        Self { names: owned(names) }
     }
 }
 
@@ -56,7 +76,7 @@ impl Sampler for Enumerate {
     type State = EnumerateState;
 
     fn start(&self, target: &mut Target, _rng: &mut Generator) -> Result<EnumerateState> {
-        let layout = Layout::new(&self.0, target.parameters())?;
+        let layout = Layout::new(&self.names, target.parameters())?;
         if let Some(other) = layout.parameters.variables().iter().find(|v| !v.is_integer()) {
             let name = &other.name;
             let cause =
@@ -64,22 +84,29 @@ impl Sampler for Enumerate {
             return Err(Error::InvalidBlocks { cause });
         }
         let Coupling { groups, mut neighbours } = Coupling::of(&layout.sorted, target.density);
-        let (mut draws, mut pairs, mut censuses, mut room) =
-            (Vec::new(), Vec::new(), Vec::new(), census::MOST_STATES);
+        let mut draws = Vec::new();
+        let mut pairs = Vec::new();
+        let mut censuses = Vec::new();
+        let mut states_left = census::MOST_STATES;
         for group in groups {
             if group.len() == 1 || is_drawn_exactly(&group, target.parameters()) {
-                draws.push((group, 1.0));
+                draws.push(JointDraw { group, stride: 1.0 });
                 continue;
             }
-            draws.extend(group.iter().map(|&index| (vec![index], 1.0)));
-            if let left @ 0.0.. = room - target.parameters().states(&group) {
+            draws.extend(group.iter().map(|&index| JointDraw { group: vec![index], stride: 1.0 }));
+            let states = target.parameters().states(&group);
+            if states <= states_left {
                 censuses.push(Census::new(group.clone()));
-                room = left;
+                states_left -= states;
             }
-            match group.iter().all(|index| neighbours.contains_key(index)) {
-                true => pairs
-                    .extend(group.iter().filter_map(|k| Some((Some(*k), neighbours.remove(k)?)))),
-                false => pairs.push((None, group)),
+            if group.iter().all(|index| neighbours.contains_key(index)) {
+                for index in group {
+                    if let Some(others) = neighbours.remove(&index) {
+                        pairs.push(Pairing { element: Some(index), others });
+                    }
+                }
+            } else {
+                pairs.push(Pairing { element: None, others: group });
             }
         }
         Ok(EnumerateState { draws, pairs, censuses, weights: Vec::new() })
@@ -106,7 +133,7 @@ impl Sampler for Enumerate {
     }
 
     fn settings(&self) -> String {
-        format!("{:?} enumerated", self.0)
+        format!("{:?} enumerated", self.names)
     }
 
     fn tuning(&self, _state: &Self::State) -> Tuning {
@@ -114,7 +141,7 @@ impl Sampler for Enumerate {
     }
 
     fn block(&self) -> Option<&[String]> {
-        Some(&self.0)
+        Some(&self.names)
     }
 }
 
@@ -125,13 +152,14 @@ impl EnumerateState {
         warmup: Option<Warmup>,
         rng: &mut Generator,
     ) -> Result<()> {
-        for (group, stride) in &mut self.draws {
-            let (parameters, weights) = (target.parameters(), &mut self.weights);
+        let weights = &mut self.weights;
+        for JointDraw { group, stride } in &mut self.draws {
+            let parameters = target.parameters();
             if is_drawn_exactly(group, parameters) {
-                let (count, set) =
-                    (parameters.states(group) as usize, |x: &Parameters, k, values: &mut _| {
-                        x.set_state(group, k, values)
-                    });
+                let count = parameters.states(group) as usize;
+                let set = |parameters: &Parameters, state, values: &mut [f64]| {
+                    parameters.set_state(group, state, values)
+                };
                 draw(group, count, set, weights, target, rng)?;
                 continue;
             }
@@ -150,16 +178,24 @@ impl EnumerateState {
                 *stride = (*stride * factor).clamp(1.0, states / f64::from(WINDOW));
             }
         }
-        for (element, others) in &self.pairs {
-            for _ in 0..element.map_or(others.len().min(MOST_PAIRS), |_| 1) {
-                let mut pick = || *others.choose(rng).expect("a coupled element has a neighbour");
-                let (a, b) = (element.unwrap_or_else(&mut pick), pick());
+        for Pairing { element, others } in &self.pairs {
+            let pick = |rng: &mut Generator| {
+                *others.choose(rng).expect("a coupled element has a neighbour")
+            };
+            if let Some(a) = *element {
+                let b = pick(rng);
                 let pair = [a.min(b), a.max(b)];
-                move_pair(pair, if element.is_some() { &pair } else { others }, target, rng)?;
+                move_pair(pair, &pair, target, rng)?;
+            } else {
+                for _ in 0..others.len().min(MOST_PAIRS) {
+                    let a = pick(rng);
+                    let b = pick(rng);
+                    move_pair([a.min(b), a.max(b)], others, target, rng)?;
+                }
             }
         }
         for census in &mut self.censuses {
-            // By then the other parameters have settled somewhat.
+            // Counting begins a quarter of the way through warm-up, when the other parameters have settled somewhat.
             if warmup.is_some_and(|x| x.iteration >= x.length.unwrap_or(0) / 4) {
                 census.count(target)?;
             }
@@ -194,7 +230,9 @@ fn draw(
 /// Picks an index in proportion to the exponentials of the `weights`, which it overwrites.
 pub(super) fn choose(weights: &mut [f64], rng: &mut Generator) -> Option<usize> {
     let largest = largest(weights);
-    weights.iter_mut().for_each(|weight| *weight = (*weight - largest).exp());
+    for weight in weights.iter_mut() {
+        *weight = (*weight - largest).exp();
+    }
     variates::pick(weights.iter().copied(), rng)
 }
 
@@ -207,7 +245,8 @@ fn draw_nearby(
     target: &mut Target,
     rng: &mut Generator,
 ) -> Result<f64> {
-    let (current, place) = (target.point().values()[index], f64::from(rng.random_range(0..WINDOW)));
+    let current = target.point().values()[index];
+    let place = f64::from(rng.random_range(0..WINDOW));
     let (least, most) = target.parameters().variable_at(index).constraint.bounds();
     let below = place.min(((current - least) / stride).floor());
     let above = (f64::from(WINDOW - 1) - place).min(((most - current) / stride).floor());
@@ -226,16 +265,20 @@ fn move_pair(
     rng: &mut Generator,
 ) -> Result<()> {
     let old = pair.map(|index| target.point().values()[index]);
-    let new = match rng.random() {
-        true => [old[1], old[0]],
-        false => old.map(|value| value + if rng.random() { 1.0 } else { -1.0 }),
+    let is_swap: bool = rng.random();
+    let new = if is_swap {
+        [old[1], old[0]]
+    } else {
+        old.map(|value| if rng.random() { value + 1.0 } else { value - 1.0 })
     };
     let fits = |k: usize| target.parameters().variable_at(pair[k]).constraint.contains(&new[k..=k]);
     if pair[0] == pair[1] || new == old || !(fits(0) && fits(1)) {
         return Ok(());
     }
     let set = |target: &mut Target, to: [f64; 2]| {
-        (0..2).for_each(|k| target.point.values_mut()[pair[k]] = to[k])
+        for (index, value) in pair.into_iter().zip(to) {
+            target.point.values_mut()[index] = value;
+        }
     };
     let before = target.block_log_density(block)?;
     set(target, new);

@@ -31,7 +31,7 @@ impl Treatment {
         let variables = target.parameters().variables().iter();
         let integers =
             Vec::from_iter(variables.filter(|v| v.is_integer()).flat_map(|v| v.values.clone()));
-        // Summing out an indicator would leave a spike inside a slab.
+        // Indicators are not summed out, as that leaves each coefficient a narrow peak on a broad one.
         let switches = target.quietly(|target| Switch::find(&integers, target))?;
         let Coupling { groups, .. } = Coupling::of(&integers, target.density);
         let are_small =
