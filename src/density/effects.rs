@@ -10,7 +10,7 @@ pub(crate) const OFFSET: u32 = u32::MAX;
 /// The factor that is 1.
 pub(crate) const ONE: u32 = 0;
 
-/// The most products of two entries that a map is made from.
+/// The most products of two entries that a whitening is made from.
 pub(crate) const MOST_PAIRS: usize = 10_000_000;
 
 /// `value` times a factor times an effect.
@@ -77,7 +77,7 @@ impl Factors {
         if a == ONE || b == ONE { a.max(b) } else { self.add(Factor::Product(a.min(b), a.max(b))) }
     }
 
-    /// Writes their values. One that is not finite counts as 1, so that a map exists everywhere.
+    /// Writes their values. One that is not finite counts as 1, so that a whitening exists everywhere.
     pub fn evaluate(&self, leaves: &[f64], values: &mut Vec<f64>) {
         values.clear();
         values.push(1.0);
@@ -144,7 +144,7 @@ pub(crate) struct Effects {
     pub probe: Box<dyn Probe>,
 }
 
-/// Evaluates the parts of a graph that a map needs.
+/// Evaluates the parts of a graph that a whitening needs.
 pub(crate) trait Probe: Send + Sync {
     /// Writes the functions of the hyperparameters that factors are made of.
     fn leaves(&mut self, values: &[f64], leaves: &mut Vec<f64>);

@@ -1,7 +1,7 @@
-//! A normal stand-in for the effects x given the hyperparameters, and the map that whitens it.
+//! A normal stand-in for the effects x given the hyperparameters, and its whitening.
 //!
 //! Quadratic terms stand for themselves, and every other predictor η has a site b η − w η²/2. Their
-//! sum is r·x − xᵀQx/2. With Q = M Mᵀ and c = M⁻¹r, the map is x = M⁻ᵀ(c + u). For any sites that is a
+//! sum is r·x − xᵀQx/2. With Q = M Mᵀ and c = M⁻¹r, the whitening is x = M⁻ᵀ(c + u). For any sites that is a
 //! bijection of u, so they decide only how close to standard normal u is.
 
 mod dense_rows;
@@ -79,7 +79,7 @@ pub(crate) struct Whitening {
     precisions: Vec<f64>,
     /// Whether Q is singular, as it is where the posterior is improper.
     pub is_singular: bool,
-    /// False if Q or r is not finite. The map is then still a bijection, but it fits nothing.
+    /// False if Q or r is not finite. The whitening is then still a bijection, but it fits nothing.
     pub is_finite: bool,
     /// ln |dx/du|.
     pub log_jacobian: f64,
@@ -483,7 +483,7 @@ fn pull_back_state(state: &State, factors: &[f64], gradient: &mut [f64]) -> f64 
     share
 }
 
-/// Never 0, so that the map can be inverted.
+/// Never 0, so that the whitening can be inverted.
 #[inline]
 fn scale(state: &State, factors: &[f64]) -> f64 {
     let scale = state.scale.coefficient(factors);

@@ -1,6 +1,6 @@
 //! Finds a model's effects by what its graph computes, however it was spelt.
 //!
-//! What is found only shapes a map. The density is always that of the model itself, so a mistake
+//! What is found only shapes a whitening. The density is always that of the model itself, so a mistake
 //! here can cost speed but never bias a draw.
 
 mod groups;
@@ -26,7 +26,7 @@ use crate::density::effects::{Effects, MOST_PAIRS, Probe};
 use crate::density::{Constraint, Variable};
 use crate::math::vector::add_scaled;
 
-/// The fewest effects that are worth a map: if their whitening changes with the hyperparameters, and if not.
+/// The fewest effects that are worth a whitening: if it changes with the hyperparameters, and if not.
 const FEWEST_VARYING: usize = 2;
 const FEWEST_FIXED: usize = 200;
 

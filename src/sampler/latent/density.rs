@@ -22,27 +22,46 @@ const LEAST_JOINT_STEPS: f64 = 5.0;
 pub(super) struct WhitenedDensity {
     pub stand_in: Arc<StandIn>,
     probe: Box<dyn Probe>,
-    now: Now,
+    current: Current,
 }
 
+/// The bounds of the effect at this index among the values.
+#[derive(Clone)]
+struct Bounds {
+    index: usize,
+    lower: f64,
+    upper: f64,
+}
+
+/// A whitening, and the hyperparameters that it was made for.
 #[derive(Clone, Default)]
-struct Now {
+struct Cached {
+    t: Vec<f64>,
+    whitening: Whitening,
+}
+
+/// The sites and the hyperparameters in use, what was computed from them, and scratch space.
+#[derive(Clone, Default)]
+struct Current {
     sites: Vec<Site>,
     multiples: Vec<f64>,
     /// Each with what the multiples gain for a unit of it.
     tilts: Vec<(Tilt, Vec<(usize, f64)>)>,
     /// The multiples with those gains.
     tilted: Vec<f64>,
-    /// The indices of the hyperparameters among the values, and the effects that have bounds.
+    /// The indices of the hyperparameters among the values.
     hyperparameters: Vec<usize>,
-    bounds: Vec<(usize, f64, f64)>,
-    /// The whitening at the chain's t and at two proposals, each with its t. `chosen` is the last used.
-    whitenings: [(Vec<f64>, Whitening); 3],
+    /// Of the effects that have any.
+    bounds: Vec<Bounds>,
+    /// The whitenings at the chain's t and at two proposals.
+    whitenings: [Cached; 3],
+    /// The place among them of the chain's.
     kept: usize,
+    /// The place of the one in use.
     chosen: usize,
     values: Vec<f64>,
-    /// The values with all effects at 0, so that no mistake can make the map depend on them.
-    blind: Vec<f64>,
+    /// The values with all effects at 0, so that no mistake can make the whitening depend on them.
+    without_effects: Vec<f64>,
     t: Vec<f64>,
     leaves: Vec<f64>,
     adjoints: Adjoints,
@@ -54,12 +73,22 @@ struct Now {
     mapping_cost: f64,
 }
 
-impl Now {
+impl Current {
+    fn whitening(&self) -> &Whitening {
+        &self.whitenings[self.chosen].whitening
+    }
+
+    fn forget_whitenings(&mut self) {
+        for cached in &mut self.whitenings {
+            cached.t.clear();
+        }
+    }
+
     /// Brings `tilted` up to date with the hyperparameters in use.
     fn tilt(&mut self) {
         self.multiples.clone_into(&mut self.tilted);
         for (tilt, gains) in &self.tilts {
-            let (amount, _) = tilt.amount(self.blind[tilt.index]);
+            let (amount, _) = tilt.amount(self.without_effects[tilt.index]);
             for &(term, gain) in gains {
                 self.tilted[term] += amount * gain;
             }
@@ -72,13 +101,13 @@ impl Clone for WhitenedDensity {
         Self {
             stand_in: Arc::clone(&self.stand_in),
             probe: self.probe.duplicate(),
-            now: self.now.clone(),
+            current: self.current.clone(),
         }
     }
 }
 
 impl WhitenedDensity {
-    /// The map of the target's effects, if it has any. Its sites are all 0.
+    /// The whitening of the target's effects, if it has any. Its sites are all 0.
     pub fn new(target: &mut Target, left_out: &[usize]) -> Result<Option<Self>, Refusal> {
         Self::within(target, left_out, MOST_WORK)
     }
@@ -104,154 +133,171 @@ impl WhitenedDensity {
             is_effect[index] = true;
             let (lower, upper) = target.parameters().variable_at(index).constraint.bounds();
             if lower.is_finite() || upper.is_finite() {
-                bounds.push((index, lower, upper));
+                bounds.push(Bounds { index, lower, upper });
             }
         }
-        let now = Now {
+        let current = Current {
             hyperparameters: (0..len).filter(|&index| !is_effect[index]).collect(),
             bounds,
             values: vec![0.0; len],
-            blind: vec![0.0; len],
+            without_effects: vec![0.0; len],
             gradient: vec![0.0; len],
             zeros: vec![0.0; stand_in.elements.len()],
             whitening_cost: whitening_cost + VALUE_COST * probe.cost(),
             mapping_cost,
-            ..Now::default()
+            ..Current::default()
         };
-        let mut density = Self { stand_in: Arc::new(stand_in), probe, now };
+        let mut density = Self { stand_in: Arc::new(stand_in), probe, current };
         density.set_sites(vec![[0.0; 2]; density.stand_in.predictors.len()]);
         Ok(Some(density))
     }
 
     pub fn hyperparameters(&self) -> &[usize] {
-        &self.now.hyperparameters
+        &self.current.hyperparameters
     }
 
     /// The hyperparameters in use.
     pub fn t(&self) -> &[f64] {
-        &self.now.whitenings[self.now.chosen].0
+        &self.current.whitenings[self.current.chosen].t
     }
 
     /// The least that an effective draw costs the blocked kernel, in steps of so many operations: a gradient by u,
     /// and a whitening for each coordinate of t.
     pub fn least_blocked_cost(&self, coordinates: usize, step_cost: f64) -> f64 {
-        let mapping = self.now.mapping_cost / step_cost;
-        let proposal = VALUE_COST + mapping + self.now.whitening_cost / step_cost;
+        let mapping = self.current.mapping_cost / step_cost;
+        let proposal = VALUE_COST + mapping + self.current.whitening_cost / step_cost;
         1.0 + 2.0 * mapping + (1 + coordinates) as f64 * proposal
     }
 
     /// The same for the joint kernel.
     pub fn least_joint_cost(&self, step_cost: f64) -> f64 {
-        let extra = WHITENINGS_OF_GRADIENT * self.now.whitening_cost + 2.0 * self.now.mapping_cost;
+        let extra =
+            WHITENINGS_OF_GRADIENT * self.current.whitening_cost + 2.0 * self.current.mapping_cost;
         LEAST_JOINT_STEPS * (1.0 + extra / step_cost)
     }
 
     /// Uses and keeps the hyperparameters among these values.
     pub fn choose_among(&mut self, values: &[f64]) {
-        let mut t = std::mem::take(&mut self.now.t);
+        let mut t = std::mem::take(&mut self.current.t);
         t.clear();
         t.extend(self.hyperparameters().iter().map(|&index| values[index]));
         self.choose(&t, true);
-        self.now.t = t;
+        self.current.t = t;
     }
 
     pub fn set_sites(&mut self, sites: Vec<Site>) {
-        (self.now.multiples, self.now.sites) = (self.stand_in.multiples(&sites), sites);
-        self.now.whitenings.iter_mut().for_each(|(t, _)| t.clear());
+        self.current.multiples = self.stand_in.multiples(&sites);
+        self.current.sites = sites;
+        self.current.forget_whitenings();
     }
 
     pub fn set_tilts(&mut self, tilts: &[Tilt]) {
         let with_gains = |tilt: &Tilt| (tilt.clone(), self.stand_in.gains(&tilt.slopes));
-        self.now.tilts = tilts.iter().map(with_gains).collect();
-        self.now.whitenings.iter_mut().for_each(|(t, _)| t.clear());
+        self.current.tilts = tilts.iter().map(with_gains).collect();
+        self.current.forget_whitenings();
     }
 
     /// Makes `t` the hyperparameters in use. If it `is_kept`, its whitening outlasts later ones.
     /// Says whether they differ from those that were kept.
     pub fn choose(&mut self, t: &[f64], is_kept: bool) -> bool {
-        let now = &mut self.now;
-        for (&index, &value) in now.hyperparameters.iter().zip(t) {
-            (now.values[index], now.blind[index]) = (value, value);
+        let current = &mut self.current;
+        for (&index, &value) in current.hyperparameters.iter().zip(t) {
+            current.values[index] = value;
+            current.without_effects[index] = value;
         }
-        // It is counted even if it is known, as a restored chain must count alike without its cache.
+        // The cost is counted even for a cached whitening, so that a restored chain, which has no cache, counts the same.
         if !is_kept {
-            work::add(now.whitening_cost as u64);
+            work::add(current.whitening_cost as u64);
         }
-        if let Some(known) = now.whitenings.iter().position(|(known, _)| known == t) {
-            now.chosen = known;
+        if let Some(known) = current.whitenings.iter().position(|cached| cached.t == t) {
+            current.chosen = known;
         } else {
-            now.chosen = (0..3).rfind(|&k| k != now.kept && k != now.chosen).unwrap_or(0);
-            now.tilt();
-            let (known, whitening) = &mut now.whitenings[now.chosen];
+            current.chosen =
+                (0..3).rfind(|&k| k != current.kept && k != current.chosen).unwrap_or(0);
+            current.tilt();
+            let Cached { t: known, whitening } = &mut current.whitenings[current.chosen];
             t.clone_into(known);
-            self.probe.leaves(&now.blind, &mut now.leaves);
-            self.stand_in.whiten(&now.leaves, &now.tilted, &now.sites, whitening, &mut now.zeros);
+            self.probe.leaves(&current.without_effects, &mut current.leaves);
+            self.stand_in.whiten(
+                &current.leaves,
+                &current.tilted,
+                &current.sites,
+                whitening,
+                &mut current.zeros,
+            );
         }
-        let has_moved = now.chosen != now.kept;
+        let has_moved = current.chosen != current.kept;
         if is_kept {
-            now.kept = now.chosen;
+            current.kept = current.chosen;
         }
         has_moved
     }
 
-    /// Moves the target to `u` and the t in use, where the map's log density is known.
+    /// Moves the target to `u` and the t in use, where the whitened log density is known.
     pub fn move_target(&mut self, u: &[f64], log_density: f64, target: &mut Target) {
         let log_density = log_density - self.log_jacobian();
         target.move_to_values(self.values_at(u), log_density);
     }
 
     pub fn is_singular(&self) -> bool {
-        self.now.whitenings[self.now.chosen].1.is_singular
+        self.current.whitening().is_singular
     }
 
     /// Whether the stand-in in use has a finite centre and volume.
     pub fn is_finite(&self) -> bool {
-        self.now.whitenings[self.now.chosen].1.is_finite
+        self.current.whitening().is_finite
     }
 
     pub fn log_jacobian(&self) -> f64 {
-        self.now.whitenings[self.now.chosen].1.log_jacobian
+        self.current.whitening().log_jacobian
     }
 
     /// All the values at `u`.
     pub fn values_at(&mut self, u: &[f64]) -> &[f64] {
-        let (now, stand_in) = (&mut self.now, &*self.stand_in);
-        u.clone_into(&mut now.effects);
-        stand_in.to_states(&now.whitenings[now.chosen].1, &mut now.effects);
-        stand_in.to_effects(&now.whitenings[now.chosen].1, &mut now.effects);
-        stand_in.elements.iter().zip(&now.effects).for_each(|(&index, &x)| now.values[index] = x);
-        for row in &stand_in.balanced {
-            now.values[row.end - 1] = -sum(&now.values[row.start..row.end - 1]);
+        let current = &mut self.current;
+        let stand_in = &*self.stand_in;
+        u.clone_into(&mut current.effects);
+        stand_in.to_states(&current.whitenings[current.chosen].whitening, &mut current.effects);
+        stand_in.to_effects(&current.whitenings[current.chosen].whitening, &mut current.effects);
+        for (&index, &effect) in stand_in.elements.iter().zip(&current.effects) {
+            current.values[index] = effect;
         }
-        work::add(now.mapping_cost as u64);
-        &now.values
+        for row in &stand_in.balanced {
+            current.values[row.end - 1] = -sum(&current.values[row.start..row.end - 1]);
+        }
+        work::add(current.mapping_cost as u64);
+        &current.values
     }
 
     /// The index of an effect that the last values put out of its bounds.
     pub fn stray(&self) -> Option<usize> {
-        let is_inside = |&&(index, lower, upper): &&(usize, f64, f64)| {
-            lower < self.now.values[index] && self.now.values[index] < upper
-        };
-        self.now.bounds.iter().find(|bound| !is_inside(bound)).map(|bound| bound.0)
+        for &Bounds { index, lower, upper } in &self.current.bounds {
+            let value = self.current.values[index];
+            let is_inside = lower < value && value < upper;
+            if !is_inside {
+                return Some(index);
+            }
+        }
+        None
     }
 
     fn states(&self, values: &[f64]) -> Vec<f64> {
         let mut states = Vec::from_iter(self.stand_in.elements.iter().map(|&index| values[index]));
-        self.stand_in.states_of(&self.now.whitenings[self.now.chosen].1, &mut states);
+        self.stand_in.states_of(self.current.whitening(), &mut states);
         states
     }
 
     /// The u of some values, whose t is in use.
     pub fn whitened(&self, values: &[f64]) -> Vec<f64> {
         let mut u = self.states(values);
-        self.stand_in.whitened_of(&self.now.whitenings[self.now.chosen].1, &mut u);
+        self.stand_in.whitened_of(self.current.whitening(), &mut u);
         u
     }
 
     /// The predictors at some values, whose t is in use.
     pub fn predictors(&self, values: &[f64]) -> Vec<f64> {
-        let (states, factors) =
-            (self.states(values), &self.now.whitenings[self.now.chosen].1.factors);
+        let states = self.states(values);
+        let factors = &self.current.whitening().factors;
         self.stand_in.predictors.iter().map(|row| predict(row, factors, &states)).collect()
     }
 
@@ -274,45 +320,55 @@ impl WhitenedDensity {
         if self.stray().is_some() {
             return Ok(f64::NEG_INFINITY);
         }
-        let (log_jacobian, now, stand_in) = (self.log_jacobian(), &mut self.now, &*self.stand_in);
-        let value =
-            target.evaluate_values(&now.values, gradient.is_some().then_some(&mut now.gradient))?;
-        let Some(gradient) = gradient else { return Ok(value + log_jacobian) };
+        let log_jacobian = self.log_jacobian();
+        let current = &mut self.current;
+        let stand_in = &*self.stand_in;
+        let Some(gradient) = gradient else {
+            return Ok(target.evaluate_values(&current.values, None)? + log_jacobian);
+        };
+        let value = target.evaluate_values(&current.values, Some(&mut current.gradient))?;
 
-        work::add(now.mapping_cost as u64);
+        work::add(current.mapping_cost as u64);
         for row in &stand_in.balanced {
-            let last = now.gradient[row.end - 1];
-            now.gradient[row.clone()].iter_mut().for_each(|slope| *slope -= last);
+            let last = current.gradient[row.end - 1];
+            for slope in &mut current.gradient[row.clone()] {
+                *slope -= last;
+            }
         }
         let (by_t, by_u) = gradient.split_at_mut(gradient.len() - u.len());
         if !by_t.is_empty() {
-            now.tilt();
+            current.tilt();
         }
-        let at = &now.whitenings[now.chosen].1;
-        by_u.iter_mut()
-            .zip(&stand_in.elements)
-            .for_each(|(slope, &index)| *slope = now.gradient[index]);
+        let at = &current.whitenings[current.chosen].whitening;
+        for (slope, &index) in by_u.iter_mut().zip(&stand_in.elements) {
+            *slope = current.gradient[index];
+        }
         if by_t.is_empty() {
             stand_in.pull_back(at, by_u);
         } else {
-            now.adjoints.leaves.resize(now.leaves.len(), 0.0);
+            current.adjoints.leaves.resize(current.leaves.len(), 0.0);
             stand_in.pull_back_to_leaves(
                 at,
-                &now.tilted,
-                &mut now.effects,
+                &current.tilted,
+                &mut current.effects,
                 by_u,
-                &mut now.adjoints,
-                &mut now.zeros,
+                &mut current.adjoints,
+                &mut current.zeros,
             );
-            self.probe.pull_back(&now.blind, &now.adjoints.leaves, &mut now.gradient);
-            for (tilt, gains) in &now.tilts {
-                let (_, slope) = tilt.amount(now.blind[tilt.index]);
-                now.gradient[tilt.index] += slope * stand_in.slope_along(gains, at, &now.adjoints);
+            self.probe.pull_back(
+                &current.without_effects,
+                &current.adjoints.leaves,
+                &mut current.gradient,
+            );
+            for (tilt, gains) in &current.tilts {
+                let (_, slope) = tilt.amount(current.without_effects[tilt.index]);
+                current.gradient[tilt.index] +=
+                    slope * stand_in.slope_along(gains, at, &current.adjoints);
             }
-            by_t.iter_mut()
-                .zip(&now.hyperparameters)
-                .for_each(|(slope, &index)| *slope = now.gradient[index]);
-            work::add(((WHITENINGS_OF_GRADIENT - 1.0) * now.whitening_cost) as u64);
+            for (slope, &index) in by_t.iter_mut().zip(&current.hyperparameters) {
+                *slope = current.gradient[index];
+            }
+            work::add(((WHITENINGS_OF_GRADIENT - 1.0) * current.whitening_cost) as u64);
         }
         Ok(value + log_jacobian)
     }
@@ -381,7 +437,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 100, ..Default::default() })]
 
         #[test]
-        fn the_map_inverts_and_its_gradient_is_that_of_its_density(kinds in [0..10_usize, 0..10], family in 0..3, seed: u64) {
+        fn the_whitening_inverts_and_its_gradient_is_that_of_its_density(kinds in [0..10_usize, 0..10], family in 0..3, seed: u64) {
             let mut model = Model::build(|m| {
                 let (mean, noise) = (effects(m, "a", kinds[0]) + effects(m, "b", kinds[1]), m.params("noise", ROWS, log_normal(0.0, 0.3)));
                 let given = match family {

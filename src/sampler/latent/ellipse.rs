@@ -1,5 +1,5 @@
-//! Elliptical slice sampling (Murray, Adams and MacKay, 2010), for whitened effects that press
-//! against their bounds. A trajectory ends at such a wall, while a slice shrinks away from it.
+//! Elliptical slice sampling (Murray, Adams and MacKay, 2010), for whitened effects that are often
+//! near their bounds. A trajectory that crosses a bound is lost, while a slice only contracts.
 
 use std::f64::consts::TAU;
 
@@ -16,21 +16,29 @@ const MOST_CONTRACTIONS: u32 = 100;
 /// One update of a target that is close to a standard normal where it is not zero.
 pub(super) fn update(target: &mut Target, rng: &mut Generator) -> Result<()> {
     let from = target.point().position().to_vec();
-    let (mut across, mut trial) = (from.clone(), from.clone());
+    let mut trial = from.clone();
+    let mut across = from.clone();
     fill_normal(&mut across, rng);
     let level = target.point().log_density() + 0.5 * dot(&from, &from) - rng.sample::<f64, _>(Exp1);
     let mut angle = TAU * rng.random::<f64>();
-    let mut ends = [angle - TAU, angle];
+    let mut lower = angle - TAU;
+    let mut upper = angle;
     for _ in 0..MOST_CONTRACTIONS {
         let (sine, cosine) = angle.sin_cos();
-        trial.iter_mut().zip(&from).zip(&across).for_each(|((x, a), b)| *x = cosine * a + sine * b);
+        for ((trial, from), across) in trial.iter_mut().zip(&from).zip(&across) {
+            *trial = cosine * from + sine * across;
+        }
         let value = target.log_density(&trial)?;
         if value + 0.5 * dot(&trial, &trial) > level {
             target.move_to(&trial, value);
             break;
         }
-        ends[usize::from(angle > 0.0)] = angle;
-        angle = ends[0] + (ends[1] - ends[0]) * rng.random::<f64>();
+        if angle > 0.0 {
+            upper = angle;
+        } else {
+            lower = angle;
+        }
+        angle = lower + (upper - lower) * rng.random::<f64>();
     }
     Ok(())
 }

@@ -13,30 +13,59 @@ use crate::{Generator, Result};
 
 /// The shift of a predictor, relative to its size, over which its curvature is taken.
 const SHIFT: f64 = 1e-5;
-/// Each tilt costs a pass over the rows to measure and to store, so a shape for each row gets none.
+/// Each tilt costs a pass over the rows to measure and to store, so a model with more shapes than this,
+/// such as one for each row, gets no tilts.
 const MOST_TILTS: usize = 32;
 /// The most Newton steps towards the mode, and the most halvings of each.
 const MOST_STEPS: usize = 50;
 /// A change in the log density that is not worth another step.
 const SLIGHT_GAIN: f64 = 0.01;
 
-/// For each site: the count, the means of predictor and score, and their centred sums of products.
+/// The running moments of one site's predictor and score.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Regression(Vec<[f64; 5]>);
+struct Moments {
+    count: f64,
+    mean: f64,
+    mean_score: f64,
+    /// The centred sum of the predictor's squares.
+    squares: f64,
+    /// The centred sum of its products with the score.
+    products: f64,
+}
+
+impl Moments {
+    fn add(&mut self, predictor: f64, score: f64) {
+        let gap = predictor - self.mean;
+        self.count += 1.0;
+        self.mean += gap / self.count;
+        self.mean_score += (score - self.mean_score) / self.count;
+        self.squares += gap * (predictor - self.mean);
+        self.products += gap * (score - self.mean_score);
+    }
+
+    fn site(self) -> Site {
+        // In a heavy tail the curvature has the wrong sign. With its absolute value, the site still
+        // points towards the peak.
+        let curvature = (self.products / self.squares).abs();
+        // A predictor that no effect moves has no curvature.
+        let weight = if curvature.is_finite() { curvature } else { 0.0 };
+        [weight, self.mean_score + weight * self.mean]
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Regression {
+    /// One for each site.
+    moments: Vec<Moments>,
+}
 
 impl Regression {
     pub fn observe(&mut self, predictors: &[f64], scores: &[f64]) {
-        self.0.resize(predictors.len(), [0.0; 5]);
-        for ((sums, &x), &score) in
-            self.0.iter_mut().zip(predictors).zip(scores).filter(|x| x.1.is_finite())
-        {
-            let [count, mean, mean_score, squares, products] = sums;
-            let gap = x - *mean;
-            *count += 1.0;
-            (*mean, *mean_score) =
-                (*mean + gap / *count, *mean_score + (score - *mean_score) / *count);
-            (*squares, *products) =
-                (*squares + gap * (x - *mean), *products + gap * (score - *mean_score));
+        self.moments.resize(predictors.len(), Moments::default());
+        for ((moments, &predictor), &score) in self.moments.iter_mut().zip(predictors).zip(scores) {
+            if score.is_finite() {
+                moments.add(predictor, score);
+            }
         }
     }
 
@@ -50,34 +79,32 @@ impl Regression {
         target: &mut Target,
         rng: &mut Generator,
     ) {
-        let (mut u, shifts) = (
-            vec![0.0; density.stand_in.elements.len()],
-            vec![0.0; density.stand_in.predictors.len()],
-        );
+        let mut u = vec![0.0; density.stand_in.elements.len()];
+        let shifts = vec![0.0; density.stand_in.predictors.len()];
         for k in 0..2 * pairs {
             if k % 2 == 0 {
-                fill_normal(&mut u, rng)
+                fill_normal(&mut u, rng);
             } else {
-                u.iter_mut().for_each(|x| *x = -*x)
+                negate(&mut u);
             }
             let values = density.values_at(&u).to_vec();
             let mut scores = density.scores(&values, &shifts, target);
             for tilt in tilts {
-                add_scaled(&mut scores, -tilt.amount(values[tilt.index]).0, &tilt.slopes);
+                let (amount, _) = tilt.amount(values[tilt.index]);
+                add_scaled(&mut scores, -amount, &tilt.slopes);
             }
             self.observe(&density.predictors(&values), &scores);
         }
     }
 
     pub fn sites(self) -> Vec<Site> {
-        let site = |[_, mean, mean_score, squares, products]: [f64; 5]| {
-            // In a heavy tail the curvature has the wrong sign, and its size leads back to the peak.
-            let curvature = (products / squares).abs();
-            // A predictor that no effect moves has none.
-            let weight = if curvature.is_finite() { curvature } else { 0.0 };
-            [weight, mean_score + weight * mean]
-        };
-        self.0.into_iter().map(site).collect()
+        self.moments.into_iter().map(Moments::site).collect()
+    }
+}
+
+fn negate(values: &mut [f64]) {
+    for value in values {
+        *value = -*value;
     }
 }
 
@@ -136,7 +163,7 @@ fn local_sites(
             let mut shifted = predictors.clone();
             add_scaled(&mut shifted, 1.0, &shifts);
             regression.observe(&shifted, &density.scores(values, &shifts, target));
-            shifts.iter_mut().for_each(|x| *x = -*x);
+            negate(&mut shifts);
         }
         regression.sites()
     };
@@ -163,10 +190,11 @@ pub(super) fn at_mode(
     target: &mut Target,
     rng: &mut Generator,
 ) -> Result<Vec<Site>> {
-    let (mut sites, origin) = (Vec::new(), vec![0.0; density.stand_in.elements.len()]);
+    let origin = vec![0.0; density.stand_in.elements.len()];
+    let mut sites = Vec::new();
     for _ in 0..MOST_STEPS {
-        let (values, before) =
-            (target.point().values().to_vec(), target.point().log_density_of_values());
+        let values = target.point().values().to_vec();
+        let before = target.point().log_density_of_values();
         sites = local_sites(&values, density, target, rng);
         density.set_sites(sites.clone());
         density.choose_among(&values);
@@ -180,7 +208,9 @@ pub(super) fn at_mode(
             if value > before - SLIGHT_GAIN {
                 break;
             }
-            trial.iter_mut().zip(&values).for_each(|(trial, x)| *trial = 0.5 * (*trial + x));
+            for (trial, value) in trial.iter_mut().zip(&values) {
+                *trial = 0.5 * (*trial + value);
+            }
         }
         if target.point().log_density_of_values() < before + SLIGHT_GAIN {
             break;
