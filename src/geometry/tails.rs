@@ -12,8 +12,10 @@ use crate::math::vector::{add_scaled, dot};
 const PROBE: f64 = 6.0;
 /// Beyond this many axes, an even sample of them is probed.
 const MOST_PROBED: usize = 32;
-/// The far part of a tail lies between these numbers of scales.
-pub(crate) const FAR: (f64, f64) = (5.0, 40.0);
+/// The far part of a tail starts this many scales out.
+pub(crate) const FAR_START: f64 = 5.0;
+/// It ends this many scales out.
+pub(crate) const FAR_END: f64 = 40.0;
 
 /// A whitened axis along which the target has a heavy tail.
 #[derive(Clone, Serialize, Deserialize)]
@@ -58,8 +60,7 @@ impl Tail {
     /// The far part's shares of the mass and of the variance, by quadrature along the axis from a point.
     pub fn far_shares(&self, through: &[f64], target: &mut Target) -> Result<(f64, f64)> {
         // The nodes are evenly spaced in asinh z, with the start of the far part between two.
-        let (far_start, _) = FAR;
-        let spacing = far_start.asinh() / 7.0;
+        let spacing = FAR_START.asinh() / 7.0;
         let level = target.log_density(through)?;
         let (mut near_mass, mut far_mass) = (0.0, 0.0);
         let (mut near_variance, mut far_variance) = (0.0, 0.0);
@@ -67,7 +68,7 @@ impl Tail {
             let mut position = through.to_vec();
             add_scaled(&mut position, z - self.coordinate(through), &self.direction);
             let weight = (target.log_density(&position)? - level).exp() * z.hypot(1.0);
-            if z.abs() > far_start {
+            if z.abs() > FAR_START {
                 far_mass += weight;
                 far_variance += z * z * weight;
             } else {

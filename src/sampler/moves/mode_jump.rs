@@ -17,8 +17,8 @@ use crate::{Error, Generator, Result};
 /// The degrees of freedom of the t distribution that fresh points are drawn from.
 const FREEDOM: f64 = 6.0;
 
-/// Proposes a point of another mode: half the time the one that lies to it as the present one
-/// does to its own, and else a fresh draw near any mode.
+/// Proposes a point of another mode. Half the time it is the point with the same whitened
+/// coordinates as the present one has in its own mode. Otherwise it is a fresh draw near any mode.
 ///
 /// It is a Metropolis move, so modes that are wrong or missing cost efficiency and nothing else.
 ///
@@ -51,14 +51,12 @@ impl ModeJump {
             search.climb_from_best(target, vec![target.point().position().to_vec()])?;
         }
         search.weigh(target, &mut generator(0, 0))?;
-        match search.modes {
-            modes if modes.len() > 1 => Ok(Self { modes }),
-            modes => Err(Error::invalid(
-                "the number of modes found",
-                modes.len(),
-                "give a start near each of two or more",
-            )),
+        let modes = search.modes;
+        if modes.len() < 2 {
+            let remedy = "give a start near each of two or more";
+            return Err(Error::invalid("the number of modes found", modes.len(), remedy));
         }
+        Ok(Self { modes })
     }
 }
 
@@ -72,8 +70,9 @@ impl Move for ModeJump {
         if modes.len() < 2 {
             return f64::NEG_INFINITY;
         }
-        // Light modes are offered more often than their due, since the shares are rough.
-        let (old, weight) = (nearest(modes, from), |k: usize| modes[k].share.sqrt());
+        let old = nearest(modes, from);
+        // The shares are rough, so the square root proposes light modes more often than their shares would.
+        let weight = |k: usize| modes[k].share.sqrt();
         let is_fresh: bool = rng.random();
         let others = |own: usize| (0..modes.len()).filter(move |&k| is_fresh || k != own);
         let total = |own: usize| others(own).map(weight).sum::<f64>();
@@ -89,14 +88,17 @@ impl Move for ModeJump {
             let half_chi_square: f64 =
                 (0..FREEDOM as u32 / 2).map(|_| rng.sample::<f64, _>(Exp1)).sum();
             fill_normal(to, rng);
-            to.iter_mut().for_each(|z| *z *= (0.5 * FREEDOM / half_chi_square).sqrt());
+            let scale = (0.5 * FREEDOM / half_chi_square).sqrt();
+            for z in to.iter_mut() {
+                *z *= scale;
+            }
             let ratio = (FREEDOM + dot(to, to)) / (FREEDOM + modes[old].squared_distance(from));
             correction += 0.5 * (FREEDOM + to.len() as f64) * ratio.ln();
         } else {
             modes[old].gaussian.whiten(to);
         }
         modes[new].gaussian.unwhiten(to);
-        // From anywhere else, no jump would lead back.
+        // The reverse jump exists only if the proposal is nearest to the mode that it was made for.
         if nearest(modes, whole) == new { correction } else { f64::NEG_INFINITY }
     }
 }

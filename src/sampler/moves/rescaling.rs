@@ -13,8 +13,10 @@ use crate::{Error, Generator, Result};
 
 /// The search costs the square of the dimension for each draw.
 pub(super) const LARGEST_DIMENSION: usize = 2000;
-/// Fewer draws show no funnel, and the first so many show whether the target is nearly normal.
-const DRAWS: (usize, usize) = (50, 12);
+/// Fewer draws cannot show a funnel.
+const FEWEST_DRAWS: usize = 50;
+/// The search ends after this many draws if they show the target to be nearly normal.
+const DRAWS_TO_JUDGE_NORMALITY: usize = 12;
 /// Below this Fisher divergence for each dimension, a target is too near normal to have a funnel.
 const NEARLY_GAUSSIAN: f64 = 0.25;
 const FEWEST_MEMBERS: usize = 2;
@@ -38,15 +40,18 @@ impl Rescaling {
     /// Moves that may suit the funnels that some draws (the rows) show, to be put on trial. Where
     /// a funnel narrows, the gradients of its members grow.
     pub fn find(mut draws: Matrix, gaussian: &Gaussian, target: &mut Target) -> Result<Vec<Self>> {
-        let (count, dimension) = (draws.height(), draws.columns);
-        if count < DRAWS.0 {
+        let count = draws.height();
+        let dimension = draws.columns;
+        if count < FEWEST_DRAWS {
             return Ok(Vec::new());
         }
-        let (mut sizes, mut misfit) = (Matrix::zeros(count, dimension), 0.0);
+        // This grows slowly with the dimension, so that many normal coordinates do not hide a few that are not.
+        let counted_dimension = dimension.min(16 + dimension / 16);
+        let mut sizes = Matrix::zeros(count, dimension);
+        let mut misfit = 0.0;
         for (index, (draw, gradient)) in draws.rows().zip(sizes.rows_mut()).enumerate() {
-            // Many normal coordinates must not hide a few that are not.
-            if index == DRAWS.1
-                && misfit < NEARLY_GAUSSIAN * (index * dimension.min(16 + dimension / 16)) as f64
+            if index == DRAWS_TO_JUDGE_NORMALITY
+                && misfit < NEARLY_GAUSSIAN * (index * counted_dimension) as f64
             {
                 return Ok(Vec::new());
             }
@@ -54,53 +59,67 @@ impl Rescaling {
                 Err(Error::NoGradient { .. }) => return Ok(Vec::new()),
                 other => other?,
             };
-            let (mut z, mut residual) = (draw.to_vec(), gradient.to_vec());
+            let mut z = draw.to_vec();
+            let mut residual = gradient.to_vec();
             gaussian.whiten(&mut z);
             gaussian.multiply_transposed(&mut residual);
             add_scaled(&mut residual, 1.0, &z);
             misfit += dot(&residual, &residual);
-            gradient.iter_mut().for_each(|slope| *slope = slope.abs().ln());
+            for slope in gradient {
+                *slope = slope.abs().ln();
+            }
         }
         let [of_draws, of_sizes] = [&mut draws, &mut sizes].map(|matrix| {
             matrix.centre();
             matrix.column_products(matrix)
         });
-        let (products, mut funnels) = (Matrix::product(draws.t(), sizes.view()), Vec::new());
-        for (scale, sign) in (0..dimension).flat_map(|scale| [(scale, 1.0), (scale, -1.0)]) {
+        let products = Matrix::product(draws.t(), sizes.view());
+        let mut funnels = Vec::new();
+        for scale in 0..dimension {
             let correlation =
                 |i: usize| products[(scale, i)] / (of_sizes[i] * of_draws[scale]).sqrt();
-            let members = (0..dimension)
-                .filter(|&i| i != scale && -sign * correlation(i) > LEAST_CORRELATION);
-            let members = Vec::from_iter(members);
-            funnels.extend((members.len() >= FEWEST_MEMBERS).then_some((scale, sign, members)));
+            for sign in [1.0, -1.0] {
+                let is_member =
+                    |&i: &usize| i != scale && -sign * correlation(i) > LEAST_CORRELATION;
+                let members = Vec::from_iter((0..dimension).filter(is_member));
+                if members.len() >= FEWEST_MEMBERS {
+                    funnels.push((scale, sign, members));
+                }
+            }
         }
         let funnels = sorted_by(funnels, |(.., members)| -(members.len() as f64));
-        let forms =
-            funnels.iter().take(MOST_FUNNELS).flat_map(|&(scale_coordinate, sign, ref members)| {
-                [(1.0, false), (2.0, false), (1.0, true), (2.0, true)].map(|(power, about_mean)| {
-                    Self {
+        let mut moves = Vec::new();
+        for (scale_coordinate, sign, members) in funnels.into_iter().take(MOST_FUNNELS) {
+            for about_mean in [false, true] {
+                for power in [sign, 2.0 * sign] {
+                    moves.push(Self {
                         scale_coordinate,
-                        power: sign * power,
+                        power,
                         members: members.clone(),
                         about_mean,
-                    }
-                })
-            });
-        Ok(forms.collect())
+                    });
+                }
+            }
+        }
+        Ok(moves)
     }
 }
 
 impl Move for Rescaling {
     fn propose(&self, from: &[f64], to: &mut [f64], rng: &mut Generator) -> f64 {
-        let (count, log_factor) =
-            (self.members.len() as f64, SPREAD * rng.sample::<f64, _>(StandardNormal));
-        let (centre, freedom) = match self.about_mean {
-            true => (self.members.iter().map(|&i| from[i]).sum::<f64>() / count, count - 1.0),
-            false => (0.0, count),
-        };
+        let count = self.members.len() as f64;
+        let log_factor = SPREAD * rng.sample::<f64, _>(StandardNormal);
+        let mut centre = 0.0;
+        let mut freedom = count;
+        if self.about_mean {
+            centre = self.members.iter().map(|&i| from[i]).sum::<f64>() / count;
+            freedom -= 1.0;
+        }
         let factor = log_factor.exp();
         to[self.scale_coordinate] += self.power * log_factor;
-        self.members.iter().for_each(|&i| to[i] = centre + factor * (from[i] - centre));
+        for &i in &self.members {
+            to[i] = centre + factor * (from[i] - centre);
+        }
         freedom * log_factor
     }
 }

@@ -6,7 +6,7 @@ use rand::RngExt;
 
 use super::Move;
 use crate::Generator;
-use crate::geometry::tails::{FAR, Tail};
+use crate::geometry::tails::{FAR_END, Tail};
 use crate::math::vector::add_scaled;
 
 /// The scale of the Cauchy proposal, which is cut off where the far part of a tail ends.
@@ -15,9 +15,10 @@ const SCALE: f64 = 2.0;
 /// Proposes a new value for the tail's whitened coordinate, whatever its present one.
 impl Move for Tail {
     fn propose(&self, from: &[f64], to: &mut [f64], rng: &mut Generator) -> f64 {
-        let (old, new) = (self.coordinate(from), SCALE * (PI * rng.random::<f64>()).tan());
-        // Within the bulk the sampler does as well, so those evaluations are saved.
-        if !(SCALE..=FAR.1).contains(&old.abs().max(new.abs())) {
+        let old = self.coordinate(from);
+        let new = SCALE * (PI * rng.random::<f64>()).tan();
+        // A jump within the bulk is rejected without an evaluation, since the sampler moves as well there.
+        if !(SCALE..=FAR_END).contains(&old.abs().max(new.abs())) {
             return f64::NEG_INFINITY;
         }
         add_scaled(to, new - old, &self.direction);

@@ -2,7 +2,7 @@
 //!
 //! The target is split smoothly into a part for each mode, p(x) = Σ p(x) rₖ(x), with rₖ the share of
 //! mode k's normal distribution at x. A transition draws k from r(x), and then samples part k in
-//! coordinates that make it look like the mode that the sampler knows (Pompe, Holmes and
+//! coordinates that make it look like the mode that the sampler was tuned in (Pompe, Holmes and
 //! Łatuszyński, 2020).
 
 use serde::{Deserialize, Serialize};
@@ -23,7 +23,7 @@ const MOST_MODES: usize = 12;
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Transport {
     modes: Vec<Mode>,
-    /// The shape that the sampler knows.
+    /// The shape that the sampler was tuned to.
     frame: Gaussian,
     parameters: Parameters,
     point: Option<Point>,
@@ -32,13 +32,16 @@ pub(super) struct Transport {
 impl Transport {
     /// `None` if the modes are all much alike.
     pub fn new(modes: &[Mode], tuned: &Gaussian) -> Option<Self> {
-        (modes.len() <= MOST_MODES && modes[0].gaussian.dimension == tuned.dimension)
-            .then_some(())?;
+        if modes.len() > MOST_MODES || modes[0].gaussian.dimension != tuned.dimension {
+            return None;
+        }
         let home = &modes[nearest(modes, &tuned.centre)].gaussian;
         let is_unlike =
             |other: &Gaussian| home.largest_gain(other).max(other.largest_gain(home)) > UNLIKE;
-        modes.iter().any(|mode| is_unlike(&mode.gaussian)).then_some(())?;
-        let frame = if is_unlike(tuned) { tuned } else { home }.clone();
+        if !modes.iter().any(|mode| is_unlike(&mode.gaussian)) {
+            return None;
+        }
+        let frame = if is_unlike(tuned) { tuned.clone() } else { home.clone() };
         Some(Self { modes: modes.to_vec(), frame, parameters: tuned.dimension.into(), point: None })
     }
 
@@ -49,30 +52,33 @@ impl Transport {
         rng: &mut Generator,
         transition: impl FnOnce(&mut Target, &mut Generator) -> Result<()>,
     ) -> Result<()> {
-        let (Self { modes, frame, parameters, point }, mut shares) = (self, Vec::new());
+        let Self { modes, frame, parameters, point } = self;
+        let mut shares = Vec::new();
         let mut position = target.point().position().to_vec();
         log_shares(modes, &position, &mut shares);
         let Some(own) = pick(shares.iter().map(|share| share.exp()), rng) else { return Ok(()) };
-        let (gaussian, mut start, mut pull) =
-            (&modes[own].gaussian, position.clone(), position.clone());
+        let gaussian = &modes[own].gaussian;
+        let mut pull = position.clone();
+        let mut start = position.clone();
         gaussian.whiten(&mut start);
         frame.unwhiten(&mut start);
         let value = target.point().log_density() + shares[own];
-        let carry = |from: &[f64], position: &mut [f64], shares: &mut Vec<f64>| {
+        let to_target = |from: &[f64], position: &mut [f64], shares: &mut Vec<f64>| {
             position.copy_from_slice(from);
             frame.whiten(position);
             gaussian.unwhiten(position);
             log_shares(modes, position, shares);
         };
         let mut evaluate = |from: &[f64], mut gradient: Option<&mut [f64]>| {
-            carry(from, &mut position, &mut shares);
+            to_target(from, &mut position, &mut shares);
             let value = target.evaluate(&position, gradient.as_deref_mut())?;
             if let Some(gradient) = gradient {
                 for (index, (mode, share)) in modes.iter().zip(&shares).enumerate() {
                     pull.copy_from_slice(&position);
                     mode.gaussian.whiten(&mut pull);
                     mode.gaussian.solve_transposed(&mut pull);
-                    add_scaled(gradient, share.exp() - f64::from(index == own), &pull);
+                    let weight = if index == own { share.exp() - 1.0 } else { share.exp() };
+                    add_scaled(gradient, weight, &pull);
                 }
                 gaussian.multiply_transposed(gradient);
                 frame.solve_transposed(gradient);
@@ -86,7 +92,7 @@ impl Transport {
         let end = point.as_mut().expect("the chart has made it");
         target.take_events(end);
         if end.position() != start {
-            carry(end.position(), &mut position, &mut shares);
+            to_target(end.position(), &mut position, &mut shares);
             target.move_to(&position, end.log_density() - shares[own]);
         }
         Ok(())
@@ -99,5 +105,7 @@ fn log_shares(modes: &[Mode], position: &[f64], shares: &mut Vec<f64>) {
         modes.iter().map(|x| x.share.ln() - x.log_volume - 0.5 * x.squared_distance(position)),
     );
     let total = log_sum_exp(shares);
-    shares.iter_mut().for_each(|share| *share -= total);
+    for share in shares {
+        *share -= total;
+    }
 }
