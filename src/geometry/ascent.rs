@@ -100,7 +100,7 @@ impl Objective for Whitened<'_, '_> {
 }
 
 /// The curvature at the end of a climb.
-pub(super) struct Fit {
+pub(super) struct TopFit {
     pub gaussian: Gaussian,
     /// Whether the density falls away in every direction.
     pub is_top: bool,
@@ -112,7 +112,7 @@ pub(super) struct Fit {
     pub ridge: Option<Vec<f64>>,
 }
 
-impl Fit {
+impl TopFit {
     /// Measures along the axes of `frame`.
     pub fn new(
         target: &mut Target,

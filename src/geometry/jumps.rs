@@ -19,25 +19,19 @@ struct Station {
 /// What the gradient fails to explain between two stations. For a smooth density, or across a
 /// kink, it shrinks with the distance between them; across a jump it does not.
 fn mismatch([a, middle, b]: [Station; 3]) -> f64 {
+    if [a, middle, b].iter().any(|station| !station.value.is_finite()) {
+        return f64::INFINITY;
+    }
     let simpson = (b.share - a.share) / 6.0 * (a.slope + 4.0 * middle.slope + b.slope);
     let mismatch = (b.value - a.value - simpson).abs();
     // A gradient that is not finite is another fault, which tells nothing of a jump.
-    match [a, middle, b].iter().all(|x| x.value.is_finite()) {
-        true => {
-            if mismatch.is_finite() {
-                mismatch
-            } else {
-                0.0
-            }
-        }
-        false => f64::INFINITY,
-    }
+    if mismatch.is_finite() { mismatch } else { 0.0 }
 }
 
 /// Whether the log density jumps by more than `least` between two unconstrained positions.
 pub(crate) fn has_jump(from: &[f64], to: &[f64], least: f64, target: &mut Target) -> Result<bool> {
-    let (direction, mut gradient) =
-        (Vec::from_iter(to.iter().zip(from).map(|(b, a)| b - a)), to.to_vec());
+    let direction = Vec::from_iter(to.iter().zip(from).map(|(b, a)| b - a));
+    let mut gradient = to.to_vec();
     let mut station = |share: f64| -> Result<Station> {
         let position =
             Vec::from_iter(from.iter().zip(&direction).map(|(x, step)| x + share * step));

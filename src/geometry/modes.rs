@@ -44,10 +44,14 @@ impl Findings {
 
     /// The modes with more than this influence, in sets that cover the same coordinates.
     pub(crate) fn rivals(&self, least: f64) -> Vec<Vec<Mode>> {
-        let sets = self.modes.chunk_by(|a, b| a.first == b.first);
-        let sets =
-            sets.map(|set| Vec::from_iter(set.iter().filter(|x| x.influence() > least).cloned()));
-        sets.filter(|set| set.len() > 1).collect()
+        let mut sets = Vec::new();
+        for set in self.modes.chunk_by(|a, b| a.first == b.first) {
+            let kept = Vec::from_iter(set.iter().filter(|mode| mode.influence() > least).cloned());
+            if kept.len() > 1 {
+                sets.push(kept);
+            }
+        }
+        sets
     }
 }
 
@@ -115,8 +119,8 @@ impl Mode {
         self.first..self.first + self.gaussian.dimension
     }
 
-    /// Adds its place along each coordinate, unless one like it is there. Each such place keeps the
-    /// greatest log mass that it has been seen with, as its height.
+    /// Adds a one-dimensional mode to the margin of each coordinate, unless a similar one is there. The
+    /// height of such a mode is the greatest log mass of the whole modes that it stands for.
     pub(super) fn add_to_margins(&self, margins: &mut Vec<Self>) {
         for (first, (&centre, spread)) in
             self.centre().iter().zip(self.gaussian.spreads()).enumerate()
@@ -125,16 +129,16 @@ impl Mode {
                 first,
                 ..Self::new(Gaussian::diagonal(&[spread]).about(&[centre]), self.log_mass())
             };
-            let set = margins.partition_point(|x| x.first < first)
-                ..margins.partition_point(|x| x.first <= first);
+            let start = margins.partition_point(|x| x.first < first);
+            let end = margins.partition_point(|x| x.first <= first);
             let is_alike = |x: &&mut Self| {
                 (x.log_volume - own.log_volume).abs() < 1.0
                     && (x.centre()[0] - centre).abs() < 2.0 * spread
             };
-            match margins[set.clone()].iter_mut().find(is_alike) {
-                Some(known) => known.height = known.height.max(own.height),
-                None if set.len() < MOST_IN_MARGIN => margins.insert(set.end, own),
-                None => {}
+            if let Some(known) = margins[start..end].iter_mut().find(is_alike) {
+                known.height = known.height.max(own.height);
+            } else if end - start < MOST_IN_MARGIN {
+                margins.insert(end, own);
             }
         }
     }
@@ -144,7 +148,7 @@ impl Mode {
 /// would claim the points of a narrow one inside it.
 pub(crate) fn nearest(modes: &[Mode], position: &[f64]) -> usize {
     let ranks = modes.iter().map(|mode| mode.squared_distance(position) + 2.0 * mode.log_volume);
-    ranks.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(index, _)| index)
+    ranks.enumerate().min_by(|(_, a), (_, b)| a.total_cmp(b)).map_or(0, |(index, _)| index)
 }
 
 /// Weighs each mode by importance sampling of the points nearest to it, and drops the negligible.
@@ -152,22 +156,27 @@ pub(super) fn weigh(modes: &mut Vec<Mode>, target: &mut Target, rng: &mut Genera
     if modes.len() < 2 {
         return Ok(());
     }
-    let (dimension, mut log_masses) = (modes[0].gaussian.dimension, Vec::new());
+    let dimension = modes[0].gaussian.dimension;
+    let mut log_masses = Vec::new();
     for (index, mode) in modes.iter().enumerate() {
-        let (mut position, mut weights) = (vec![0.0; dimension], Vec::new());
+        let mut position = vec![0.0; dimension];
+        let mut weights = Vec::new();
         for _ in 0..WEIGHING_DRAWS {
             fill_normal(&mut position, rng);
-            let surprise = mode.log_volume + 0.5 * dot(&position, &position);
+            let minus_log_proposal = mode.log_volume + 0.5 * dot(&position, &position);
             mode.gaussian.unwhiten(&mut position);
             if nearest(modes, &position) == index {
-                // What rises far above its top is the flank of another mode.
-                weights.push(target.log_density(&position)?.min(mode.height + 2.0) + surprise);
+                // A density far above this mode's height belongs to another mode, so it is capped.
+                let log_density = target.log_density(&position)?.min(mode.height + 2.0);
+                weights.push(log_density + minus_log_proposal);
             }
         }
         log_masses.push(log_sum_exp(&weights));
     }
     let total = log_sum_exp(&log_masses);
-    modes.iter_mut().zip(log_masses).for_each(|(mode, mass)| mode.share = (mass - total).exp());
+    for (mode, log_mass) in modes.iter_mut().zip(log_masses) {
+        mode.share = (log_mass - total).exp();
+    }
     modes.retain(|mode| mode.share > LEAST_SHARE);
 
     let spreads = Vec::from_iter(modes.iter().map(|mode| mode.gaussian.spreads()));
@@ -178,21 +187,23 @@ pub(super) fn weigh(modes: &mut Vec<Mode>, target: &mut Target, rng: &mut Genera
         };
         let parts = Vec::from_iter(modes.iter().zip(&spreads).map(part));
         let variance: f64 = parts.iter().sum();
-        modes
-            .iter_mut()
-            .zip(parts)
-            .for_each(|(x, part)| x.variance_share = x.variance_share.max(part / variance));
+        for (mode, part) in modes.iter_mut().zip(parts) {
+            mode.variance_share = mode.variance_share.max(part / variance);
+        }
     }
     Ok(())
 }
 
 /// The modes of the margins with their shares, as if the coordinates were independent.
 pub(super) fn weigh_margins(margins: &[Mode]) -> Vec<Mode> {
-    let weighed = margins.chunk_by(|a, b| a.first == b.first).flat_map(|set| {
-        let total = log_sum_exp(&Vec::from_iter(set.iter().map(|x| x.height)));
-        set.iter().map(move |x| Mode { share: (x.height - total).exp(), ..x.clone() })
-    });
-    weighed.collect()
+    let mut weighed = Vec::new();
+    for set in margins.chunk_by(|a, b| a.first == b.first) {
+        let total = log_sum_exp(&Vec::from_iter(set.iter().map(|mode| mode.height)));
+        for mode in set {
+            weighed.push(Mode { share: (mode.height - total).exp(), ..mode.clone() });
+        }
+    }
+    weighed
 }
 
 #[cfg(test)]

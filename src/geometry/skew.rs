@@ -2,45 +2,56 @@
 
 use serde::{Deserialize, Serialize};
 
+const BISECTIONS: usize = 8;
+
 /// The map z → (sinh(asinh z − ε) − centre) / scale.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Skew {
-    /// cosh ε and sinh ε.
-    turn: [f64; 2],
+    /// cosh ε.
+    cosh: f64,
+    /// sinh ε.
+    sinh: f64,
     centre: f64,
     scale: f64,
 }
 
 impl Skew {
     fn of(amount: f64) -> Self {
-        Self { turn: [amount.cosh(), amount.sinh()], centre: 0.0, scale: 1.0 }
+        Self { cosh: amount.cosh(), sinh: amount.sinh(), centre: 0.0, scale: 1.0 }
     }
 
     /// The one that leaves some standardised draws with mean 0, variance 1 and no skewness.
     pub fn fit(draws: &[f64]) -> Self {
-        let moments = |skew: Self| {
-            let mean = |of: &dyn Fn(f64) -> f64| {
-                draws.iter().map(|&z| of(skew.apply(z).0)).sum::<f64>() / draws.len() as f64
-            };
-            let centre = mean(&|w| w);
-            (centre, mean(&|w| (w - centre).powi(2)).sqrt(), mean(&|w| (w - centre).powi(3)))
-        };
-        let mut ends = [-1.0, 1.0];
-        for _ in 0..8 {
-            let middle = 0.5 * (ends[0] + ends[1]);
-            ends[usize::from(moments(Self::of(middle)).2 < 0.0)] = middle;
+        // Bisection on ε.
+        let mut lower = -1.0;
+        let mut upper = 1.0;
+        for _ in 0..BISECTIONS {
+            let middle = 0.5 * (lower + upper);
+            let skew = Self::of(middle);
+            let centre = skew.mean_of(draws, |image| image);
+            if skew.mean_of(draws, |image| (image - centre).powi(3)) < 0.0 {
+                upper = middle;
+            } else {
+                lower = middle;
+            }
         }
-        let skew = Self::of(0.5 * (ends[0] + ends[1]));
-        match moments(skew) {
-            (centre, scale, _) if scale.is_normal() => Self { centre, scale, ..skew },
-            _ => Self::default(),
-        }
+        let skew = Self::of(0.5 * (lower + upper));
+        let centre = skew.mean_of(draws, |image| image);
+        let scale = skew.mean_of(draws, |image| (image - centre).powi(2)).sqrt();
+        if scale.is_normal() { Self { centre, scale, ..skew } } else { Self::default() }
+    }
+
+    /// The mean of a function of the draws' images.
+    fn mean_of(&self, draws: &[f64], function: impl Fn(f64) -> f64) -> f64 {
+        let images = draws.iter().map(|&z| self.apply(z));
+        images.map(|(image, _)| function(image)).sum::<f64>() / draws.len() as f64
     }
 
     /// The image of z, and the slope there but for a constant factor.
     #[inline]
     pub fn apply(&self, z: f64) -> (f64, f64) {
-        let ([cosh, sinh], root) = (self.turn, (1.0 + z * z).sqrt());
+        let Self { cosh, sinh, .. } = *self;
+        let root = (1.0 + z * z).sqrt();
         ((z * cosh - root * sinh - self.centre) / self.scale, cosh - sinh * z / root)
     }
 
@@ -48,7 +59,8 @@ impl Skew {
     #[inline]
     pub fn invert(&self, image: f64) -> (f64, f64) {
         let w = self.centre + self.scale * image;
-        let ([cosh, sinh], root) = (self.turn, (1.0 + w * w).sqrt());
+        let Self { cosh, sinh, .. } = *self;
+        let root = (1.0 + w * w).sqrt();
         (w * cosh + root * sinh, (cosh + sinh * w / root).recip())
     }
 }

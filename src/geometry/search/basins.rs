@@ -21,9 +21,28 @@ pub(super) struct OpenEnd {
     pub widths: Vec<f64>,
 }
 
+impl OpenEnd {
+    /// Whether it lies in none of these basins.
+    fn is_apart_from(&self, basins: &[Self], dimension: f64, target: &mut Target) -> Result<bool> {
+        for other in basins {
+            // A narrow peak on a broad one has no dip between them, so skip the test for a dip.
+            let is_narrow_peak = self.entry.value > other.entry.value + 5.0 + dimension
+                && self.log_mass > other.log_mass - 5.0;
+            if !is_narrow_peak && !has_dip(target, &self.entry, &other.entry)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn rough_mode(&self) -> Mode {
+        Mode::new(Gaussian::diagonal(&self.widths).about(&self.entry.position), self.entry.value)
+    }
+}
+
 impl Search {
     /// Rough fits to up to so many basins that may matter although no mode was found in them, the
-    /// heaviest first. A valley parts each from the others and from the modes.
+    /// heaviest first. The density dips between each and the others, and between each and the modes.
     pub fn other_basins(&self, target: &mut Target, most: usize) -> Result<Vec<Mode>> {
         let top = |mode: &Mode| OpenEnd {
             entry: Candidate { position: mode.centre().to_vec(), value: mode.height },
@@ -31,7 +50,8 @@ impl Search {
             widths: Vec::new(),
         };
         let mut basins = Vec::from_iter(self.modes.iter().take(2 * most).map(top));
-        let (known, dimension) = (basins.len(), self.frame.dimension as f64);
+        let known = basins.len();
+        let dimension = self.frame.dimension as f64;
         let heaviest = basins
             .iter()
             .chain(&self.open_ends)
@@ -40,33 +60,20 @@ impl Search {
         // Widths along the axes understate a correlated basin, so one that is as high may matter too.
         let ends = self.open_ends.iter().filter(|end| {
             end.log_mass > heaviest - 7.0 - dimension
-                || end.log_mass > heaviest - NEGLIGIBLE - dimension
-                    && end.entry.value > self.base.value - dimension
+                || (end.log_mass > heaviest - NEGLIGIBLE - dimension
+                    && end.entry.value > self.base.value - dimension)
         });
-        'ends: for end in sorted_by(ends, |end| -end.log_mass).into_iter().take(8 * most) {
-            for other in &basins {
-                // No valley parts a needle from the plain that it stands on.
-                let is_needle = end.entry.value > other.entry.value + 5.0 + dimension
-                    && end.log_mass > other.log_mass - 5.0;
-                if !is_needle && !has_valley(target, &end.entry, &other.entry)? {
-                    continue 'ends;
-                }
+        for end in sorted_by(ends, |end| -end.log_mass).into_iter().take(8 * most) {
+            if end.is_apart_from(&basins, dimension, target)? {
+                basins.push(end.clone());
             }
-            basins.push(end.clone());
         }
-        Ok(basins
-            .into_iter()
-            .skip(known)
-            .take(most)
-            .map(|x| {
-                Mode::new(Gaussian::diagonal(&x.widths).about(&x.entry.position), x.entry.value)
-            })
-            .collect())
+        Ok(basins[known..].iter().take(most).map(OpenEnd::rough_mode).collect())
     }
 }
 
 /// Whether the density dips well below both ends on the way between two points.
-fn has_valley(target: &mut Target, a: &Candidate, b: &Candidate) -> Result<bool> {
+fn has_dip(target: &mut Target, a: &Candidate, b: &Candidate) -> Result<bool> {
     for share in [0.5, 0.25, 0.75, 0.1, 0.9] {
         let between = a.position.iter().zip(&b.position).map(|(a, b)| a + share * (b - a));
         if target.log_density(&Vec::from_iter(between))? < a.value.min(b.value) - 3.0 {
@@ -79,9 +86,9 @@ fn has_valley(target: &mut Target, a: &Candidate, b: &Candidate) -> Result<bool>
 /// For each coordinate, the distance within which the density stays near its value at a point, to
 /// one side or the other.
 pub(super) fn widths(target: &mut Target, at: &Candidate, guesses: &[f64]) -> Result<Vec<f64>> {
-    let (mut widths, mut position) = (Vec::new(), at.position.clone());
-    for (index, (&middle, mut width)) in at.position.iter().zip(guesses.iter().copied()).enumerate()
-    {
+    let mut widths = Vec::new();
+    let mut position = at.position.clone();
+    for (index, (&middle, &guess)) in at.position.iter().zip(guesses).enumerate() {
         let mut stays = |width: f64| -> Result<bool> {
             for side in [width, -width] {
                 position[index] = middle + side;
@@ -91,6 +98,7 @@ pub(super) fn widths(target: &mut Target, at: &Candidate, guesses: &[f64]) -> Re
             }
             Ok(false)
         };
+        let mut width = guess;
         let is_wider = stays(width)?;
         for _ in 0..MOST_WIDTH_TRIALS {
             width *= if is_wider { 3.0 } else { 1.0 / 3.0 };
@@ -98,7 +106,7 @@ pub(super) fn widths(target: &mut Target, at: &Candidate, guesses: &[f64]) -> Re
                 break;
             }
         }
-        widths.push(width / if is_wider { 3.0 } else { 1.0 });
+        widths.push(if is_wider { width / 3.0 } else { width });
         position[index] = middle;
     }
     Ok(widths)

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use self::basins::{OpenEnd, widths};
 use super::Gaussian;
-use super::ascent::{Ascent, Fit};
+use super::ascent::{Ascent, TopFit};
 use super::hessian::Bend;
 use super::modes::{Findings, Mode, weigh, weigh_margins};
 use super::ridge::require_finite_ridge;
@@ -20,8 +20,11 @@ use crate::math::order::sorted_by;
 use crate::math::variates::patternless;
 use crate::{Generator, Result};
 
-/// The climbs with one basin, those that each other one adds, and the most in all.
-const CLIMBS: (usize, usize, usize) = (40, 24, 600);
+/// Misses a basin that draws a tenth of the starts one time in 70.
+const LEAST_CLIMBS: usize = 40;
+/// The climbs that each basin after the first adds.
+const CLIMBS_PER_BASIN: usize = 24;
+const MOST_CLIMBS: usize = 600;
 /// The climbs where modes cannot be told: in many dimensions, or if most climbs end at none.
 const FEW_CLIMBS: usize = 4;
 /// The most gradients, or their worth in finite differences.
@@ -29,8 +32,10 @@ const BUDGET: u64 = 60_000;
 /// Curvature costs the cube of the dimension, so above this the search only finds a good start.
 const LARGEST_DIMENSION: usize = 100;
 pub(crate) const MOST_MODES: usize = 64;
-/// The most times that one climb measures the curvature and goes on in its light.
+/// The most times that one climb measures the curvature and goes on in coordinates scaled to it.
 const PASSES: usize = 8;
+/// From this dimension on, a spike is taken for a sign of a hierarchy.
+const HIERARCHY_DIMENSION: usize = 5;
 
 /// A mode whose log mass is this far below the greatest is not worth weighing.
 const NEGLIGIBLE: f64 = 20.0;
@@ -52,7 +57,7 @@ pub(crate) struct Search {
     stalls: Vec<f64>,
     open_ends: Vec<OpenEnd>,
     pub climbs: usize,
-    /// Those that found no place to stand.
+    /// Those that found no start with a finite density.
     failed_starts: usize,
     /// Those that rose without end, far above their entry, as they do in a hierarchy.
     spikes: usize,
@@ -63,17 +68,16 @@ pub(crate) struct Search {
 impl Search {
     /// A search from the target's point, where starts are spread by about these scales.
     pub fn new(target: &mut Target, scales: &[f64]) -> Result<Self> {
-        let (modes, heights, stalls, open_ends) = Default::default();
-        let (base, frame) = (target.point().candidate(), Gaussian::diagonal(scales));
+        let base = target.point().candidate();
         Ok(Self {
             has_gradient: target.has_gradient()?,
             has_proper_priors: false,
             base,
-            frame,
-            modes,
-            heights,
-            stalls,
-            open_ends,
+            frame: Gaussian::diagonal(scales),
+            modes: Vec::new(),
+            heights: Vec::new(),
+            stalls: Vec::new(),
+            open_ends: Vec::new(),
             climbs: 0,
             failed_starts: 0,
             spikes: 0,
@@ -90,37 +94,49 @@ impl Search {
     ///
     /// That share estimates the mass of those never met, by Good and Turing's rule.
     pub fn has_unfound_modes(&self) -> bool {
-        let (count, share) = self.lone_modes();
-        count > 2 && share > UNFOUND
+        let notable = self.lone_masses().filter(|&mass| mass > 0.01).count();
+        notable > 2 && self.lone_share() > UNFOUND
     }
 
-    fn lone_modes(&self) -> (usize, f64) {
-        let mass = |mode: &Mode| (mode.log_mass() - self.modes[0].log_mass()).exp();
-        let lone = || self.modes.iter().filter(|mode| mode.hits == 1).map(mass);
-        (
-            lone().filter(|&mass| mass > 0.01).count(),
-            lone().sum::<f64>() / self.modes.iter().map(mass).sum::<f64>(),
-        )
+    /// The mass of a mode, relative to that of the first.
+    fn relative_mass(&self, mode: &Mode) -> f64 {
+        (mode.log_mass() - self.modes[0].log_mass()).exp()
+    }
+
+    /// The relative masses of the modes that were met only once.
+    fn lone_masses(&self) -> impl Iterator<Item = f64> {
+        self.modes.iter().filter(|mode| mode.hits == 1).map(|mode| self.relative_mass(mode))
+    }
+
+    /// Their share of the mass of all modes.
+    fn lone_share(&self) -> f64 {
+        let total: f64 = self.modes.iter().map(|mode| self.relative_mass(mode)).sum();
+        self.lone_masses().sum::<f64>() / total
     }
 
     /// Whether the budget is spent, or the search has settled and `may_stop`.
     pub fn is_over(&self, evaluations: u64, may_stop: bool) -> bool {
         let dimension = self.frame.dimension;
         let cost = if self.has_gradient { 1 } else { 2 * dimension.min(10) as u64 };
-        let wanted = match dimension {
-            _ if self.is_large() => 2 * FEW_CLIMBS,
-            _ if self.failed_starts > FEW_CLIMBS && 4 * self.failed_starts > 3 * self.climbs => 0,
-            5.. if self.spikes > FEW_CLIMBS && 2 * self.spikes > self.climbs => 0,
-            _ if self.heights.len() + self.stalls.len() > 1 && self.lone_modes().1 > UNFOUND => {
-                CLIMBS.2
-            }
-            _ => CLIMBS.2.min(
-                CLIMBS.0
-                    + CLIMBS.1
-                        * (self.heights.len().saturating_sub(1) + self.open_ends.len().min(2)),
-            ),
-        };
-        may_stop && self.climbs >= wanted || evaluations > BUDGET * cost
+        (may_stop && self.climbs >= self.wanted_climbs()) || evaluations > BUDGET * cost
+    }
+
+    /// The climbs after which the search has settled, given what it has found so far.
+    fn wanted_climbs(&self) -> usize {
+        if self.is_large() {
+            return 2 * FEW_CLIMBS;
+        }
+        let mostly_fails =
+            self.failed_starts > FEW_CLIMBS && 4 * self.failed_starts > 3 * self.climbs;
+        let mostly_spikes = self.spikes > FEW_CLIMBS && 2 * self.spikes > self.climbs;
+        if mostly_fails || (mostly_spikes && self.frame.dimension >= HIERARCHY_DIMENSION) {
+            return 0;
+        }
+        if self.heights.len() + self.stalls.len() > 1 && self.lone_share() > UNFOUND {
+            return MOST_CLIMBS;
+        }
+        let further_basins = self.heights.len().saturating_sub(1) + self.open_ends.len().min(2);
+        MOST_CLIMBS.min(LEAST_CLIMBS + CLIMBS_PER_BASIN * further_basins)
     }
 
     /// Climbs from the highest of some starts that is not on a known mode. One that overflows, or is
@@ -146,7 +162,8 @@ impl Search {
             {
                 break;
             }
-            (position, value) = (nearer, nearer_value);
+            position = nearer;
+            value = nearer_value;
         }
         if value.is_finite() {
             return self.ascend(target, Ascent::new(Candidate { position, value }));
@@ -171,24 +188,28 @@ impl Search {
     }
 
     fn ascend(&mut self, target: &mut Target, mut ascent: Ascent) -> Result<()> {
-        let (dimension, mut own) = (self.frame.dimension, None);
+        let dimension = self.frame.dimension;
         let is_large = self.is_large();
-        // Once a climb has shown a spike to be there, the others need not follow it far.
         let is_spike = |x: &Ascent| {
             x.entry
                 .as_ref()
                 .is_some_and(|entry| x.best.value - entry.value > 5.0 + dimension as f64)
         };
-        // A climb that is cut short cannot show that the first only seemed to be one, so two more go on.
-        let is_retrial = dimension >= 5 && self.modes.is_empty() && (2..4).contains(&self.spikes);
-        let shuns_spikes = dimension >= 5
-            && !is_retrial
-            && 2 * self.spikes > self.modes.iter().map(|x| x.hits as usize).sum();
-        for _ in 0..PASSES * usize::from(self.has_gradient || !is_large) {
-            let (frame, before) = (own.as_ref().unwrap_or(&self.frame), ascent.best.value);
+        let may_be_hierarchy = dimension >= HIERARCHY_DIMENSION;
+        // A spike may turn out to be a mode if it is followed to its top, so two more climbs do that.
+        let is_retrial = may_be_hierarchy && self.modes.is_empty() && (2..4).contains(&self.spikes);
+        // Once spikes are common, other climbs stop as soon as they are on one.
+        let hits: usize = self.modes.iter().map(|mode| mode.hits as usize).sum();
+        let stops_at_spike = may_be_hierarchy && !is_retrial && 2 * self.spikes > hits;
+        let passes = if is_large && !self.has_gradient { 0 } else { PASSES };
+        // The frame that this climb has measured for itself.
+        let mut own = None;
+        for _ in 0..passes {
+            let frame = own.as_ref().unwrap_or(&self.frame);
+            let before = ascent.best.value;
             let mut is_over = |x: &Ascent| {
-                is_large && x.entry.is_some()
-                    || shuns_spikes && is_spike(x)
+                (is_large && x.entry.is_some())
+                    || (stops_at_spike && is_spike(x))
                     || self.known(&x.best).is_some()
             };
             if !is_over(&ascent) {
@@ -205,20 +226,18 @@ impl Search {
                 .first()
                 .is_some_and(|x| *value < x.height - NEGLIGIBLE - 5.0 * dimension as f64)
             {
-                let is_like = |x: &f64| (x - value).abs() <= 0.1;
-                if ascent.is_at_rest && !self.heights.iter().any(is_like) {
-                    let has_recurred = self.stalls.iter().any(is_like);
-                    (if has_recurred { &mut self.heights } else { &mut self.stalls }).push(*value);
+                if ascent.is_at_rest {
+                    self.note_negligible(*value);
                 }
                 return Ok(());
             }
             if is_large
-                || shuns_spikes && is_spike(&ascent)
-                || !ascent.is_at_rest && self.open_ends.len() > 1
+                || (stops_at_spike && is_spike(&ascent))
+                || (!ascent.is_at_rest && self.open_ends.len() > 1)
             {
                 break;
             }
-            let Some(fit) = Fit::new(target, &ascent.best, frame, self.has_gradient)? else {
+            let Some(fit) = TopFit::new(target, &ascent.best, frame, self.has_gradient)? else {
                 break;
             };
             if let Some(ridge) = &fit.ridge
@@ -228,19 +247,39 @@ impl Search {
             {
                 require_finite_ridge(target, &ascent.best, ridge, &fit.gaussian)?;
             }
-            if fit.is_top
-                && (fit.condition < 30.0 && fit.gain < 0.04
-                    || own.is_some() && value - before < 0.1 && fit.condition < 1e3)
-            {
-                self.spikes *= usize::from(!is_retrial);
+            let has_converged = fit.condition < 30.0 && fit.gain < 0.04;
+            let has_stopped_rising = own.is_some() && value - before < 0.1 && fit.condition < 1e3;
+            if fit.is_top && (has_converged || has_stopped_rising) {
+                if is_retrial {
+                    self.spikes = 0;
+                }
                 self.add(Mode::new(fit.gaussian.about(position), *value));
                 return Ok(());
             }
             own = Some(fit.gaussian);
         }
-        self.spikes += usize::from(is_spike(&ascent));
-        let entry = ascent.entry();
-        let widths = if is_large {
+        if is_spike(&ascent) {
+            self.spikes += 1;
+        }
+        self.add_open_end(target, ascent.entry())
+    }
+
+    /// Records the height of a top that is too low to matter. It counts as a basin once it has recurred.
+    fn note_negligible(&mut self, height: f64) {
+        let is_like = |known: &f64| (known - height).abs() <= 0.1;
+        if self.heights.iter().any(is_like) {
+            return;
+        }
+        if self.stalls.iter().any(is_like) {
+            self.heights.push(height);
+        } else {
+            self.stalls.push(height);
+        }
+    }
+
+    /// Records a climb that ended at no mode. While there is no mode, the heaviest such end is the base.
+    fn add_open_end(&mut self, target: &mut Target, entry: Candidate) -> Result<()> {
+        let widths = if self.is_large() {
             self.frame.spreads()
         } else {
             widths(target, &entry, &self.frame.spreads())?
@@ -256,17 +295,21 @@ impl Search {
     /// Scales the frame of a large search to the curvature, one variable at a time. That of a parameter which
     /// all groups share grows with their number, and would slow a climb as much.
     pub fn rescale_large(&mut self, target: &mut Target) -> Result<()> {
+        if !self.is_large() {
+            return Ok(());
+        }
         let variables =
             Vec::from_iter(target.parameters().variables().iter().map(|x| x.coordinates.clone()));
-        let (mut scales, is_large) = (self.frame.spreads(), self.is_large());
-        for own in
-            variables.into_iter().filter(|own| is_large && !own.is_empty()).take(LARGEST_DIMENSION)
-        {
+        let mut scales = self.frame.spreads();
+        for own in variables.into_iter().filter(|own| !own.is_empty()).take(LARGEST_DIMENSION) {
             let mut step = vec![0.0; scales.len()];
-            own.clone().for_each(|k| step[k] = scales[k] * patternless(k).signum());
+            for k in own.clone() {
+                step[k] = scales[k] * patternless(k).signum();
+            }
             if Bend::fit(target, &self.base, &mut step, false)?.is_some() {
-                own.clone()
-                    .for_each(|k| scales[k] = 2.0 * step[k].abs() * (own.len() as f64).sqrt());
+                for k in own.clone() {
+                    scales[k] = 2.0 * step[k].abs() * (own.len() as f64).sqrt();
+                }
                 self.frame = Gaussian::diagonal(&scales);
             }
         }
@@ -275,10 +318,14 @@ impl Search {
 
     /// Takes the best climb of a large search on to its mode, and fits that after all.
     pub fn fit_large(&mut self, target: &mut Target) -> Result<()> {
-        let (mut ascent, mut frame) = (Ascent::new(self.base.clone()), self.frame.clone());
-        for _ in 0..PASSES * usize::from(self.is_large()) {
+        if !self.is_large() {
+            return Ok(());
+        }
+        let mut ascent = Ascent::new(self.base.clone());
+        let mut frame = self.frame.clone();
+        for _ in 0..PASSES {
             ascent.climb(target, &frame, &mut |_| false)?;
-            let Some(fit) = Fit::new(target, &ascent.best, &frame, self.has_gradient)? else {
+            let Some(fit) = TopFit::new(target, &ascent.best, &frame, self.has_gradient)? else {
                 break;
             };
             if fit.is_top && fit.condition < 1e3 && fit.gain < 0.04 {
@@ -334,12 +381,13 @@ impl Search {
 
     /// Whether the widths around a point say much of the mass there, as they do not in a hierarchy.
     pub fn trusts_widths(&self) -> bool {
-        !self.is_large() && (self.spikes == 0 || self.frame.dimension < 5)
+        !self.is_large() && (self.spikes == 0 || self.frame.dimension < HIERARCHY_DIMENSION)
     }
 
     /// Whether no two climbs have ended at different modes.
     pub fn has_one_basin(&self) -> bool {
-        self.heights.len() + usize::from(!self.open_ends.is_empty()) < 2
+        // All open ends together count as one basin.
+        if self.open_ends.is_empty() { self.heights.len() <= 1 } else { self.heights.is_empty() }
     }
 
     /// Whether every climb has ended at a mode.

@@ -10,8 +10,12 @@ use crate::{Generator, Result};
 
 /// On a rugged target, every other climb is from the best of this many starts.
 const SCREENED: usize = 32;
-/// A line is scanned from a quarter of a scale to a hundred, in steps of this ratio.
-const SCAN: (f64, f64, i32) = (0.25, 1.2, 33);
+/// A line is scanned from this many scales out.
+const SCAN_START: f64 = 0.25;
+/// Each step multiplies the distance by this.
+const SCAN_RATIO: f64 = 1.2;
+/// Enough to reach about a hundred scales.
+const SCAN_STEPS: i32 = 33;
 const MOST_UPTURNS: usize = 3;
 
 /// Where a climb starts.
@@ -36,6 +40,7 @@ const KINDS: [Kind; 6] = [
     Kind::Prior(&Kind::Mirrored),
     Kind::Origin,
 ];
+const KINDS_IF_LARGE: [Kind; 2] = [Kind::Prior(&Kind::Origin), Kind::Origin];
 
 impl Search {
     /// The starts for the next climb to choose from. `from_prior` gives one, if there is a prior.
@@ -53,10 +58,8 @@ impl Search {
     }
 
     fn kind(&self) -> Kind {
-        match self.is_large() {
-            true => [Kind::Prior(&Kind::Origin), Kind::Origin][self.climbs % 2],
-            false => KINDS[self.climbs % KINDS.len()],
-        }
+        let kinds: &[Kind] = if self.is_large() { &KINDS_IF_LARGE } else { &KINDS };
+        kinds[self.climbs % kinds.len()]
     }
 
     fn next_start(
@@ -74,19 +77,25 @@ impl Search {
 
     fn start_of(&self, kind: Kind, rng: &mut Generator) -> Vec<f64> {
         let radius = rng.random_range(0.0..10.0_f64).exp2();
-        let (spreads, changed) = (self.frame.spreads(), rng.random_range(0..self.frame.dimension));
-        let each =
-            self.base.position.iter().zip(spreads).enumerate().map(|(index, (&x, spread))| {
-                let noise: f64 = rng.sample(StandardNormal);
-                match kind {
-                    Kind::Origin => noise * 1.5,
-                    Kind::Afar => noise * radius,
-                    Kind::Mirrored if rng.random() => -x,
-                    _ if index == changed || rng.random() => x + 2.0 * noise * radius * spread,
-                    _ => x,
-                }
-            });
-        each.collect()
+        let always_moved = rng.random_range(0..self.frame.dimension);
+        let mut start = Vec::with_capacity(self.frame.dimension);
+        for (index, (&x, spread)) in self.base.position.iter().zip(self.frame.spreads()).enumerate()
+        {
+            let noise: f64 = rng.sample(StandardNormal);
+            let coordinate = if kind == Kind::Origin {
+                noise * 1.5
+            } else if kind == Kind::Afar {
+                noise * radius
+            } else if kind == Kind::Mirrored && rng.random() {
+                -x
+            } else if index == always_moved || rng.random() {
+                x + 2.0 * noise * radius * spread
+            } else {
+                x
+            };
+            start.push(coordinate);
+        }
+        start
     }
 
     /// Starts where symmetry or a common shift would put another mode: at the mirror image of the
@@ -94,23 +103,33 @@ impl Search {
     pub fn likely_starts(&self, target: &mut Target) -> Result<Vec<Vec<f64>>> {
         let base = &self.base.position;
         let mut starts = vec![Vec::from_iter(base.iter().map(|x| -x))];
-        for (way, side) in
-            [base, &vec![1.0; base.len()]].into_iter().flat_map(|way| [(way, 1.0), (way, -1.0)])
-        {
-            let mut whitened = way.clone();
-            self.frame.solve(&mut whitened);
-            let (unit, mut last, mut found) =
-                (side / dot(&whitened, &whitened).sqrt(), self.base.value, 0);
-            for k in (0..SCAN.2).filter(|_| unit.is_finite()) {
-                let mut position = base.clone();
-                add_scaled(&mut position, unit * SCAN.0 * SCAN.1.powi(k), way);
-                let value = target.log_density(&position)?;
-                if value > std::mem::replace(&mut last, value) && found < MOST_UPTURNS {
-                    starts.push(position);
-                    found += 1;
-                }
+        for direction in [base, &vec![1.0; base.len()]] {
+            for side in [1.0, -1.0] {
+                starts.extend(self.upturns(direction, side, target)?);
             }
         }
         Ok(starts)
+    }
+
+    /// The first few points of a scan from the base at which the density is higher than at the point before.
+    fn upturns(&self, direction: &[f64], side: f64, target: &mut Target) -> Result<Vec<Vec<f64>>> {
+        let mut whitened = direction.to_vec();
+        self.frame.solve(&mut whitened);
+        let unit = side / dot(&whitened, &whitened).sqrt();
+        if !unit.is_finite() {
+            return Ok(Vec::new());
+        }
+        let mut upturns = Vec::new();
+        let mut last = self.base.value;
+        for k in 0..SCAN_STEPS {
+            let mut position = self.base.position.clone();
+            add_scaled(&mut position, unit * SCAN_START * SCAN_RATIO.powi(k), direction);
+            let value = target.log_density(&position)?;
+            if value > last && upturns.len() < MOST_UPTURNS {
+                upturns.push(position);
+            }
+            last = value;
+        }
+        Ok(upturns)
     }
 }

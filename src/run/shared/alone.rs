@@ -12,7 +12,7 @@ use crate::run::settings::Run;
 use crate::{Error, Generator, Result};
 
 impl Run<'_> {
-    /// A copy of the target in which no angle is cut through a peak.
+    /// A copy of the target in which each angle's circle is cut away from the peaks.
     pub(in crate::run) fn centred_density(&self) -> Result<Box<dyn LogDensity + Send + '_>> {
         let mut density = self.target.copy();
         if angles(density.parameters()).is_empty() {
@@ -23,8 +23,8 @@ impl Run<'_> {
     }
 }
 
-/// The search, and a point that has counted its evaluations. For a posterior's mass it is brief, and fails if that
-/// is infinite. A peak needs no such check.
+/// The search, and a point that has counted its evaluations. If it `is_for_mass`, it may stop early, and
+/// it fails for an improper posterior. A search for the highest peak makes no such check.
 pub(in crate::run) fn search(
     run: &Run,
     density: &mut dyn LogDensity,
@@ -75,16 +75,22 @@ pub(super) fn peaks_of(search: &Search, target: &mut Target) -> Vec<Vec<Vec<f64>
     let mut position = target.point().position().to_vec();
     let least = search.log_mass().unwrap_or(0.0) + MATTERS.ln();
     let heavy = search.modes.iter().filter(|mode| mode.log_mass() > least);
-    let modes = heavy.map(|mode| (mode.centre(), &mode.gaussian));
-    let around = |(centre, gaussian): (&[f64], &Gaussian)| {
+    let mut around = |centre: &[f64], gaussian: &Gaussian| {
         let spreads = gaussian.spreads();
-        Vec::from([0.0, -1.0, 1.0].map(|side| {
+        let mut points = Vec::new();
+        for side in [0.0, -1.0, 1.0] {
             let coordinates = target.parameters().continuous_coordinates();
             for ((k, middle), spread) in coordinates.zip(centre).zip(&spreads) {
                 position[k] = middle + side * spread;
             }
-            target.values_at(&position)
-        }))
+            points.push(target.values_at(&position));
+        }
+        points
     };
-    modes.chain([(&search.base.position[..], &search.frame)]).map(around).collect()
+    let mut peaks = Vec::new();
+    for mode in heavy {
+        peaks.push(around(mode.centre(), &mode.gaussian));
+    }
+    peaks.push(around(&search.base.position, &search.frame));
+    peaks
 }

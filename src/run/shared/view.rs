@@ -33,25 +33,23 @@ impl View {
         Ok(view)
     }
 
-    /// Whether what is seen holds for all values of the integers.
+    /// Whether the continuous target is a marginal: there are no integers, or they are summed out.
     pub fn is_marginal(&self) -> bool {
         self.continuous.is_none() || self.groups.is_some()
     }
 
-    /// Gives `work` the continuous target, which it must leave where it stands.
+    /// Gives `work` the continuous target, whose point it must not move.
     pub fn with<T>(
         &mut self,
         density: &mut dyn LogDensity,
         work: impl FnOnce(&mut Target) -> Result<T>,
     ) -> Result<T> {
-        match self.groups.clone() {
-            Some(groups) => {
-                with_summed(density, &groups, |summed| self.without_summing(summed, work))
-                    .unwrap_or_else(|| {
-                        Err(Error::State { cause: "the target can no longer be summed".into() })
-                    })
-            }
-            None => self.without_summing(density, work),
+        let Some(groups) = self.groups.clone() else {
+            return self.without_summing(density, work);
+        };
+        match with_summed(density, &groups, |summed| self.without_summing(summed, work)) {
+            Some(result) => result,
+            None => Err(Error::State { cause: "the target can no longer be summed".into() }),
         }
     }
 
@@ -70,12 +68,14 @@ impl View {
 
     /// The densities in which one mixture is replaced by one of its components.
     pub fn components(&self, density: &mut dyn LogDensity) -> Vec<Box<dyn LogDensity>> {
-        let of = |density: &mut dyn LogDensity| Some(density.structure()?.starts().components());
+        let components_of = |density: &mut dyn LogDensity| match density.structure() {
+            Some(graph) => graph.starts().components(),
+            None => Vec::new(),
+        };
         match &self.groups {
-            Some(groups) => with_summed(density, groups, of).flatten(),
-            None => of(density),
+            Some(groups) => with_summed(density, groups, components_of).unwrap_or_default(),
+            None => components_of(density),
         }
-        .unwrap_or_default()
     }
 }
 
