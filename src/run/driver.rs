@@ -6,7 +6,7 @@ use super::capacity::MOST_VALUES;
 #[cfg(feature = "checkpoint")]
 use super::checkpoint::Checkpoint;
 use super::goal::{Next, lack_at_time_limit, numbers_per_draw};
-use super::prepare::{self, Prepared, Stage};
+use super::prepare::{self, Prepared, RunStage};
 use super::rewind::GRACE;
 use super::round::{Effort, Executor, Fault, Round};
 use super::round_plan::RoundPlan;
@@ -78,8 +78,8 @@ impl<'a> Driver<'a> {
         }
         let (mut driver, stage) = opened?;
         let mut shared = match stage {
-            Stage::Chains(workers) => return Ok((driver, workers)),
-            Stage::Shared(shared) => shared,
+            RunStage::Chains(workers) => return Ok((driver, workers)),
+            RunStage::Shared(shared) => shared,
         };
         driver.ended = match allowing(run.threads.unwrap_or_else(control::threads), || {
             driver.round(&mut *shared)
@@ -104,7 +104,7 @@ impl<'a> Driver<'a> {
         Ok(driver)
     }
 
-    fn open(run: &'a Run<'a>, began: Instant) -> Result<(Self, Stage<'a>)> {
+    fn open(run: &'a Run<'a>, began: Instant) -> Result<(Self, RunStage<'a>)> {
         #[cfg(feature = "checkpoint")]
         if let Some(path) = &run.checkpoint {
             return Self::with_checkpoint(run, path, began);
@@ -123,14 +123,14 @@ impl<'a> Driver<'a> {
         run: &'a Run<'a>,
         began: Instant,
         prepared: Prepared<'a>,
-    ) -> Result<(Self, Stage<'a>)> {
+    ) -> Result<(Self, RunStage<'a>)> {
         let Prepared { mut chain, provenance, stage } = prepared;
         let Provenance { warmup, thin, .. } = provenance;
         let begun = chain.traces.iter().map(|trace| trace.transitions.div_ceil(thin as u64)).max();
         chain.provenance = Some(provenance);
         let draws = run.goal.first_round(&chain, begun.unwrap_or(0) as usize)?;
         let effort = match &stage {
-            Stage::Shared(shared) if shared.is_new() => {
+            RunStage::Shared(shared) if shared.is_new() => {
                 Effort { evaluations: shared.first().0.counts.evaluations, time: began.elapsed() }
             }
             _ => Effort::default(),
@@ -158,7 +158,7 @@ impl<'a> Driver<'a> {
         run: &'a Run<'a>,
         path: &std::path::Path,
         began: Instant,
-    ) -> Result<(Self, Stage<'a>)> {
+    ) -> Result<(Self, RunStage<'a>)> {
         let (checkpoint, prepared) = match Checkpoint::resume(run, path)? {
             Some((checkpoint, prepared)) => (Some(checkpoint), prepared),
             None => (None, Self::prepare(run)?),

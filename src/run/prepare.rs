@@ -26,10 +26,10 @@ const ROUNDING: (f64, f64) = (1e-10, 1e-12);
 pub(super) struct Prepared<'a> {
     pub chain: Chain,
     pub provenance: Provenance,
-    pub stage: Stage<'a>,
+    pub stage: RunStage<'a>,
 }
 
-pub(super) enum Stage<'a> {
+pub(super) enum RunStage<'a> {
     Shared(Box<SharedWarmup<'a>>),
     Chains(Vec<Worker<'a>>),
 }
@@ -136,7 +136,7 @@ pub(super) fn start<'a>(run: &'a Run) -> Result<Prepared<'a>> {
         own_start(run, provenance.seed, number, false)?;
     }
     let chain = empty_chain(run, &numbers, &statistics(run, &first.1));
-    let stage = Stage::Shared(Box::new(SharedWarmup::new(run, provenance.seed, first)));
+    let stage = RunStage::Shared(Box::new(SharedWarmup::new(run, provenance.seed, first)));
     Ok(Prepared { chain, provenance, stage })
 }
 
@@ -165,7 +165,7 @@ pub(super) fn unprepared<'a>(run: &Run, earlier: Option<Chain>) -> Result<Prepar
         }
     };
     let provenance = chain.provenance.take().unwrap_or_else(|| run.provenance(rand::random()));
-    Ok(Prepared { chain, provenance, stage: Stage::Chains(Vec::new()) })
+    Ok(Prepared { chain, provenance, stage: RunStage::Chains(Vec::new()) })
 }
 
 /// Takes up the chain of an earlier run, if that had the same target, sampler and settings.
@@ -197,9 +197,9 @@ pub(super) fn restore<'a>(run: &'a Run, mut chain: Chain) -> Result<Prepared<'a>
             let shared = SharedWarmup::restore(run, provenance.seed, &first.continuation)?;
             let (point, state) = shared.first();
             guard(|| require_same(run, &chain, first, shared.centres(), point, state))?;
-            Stage::Shared(Box::new(shared))
+            RunStage::Shared(Box::new(shared))
         }
-        Holds::Chain => Stage::Chains(restore_workers(run, provenance.seed, &chain)?),
+        Holds::Chain => RunStage::Chains(restore_workers(run, provenance.seed, &chain)?),
     };
     if run.watchers.discard_draws {
         chain.traces.iter_mut().flat_map(Trace::series_mut).for_each(Vec::clear);

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use self::log::{Log, PERMANENT, damaged};
 use self::records::{Contents, Fingerprint, Record};
-use super::prepare::{self, Prepared, Stage, own_start};
+use super::prepare::{self, Prepared, RunStage, own_start};
 
 use super::settings::Run;
 use crate::chain::{Chain, Stop};
@@ -103,17 +103,17 @@ impl Checkpoint {
     }
 
     /// Makes the file, with all that the run has so far.
-    pub fn create(run: &Run, path: &Path, chain: &mut Chain, stage: &mut Stage) -> Result<Self> {
+    pub fn create(run: &Run, path: &Path, chain: &mut Chain, stage: &mut RunStage) -> Result<Self> {
         match stage {
-            Stage::Shared(shared) => shared.require_sealed(&mut chain.traces)?,
-            Stage::Chains(workers) => {
+            RunStage::Shared(shared) => shared.require_sealed(&mut chain.traces)?,
+            RunStage::Chains(workers) => {
                 workers.iter().zip(&mut chain.traces).try_for_each(|(x, trace)| x.seal(trace))?
             }
         }
         let provenance = chain.provenance.as_ref().expect("a run has its provenance");
         // All jobs of an array take the start of chain 0, so that they can be compared.
         let start = match stage {
-            Stage::Shared(shared) if shared.is_new() => shared.first().0.clone(),
+            RunStage::Shared(shared) if shared.is_new() => shared.first().0.clone(),
             _ => own_start(run, provenance.seed, 0, false)?.0,
         };
         let fingerprint = Fingerprint::new(run, start.values())?;
