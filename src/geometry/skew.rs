@@ -86,9 +86,11 @@ mod tests {
         fn it_is_inverted_and_has_its_slope(amount in -1.0..1.0, z in -20.0..20.0_f64) {
             let skew = Skew { centre: 0.3, scale: 1.5, ..Skew::of(amount) };
             let (image, slope) = skew.apply(z);
-            assert_relative_eq!(skew.invert(image).0, z, epsilon = 1e-10);
-            assert_relative_eq!(skew.invert(image).1, slope, epsilon = 1e-10);
-            assert_relative_eq!((skew.apply(z + 1e-6).0 - image) * 1.5e6, slope, epsilon = 1e-5);
+            let (inverse, inverse_slope) = skew.invert(image);
+            assert_relative_eq!(inverse, z, epsilon = 1e-10);
+            assert_relative_eq!(inverse_slope, slope, epsilon = 1e-10);
+            let (nearby, _) = skew.apply(z + 1e-6);
+            assert_relative_eq!((nearby - image) * 1.5e6, slope, epsilon = 1e-5);
         }
     }
 }

@@ -390,8 +390,8 @@ mod tests {
     /// One of many ways to make a vector of effects.
     fn effects<'m>(m: &'m Builder, name: &str, kind: usize) -> Expr<'m> {
         let [scale, share] = ["scale", "share"].map(|x| format!("{name}_{x}"));
-        let (scale, share) =
-            (m.param(&scale, log_normal(0.0, 0.3)), m.param(&share, beta(4.0, 4.0)));
+        let scale = m.param(&scale, log_normal(0.0, 0.3));
+        let share = m.param(&share, beta(4.0, 4.0));
         let unit = || m.params(name, ROWS, normal(0.0, 1.0));
         let path = Neighbours::new(ROWS, &Vec::from_iter((2..ROWS).map(|k| (k / 2, k)))).unwrap();
         match kind {
@@ -424,7 +424,8 @@ mod tests {
                 m.latent_process(name, &crate::model::Covariance::matern(0.5, scale, share), points)
             }
             _ => {
-                let (steps, mut level) = (unit(), m.data(0.0));
+                let steps = unit();
+                let mut level = m.data(0.0);
                 m.stack(&Vec::from_iter((0..ROWS).map(|t| {
                     level = share * level + scale * steps.at(t);
                     level
@@ -439,7 +440,8 @@ mod tests {
         #[test]
         fn the_whitening_inverts_and_its_gradient_is_that_of_its_density(kinds in [0..10_usize, 0..10], family in 0..3, seed: u64) {
             let mut model = Model::build(|m| {
-                let (mean, noise) = (effects(m, "a", kinds[0]) + effects(m, "b", kinds[1]), m.params("noise", ROWS, log_normal(0.0, 0.3)));
+                let mean = effects(m, "a", kinds[0]) + effects(m, "b", kinds[1]);
+                let noise = m.params("noise", ROWS, log_normal(0.0, 0.3));
                 let given = match family {
                     0 => normal(mean, noise),
                     1 => student_t(4.0, mean, noise),
@@ -447,7 +449,8 @@ mod tests {
                 };
                 m.observe("y", Vec::from_iter((0..ROWS).map(|k| k % 2)), given);
             }).unwrap();
-            let (rng, mut values) = (&mut generator(seed, 0), vec![0.0; model.parameters().len()]);
+            let rng = &mut generator(seed, 0);
+            let mut values = vec![0.0; model.parameters().len()];
             model.prior().unwrap().draw(&mut values, rng).unwrap();
             let mut point = Point::new(&mut model, &values).unwrap();
             let target = &mut Target::new(&mut model, &mut point);
@@ -463,11 +466,13 @@ mod tests {
             let back = density.values_at(&density.whitened(&values)).to_vec();
             prop_assert!(back.iter().zip(&values).all(|(a, b)| (a - b).abs() < 1e-6 * (1.0 + b.abs())));
 
-            let (split, u) = (density.t().len(), density.whitened(&values));
-            let (both, mut gradient) = ([density.t(), &u].concat(), vec![0.0; split + u.len()]);
+            let split = density.t().len();
+            let u = density.whitened(&values);
+            let both = [density.t(), &u].concat();
+            let mut gradient = vec![0.0; split + u.len()];
             density.evaluate(&u, Some(&mut gradient), target).unwrap();
             // The zeros of a Cholesky factor cannot move.
-            for (k, slope) in gradient.into_iter().enumerate().filter(|x| both[x.0] != 0.0) {
+            for (k, slope) in gradient.into_iter().enumerate().filter(|&(k, _)| both[k] != 0.0) {
                 let [low, high] = [-1e-5, 1e-5].map(|shift| {
                     let mut moved = both.clone();
                     moved[k] += shift;
