@@ -29,6 +29,8 @@ pub struct Findings {
     pub(crate) approximation: Option<Gaussian>,
     /// The warm-ups so far whose chains did not mix.
     pub(crate) failed_attempts: u32,
+    /// Whether the tuned sampler has been put at a new start, which need not be a typical point.
+    pub(crate) has_new_start: bool,
 }
 
 impl Findings {

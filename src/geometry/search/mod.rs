@@ -367,7 +367,7 @@ impl Search {
         } else {
             self.modes.clone()
         };
-        Findings { modes, approximation, failed_attempts: 0 }
+        Findings { modes, approximation, ..Findings::default() }
     }
 
     /// The log mass of the heaviest basin, if any was found.

@@ -10,7 +10,7 @@ use crate::density::{Counts, LogDensity, Meter, Point, Target};
 use crate::math::order::ascending;
 use crate::sampler::compose::BoxedState;
 use crate::sampler::trial::{Jumps, Spread, coordinates};
-use crate::sampler::{BoxedSampler, Sampler};
+use crate::sampler::{BoxedSampler, Findings, Sampler};
 use crate::stats::{self, SplitChains};
 use crate::{Generator, Result};
 
@@ -111,10 +111,11 @@ impl MixingCheck {
     }
 
     /// Adds a chain at this point, or else where its pilot is.
-    pub fn add(&mut self, point: Option<Point>, sampler: &BoxedSampler) {
+    pub fn add(&mut self, point: Option<Point>, findings: Findings, sampler: &BoxedSampler) {
         let pilot = &self.chains[self.chains.len() % self.pilots];
         let mut state = pilot.state.clone();
         sampler.forget(&mut state);
+        sampler.adopt(&mut state, &Findings { has_new_start: point.is_some(), ..findings });
         let point = point.unwrap_or_else(|| pilot.point.clone());
         self.chains.push(CheckedChain::new(point, state));
     }

@@ -266,7 +266,7 @@ impl SharedState {
                     guard(|| dispersed_start(mode_search, pilot, context)).ok().flatten()
                 }
             };
-            check.add(point, &run.sampler);
+            check.add(point, mode_search.search.findings(None), &run.sampler);
             return Ok(());
         }
         let Some(verdict) = check.verdict else {

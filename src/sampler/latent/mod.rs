@@ -258,6 +258,14 @@ impl LatentState {
         self.chances.copy_from_slice(&trial.chances(Safeguard::of(best)));
     }
 
+    fn settle(&mut self, target: &mut Target, rng: &mut Generator) -> Result<()> {
+        if let Some(whitened) = &mut self.whitened {
+            target.quietly(|target| whitened.settle(target, rng))?;
+        }
+        self.forget();
+        Ok(())
+    }
+
     fn is_mixture(&self) -> bool {
         self.chances.iter().filter(|&&chance| chance > 0.0).count() > 1
     }
@@ -298,6 +306,9 @@ impl Sampler for Latent {
     ) -> Result<()> {
         if state.whitened.is_none() {
             return Rotation::new().step(&mut state.plain, target, rng);
+        }
+        if std::mem::take(&mut state.findings.has_new_start) {
+            state.settle(target, rng)?;
         }
         let index = pick(state.chances, rng).unwrap_or(PLAIN);
         if state.may_diverge(index) {

@@ -240,6 +240,26 @@ impl Whitened {
         Ok(!self.is_walled())
     }
 
+    /// Takes a new start to where the kernels were tuned to work: t to the nearest bulk of its marginal, by
+    /// Laplace's approximation, and the effects to a draw from the stand-in. It is no transition of the chain.
+    pub fn settle(&mut self, target: &mut Target, rng: &mut Generator) -> Result<()> {
+        self.load(target);
+        let sweeps = if self.favourite() == Kernel::Blocked { STAGE } else { 0 };
+        let density = self.density.as_mut().ok_or_else(changed)?;
+        let mut u = vec![0.0; self.effects];
+        if density.evaluate(&u, None, target)?.is_finite() {
+            for _ in 0..sweeps {
+                self.blocked.explore(density, &u, target, rng)?;
+            }
+        }
+        fill_normal(&mut u, rng);
+        let log_density = density.evaluate(&u, None, target)?;
+        if log_density.is_finite() {
+            density.move_target(&u, log_density, target);
+        }
+        Ok(())
+    }
+
     /// One transition, of warm-up if that is given. Says whether warm-up is over.
     pub fn advance(
         &mut self,
