@@ -18,6 +18,8 @@ use crate::{Generator, Result};
 pub(super) const CHAINS: usize = 4;
 /// The first round is not judged. It only shows which coordinates are slowest.
 pub(super) const FIRST_ROUND: usize = 8;
+/// A stray must tune itself, which costs about as much as the rounds up to one of this length.
+const TIME_TO_JOIN: usize = 8 * FIRST_ROUND;
 /// The slowest coordinates of a round are those by which the next is judged, with the log density.
 const FOLLOWED: usize = 8;
 /// With fewer effective draws in a round, the chains may not yet have forgotten their starts.
@@ -193,7 +195,7 @@ impl MixingCheck {
                 return;
             }
             let is_last = length < self.round.length;
-            self.replace_stuck_chains(is_last || self.round.length > 2 * FIRST_ROUND);
+            self.replace_stuck_chains(is_last || self.round.length >= TIME_TO_JOIN);
             if is_last {
                 self.verdict = Some(Verdict::NotMixed);
                 return;

@@ -14,6 +14,8 @@ use crate::{Result, control};
 
 /// A whitening may cost as much as this many gradients.
 pub(super) const MOST_WORK: f64 = 300.0;
+/// The time of one of the stand-in's operations over that of one of a leapfrog step's, as timed on generated models.
+const OPERATION_COST: f64 = 0.4;
 /// A gradient by t costs about this many whitenings.
 const WHITENINGS_OF_GRADIENT: f64 = 3.0;
 /// The joint kernel needs at least so many steps for an effective draw.
@@ -143,8 +145,8 @@ impl WhitenedDensity {
             without_effects: vec![0.0; len],
             gradient: vec![0.0; len],
             zeros: vec![0.0; stand_in.elements.len()],
-            whitening_cost: whitening_cost + VALUE_COST * probe.cost(),
-            mapping_cost,
+            whitening_cost: OPERATION_COST * whitening_cost + VALUE_COST * probe.cost(),
+            mapping_cost: OPERATION_COST * mapping_cost,
             ..Current::default()
         };
         let mut density = Self { stand_in: Arc::new(stand_in), probe, current };
