@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::pilots::{Pilot, lag_margin};
+use super::pilots::lag_margin;
 use crate::control::guard;
 use crate::density::{Counts, LogDensity, Meter, Point, Target};
 use crate::math::order::ascending;
@@ -88,16 +88,19 @@ impl CheckedChain {
 
 impl MixingCheck {
     /// It lacks chains until they are [added](Self::add).
-    pub fn new(pilots: &[Pilot], most_transitions: usize) -> Self {
+    pub fn new<'p>(
+        pilots: impl IntoIterator<Item = (&'p Point, &'p BoxedState)>,
+        most_transitions: usize,
+    ) -> Self {
         let mut chains = Vec::new();
-        for pilot in pilots {
-            let mut point = pilot.point.clone();
+        for (point, state) in pilots {
+            let mut point = point.clone();
             point.counts = Counts::default();
-            chains.push(CheckedChain::new(point, pilot.state.clone()));
+            chains.push(CheckedChain::new(point, state.clone()));
         }
         Self {
+            pilots: chains.len(),
             chains,
-            pilots: pilots.len(),
             strays: Default::default(),
             transitions: 0,
             most_transitions,
@@ -240,5 +243,62 @@ impl MixingCheck {
         let counts = self.chains[index].point.counts;
         self.chains[index] = self.chains[index % self.pilots].clone();
         self.chains[index].point.counts = counts;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::density::density;
+    use crate::math::stream::generator;
+    use crate::sampler::RandomWalk;
+
+    /// A check of a random walk with this step, whose pilot is at 0. The last chain starts at 30, where there is a
+    /// mode of this log height.
+    fn checked(step_size: f64, other_height: f64) -> MixingCheck {
+        let mut target = density(1, move |x| {
+            f64::max(-0.5 * x[0] * x[0], other_height - 0.5 * (x[0] - 30.0).powi(2))
+        });
+        let sampler = BoxedSampler::new(RandomWalk::new().step_size(step_size));
+        let rng = &mut generator(1, 0);
+        let mut point = Point::new(&mut target, &[0.0]).unwrap();
+        let state = sampler.start(&mut Target::new(&mut target, &mut point), rng).unwrap();
+        let mut check = MixingCheck::new([(&point, &state)], 256);
+        for start in [-1.0, 1.0, 30.0] {
+            let point = Point::new(&mut target, &[start]).unwrap();
+            check.add(Some(point), Findings::default(), &sampler);
+        }
+        while check.verdict.is_none() {
+            check.advance(&mut target, &sampler, rng).unwrap();
+        }
+        check
+    }
+
+    fn strays(check: &MixingCheck) -> [bool; CHAINS] {
+        check.strays.each_ref().map(Option::is_some)
+    }
+
+    #[test]
+    fn a_chain_in_a_mode_of_no_mass_is_replaced() {
+        let check = checked(2.4, -40.0);
+        assert_eq!(check.verdict, Some(Verdict::Mixed));
+        assert_eq!(strays(&check), [false; CHAINS]);
+        assert!(check.points().iter().all(|point| point.position()[0] < 10.0));
+    }
+
+    #[test]
+    fn a_chain_in_a_mode_of_weight_is_kept_as_a_stray() {
+        let check = checked(2.4, -2.0);
+        assert_eq!(check.verdict, Some(Verdict::Mixed));
+        assert_eq!(strays(&check), [false, false, false, true]);
+        assert!(check.points()[3].position()[0] > 20.0);
+    }
+
+    #[test]
+    fn a_slow_sampler_does_not_pass_and_is_found_dearer() {
+        let slow = checked(0.05, -40.0);
+        assert_eq!(slow.verdict, Some(Verdict::NotMixed));
+        assert!(slow.transitions <= 256);
+        assert!(checked(2.4, -40.0).is_cheaper_than(&slow));
     }
 }

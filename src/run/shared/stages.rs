@@ -245,7 +245,10 @@ impl SharedState {
         if self.is_alone || longest < 3 * FIRST_ROUND {
             self.stage = Stage::Over;
         } else {
-            self.check = Some(MixingCheck::new(&pilots.active, longest));
+            self.check = Some(MixingCheck::new(
+                pilots.active.iter().map(|pilot| (&pilot.point, &pilot.state)),
+                longest,
+            ));
             self.stage = Stage::Check;
         }
         Ok(())

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use self::kernel::Kernel;
 use super::compose::forward;
 use super::slice::SliceState;
-use super::trial::{Entrant, Safeguard, Trial};
+use super::trial::{Entrant, LONGEST, Safeguard, Trial};
 use super::{Findings, Gaussian, Sampler, Slice, Target, Tuning, Warmup};
 use crate::density::VALUE_COST;
 use crate::geometry::Window;
@@ -152,7 +152,7 @@ fn fitting_length(dimension: usize, effort: usize) -> usize {
 fn new_trial(dimension: usize, effort: usize) -> Trial {
     let mut kernels = vec![Entrant::ready(VALUE_COST); SWEEP];
     kernels.push(Entrant::ready(VALUE_COST * (SWEEP_EVALUATIONS * dimension) as f64));
-    Trial::new(kernels, 0.0, effort).longer(dimension)
+    Trial::new(kernels, 0.0, effort).lasting(LONGEST * dimension)
 }
 
 /// What follows a trial. A transition gets the steps for about one effective draw, but costs no more than a sweep.

@@ -23,7 +23,9 @@ const TAIL_JUMP: usize = 1;
 const FIRST_RESCALING: usize = 2;
 /// A short trial seldom meets the far tails that the jumps are for.
 const SAFEGUARD: Safeguard = Safeguard::of(TAIL_JUMP);
-/// The trial takes at most one part in so many of a set warm-up.
+/// Every move has a turn in each transition of the trial, so it is short.
+const TRIAL_LENGTH: usize = LONGEST / 2;
+/// It takes at most one part in so many of a set warm-up.
 const TRIAL_PARTS: usize = 8;
 /// The warm-up draws that are kept to look for funnels in, and the share of them that is burn-in.
 const KEPT_DRAWS: usize = 512;
@@ -69,8 +71,9 @@ struct Found {
     transport: Option<Transport>,
     tail_jumps: Vec<Tail>,
     rescalings: Vec<Rescaling>,
-    /// The chance that a transition is followed by a tail jump.
+    /// The chance that a transition is followed by a tail jump, and by each rescaling.
     tail_jump_chance: f64,
+    rescaling_chance: f64,
     stage: Stage,
     effort: usize,
     proposal: Vec<f64>,
@@ -105,26 +108,36 @@ impl Found {
         self.tail_jumps = target.quietly(|target| Tail::find(gaussian, target))?;
         self.rescalings = Rescaling::find(draws, gaussian, target)?;
         self.tail_jump_chance = 1.0;
+        self.rescaling_chance = 1.0;
         self.tuned = Some(gaussian.clone());
         self.plan_transport();
         if !self.tail_jumps.is_empty() || !self.rescalings.is_empty() {
             let kernels = vec![Entrant::ready(VALUE_COST); FIRST_RESCALING + self.rescalings.len()];
-            self.stage = Stage::Trying(Box::new(Trial::new(kernels, 0.0, self.effort)));
+            self.stage = Stage::Trying(Box::new(
+                Trial::new(kernels, 0.0, self.effort).lasting(TRIAL_LENGTH),
+            ));
         }
         Ok(())
     }
 
-    /// A rescaling is judged by its funnel's scale, whose neck matters even if other coordinates are slower. No move
-    /// is made more than once in a transition, as a second would mostly undo the first.
+    /// No move is made more than once in a transition, as a second would mostly undo the first.
     fn end_trial(&mut self, trial: &Trial) {
         let chances = trial.chances(SAFEGUARD);
         self.tail_jump_chance = (chances[TAIL_JUMP] / chances[SAMPLER]).min(1.0);
+        let mut gaining = 0.0;
+        let mut cost = 0.0;
         for (k, rescaling) in std::mem::take(&mut self.rescalings).into_iter().enumerate() {
+            let kernel = FIRST_RESCALING + k;
             let speed = |kernel| trial.speed_along(kernel, rescaling.scale_coordinate);
-            if speed(FIRST_RESCALING + k) > speed(SAMPLER) {
+            if speed(kernel) > speed(SAMPLER) {
                 self.rescalings.push(rescaling);
+                gaining += chances[kernel] * trial.kernel(kernel).transition_cost();
+                cost += trial.kernel(kernel).transition_cost();
             }
         }
+        // A funnel's neck matters even if other coordinates are slower, so they are a safeguard too.
+        let safe = SAFEGUARD.share * trial.kernel(SAMPLER).transition_cost();
+        self.rescaling_chance = ((gaining / chances[SAMPLER]).max(safe) / cost).min(1.0);
     }
 }
 
@@ -216,7 +229,9 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
             Ok(())
         };
         for rescaling in &found.rescalings {
-            make(rescaling, rng)?;
+            if rng.random::<f64>() < found.rescaling_chance {
+                make(rescaling, rng)?;
+            }
         }
         if let Some(jump) = found.tail_jumps.choose(rng)
             && rng.random::<f64>() < found.tail_jump_chance
@@ -241,7 +256,8 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
     ) -> Result<bool> {
         match std::mem::take(&mut state.found.stage) {
             Stage::WarmingSampler(mut draws) => {
-                let length = warmup.length.map(|length| length - LONGEST.min(length / TRIAL_PARTS));
+                let length =
+                    warmup.length.map(|length| length - TRIAL_LENGTH.min(length / TRIAL_PARTS));
                 let own = Warmup { length, ..warmup };
                 let is_over =
                     own.is_last(self.sampler.warm_up(&mut state.inner, target, own, rng)?);

@@ -72,9 +72,9 @@ impl Trial {
         }
     }
 
-    /// Allows this many times the transitions, for kernels that make small steps.
-    pub fn longer(mut self, factor: usize) -> Self {
-        self.longest *= factor;
+    /// Sets the most transitions of a first trial.
+    pub fn lasting(mut self, transitions: usize) -> Self {
+        self.longest = transitions * self.effort as usize;
         self
     }
 
