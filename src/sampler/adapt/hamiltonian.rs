@@ -31,6 +31,8 @@ const LARGEST_ENERGY_ERROR: f64 = 4.0;
 /// above which it counts as strongly curved.
 const NORMAL: f64 = 0.25;
 const CURVED: f64 = 0.5;
+/// A normal target takes steps of over this, times the dimension to the power −1/4.
+const LEAST_NORMAL_STEP: f64 = 0.4;
 /// The metric is steady if a fit changes no scale by more than this factor.
 const STEADY: f64 = 2.0;
 /// The rise of the log density in a window, in its standard deviations, that shows a chain to be still climbing.
@@ -192,7 +194,10 @@ impl Learner {
         let round = std::mem::take(&mut self.round);
         let dimension = dynamics.gaussian.dimension;
         let done = warmup.iteration + 1;
-        let divergence = round.misfit / round.points as f64;
+        // Points that hardly move fit any Gaussian, as between walls, so the step must be a Gaussian's too.
+        let least_step = LEAST_NORMAL_STEP / (dimension as f64).sqrt().sqrt();
+        let is_moving = dynamics.step_size.is_some_and(|step| step > least_step);
+        let divergence = if is_moving { round.misfit / round.points as f64 } else { f64::INFINITY };
         // A fit could only spoil a metric that is exact already, as that of a normal's mode is.
         let is_exact = divergence < NEGLIGIBLE;
         let change = if is_exact { 1.0 } else { self.refit(settings, dynamics, target, rng)? };
