@@ -7,6 +7,7 @@ use ergodic::Error;
 use ergodic::chain::Warning;
 use ergodic::prelude::*;
 use ergodic::run::Cancel;
+use ergodic::sampler::Automatic;
 
 use crate::assert_error;
 
@@ -211,4 +212,26 @@ fn divergences_are_counted_against_the_transitions_that_can_diverge() {
         panic!("{warnings:?}")
     };
     assert!((trees..=trees + count).contains(&transitions) && transitions < 4000, "{warnings:?}");
+}
+
+#[test]
+fn sample_tunes_again_if_its_chains_do_not_mix_and_a_stop_then_changes_no_draw() {
+    let banana = |x: &[f64]| -0.5 * (x[0] * x[0] + ((x[1] - x[0] * x[0]) / 0.02).powi(2));
+    let plain = density(2, banana);
+    let once = Automatic::new().on(&plain).seed(1).draws(20).run().unwrap();
+    let whole = sample(&plain).seed(1).draws(20).run().unwrap();
+    let (first, all) = (once.warmup_counts().evaluations, whole.warmup_counts().evaluations);
+    assert!(all > 2 * first, "{all} evaluations, and {first} for one attempt");
+
+    for fuse in (first..all).step_by((all - first) as usize / 8) {
+        let (cancel, calls) = (Cancel::new(), AtomicUsize::new(0));
+        let fused = density(2, |x| {
+            if calls.fetch_add(1, Ordering::Relaxed) as u64 == fuse {
+                cancel.cancel();
+            }
+            banana(x)
+        });
+        let part = sample(&fused).seed(1).threads(1).cancel_with(&cancel).draws(20).run().unwrap();
+        assert!(sample(&plain).draws(20).resume(&part).run().unwrap() == whole, "after {fuse}");
+    }
 }

@@ -246,3 +246,32 @@ fn prior_scales(density: &mut dyn LogDensity, point: &mut Point, rng: &mut Gener
     };
     (0..density.parameters().continuous_coordinates().count()).map(scale).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::math::stream::generator;
+    use crate::prelude::*;
+
+    #[test]
+    fn a_climb_abandons_a_solve_far_longer_than_at_the_best_point_and_a_chain_does_not() {
+        let mut model = Model::build(|m| {
+            let speed = m.param("speed", log_normal(0.0, 2.0));
+            let path = m
+                .ode([1.0, 0.0], 0.0, [10.0], |_, y| m.stack(&[speed * y.at(1), -speed * y.at(0)]));
+            m.observe("y", [0.5], normal(path.column(0), 1.0));
+        })
+        .unwrap();
+        let point = Point::new(&mut model, &[1.0]).unwrap();
+        let mut search = ModeSearch::new(&mut model, &point, &[], &mut generator(1, 0)).unwrap();
+        let at = |speed: f64| {
+            move |search: &mut ModeSearch, density: &mut dyn LogDensity| {
+                search.view.with(density, |target| target.log_density(&[speed.ln()]))
+            }
+        };
+        assert!(search.sparing_solves(&mut model, at(2.0)).unwrap().is_finite());
+        assert_eq!(search.sparing_solves(&mut model, at(20.0)).unwrap(), f64::NEG_INFINITY);
+        assert!(search.extra_cost > 0);
+        assert!(at(20.0)(&mut search, &mut model).unwrap().is_finite());
+    }
+}

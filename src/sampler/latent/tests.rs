@@ -12,7 +12,8 @@ use crate::stats::SplitChains;
 
 const GROUPS: usize = 15;
 const ROWS: usize = 8 * GROUPS;
-const DRAWS: usize = 600;
+/// Chance adds about 18 / ESS to the share that the effects explain.
+const DRAWS: usize = 1500;
 /// A stand-in that moves with the parameter holds it still, and leaves an ESS under 10.
 const LEAST_ESS: f64 = 30.0;
 

@@ -6,6 +6,7 @@ mod agreement;
 mod capped;
 mod coverage;
 mod fit;
+mod kernels;
 mod ranks;
 mod seeds;
 mod survey;
