@@ -269,11 +269,6 @@ impl LatentState {
     fn is_mixture(&self) -> bool {
         self.chances.iter().filter(|&&chance| chance > 0.0).count() > 1
     }
-
-    /// Whether a divergence of this kernel is only a rejection. Whitening reaches the necks where the plain sampler has them.
-    fn may_diverge(&self, index: usize) -> bool {
-        index == PLAIN && self.whitened.is_some()
-    }
 }
 
 impl Sampler for Latent {
@@ -311,11 +306,13 @@ impl Sampler for Latent {
             state.settle(target, rng)?;
         }
         let index = pick(state.chances, rng).unwrap_or(PLAIN);
-        if state.may_diverge(index) {
-            target.quietly(|target| state.advance(index, target, None, rng))?;
+        let before = target.point.counts;
+        state.advance(index, target, None, rng)?;
+        // Whitening reaches the necks where the plain sampler diverges, so that is only a rejection.
+        if index == PLAIN {
+            target.point.counts.divergences = before.divergences;
+            target.point.counts.trajectories = before.trajectories;
             state.plain.overlook_divergence();
-        } else {
-            state.advance(index, target, None, rng)?;
         }
         Ok(())
     }
