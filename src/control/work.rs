@@ -36,6 +36,11 @@ impl Mark {
     }
 }
 
+/// The limit that [`limiting_solves`] has set, on which a density's values depend.
+pub(crate) fn limit() -> u64 {
+    MOST_FOR_SOLVE.get()
+}
+
 /// Does `work` while any solve that takes more than so many operations fails.
 ///
 /// That changes the density, so it is only for work that gives advice, such as the search for modes.

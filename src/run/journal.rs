@@ -185,7 +185,7 @@ impl<'a> Journalled<'a> {
 
 fn key(call: &Call, input: &[f64], has_gradient: bool) -> u64 {
     let mut hasher = DefaultHasher::new();
-    (call, has_gradient).hash(&mut hasher);
+    (call, has_gradient, work::limit()).hash(&mut hasher);
     for value in input {
         hasher.write_u64(value.to_bits());
     }

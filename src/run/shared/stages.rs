@@ -453,13 +453,13 @@ fn dispersed_start(
         let start = continuous_part(&random, *density);
         let frame = pilot.shape(start.len()).unwrap_or_else(|| mode_search.search.frame.clone());
         let own = continuous_part(&pilot.point, *density);
-        let (level, end) = mode_search.sparing_solves(*density, |this, density| {
+        let level = mode_search.view.with(*density, |target| target.log_density(&own))?;
+        let end = mode_search.sparing_solves(*density, |this, density| {
             this.view.with(density, |target| {
-                let level = target.log_density(&own)?;
                 let value = target.log_density(&start)?;
                 let mut ascent = Ascent::new(Candidate { position: start, value });
                 ascent.climb(target, &frame, &mut |ascent| ascent.best.value > level)?;
-                Ok((level, ascent.best))
+                Ok(ascent.best)
             })
         })?;
         if end.value < level - lag_margin(&pilot.point) {
