@@ -125,6 +125,12 @@ impl MixingCheck {
         self.chains.push(CheckedChain::new(point, state));
     }
 
+    /// Whether a chain was replaced in the last round, and so is where an earlier one is.
+    pub fn is_copy(&self, index: usize) -> bool {
+        let position = self.chains[index].point.position();
+        self.chains[..index].iter().any(|chain| chain.point.position() == position)
+    }
+
     pub fn is_cheaper_than(&self, other: &Self) -> bool {
         self.cost_of_effective_draw < other.cost_of_effective_draw
     }

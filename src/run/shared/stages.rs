@@ -400,7 +400,7 @@ impl SharedState {
             let chain = &check.chains[number % CHAINS];
             (point, state) = (&chain.point, &chain.state);
             // A chain that shares its start with another must first move away from it.
-            if number >= CHAINS {
+            if number >= CHAINS || check.is_copy(number) {
                 steps = check.transitions;
             }
         }
