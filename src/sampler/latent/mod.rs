@@ -302,6 +302,7 @@ impl Sampler for Latent {
         if state.whitened.is_none() {
             return Rotation::new().step(&mut state.plain, target, rng);
         }
+        // Only the check of mixing sets this, and it makes the next transitions itself.
         if std::mem::take(&mut state.findings.has_new_start) {
             state.settle(target, rng)?;
         }
@@ -362,8 +363,8 @@ impl Sampler for Latent {
     }
 
     fn tuning(&self, state: &LatentState) -> Tuning {
-        let mut plain = Rotation::new().tuning(&state.plain);
         let Some(whitened) = &state.whitened else {
+            let mut plain = Rotation::new().tuning(&state.plain);
             if let Some(refusal) = &state.refusal {
                 plain.method += &format!(", without whitening the effects as {refusal}");
             }
@@ -373,7 +374,8 @@ impl Sampler for Latent {
         let mut tuning =
             whitened.tuning(if of_joint > of_blocked { Kernel::Joint } else { Kernel::Blocked });
         if of_plain > 0.0 {
-            tuning.method = format!("{}, in turn with {}", plain.method, tuning.method);
+            tuning.method =
+                format!("{:.0}% plain sampler, else {}", 100.0 * of_plain, tuning.method);
         }
         tuning
             .with("plain_share", [of_plain])
