@@ -39,8 +39,7 @@ impl Draws<'_> {
         }
         // A trajectory goes only where there is mass, so a solver that fails on it loses some, as a
         // divergence does. A slice's bracket goes much further.
-        let follows_trajectories =
-            (self.counts().trajectories > 0 || self.worst_energy().is_some());
+        let follows_trajectories = self.counts().trajectories > 0 || self.worst_energy().is_some();
         let severity = if follows_trajectories { Severity::Hopeless } else { Severity::Note };
         Some((Warning::SolverFailed { count }, severity))
     }

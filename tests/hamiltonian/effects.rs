@@ -335,3 +335,21 @@ fn an_exact_whitening_serves_two_modes() {
     let step = &chain.summary()["step"];
     assert!((chain.eap()["step"] - 0.58792).abs() < 4.0 * step.mcse_mean.unwrap());
 }
+
+#[test]
+fn failed_solves_refuse_a_run_whichever_kernels_it_mixes() {
+    let model = Model::build(|m| {
+        let mean = m.param("mean", normal(0.0, 5.0));
+        let spread = m.param("spread", half_normal(2.0));
+        let levels = m.params("levels", 10, normal(mean, spread));
+        m.observe("y", [0, 3, 1, 9, 2, 0, 0, 14, 5, 1], poisson_log(levels));
+        // It fails on a tenth of the posterior.
+        let path = m.ode([1.0], 0.0, [1.0], |_, y| 0.01 * y * (2.6 - spread).sqrt());
+        m.observe("w", [1.0], normal(path.column(0), 100.0));
+    });
+    let model = model.unwrap();
+    for seed in 0..6 {
+        let message = sample(&model).seed(seed).run().unwrap_err().to_string();
+        assert!(message.contains("solver"), "{message}");
+    }
+}
