@@ -37,8 +37,15 @@ const WHITENED: [usize; 2] = [1, 2];
 /// The plain sampler needs at least so many steps for an effective draw of a hierarchy.
 const LEAST_PLAIN_COST: f64 = 3.0;
 /// A short stretch flatters the plain sampler, whose few slow coordinates hide among many quick ones. So it needs this
-/// many times the usual evidence to win, and the favourite whitened kernel may tune for as many times as long.
-const FAVOUR: f64 = 4.0;
+/// many times the usual evidence to win.
+const DOUBT: f64 = 4.0;
+/// The effective draws within which a whitened kernel must be able to win back its tuning. A slow run has about
+/// six times as many. The plain sampler gets twice as many, as its rivals are mostly fast.
+const PATIENCE: f64 = 100.0;
+/// Where the stand-in fits, the favourite kernel is tuned for the cost of about so many effective draws.
+const HEAD_START: f64 = 600.0;
+/// The share of the cost that a whitened kernel keeps when the plain sampler wins.
+const WHITENED_SHARE: f64 = 0.05;
 /// A set warm-up that is shorter leaves no time to fit a whitening.
 const SHORTEST: usize = 80;
 
@@ -86,10 +93,12 @@ impl LatentState {
         if warmup.length.is_some() {
             return Stage::Tuning;
         }
-        let mut kernels = vec![Entrant::untuned(LEAST_PLAIN_COST).doubted(FAVOUR)];
+        let mut kernels = vec![Entrant::untuned(LEAST_PLAIN_COST, 2.0 * PATIENCE).doubted(DOUBT)];
         for kernel in KERNELS.into_iter().flatten() {
-            let favour = if kernel == whitened.favourite() { FAVOUR } else { 1.0 };
-            kernels.push(Entrant::untuned(whitened.least_cost(kernel)).favoured(favour));
+            let head_start = if kernel == whitened.favourite() { HEAD_START } else { 0.0 };
+            kernels.push(
+                Entrant::untuned(whitened.least_cost(kernel), PATIENCE).with_head_start(head_start),
+            );
         }
         Stage::Trying(Box::new(Trial::new(kernels, DRAW_COST, self.findings.effort())))
     }
@@ -255,7 +264,8 @@ impl LatentState {
         let Some(best) = measured.max_by(|&a, &b| speed(a).total_cmp(&speed(b))) else {
             return self.refuse(Refusal::PlainIsCheaper);
         };
-        self.chances.copy_from_slice(&trial.chances(Safeguard::of(best)));
+        self.chances
+            .copy_from_slice(&trial.chances(Safeguard { kernel: best, share: WHITENED_SHARE }));
     }
 
     fn settle(&mut self, target: &mut Target, rng: &mut Generator) -> Result<()> {
@@ -374,8 +384,8 @@ impl Sampler for Latent {
         let mut tuning =
             whitened.tuning(if of_joint > of_blocked { Kernel::Joint } else { Kernel::Blocked });
         if of_plain > 0.0 {
-            tuning.method =
-                format!("{:.0}% plain sampler, else {}", 100.0 * of_plain, tuning.method);
+            let percent = (100.0 * of_plain).clamp(1.0, 99.0);
+            tuning.method = format!("{percent:.0}% plain sampler, else {}", tuning.method);
         }
         tuning
             .with("plain_share", [of_plain])

@@ -8,8 +8,6 @@ use super::jumps::{Halves, Jumps, Spread};
 pub(super) const TURN: usize = 10;
 /// The effective draws that measure a kernel to within about a fifth.
 const ENOUGH: usize = 50;
-/// A kernel may tune for as long as it could win that back within so many effective draws, about a tenth of a run.
-const PATIENCE: f64 = 200.0;
 /// The root of a count has a standard error of a half, and a kernel is allowed three of those.
 const OPTIMISM: f64 = 1.5;
 
@@ -52,17 +50,20 @@ impl Entrant {
         }
     }
 
-    /// One that must first be tuned. That costs much more than measuring it, so it is then measured well.
-    pub fn untuned(least_cost: f64) -> Self {
-        let stage = Stage::Tuning { spent: 0.0, patience: PATIENCE };
-        Self { stage, fewest: ENOUGH, ..Self::ready(least_cost) }
+    /// One that must first be tuned, which it may do for as long as so many effective draws could win that back.
+    /// Tuning costs much more than measuring, so it is then measured well.
+    pub fn untuned(least_cost: f64, patience: f64) -> Self {
+        Self {
+            stage: Stage::Tuning { spent: 0.0, patience },
+            fewest: ENOUGH,
+            ..Self::ready(least_cost)
+        }
     }
 
-    /// It gets its turns of tuning as if it were this many times as cheap.
-    pub fn favoured(mut self, factor: f64) -> Self {
-        self.least_cost /= factor;
-        if let Stage::Tuning { patience, .. } = &mut self.stage {
-            *patience *= factor;
+    /// The cost of so many of its effective draws, at their cheapest, is not held against its tuning.
+    pub fn with_head_start(mut self, draws: f64) -> Self {
+        if let Stage::Tuning { spent, .. } = &mut self.stage {
+            *spent = -draws * self.least_cost;
         }
         self
     }
@@ -106,7 +107,7 @@ impl Entrant {
     pub(super) fn hoped_cost(&self, draw_cost: f64, effort: f64) -> f64 {
         let least = self.least_cost + draw_cost;
         if let Stage::Tuning { spent, patience } = self.stage {
-            return least + spent / (patience * effort);
+            return least + spent.max(0.0) / (patience * effort);
         }
         if self.transitions < self.fewest {
             return 0.0;

@@ -107,7 +107,7 @@ fn a_kernel_that_cannot_win_is_never_run_and_as_a_safeguard_gets_its_share_of_th
 #[test]
 fn tuning_is_given_up_in_proportion_to_what_it_could_gain() {
     let spent = |values| {
-        let entrants = vec![Entrant::ready(1.0), Entrant::untuned(1.0)];
+        let entrants = vec![Entrant::ready(1.0), Entrant::untuned(1.0, 200.0)];
         hold(&[Kernel::independent(values)], entrants, 1).1
     };
     // The leader's effective draws cost 1 and 11 steps, so 200 of them could save 0 and 2000.
