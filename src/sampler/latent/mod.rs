@@ -319,8 +319,8 @@ impl Sampler for Latent {
         let index = pick(state.chances, rng).unwrap_or(PLAIN);
         let before = target.point.counts;
         state.advance(index, target, None, rng)?;
-        // Whitening reaches the necks where the plain sampler diverges, so that is only a rejection.
-        if index == PLAIN {
+        // Whitening reaches the necks where the plain sampler diverges, if it makes most transitions.
+        if index == PLAIN && state.chances[PLAIN] < 0.5 {
             target.point.counts.divergences = before.divergences;
             target.point.counts.trajectories = before.trajectories;
             state.plain.overlook_divergence();
