@@ -150,8 +150,10 @@ fn it_is_invariant_with_bad_sites() {
         (Automatic::new(), model, counts)
     };
     let rng = &mut Generator::seed_from_u64(1);
-    mapped(&simulate(&prior(rng), rng).1, 3);
-    Check::new().restarts(10_000).steps(3).joint(prior, simulate).unwrap();
+    // A set warm-up holds no trial, which the plain sampler could win.
+    let chain = sample(&simulate(&prior(rng), rng).1).warmup(200).draws(1).seed(1).run().unwrap();
+    assert_eq!(chain.tuning()[0].get("blocked_share"), Some(&[1.0][..]));
+    Check::new().warmup(200).restarts(10_000).steps(3).joint(prior, simulate).unwrap();
 }
 
 #[test]

@@ -216,7 +216,7 @@ fn divergences_are_counted_against_the_transitions_that_can_diverge() {
 
 #[test]
 fn sample_tunes_again_if_its_chains_do_not_mix_and_a_stop_then_changes_no_draw() {
-    let banana = |x: &[f64]| -0.5 * (x[0] * x[0] + ((x[1] - x[0] * x[0]) / 0.02).powi(2));
+    let banana = |x: &[f64]| -0.5 * (x[0] * x[0] + ((x[1] - x[0] * x[0]) / 0.005).powi(2));
     let plain = density(2, banana);
     let once = Automatic::new().on(&plain).seed(1).draws(20).run().unwrap();
     let whole = sample(&plain).seed(1).draws(20).run().unwrap();

@@ -12,7 +12,6 @@ use crate::stats::SplitChains;
 
 const GROUPS: usize = 15;
 const ROWS: usize = 8 * GROUPS;
-/// Chance adds about 18 / ESS to the share that the effects explain.
 const DRAWS: usize = 1500;
 /// A stand-in that moves with the parameter holds it still, and leaves an ESS under 10.
 const LEAST_ESS: f64 = 30.0;
@@ -106,6 +105,8 @@ fn departure(rows: Rows, is_censored: bool) -> Result<(f64, f64), String> {
     for effect in 0..count {
         explained += correlation(&own, &Vec::from_iter(whitened.iter().map(|u| u[effect]))).powi(2);
     }
+    // Each squared correlation is at least 1 / DRAWS by chance alone.
+    explained -= (count + 1) as f64 / DRAWS as f64;
     Ok((squares.iter().sum::<f64>() / squares.len() as f64, explained))
 }
 
