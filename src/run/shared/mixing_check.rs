@@ -120,7 +120,9 @@ impl MixingCheck {
         let pilot = &self.chains[self.chains.len() % self.pilots];
         let mut state = pilot.state.clone();
         sampler.forget(&mut state);
-        sampler.adopt(&mut state, &Findings { has_new_start: point.is_some(), ..findings });
+        if point.is_some() {
+            sampler.adopt(&mut state, &Findings { has_new_start: true, ..findings });
+        }
         let point = point.unwrap_or_else(|| pilot.point.clone());
         self.chains.push(CheckedChain::new(point, state));
     }

@@ -143,7 +143,8 @@ impl Sampler for Tempering<'_> {
     }
 
     fn adopt(&self, state: &mut TemperingState, findings: &Findings) {
-        if self.leaps {
+        // A new start brings no new modes, and the rungs may have found more than the search.
+        if self.leaps && !findings.has_new_start {
             let fits = |mode: &&Mode| mode.gaussian.dimension == state.dimension;
             state.rungs.mode_jump.modes = findings.modes.iter().filter(fits).cloned().collect();
         }
