@@ -36,12 +36,11 @@ const PLAIN: usize = 0;
 const WHITENED: [usize; 2] = [1, 2];
 /// The plain sampler needs at least so many steps for an effective draw of a hierarchy.
 const LEAST_PLAIN_COST: f64 = 3.0;
-/// A short stretch flatters the plain sampler, whose few slow coordinates hide among many quick ones. So it needs this
-/// many times the usual evidence to win.
+/// A short stretch flatters the plain sampler, which has not met a funnel's neck. So it needs this many times the usual
+/// evidence to win, and the favourite whitened kernel may tune for as many times as long.
 const DOUBT: f64 = 4.0;
-/// The effective draws within which a whitened kernel must be able to win back its tuning. A slow run has about
-/// six times as many. The plain sampler gets twice as many, as its rivals are mostly fast.
-const PATIENCE: f64 = 100.0;
+/// The effective draws within which a kernel must be able to win back its tuning, about a tenth of a run.
+const PATIENCE: f64 = 200.0;
 /// Where the stand-in fits, the favourite kernel is tuned for the cost of about so many effective draws.
 const HEAD_START: f64 = 600.0;
 /// The share of the cost that a whitened kernel keeps when the plain sampler wins.
@@ -93,12 +92,14 @@ impl LatentState {
         if warmup.length.is_some() {
             return Stage::Tuning;
         }
-        let mut kernels = vec![Entrant::untuned(LEAST_PLAIN_COST, 2.0 * PATIENCE).doubted(DOUBT)];
+        let mut kernels = vec![Entrant::untuned(LEAST_PLAIN_COST, PATIENCE).doubted(DOUBT)];
         for kernel in KERNELS.into_iter().flatten() {
-            let head_start = if kernel == whitened.favourite() { HEAD_START } else { 0.0 };
-            kernels.push(
-                Entrant::untuned(whitened.least_cost(kernel), PATIENCE).with_head_start(head_start),
-            );
+            let least_cost = whitened.least_cost(kernel);
+            kernels.push(if kernel == whitened.favourite() {
+                Entrant::untuned(least_cost, DOUBT * PATIENCE).with_head_start(HEAD_START)
+            } else {
+                Entrant::untuned(least_cost, 0.5 * PATIENCE)
+            });
         }
         Stage::Trying(Box::new(Trial::new(kernels, DRAW_COST, self.findings.effort())))
     }
