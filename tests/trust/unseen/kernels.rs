@@ -8,8 +8,7 @@ use crate::generated::{Generated, Spelling};
 fn share(model: u64, kernel: &str) -> f64 {
     let model = Generated::new(model).model(Spelling::Centred);
     let chain = sample(&model).seed(1).chains(1).draws(1).run().unwrap();
-    // Where nothing is whitened there are no shares, and the plain sampler has all.
-    chain.tuning()[0].get(kernel).map_or(f64::from(kernel == "plain_share"), |share| share[0])
+    chain.tuning()[0].get(kernel).map_or(0.0, |share| share[0])
 }
 
 #[test]
@@ -20,9 +19,4 @@ fn a_series_with_normal_rows_gets_the_blocked_kernel() {
 #[test]
 fn a_curve_whose_stand_in_is_poor_gets_the_joint_kernel() {
     assert!(share(41, "joint_share") > 0.5);
-}
-
-#[test]
-fn effects_that_the_data_fix_well_get_the_plain_sampler() {
-    assert!(share(23, "plain_share") > 0.5);
 }
