@@ -52,6 +52,8 @@ pub(crate) struct Hierarchy {
     pub effects: Vec<usize>,
     /// The hyperparameters that set the groups' spread.
     pub scales: Vec<usize>,
+    /// Whether the groups are squeezed together as a scale goes to 0, which makes a funnel as the model is written.
+    pub has_neck: bool,
 }
 
 impl Hierarchy {

@@ -27,8 +27,9 @@ impl Definition {
     pub(in crate::model) fn hierarchy(&self) -> Option<Hierarchy> {
         let scaling = Scaling::new(self);
         let mut spreads = self.centred_groups(&scaling);
-        self.add_non_centred_groups(&scaling, &mut spreads);
         self.add_groups_that_fit_every_row(&mut spreads);
+        let has_neck = !spreads.groups.is_empty();
+        self.add_non_centred_groups(&scaling, &mut spreads);
         let Spreads { groups, setters } = spreads;
 
         let mut scales = self.parameters_behind(setters);
@@ -45,7 +46,7 @@ impl Definition {
                 effects.push(place);
             }
         }
-        Some(Hierarchy { groups: groups.into_iter().collect(), effects, scales })
+        Some(Hierarchy { groups: groups.into_iter().collect(), effects, scales, has_neck })
     }
 
     /// The parameters whose prior has a spread or a shape that another one sets.

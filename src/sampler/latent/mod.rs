@@ -25,7 +25,7 @@ use super::hamiltonian::Transition;
 use super::rotation::RotationState;
 use super::trial::{DRAW_COST, Entrant, Safeguard, Trial};
 use super::{Findings, Gaussian, Rotation, Sampler, Target, Tuning, Warmup, advance};
-use crate::density::{Measure, Meter};
+use crate::density::{Hierarchy, Measure, Meter};
 use crate::geometry::modes::MATTERS;
 use crate::math::variates::pick;
 use crate::{Error, Generator, Result};
@@ -36,13 +36,17 @@ const PLAIN: usize = 0;
 const WHITENED: [usize; 2] = [1, 2];
 /// The plain sampler needs at least so many steps for an effective draw of a hierarchy.
 const LEAST_PLAIN_COST: f64 = 3.0;
-/// A short stretch flatters the plain sampler, which has not met a funnel's neck. So it needs this many times the usual
-/// evidence to win, and the favourite whitened kernel may tune for as many times as long.
-const DOUBT: f64 = 4.0;
+/// A short stretch flatters the plain sampler. So it needs this many times the usual evidence to win, and the whitened
+/// kernels may tune for as many times as long.
+const DOUBT: f64 = 2.0;
+/// The same where the model as written has a funnel, whose neck the stretch may not have met.
+const DOUBT_WITH_NECK: f64 = 4.0;
 /// The effective draws within which a kernel must be able to win back its tuning, about a tenth of a run.
 const PATIENCE: f64 = 200.0;
+/// The same for the whitened kernel that promises less.
+const SECOND_PATIENCE: f64 = 25.0;
 /// Where the stand-in fits, the favourite kernel is tuned for the cost of about so many effective draws.
-const HEAD_START: f64 = 600.0;
+const HEAD_START: f64 = 150.0;
 /// The share of the cost that a whitened kernel keeps when the plain sampler wins.
 const WHITENED_SHARE: f64 = 0.05;
 /// A set warm-up that is shorter leaves no time to fit a whitening.
@@ -81,6 +85,10 @@ fn index_of(kernel: Kernel) -> usize {
     KERNELS.iter().position(|&known| known == Some(kernel)).expect("it is listed")
 }
 
+fn hierarchy(target: &mut Target) -> Option<Hierarchy> {
+    target.density.structure()?.latent().hierarchy()
+}
+
 impl LatentState {
     fn read_graph(&mut self, target: &mut Target, warmup: Warmup) -> Stage {
         match self.whitening(target, warmup) {
@@ -92,13 +100,15 @@ impl LatentState {
         if warmup.length.is_some() {
             return Stage::Tuning;
         }
-        let mut kernels = vec![Entrant::untuned(LEAST_PLAIN_COST, PATIENCE).doubted(DOUBT)];
+        let has_neck = hierarchy(target).is_some_and(|hierarchy| hierarchy.has_neck);
+        let doubt = if has_neck { DOUBT_WITH_NECK } else { DOUBT };
+        let mut kernels = vec![Entrant::untuned(LEAST_PLAIN_COST, PATIENCE).doubted(doubt)];
         for kernel in KERNELS.into_iter().flatten() {
             let least_cost = whitened.least_cost(kernel);
             kernels.push(if kernel == whitened.favourite() {
-                Entrant::untuned(least_cost, DOUBT * PATIENCE).with_head_start(HEAD_START)
+                Entrant::untuned(least_cost, doubt * PATIENCE).with_head_start(doubt * HEAD_START)
             } else {
-                Entrant::untuned(least_cost, 0.5 * PATIENCE)
+                Entrant::untuned(least_cost, doubt * SECOND_PATIENCE)
             });
         }
         Stage::Trying(Box::new(Trial::new(kernels, DRAW_COST, self.findings.effort())))
@@ -107,8 +117,7 @@ impl LatentState {
     /// `None` if the target has no effects.
     fn whitening(&self, target: &mut Target, warmup: Warmup) -> Result<Option<Whitened>, Refusal> {
         let refuse_hierarchy = |target: &mut Target, refusal| {
-            let hierarchy = target.density.structure().and_then(|graph| graph.latent().hierarchy());
-            if hierarchy.is_some() { Err(refusal) } else { Ok(None) }
+            if hierarchy(target).is_some() { Err(refusal) } else { Ok(None) }
         };
         if warmup.length.is_some_and(|length| length < SHORTEST) {
             return refuse_hierarchy(target, Refusal::ShortWarmup);
