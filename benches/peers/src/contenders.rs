@@ -168,7 +168,10 @@ fn peer(settings: impl Settings, subject: &Subject, seed: u64, cap: Duration) ->
         let mut chain = settings.new_chain(number as u64, math, rng).expect("default settings");
         let mut start =
             || (0..density.dim()).map(|_| rng.random_range(-2.0..2.0)).collect::<Vec<_>>();
-        (0..100).find(|_| chain.set_position(&start()).is_ok()).expect("a start");
+        // On raw predictors its own starts can all overflow, and then it is given one of ours.
+        if !(0..100).any(|_| chain.set_position(&start()).is_ok()) {
+            chain.set_position(density.point.position()).expect("a draw is a valid start");
+        }
         let mut draws = Vec::with_capacity(DRAWS);
         while draws.len() < DRAWS {
             let (draw, progress) = chain.draw().expect("the target is sound");
