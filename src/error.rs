@@ -54,6 +54,18 @@ pub enum Error {
         source: Box<dyn std::error::Error + Send + Sync>,
     },
 
+    /// The density gave two values at one point, and samplers would be biased by that.
+    #[error(
+        "the log density was {} and then {} at {point}: make it a function of the parameters alone, \
+         or use `noisy_density` if it is the log of an unbiased random estimate", values[0], values[1]
+    )]
+    NoisyDensity {
+        /// Where it was evaluated.
+        point: String,
+        /// The two values.
+        values: [f64; 2],
+    },
+
     /// A sampler cannot stand at this point.
     #[error("{cause}")]
     InvalidPoint {
@@ -228,7 +240,7 @@ pub enum Error {
         symptom: String,
     },
 
-    /// Laplace's method cannot be trusted on this target.
+    /// No approximation can be trusted on this target.
     #[error("the target has no approximation that can be trusted, as {cause}; use `sample`")]
     NoApproximation {
         /// Why not.

@@ -172,7 +172,7 @@ pub type Generator = rand::rngs::ChaCha8Rng;
 pub mod prelude {
     pub use crate::density::{
         Constraint, Differentiable, LogDensity, Parameters, Scalar, density, density_with_autodiff,
-        density_with_gradient,
+        density_with_gradient, noisy_density,
     };
 
     #[cfg(feature = "model")]

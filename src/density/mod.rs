@@ -4,6 +4,7 @@
 //! maps them to unconstrained space, adds the Jacobian and applies the chain rule.
 
 mod autodiff;
+mod batch;
 mod chart;
 mod closure;
 mod constraint;
@@ -13,6 +14,7 @@ pub(crate) mod effects;
 pub(crate) mod label;
 pub(crate) mod matching;
 mod meter;
+mod noisy;
 mod parameters;
 mod schema;
 pub(crate) mod structure;
@@ -22,12 +24,14 @@ mod variable;
 
 pub use crate::math::scalar::Scalar;
 pub use autodiff::{Differentiable, density_with_autodiff};
+pub(crate) use batch::Batching;
 pub(crate) use chart::Chart;
 pub use closure::{density, density_with_gradient};
 pub use constraint::Constraint;
 pub(crate) use counts::{Counts, Event};
 pub use data::Data;
 pub(crate) use meter::{Meter, VALUE_COST};
+pub use noisy::noisy_density;
 pub(crate) use parameters::MAX_ELEMENTS;
 pub use parameters::Parameters;
 pub use schema::Schema;
@@ -139,6 +143,18 @@ pub trait LogDensity {
 
     /// Says which term is at fault at a point where the density is not finite.
     fn explain(&mut self, _values: &[f64]) -> Option<String> {
+        None
+    }
+
+    /// Whether it is a [`noisy_density`], whose slopes and curvatures mean nothing.
+    #[doc(hidden)]
+    fn is_noisy(&self) -> bool {
+        false
+    }
+
+    /// Its threads, if it has any to spare.
+    #[doc(hidden)]
+    fn batching(&mut self) -> Option<&mut dyn Batching> {
         None
     }
 }

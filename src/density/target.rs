@@ -457,7 +457,7 @@ impl<'a> Target<'a> {
     }
 
     #[inline]
-    fn count(&mut self, log_density: f64) -> f64 {
+    pub(super) fn count(&mut self, log_density: f64) -> f64 {
         let counts = &mut self.point.counts;
         counts.evaluations += 1;
         if log_density.is_finite() {

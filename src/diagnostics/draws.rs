@@ -100,7 +100,9 @@ impl<'a> Draws<'a> {
 
     /// What cut the run short, if anything did.
     pub fn interruption(self) -> Option<Stop> {
-        use Stop::{Cancelled, Failed, TimeLimit, Unfinished};
-        self.stop().filter(|stop| matches!(stop, Failed | TimeLimit | Cancelled | Unfinished))
+        use Stop::{Cancelled, EvaluationLimit, Failed, TimeLimit, Unfinished};
+        self.stop().filter(|stop| {
+            matches!(stop, Failed | TimeLimit | EvaluationLimit | Cancelled | Unfinished)
+        })
     }
 }

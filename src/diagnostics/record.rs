@@ -130,6 +130,8 @@ pub enum Stop {
     Cancelled,
     /// It was killed, or is still going, so the draws in its checkpoint are incomplete.
     Unfinished,
+    /// It reached its limit on evaluations, so the draws are incomplete.
+    EvaluationLimit,
 }
 
 impl fmt::Display for Stop {
@@ -141,6 +143,7 @@ impl fmt::Display for Stop {
             Self::GaveUp => "more draws would not have helped",
             Self::Failed => "it ended with an error",
             Self::TimeLimit => "it reached its time limit",
+            Self::EvaluationLimit => "it reached its limit on evaluations",
             Self::Cancelled => "it was cancelled",
             Self::Unfinished => "it was killed, or is still going",
         })

@@ -87,6 +87,15 @@ impl Objective for Whitened<'_, '_> {
         self.target.value(&self.position)
     }
 
+    fn values(&mut self, offsets: &Matrix) -> Result<Vec<f64>> {
+        let mut positions = Matrix::zeros(0, offsets.columns);
+        for offsets in offsets.rows() {
+            place(self.frame, self.origin, offsets, &mut self.position);
+            positions.entries.extend_from_slice(&self.position);
+        }
+        self.target.values(&positions)
+    }
+
     fn value_with_gradient(
         &mut self,
         offsets: &[f64],

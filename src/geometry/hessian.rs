@@ -100,11 +100,15 @@ pub(crate) fn curvature(
     }
     let mut curvature = Matrix::from_diagonal(&Vec::from_iter(bends.iter().map(|bend| bend.value)));
     for i in 0..size {
-        for j in 0..i {
-            let mut both = steps.row(i).to_vec();
-            add_scaled(&mut both, 1.0, steps.row(j));
-            let together = Bend::over(target, at, &both, false)?;
-            let cross = 0.5 * (together.value - bends[i].value - bends[j].value);
+        let mut ends = Matrix { columns: steps.columns, entries: at.position.repeat(2 * i) };
+        for (index, end) in ends.rows_mut().enumerate() {
+            let sign = if index % 2 == 0 { 1.0 } else { -1.0 };
+            add_scaled(end, sign, steps.row(i));
+            add_scaled(end, sign, steps.row(index / 2));
+        }
+        for (j, pair) in target.log_densities(&ends, &|_| false)?.chunks(2).enumerate() {
+            let together = (at.value - pair[0]) + (at.value - pair[1]);
+            let cross = 0.5 * (together - bends[i].value - bends[j].value);
             curvature[(i, j)] = cross;
             curvature[(j, i)] = cross;
         }

@@ -1,6 +1,7 @@
 //! A target as the optimiser sees it.
 
 use crate::density::{Point, Target};
+use crate::math::matrix::Matrix;
 use crate::math::optimise::{Candidate, Objective};
 use crate::{Error, Result};
 
@@ -28,6 +29,14 @@ impl Target<'_> {
 impl Objective for Target<'_> {
     fn value(&mut self, position: &[f64]) -> Result<f64> {
         if self.has_rounded(position) { Ok(f64::NEG_INFINITY) } else { self.log_density(position) }
+    }
+
+    fn values(&mut self, positions: &Matrix) -> Result<Vec<f64>> {
+        // A density that has threads has no transform of its own, and so rejects what has rounded.
+        if self.density.batching().is_some() {
+            return self.log_densities(positions, &|_| false);
+        }
+        positions.rows().map(|position| self.value(position)).collect()
     }
 
     fn value_with_gradient(

@@ -26,6 +26,11 @@ pub fn allowing<T>(threads: usize, work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// The threads that are [allowed](allowing) here.
+pub fn allowed() -> usize {
+    ALLOWED.get()
+}
+
 /// Does a short job for each item.
 pub fn for_each<I: Iterator<Item: Send> + ExactSizeIterator + Send>(
     items: I,

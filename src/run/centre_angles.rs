@@ -6,7 +6,7 @@
 use std::f64::consts::{PI, TAU};
 
 use super::settings::Run;
-use super::wrapper::forward_density;
+use super::wrapper::{forward_density, forward_evaluations};
 use crate::density::{Constraint, Evaluation, LogDensity, Parameters, Transform};
 use crate::math::order::sorted_by;
 use crate::math::special::wrapped;
@@ -16,7 +16,7 @@ const GRAIN: f64 = 0.125;
 
 impl Run<'_> {
     /// A copy of the target, with the middle of each angle's turn at these centres, if there are any.
-    pub(super) fn density(&self, centres: &[f64]) -> Box<dyn LogDensity + Send + '_> {
+    pub(super) fn centred(&self, centres: &[f64]) -> Box<dyn LogDensity + Send + '_> {
         let mut density = self.target.copy();
         if centres.is_empty() {
             return density;
@@ -56,33 +56,9 @@ struct Turned<'a> {
 
 impl LogDensity for Turned<'_> {
     forward_density!();
+    forward_evaluations!();
 
     fn parameters(&self) -> &Parameters {
         &self.parameters
-    }
-
-    fn log_density(&mut self, values: &[f64]) -> Evaluation {
-        self.density.log_density(values)
-    }
-
-    fn log_density_with_gradient(
-        &mut self,
-        values: &[f64],
-        gradient: &mut [f64],
-    ) -> Evaluation<Option<f64>> {
-        self.density.log_density_with_gradient(values, gradient)
-    }
-
-    fn block_log_density(
-        &mut self,
-        block: &[usize],
-        values: &[f64],
-        gradient: Option<&mut [f64]>,
-    ) -> Evaluation<Option<f64>> {
-        self.density.block_log_density(block, values, gradient)
-    }
-
-    fn transform(&mut self) -> Option<&mut dyn Transform> {
-        self.density.transform()
     }
 }

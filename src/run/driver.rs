@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::capacity::MOST_VALUES;
 #[cfg(feature = "checkpoint")]
 use super::checkpoint::Checkpoint;
-use super::goal::{Next, lack_at_time_limit, numbers_per_draw};
+use super::goal::{Next, lack_at_limit, numbers_per_draw};
 use super::prepare::{self, Prepared, RunStage};
 use super::rewind::GRACE;
 use super::round::{Effort, Executor, Fault, Round};
@@ -81,6 +81,7 @@ impl<'a> Driver<'a> {
             RunStage::Chains(workers) => return Ok((driver, workers)),
             RunStage::Shared(shared) => shared,
         };
+        driver.share_evaluations(1);
         driver.ended = match allowing(run.threads.unwrap_or_else(control::threads), || {
             driver.round(&mut *shared)
         }) {
@@ -142,7 +143,7 @@ impl<'a> Driver<'a> {
             effort,
             has_tried: false,
             chain,
-            plan: RoundPlan { draws, warmup, thin },
+            plan: RoundPlan { draws, warmup, thin, evaluations: None },
             saves: false,
             watch: Watch::new(&run.watchers, thin, began),
             ended: None,
@@ -200,6 +201,7 @@ impl<'a> Driver<'a> {
     fn rounds(&mut self, executor: &mut dyn Executor) -> End {
         let threads = self.run.threads.unwrap_or_else(control::threads);
         let mut precision = None;
+        self.share_evaluations(self.chain.traces.len());
         // Each round is longer than the last, up to the limit on draws.
         loop {
             self.reserve();
@@ -230,8 +232,19 @@ impl<'a> Driver<'a> {
 
     /// The end of a run that lacked this `precision` at its last check.
     fn interrupted(&self, stop: Stop, precision: Option<String>) -> End {
-        let is_short = stop == Stop::TimeLimit && self.run.goal.draws.is_none();
-        End::new(stop, is_short.then(|| lack_at_time_limit(&self.chain, precision, self.effort)))
+        let limit = match stop {
+            _ if self.run.goal.draws.is_some() => None,
+            Stop::TimeLimit => Some(("time limit", "time")),
+            Stop::EvaluationLimit => Some(("limit on evaluations", "evaluations")),
+            _ => None,
+        };
+        End::new(stop, limit.map(|limit| lack_at_limit(&self.chain, limit, precision, self.effort)))
+    }
+
+    /// Gives what is left of a cap on evaluations in equal parts to so many, so that threads change nothing.
+    fn share_evaluations(&mut self, parts: usize) {
+        let left = |most: u64| most.saturating_sub(self.effort.evaluations);
+        self.plan.evaluations = self.run.goal.max_evaluations.map(|most| left(most) / parts as u64);
     }
 
     /// Takes every chain to the plan, or says why that was cut short.
@@ -264,7 +277,8 @@ impl<'a> Driver<'a> {
             round.fail_on(trace.number, watch.look(trace, trace.len(), Some(&plan)));
         }
         executor.advance(&mut self.chain.traces, &round);
-        let halted = round.halted.get().copied().filter(|_| !is_met(&self.chain.traces));
+        let spent = executor.is_spent(&self.chain.traces, &plan).then_some(Stop::EvaluationLimit);
+        let halted = round.halted.get().copied().or(spent).filter(|_| !is_met(&self.chain.traces));
         self.has_tried = true;
         self.effort += *lock(&round.effort);
         lock(&round.fault).take().map_or(Ok(halted), Err)

@@ -26,6 +26,8 @@ const MARGIN: f64 = 1.15;
 const OUT_OF_REACH: f64 = 3.0;
 /// An event that so many effective draws should show is missed one time in twenty.
 const UNSEEN: f64 = 3.0;
+/// The evaluations that find and check a start come before the cap applies.
+const FEWEST_EVALUATIONS: u64 = 200;
 
 /// What a run is to reach, and the limits at which it gives up.
 #[derive(Clone, Default)]
@@ -33,6 +35,7 @@ pub(super) struct Goal {
     pub draws: Option<usize>,
     pub time_limit: Option<Duration>,
     pub max_draws: Option<usize>,
+    pub max_evaluations: Option<u64>,
     pub ess: Option<f64>,
     pub mcse: Vec<(String, f64)>,
 }
@@ -66,6 +69,11 @@ impl Goal {
             if let Some(value) = value {
                 require_count(name, value, 1, MOST_VALUES)?;
             }
+        }
+        if let Some(most) = self.max_evaluations.filter(|&most| most < FEWEST_EVALUATIONS) {
+            let remedy =
+                format!("allow at least {FEWEST_EVALUATIONS}, as finding a start may take so many");
+            return Err(Error::invalid("max_evaluations", most, remedy));
         }
         if let Some(ess) = self.ess {
             require_positive("until_ess", ess)?;
@@ -123,7 +131,8 @@ impl Goal {
         let room = (ROOM / numbers_per_draw(chain)).max(FIRST_CHECK);
         let limit = self.max_draws.unwrap_or(if converged { room } else { room.min(PATIENCE) });
         let needed = draws as f64 * growth;
-        let has_budget = self.max_draws.is_some() || self.time_limit.is_some();
+        let has_budget =
+            self.max_draws.is_some() || self.time_limit.is_some() || self.max_evaluations.is_some();
         let is_need_known = converged || draws >= FAIR_TRIAL;
         let shortage = if draws >= limit {
             Some(format!("The run has reached its limit of {limit} draws of each chain."))
@@ -218,10 +227,11 @@ fn imprecision(chain: &Chain, index: usize, wanted: f64, ess: f64) -> Option<(f6
     Some((growth, format!("{figure} of {mcse:.2e}, above the {wanted:e} asked for")))
 }
 
-/// What a run lacks that its time limit has cut short, given the `precision` that it lacked at its
+/// What a run lacks that a `limit` on some `resource` has cut short, given the `precision` that it lacked at its
 /// last check. The draws since then, or before any check, may well show a cause.
-pub(super) fn lack_at_time_limit(
+pub(super) fn lack_at_limit(
     chain: &Chain,
+    (limit, resource): (&str, &str),
     precision: Option<String>,
     Effort { evaluations, time }: Effort,
 ) -> String {
@@ -234,8 +244,8 @@ pub(super) fn lack_at_time_limit(
             _ => format!("after {transitions} transitions"),
         };
         return format!(
-            "- The time limit came during warm-up, {stage}. The time went on {evaluations} \
-             evaluation{plural} of the density, at about {each:.1?} each. To go on, `resume` with more time."
+            "- The {limit} came during warm-up, {stage}. The time went on {evaluations} \
+             evaluation{plural} of the density, at about {each:.1?} each. To go on, `resume` with more {resource}."
         );
     }
     let mut warnings = chain.warnings();
@@ -249,7 +259,7 @@ pub(super) fn lack_at_time_limit(
         lines.push("- The draws so far show no fault, but the next check was not reached.".into());
     }
     let lack = lines.join("\n");
-    format!("{lack}\nThe time limit came first. Unless a cause is named, `resume` to go on.")
+    format!("{lack}\nThe {limit} came first. Unless a cause is named, `resume` to go on.")
 }
 
 /// The numbers that one more draw of every chain adds.

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::wrapper::forward_density;
 use crate::control::{self, work};
-use crate::density::{Evaluation, LogDensity, Parameters, Transform};
+use crate::density::{Batching, Evaluation, LogDensity, Parameters, Transform};
+use crate::math::threads::allowed;
 
 /// An evaluation is kept if it takes this long, and this much longer for each number of its gradient. So a
 /// journal grows by under a megabyte a second.
@@ -19,6 +20,8 @@ const SLOW: Duration = Duration::from_micros(100);
 const SLOW_FOR_EACH: Duration = Duration::from_micros(10);
 /// After so many quick evaluations in a row, only one in so many is timed.
 const QUICK_STREAK: u64 = 64;
+/// A batch can pause after this many evaluations for each thread.
+const SLICE: usize = 8;
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Entry {
@@ -44,6 +47,9 @@ pub(super) struct Journalled<'a> {
     pub journal: Journal,
     /// The calls that have reached the density.
     pub calls: u64,
+    /// The calls that are left, if they are capped, and whether a step has asked for more.
+    pub allowance: Option<u64>,
+    pub is_spent: bool,
     step: u64,
     /// What the present attempt has evaluated, and the time that a replay would save.
     fresh: Vec<(u64, Entry)>,
@@ -62,8 +68,18 @@ enum Call<'c> {
 
 impl<'a> Journalled<'a> {
     pub fn new(density: Box<dyn LogDensity + Send + 'a>, journal: Journal) -> Self {
-        let (calls, step, fresh, saved, pause, quick_streak) = Default::default();
-        Self { density, journal, calls, step, fresh, saved, pause, quick_streak }
+        Self {
+            density,
+            journal,
+            calls: 0,
+            allowance: None,
+            is_spent: false,
+            step: 0,
+            fresh: Vec::new(),
+            saved: Duration::ZERO,
+            pause: None,
+            quick_streak: 0,
+        }
     }
 
     /// Asks an attempt that begins `now` to pause at the time `at`.
@@ -113,9 +129,7 @@ impl<'a> Journalled<'a> {
         mut gradient: Option<&mut [f64]>,
     ) -> Evaluation<Option<f64>> {
         let has_gradient = gradient.is_some();
-        if self.has_entries()
-            && self.step == self.journal.step
-            && let Some(entry) = self.journal.entries.get(&key(&call, input, has_gradient))
+        if let Some(entry) = self.entry(&call, input, has_gradient)
             && gradient.as_ref().is_none_or(|gradient| gradient.len() == entry.gradient.len())
         {
             if let Some(gradient) = gradient {
@@ -124,18 +138,23 @@ impl<'a> Journalled<'a> {
             work::add(entry.operations);
             return Ok(entry.value);
         }
-        let is_timed =
-            self.quick_streak < QUICK_STREAK || self.quick_streak.is_multiple_of(QUICK_STREAK);
+        if self.allowance == Some(0) {
+            self.is_spent = true;
+            control::abandon();
+            return Ok(Some(f64::NAN));
+        }
+        let is_timed = self.allowance.is_some()
+            || self.quick_streak < QUICK_STREAK
+            || self.quick_streak.is_multiple_of(QUICK_STREAK);
         let began = is_timed.then(|| (Instant::now(), work::Mark::now()));
         let value = self.pass_on(&call, input, gradient.as_deref_mut())?;
-        self.calls += u64::from(value.is_some());
+        self.count(u64::from(value.is_some()));
         self.quick_streak += 1;
         if let Some((began, mark)) = began {
             let slopes = gradient.as_deref().unwrap_or_default();
             let now = Instant::now();
             // An evaluation that was itself cut short has no value.
-            if now - began >= SLOW + SLOW_FOR_EACH * slopes.len() as u32 && !control::is_abandoned()
-            {
+            if self.is_worth_keeping(now - began, slopes.len()) && !control::is_abandoned() {
                 let operations = mark.operations_since();
                 let entry = Entry { value, gradient: slopes.to_vec(), operations };
                 self.fresh.push((key(&call, input, has_gradient), entry));
@@ -143,6 +162,27 @@ impl<'a> Journalled<'a> {
             }
         }
         Ok(value)
+    }
+
+    #[inline]
+    fn entry(&self, call: &Call, input: &[f64], has_gradient: bool) -> Option<&Entry> {
+        if !self.has_entries() || self.step != self.journal.step {
+            return None;
+        }
+        self.journal.entries.get(&key(call, input, has_gradient))
+    }
+
+    #[inline]
+    fn count(&mut self, calls: u64) {
+        self.calls += calls;
+        if let Some(allowance) = &mut self.allowance {
+            *allowance -= calls;
+        }
+    }
+
+    /// Under a cap every evaluation is dear.
+    fn is_worth_keeping(&self, time: Duration, slopes: usize) -> bool {
+        self.allowance.is_some() || time >= SLOW + SLOW_FOR_EACH * slopes as u32
     }
 
     fn note_saving(&mut self, now: Instant, time: Duration) {
@@ -192,6 +232,40 @@ fn key(call: &Call, input: &[f64], has_gradient: bool) -> u64 {
     hasher.finish()
 }
 
+impl Batching for Journalled<'_> {
+    fn evaluate_batch(&mut self, values: &[f64], log_densities: &mut [Option<f64>]) {
+        let width = self.parameters().len();
+        let slice = SLICE * allowed();
+        for (values, found) in values.chunks(slice * width).zip(log_densities.chunks_mut(slice)) {
+            let mut missing = Vec::new();
+            for (index, row) in values.chunks(width).enumerate() {
+                match self.entry(&Call::Values, row, false) {
+                    Some(entry) => found[index] = entry.value,
+                    None => missing.push(index),
+                }
+            }
+            missing.truncate(self.allowance.map_or(slice, |left| left.min(slice as u64) as usize));
+            let Some(&last) = missing.last() else { continue };
+            let began = Instant::now();
+            if let Some(batching) = self.density.batching() {
+                batching.evaluate_batch(&values[..(last + 1) * width], &mut found[..=last]);
+            }
+            let now = Instant::now();
+            let each = (now - began) / missing.len().div_ceil(allowed()) as u32;
+            missing.retain(|&index| found[index].is_some());
+            self.count(missing.len() as u64);
+            if self.is_worth_keeping(each, 0) {
+                for index in missing {
+                    let entry = Entry { value: found[index], gradient: Vec::new(), operations: 0 };
+                    let row = &values[index * width..][..width];
+                    self.fresh.push((key(&Call::Values, row, false), entry));
+                }
+                self.note_saving(now, now - began);
+            }
+        }
+    }
+}
+
 impl LogDensity for Journalled<'_> {
     forward_density!();
 
@@ -222,6 +296,10 @@ impl LogDensity for Journalled<'_> {
 
     fn transform(&mut self) -> Option<&mut dyn Transform> {
         self.density.transform().is_some().then_some(self)
+    }
+
+    fn batching(&mut self) -> Option<&mut dyn Batching> {
+        self.density.batching().is_some().then_some(self)
     }
 }
 

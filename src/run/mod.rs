@@ -24,6 +24,7 @@ mod progress;
 #[cfg(feature = "model")]
 mod refit;
 mod regions;
+mod repeatable;
 mod rewind;
 mod room;
 mod round;
@@ -33,6 +34,7 @@ mod settings;
 mod shared;
 mod start;
 mod thread_pool;
+mod threaded;
 mod warm_start;
 mod watch;
 mod worker;

@@ -4,6 +4,7 @@ use super::capacity::{MOST_CHAINS, MOST_VALUES};
 use super::continuation::{Holds, holds, pack};
 use super::gradient;
 use super::gradient_use::GradientUse;
+use super::repeatable::require_repeatable;
 use super::settings::Run;
 use super::shared::SharedWarmup;
 use super::worker::{STATISTICS, Worker, statistics};
@@ -116,7 +117,10 @@ pub(super) fn own_start(
     let started = guard(|| {
         let (mut density, mut rng) = (run.target.copy(), generator(seed, number as u64));
         let mut watched = GradientUse::new(&mut *density);
-        let (point, state) = run.starts.find(number, &mut watched, &run.sampler, &mut rng)?;
+        let (mut point, state) = run.starts.find(number, &mut watched, &run.sampler, &mut rng)?;
+        if number == 0 {
+            require_repeatable(&mut Target::new(&mut watched, &mut point))?;
+        }
         if check {
             gradient::check(run, &point, &watched.differentiated, seed)?;
         }
@@ -269,7 +273,7 @@ fn changed_density(
     point: &Point,
     number: usize,
 ) -> Result<Option<String>> {
-    let (mut density, mut scratch) = (run.density(centres), point.clone());
+    let (mut density, mut scratch) = (run.centred(centres), point.clone());
     let mut target = Target::new(&mut *density, &mut scratch);
     let (position, then) = (point.position(), point.log_density());
     let (now, mut gradient) = (target.log_density(position)?, vec![0.0; position.len()]);

@@ -30,11 +30,13 @@ pub(super) struct Rewinder<C> {
     due: Option<Instant>,
     /// Whether the copy is further on than this call began, so that going back to it still leaves progress.
     has_advanced: bool,
+    /// The evaluations since the copy.
+    evaluations: u64,
 }
 
 impl<C> Default for Rewinder<C> {
     fn default() -> Self {
-        Self { copy: None, due: None, has_advanced: false }
+        Self { copy: None, due: None, has_advanced: false, evaluations: 0 }
     }
 }
 
@@ -44,7 +46,7 @@ impl<C> Rewinder<C> {
         self.due = None;
     }
 
-    /// Makes some steps, from `now` on. `None` if they were abandoned: for a cancel, for the time limit, or to be
+    /// Makes some steps, from `now` on. `None` if they were abandoned: for a cancel, for a limit, or to be
     /// saved at the end of a turn.
     pub fn attempt<'a, S: Steps<'a, Copy = C>, T>(
         &mut self,
@@ -56,11 +58,18 @@ impl<C> Rewinder<C> {
         if !round.can_abandon() {
             return Some(watching(&round.limits, None, || guard(|| work(steps))).0);
         }
+        let allowance = &mut steps.density().allowance;
+        *allowance = allowance.or(round.plan.evaluations);
+        // Copies come ever closer towards a cap, so that a resumed run has few evaluations to repeat.
+        if allowance.is_some_and(|left| self.evaluations >= left / 2) {
+            self.expire();
+        }
         if self.copy.is_none() || self.due.is_none_or(|due| now >= due) {
             let is_first = self.copy.replace(steps.copy()).is_none();
             // The second copy comes after one attempt, so that the time limit soon applies in full.
             self.due = (!is_first).then(|| now + GRACE.max(WORK_FOR_EACH_COPY * now.elapsed()));
             self.has_advanced |= !is_first;
+            self.evaluations = 0;
         }
         // A replay takes no time, but stands for much work.
         if steps.density().has_entries() {
@@ -74,6 +83,7 @@ impl<C> Rewinder<C> {
 
         let (result, is_abandoned) = watching(&limits, Some(now + GRACE), || guard(|| work(steps)));
         let evaluations = std::mem::take(&mut steps.density().calls);
+        self.evaluations += evaluations;
         round.note_effort(Effort { evaluations, time: now.elapsed() });
         if !is_abandoned {
             return Some(result);

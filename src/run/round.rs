@@ -16,6 +16,11 @@ pub(super) trait Executor {
     /// Advances every chain until it has met the round's plan or the round is halted.
     fn advance(&mut self, traces: &mut [Trace], round: &Round);
 
+    /// Whether the round has ended for want of evaluations, if it was not halted.
+    fn is_spent(&self, traces: &[Trace], plan: &RoundPlan) -> bool {
+        plan.evaluations.is_some() && !traces.iter().all(|trace| plan.is_met_by(trace))
+    }
+
     /// Brings the tuning and the continuation of every trace up to date.
     fn seal(&mut self, traces: &mut [Trace]);
 }
@@ -74,7 +79,7 @@ impl<'r> Round<'r> {
     /// Whether anything can cut a step short.
     #[inline]
     pub fn can_abandon(&self) -> bool {
-        self.limits.are_set() || self.save.is_some()
+        self.limits.are_set() || self.save.is_some() || self.plan.evaluations.is_some()
     }
 
     pub fn note_effort(&self, effort: Effort) {

@@ -11,6 +11,8 @@ pub(super) struct RoundPlan {
     pub draws: usize,
     pub warmup: Option<usize>,
     pub thin: usize,
+    /// The most evaluations of the shared warm-up, or of each chain, in this call of the run.
+    pub evaluations: Option<u64>,
 }
 
 impl RoundPlan {

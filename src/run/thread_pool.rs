@@ -33,7 +33,8 @@ impl<'a> ThreadPool<'a> {
     pub fn new(workers: Vec<Worker<'a>>, threads: Option<usize>) -> Result<Self> {
         let (all, chains) = (threads.unwrap_or_else(control::threads), workers.len().max(1));
         let helpers = all.min(chains) - 1;
-        let pool = threads.filter(|_| helpers > 0).map(|threads| {
+        let own = threads.or((all > rayon_core::current_num_threads()).then_some(all));
+        let pool = own.filter(|_| helpers > 0).map(|threads| {
             let pool = rayon_core::ThreadPoolBuilder::new().num_threads(helpers).build();
             pool.map_err(|error| {
                 Error::invalid("threads", threads, format!("{error}; ask for fewer"))
@@ -53,7 +54,7 @@ impl Executor for ThreadPool<'_> {
             while !round.is_halted(Instant::now()) {
                 let Some(((worker, rewinder), trace)) = lock(&queue).pop_front() else { break };
                 allowing(self.each, || take_turn(worker, rewinder, trace, round));
-                if !round.plan.is_met_by(trace) {
+                if !round.plan.is_met_by(trace) && !worker.is_spent() {
                     lock(&queue).push_back(((worker, rewinder), trace));
                 }
             }
@@ -105,7 +106,10 @@ fn take_turn(
         let now = Instant::now();
         stride.adapt(now - checked);
         checked = now;
-        is_over = round.is_halted(now) || round.plan.is_met_by(trace) || now - began >= round.turn;
+        is_over = round.is_halted(now)
+            || round.plan.is_met_by(trace)
+            || worker.is_spent()
+            || now - began >= round.turn;
 
         let must_report = is_over || now >= report_at;
         if must_report || round.watch.is_some_and(|watch| watch.needs_each_draw()) {

@@ -129,6 +129,11 @@ impl<'a> Worker<'a> {
         self.current.warm
     }
 
+    /// Whether it has used up its share of a cap on evaluations.
+    pub fn is_spent(&self) -> bool {
+        self.density.is_spent
+    }
+
     pub fn tunes_itself(&self) -> bool {
         self.current.decorrelation_steps.is_none()
     }

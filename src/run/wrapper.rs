@@ -26,6 +26,41 @@ macro_rules! forward_density {
         fn explain(&mut self, values: &[f64]) -> Option<String> {
             self.density.explain(values)
         }
+
+        fn is_noisy(&self) -> bool {
+            self.density.is_noisy()
+        }
     };
 }
 pub(super) use forward_density;
+
+/// The methods that evaluate, for a wrapper that changes no value.
+macro_rules! forward_evaluations {
+    () => {
+        fn log_density(&mut self, values: &[f64]) -> Evaluation {
+            self.density.log_density(values)
+        }
+
+        fn log_density_with_gradient(
+            &mut self,
+            values: &[f64],
+            gradient: &mut [f64],
+        ) -> Evaluation<Option<f64>> {
+            self.density.log_density_with_gradient(values, gradient)
+        }
+
+        fn block_log_density(
+            &mut self,
+            block: &[usize],
+            values: &[f64],
+            gradient: Option<&mut [f64]>,
+        ) -> Evaluation<Option<f64>> {
+            self.density.block_log_density(block, values, gradient)
+        }
+
+        fn transform(&mut self) -> Option<&mut dyn Transform> {
+            self.density.transform()
+        }
+    };
+}
+pub(super) use forward_evaluations;

@@ -140,8 +140,8 @@ fn slices_that_are_shorter_than_a_transition_repeat_next_to_nothing() {
         let further = sliced.clone().resume(&chain).run().unwrap();
         (chain, slices) = (further, slices + 1);
     }
-    // Each resume checks the density at its point.
-    assert!(slices > 8 && calls.lock().unwrap().repeated <= slices + 1, "{slices}");
+    // Each resume checks the density at its point, and the start is checked three times.
+    assert!(slices > 8 && calls.lock().unwrap().repeated <= slices + 4, "{slices}");
     assert!(chain == run.run().unwrap());
 }
 

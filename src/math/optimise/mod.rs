@@ -6,6 +6,7 @@
 mod lbfgs;
 mod nelder_mead;
 
+use super::matrix::Matrix;
 use crate::Result;
 
 const MOST_ROUNDS: usize = 40;
@@ -27,12 +28,19 @@ const MOST_PROFILED: usize = 8;
 const LEVEL: f64 = 1e-5;
 /// After so many coordinates in a row that gain no more than this, the others wait for the next round.
 const FRUITLESS: (usize, f64) = (32, 1e-7);
+/// The coordinates whose differences are evaluated together.
+const BATCH: usize = 32;
 /// The finest step, relative to the size or the scale of a coordinate.
 const RESOLUTION: f64 = 1e-14;
 
 /// A function to maximise. It is −∞ where it is undefined.
 pub trait Objective {
     fn value(&mut self, position: &[f64]) -> Result<f64>;
+
+    /// The value of each row.
+    fn values(&mut self, positions: &Matrix) -> Result<Vec<f64>> {
+        positions.rows().map(|position| self.value(position)).collect()
+    }
 
     /// `None` if there is no gradient.
     fn value_with_gradient(
@@ -175,22 +183,27 @@ impl<'a> Search<'a> {
     }
 
     /// The value and its slopes. Finite differences are skipped for a value under `floor`.
-    fn slopes(&mut self, mut position: Vec<f64>, floor: f64) -> Result<(Candidate, Vec<f64>)> {
+    fn slopes(&mut self, position: Vec<f64>, floor: f64) -> Result<(Candidate, Vec<f64>)> {
         let mut gradient = vec![0.0; position.len()];
         let known = self.objective.value_with_gradient(&position, &mut gradient)?;
         let value = known.map_or_else(|| self.objective.value(&position), Ok)?;
         // For central differences this step balances rounding against truncation.
         let relative_step = (f64::EPSILON * value.abs().max(1.0)).cbrt();
-        for &index in self.free.iter().filter(|_| known.is_none() && value >= floor) {
-            let (middle, axis) = (position[index], self.axes[index]);
-            let step = (relative_step * axis.scale).max(axis.resolution(middle));
-            let (high, low) = (middle + step, middle - step);
-            let mut value_at = |coordinate| {
-                position[index] = coordinate;
-                self.objective.value(&position)
-            };
-            gradient[index] = (value_at(high)? - value_at(low)?) / (high - low);
-            position[index] = middle;
+        let differenced = if known.is_none() && value >= floor { &self.free[..] } else { &[] };
+        for indices in differenced.chunks(BATCH) {
+            let mut ends =
+                Matrix { columns: position.len(), entries: position.repeat(2 * indices.len()) };
+            for (k, &index) in indices.iter().enumerate() {
+                let axis = self.axes[index];
+                let step = (relative_step * axis.scale).max(axis.resolution(position[index]));
+                ends[(2 * k, index)] += step;
+                ends[(2 * k + 1, index)] -= step;
+            }
+            let values = self.objective.values(&ends)?;
+            for (k, &index) in indices.iter().enumerate() {
+                let run = ends[(2 * k, index)] - ends[(2 * k + 1, index)];
+                gradient[index] = (values[2 * k] - values[2 * k + 1]) / run;
+            }
         }
         let slopes = self.free.iter().map(|&k| gradient[k] * self.axes[k].scale).collect();
         Ok((Candidate { position, value }, slopes))

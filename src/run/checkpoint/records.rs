@@ -32,7 +32,7 @@ fn constraints((lower, upper): (f64, f64)) -> [Constraint; 10] {
         Circular,
     ]
 }
-const STOPS: [Stop; 8] = [
+const STOPS: [Stop; 9] = [
     Stop::Unfinished,
     Stop::Draws,
     Stop::Converged,
@@ -41,6 +41,7 @@ const STOPS: [Stop; 8] = [
     Stop::Failed,
     Stop::TimeLimit,
     Stop::Cancelled,
+    Stop::EvaluationLimit,
 ];
 
 /// A `chain` is an index into the header's chain numbers.

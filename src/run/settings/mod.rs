@@ -141,7 +141,7 @@ impl<'a> Run<'a> {
 
     /// The most threads to use; 1 keeps everything on the calling thread. By default chains
     /// share rayon's global pool, which has a thread for each core. Threads beyond one for each chain
-    /// share the likelihood of a large [`Model`](crate::model::Model).
+    /// share the likelihood of a large [`Model`](crate::model::Model), or the batches of a density with no gradient.
     pub fn threads(mut self, threads: usize) -> Self {
         self.threads = Some(threads);
         self

@@ -58,6 +58,24 @@ impl Run<'_> {
         self
     }
 
+    /// Stops before the density has been called more than so many times, warm-up included, as a
+    /// [`time_limit`](Self::time_limit) does. What warm-up leaves is shared equally by the chains.
+    ///
+    /// A [resumed](Self::resume) run gets as many again, beside up to three for each chain to check that its target is unchanged.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// let normal = density(3, |x| -0.5 * x.iter().map(|x| x * x).sum::<f64>());
+    /// let chain = sample(&normal).draws(1_000_000).max_evaluations(10_000).run()?;
+    /// assert!(!chain.is_complete() && chain.total_draws() > 1000);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn max_evaluations(mut self, evaluations: u64) -> Self {
+        self.goal.max_evaluations = Some(evaluations);
+        self
+    }
+
     /// Stops after this long, warm-up included, with a chain that is marked
     /// [incomplete](crate::chain::Chain::is_complete) and can be resumed. A run with a number of
     /// [`draws`](Self::draws) returns that chain, and any other an

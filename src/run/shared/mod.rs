@@ -20,6 +20,7 @@ use super::continuation::{Holds, pack, unpack};
 use super::journal::{Journal, Journalled};
 use super::rewind::{Rewinder, Steps};
 use super::round::{Executor, Fault, Round};
+use super::round_plan::RoundPlan;
 use super::settings::Run;
 use super::worker::Worker;
 use crate::control::{REPORT, guard};
@@ -146,7 +147,7 @@ impl Executor for SharedWarmup<'_> {
         let mut now = Instant::now();
         let (mut saved_at, mut reported_at) = (now, now);
         let mut chains = None;
-        while chains.is_none() && !round.is_halted(now) {
+        while chains.is_none() && !round.is_halted(now) && !self.density.is_spent {
             let was_centring_angles = self.state.is_centring_angles();
             let is_tuning = self.state.is_tuning();
             let step = |shared: &mut Self| shared.step(round, &numbers);
@@ -188,6 +189,10 @@ impl Executor for SharedWarmup<'_> {
         self.save(traces, round, saved_at.elapsed());
     }
 
+    fn is_spent(&self, _: &[Trace], _: &RoundPlan) -> bool {
+        self.density.is_spent
+    }
+
     fn seal(&mut self, traces: &mut [Trace]) {
         // A state that cannot be encoded costs only the chance to resume.
         self.require_sealed(traces).ok();
@@ -197,7 +202,11 @@ impl Executor for SharedWarmup<'_> {
 /// What an error means before there are any chains. `number` is that of the first.
 fn fault(number: usize, error: Error, is_of_pilot: bool) -> Fault {
     match error {
-        Error::Improper { .. } | Error::InvalidStart { .. } if !is_of_pilot => Fault::Target(error),
+        Error::Improper { .. } | Error::InvalidStart { .. } | Error::NoisyDensity { .. }
+            if !is_of_pilot =>
+        {
+            Fault::Target(error)
+        }
         source => Fault::Chain { number, source },
     }
 }
