@@ -41,7 +41,7 @@ mod worker;
 mod wrapper;
 
 #[cfg(feature = "mpi")]
-pub use self::cluster::{Cluster, Sharded};
+pub use self::cluster::{Cluster, Pooled, Sharded};
 pub use self::progress::{Phase, Progress};
 pub use self::settings::{Run, Runnable};
 pub use self::watch::Draw;

@@ -2,6 +2,7 @@
 
 mod chains;
 mod launch;
+mod pool;
 mod shards;
 
 use std::path::Path;

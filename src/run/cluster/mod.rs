@@ -1,7 +1,8 @@
-//! Chains or data spread over the ranks of an MPI job.
+//! Chains, data or evaluations spread over the ranks of an MPI job.
 
 mod chains;
 mod link;
+mod pool;
 mod shards;
 
 use std::marker::PhantomData;
@@ -9,6 +10,7 @@ use std::marker::PhantomData;
 use mpi::Threading;
 use mpi::environment::Universe;
 
+pub use self::pool::Pooled;
 pub use self::shards::Sharded;
 
 use self::link::Link;
@@ -17,7 +19,7 @@ use crate::{Error, Result};
 /// This process's place in an MPI job, which `mpirun` or `srun` has started.
 ///
 /// Every rank runs the same program. [`Run::run_across`](super::Run::run_across) spreads chains
-/// over them, and [`sharded`](Self::sharded) spreads data. Dropping it waits for the other ranks
+/// over them, [`sharded`](Self::sharded) spreads data, and [`pooled`](Self::pooled) evaluations. Dropping it waits for the other ranks
 /// and shuts MPI down, so keep it until rank 0 has dealt with the results.
 ///
 /// ```no_run

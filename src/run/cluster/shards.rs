@@ -73,7 +73,7 @@ pub struct Sharded<'c> {
     likelihood_power: f64,
 }
 
-type Density<'c> = Box<dyn LogDensity + Send + 'c>;
+pub(super) type Density<'c> = Box<dyn LogDensity + Send + 'c>;
 
 struct Parts<'c> {
     link: &'c Link,
@@ -186,20 +186,25 @@ impl Prior for Sharded<'_> {
 }
 
 /// One rank's share of the log likelihood.
-struct Shard<'c> {
+pub(super) struct Shard<'c> {
     whole: Density<'c>,
     /// The part of `whole` that is prior, and so must be taken off.
     prior: Option<Density<'c>>,
     scratch: Vec<f64>,
 }
 
-impl Shard<'_> {
+impl<'c> Shard<'c> {
+    /// One that is all of a density.
+    pub fn whole(density: Density<'c>) -> Self {
+        Self { whole: density, prior: None, scratch: Vec::new() }
+    }
+
     fn require(&self, parameters: &Parameters) -> Result<()> {
         if self.whole.parameters() == parameters {
             return Ok(());
         }
-        let remedy = "declare the same parameters in the prior and in every shard";
-        Err(Error::invalid("the shard", "over other parameters than rank 0's prior", remedy))
+        let remedy = "declare the same parameters on every rank, and in the prior and every shard";
+        Err(Error::invalid("the density or shard", "over other parameters than rank 0's", remedy))
     }
 
     fn answer(&mut self, values: &[f64], with_gradient: bool) -> Message {
@@ -226,7 +231,7 @@ impl Shard<'_> {
 }
 
 /// Answers the leader until it ends the work, with the error that this returns if any.
-fn serve(link: &Link, mut shard: Shard) -> Result<Option<String>> {
+pub(super) fn serve(link: &Link, mut shard: Shard) -> Result<Option<String>> {
     let mut fitness = Err(out_of_step(link.rank));
     loop {
         match link.receive(LEADER)? {
@@ -250,7 +255,7 @@ fn prior_alone<'c>(density: &(impl LogDensity + Clone + Send + 'c)) -> Option<De
     Some(Box::new(copy))
 }
 
-fn evaluate(
+pub(super) fn evaluate(
     density: &mut dyn LogDensity,
     values: &[f64],
     gradient: Option<&mut [f64]>,
