@@ -2,12 +2,14 @@
 
 pub(crate) mod ascent;
 mod directions;
+pub(crate) mod element_modes;
 pub(crate) mod far_field;
 pub(crate) mod fisher;
 mod gaussian;
 pub(crate) mod hessian;
 pub(crate) mod jumps;
 pub(crate) mod maximum;
+pub(crate) mod mixture;
 mod mode_check;
 pub(crate) mod modes;
 mod objective;
@@ -17,6 +19,7 @@ pub(crate) mod search;
 pub(crate) mod skew;
 pub(crate) mod stand_in;
 pub(crate) mod tails;
+pub(crate) mod valley;
 mod window;
 
 pub use gaussian::Gaussian;

@@ -5,7 +5,9 @@ use std::cell::RefCell;
 use serde::{Deserialize, Serialize};
 
 use super::Gaussian;
+use super::mixture::Surveyed;
 use crate::density::Target;
+use crate::math::optimise::Candidate;
 use crate::math::special::log_sum_exp;
 use crate::math::variates::fill_normal;
 use crate::math::vector::dot;
@@ -26,7 +28,10 @@ thread_local!(static WHITENED: RefCell<Vec<f64>> = RefCell::default());
 pub struct Findings {
     /// Those that cover the same coordinates come together, the heaviest first.
     pub(crate) modes: Vec<Mode>,
+    /// For each element that has several modes given the rest, those.
+    pub(crate) element_modes: Vec<Vec<Mode>>,
     pub(crate) approximation: Option<Gaussian>,
+    pub(crate) surveyed: Surveyed,
     /// The warm-ups so far whose chains did not mix.
     pub(crate) failed_attempts: u32,
     /// Whether the tuned sampler has been put at a new start, which need not be a typical point.
@@ -109,6 +114,10 @@ impl Mode {
 
     pub fn centre(&self) -> &[f64] {
         &self.gaussian.centre[..self.gaussian.dimension]
+    }
+
+    pub fn top(&self) -> Candidate {
+        Candidate { position: self.centre().to_vec(), value: self.height }
     }
 
     pub fn squared_distance(&self, position: &[f64]) -> f64 {

@@ -7,10 +7,12 @@ use crate::Result;
 use crate::density::Target;
 use crate::geometry::Gaussian;
 use crate::geometry::modes::Mode;
+use crate::geometry::valley::are_parted;
 use crate::math::optimise::Candidate;
 use crate::math::order::sorted_by;
 
 const MOST_WIDTH_TRIALS: usize = 100;
+const MOST_ROUGH_SEEDS: usize = 4;
 
 /// A climb that ended at no mode, but at a wall, a jump or a spike.
 #[derive(Clone, Serialize, Deserialize)]
@@ -28,7 +30,8 @@ impl OpenEnd {
             // A narrow peak on a broad one has no dip between them, so skip the test for a dip.
             let is_narrow_peak = self.entry.value > other.entry.value + 5.0 + dimension
                 && self.log_mass > other.log_mass - 5.0;
-            if !is_narrow_peak && !has_dip(target, &self.entry, &other.entry)? {
+            let pair = [self.entry.clone(), other.entry.clone()];
+            if !is_narrow_peak && !are_parted(&[pair], target)?[0] {
                 return Ok(false);
             }
         }
@@ -41,11 +44,18 @@ impl OpenEnd {
 }
 
 impl Search {
+    /// What a survey is to start from: the modes, and the other basins that may matter.
+    pub fn seeds(&self, target: &mut Target) -> Result<Vec<Mode>> {
+        let least = self.log_mass().unwrap_or(0.0) - NEGLIGIBLE;
+        let modes = self.modes.iter().filter(|mode| mode.log_mass() > least).cloned();
+        Ok(modes.chain(self.other_basins(target, MOST_ROUGH_SEEDS)?).collect())
+    }
+
     /// Rough fits to up to so many basins that may matter although no mode was found in them, the
     /// heaviest first. The density dips between each and the others, and between each and the modes.
     pub fn other_basins(&self, target: &mut Target, most: usize) -> Result<Vec<Mode>> {
         let top = |mode: &Mode| OpenEnd {
-            entry: Candidate { position: mode.centre().to_vec(), value: mode.height },
+            entry: mode.top(),
             log_mass: mode.log_mass(),
             widths: Vec::new(),
         };
@@ -70,17 +80,6 @@ impl Search {
         }
         Ok(basins[known..].iter().take(most).map(OpenEnd::rough_mode).collect())
     }
-}
-
-/// Whether the density dips well below both ends on the way between two points.
-fn has_dip(target: &mut Target, a: &Candidate, b: &Candidate) -> Result<bool> {
-    for share in [0.5, 0.25, 0.75, 0.1, 0.9] {
-        let between = a.position.iter().zip(&b.position).map(|(a, b)| a + share * (b - a));
-        if target.log_density(&Vec::from_iter(between))? < a.value.min(b.value) - 3.0 {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }
 
 /// For each coordinate, the distance within which the density stays near its value at a point, to

@@ -12,7 +12,8 @@ use self::basins::{OpenEnd, widths};
 use super::Gaussian;
 use super::ascent::{Ascent, TopFit};
 use super::hessian::Bend;
-use super::modes::{Findings, Mode, weigh, weigh_margins};
+use super::mixture::{Survey, Surveyed};
+use super::modes::{Findings, MATTERS, Mode, weigh, weigh_margins};
 use super::ridge::require_finite_ridge;
 use crate::density::Target;
 use crate::math::optimise::Candidate;
@@ -29,6 +30,10 @@ const MOST_CLIMBS: usize = 600;
 const FEW_CLIMBS: usize = 4;
 /// The most gradients, or their worth in finite differences.
 const BUDGET: u64 = 60_000;
+/// A search that only seeds a survey gets the evaluations of so many of its rounds, if it finds one basin.
+const SEEDING_ROUNDS: usize = 12;
+/// It gets up to this many times as many for basins of no weight.
+const RUGGED_EFFORT: usize = 3;
 /// Curvature costs the cube of the dimension, so above this the search only finds a good start.
 const LARGEST_DIMENSION: usize = 100;
 pub(crate) const MOST_MODES: usize = 64;
@@ -44,7 +49,7 @@ const UNFOUND: f64 = 0.03;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Search {
-    has_gradient: bool,
+    pub has_gradient: bool,
     /// If so, a level ridge ends somewhere, however far out.
     pub has_proper_priors: bool,
     /// The best place to start a chain so far, and the coordinates that climbs begin in.
@@ -63,6 +68,8 @@ pub(crate) struct Search {
     spikes: usize,
     /// For each coordinate, the distinct places that modes have along it.
     margins: Vec<Mode>,
+    pub element_modes: Vec<Vec<Mode>>,
+    pub surveyed: Surveyed,
 }
 
 impl Search {
@@ -82,6 +89,8 @@ impl Search {
             failed_starts: 0,
             spikes: 0,
             margins: Vec::new(),
+            element_modes: Vec::new(),
+            surveyed: Surveyed::No,
         })
     }
 
@@ -119,6 +128,15 @@ impl Search {
         let dimension = self.frame.dimension;
         let cost = if self.has_gradient { 1 } else { 2 * dimension.min(10) as u64 };
         (may_stop && self.climbs >= self.wanted_climbs()) || evaluations > BUDGET * cost
+    }
+
+    /// Whether it has settled, or has spent all that seeding a survey is worth.
+    pub fn has_seeded(&self, evaluations: u64) -> bool {
+        // Each mode of weight makes further ones more likely. Basins of none show only that the target is rugged.
+        let heavy = self.modes.iter().filter(|mode| self.relative_mass(mode) > MATTERS).count();
+        let effort = (heavy * heavy.saturating_sub(1)).max(self.basins().clamp(1, RUGGED_EFFORT));
+        let budget = SEEDING_ROUNDS * Survey::round_size(self.frame.dimension) * effort;
+        self.is_over(evaluations, true) || evaluations > budget as u64
     }
 
     /// The climbs after which the search has settled, given what it has found so far.
@@ -354,7 +372,7 @@ impl Search {
         self.heights.push(mode.height);
         self.modes = sorted_by(self.modes.drain(..).chain([mode]), |mode| -mode.log_mass());
         let heaviest = &self.modes[0];
-        self.base = Candidate { position: heaviest.centre().to_vec(), value: heaviest.height };
+        self.base = heaviest.top();
         self.frame = heaviest.gaussian.clone();
         self.modes.truncate(MOST_MODES);
     }
@@ -367,7 +385,13 @@ impl Search {
         } else {
             self.modes.clone()
         };
-        Findings { modes, approximation, ..Findings::default() }
+        Findings {
+            modes,
+            element_modes: self.element_modes.clone(),
+            approximation,
+            surveyed: self.surveyed.clone(),
+            ..Findings::default()
+        }
     }
 
     /// The log mass of the heaviest basin, if any was found.
@@ -384,15 +408,19 @@ impl Search {
         !self.is_large() && (self.spikes == 0 || self.frame.dimension < HIERARCHY_DIMENSION)
     }
 
-    /// Whether no two climbs have ended at different modes.
-    pub fn has_one_basin(&self) -> bool {
-        // All open ends together count as one basin.
-        if self.open_ends.is_empty() { self.heights.len() <= 1 } else { self.heights.is_empty() }
+    /// The basins that climbs have ended in, of which all open ends together are one.
+    pub fn basins(&self) -> usize {
+        self.heights.len() + self.open_ends.len().min(1)
     }
 
     /// Whether every climb has ended at a mode.
     pub fn is_closed(&self) -> bool {
         self.open_ends.is_empty() && !self.modes.is_empty()
+    }
+
+    /// Whether it has also made all the climbs that it wanted.
+    pub fn is_thorough(&self) -> bool {
+        self.is_closed() && self.climbs >= self.wanted_climbs()
     }
 
     /// Leaves the modes that have a share of the mass, heaviest first.
