@@ -7,7 +7,7 @@ use crate::sampler::Automatic;
 /// Samples any target with no choices to make.
 ///
 /// With a gradient it uses NUTS and rotation HMC, on whitened effects if the target is a hierarchical model. Without
-/// one it uses Crank-Nicolson steps and slice sampling. A trial in warm-up sets the share of each, and warm-up tries
+/// one it draws from a mixture that warm-up fits, or in over 30 dimensions uses Crank-Nicolson steps and slice sampling. A trial in warm-up sets the share of each, and warm-up tries
 /// again if dispersed chains do not mix. It jumps between the modes that warm-up finds, and sums out or enumerates
 /// integers. The summary says what was chosen.
 ///

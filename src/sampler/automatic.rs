@@ -5,16 +5,18 @@ use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::adaptive_mixture::MixtureOr;
 use super::compose::{BoxedState, forward};
 use super::hamiltonian::Transition;
 use super::integers::{Collapsed, Switches, Treatment};
 use super::latent::Latent;
 use super::{
-    BoxedSampler, CrankNicolson, Enumerate, Gaussian, Gibbs, Point, Sampler, Target, Tuning,
-    Warmup, WithMoves,
+    BoxedSampler, CrankNicolson, Enumerate, Gaussian, Gibbs, MixtureUse, Point, Sampler, Target,
+    Tuning, Warmup, WithMoves,
 };
 use crate::density::Measure;
 use crate::geometry::jumps::has_jump;
+use crate::geometry::mixture::LARGEST_DIMENSION;
 use crate::{Generator, Result};
 
 /// Up to this dimension, a target that jumps is sampled without its gradient altogether.
@@ -28,7 +30,8 @@ const LEAST_JUMP_WITHOUT_GRAPH: f64 = 0.1;
 /// inside another sampler.
 ///
 /// Continuous parameters get [`Rotation`](super::Rotation) if there is a gradient, and [`CrankNicolson`] if there is
-/// none or the density jumps along them, both [`WithMoves`]. Integers are summed out where that is
+/// none or the density jumps along them, both [`WithMoves`]. In up to 30 dimensions a run tries
+/// [`AdaptiveMixture`](super::AdaptiveMixture) too: before the second of those, and if the first is slow. Integers are summed out where that is
 /// cheap, and else are sampled by [`Gibbs`].
 ///
 /// With a gradient, each draw records what one of [`Nuts`](super::Nuts) does.
@@ -53,6 +56,7 @@ struct Assignment {
     smooth: Vec<String>,
     /// Those that are moved without a gradient.
     rough: Vec<String>,
+    mixture_use: MixtureUse,
     #[serde(skip)]
     sampler: OnceLock<BoxedSampler<'static>>,
 }
@@ -100,7 +104,22 @@ impl Assignment {
                 }
             }
         }
-        Ok(Self { integers, treatment, switched, smooth, rough, sampler: OnceLock::new() })
+        let mixture_use = if !integers.is_empty() || dimension > LARGEST_DIMENSION {
+            MixtureUse::Never
+        } else if smooth.is_empty() {
+            MixtureUse::First
+        } else {
+            MixtureUse::IfSlow
+        };
+        Ok(Self {
+            integers,
+            treatment,
+            switched,
+            smooth,
+            rough,
+            mixture_use,
+            sampler: OnceLock::new(),
+        })
     }
 
     #[inline]
@@ -109,6 +128,10 @@ impl Assignment {
     }
 
     fn build(&self) -> BoxedSampler<'static> {
+        if self.mixture_use != MixtureUse::Never {
+            let plain = self.continuous_sampler();
+            return BoxedSampler::new(MixtureOr { plain, mixture_use: self.mixture_use });
+        }
         if self.integers.is_empty() {
             return self.continuous_sampler();
         }
@@ -271,7 +294,7 @@ impl Sampler for Automatic {
         Ok(AutomaticState { assignment, inner, statistics })
     }
 
-    forward!(self, state => state.assignment.sampler(), state.inner; adopt, step, warm_up, forget, tuning, approximation);
+    forward!(self, state => state.assignment.sampler(), state.inner; adopt, step, warm_up, forget, tuning, approximation, mixture_use);
 
     fn statistics(&self, state: &AutomaticState) -> Vec<String> {
         Transition::STATISTICS[..state.statistics.len()].iter().map(|x| x.name()).collect()

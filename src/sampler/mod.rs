@@ -4,6 +4,7 @@
 //! [`Cycle`], [`Block`], [`Tempered`] and [`WithMoves`], and yours can be too.
 
 mod adapt;
+mod adaptive_mixture;
 mod automatic;
 pub(crate) mod compose;
 mod crank_nicolson;
@@ -27,6 +28,8 @@ pub(crate) mod trial;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use adaptive_mixture::AdaptiveMixture;
+pub(crate) use adaptive_mixture::MixtureUse;
 pub use automatic::Automatic;
 pub use compose::{Block, BoxedSampler, Conditional, Cycle, Mixture};
 pub use crank_nicolson::CrankNicolson;
@@ -119,6 +122,12 @@ pub trait Sampler: Clone + Send + Sync {
     /// [`Conditional`]. A [`Cycle`] then need not evaluate the whole density before it.
     fn block(&self) -> Option<&[String]> {
         None
+    }
+
+    /// When the shared warm-up should fit a mixture for it to adopt.
+    #[doc(hidden)]
+    fn mixture_use(&self, _state: &Self::State) -> MixtureUse {
+        MixtureUse::Never
     }
 }
 

@@ -68,8 +68,12 @@ fn an_unidentified_product_of_probabilities_names_both_factors() {
     let parameters = Parameters::new().interval("p", 0.0, 1.0).interval("q", 0.0, 1.0);
     let target = density(parameters, |x| 3e5 * (x[0] * x[1]).ln() + 7e5 * (-x[0] * x[1]).ln_1p());
     for seed in 1..=3 {
-        let error = sample(&target).seed(seed).max_draws(10_000).run().unwrap_err().to_string();
+        let sampler = ergodic::sampler::CrankNicolson::new();
+        let error = sampler.on(&target).seed(seed).max_draws(10_000).run().unwrap_err().to_string();
         assert!(error.contains("unidentified"), "{error}");
+        // A mixture follows the whole ridge, along which p has a density of 1 / p from 0.3 on.
+        let mean = sample(&target).seed(seed).run().unwrap().expectation(|x| x[0]).unwrap();
+        assert!((mean.value + 0.7 / 0.3f64.ln()).abs() < 4.0 * mean.standard_error, "{mean}");
     }
 }
 

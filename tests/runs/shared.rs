@@ -21,7 +21,7 @@ fn two_modes(x: &[f64]) -> f64 {
 fn a_stop_at_any_point_of_it_changes_no_draw() {
     let plain = density(2, two_modes);
     let whole = sample(&plain).seed(1).draws(20).run().unwrap();
-    assert!(whole.tuning()[0].method.contains("jumps between 2 modes"), "{:?}", whole.tuning());
+    assert!(whole.tuning()[0].method.contains("mixture"), "{:?}", whole.tuning());
     let length = whole.warmup_counts().evaluations as usize;
     for fuse in (0..length).step_by(length / 40) {
         let (cancel, calls) = (Cancel::new(), AtomicUsize::new(0));
@@ -217,7 +217,9 @@ fn divergences_are_counted_against_the_transitions_that_can_diverge() {
 #[test]
 fn sample_tunes_again_if_its_chains_do_not_mix_and_a_stop_then_changes_no_draw() {
     let banana = |x: &[f64]| -0.5 * (x[0] * x[0] + ((x[1] - x[0] * x[0]) / 0.005).powi(2));
-    let plain = density(2, banana);
+    // The integer keeps a survey, which would fit the ridge, out of it.
+    let parameters = Parameters::new().real("a").real("b").integer("k", 0, 1);
+    let plain = density(parameters.clone(), banana);
     let once = Automatic::new().on(&plain).seed(1).draws(20).run().unwrap();
     let whole = sample(&plain).seed(1).draws(20).run().unwrap();
     let (first, all) = (once.warmup_counts().evaluations, whole.warmup_counts().evaluations);
@@ -225,7 +227,7 @@ fn sample_tunes_again_if_its_chains_do_not_mix_and_a_stop_then_changes_no_draw()
 
     for fuse in (first..all).step_by((all - first) as usize / 8) {
         let (cancel, calls) = (Cancel::new(), AtomicUsize::new(0));
-        let fused = density(2, |x| {
+        let fused = density(parameters.clone(), |x| {
             if calls.fetch_add(1, Ordering::Relaxed) as u64 == fuse {
                 cancel.cancel();
             }

@@ -40,13 +40,16 @@ fn skewed(dimension: usize) -> impl LogDensity + Clone + Send + Sync {
 
 #[test]
 fn crank_nicolson_is_invariant() {
-    assert_invariant(&skewed(5), "Crank-Nicolson", |x, rng| {
+    let exact = |x: &mut [f64], rng: &mut Generator| {
         let mut before = 0.0;
         for x in x {
             *x = 0.8 * before + f64::ln(rng.sample(Gamma::new(5.0, 1.0).unwrap()));
             before = *x;
         }
-    });
+    };
+    let chain = CrankNicolson::new().on(&skewed(5)).seed(1).draws(1).run().unwrap();
+    assert!(chain.tuning()[0].method.contains("Crank-Nicolson"));
+    Check::new().steps(3).invariance(&CrankNicolson::new(), &skewed(5), exact).unwrap();
 }
 
 /// Evaluations, warm-up included, for each effective draw of the slowest coordinate.
@@ -77,11 +80,13 @@ fn crank_nicolson_saves_evaluations_where_it_can_and_costs_few_where_not() {
     };
     for dimension in [5, 20] {
         let (skewed, banana) = (skewed(dimension), banana(dimension));
-        let [chosen, slice] = [sample(&skewed), Slice::new().on(&skewed)].map(cost);
-        println!("skewed, d = {dimension}: `sample` {chosen:.1}, `Slice` {slice:.1}");
+        let [chosen, slice] =
+            [CrankNicolson::new().on(&skewed), Slice::new().on(&skewed)].map(cost);
+        println!("skewed, d = {dimension}: `CrankNicolson` {chosen:.1}, `Slice` {slice:.1}");
         assert!(3.0 * chosen < slice);
-        let [chosen, slice] = [sample(&banana), Slice::new().on(&banana)].map(cost);
-        println!("banana, d = {dimension}: `sample` {chosen:.1}, `Slice` {slice:.1}");
+        let [chosen, slice] =
+            [CrankNicolson::new().on(&banana), Slice::new().on(&banana)].map(cost);
+        println!("banana, d = {dimension}: `CrankNicolson` {chosen:.1}, `Slice` {slice:.1}");
         assert!(chosen < 1.25 * slice);
     }
 }

@@ -37,7 +37,7 @@ pub(super) struct MixingCheck {
     most_transitions: usize,
     round: Round,
     /// As of the last round.
-    cost_of_effective_draw: f64,
+    pub cost_of_effective_draw: f64,
     pub verdict: Option<Verdict>,
 }
 

@@ -4,6 +4,7 @@
 //! an array. It goes one climb or one transition at a time, and can be saved at any evaluation.
 
 mod alone;
+mod chain_starts;
 mod misreading;
 mod mixing_check;
 mod mode_search;
@@ -14,8 +15,9 @@ mod view;
 use std::time::{Duration, Instant};
 
 pub(super) use self::alone::{peaks, search};
+use self::chain_starts::Chains;
 use self::misreading::with_likely_slip;
-use self::stages::{Chains, Context, SharedState};
+use self::stages::{Context, SharedState};
 use super::continuation::{Holds, pack, unpack};
 use super::journal::{Journal, Journalled};
 use super::rewind::{Rewinder, Steps};

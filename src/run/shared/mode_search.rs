@@ -6,6 +6,7 @@ use super::view::{View, continuous_part, continuous_position};
 use crate::control::work::{Mark, limiting_solves};
 use crate::density::{Constraint, Facts, LogDensity, Point, Target};
 use crate::geometry::far_field::{require_proper, require_proper_margin};
+use crate::geometry::mixture::{Seeding, Survey, is_box};
 use crate::geometry::modes::MATTERS;
 use crate::geometry::search::Search;
 use crate::run::start::draw_from_prior;
@@ -16,6 +17,10 @@ use crate::{Error, Generator, Result, control, stats};
 const PRIOR_DRAWS: usize = 9;
 /// After this many climbs, the likely places of other modes are looked up.
 const LOOK_UP: usize = 3;
+/// Up to this dimension a whole search without a gradient often takes under so many evaluations, and then spares
+/// the survey its tempering.
+const CHEAP_CLIMBS: usize = 4;
+const CHEAP_SEARCH: u64 = 4000;
 /// The climbs of a brief search.
 const BRIEF: usize = 6;
 /// The most coordinates that are followed far out, without a graph to tell which have flat priors, and with one.
@@ -33,8 +38,12 @@ pub(super) struct ModeSearch {
     pub search: Search,
     /// Starts that come before any random ones, the next last.
     queue: Vec<Vec<f64>>,
+    /// How many of the first were given.
+    given: usize,
     /// What long solves have cost beyond their evaluations, in evaluations at the best point.
     extra_cost: u64,
+    /// If so, no climb can be made.
+    is_noisy: bool,
 }
 
 /// The search goes to wild places, and what fails there is no fault of the model.
@@ -57,11 +66,12 @@ impl ModeSearch {
         let scales = prior_scales(density, &mut view.point, rng);
         let mut search = view.with(density, |target| Search::new(target, &scales))?;
         search.has_proper_priors = Facts::of(density).has_proper_priors;
+        let is_noisy = density.is_noisy();
         let target = &mut Target::new(density, &mut view.point);
         let mut queue =
             Vec::from_iter(others.iter().filter_map(|x| continuous_position(target, x)));
         queue.push(search.base.position.clone());
-        Ok(Self { view, search, queue, extra_cost: 0 })
+        Ok(Self { view, search, given: queue.len(), queue, extra_cost: 0, is_noisy })
     }
 
     /// Makes the warm_start's centre the first start, and its shape that of the climbs.
@@ -75,12 +85,54 @@ impl ModeSearch {
         if is_brief
             && self.queue.is_empty()
             && self.search.climbs >= BRIEF
-            && self.search.has_one_basin()
+            && self.search.basins() <= 1
         {
             return true;
         }
         let cost = self.view.point.counts.evaluations + self.extra_cost;
-        self.search.is_over(cost, self.queue.is_empty())
+        self.is_noisy || self.search.is_over(cost, self.queue.is_empty())
+    }
+
+    /// Whether it has done enough to seed a survey. A survey covers a box by itself, so there the only climb is
+    /// from the user's first start, unless the dimension is so low that climbs are cheap.
+    pub fn has_seeded(&self, has_starts: bool, density: &dyn LogDensity) -> bool {
+        if self.is_noisy {
+            return true;
+        }
+        let evaluations = self.view.point.counts.evaluations;
+        if self.search.frame.dimension <= CHEAP_CLIMBS {
+            if evaluations < CHEAP_SEARCH {
+                return self.is_over(false);
+            }
+        } else if is_box(density.parameters()) {
+            return !has_starts || self.search.climbs > 0;
+        }
+        self.search.climbs >= self.given && self.search.has_seeded(evaluations)
+    }
+
+    /// A survey that starts from what the climbs have found.
+    pub fn new_survey(&mut self, density: &mut dyn LogDensity) -> Result<Survey> {
+        let Self { view, search, queue, given, .. } = self;
+        let mut seeding =
+            ignore_errors(view.with(density, |target| Seeding::from_search(search, target)))?;
+        if (1..*given).contains(&search.climbs) {
+            seeding.starts.clone_from(queue);
+        }
+        view.with(density, |target| Ok(Survey::new(seeding, target)))
+    }
+
+    /// Makes one round, and says whether that was the last.
+    pub fn advance_survey(
+        &mut self,
+        survey: &mut Survey,
+        density: &mut dyn LogDensity,
+        rng: &mut Generator,
+    ) -> Result<bool> {
+        let Some(outcome) = self.view.with(density, |target| survey.advance(target, rng))? else {
+            return Ok(false);
+        };
+        self.search.surveyed = outcome;
+        Ok(true)
     }
 
     /// Does `work` on the view while wild solves are abandoned, and counts the cost of the others.
@@ -116,7 +168,7 @@ impl ModeSearch {
     ) -> Result<bool> {
         let count = |search: &Search| search.findings(None).rivals(MATTERS).concat().len();
         let before = count(&self.search);
-        for point in points {
+        for point in if self.is_noisy { &[] } else { points } {
             let start = continuous_part(point, density);
             ignore_errors(self.sparing_solves(density, |Self { view, search, .. }, density| {
                 view.with(density, |target| search.climb_from_best(target, vec![start]))
@@ -131,7 +183,7 @@ impl ModeSearch {
         density: &mut dyn LogDensity,
         rng: &mut Generator,
     ) -> Result<()> {
-        let Self { view, search, queue, .. } = self;
+        let Self { view, search, queue, given, .. } = self;
         let starts = match queue.last() {
             Some(start) => vec![start.clone()],
             None => search.next_starts(&mut |rng| from_prior(density, &mut view.point, rng), rng),
@@ -150,7 +202,7 @@ impl ModeSearch {
         control::check()?;
         queue.pop();
         search.climbs += 1;
-        if search.climbs == LOOK_UP {
+        if search.climbs == LOOK_UP.max(*given + 1) {
             if !search.is_large() {
                 queue.extend(ignore_errors(
                     view.with(density, |target| search.likely_starts(target)),
@@ -165,6 +217,10 @@ impl ModeSearch {
 
     /// Fails if the density does not die away along a parameter that may have a flat prior.
     pub fn require_proper(&mut self, density: &mut dyn LogDensity) -> Result<()> {
+        // Without a climb there is no peak to go out from.
+        if self.search.climbs == 0 {
+            return Ok(());
+        }
         let has_graph = density.structure().is_some();
         let suspects = suspects(density);
         let base = &self.search.base;

@@ -6,6 +6,7 @@ use super::mode_search::{ModeSearch, ignore_errors};
 use super::view::{View, continuous_part, start_at};
 use crate::control::guard;
 use crate::density::{Counts, LogDensity, Point, Target};
+use crate::geometry::element_modes::element_modes;
 use crate::geometry::modes::Mode;
 use crate::geometry::search::Search;
 use crate::geometry::{Findings, Gaussian, Window};
@@ -72,6 +73,12 @@ impl Pilots {
         rng: &mut Generator,
     ) -> Result<Self> {
         let ModeSearch { view, search, .. } = mode_search;
+        // The mixture reaches every basin from any.
+        if let Some(fit) = search.surveyed.fit() {
+            let start =
+                guard(|| start_at(&fit.draws[0].position, &first.0, density, &run.sampler, rng))?;
+            return Ok(Self::alone(Pilot::new(start, None, failed_attempts, search, run)));
+        }
         let others = ignore_errors(
             view.with(density, |target| search.other_basins(target, 2 * MOST_PILOTS)),
         )?;
@@ -103,6 +110,14 @@ impl Pilots {
     /// One pilot, for another attempt from where an earlier one has got to.
     pub fn alone(pilot: Pilot) -> Self {
         Self { active: vec![pilot], spent: Counts::default(), transitions: 0, others: Vec::new() }
+    }
+
+    /// Tells the tuned pilots of new findings, with which their warm-up goes on.
+    pub fn reopen(&mut self, findings: &Findings, sampler: &BoxedSampler) {
+        for pilot in &mut self.active {
+            sampler.adopt(&mut pilot.state, findings);
+            pilot.is_tuned = false;
+        }
     }
 
     /// Whether there are several basins, and one of them has no mode.
@@ -164,7 +179,11 @@ impl Pilots {
     ) -> Result<()> {
         let basins = if search.trusts_widths() { self.others.len() } else { 0 };
         let has_one_place = search.modes.is_empty() && basins.max(self.active.len()) == 1;
-        if has_one_place || !view.is_marginal() || density.parameters().dimension() > LARGEST_KEPT {
+        if has_one_place
+            || search.surveyed.fit().is_some()
+            || !view.is_marginal()
+            || density.parameters().dimension() > LARGEST_KEPT
+        {
             return Ok(());
         }
         let mut is_amended = false;
@@ -186,6 +205,27 @@ impl Pilots {
             let findings = search.findings(None);
             for pilot in &mut self.active {
                 sampler.adopt(&mut pilot.state, &findings);
+            }
+        }
+        Ok(())
+    }
+
+    /// Looks for elements with several modes where the first pilot is, and tells the pilots of any.
+    pub fn scan_elements(
+        &mut self,
+        ModeSearch { view, search, .. }: &mut ModeSearch,
+        density: &mut dyn LogDensity,
+        sampler: &BoxedSampler,
+    ) -> Result<()> {
+        if !search.has_gradient || !view.is_marginal() || !search.element_modes.is_empty() {
+            return Ok(());
+        }
+        let position = continuous_part(&self.active[0].point, density);
+        search.element_modes =
+            ignore_errors(view.with(density, |target| element_modes(&position, target)))?;
+        if !search.element_modes.is_empty() {
+            for pilot in &mut self.active {
+                sampler.adopt(&mut pilot.state, &search.findings(None));
             }
         }
         Ok(())

@@ -3,24 +3,19 @@
 use serde::{Deserialize, Serialize};
 
 use super::alone::peaks_of;
-use super::mixing_check::{CHAINS, FIRST_ROUND, MixingCheck, Verdict};
+use super::chain_starts::{Chains, dispersed_start};
+use super::mixing_check::{FIRST_ROUND, MixingCheck, Verdict};
 use super::mode_search::{ModeSearch, ignore_errors};
-use super::pilots::{Pilot, Pilots, lag_margin, near};
-use super::view::{View, continuous_part, start_at};
+use super::pilots::{Pilot, Pilots};
 use crate::control::guard;
-use crate::density::{Counts, LogDensity, Point, Target};
-use crate::diagnostics::VisitCounts;
-use crate::geometry::ascent::Ascent;
-use crate::geometry::modes::nearest;
-use crate::geometry::search::Search;
-use crate::math::optimise::Candidate;
+use crate::density::{Counts, LogDensity, Point, Target, VALUE_COST};
+use crate::geometry::mixture::{Survey, Surveyed, survey_operations};
+use crate::geometry::search::MOST_MODES;
 use crate::math::stream::generator;
 use crate::run::Run;
 use crate::run::centre_angles::{angles, centres};
-use crate::run::regions::RegionsToVisit;
-use crate::run::worker::Worker;
-use crate::sampler::Sampler;
 use crate::sampler::compose::BoxedState;
+use crate::sampler::{Findings, MixtureUse, Sampler};
 use crate::{Generator, Result};
 
 /// The pilots leave one part in so many of a set warm-up. The check takes up to half of that, and the chains the rest.
@@ -31,6 +26,10 @@ const MOST_GIVEN: usize = 16;
 const LONGEST_CHECK: usize = 256;
 /// Each costs about three times the last, and has twice as long to mix.
 const MOST_ATTEMPTS: u32 = 3;
+/// A slow sampler gets a survey if that can be paid for by so many of its effective draws, which is about half a run.
+const DRAWS_FOR_SURVEY: f64 = 1000.0;
+/// Few surveys end in under so many rounds.
+const SURVEY_ROUNDS: usize = 30;
 
 /// What a step works with.
 pub(in crate::run) struct Context<'a, 'step> {
@@ -42,20 +41,6 @@ pub(in crate::run) struct Context<'a, 'step> {
     pub rng: &'step mut Generator,
 }
 
-/// What the last step gives.
-pub(in crate::run) struct Chains<'a> {
-    pub workers: Vec<Worker<'a>>,
-    pub visit_counts: VisitCounts,
-}
-
-/// What a chain begins with.
-struct Start {
-    point: Point,
-    state: BoxedState,
-    /// The plain transitions before its draws count, or `None` if it must tune itself.
-    decorrelation_steps: Option<usize>,
-}
-
 #[derive(Clone, Serialize, Deserialize)]
 pub(in crate::run) struct SharedState {
     stage: Stage,
@@ -65,12 +50,13 @@ pub(in crate::run) struct SharedState {
     pub first: (Point, BoxedState),
     /// The middle of each angle's turn, once that is chosen.
     pub centres: Vec<f64>,
-    mode_search: Option<ModeSearch>,
+    pub(super) mode_search: Option<ModeSearch>,
+    survey: Option<Survey>,
     /// Whether each chain warms up by itself: from a given start, or to find its own integers.
-    is_alone: bool,
-    pilots: Option<Pilots>,
-    check: Option<MixingCheck>,
-    earlier: EarlierAttempts,
+    pub(super) is_alone: bool,
+    pub(super) pilots: Option<Pilots>,
+    pub(super) check: Option<MixingCheck>,
+    pub(super) earlier: EarlierAttempts,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -78,6 +64,8 @@ enum Stage {
     /// A brief search for where to cut the circle of each angle.
     Angles,
     Search,
+    /// Before the pilots, or after a check that has found them slow.
+    Survey,
     Pilots,
     Check,
     Over,
@@ -85,12 +73,12 @@ enum Stage {
 
 /// The attempts whose chains did not mix.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct EarlierAttempts {
+pub(super) struct EarlierAttempts {
     count: u32,
     transitions: usize,
     counts: Counts,
     /// The check of the one whose effective draws were cheapest.
-    best: Option<MixingCheck>,
+    pub best: Option<MixingCheck>,
     /// Where the last one left the chains that are not the new pilot.
     points: Vec<Point>,
 }
@@ -104,6 +92,7 @@ impl SharedState {
             first,
             centres: Vec::new(),
             mode_search: None,
+            survey: None,
             is_alone: true,
             pilots: None,
             check: None,
@@ -144,7 +133,7 @@ impl SharedState {
         self.earlier.transitions + of_pilots + of_check
     }
 
-    /// Makes one climb or one transition, or at the end the chains with these numbers.
+    /// Makes one climb, one round of a survey or one transition, or at the end the chains with these numbers.
     pub fn step<'a>(
         &mut self,
         context: &mut Context<'a, '_>,
@@ -154,6 +143,7 @@ impl SharedState {
         match self.stage {
             Stage::Angles => self.centre_angles(context)?,
             Stage::Search => self.search(context)?,
+            Stage::Survey => self.survey(context)?,
             Stage::Pilots => self.tune(context)?,
             Stage::Check => self.check_mixing(context)?,
             Stage::Over => return self.make_chains(context, numbers).map(Some),
@@ -209,12 +199,55 @@ impl SharedState {
             return Ok(());
         };
         let Context { density, rng, .. } = context;
-        if !mode_search.is_over(run.warm_start.is_some()) {
+        let is_seeding = run.sampler.mixture_use(&self.first.1) == MixtureUse::First
+            && matches!(mode_search.search.surveyed, Surveyed::No);
+        let has_seeded = is_seeding && mode_search.has_seeded(!run.starts.are_random(), *density);
+        if !has_seeded && !mode_search.is_over(run.warm_start.is_some()) {
             return mode_search.climb(*density, rng);
         }
         mode_search.require_proper(*density)?;
         let ModeSearch { view, search, .. } = mode_search;
         ignore_errors(view.with(*density, |target| search.weigh(target, rng)))?;
+        if is_seeding && search.has_unfound_modes() && search.basins() >= MOST_MODES {
+            search.surveyed = Surveyed::Failed;
+        } else if is_seeding {
+            self.survey = Some(mode_search.new_survey(*density)?);
+            self.stage = Stage::Survey;
+        } else {
+            self.start_pilots(context)?;
+        }
+        Ok(())
+    }
+
+    fn survey(&mut self, context: &mut Context) -> Result<()> {
+        let (Some(survey), Some(mode_search)) = (&mut self.survey, &mut self.mode_search) else {
+            unreachable!("the search has made both");
+        };
+        if !mode_search.advance_survey(survey, context.density, context.rng)? {
+            return Ok(());
+        }
+        self.survey = None;
+        match (mode_search.search.surveyed.fit(), &mut self.pilots) {
+            (Some(_), None) => self.start_pilots(context)?,
+            (None, None) => self.stage = Stage::Search,
+            (Some(_), Some(pilots)) => {
+                let failed_attempts = self.earlier.count;
+                let findings = Findings { failed_attempts, ..mode_search.search.findings(None) };
+                pilots.reopen(&findings, &context.run.sampler);
+                if let Some(check) = self.check.take() {
+                    self.earlier.transitions += check.transitions;
+                    self.earlier.counts += check.counts();
+                }
+                self.stage = Stage::Pilots;
+            }
+            (None, Some(_)) => self.stage = Stage::Check,
+        }
+        Ok(())
+    }
+
+    fn start_pilots(&mut self, Context { run, density, rng, .. }: &mut Context) -> Result<()> {
+        let mode_search = self.mode_search.as_mut().expect("the search has made it");
+        let view = &mode_search.view;
         self.is_alone = !(run.starts.are_random() && view.is_marginal());
         let pilots = Pilots::new(mode_search, self.first.clone(), 0, *density, run, rng)?;
         // Lone chains need pilots only to fit the basins that have no top.
@@ -236,6 +269,7 @@ impl SharedState {
             return pilots.advance(length, *density, &run.sampler, rng);
         }
         pilots.amend(mode_search, *density, &run.sampler, rng)?;
+        pilots.scan_elements(mode_search, *density, &run.sampler)?;
         let longest = match warmup {
             Some(length) => *length / LAST_PARTS / 2,
             // A sampler that was slow to tune is slow to forget a start.
@@ -275,17 +309,28 @@ impl SharedState {
         let Some(verdict) = check.verdict else {
             return check.advance(context.density, &run.sampler, context.rng);
         };
-        let may_retry = run.retries_warmup
-            && context.warmup.is_none()
-            && self.earlier.count + 1 < MOST_ATTEMPTS;
-        let has_strays = check.strays.iter().any(Option::is_some);
         self.stage = Stage::Over;
-        if may_retry && (verdict == Verdict::NotMixed || has_strays) {
-            let has_new_modes =
-                mode_search.look_from(&check.points(), context.density, context.rng)?;
-            if has_new_modes || verdict == Verdict::NotMixed {
-                self.try_again(has_new_modes, context)?;
-            }
+        if !run.retries_warmup || context.warmup.is_some() {
+            return Ok(());
+        }
+        let may_retry = self.earlier.count + 1 < MOST_ATTEMPTS;
+        let has_failed = verdict == Verdict::NotMixed;
+        if may_retry
+            && (has_failed || check.strays.iter().any(Option::is_some))
+            && mode_search.look_from(&check.points(), context.density, context.rng)?
+        {
+            return self.try_again(true, context);
+        }
+        if run.sampler.mixture_use(&self.first.1) == MixtureUse::IfSlow
+            && matches!(mode_search.search.surveyed, Surveyed::No)
+            && !mode_search.search.has_unfound_modes()
+            && let Some(most) =
+                affordable_survey(check, &mut mode_search.view.point, context.density)
+        {
+            self.survey = Some(mode_search.new_survey(context.density)?.within(most));
+            self.stage = Stage::Survey;
+        } else if may_retry && has_failed {
+            self.try_again(false, context)?;
         }
         Ok(())
     }
@@ -327,165 +372,16 @@ impl SharedState {
         self.stage = Stage::Pilots;
         Ok(())
     }
-
-    /// The places that the chains must visit, now that the pilots have shown which basins are real.
-    fn regions(
-        &mut self,
-        Context { density, rng, .. }: &mut Context,
-    ) -> Result<(RegionsToVisit, VisitCounts)> {
-        let Some(ModeSearch { view, search, .. }) = &mut self.mode_search else {
-            return Ok(Default::default());
-        };
-        let has_tails = view.is_marginal();
-        let (mut regions, visit_counts) = ignore_errors(
-            view.with(*density, |target| RegionsToVisit::find(search, has_tails, target, rng)),
-        )?;
-        regions.coordinates = density.parameters().continuous_coordinates().collect();
-        Ok((regions, visit_counts))
-    }
-
-    /// The start of a chain that warms up by itself: the user's, or where a climb takes its own.
-    fn lone_start(
-        &self,
-        number: usize,
-        run: &Run,
-        density: &mut dyn LogDensity,
-        rng: &mut Generator,
-    ) -> Result<Start> {
-        let (mut point, mut state) = run.starts.find(number, density, &run.sampler, rng)?;
-        if let Some(ModeSearch { view, search, .. }) = &self.mode_search {
-            let position = continuous_part(&point, density);
-            let mut home = None;
-            if view.is_marginal() {
-                home = search.modes.iter().position(|mode| mode.is_typical(&position));
-            }
-            if run.starts.are_random()
-                && let Ok(start) = guard(|| climbed(&point, search, run, density, rng))
-            {
-                (point, state) = start;
-            }
-            run.sampler.adopt(&mut state, &search.findings(home));
-        }
-        Ok(Start { point, state, decorrelation_steps: None })
-    }
-
-    /// The check of the attempt whose effective draws were cheapest.
-    fn best_check(&self) -> Option<&MixingCheck> {
-        let last = self.check.as_ref()?;
-        match &self.earlier.best {
-            Some(best) if best.is_cheaper_than(last) => Some(best),
-            _ => Some(last),
-        }
-    }
-
-    fn start_of(&self, number: usize, context: &mut Context, rng: &mut Generator) -> Result<Start> {
-        let run = context.run;
-        let (Some(pilots), Some(mode_search), false) =
-            (&self.pilots, &self.mode_search, self.is_alone)
-        else {
-            return self.lone_start(number, run, context.density, rng);
-        };
-        let pilot = &pilots.active[number % pilots.active.len()];
-        let (mut point, mut state) = (&pilot.point, &pilot.state);
-        let mut steps = 0;
-        if let Some(check) = self.best_check() {
-            // A stray tunes itself. It then leaves a place of little mass, and stays in a real mode, which R-hat shows.
-            if let Some(stray) = &check.strays[number % CHAINS] {
-                let mut point = stray.clone();
-                let target = &mut Target::new(context.density, &mut point);
-                let mut state = guard(|| run.sampler.start(target, rng))?;
-                run.sampler.adopt(&mut state, &mode_search.search.findings(None));
-                return Ok(Start { point, state, decorrelation_steps: None });
-            }
-            let chain = &check.chains[number % CHAINS];
-            (point, state) = (&chain.point, &chain.state);
-            // A chain that shares its start with another must first move away from it.
-            if number >= CHAINS || check.is_copy(number) {
-                steps = check.transitions;
-            }
-        }
-        if let Some(length) = context.warmup {
-            steps = length - self.transitions();
-        }
-        let mut point = point.clone();
-        point.counts = Counts::default();
-        Ok(Start { point, state: state.clone(), decorrelation_steps: Some(steps) })
-    }
-
-    /// Each chain is the same whichever others there are.
-    fn make_chains<'a>(
-        &mut self,
-        context: &mut Context<'a, '_>,
-        numbers: &[usize],
-    ) -> Result<Chains<'a>> {
-        let (regions, visit_counts) = self.regions(context)?;
-        let run = context.run;
-        let mut workers = Vec::new();
-        for &number in numbers {
-            // Chain 0 goes on with the stream that the shared warm-up has opened.
-            let mut stream = generator(context.seed, number as u64);
-            if number == 0 {
-                stream.set_word_pos(context.rng.get_word_pos());
-            }
-            let Start { point, state, decorrelation_steps } =
-                self.start_of(number, context, &mut stream)?;
-            let mut worker =
-                Worker::new(run, &self.centres, stream, point, state, decorrelation_steps);
-            let counts = if number == 0 { self.counts() } else { Counts::default() };
-            worker.inherit(regions.clone(), counts);
-            workers.push(worker);
-        }
-        Ok(Chains { workers, visit_counts })
-    }
 }
 
-/// A start that owes nothing to the pilot's path. `None` if it has ended in a place of no mass.
-///
-/// Where the search has fitted modes, its many climbs from dispersed starts have shown where chains can end up, and
-/// this is a draw near the pilot's mode. Elsewhere a random start climbs until it is as high as the pilot.
-fn dispersed_start(
-    mode_search: &mut ModeSearch,
-    pilot: &Pilot,
-    Context { run, density, rng, .. }: &mut Context,
-) -> Result<Option<Point>> {
-    let position = if mode_search.search.modes.is_empty() {
-        let (random, _) = run.starts.find(0, *density, &run.sampler, rng)?;
-        let start = continuous_part(&random, *density);
-        let frame = pilot.shape(start.len()).unwrap_or_else(|| mode_search.search.frame.clone());
-        let own = continuous_part(&pilot.point, *density);
-        let level = mode_search.view.with(*density, |target| target.log_density(&own))?;
-        let end = mode_search.sparing_solves(*density, |this, density| {
-            this.view.with(density, |target| {
-                let value = target.log_density(&start)?;
-                let mut ascent = Ascent::new(Candidate { position: start, value });
-                ascent.climb(target, &frame, &mut |ascent| ascent.best.value > level)?;
-                Ok(ascent.best)
-            })
-        })?;
-        if end.value < level - lag_margin(&pilot.point) {
-            return Ok(None);
-        }
-        end.position
-    } else {
-        let ModeSearch { view, search, .. } = mode_search;
-        let own = nearest(&search.modes, &continuous_part(&pilot.point, *density));
-        view.with(*density, |target| near(&search.modes[own], target, rng))?
-    };
-    let (point, _) = start_at(&position, &pilot.point, *density, &run.sampler, rng)?;
-    Ok(Some(point))
-}
-
-/// A chain at the place where a climb from `point` first gains as little as a chain's steps would.
-fn climbed(
-    point: &Point,
-    search: &Search,
-    run: &Run,
+/// The evaluations that a survey may make on behalf of the sampler that was checked, if they are enough.
+fn affordable_survey(
+    check: &MixingCheck,
+    point: &mut Point,
     density: &mut dyn LogDensity,
-    rng: &mut Generator,
-) -> Result<(Point, BoxedState)> {
-    let mut view = View::new(density, point)?;
-    let entry = view.with(density, |target| Search::entry_from(target, &search.frame))?;
-    let (mut start, state) = start_at(&entry, point, density, &run.sampler, rng)?;
-    start.counts += view.point.counts;
-    Ok((start, state))
+) -> Option<usize> {
+    let dimension = point.position().len();
+    let each = VALUE_COST + survey_operations(dimension) / Target::new(density, point).step_cost();
+    let evaluations = (DRAWS_FOR_SURVEY * check.cost_of_effective_draw / each) as usize;
+    (evaluations >= SURVEY_ROUNDS * Survey::round_size(dimension)).then_some(evaluations)
 }

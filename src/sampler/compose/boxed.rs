@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::sampler::{Findings, Gaussian, Sampler, Target, Tuning, Warmup};
+use crate::sampler::{Findings, Gaussian, MixtureUse, Sampler, Target, Tuning, Warmup};
 use crate::{Error, Generator, Result};
 
 /// The compact encoding of plain data, exact for every `f64`.
@@ -150,7 +150,7 @@ impl Sampler for BoxedSampler<'_> {
         self.advance(state, target, Some(warmup), rng)
     }
 
-    super::forward!(self, state => self.0, state.0; adopt, forget, statistics, tuning, approximation);
+    super::forward!(self, state => self.0, state.0; adopt, forget, statistics, tuning, approximation, mixture_use);
 
     fn settings(&self) -> String {
         self.0.settings()
@@ -179,6 +179,7 @@ trait Erased: Send + Sync {
     fn tuning(&self, state: &Held) -> Tuning;
     fn approximation<'s>(&self, state: &'s Held) -> Option<&'s Gaussian>;
     fn block(&self) -> Option<&[String]>;
+    fn mixture_use(&self, state: &Held) -> MixtureUse;
 }
 
 impl<S: Sampler> Erased for S {
@@ -232,5 +233,9 @@ impl<S: Sampler> Erased for S {
 
     fn block(&self) -> Option<&[String]> {
         Sampler::block(self)
+    }
+
+    fn mixture_use(&self, state: &Held) -> MixtureUse {
+        state.read(|state| Sampler::mixture_use(self, state))
     }
 }

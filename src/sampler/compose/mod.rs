@@ -53,6 +53,11 @@ macro_rules! forward {
             $sampler.tuning(&$inner)
         }
     };
+    (@mixture_use $this:ident, $state:ident, $sampler:expr, $inner:expr) => {
+        fn mixture_use(&$this, $state: &Self::State) -> $crate::sampler::MixtureUse {
+            $sampler.mixture_use(&$inner)
+        }
+    };
     (@approximation $this:ident, $state:ident, $sampler:expr, $inner:expr) => {
         fn approximation<'s>(&$this, $state: &'s Self::State) -> Option<&'s Gaussian> {
             $sampler.approximation(&$inner)

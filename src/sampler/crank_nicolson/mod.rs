@@ -34,7 +34,7 @@ const DRAWS_OF_FITTING: usize = 16;
 
 /// t-preconditioned Crank-Nicolson steps (Karamanis and others, 2022) mixed with sweeps of
 /// [`Slice`], where warm-up finds that they pay, and `Slice` alone where not. It needs no gradient,
-/// and is what [`sample`](crate::sample) runs without one.
+/// and is what [`sample`](crate::sample) runs without one where no [mixture](super::AdaptiveMixture) serves.
 ///
 /// On a target that is not far from normal, an effective draw takes a few evaluations, where a
 /// slice sweep takes about five for each dimension.

@@ -104,6 +104,15 @@ impl Transition {
         }
     }
 
+    /// For a mixture of kernels: each has an energy of its own, so a series of them all means nothing.
+    pub fn blank_energy(statistics: &mut [f64]) {
+        for (statistic, measure) in statistics.iter_mut().zip(Self::STATISTICS) {
+            if measure == Energy {
+                *statistic = f64::NAN;
+            }
+        }
+    }
+
     /// Counts a trajectory that could have diverged, and what went wrong on it, for the run's warnings.
     #[inline]
     pub fn report(&self, target: &mut Target) {
