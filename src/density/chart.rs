@@ -73,17 +73,4 @@ impl Target<'_> {
         own.divergences += theirs.divergences;
         own.limit_hits += theirs.limit_hits;
     }
-
-    /// The log density at a position, with the gradient if there is room for it.
-    #[inline]
-    pub(crate) fn evaluate(
-        &mut self,
-        position: &[f64],
-        gradient: Option<&mut [f64]>,
-    ) -> Result<f64> {
-        match gradient {
-            Some(gradient) => self.log_density_with_gradient(position, gradient),
-            None => self.log_density(position),
-        }
-    }
 }

@@ -4,7 +4,6 @@
 mod mode_jump;
 mod rescaling;
 mod tail_jump;
-mod transport;
 mod with_moves;
 
 pub use mode_jump::ModeJump;

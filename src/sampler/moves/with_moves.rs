@@ -7,7 +7,6 @@ use rand::seq::IndexedRandom;
 use serde::{Deserialize, Serialize};
 
 use super::rescaling::{LARGEST_DIMENSION, Rescaling};
-use super::transport::Transport;
 use super::{ModeJump, Move, attempt};
 use crate::density::VALUE_COST;
 use crate::geometry::tails::Tail;
@@ -66,9 +65,6 @@ pub struct WithMovesState<State> {
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Found {
     mode_jumps: Vec<ModeJump>,
-    /// The sampler's approximation at the end of warm-up.
-    tuned: Option<Gaussian>,
-    transport: Option<Transport>,
     tail_jumps: Vec<Tail>,
     rescalings: Vec<Rescaling>,
     /// The chance that a transition is followed by a tail jump, and by each rescaling.
@@ -89,13 +85,6 @@ enum Stage {
 }
 
 impl Found {
-    fn plan_transport(&mut self) {
-        self.transport = match (self.mode_jumps.first(), &self.tuned) {
-            (Some(jump), Some(tuned)) => Transport::new(&jump.modes, tuned),
-            _ => None,
-        };
-    }
-
     /// Looks for where the target departs from the sampler's approximation, and puts any moves for that on trial.
     fn find_moves(
         &mut self,
@@ -109,8 +98,6 @@ impl Found {
         self.rescalings = Rescaling::find(draws, gaussian, target)?;
         self.tail_jump_chance = 1.0;
         self.rescaling_chance = 1.0;
-        self.tuned = Some(gaussian.clone());
-        self.plan_transport();
         if !self.tail_jumps.is_empty() || !self.rescalings.is_empty() {
             let kernels = vec![Entrant::ready(VALUE_COST); FIRST_RESCALING + self.rescalings.len()];
             self.stage = Stage::Trying(Box::new(
@@ -215,13 +202,7 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
         target: &mut Target,
         rng: &mut Generator,
     ) -> Result<()> {
-        match &mut found.transport {
-            Some(transport) => {
-                self.sampler.forget(inner);
-                transport.step(target, rng, |part, rng| self.sampler.step(inner, part, rng))?
-            }
-            None => self.sampler.step(inner, target, rng)?,
-        }
+        self.sampler.step(inner, target, rng)?;
         let mut make = |extra: &dyn Move, rng: &mut Generator| -> Result<()> {
             if attempt(extra, target, &mut found.proposal, rng)? {
                 self.sampler.forget(inner);
@@ -285,9 +266,9 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
 
     fn adopt(&self, state: &mut Self::State, findings: &Findings) {
         self.sampler.adopt(&mut state.inner, findings);
-        state.found.mode_jumps =
-            findings.rivals(LEAST_INFLUENCE).into_iter().map(|modes| ModeJump { modes }).collect();
-        state.found.plan_transport();
+        let sets =
+            findings.rivals(LEAST_INFLUENCE).into_iter().chain(findings.element_modes.clone());
+        state.found.mode_jumps = sets.map(|modes| ModeJump { modes }).collect();
         state.found.effort = findings.effort();
     }
 
@@ -302,13 +283,16 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
         let mut scales = Vec::from_iter(found.rescalings.iter().map(|x| x.scale_coordinate as f64));
         scales.dedup();
         let mut tuning = self.sampler.tuning(inner);
-        match &found.mode_jumps[..] {
-            [] => {}
-            [only] => tuning.method += &format!(", with jumps between {} modes", only.modes.len()),
-            each => {
-                tuning.method +=
-                    &format!(", with jumps between modes along {} coordinates", each.len())
-            }
+        let dimension = found.proposal.len();
+        let (whole, single): (Vec<_>, Vec<_>) =
+            found.mode_jumps.iter().partition(|jump| jump.dimension() == Some(dimension));
+        if let Some(jump) = whole.first() {
+            tuning.method += &format!(", with jumps between {} modes", jump.modes.len());
+        }
+        if !single.is_empty() {
+            let plural = if single.len() == 1 { "" } else { "s" };
+            tuning.method +=
+                &format!(", with jumps between modes along {} coordinate{plural}", single.len());
         }
         tuning.with("heavy_axes", axes).with("funnel_hubs", scales)
     }
