@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::density::WhitenedDensity;
 use super::ellipse;
 use crate::density::{Chart, Nesting, Parameters};
+use crate::geometry::mixture::Surveyed;
+use crate::sampler::adaptive_mixture::{MixtureOr, MixtureOrState, MixtureUse};
 use crate::sampler::crank_nicolson::CrankNicolsonState;
 use crate::sampler::rotation::RotationState;
 use crate::sampler::{
@@ -25,7 +27,10 @@ const ELLIPSES: usize = 4;
 pub(super) struct Blocked {
     /// Whether some whitened effects press against their bounds.
     pub is_walled: bool,
-    hyper: Block<CrankNicolsonState>,
+    hyper: Block<MixtureOrState<CrankNicolsonState>>,
+    /// A fit to t's marginal. It comes first if that is t's distribution given any u.
+    surveyed: Surveyed,
+    mixture_use: MixtureUse,
     effects: Block<RotationState>,
     /// The log density of t and u, while the blocks' points are the target's.
     log_density: Option<f64>,
@@ -64,10 +69,22 @@ impl Blocked {
         Self {
             is_walled: false,
             hyper: Block::new(hyper),
+            surveyed: Surveyed::No,
+            mixture_use: MixtureUse::IfSlow,
             effects: Block::new(effects.into()),
             log_density: None,
             failed_attempts,
         }
+    }
+
+    pub fn hyperparameters(&self) -> &Parameters {
+        &self.hyper.parameters
+    }
+
+    /// Takes a fit to t's marginal, which `is_exact` if the effects are normal given t.
+    pub fn adopt(&mut self, surveyed: Surveyed, is_exact: bool) {
+        self.surveyed = surveyed;
+        self.mixture_use = if is_exact { MixtureUse::First } else { MixtureUse::IfSlow };
     }
 
     pub fn forget(&mut self) {
@@ -111,7 +128,7 @@ impl Blocked {
             .log_density
             .unwrap_or_else(|| target.point().log_density_of_values() + density.log_jacobian());
         let findings = Findings { failed_attempts: self.failed_attempts, ..Findings::default() };
-        let Self { hyper, effects, is_walled, .. } = self;
+        let Self { hyper, effects, is_walled, surveyed, mixture_use, .. } = self;
         let hyper_warmup = hyper.warmup(warmup);
         let effects_warmup = effects.warmup(warmup);
         let (t, u) = match &effects.point {
@@ -131,7 +148,7 @@ impl Blocked {
                 } else {
                     given.move_to_values(&t, log_density);
                 }
-                let sampler = CrankNicolson::new();
+                let sampler = MixtureOr { plain: CrankNicolson::new(), mixture_use: *mixture_use };
                 let state = match &mut hyper.state {
                     Some(state) => state,
                     none => {
@@ -140,7 +157,11 @@ impl Blocked {
                         let state = none.insert(sampler.start(given, rng)?);
                         sampler.adopt(
                             state,
-                            &Findings { approximation: Some(unit), ..findings.clone() },
+                            &Findings {
+                                approximation: Some(unit),
+                                surveyed: std::mem::take(surveyed),
+                                ..findings.clone()
+                            },
                         );
                         state
                     }

@@ -167,11 +167,15 @@ impl WhitenedDensity {
     /// and a whitening for each coordinate of t.
     pub fn least_blocked_cost(&self, coordinates: usize, step_cost: f64) -> f64 {
         let mapping = self.current.mapping_cost / step_cost;
-        let proposal = VALUE_COST + mapping + self.current.whitening_cost / step_cost;
-        1.0 + 2.0 * mapping + (1 + coordinates) as f64 * proposal
+        1.0 + 2.0 * mapping + (1 + coordinates) as f64 * self.proposal_cost(step_cost)
     }
 
-    /// The same for the joint kernel.
+    /// What a value at a new t costs.
+    pub fn proposal_cost(&self, step_cost: f64) -> f64 {
+        VALUE_COST + (self.current.mapping_cost + self.current.whitening_cost) / step_cost
+    }
+
+    /// The least that an effective draw costs the joint kernel.
     pub fn least_joint_cost(&self, step_cost: f64) -> f64 {
         let extra =
             WHITENINGS_OF_GRADIENT * self.current.whitening_cost + 2.0 * self.current.mapping_cost;

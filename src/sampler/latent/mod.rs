@@ -7,10 +7,12 @@
 mod blocked;
 mod density;
 mod ellipse;
+mod hyper_survey;
 mod joint;
 pub(super) mod marginal;
 mod refusal;
 mod sites;
+mod squeeze;
 #[cfg(test)]
 mod tests;
 mod tilt;
@@ -20,12 +22,13 @@ use serde::{Deserialize, Serialize};
 
 use self::density::MOST_WORK;
 use self::refusal::{Failure, Refusal};
+use self::squeeze::Squeeze;
 use self::whitened::{Kernel, Whitened};
 use super::hamiltonian::Transition;
 use super::rotation::RotationState;
 use super::trial::{DRAW_COST, Entrant, Safeguard, Trial};
 use super::{Findings, Gaussian, Rotation, Sampler, Target, Tuning, Warmup, advance};
-use crate::density::{Hierarchy, Measure, Meter};
+use crate::density::{Hierarchy, Meter};
 use crate::geometry::modes::MATTERS;
 use crate::math::variates::pick;
 use crate::{Error, Generator, Result};
@@ -49,6 +52,10 @@ const SECOND_PATIENCE: f64 = 25.0;
 const HEAD_START: f64 = 150.0;
 /// The share of the cost that a whitened kernel keeps when the plain sampler wins.
 const WHITENED_SHARE: f64 = 0.05;
+/// With so few effects a scale has long tails. The plain sampler's visits to them are rare and long, so that a short
+/// chain understates its errors. It then makes so many transitions for each draw.
+const FEW_EFFECTS: usize = 20;
+const REPEATS_IN_FUNNEL: usize = 6;
 /// A set warm-up that is shorter leaves no time to fit a whitening.
 const SHORTEST: usize = 80;
 
@@ -62,6 +69,10 @@ pub(super) struct LatentState {
     whitened: Option<Box<Whitened>>,
     /// Why nothing is whitened, if the model has effects.
     refusal: Option<Refusal>,
+    /// They precede each transition, if most are the plain sampler's and the model has a funnel.
+    squeezes: Vec<Squeeze>,
+    /// The transitions for each draw, where nothing is whitened.
+    repeats: usize,
     stage: Stage,
     /// For each kernel, its transitions of tuning and its share of the transitions after warm-up.
     tuned: [usize; 3],
@@ -75,6 +86,8 @@ pub(super) struct LatentState {
 enum Stage {
     /// The graph has yet to be read.
     Unread,
+    /// The whitening is fitted before the trial, as its survey may find modes that no kernel would.
+    Fitting,
     Trying(Box<Trial>),
     /// There is only one kernel to tune.
     Tuning,
@@ -100,18 +113,46 @@ impl LatentState {
         if warmup.length.is_some() {
             return Stage::Tuning;
         }
+        if whitened.is_to_be_surveyed() { Stage::Fitting } else { self.new_trial(target) }
+    }
+
+    fn new_trial(&self, target: &mut Target) -> Stage {
+        let Some(whitened) = &self.whitened else { return Stage::Tuning };
         let has_neck = hierarchy(target).is_some_and(|hierarchy| hierarchy.has_neck);
         let doubt = if has_neck { DOUBT_WITH_NECK } else { DOUBT };
         let mut kernels = vec![Entrant::untuned(LEAST_PLAIN_COST, PATIENCE).doubted(doubt)];
         for kernel in KERNELS.into_iter().flatten() {
             let least_cost = whitened.least_cost(kernel);
-            kernels.push(if kernel == whitened.favourite() {
+            kernels.push(if whitened.has_modes && kernel == Kernel::Blocked {
+                // It alone jumps between them, so it is tuned whatever it costs.
+                Entrant::untuned(0.0, f64::INFINITY)
+            } else if kernel == whitened.favourite() {
                 Entrant::untuned(least_cost, doubt * PATIENCE).with_head_start(doubt * HEAD_START)
             } else {
                 Entrant::untuned(least_cost, doubt * SECOND_PATIENCE)
             });
         }
-        Stage::Trying(Box::new(Trial::new(kernels, DRAW_COST, self.findings.effort())))
+        let mut trial = Trial::new(kernels, DRAW_COST, self.findings.effort());
+        if whitened.is_walled() {
+            trial.withdraw(index_of(Kernel::Joint));
+        }
+        Stage::Trying(Box::new(trial))
+    }
+
+    /// One transition of fitting before the trial, and the stage that follows it.
+    fn fit_first(
+        &mut self,
+        target: &mut Target,
+        warmup: Warmup,
+        rng: &mut Generator,
+    ) -> Result<Stage> {
+        match self.tune(index_of(Kernel::Blocked), target, warmup, rng) {
+            Ok(_) if self.is_fitting() => return Ok(Stage::Fitting),
+            Ok(_) => {}
+            Err(Failure::Refused(refusal)) => self.refuse(refusal),
+            Err(Failure::Fatal(error)) => return Err(error),
+        }
+        Ok(self.new_trial(target))
     }
 
     /// `None` if the target has no effects.
@@ -127,7 +168,9 @@ impl LatentState {
             return refuse_hierarchy(target, Refusal::NotLinear);
         };
         // Sites that are fitted in one mode would mislead in another.
-        if !whitened.is_exact() && !self.findings.rivals(MATTERS).is_empty() {
+        let has_modes =
+            !self.findings.rivals(MATTERS).is_empty() || !self.findings.element_modes.is_empty();
+        if !whitened.is_exact() && has_modes {
             return Err(Refusal::SeveralModes);
         }
         if warmup.length.is_some() && whitened.least_cost(whitened.favourite()) > MOST_WORK {
@@ -266,16 +309,43 @@ impl LatentState {
         Ok(Stage::Trying(trial))
     }
 
-    /// A whitened kernel is the safeguard, as the plain sampler may have won without meeting a funnel's neck.
+    /// A whitened kernel is the safeguard, as the plain sampler may have won without meeting a funnel's neck. Among
+    /// several modes it is the blocked one.
     fn choose(&mut self, trial: &Trial) {
         let speed =
             |index: usize| trial.kernel(index).efficiency() / trial.kernel(index).transition_cost();
-        let measured = WHITENED.into_iter().filter(|&index| trial.kernel(index).is_measured());
+        let has_modes = self.whitened.as_ref().is_some_and(|whitened| whitened.has_modes);
+        let safe = if has_modes && trial.kernel(WHITENED[0]).is_measured() {
+            &WHITENED[..1]
+        } else {
+            &WHITENED
+        };
+        let measured = safe.iter().copied().filter(|&index| trial.kernel(index).is_measured());
         let Some(best) = measured.max_by(|&a, &b| speed(a).total_cmp(&speed(b))) else {
             return self.refuse(Refusal::PlainIsCheaper);
         };
         self.chances
             .copy_from_slice(&trial.chances(Safeguard { kernel: best, share: WHITENED_SHARE }));
+    }
+
+    fn find_squeezes(&mut self, target: &mut Target) -> Result<()> {
+        let is_plain = self.whitened.is_none() || self.chances[PLAIN] > 0.5;
+        if let Some(hierarchy) = hierarchy(target).filter(|x| is_plain && x.has_neck) {
+            self.squeezes = Squeeze::find(&hierarchy, target)?;
+            if self.squeezes.iter().any(|squeeze| squeeze.effects() <= FEW_EFFECTS) {
+                self.repeats = REPEATS_IN_FUNNEL;
+            }
+        }
+        Ok(())
+    }
+
+    fn squeeze(&mut self, target: &mut Target, rng: &mut Generator) -> Result<()> {
+        for index in 0..self.squeezes.len() {
+            if self.squeezes[index].attempt(target, rng)? {
+                self.forget();
+            }
+        }
+        Ok(())
     }
 
     fn settle(&mut self, target: &mut Target, rng: &mut Generator) -> Result<()> {
@@ -284,6 +354,27 @@ impl LatentState {
         }
         self.forget();
         Ok(())
+    }
+
+    fn tuning_of_kernels(&self) -> Tuning {
+        let Some(whitened) = &self.whitened else {
+            let mut plain = Rotation::new().tuning(&self.plain);
+            if let Some(refusal) = &self.refusal {
+                plain.method += &format!(", without whitening the effects as {refusal}");
+            }
+            return plain;
+        };
+        let [of_plain, of_blocked, of_joint] = self.chances;
+        let mut tuning =
+            whitened.tuning(if of_joint > of_blocked { Kernel::Joint } else { Kernel::Blocked });
+        if of_plain > 0.0 {
+            let percent = (100.0 * of_plain).clamp(1.0, 99.0);
+            tuning.method = format!("{percent:.0}% plain sampler, else {}", tuning.method);
+        }
+        tuning
+            .with("plain_share", [of_plain])
+            .with("blocked_share", [of_blocked])
+            .with("joint_share", [of_joint])
     }
 
     fn is_mixture(&self) -> bool {
@@ -299,6 +390,8 @@ impl Sampler for Latent {
             plain: Rotation::new().start(target, rng)?,
             whitened: None,
             refusal: None,
+            squeezes: Vec::new(),
+            repeats: 1,
             stage: Stage::Unread,
             tuned: [0; 3],
             chances: [1.0, 0.0, 0.0],
@@ -320,8 +413,13 @@ impl Sampler for Latent {
         rng: &mut Generator,
     ) -> Result<()> {
         if state.whitened.is_none() {
-            return Rotation::new().step(&mut state.plain, target, rng);
+            for _ in 0..state.repeats {
+                state.squeeze(target, rng)?;
+                Rotation::new().step(&mut state.plain, target, rng)?;
+            }
+            return Ok(());
         }
+        state.squeeze(target, rng)?;
         // Only the check of mixing sets this, and it makes the next transitions itself.
         if std::mem::take(&mut state.findings.has_new_start) {
             state.settle(target, rng)?;
@@ -348,15 +446,21 @@ impl Sampler for Latent {
         if matches!(state.stage, Stage::Unread) {
             state.stage = state.read_graph(target, warmup);
         }
+        let was_chosen = matches!(state.stage, Stage::Chosen);
         state.stage = match std::mem::replace(&mut state.stage, Stage::Chosen) {
             Stage::Trying(trial) => state.try_kernel(trial, target, warmup, rng)?,
+            Stage::Fitting => state.fit_first(target, warmup, rng)?,
             Stage::Unread | Stage::Tuning => state.tune_alone(target, warmup, rng)?,
             Stage::Chosen => {
                 self.step(state, target, rng)?;
                 Stage::Chosen
             }
         };
-        Ok(warmup.is_last(matches!(state.stage, Stage::Chosen)))
+        let is_chosen = matches!(state.stage, Stage::Chosen);
+        if is_chosen && !was_chosen {
+            state.find_squeezes(target)?;
+        }
+        Ok(warmup.is_last(is_chosen))
     }
 
     fn forget(&self, state: &mut LatentState) {
@@ -372,35 +476,20 @@ impl Sampler for Latent {
             (Some(whitened), Some(kernel)) => whitened.record(kernel, statistics),
             _ => Rotation::new().record(&state.plain, statistics),
         }
-        // Each kernel has an energy of its own, so a series of them all means nothing.
         if state.whitened.is_some() && state.is_mixture() {
-            for (statistic, measure) in statistics.iter_mut().zip(Transition::STATISTICS) {
-                if measure == Measure::Energy {
-                    *statistic = f64::NAN;
-                }
-            }
+            Transition::blank_energy(statistics);
         }
     }
 
     fn tuning(&self, state: &LatentState) -> Tuning {
-        let Some(whitened) = &state.whitened else {
-            let mut plain = Rotation::new().tuning(&state.plain);
-            if let Some(refusal) = &state.refusal {
-                plain.method += &format!(", without whitening the effects as {refusal}");
-            }
-            return plain;
-        };
-        let [of_plain, of_blocked, of_joint] = state.chances;
-        let mut tuning =
-            whitened.tuning(if of_joint > of_blocked { Kernel::Joint } else { Kernel::Blocked });
-        if of_plain > 0.0 {
-            let percent = (100.0 * of_plain).clamp(1.0, 99.0);
-            tuning.method = format!("{percent:.0}% plain sampler, else {}", tuning.method);
+        let tuning = state.tuning_of_kernels();
+        if state.squeezes.is_empty() {
+            return tuning;
         }
-        tuning
-            .with("plain_share", [of_plain])
-            .with("blocked_share", [of_blocked])
-            .with("joint_share", [of_joint])
+        tuning.with(
+            "squeezed_scales",
+            Vec::from_iter(state.squeezes.iter().map(|x| x.scale() as f64)),
+        )
     }
 
     fn approximation<'s>(&self, state: &'s LatentState) -> Option<&'s Gaussian> {

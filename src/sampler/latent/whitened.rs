@@ -4,11 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::blocked::Blocked;
 use super::density::WhitenedDensity;
+use super::hyper_survey::Hyperparameters;
 use super::joint::Joint;
 use super::refusal::{Failure, Refusal};
 use super::sites::{self, Regression};
 use super::tilt::Tilt;
 use crate::error::list;
+use crate::geometry::mixture::{LARGEST_DIMENSION, Survey};
 use crate::geometry::stand_in::Site;
 use crate::math::variates::fill_normal;
 use crate::sampler::compose::layout::Layout;
@@ -22,6 +24,11 @@ const STAGE: usize = 6;
 const STAGES: usize = 3;
 /// The draws that show whether the effects come near their bounds.
 const TRIAL_DRAWS: usize = 16;
+/// The steps that a survey of the hyperparameters may cost, which is about a run of the plain sampler.
+const SURVEY_COST: f64 = 60_000.0;
+/// It is not begun unless that pays for so many rounds, and it gets no more than so many.
+const FEWEST_ROUNDS: usize = 20;
+const MOST_ROUNDS: usize = 80;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Kernel {
@@ -47,6 +54,11 @@ pub(super) struct Whitened {
     joint_cost: f64,
     failed_attempts: u32,
     has_sites: bool,
+    /// The points that a survey of the hyperparameters may take, if one is still to be made.
+    survey_points: Option<usize>,
+    /// Whether the survey has found another mode than the sites were first fitted in, and whether it has found several.
+    has_changed_mode: bool,
+    pub has_modes: bool,
     blocked: Blocked,
     joint: Joint,
     #[serde(skip)]
@@ -73,6 +85,10 @@ impl Whitened {
         names.dedup();
         let hyper = Layout::new(&names, all).expect("they are whole parameters").parameters;
         let effects = density.stand_in.elements.len();
+        let round = Survey::round_size(hyper.dimension());
+        let affordable = (SURVEY_COST / density.proposal_cost(step_cost)) as usize;
+        let is_surveyed = (1..=LARGEST_DIMENSION).contains(&hyper.dimension())
+            && affordable >= FEWEST_ROUNDS * round;
         Ok(Some(Self {
             left_out,
             sites: Vec::new(),
@@ -86,6 +102,9 @@ impl Whitened {
             joint_cost: density.least_joint_cost(step_cost),
             failed_attempts,
             has_sites: !density.stand_in.predictors.is_empty(),
+            survey_points: is_surveyed.then_some(affordable.min(MOST_ROUNDS * round)),
+            has_changed_mode: false,
+            has_modes: false,
             blocked: Blocked::new(hyper.clone(), effects, failed_attempts),
             joint: Joint::new(hyper, effects, failed_attempts),
             density: Some(density),
@@ -101,7 +120,11 @@ impl Whitened {
 
     /// The kernel that promises most, which also moves t while the sites are fitted.
     pub fn favourite(&self) -> Kernel {
-        if self.blocked_cost <= self.joint_cost { Kernel::Blocked } else { Kernel::Joint }
+        if self.has_modes || self.blocked_cost <= self.joint_cost {
+            Kernel::Blocked
+        } else {
+            Kernel::Joint
+        }
     }
 
     /// Whether the effects are exactly normal given the hyperparameters.
@@ -111,6 +134,10 @@ impl Whitened {
 
     pub fn is_fitted(&self) -> bool {
         self.fitted == self.fitting_length()
+    }
+
+    pub fn is_to_be_surveyed(&self) -> bool {
+        self.survey_points.is_some()
     }
 
     /// Whether effects press against their bounds, at which the joint kernel's trajectories would end.
@@ -200,6 +227,46 @@ impl Whitened {
             self.joint.end_exploring();
         }
         self.fitted += 1;
+        // At a wall, the density at u = 0 says nothing of the marginal.
+        if is_last && !self.is_walled() {
+            self.survey(target, rng)?;
+        }
+        Ok(())
+    }
+
+    /// Fits a mixture to t's marginal for the blocked kernel, and takes the chain to where the mass is. If that is
+    /// another mode, the sites are fitted again there, once.
+    fn survey(&mut self, target: &mut Target, rng: &mut Generator) -> Result<()> {
+        let Some(points) = self.survey_points else { return Ok(()) };
+        let density = self.density.as_mut().ok_or_else(changed)?;
+        let indices = density.hyperparameters().to_vec();
+        let hyper =
+            Hyperparameters { parameters: self.blocked.hyperparameters(), indices: &indices };
+        let start = density.t().to_vec();
+        let mut u = vec![0.0; self.effects];
+        let mut marginal = |t: &[f64], target: &mut Target| {
+            density.choose(t, false);
+            density.evaluate(&u, None, target)
+        };
+        let Some(found) = hyper.survey(&start, &mut marginal, |x| x.within(points), target, rng)?
+        else {
+            return Ok(());
+        };
+        if found.has_left_start {
+            density.choose(&found.typical, true);
+            fill_normal(&mut u, rng);
+            let log_density = density.evaluate(&u, None, target)?;
+            if log_density.is_finite() {
+                density.move_target(&u, log_density, target);
+            }
+        }
+        if found.has_left_start && self.has_sites && !self.has_changed_mode {
+            self.has_changed_mode = true;
+            self.fitted = 0;
+            return Ok(());
+        }
+        self.has_modes = found.has_valleys;
+        self.blocked.adopt(found.surveyed, !self.has_sites);
         Ok(())
     }
 
@@ -292,6 +359,9 @@ impl Whitened {
         };
         let names = list(self.hyperparameters.iter().map(|name| format!("`{name}`")));
         tuning.method += &format!(", on {} effects whitened given {names}", self.effects);
+        if self.has_modes {
+            tuning.method += " (which have several modes)";
+        }
         tuning.with("effects", [self.effects as f64])
     }
 }

@@ -1,19 +1,21 @@
 //! Laplace's approximation of the marginal density of the hyperparameters.
 
+use super::super::hyper_survey::Hyperparameters;
 use super::normal::Normal;
 use super::refusal;
 use crate::density::{Chart, Hierarchy, Parameters, Target};
 use crate::geometry::maximum::highest_point;
+use crate::geometry::mixture::{LARGEST_DIMENSION, Survey};
 use crate::math::stream::generator;
 use crate::math::variates::fill_normal;
 use crate::math::vector::dot;
 use crate::sampler::compose::layout::Layout;
 use crate::{Error, Result};
 
-/// The draws from its prior that are tried as a start for a scale, which seldom has two peaks, and
-/// for any other hyperparameter, such as a frequency.
+/// The draws from its prior that are tried as a start for a scale, which seldom has two peaks.
 const SCALE_TRIALS: usize = 4;
-const OTHER_TRIALS: usize = 48;
+/// The most rounds of a survey.
+const SURVEY_ROUNDS: usize = 15;
 /// The effects count as normal if their log density is a normal's to within this, at draws of these spreads.
 const NORMAL_WITHIN: f64 = 1e-4;
 const TESTED_SPREADS: [f64; 6] = [1.0, 1.0, 2.0, 2.0, 4.0, 4.0];
@@ -139,21 +141,18 @@ impl<'a> Laplace<'a> {
         Ok(true)
     }
 
-    /// Tries draws from the prior for each hyperparameter in turn, and keeps the best. The given
-    /// starts come from the joint density, whose peaks may lie elsewhere.
-    pub fn try_prior_draws(&mut self, hierarchy: &Hierarchy, target: &mut Target) -> Result<()> {
+    /// Looks around, and keeps the best point. The given starts come from the joint density, whose peaks may lie elsewhere.
+    ///
+    /// Each scale is tried at some draws from its prior. Any other hyperparameter, such as a frequency, calls for a survey.
+    pub fn look_around(&mut self, hierarchy: &Hierarchy, target: &mut Target) -> Result<()> {
         let all = target.parameters().clone();
-        let trials = |place: usize| {
-            if hierarchy.scales.contains(&place) { SCALE_TRIALS } else { OTHER_TRIALS }
-        };
-        let places = Vec::from_iter(hierarchy.hyperparameters(&all));
         let rng = &mut generator(0, 0);
-        for trial in 0..places.iter().map(|&place| trials(place)).max().unwrap_or(0) {
+        for _ in 0..SCALE_TRIALS {
             let mut drawn = self.start.clone();
             if let Some(graph) = target.density.structure() {
                 graph.starts().draw(&mut drawn, rng);
             }
-            for &place in places.iter().filter(|&&place| trial < trials(place)) {
+            for place in hierarchy.hyperparameters(&all) {
                 let elements = all.variables()[place].values.clone();
                 let mut values = self.start.clone();
                 values[elements.clone()].copy_from_slice(&drawn[elements]);
@@ -162,7 +161,21 @@ impl<'a> Laplace<'a> {
                 }
             }
         }
-        self.require_peak()
+        self.require_peak()?;
+        let hyper = Hyperparameters { parameters: self.parameters(), indices: &self.outer.sorted };
+        let dimension = hyper.parameters.dimension();
+        let are_scales =
+            hierarchy.hyperparameters(&all).all(|place| hierarchy.scales.contains(&place));
+        if !are_scales && dimension <= LARGEST_DIMENSION {
+            let start = self.best();
+            let marginal =
+                &mut |values: &[f64], target: &mut Target| self.log_marginal(values, target);
+            let limit = |survey: Survey| {
+                survey.rough().within(SURVEY_ROUNDS * Survey::round_size(dimension))
+            };
+            hyper.survey(&start, marginal, limit, target, rng)?;
+        }
+        Ok(())
     }
 
     fn log_marginal_from(

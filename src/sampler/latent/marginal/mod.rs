@@ -51,7 +51,7 @@ pub(crate) fn marginal_maximum(
     let mut laplace = Laplace::new(normal, &outer, target)?;
     let own = |values: &Vec<f64>| Vec::from_iter(outer.sorted.iter().map(|&index| values[index]));
     let starts = Vec::from_iter(starts.iter().map(|draws| draws.iter().map(own).collect()));
-    laplace.try_prior_draws(hierarchy, target)?;
+    laplace.look_around(hierarchy, target)?;
 
     let climbed = laplace.climb(&starts, target);
     let on_bound = bounds::find(&mut laplace, target)?;

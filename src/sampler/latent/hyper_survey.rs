@@ -1,0 +1,89 @@
+//! The global view of a hierarchy: a survey of its hyperparameters, with the effects integrated out by Laplace's method.
+//!
+//! The joint density has a spike in every funnel and too many dimensions, so no search of it shows these modes.
+
+use crate::density::{Chart, Parameters, Target};
+use crate::geometry::Gaussian;
+use crate::geometry::mixture::{Seeding, Survey, Surveyed};
+use crate::geometry::valley::are_parted;
+use crate::math::order::sorted_by;
+use crate::{Error, Generator, Result};
+
+/// The draws that show the spread of the prior.
+const PRIOR_DRAWS: usize = 16;
+
+/// The log marginal density at some values of the hyperparameters.
+pub(super) type Marginal<'a> = &'a mut dyn FnMut(&[f64], &mut Target) -> Result<f64>;
+
+/// Some hyperparameters, and their indices among the target's values.
+#[derive(Clone, Copy)]
+pub(super) struct Hyperparameters<'a> {
+    pub parameters: &'a Parameters,
+    pub indices: &'a [usize],
+}
+
+pub(super) struct Found {
+    pub surveyed: Surveyed,
+    /// The values of one draw.
+    pub typical: Vec<f64>,
+    /// Whether a valley parts the start from the highest point, and whether one parts any draw from that.
+    pub has_left_start: bool,
+    pub has_valleys: bool,
+}
+
+impl Hyperparameters<'_> {
+    /// Surveys as far as the prior reaches, from the values `start`. `limit` may restrict the survey. `None` if it fails.
+    pub fn survey(
+        self,
+        start: &[f64],
+        marginal: Marginal,
+        limit: impl FnOnce(Survey) -> Survey,
+        target: &mut Target,
+        rng: &mut Generator,
+    ) -> Result<Option<Found>> {
+        let mut draws = Vec::new();
+        for _ in 0..PRIOR_DRAWS {
+            let mut values = target.point().values().to_vec();
+            if let Some(graph) = target.density.structure() {
+                graph.starts().draw(&mut values, rng);
+            }
+            draws.push(Vec::from_iter(self.indices.iter().map(|&index| values[index])));
+        }
+        let mut evaluate = |values: &[f64], gradient: Option<&mut [f64]>| match gradient {
+            Some(_) => Err(Error::NoGradient { sampler: "a survey" }),
+            None => target.quietly(|target| marginal(values, target)),
+        };
+        Chart::with(self.parameters, &mut None, &mut evaluate, |chart| {
+            if chart.place(start).is_err() {
+                return crate::control::check().map(|()| None);
+            }
+            let positions = Vec::from_iter(draws.iter().filter_map(|draw| chart.position_of(draw)));
+            let seeding = Seeding::from_point(chart)?.covering(middle_of(&positions));
+            let first = seeding.seeds.first().map_or(chart.point().candidate(), |seed| seed.top());
+            let surveyed = limit(Survey::new(seeding, chart)).finish(chart, rng)?;
+            let Some(fit) = surveyed.fit() else { return Ok(None) };
+            let ends = [&first].into_iter().chain(&fit.draws);
+            let pairs = Vec::from_iter(ends.map(|end| [end.clone(), fit.top.clone()]));
+            let parted = are_parted(&pairs, chart)?;
+            Ok(Some(Found {
+                typical: chart.values_at(&fit.draws[fit.draws.len() / 2].position),
+                has_left_start: parted[0],
+                has_valleys: parted[1..].contains(&true),
+                surveyed,
+            }))
+        })
+    }
+}
+
+/// A normal distribution whose five standard deviations to either side span the middle half of some positions.
+fn middle_of(positions: &[Vec<f64>]) -> Option<Gaussian> {
+    let mut centre = Vec::new();
+    let mut scales = Vec::new();
+    for k in 0..positions.first()?.len() {
+        let sorted = sorted_by(positions.iter().map(|position| position[k]), |&x| x);
+        let [lower, upper] = [1, 3].map(|quarter| sorted[quarter * sorted.len() / 4]);
+        centre.push(0.5 * (lower + upper));
+        scales.push(0.1 * (upper - lower));
+    }
+    Some(Gaussian::diagonal(&scales).about(&centre))
+}
