@@ -30,6 +30,9 @@ mod densities {}
 #[doc = include_str!("../docs/samplers.md")]
 mod samplers {}
 
+#[doc = include_str!("../docs/simulators.md")]
+mod simulators {}
+
 #[doc = include_str!("../docs/testing-samplers.md")]
 mod testing_samplers {}
 

@@ -7,7 +7,6 @@ use std::ops::Index;
 use serde::{Deserialize, Serialize};
 
 use super::{Chain, Named};
-use crate::Result;
 use crate::control;
 use crate::density::{LogDensity, Measure, Role};
 use crate::error::list;
@@ -15,6 +14,7 @@ use crate::geometry::maximum::{Maximum, highest_point};
 use crate::math::threads::allowing;
 use crate::memory::{NUMBERS_PER_NAME, require_room};
 use crate::sampler::marginal_maximum;
+use crate::{Error, Result};
 
 /// About this many draws set the optimiser's scales.
 const SCALING_DRAWS: usize = 400;
@@ -75,6 +75,15 @@ impl MapEstimate {
             strained,
         })
     }
+}
+
+/// Refuses a density that has no peak to climb to.
+pub(crate) fn require_climbable(density: &dyn LogDensity) -> Result<()> {
+    if density.is_noisy() {
+        let remedy = "its highest point is only its luckiest estimate; `sample` it, and use the EAP or the marginal mode";
+        return Err(Error::invalid("the density", "noisy", remedy));
+    }
+    Ok(())
 }
 
 /// Checks that a MAP of so many parameters fits in memory, beside so many draws to start from.
@@ -139,6 +148,7 @@ impl Chain {
     fn climb(&self, density: &mut dyn LogDensity) -> Result<MapEstimate> {
         density.parameters().validate()?;
         self.require_draws()?;
+        require_climbable(density)?;
         let columns = self.parameter_columns(density.parameters())?;
         let log_densities = self.view().measured(Measure::LogDensity).unwrap_or_default();
         require_room_to_climb(columns.len(), self.total_draws().min(SCALING_DRAWS))?;

@@ -22,7 +22,7 @@ pub use crate::stats::Interval;
 pub use by_name::{Array, ByName, Draw};
 pub(crate) use import::{check_names, is_discrete};
 pub use map_estimate::MapEstimate;
-pub(crate) use map_estimate::require_room_to_climb;
+pub(crate) use map_estimate::{require_climbable, require_room_to_climb};
 pub use named::Named;
 pub use summary::{Row, Summary};
 #[cfg(feature = "plot")]

@@ -1,17 +1,14 @@
 //! The evidence: the integral of the target, which for a model is the probability of its data.
 
+use super::bridge_proposal::{BridgeProposal, Placed};
 use crate::chain::Chain;
 use crate::control;
-use crate::control::Task;
 use crate::density::{LogDensity, Measure, prior_defect};
 use crate::diagnostics::MOST_DIVERGENT;
 use crate::diagnostics::{Severity, Warning};
 use crate::geometry::Gaussian;
 use crate::math::matrix::Matrix;
 use crate::math::stream::{BRIDGE_PROPOSALS, generator};
-use crate::math::variates::fill_normal;
-use crate::math::vector::dot;
-
 use crate::sampler::{Point, Target};
 use crate::stats::{self, bridge};
 use crate::{Error, Estimate, Result};
@@ -27,9 +24,6 @@ const MOST_R_HAT: f64 = 1.05;
 const LEAST_ESS: f64 = 100.0;
 /// The share of draws that may have rounded to a bound.
 const MOST_ROUNDED: f64 = 0.002;
-
-/// A draw's unconstrained position, and the log density there.
-type Placed = (Vec<f64>, f64);
 
 fn refuse<T>(reason: impl Into<String>) -> Result<T> {
     Err(Error::NoEvidence { reason: reason.into() })
@@ -140,12 +134,12 @@ impl Chain {
 
     /// The log evidence of `target` by bridge sampling, from converged draws of any sampler.
     ///
-    /// The first half of each chain fits a normal distribution on the unconstrained scale, and the
-    /// second half is bridged to as many draws from that as the chains hold. Modes that no chain
-    /// found are left out.
+    /// The first half of each chain fits a normal distribution on the unconstrained scale. In up to 30 dimensions
+    /// that seeds the mixture of [`AdaptiveMixture`](crate::sampler::AdaptiveMixture). The second half is bridged
+    /// to as many draws from the fit as the chains hold. Modes that no chain found are left out.
     ///
     /// It is an [`Error::NoEvidence`] for integer parameters, for a `Model` whose prior is not
-    /// normalised, for chains that have not converged, and for a target too unlike any normal.
+    /// normalised, for chains that have not converged, and for a target too unlike the fit.
     ///
     /// ```
     /// use ergodic::prelude::*;
@@ -178,31 +172,21 @@ impl Chain {
 
         // A proposal that had seen the draws it is compared with would bias the estimate.
         let early = chains.iter().flat_map(|chain| &chain[..chain.len() / 2]);
-        let mut position = vec![0.0; target.parameters().dimension()];
         let entries = early.flat_map(|(position, _)| position).copied().collect();
-        let Some(proposal) = Gaussian::of_draws(Matrix { columns: position.len(), entries }) else {
+        let columns = target.parameters().dimension();
+        let Some(normal) = Gaussian::of_draws(Matrix { columns, entries }) else {
             return refuse("a parameter does not vary in the first half of the draws; take more");
         };
-        let log_volume = proposal.log_volume();
-        let mut ratio =
-            |(u, p): &Placed| p + log_volume + 0.5 * proposal.squared_distance(u, &mut position);
+        let rng = &mut generator(self.seed().unwrap_or(0), BRIDGE_PROPOSALS);
+        let proposal = BridgeProposal::new(normal, target, rng)?;
         let at_target = Vec::from_iter(
-            chains.iter().map(|chain| chain[chain.len() / 2..].iter().map(&mut ratio).collect()),
+            chains.iter().map(|chain| proposal.log_ratios(&chain[chain.len() / 2..])),
         );
-
-        let mut rng = generator(self.seed().unwrap_or(0), BRIDGE_PROPOSALS);
-        let task = Task::begin("draws", Some(self.total_draws()));
-        let at_proposal = (0..self.total_draws()).map(|_| {
-            task.add(1);
-            fill_normal(&mut position, &mut rng);
-            let log_density = -log_volume - 0.5 * dot(&position, &position);
-            proposal.unwhiten(&mut position);
-            Ok(target.log_density(&position)? - log_density)
-        });
-        match bridge::log_integral(&slices(&at_target), &at_proposal.collect::<Result<Vec<_>>>()?) {
+        let at_proposal = proposal.draw_log_ratios(self.total_draws(), target, rng)?;
+        match bridge::log_integral(&slices(&at_target), &at_proposal) {
             Some(estimate) => Ok(estimate),
             None => refuse(
-                "the target hardly overlaps the normal distribution fitted to it; take more \
+                "the target hardly overlaps the distribution fitted to it; take more \
                  draws, or use `Tempering`",
             ),
         }

@@ -1,5 +1,6 @@
 //! Comparing models: by how they predict, and by their evidence.
 
+mod bridge_proposal;
 mod comparison;
 mod evidence;
 #[cfg(feature = "model")]

@@ -1,7 +1,6 @@
-//! Laplace's approximation, corrected by Pareto smoothed importance resampling.
+//! Draws from a fitted mixture, corrected by Pareto smoothed importance resampling.
 
 use rand::RngExt;
-use rand_distr::ChiSquared;
 
 use super::sample::sample;
 use super::settings::Run;
@@ -9,17 +8,18 @@ use super::shared;
 use crate::chain::Chain;
 use crate::control;
 use crate::control::Task;
-use crate::density::{LogDensity, Measure, Schema, Target};
+use crate::density::{Counts, LogDensity, Measure, Schema, Target};
 use crate::diagnostics::Trace;
 use crate::error::require_count;
+use crate::geometry::mixture::{self, Drawn, GlobalFit, Seeding, StudentMixture, Survey, Surveyed};
 use crate::geometry::modes::{Mode, nearest};
 use crate::geometry::search::Search;
+use crate::math::matrix::Matrix;
 use crate::math::optimise::{Axis, Candidate, climb};
 use crate::math::order::sorted_by;
-use crate::math::special::{ln_rising, log_sum_exp};
+use crate::math::special::log_sum_exp;
 use crate::math::stream::{APPROXIMATION, generator};
 use crate::math::threads::allowing;
-use crate::math::variates::{fill_normal, pick};
 use crate::memory::require_room;
 use crate::sampler::Tuning;
 use crate::stats::psis;
@@ -37,15 +37,15 @@ const FOLLOWED: usize = 8;
 const STEPS_BACK: usize = 4;
 /// The share of all the weight that a point met there may have.
 const LARGEST_SHARE: f64 = 0.05;
+/// The most proposals for each draw, and the most that are weighed at once.
+const MOST_PROPOSALS: f64 = 4.0;
+const BATCH: usize = 1024;
 
-/// The share of the proposals that come from a Student t, and its degrees of freedom. A posterior's tails are
-/// seldom as light as a normal's, and without these its weights would have no bound.
-const HEAVY_TAILS: (f64, f64) = (0.3, 5.0);
-
-/// Approximate draws, at the cost of a brief search for modes and one evaluation each.
+/// Approximate draws, at the cost of a brief search for modes and an evaluation or a few for each.
 ///
-/// They are drawn from the normal distribution that fits each mode in unconstrained space, with heavier tails, and resampled
-/// by Pareto smoothed importance weights. That suits a regression with enough data. The chain is marked
+/// They are drawn from Student t's that fit each mode in unconstrained space, and resampled by Pareto smoothed
+/// importance weights. That suits a regression with enough data. In up to 30 dimensions, a target that this does not suit or that
+/// has no gradient gets the mixture of [`AdaptiveMixture`](crate::sampler::AdaptiveMixture), which follows curved ridges. The chain is marked
 /// as approximate in its summary, plots and files.
 ///
 /// It is an [`Error::NoApproximation`] if the weights cannot be trusted, as for most hierarchies, or if there
@@ -91,61 +91,40 @@ fn resample(run: &Run, draws: usize, rng: &mut Generator) -> Result<Chain> {
             "it has {dimension} dimensions, and the limit is {LARGEST_DIMENSION}"
         ));
     }
-    // Each proposal has a vector of its own, and several numbers for its weight.
-    let numbers = draws * (dimension + quantities.len() + 16);
+    // Each proposal has a position, and several numbers for its weight.
+    let numbers = draws * (MOST_PROPOSALS as usize * (dimension + 8) + quantities.len());
     require_room(numbers, format_args!("{draws} approximate draws"), "take fewer")?;
-    let (search, mut point) = shared::search(run, density, true)?;
+    let (mut search, mut point) = shared::search(run, density, true)?;
     let target = &mut Target::new(density, &mut point);
-    let modes = modes(search, target)?;
-    let warmup_counts = std::mem::take(&mut target.point.counts);
-
-    let log_masses = Vec::from_iter(modes.iter().map(Mode::log_mass));
-    let total = log_sum_exp(&log_masses);
-    let shares = Vec::from_iter(log_masses.iter().map(|mass| (mass - total).exp()));
-    let (mut position, mut proposals, mut log_ratios) =
-        (vec![0.0; dimension], Vec::with_capacity(draws), Vec::with_capacity(draws));
-    let chi_square = ChiSquared::new(HEAVY_TAILS.1).expect("it has degrees of freedom");
-    let task = Task::begin("draws", Some(draws));
-    for _ in 0..draws {
-        task.add(1);
-        fill_normal(&mut position, rng);
-        if rng.random_bool(HEAVY_TAILS.0) {
-            let stretch = (HEAVY_TAILS.1 / rng.sample(chi_square)).sqrt();
-            position.iter_mut().for_each(|x| *x *= stretch);
-        }
-        modes[pick(shares.iter().copied(), rng).unwrap_or(0)].gaussian.unwhiten(&mut position);
-        let log_density = target.log_density(&position)?;
-        log_ratios.push(log_density - log_mixture(&modes, &position));
-        proposals.push((position.clone(), log_density));
-    }
-    let psis::Smoothed { pareto_k, log_weights } = psis::smooth(&log_ratios, 1.0);
-    let (limit, ess) = (
-        psis::pareto_k_threshold(draws),
-        log_weights.iter().map(|x| (2.0 * x).exp()).sum::<f64>().recip(),
-    );
-
-    if pareto_k > limit {
-        return refuse(format!(
-            "the Pareto k of its weights is {pareto_k:.2}, and the limit is {limit:.2}"
-        ));
-    }
-    if ess < LEAST_EFFICIENCY * draws as f64 {
-        return refuse(format!("its weights are worth only {ess:.0} of {draws} draws"));
-    }
-
-    let heaviest = sorted_by(0..draws, |&k| -log_ratios[k]).into_iter().take(FOLLOWED);
-    let farther = heaviest_beyond(heaviest.map(|k| &proposals[k].0[..]), &modes, target)?;
-    if farther - log_sum_exp(&log_ratios) > LARGEST_SHARE.ln() {
-        return refuse(
-            "it has mass that the proposals hardly reach, as a curved ridge or a funnel has",
-        );
-    }
+    // A survey would miss the neck of a hierarchy, and nothing here would show that.
+    let may_survey = dimension <= mixture::LARGEST_DIMENSION
+        && matches!(search.surveyed, Surveyed::No)
+        && search.trusts_widths()
+        && target.density.structure().is_none_or(|graph| graph.latent().hierarchy().is_none());
+    let weighed = match search.surveyed.clone() {
+        Surveyed::Fitted(fit) => from_fit(&fit, draws, target, rng),
+        _ => match from_modes(&mut search, draws, target, rng) {
+            Err(refusal @ Error::NoApproximation { .. })
+                if may_survey && !search.has_unfound_modes() =>
+            {
+                match Survey::new(Seeding::from_search(&search, target)?, target)
+                    .finish(target, rng)?
+                {
+                    Surveyed::Fitted(fit) => from_fit(&fit, draws, target, rng),
+                    _ => Err(refusal),
+                }
+            }
+            other => other,
+        },
+    };
+    let Weighed { positions, log_densities, log_weights, pareto_k, method, counts, .. } = weighed?;
 
     // Copies of a draw stay side by side, so that the chain's ESS and errors allow for them.
     let [columns, statistics] =
         [quantities.len(), 2].map(|count| (0..count).map(|_| Vec::with_capacity(draws)).collect());
-    let tuning = Tuning::new("Approximate draws: Laplace's method with importance resampling");
-    let (counts, transitions) = (target.point.counts, draws as u64);
+    let tuning = Tuning::new(format!("Approximate draws: {method} with importance resampling"));
+    let warmup_counts = target.point.counts;
+    let transitions = draws as u64;
     let mut trace = Trace {
         columns,
         statistics,
@@ -156,11 +135,13 @@ fn resample(run: &Run, draws: usize, rng: &mut Generator) -> Result<Chain> {
         ..Trace::default()
     };
     let (mut reach, mut row) = (rng.random::<f64>(), vec![0.0; quantities.len()]);
-    for ((position, log_density), log_weight) in proposals.into_iter().zip(log_weights) {
+    for ((position, log_density), log_weight) in
+        positions.rows().zip(log_densities).zip(log_weights)
+    {
         reach += draws as f64 * log_weight.exp();
         if trace.len() < (reach as usize).min(draws) {
             control::check()?;
-            target.move_to(&position, log_density);
+            target.move_to(position, log_density);
             let (values, derived) = row.split_at_mut(len);
             values.copy_from_slice(target.point.values());
             if !derived.is_empty() {
@@ -178,11 +159,106 @@ fn resample(run: &Run, draws: usize, rng: &mut Generator) -> Result<Chain> {
     Ok(Chain { quantities, statistics, traces: vec![trace], provenance: None })
 }
 
+/// Proposals whose weights can be trusted.
+struct Weighed {
+    positions: Matrix,
+    log_densities: Vec<f64>,
+    /// Of the target over the mixture, and then smoothed and normalised.
+    log_ratios: Vec<f64>,
+    log_weights: Vec<f64>,
+    pareto_k: f64,
+    method: &'static str,
+    /// Those of the proposals, which the target's point does not have.
+    counts: Counts,
+}
+
+/// Makes `count` proposals for so many draws.
+fn weigh(
+    (mixture, method): (&StudentMixture, &'static str),
+    [count, draws]: [usize; 2],
+    target: &mut Target,
+    rng: &mut Generator,
+) -> Result<Weighed> {
+    let earlier = std::mem::take(&mut target.point.counts);
+    let mut positions = Matrix::zeros(0, mixture.dimension());
+    let mut log_densities = Vec::with_capacity(count);
+    let mut log_ratios = Vec::with_capacity(count);
+    let task = Task::begin("draws", Some(count));
+    for first in (0..count).step_by(BATCH) {
+        let Drawn { positions: batch, .. } = mixture.draw(BATCH.min(count - first), rng);
+        let densities = mixture.densities(&batch);
+        let values = target.log_densities(&batch, &|k| densities.is_wild[k])?;
+        log_ratios.extend(values.iter().zip(&densities.logs).map(|(p, q)| p - q));
+        task.add(values.len());
+        log_densities.extend(values);
+        positions.entries.extend(batch.entries);
+    }
+    let counts = std::mem::replace(&mut target.point.counts, earlier);
+
+    let psis::Smoothed { pareto_k, log_weights } = psis::smooth(&log_ratios, 1.0);
+    let limit = psis::pareto_k_threshold(count);
+    let ess = log_weights.iter().map(|x| (2.0 * x).exp()).sum::<f64>().recip();
+    if pareto_k <= limit && ess >= LEAST_EFFICIENCY * draws as f64 {
+        return Ok(Weighed {
+            positions,
+            log_densities,
+            log_ratios,
+            log_weights,
+            pareto_k,
+            method,
+            counts,
+        });
+    }
+    target.point.counts += counts;
+    refuse(if pareto_k > limit {
+        format!("the Pareto k of its weights is {pareto_k:.2}, and the limit is {limit:.2}")
+    } else {
+        format!("its weights are worth only {ess:.0} of {draws} draws")
+    })
+}
+
+fn from_fit(
+    fit: &GlobalFit,
+    draws: usize,
+    target: &mut Target,
+    rng: &mut Generator,
+) -> Result<Weighed> {
+    let count = draws as f64 * fit.efficiency.recip().min(MOST_PROPOSALS);
+    weigh((&fit.mixture, "a fitted mixture"), [count as usize, draws], target, rng)
+}
+
+fn from_modes(
+    search: &mut Search,
+    draws: usize,
+    target: &mut Target,
+    rng: &mut Generator,
+) -> Result<Weighed> {
+    require_smooth_peaks(search, target)?;
+    let modes = &search.modes;
+    let normals =
+        modes.iter().map(|mode| (&mode.gaussian, (mode.log_mass() - modes[0].log_mass()).exp()));
+    let Some(mixture) = StudentMixture::of_normals(normals, target.parameters()) else {
+        return refuse("the curvature at its peak is out of the range of numbers");
+    };
+    let weighed = weigh((&mixture, "Laplace's method"), [draws; 2], target, rng)?;
+    let heaviest = sorted_by(0..draws, |&k| -weighed.log_ratios[k]).into_iter().take(FOLLOWED);
+    let farther =
+        heaviest_beyond(heaviest.map(|k| weighed.positions.row(k)), modes, &mixture, target)?;
+    if farther - log_sum_exp(&weighed.log_ratios) > LARGEST_SHARE.ln() {
+        target.point.counts += weighed.counts;
+        return refuse(
+            "it has mass that the proposals hardly reach, as a curved ridge or a funnel has",
+        );
+    }
+    Ok(weighed)
+}
+
 /// The greatest log weight of a typical point that is met on the way back from beyond some proposals. Draws that
 /// miss a ridge altogether have a fine Pareto k.
 fn heaviest_beyond<'a>(
     proposals: impl Iterator<Item = &'a [f64]>,
     modes: &[Mode],
+    mixture: &StudentMixture,
     target: &mut Target,
 ) -> Result<f64> {
     let mut heaviest = f64::NEG_INFINITY;
@@ -200,7 +276,7 @@ fn heaviest_beyond<'a>(
         let mut steps = 0..STEPS_BACK;
         let mut is_over = |point: &Candidate| {
             if point.value > typical {
-                heaviest = heaviest.max(point.value - log_mixture(modes, &point.position));
+                heaviest = heaviest.max(point.value - mixture.log_density(&point.position));
             }
             steps.next().is_none()
         };
@@ -211,24 +287,8 @@ fn heaviest_beyond<'a>(
     Ok(heaviest)
 }
 
-/// The log density of all the proposals, on the scale of the target's.
-fn log_mixture(modes: &[Mode], position: &[f64]) -> f64 {
-    let part = |mode: &Mode| {
-        mode.height + log_proposal(mode.squared_distance(position), position.len() as f64)
-    };
-    log_sum_exp(&Vec::from_iter(modes.iter().map(part)))
-}
-
-/// The log density of a mode's proposals at this squared whitened distance, over that of its normal at the centre.
-fn log_proposal(square: f64, dimension: f64) -> f64 {
-    let (share, freedom) = HEAVY_TAILS;
-    let top = ln_rising(0.5 * freedom, 0.5 * dimension) - 0.5 * dimension * (0.5 * freedom).ln();
-    let student = top - 0.5 * (freedom + dimension) * (square / freedom).ln_1p();
-    log_sum_exp(&[(1.0 - share).ln() - 0.5 * square, share.ln() + student])
-}
-
-/// The modes, if they hold all the mass that the search has seen.
-fn modes(mut search: Search, target: &mut Target) -> Result<Vec<Mode>> {
+/// Fails unless the modes hold all the mass that the search has seen.
+fn require_smooth_peaks(search: &mut Search, target: &mut Target) -> Result<()> {
     search.fit_large(target)?;
     if search.has_unfound_modes() {
         return refuse("it has more modes than the search could find");
@@ -240,5 +300,5 @@ fn modes(mut search: Search, target: &mut Target) -> Result<Vec<Mode>> {
             "it has mass where there is no smooth peak, as a hierarchy has, or a density with a kink or a wall",
         );
     }
-    Ok(search.modes)
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use super::sample::sample;
 use super::shared::peaks;
-use crate::chain::{MapEstimate, require_room_to_climb};
+use crate::chain::{MapEstimate, require_climbable, require_room_to_climb};
 use crate::control;
 use crate::density::LogDensity;
 use crate::math::threads::allowing;
@@ -28,6 +28,7 @@ pub fn map_estimate<T: LogDensity + Clone + Send + Sync>(target: &T) -> Result<M
 fn estimate(run: &super::Run) -> Result<MapEstimate> {
     run.validate()?;
     require_room_to_climb(run.target.copy().parameters().len(), 0)?;
+    require_climbable(&*run.target.copy())?;
     let density = &mut *run.centred_density()?;
     if let Some(variable) = density.parameters().first_integer() {
         let remedy = "no climb can be trusted to find its best value; `sample`, and call the chain's `map_estimate`";

@@ -70,7 +70,11 @@ fn what_is_far_from_normal_is_refused() {
         })
         .unwrap()
     };
-    let banana = density(2, |x| -0.02 * x[0] * x[0] - 50.0 * (x[1] - x[0] * x[0]).powi(2));
+    let banana = density(31, |x| {
+        -0.02 * x[0] * x[0]
+            - 50.0 * (x[1] - x[0] * x[0]).powi(2)
+            - x[2..].iter().map(|x| x * x).sum::<f64>()
+    });
     for seed in 0..5 {
         let results: [Result<Chain>; 3] = [
             approximate(&hierarchy(true), 1000, seed),
@@ -92,7 +96,15 @@ fn what_is_far_from_normal_is_refused() {
 #[test]
 fn no_seed_passes_by_missing_a_ridge() {
     let banana = density(2, |x| -0.5 * (x[0].powi(2) + (x[1] - x[0] * x[0]).powi(2)));
-    assert_eq!((0..100).filter(|&seed| approximate(&banana, 1000, seed).is_ok()).count(), 0);
+    for seed in 0..40 {
+        let chain = approximate(&banana, 1000, seed).unwrap();
+        // The mean of x[1] is that of x[0]², to which the ends of the ridge give much.
+        let mean = chain.expectation(|x| x[1]).unwrap();
+        assert!(
+            mean.standard_error < 0.12 && (mean.value - 1.0).abs() < 4.0 * mean.standard_error,
+            "{mean}"
+        );
+    }
 }
 
 #[test]

@@ -4,17 +4,23 @@ use super::misreading::with_likely_slip;
 use super::mode_search::{ModeSearch, ignore_errors};
 use crate::control::Task;
 use crate::density::{LogDensity, Point, Target};
+use crate::geometry::mixture::LARGEST_DIMENSION;
 use crate::geometry::search::Search;
+use crate::geometry::valley::are_parted;
 use crate::geometry::{Gaussian, modes::MATTERS};
+use crate::math::order::sorted_by;
 use crate::math::stream::generator;
 use crate::run::centre_angles::{angles, centres};
 use crate::run::settings::Run;
 use crate::{Error, Generator, Result};
 
+/// The bends of one ridge look like valleys too, and each costs a climb.
+const MOST_SURVEYED_PEAKS: usize = 3;
+
 impl Run<'_> {
     /// A copy of the target in which each angle's circle is cut away from the peaks.
     pub(in crate::run) fn centred_density(&self) -> Result<Box<dyn LogDensity + Send + '_>> {
-        let mut density = self.target.copy();
+        let mut density = self.density(&[]);
         if angles(density.parameters()).is_empty() {
             return Ok(density);
         }
@@ -23,7 +29,7 @@ impl Run<'_> {
     }
 }
 
-/// The search, and a point that has counted its evaluations. If it `is_for_mass`, it may stop early, and
+/// The search, with a survey in place of most climbs if there is no gradient, and a point that has counted its evaluations. If it `is_for_mass`, it may stop early, and
 /// it fails for an improper posterior. A search for the highest peak makes no such check.
 pub(in crate::run) fn search(
     run: &Run,
@@ -54,6 +60,26 @@ fn climb_all(
     rng: &mut Generator,
 ) -> Result<()> {
     let task = Task::begin("climbs", None);
+    let is_surveyed = !mode_search.search.has_gradient
+        && density.parameters().first_integer().is_none()
+        && (1..=LARGEST_DIMENSION).contains(&density.parameters().dimension());
+    if is_surveyed {
+        while !mode_search.has_seeded(false, density) {
+            mode_search.climb(density, rng)?;
+            task.add(1);
+        }
+        if is_for_mass {
+            mode_search.require_proper(density)?;
+        } else if mode_search.search.is_thorough() {
+            return Ok(());
+        }
+        let survey = mode_search.new_survey(density)?;
+        let mut survey = if is_for_mass { survey } else { survey.rough() };
+        while !mode_search.advance_survey(&mut survey, density, rng)? {}
+        if mode_search.search.surveyed.fit().is_some() {
+            return Ok(());
+        }
+    }
     while !mode_search.is_over(is_for_mass) {
         mode_search.climb(density, rng)?;
         task.add(1);
@@ -64,10 +90,24 @@ fn climb_all(
     Ok(())
 }
 
-/// [`peaks_of`] a new search.
+/// [`peaks_of`] a new search, and those of its survey.
 pub(in crate::run) fn peaks(run: &Run, density: &mut dyn LogDensity) -> Result<Vec<Vec<Vec<f64>>>> {
     let (search, mut point) = search(run, density, false)?;
-    Ok(peaks_of(&search, &mut Target::new(density, &mut point)))
+    let target = &mut Target::new(density, &mut point);
+    let Some(fit) = search.surveyed.fit() else { return Ok(peaks_of(&search, target)) };
+    let mut peaks = if search.modes.is_empty() { Vec::new() } else { peaks_of(&search, target) };
+    let mut tops = vec![fit.top.clone()];
+    for draw in sorted_by(&fit.draws, |draw| -draw.value) {
+        let pairs = Vec::from_iter(tops.iter().map(|top| [draw.clone(), top.clone()]));
+        if tops.len() < MOST_SURVEYED_PEAKS && !are_parted(&pairs, target)?.contains(&false) {
+            tops.push(draw.clone());
+        }
+    }
+    // The draws give the climb from the highest point its scales.
+    let all = tops[..1].iter().chain(&fit.draws);
+    peaks.push(all.map(|draw| target.values_at(&draw.position)).collect());
+    peaks.extend(tops[1..].iter().map(|top| vec![target.values_at(&top.position)]));
+    Ok(peaks)
 }
 
 /// For each mode that matters, and for the best point: its values, and then those a spread to either side.
