@@ -9,6 +9,7 @@ mod gibbs;
 mod invariance;
 mod kernels;
 mod memory;
+mod mixture;
 mod pathological;
 mod repeatability;
 mod starts;

@@ -6,6 +6,7 @@
 //!
 //! `unseen` runs the models of `generated`, which need no known answer.
 
+mod black_boxes;
 mod calibration;
 mod case;
 mod cases;
@@ -13,6 +14,7 @@ mod generated;
 mod grid;
 #[path = "../reference/hard.rs"]
 mod hard;
+mod hierarchies;
 mod judge;
 mod plain;
 mod settings;
