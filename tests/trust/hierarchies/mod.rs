@@ -1,7 +1,5 @@
 //! Hierarchies with several modes or a hard funnel. Only `sample` looks for those, so no other sampler is run.
 
-// Its data are long rows of numbers.
-#[rustfmt::skip]
 mod known;
 
 use std::time::Duration;

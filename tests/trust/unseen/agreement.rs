@@ -55,7 +55,7 @@ fn difference_of_limits(runs: &[Chain; 2], probability: f64) -> Difference {
 }
 
 /// Each difference that chance does not explain, the largest first.
-fn disagreements(first: &Chain, second: &Chain) -> Vec<String> {
+pub fn disagreements(first: &Chain, second: &Chain) -> Vec<String> {
     let mut differences = Vec::new();
     for name in first.names() {
         let runs = [first, second].map(|run| run.select([name]).unwrap());

@@ -7,6 +7,7 @@ mod capped;
 mod coverage;
 mod fit;
 mod kernels;
+mod modes;
 mod ranks;
 mod seeds;
 mod survey;
