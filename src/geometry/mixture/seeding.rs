@@ -12,6 +12,7 @@ use super::fit::Fit;
 use super::one_row;
 use super::points::Points;
 use super::pool::Pool;
+use super::scale::Support;
 use super::weights::resample;
 use crate::density::Target;
 use crate::geometry::Gaussian;
@@ -83,13 +84,23 @@ impl Seeding {
         Self { seeds: vec![seed], are_all_known: true, ..Self::default() }
     }
 
-    /// What one climb from the target's point finds.
+    /// What a climb from the target's point finds, and one from the mirror image of its top. A factor's loadings have a
+    /// mode there, which may be too narrow for random points to show.
     pub fn from_point(target: &mut Target) -> Result<Self> {
         if target.density.is_noisy() {
             return Ok(Self::default());
         }
         let mut search = Search::new(target, &vec![1.0; target.parameters().dimension()])?;
         climb(&mut search, target.point().position().to_vec(), target)?;
+        let mut mirrored = search.base.position.clone();
+        for (x, support) in mirrored.iter_mut().zip(Support::of_each(target.parameters())) {
+            if support == Support::Line {
+                *x = -*x;
+            }
+        }
+        if mirrored != search.base.position {
+            climb(&mut search, mirrored, target)?;
+        }
         Self::from_search(&search, target)
     }
 

@@ -19,8 +19,8 @@ use crate::run::Run;
 use crate::run::regions::RegionsToVisit;
 use crate::run::repeatable::require_repeatable;
 use crate::run::worker::Worker;
-use crate::sampler::Sampler;
 use crate::sampler::compose::BoxedState;
+use crate::sampler::{MixtureUse, Sampler};
 use crate::{Generator, Result};
 
 /// What the last step gives.
@@ -41,8 +41,12 @@ impl SharedState {
     /// The places that the chains must visit, now that the pilots have shown which basins are real.
     fn regions(
         &mut self,
-        Context { density, rng, .. }: &mut Context,
+        Context { run, density, rng, .. }: &mut Context,
     ) -> Result<(RegionsToVisit, VisitCounts)> {
+        let mut pilots = self.pilots.iter().flat_map(|pilots| &pilots.active);
+        if pilots.any(|pilot| run.sampler.mixture_use(&pilot.state) == MixtureUse::Own) {
+            return Ok(Default::default());
+        }
         let Some(ModeSearch { view, search, .. }) = &mut self.mode_search else {
             return Ok(Default::default());
         };

@@ -250,8 +250,8 @@ impl SharedState {
         let view = &mode_search.view;
         self.is_alone = !(run.starts.are_random() && view.is_marginal());
         let pilots = Pilots::new(mode_search, self.first.clone(), 0, *density, run, rng)?;
-        // Lone chains need pilots only to fit the basins that have no top.
-        if self.is_alone && !pilots.are_exploring() {
+        // Lone chains need pilots only to fit the basins that have no top, and to show whether countless modes matter.
+        if self.is_alone && !pilots.are_exploring() && !mode_search.search.has_unfound_modes() {
             self.stage = Stage::Over;
         } else {
             self.pilots = Some(pilots);
@@ -321,7 +321,7 @@ impl SharedState {
         {
             return self.try_again(true, context);
         }
-        if run.sampler.mixture_use(&self.first.1) == MixtureUse::IfSlow
+        if run.sampler.mixture_use(&check.chains[0].state) == MixtureUse::IfSlow
             && matches!(mode_search.search.surveyed, Surveyed::No)
             && !mode_search.search.has_unfound_modes()
             && let Some(most) =

@@ -48,6 +48,9 @@ pub enum MixtureUse {
     First,
     /// If it proves slow without.
     IfSlow,
+    /// It has fitted its own to a hierarchy's exact marginal, and reaches every mode by that. The peaks of the
+    /// joint density then say nothing.
+    Own,
 }
 
 /// The state of an [`AdaptiveMixture`] chain.

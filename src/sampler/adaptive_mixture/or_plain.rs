@@ -219,7 +219,10 @@ impl<S: Sampler> Sampler for MixtureOr<S> {
         if state.plain_chance > 0.0 { self.plain.approximation(&state.plain) } else { None }
     }
 
-    fn mixture_use(&self, _: &Self::State) -> MixtureUse {
-        self.mixture_use
+    fn mixture_use(&self, state: &Self::State) -> MixtureUse {
+        match self.plain.mixture_use(&state.plain) {
+            MixtureUse::Own => MixtureUse::Own,
+            _ => self.mixture_use,
+        }
     }
 }

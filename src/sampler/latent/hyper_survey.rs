@@ -5,6 +5,7 @@
 use crate::density::{Chart, Parameters, Target};
 use crate::geometry::Gaussian;
 use crate::geometry::mixture::{Seeding, Survey, Surveyed};
+use crate::geometry::modes::{Mode, nearest};
 use crate::geometry::valley::are_parted;
 use crate::math::order::sorted_by;
 use crate::{Error, Generator, Result};
@@ -59,7 +60,8 @@ impl Hyperparameters<'_> {
             }
             let positions = Vec::from_iter(draws.iter().filter_map(|draw| chart.position_of(draw)));
             let seeding = Seeding::from_point(chart)?.covering(middle_of(&positions));
-            let first = seeding.seeds.first().map_or(chart.point().candidate(), |seed| seed.top());
+            let own = seeding.seeds.get(nearest(&seeding.seeds, chart.point().position()));
+            let first = own.map_or(chart.point().candidate(), Mode::top);
             let surveyed = limit(Survey::new(seeding, chart)).finish(chart, rng)?;
             let Some(fit) = surveyed.fit() else { return Ok(None) };
             let ends = [&first].into_iter().chain(&fit.draws);

@@ -27,7 +27,7 @@ use self::whitened::{Kernel, Whitened};
 use super::hamiltonian::Transition;
 use super::rotation::RotationState;
 use super::trial::{DRAW_COST, Entrant, Safeguard, Trial};
-use super::{Findings, Gaussian, Rotation, Sampler, Target, Tuning, Warmup, advance};
+use super::{Findings, Gaussian, MixtureUse, Rotation, Sampler, Target, Tuning, Warmup, advance};
 use crate::density::{Hierarchy, Meter};
 use crate::geometry::modes::MATTERS;
 use crate::math::variates::pick;
@@ -490,6 +490,13 @@ impl Sampler for Latent {
             "squeezed_scales",
             Vec::from_iter(state.squeezes.iter().map(|x| x.scale() as f64)),
         )
+    }
+
+    fn mixture_use(&self, state: &LatentState) -> MixtureUse {
+        let jumps = state.chances[index_of(Kernel::Blocked)] > 0.0;
+        let has_own =
+            jumps && state.whitened.as_ref().is_some_and(|x| x.is_exact() && x.is_surveyed);
+        if has_own { MixtureUse::Own } else { MixtureUse::Never }
     }
 
     fn approximation<'s>(&self, state: &'s LatentState) -> Option<&'s Gaussian> {

@@ -54,10 +54,12 @@ pub(super) struct Whitened {
     joint_cost: f64,
     failed_attempts: u32,
     has_sites: bool,
-    /// The points that a survey of the hyperparameters may take, if one is still to be made.
+    /// The points that a survey of the hyperparameters may take, if one is affordable.
     survey_points: Option<usize>,
-    /// Whether the survey has found another mode than the sites were first fitted in, and whether it has found several.
+    /// Whether the survey has found another mode than the sites were first fitted in.
     has_changed_mode: bool,
+    /// Whether the blocked kernel has its mixture, and whether that has several modes.
+    pub is_surveyed: bool,
     pub has_modes: bool,
     blocked: Blocked,
     joint: Joint,
@@ -104,6 +106,7 @@ impl Whitened {
             has_sites: !density.stand_in.predictors.is_empty(),
             survey_points: is_surveyed.then_some(affordable.min(MOST_ROUNDS * round)),
             has_changed_mode: false,
+            is_surveyed: false,
             has_modes: false,
             blocked: Blocked::new(hyper.clone(), effects, failed_attempts),
             joint: Joint::new(hyper, effects, failed_attempts),
@@ -265,6 +268,7 @@ impl Whitened {
             self.fitted = 0;
             return Ok(());
         }
+        self.is_surveyed = true;
         self.has_modes = found.has_valleys;
         self.blocked.adopt(found.surveyed, !self.has_sites);
         Ok(())

@@ -272,7 +272,7 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
         state.found.effort = findings.effort();
     }
 
-    forward!(self, state => self.sampler, state.inner; forget, statistics, approximation);
+    forward!(self, state => self.sampler, state.inner; forget, statistics, approximation, mixture_use);
 
     fn settings(&self) -> String {
         format!("WithMoves({}, {} given)", self.sampler.settings(), self.given.len())
