@@ -14,7 +14,7 @@ use crate::geometry::Gaussian;
 use crate::math::optimise::Candidate;
 
 /// The draws that a fit keeps, and those that show how much of it is in the support.
-const KEPT_DRAWS: usize = 16;
+const KEPT_DRAWS: usize = 32;
 const TRIAL_DRAWS: usize = 200;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

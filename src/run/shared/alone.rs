@@ -6,11 +6,12 @@ use crate::control::Task;
 use crate::density::{LogDensity, Point, Target};
 use crate::geometry::mixture::LARGEST_DIMENSION;
 use crate::geometry::search::Search;
-use crate::geometry::valley::are_parted;
+use crate::geometry::valley::{DEEP, are_parted};
 use crate::geometry::{Gaussian, modes::MATTERS};
 use crate::math::order::sorted_by;
 use crate::math::stream::generator;
 use crate::run::centre_angles::{angles, centres};
+use crate::run::repeatable::require_repeatable;
 use crate::run::settings::Run;
 use crate::{Error, Generator, Result};
 
@@ -37,7 +38,7 @@ pub(in crate::run) fn search(
     is_for_mass: bool,
 ) -> Result<(Search, Point)> {
     let rng = &mut generator(0, 0);
-    let (point, _) =
+    let (mut point, _) =
         run.starts.find(0, density, &run.sampler, rng).map_err(|error| match error {
             Error::InvalidStart { chain, cause } => Error::InvalidStart {
                 chain,
@@ -45,6 +46,7 @@ pub(in crate::run) fn search(
             },
             other => other,
         })?;
+    require_repeatable(&mut Target::new(density, &mut point))?;
     let mut mode_search = ModeSearch::new(density, &point, &[], rng)?;
     climb_all(&mut mode_search, density, is_for_mass, rng)
         .map_err(|error| with_likely_slip(error, density, &point))?;
@@ -64,13 +66,13 @@ fn climb_all(
         && density.parameters().first_integer().is_none()
         && (1..=LARGEST_DIMENSION).contains(&density.parameters().dimension());
     if is_surveyed {
-        while !mode_search.has_seeded(false, density) {
+        while !(mode_search.has_seeded(false, density)
+            && (!is_for_mass || mode_search.passes_as_proper(density)?))
+        {
             mode_search.climb(density, rng)?;
             task.add(1);
         }
-        if is_for_mass {
-            mode_search.require_proper(density)?;
-        } else if mode_search.search.is_thorough() {
+        if !is_for_mass && mode_search.search.is_thorough() {
             return Ok(());
         }
         let survey = mode_search.new_survey(density)?;
@@ -99,7 +101,7 @@ pub(in crate::run) fn peaks(run: &Run, density: &mut dyn LogDensity) -> Result<V
     let mut tops = vec![fit.top.clone()];
     for draw in sorted_by(&fit.draws, |draw| -draw.value) {
         let pairs = Vec::from_iter(tops.iter().map(|top| [draw.clone(), top.clone()]));
-        if tops.len() < MOST_SURVEYED_PEAKS && !are_parted(&pairs, target)?.contains(&false) {
+        if tops.len() < MOST_SURVEYED_PEAKS && !are_parted(&pairs, DEEP, target)?.contains(&false) {
             tops.push(draw.clone());
         }
     }

@@ -28,6 +28,8 @@ const MOST_FOLLOWED: usize = 64;
 const MOST_FOLLOWED_IN_GRAPH: usize = 1000;
 /// The most that are followed while the others adjust, which takes a climb at each point.
 const MOST_FOLLOWED_BY_CLIMBS: usize = 10;
+/// A log density this low has few digits left for its changes.
+const STALLED: f64 = -1e11;
 /// A climb abandons a solve that takes this many times the steps of those at the best point so far. If it is
 /// needed after all, later climbs get there, as the best point moves towards it.
 const WILD_SOLVE: u64 = 4;
@@ -44,6 +46,8 @@ pub(super) struct ModeSearch {
     extra_cost: u64,
     /// If so, no climb can be made.
     is_noisy: bool,
+    /// Whether a search that was only to seed a survey must go on to its end.
+    is_in_doubt: bool,
 }
 
 /// The search goes to wild places, and what fails there is no fault of the model.
@@ -71,7 +75,15 @@ impl ModeSearch {
         let mut queue =
             Vec::from_iter(others.iter().filter_map(|x| continuous_position(target, x)));
         queue.push(search.base.position.clone());
-        Ok(Self { view, search, given: queue.len(), queue, extra_cost: 0, is_noisy })
+        Ok(Self {
+            view,
+            search,
+            given: queue.len(),
+            queue,
+            extra_cost: 0,
+            is_noisy,
+            is_in_doubt: false,
+        })
     }
 
     /// Makes the warm_start's centre the first start, and its shape that of the climbs.
@@ -96,8 +108,8 @@ impl ModeSearch {
     /// Whether it has done enough to seed a survey. A survey covers a box by itself, so there the only climb is
     /// from the user's first start, unless the dimension is so low that climbs are cheap.
     pub fn has_seeded(&self, has_starts: bool, density: &dyn LogDensity) -> bool {
-        if self.is_noisy {
-            return true;
+        if self.is_noisy || self.is_in_doubt {
+            return self.is_over(false);
         }
         let evaluations = self.view.point.counts.evaluations;
         if self.search.frame.dimension <= CHEAP_CLIMBS {
@@ -215,10 +227,22 @@ impl ModeSearch {
         Ok(())
     }
 
+    /// As [`require_proper`](Self::require_proper), and says whether the search may end. Climbs that have stalled can make a
+    /// proper density look improper, so only a whole search gives that verdict.
+    pub fn passes_as_proper(&mut self, density: &mut dyn LogDensity) -> Result<bool> {
+        match self.require_proper(density) {
+            Err(Error::Improper { .. }) if !self.is_over(false) && !self.search.is_closed() => {
+                self.is_in_doubt = true;
+                Ok(false)
+            }
+            other => other.map(|()| true),
+        }
+    }
+
     /// Fails if the density does not die away along a parameter that may have a flat prior.
     pub fn require_proper(&mut self, density: &mut dyn LogDensity) -> Result<()> {
-        // Without a climb there is no peak to go out from.
-        if self.search.climbs == 0 {
+        // Without a climb there is no peak to go out from. Beside one that has stalled very low, rounding hides any fall.
+        if self.search.climbs == 0 || self.search.base.value < STALLED {
             return Ok(());
         }
         let has_graph = density.structure().is_some();

@@ -202,10 +202,14 @@ impl SharedState {
         let is_seeding = run.sampler.mixture_use(&self.first.1) == MixtureUse::First
             && matches!(mode_search.search.surveyed, Surveyed::No);
         let has_seeded = is_seeding && mode_search.has_seeded(!run.starts.are_random(), *density);
-        if !has_seeded && !mode_search.is_over(run.warm_start.is_some()) {
+        if !has_seeded && !mode_search.is_over(run.warm_start.is_some() && !is_seeding) {
             return mode_search.climb(*density, rng);
         }
-        mode_search.require_proper(*density)?;
+        if !is_seeding {
+            mode_search.require_proper(*density)?;
+        } else if !mode_search.passes_as_proper(*density)? {
+            return Ok(());
+        }
         let ModeSearch { view, search, .. } = mode_search;
         ignore_errors(view.with(*density, |target| search.weigh(target, rng)))?;
         if is_seeding && search.has_unfound_modes() && search.basins() >= MOST_MODES {

@@ -6,12 +6,14 @@ use crate::density::{Chart, Parameters, Target};
 use crate::geometry::Gaussian;
 use crate::geometry::mixture::{Seeding, Survey, Surveyed};
 use crate::geometry::modes::{Mode, nearest};
-use crate::geometry::valley::are_parted;
+use crate::geometry::valley::{DEEP, are_parted};
 use crate::math::order::sorted_by;
 use crate::{Error, Generator, Result};
 
 /// The draws that show the spread of the prior.
 const PRIOR_DRAWS: usize = 16;
+/// Even so slight a dip in the marginal is a deep one in the joint density, where the effects must cross together.
+const SHALLOW: f64 = 0.1;
 
 /// The log marginal density at some values of the hyperparameters.
 pub(super) type Marginal<'a> = &'a mut dyn FnMut(&[f64], &mut Target) -> Result<f64>;
@@ -64,13 +66,12 @@ impl Hyperparameters<'_> {
             let first = own.map_or(chart.point().candidate(), Mode::top);
             let surveyed = limit(Survey::new(seeding, chart)).finish(chart, rng)?;
             let Some(fit) = surveyed.fit() else { return Ok(None) };
-            let ends = [&first].into_iter().chain(&fit.draws);
-            let pairs = Vec::from_iter(ends.map(|end| [end.clone(), fit.top.clone()]));
-            let parted = are_parted(&pairs, chart)?;
+            let pairs =
+                Vec::from_iter(fit.draws.iter().map(|draw| [draw.clone(), fit.top.clone()]));
             Ok(Some(Found {
                 typical: chart.values_at(&fit.draws[fit.draws.len() / 2].position),
-                has_left_start: parted[0],
-                has_valleys: parted[1..].contains(&true),
+                has_left_start: are_parted(&[[first, fit.top.clone()]], DEEP, chart)?[0],
+                has_valleys: are_parted(&pairs, SHALLOW, chart)?.contains(&true),
                 surveyed,
             }))
         })

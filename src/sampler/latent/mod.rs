@@ -52,6 +52,8 @@ const SECOND_PATIENCE: f64 = 25.0;
 const HEAD_START: f64 = 150.0;
 /// The share of the cost that a whitened kernel keeps when the plain sampler wins.
 const WHITENED_SHARE: f64 = 0.05;
+/// The same where the hyperparameters have several modes, between which only the blocked kernel jumps.
+const SHARE_AMONG_MODES: f64 = 0.6;
 /// With so few effects a scale has long tails. The plain sampler's visits to them are rare and long, so that a short
 /// chain understates its errors. It then makes so many transitions for each draw.
 const FEW_EFFECTS: usize = 20;
@@ -324,8 +326,8 @@ impl LatentState {
         let Some(best) = measured.max_by(|&a, &b| speed(a).total_cmp(&speed(b))) else {
             return self.refuse(Refusal::PlainIsCheaper);
         };
-        self.chances
-            .copy_from_slice(&trial.chances(Safeguard { kernel: best, share: WHITENED_SHARE }));
+        let share = if has_modes { SHARE_AMONG_MODES } else { WHITENED_SHARE };
+        self.chances.copy_from_slice(&trial.chances(Safeguard { kernel: best, share }));
     }
 
     fn find_squeezes(&mut self, target: &mut Target) -> Result<()> {

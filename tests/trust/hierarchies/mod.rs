@@ -86,3 +86,21 @@ fn error_bars_cover_the_means_and_the_lower_limits() {
         assert!(covered.as_flattened().iter().all(|&count| 10 * count >= 9 * SEEDS), "{name}");
     }
 }
+
+#[test]
+fn a_shallow_valley_keeps_the_jumps() {
+    let y = Vec::from_iter((0..12).map(|i| 10.0 + 0.8 * (1.3 * f64::from(i * i)).sin()));
+    let model = Model::build(|m| {
+        let (mu, tau) = (m.param("mu", normal(0.0, 1.2)), m.param("tau", half_cauchy(1.0)));
+        m.observe("y", &y, normal(m.params("theta", 12, normal(mu, tau)), 1.0));
+    });
+    let model = model.unwrap();
+    for seed in 1..=20 {
+        // On a grid, P(tau < 3) is 0.078.
+        let low = sample(&model).seed(seed).run().unwrap().probability(|x| x[1] < 3.0).unwrap();
+        assert!(
+            low.standard_error < 0.01 && (low.value - 0.078).abs() < 4.0 * low.standard_error,
+            "{low}"
+        );
+    }
+}
