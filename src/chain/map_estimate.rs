@@ -126,7 +126,7 @@ impl Chain {
     /// An optimiser climbs from the best draw of each chain (of the eight best, if there are more),
     /// by the gradient if there is one and by finite differences if not. It finds the highest of
     /// the peaks that those chains visited. A peak at the edge of the support is marked as such. A
-    /// density that rises without limit gives [`Error::NoMode`](crate::Error::NoMode).
+    /// density that rises without limit gives [`Error::NoMode`].
     ///
     /// The joint mode of a hierarchical [`Model`](crate::model::Model) is infinite or misleading. There it
     /// gives the mode of the hyperparameters with the effects integrated out, and the effects' mean given

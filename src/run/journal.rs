@@ -147,8 +147,13 @@ impl<'a> Journalled<'a> {
             || self.quick_streak < QUICK_STREAK
             || self.quick_streak.is_multiple_of(QUICK_STREAK);
         let began = is_timed.then(|| (Instant::now(), work::Mark::now()));
+        // It is counted first, as a call that fails or panics has its cost too.
+        let counted = (self.calls, self.allowance);
+        self.count(1);
         let value = self.pass_on(&call, input, gradient.as_deref_mut())?;
-        self.count(u64::from(value.is_some()));
+        if value.is_none() {
+            (self.calls, self.allowance) = counted;
+        }
         self.quick_streak += 1;
         if let Some((began, mark)) = began {
             let slopes = gradient.as_deref().unwrap_or_default();
@@ -252,8 +257,10 @@ impl Batching for Journalled<'_> {
             }
             let now = Instant::now();
             let each = (now - began) / missing.len().div_ceil(allowed()) as u32;
+            let asked = missing.len();
             missing.retain(|&index| found[index].is_some());
-            self.count(missing.len() as u64);
+            // The others have failed, unless the batch was cut short.
+            self.count(if control::must_stop() { missing.len() } else { asked } as u64);
             if self.is_worth_keeping(each, 0) {
                 for index in missing {
                     let entry = Entry { value: found[index], gradient: Vec::new(), operations: 0 };

@@ -103,6 +103,27 @@ fn starts_make_it_cheaper_and_one_in_a_hidden_mode_is_heeded() {
 }
 
 #[test]
+fn a_later_start_in_a_spike_under_a_broad_mode_is_heeded() {
+    let peak = |x: &[f64], centre: f64, sd: f64| {
+        x.iter().map(|x| -0.5 * ((x - centre) / sd).powi(2) - sd.ln()).sum()
+    };
+    let spiked = density(cube(5), |x| f64::max(peak(x, 0.0, 1.0), peak(x, 1.5, 0.01)));
+    let starts = [0.0, 0.5, -0.5, 1.51].map(|x| vec![x; 5]).to_vec();
+    let chain = sample(&spiked).starts(starts).seed(1).run().unwrap();
+    assert_mean("the spike", &chain, 0.75, |x| x[0]);
+}
+
+#[test]
+fn a_tiny_parameter_is_not_taken_for_an_improper_one() {
+    let parameters = Parameters::new().real("a").interval("c", 0.0, 100.0);
+    let tiny =
+        density(parameters, |x| -50.0 * (1e12 * x[0] - 1.0).powi(2) - 0.5 * (x[1] - 50.0).powi(2));
+    for seed in 1..=5 {
+        assert_mean("a", &sample(&tiny).seed(seed).run().unwrap(), 1.0, |x| 1e12 * x[0]);
+    }
+}
+
+#[test]
 fn batches_use_the_threads_and_change_no_draw() {
     let threads = Mutex::new(HashSet::new());
     let slow = density(cube(5), |x| {
@@ -175,6 +196,7 @@ fn a_density_that_gives_two_values_is_refused_and_rounding_is_not() {
     for run in [sample(&noisy), Gibbs::new().block(["x"], RandomWalk::new()).on(&noisy)] {
         assert!(matches!(run.seed(1).run(), Err(Error::NoisyDensity { .. })));
     }
+    assert!(matches!(map_estimate(&noisy), Err(Error::NoisyDensity { .. })));
     sample(&wobbling(1e-12)).seed(1).run().unwrap();
 }
 

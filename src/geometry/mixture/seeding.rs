@@ -9,11 +9,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::fit::Fit;
-use super::one_row;
 use super::points::Points;
 use super::pool::Pool;
 use super::scale::Support;
-use super::weights::resample;
+use super::weights::{normalise_logs, resample};
 use crate::density::Target;
 use crate::geometry::Gaussian;
 use crate::geometry::modes::Mode;
@@ -33,6 +32,8 @@ const AGREEING_CLIMBS: usize = 2;
 /// If tempering has more rounds to go than this, at the pace of the last so many, a climb shows where it is going.
 const LONG_TEMPERING: f64 = 25.0;
 const PACE_ROUNDS: usize = 6;
+/// A start of so many mean weights is not one of the mixture's draws.
+const HEAVY_START: f64 = 10.0;
 
 /// What a survey is told.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -140,11 +141,8 @@ impl Seeding {
             }
             Stage::Waiting | Stage::Tried if now.powers.last() == Some(&1.0) => {
                 self.stage = Stage::Over;
-                // A start that the mixture does not reach may be in a mode that only the user knows of.
-                for start in std::mem::take(&mut self.starts) {
-                    if fit.proposal(1.0).is_some_and(|x| x.densities(&one_row(&start)).is_wild[0]) {
-                        self.climb_from(vec![start], now.pool, target, rng)?;
-                    }
+                for start in self.stray_starts(fit, now.pool, target)? {
+                    self.climb_from(vec![start], now.pool, target, rng)?;
                 }
                 fit.sow(&self.seeds, false);
             }
@@ -157,6 +155,25 @@ impl Seeding {
             _ => {}
         }
         Ok(())
+    }
+
+    /// The starts that the mixture does not reach, or falls far short of. They may be in a mode that only the user knows of.
+    fn stray_starts(
+        &mut self,
+        fit: &Fit,
+        pool: &Pool,
+        target: &mut Target,
+    ) -> Result<Vec<Vec<f64>>> {
+        let mut starts = std::mem::take(&mut self.starts);
+        let Some(mixture) = fit.proposal(1.0) else { return Ok(starts) };
+        let log_mass = normalise_logs(&mut pool.log_weights(1.0));
+        let positions = Matrix { columns: mixture.dimension(), entries: starts.concat() };
+        let own = mixture.densities(&positions);
+        let values = target.log_densities(&positions, &|_| true)?;
+        let mut is_stray = (0..values.len())
+            .map(|k| own.is_wild[k] || values[k] - own.logs[k] - log_mass > HEAVY_START.ln());
+        starts.retain(|_| is_stray.next() == Some(true));
+        Ok(starts)
     }
 
     /// Looks for valleys among typical points, and climbs from beside them. Says whether there were any.
