@@ -8,7 +8,7 @@ use ergodic::prelude::*;
 
 use super::agreement::disagreements;
 use super::seeds::chosen_seeds;
-use crate::generated::Multimodal;
+use crate::generated::multimodal::Multimodal;
 
 const MOST_EVALUATIONS: u64 = 400_000;
 /// A run that does not converge within the cap is no wrong answer, but most must.
