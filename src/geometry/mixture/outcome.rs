@@ -12,6 +12,7 @@ use crate::Generator;
 use crate::density::Target;
 use crate::geometry::Gaussian;
 use crate::math::optimise::Candidate;
+use crate::math::order::sorted_by;
 
 /// The draws that a fit keeps, and those that show how much of it is in the support.
 const KEPT_DRAWS: usize = 32;
@@ -51,11 +52,14 @@ impl Surveyed {
         if !mean_under_target.is_normal() {
             return Self::Failed;
         }
+        // Drawn in order of height, they miss no part of the target that is lower or higher than the rest.
+        let order = sorted_by(0..weights.len(), |&k| -pool.log_densities[k]);
+        let drawn = resample(&Vec::from_iter(order.iter().map(|&k| weights[k])), KEPT_DRAWS);
         Self::Fitted(Arc::new(GlobalFit {
             mixture,
             log_mean_weight,
             efficiency: mean_under_target.recip().min(1.0),
-            draws: resample(&weights, KEPT_DRAWS).into_iter().map(|k| pool.candidate(k)).collect(),
+            draws: drawn.into_iter().map(|k| pool.candidate(order[k])).collect(),
             top: pool.highest(),
         }))
     }
@@ -68,13 +72,18 @@ pub(crate) struct GlobalFit {
     pub log_mean_weight: f64,
     /// The effective sample size of each of those.
     pub efficiency: f64,
-    /// Some points that are spread as the target is.
+    /// Some points that are spread as the target is, from the highest down.
     pub draws: Vec<Candidate>,
     /// The highest point that was met.
     pub top: Candidate,
 }
 
 impl GlobalFit {
+    /// A draw of middling height.
+    pub fn typical(&self) -> &Candidate {
+        &self.draws[self.draws.len() / 2]
+    }
+
     /// For a chain without a warm-up: a unit t about its start, with no known weight.
     pub fn unfitted(target: &Target) -> Self {
         let mixture =

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::density::Target;
 use crate::geometry::Gaussian;
 use crate::geometry::modes::Mode;
-use crate::geometry::valley::{DEEP, are_parted};
+use crate::geometry::valley::Valley;
 use crate::math::optimise::Candidate;
 use crate::math::order::sorted_by;
 
@@ -31,7 +31,7 @@ impl OpenEnd {
             let is_narrow_peak = self.entry.value > other.entry.value + 5.0 + dimension
                 && self.log_mass > other.log_mass - 5.0;
             let pair = [self.entry.clone(), other.entry.clone()];
-            if !is_narrow_peak && !are_parted(&[pair], DEEP, target)?[0] {
+            if !is_narrow_peak && !Valley::between(&[pair], target)?[0].is_deep() {
                 return Ok(false);
             }
         }

@@ -6,9 +6,8 @@ use crate::control::Task;
 use crate::density::{LogDensity, Point, Target};
 use crate::geometry::mixture::LARGEST_DIMENSION;
 use crate::geometry::search::Search;
-use crate::geometry::valley::{DEEP, are_parted};
+use crate::geometry::valley::Valley;
 use crate::geometry::{Gaussian, modes::MATTERS};
-use crate::math::order::sorted_by;
 use crate::math::stream::generator;
 use crate::run::centre_angles::{angles, centres};
 use crate::run::repeatable::require_repeatable;
@@ -99,9 +98,11 @@ pub(in crate::run) fn peaks(run: &Run, density: &mut dyn LogDensity) -> Result<V
     let Some(fit) = search.surveyed.fit() else { return Ok(peaks_of(&search, target)) };
     let mut peaks = if search.modes.is_empty() { Vec::new() } else { peaks_of(&search, target) };
     let mut tops = vec![fit.top.clone()];
-    for draw in sorted_by(&fit.draws, |draw| -draw.value) {
+    for draw in &fit.draws {
         let pairs = Vec::from_iter(tops.iter().map(|top| [draw.clone(), top.clone()]));
-        if tops.len() < MOST_SURVEYED_PEAKS && !are_parted(&pairs, DEEP, target)?.contains(&false) {
+        if tops.len() < MOST_SURVEYED_PEAKS
+            && Valley::between(&pairs, target)?.into_iter().all(Valley::is_deep)
+        {
             tops.push(draw.clone());
         }
     }

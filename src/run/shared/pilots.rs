@@ -76,7 +76,7 @@ impl Pilots {
         // The mixture reaches every basin from any.
         if let Some(fit) = search.surveyed.fit() {
             let start =
-                guard(|| start_at(&fit.draws[0].position, &first.0, density, &run.sampler, rng))?;
+                guard(|| start_at(&fit.typical().position, &first.0, density, &run.sampler, rng))?;
             return Ok(Self::alone(Pilot::new(start, None, failed_attempts, search, run)));
         }
         let others = ignore_errors(

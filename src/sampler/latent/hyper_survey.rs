@@ -6,14 +6,12 @@ use crate::density::{Chart, Parameters, Target};
 use crate::geometry::Gaussian;
 use crate::geometry::mixture::{Seeding, Survey, Surveyed};
 use crate::geometry::modes::{Mode, nearest};
-use crate::geometry::valley::{DEEP, are_parted};
+use crate::geometry::valley::Valley;
 use crate::math::order::sorted_by;
 use crate::{Error, Generator, Result};
 
 /// The draws that show the spread of the prior.
 const PRIOR_DRAWS: usize = 16;
-/// Even so slight a dip in the marginal is a deep one in the joint density, where the effects must cross together.
-const SHALLOW: f64 = 0.1;
 
 /// The log marginal density at some values of the hyperparameters.
 pub(super) type Marginal<'a> = &'a mut dyn FnMut(&[f64], &mut Target) -> Result<f64>;
@@ -29,9 +27,10 @@ pub(super) struct Found {
     pub surveyed: Surveyed,
     /// The values of one draw.
     pub typical: Vec<f64>,
-    /// Whether a valley parts the start from the highest point, and whether one parts any draw from that.
+    /// Whether a deep valley parts the start from the highest point.
     pub has_left_start: bool,
-    pub has_valleys: bool,
+    /// Between some draws and the highest point.
+    pub valleys: Vec<Valley>,
 }
 
 impl Hyperparameters<'_> {
@@ -69,9 +68,9 @@ impl Hyperparameters<'_> {
             let pairs =
                 Vec::from_iter(fit.draws.iter().map(|draw| [draw.clone(), fit.top.clone()]));
             Ok(Some(Found {
-                typical: chart.values_at(&fit.draws[fit.draws.len() / 2].position),
-                has_left_start: are_parted(&[[first, fit.top.clone()]], DEEP, chart)?[0],
-                has_valleys: are_parted(&pairs, SHALLOW, chart)?.contains(&true),
+                typical: chart.values_at(&fit.typical().position),
+                has_left_start: Valley::between(&[[first, fit.top.clone()]], chart)?[0].is_deep(),
+                valleys: Valley::between(&pairs, chart)?,
                 surveyed,
             }))
         })

@@ -12,6 +12,7 @@ use super::tilt::Tilt;
 use crate::error::list;
 use crate::geometry::mixture::{LARGEST_DIMENSION, Survey};
 use crate::geometry::stand_in::Site;
+use crate::geometry::valley::Valley;
 use crate::math::variates::fill_normal;
 use crate::sampler::compose::layout::Layout;
 use crate::sampler::hamiltonian::Transition;
@@ -29,6 +30,8 @@ const SURVEY_COST: f64 = 60_000.0;
 /// It is not begun unless that pays for so many rounds, and it gets no more than so many.
 const FEWEST_ROUNDS: usize = 20;
 const MOST_ROUNDS: usize = 80;
+/// Even so slight a valley in t's marginal is a deep one in the joint density, where the effects must cross together.
+const SHALLOW: f64 = 0.1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Kernel {
@@ -58,7 +61,7 @@ pub(super) struct Whitened {
     survey_points: Option<usize>,
     /// Whether the survey has found another mode than the sites were first fitted in.
     has_changed_mode: bool,
-    /// Whether the blocked kernel has its mixture, and whether that has several modes.
+    /// Whether the blocked kernel has its mixture, and whether that may have several modes.
     pub is_surveyed: bool,
     pub has_modes: bool,
     blocked: Blocked,
@@ -269,7 +272,9 @@ impl Whitened {
             return Ok(());
         }
         self.is_surveyed = true;
-        self.has_modes = found.has_valleys;
+        // Where the marginal is exact the blocked kernel is never poor, so a shoulder is cause enough.
+        let depth = |valley: &Valley| if self.has_sites { valley.dip } else { valley.sag };
+        self.has_modes = found.valleys.iter().any(|valley| depth(valley) > SHALLOW);
         self.blocked.adopt(found.surveyed, !self.has_sites);
         Ok(())
     }
@@ -363,9 +368,6 @@ impl Whitened {
         };
         let names = list(self.hyperparameters.iter().map(|name| format!("`{name}`")));
         tuning.method += &format!(", on {} effects whitened given {names}", self.effects);
-        if self.has_modes {
-            tuning.method += " (which have several modes)";
-        }
         tuning.with("effects", [self.effects as f64])
     }
 }
