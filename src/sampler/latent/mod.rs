@@ -350,6 +350,25 @@ impl LatentState {
         Ok(())
     }
 
+    /// One transition of the plain sampler. It may diverge in a neck that other moves reach.
+    #[inline]
+    fn step_plainly(&mut self, target: &mut Target, rng: &mut Generator) -> Result<()> {
+        let before = target.point.counts;
+        self.advance(PLAIN, target, None, rng)?;
+        let mut is_reached = self.whitened.is_some() && self.chances[PLAIN] < 0.5;
+        if target.point.counts.divergences > before.divergences {
+            for squeeze in &self.squeezes {
+                is_reached |= squeeze.is_in_open_neck(target)?;
+            }
+        }
+        if is_reached {
+            target.point.counts.divergences = before.divergences;
+            target.point.counts.trajectories = before.trajectories;
+            self.plain.overlook_divergence();
+        }
+        Ok(())
+    }
+
     fn settle(&mut self, target: &mut Target, rng: &mut Generator) -> Result<()> {
         if let Some(whitened) = &mut self.whitened {
             target.quietly(|target| whitened.settle(target, rng))?;
@@ -417,7 +436,7 @@ impl Sampler for Latent {
         if state.whitened.is_none() {
             for _ in 0..state.repeats {
                 state.squeeze(target, rng)?;
-                Rotation::new().step(&mut state.plain, target, rng)?;
+                state.step_plainly(target, rng)?;
             }
             return Ok(());
         }
@@ -426,16 +445,10 @@ impl Sampler for Latent {
         if std::mem::take(&mut state.findings.has_new_start) {
             state.settle(target, rng)?;
         }
-        let index = pick(state.chances, rng).unwrap_or(PLAIN);
-        let before = target.point.counts;
-        state.advance(index, target, None, rng)?;
-        // Whitening reaches the necks where the plain sampler diverges, if it makes most transitions.
-        if index == PLAIN && state.chances[PLAIN] < 0.5 {
-            target.point.counts.divergences = before.divergences;
-            target.point.counts.trajectories = before.trajectories;
-            state.plain.overlook_divergence();
+        match pick(state.chances, rng).unwrap_or(PLAIN) {
+            PLAIN => state.step_plainly(target, rng),
+            index => state.advance(index, target, None, rng).map(drop),
         }
-        Ok(())
     }
 
     fn warm_up(

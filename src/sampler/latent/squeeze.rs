@@ -94,6 +94,12 @@ impl Squeeze {
         Ok(is_accepted)
     }
 
+    /// Whether the chain is so deep in the neck that going deeper loses little more than the narrowing itself.
+    pub fn is_in_open_neck(&self, target: &mut Target) -> Result<bool> {
+        let proposed = self.propose(PROBE, target.point().values().to_vec(), target)?;
+        Ok(proposed.log_ratio > PROBE.ln() - 1.0)
+    }
+
     /// What the log density loses for each effect, with the centre among them as it must be in the neck.
     fn loss_in_neck(&self, target: &mut Target) -> Result<f64> {
         let mut values = target.point().values().to_vec();
