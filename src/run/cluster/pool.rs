@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::Cluster;
 use super::link::{LEADER, Link, Message, ended, out_of_step};
-use super::shards::{Shard, evaluate, serve};
+use super::shards::{Shard, engage, evaluate, serve};
 use crate::control::{Control, guard, lock};
 use crate::density::{Evaluation, LogDensity, Parameters, Schema};
 use crate::{Error, Result};
@@ -43,7 +43,7 @@ impl Cluster {
             return serve(link, Shard::whole(Box::new(density.clone()))).and_then(ended);
         }
         link.end(guard(|| {
-            link.send(link.peers(), &Message::Serve(density.parameters().clone()));
+            engage(link, density.parameters())?;
             let free = Mutex::new((0..link.size).rev().collect());
             let ranks = Arc::new(Ranks { link: Mutex::new(link), free, freed: Condvar::new() });
             Control::new().threads(link.size).run(|| work(&Pooled { own: density.clone(), ranks }))

@@ -53,7 +53,7 @@ impl Cluster {
         }
         link.end(guard(|| {
             shard.require(parameters)?;
-            link.send(link.peers(), &Message::Serve(parameters.clone()));
+            engage(link, parameters)?;
             let prior = prior_alone(prior).unwrap_or_else(|| Box::new(prior.clone()));
             let parts = Arc::new(Mutex::new(Parts { link, prior, shard }));
             work(&Sharded { parameters, parts, likelihood_power: 1.0 })
@@ -230,17 +230,29 @@ impl<'c> Shard<'c> {
     }
 }
 
+/// Has the other ranks [`serve`], and fails if one has other parameters.
+pub(super) fn engage(link: &Link, parameters: &Parameters) -> Result<()> {
+    link.send(link.peers(), &Message::Serve(parameters.clone()));
+    // Every answer is taken before any is judged, so that none is left over for later work.
+    let answers = Vec::from_iter(link.peers().map(|rank| (rank, link.receive(rank))));
+    for (rank, answer) in answers {
+        if let Message::Failed { message, .. } = answer? {
+            return Err(Error::Rank { rank, message });
+        }
+    }
+    Ok(())
+}
+
 /// Answers the leader until it ends the work, with the error that this returns if any.
 pub(super) fn serve(link: &Link, mut shard: Shard) -> Result<Option<String>> {
-    let mut fitness = Err(out_of_step(link.rank));
     loop {
         match link.receive(LEADER)? {
-            Message::Serve(parameters) => fitness = shard.require(&parameters),
+            Message::Serve(parameters) => {
+                let ready = |()| Message::Evaluated(None, Vec::new());
+                link.send([LEADER], &shard.require(&parameters).map_or_else(failure, ready));
+            }
             Message::Evaluate { values, with_gradient } => {
-                let answer = fitness
-                    .as_ref()
-                    .map_or_else(failure, |()| shard.answer(&values, with_gradient));
-                link.send([LEADER], &answer);
+                link.send([LEADER], &shard.answer(&values, with_gradient));
             }
             Message::End(error) => return Ok(error),
             _ => return Err(out_of_step(LEADER)),
