@@ -40,6 +40,9 @@ impl Draws<'_> {
     }
 
     pub fn warnings_given(&self, health: &[Health]) -> Vec<Warning> {
+        if let Some(traces) = &self.without_labels() {
+            return Draws { traces, ..*self }.warnings();
+        }
         // Each quantity has two R-hats, the bulk and the folded.
         let significant = FALSE_ALARM / (2 * health.len()) as f64;
         let has_failed = matches!(self.stop(), Some(Stop::DrawLimit | Stop::GaveUp));
@@ -76,6 +79,9 @@ impl Draws<'_> {
     /// Whether a run may stop here, judged on up to this many threads. It does not depend on why
     /// the run last stopped.
     pub fn verdict(&self, threads: usize) -> Verdict {
+        if let Some(traces) = &self.without_labels() {
+            return Draws { traces, ..*self }.verdict(threads);
+        }
         let health = self.health(threads);
         let (causes, severities): (Vec<_>, Vec<_>) = self.findings(&health).into_iter().unzip();
         match severities.into_iter().max() {

@@ -4,6 +4,7 @@ mod burn_in;
 mod causes;
 mod divergences;
 mod draws;
+mod exchangeable;
 mod faults;
 mod gate;
 mod health;
@@ -18,6 +19,7 @@ mod visits;
 mod warning;
 
 pub(crate) use draws::Draws;
+pub(crate) use exchangeable::EXCHANGEABLE;
 pub(crate) use gate::Verdict;
 pub(crate) use health::Health;
 pub(crate) use limits::{FAIR_TRIAL, MOST_DIVERGENT, PATIENCE};

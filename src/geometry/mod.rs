@@ -14,6 +14,7 @@ mod mode_check;
 pub(crate) mod modes;
 mod objective;
 mod preconditioner;
+pub(crate) mod relabelling;
 mod ridge;
 pub(crate) mod search;
 pub(crate) mod skew;

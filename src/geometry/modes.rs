@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Gaussian;
 use super::mixture::Surveyed;
+use super::relabelling::Relabelling;
 use crate::density::Target;
 use crate::math::optimise::Candidate;
 use crate::math::special::log_sum_exp;
@@ -32,6 +33,8 @@ pub struct Findings {
     pub(crate) element_modes: Vec<Vec<Mode>>,
     pub(crate) approximation: Option<Gaussian>,
     pub(crate) surveyed: Surveyed,
+    /// If there is one, the modes have its usual labels.
+    pub(crate) relabelling: Option<Relabelling>,
     /// The warm-ups so far whose chains did not mix.
     pub(crate) failed_attempts: u32,
     /// Whether the tuned sampler has been put at a new start, which need not be a typical point.
@@ -163,7 +166,14 @@ pub(crate) fn nearest(modes: &[Mode], position: &[f64]) -> usize {
 }
 
 /// Weighs each mode by importance sampling of the points nearest to it, and drops the negligible.
-pub(super) fn weigh(modes: &mut Vec<Mode>, target: &mut Target, rng: &mut Generator) -> Result<()> {
+///
+/// Under a relabelling only points with the usual labels count. A mode with like components is several of its own copies.
+pub(super) fn weigh(
+    modes: &mut Vec<Mode>,
+    relabelling: Option<&Relabelling>,
+    target: &mut Target,
+    rng: &mut Generator,
+) -> Result<()> {
     if modes.len() < 2 {
         return Ok(());
     }
@@ -176,7 +186,8 @@ pub(super) fn weigh(modes: &mut Vec<Mode>, target: &mut Target, rng: &mut Genera
             fill_normal(&mut position, rng);
             let minus_log_proposal = mode.log_volume + 0.5 * dot(&position, &position);
             mode.gaussian.unwhiten(&mut position);
-            if nearest(modes, &position) == index {
+            let is_usual = relabelling.is_none_or(|x| x.is_usual(&target.values_at(&position)));
+            if is_usual && nearest(modes, &position) == index {
                 // A density far above this mode's height belongs to another mode, so it is capped.
                 let log_density = target.log_density(&position)?.min(mode.height + 2.0);
                 weights.push(log_density + minus_log_proposal);
@@ -237,7 +248,8 @@ mod tests {
         };
         let mut modes = vec![mode(0.0, 0.9, 0.0), mode(20.0, 10.0, -16.0)];
         let mut point = Point::new(&mut both, &[0.0]).unwrap();
-        weigh(&mut modes, &mut Target::new(&mut both, &mut point), &mut generator(1, 0)).unwrap();
+        weigh(&mut modes, None, &mut Target::new(&mut both, &mut point), &mut generator(1, 0))
+            .unwrap();
         assert!(modes[0].share > 0.9999, "{}", modes[0].share);
     }
 }

@@ -7,6 +7,8 @@ use rand::SeedableRng;
 
 use crate::Generator;
 
+/// The first of a range, with one for each chain.
+pub const LABELS: u64 = 1 << 60;
 pub const PRIOR_PREDICTIVE: u64 = 1 << 61;
 /// The first of a range, with one for each chain.
 pub const POSTERIOR_PREDICTIVE: u64 = 1 << 62;

@@ -22,6 +22,7 @@ pub(crate) mod map_estimate;
 mod prepare;
 mod progress;
 #[cfg(feature = "model")]
+mod random_labels;
 mod refit;
 mod regions;
 mod repeatable;

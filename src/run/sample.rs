@@ -20,5 +20,5 @@ use crate::sampler::Automatic;
 /// # Ok::<(), ergodic::Error>(())
 /// ```
 pub fn sample<T: LogDensity + Clone + Send + Sync>(target: &T) -> Run<'_> {
-    Run { retries_warmup: true, ..Automatic::new().on(target) }
+    Run { is_automatic: true, ..Automatic::new().on(target) }
 }

@@ -2,6 +2,7 @@
 
 use crate::chain::Chain;
 use crate::density::{LogDensity, Point, Target};
+use crate::diagnostics::EXCHANGEABLE;
 use crate::geometry::Gaussian;
 use crate::math::matrix::Matrix;
 
@@ -15,7 +16,8 @@ impl WarmStart {
     /// `None` for a fit that one normal distribution would misrepresent.
     pub fn of(chain: &Chain, density: &mut dyn LogDensity) -> Option<Self> {
         let has_regions = chain.traces.iter().any(|trace| !trace.visit_counts.visits.is_empty());
-        if has_regions || density.parameters().first_integer().is_some() {
+        let has_labels = chain.traces.iter().any(|trace| trace.tuning.get(EXCHANGEABLE).is_some());
+        if has_regions || has_labels || density.parameters().first_integer().is_some() {
             return None;
         }
         let columns = chain.parameter_columns(density.parameters()).ok()?;

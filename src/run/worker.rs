@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::continuation::{Holds, pack, unpack};
 use super::journal::{Journal, Journalled};
+use super::random_labels;
 use super::regions::RegionsToVisit;
 use super::rewind::Steps;
 use super::round::Round;
@@ -11,9 +12,10 @@ use super::settings::Run;
 use crate::control::{guard, is_abandoned};
 use crate::density::{Counts, LogDensity, Measure};
 use crate::diagnostics::Trace;
+use crate::geometry::relabelling::Relabelling;
 use crate::math::stream::generator;
 use crate::sampler::compose::BoxedState;
-use crate::sampler::{BoxedSampler, Point, Sampler, Target, Warmup, advance};
+use crate::sampler::{BoxedSampler, Point, Sampler, Target, Tuning, Warmup, advance};
 use crate::{Generator, Result};
 
 /// Warm-up ends here even if the sampler has not said that it is over.
@@ -33,6 +35,7 @@ struct ChainState {
     decorrelation_steps: Option<usize>,
     warm: bool,
     regions: RegionsToVisit,
+    relabelling: Option<Relabelling>,
     /// The count of evaluations at the last kept draw.
     evaluations: u64,
     /// The middle of each angle's turn.
@@ -90,6 +93,7 @@ impl<'a> Worker<'a> {
             decorrelation_steps,
             warm: false,
             regions: RegionsToVisit::default(),
+            relabelling: None,
             evaluations: 0,
             centres: centres.to_vec(),
             steps: 0,
@@ -99,9 +103,22 @@ impl<'a> Worker<'a> {
     }
 
     /// Takes over from the shared warm-up.
-    pub fn inherit(&mut self, regions: RegionsToVisit, counts: Counts) {
+    pub fn inherit(
+        &mut self,
+        regions: RegionsToVisit,
+        relabelling: Option<Relabelling>,
+        counts: Counts,
+    ) {
         self.current.regions = regions;
+        self.current.relabelling = relabelling;
         self.current.point.counts += counts;
+    }
+
+    /// Says in a tuning which parameters get random labels, as the gate must know.
+    pub fn mark_relabelled(&self, tuning: &mut Tuning) {
+        if let Some(relabelling) = &self.current.relabelling {
+            random_labels::mark(relabelling, self.density.parameters(), tuning);
+        }
     }
 
     /// The worker that left `trace`, if this build can read its state.
@@ -189,6 +206,7 @@ impl<'a> Worker<'a> {
         }
         guard(|| {
             trace.tuning = self.sampler.tuning(&self.current.state);
+            self.mark_relabelled(&mut trace.tuning);
             let whole = (self.rng.get_word_pos(), &self.current, &self.density.journal);
             trace.continuation = pack(Holds::Chain, &whole)?;
             Ok(())
@@ -272,21 +290,30 @@ impl<'a> Worker<'a> {
                 trace.transitions += 1;
                 continue;
             }
-            let ChainState { point, state, evaluations, regions, .. } = &mut self.current;
+            let ChainState { point, state, evaluations, regions, relabelling, .. } =
+                &mut self.current;
             let (row, statistics) = self.rows[self.filled * width..][..width].split_at_mut(columns);
             let (values, derived) = row.split_at_mut(point.values().len());
             values.copy_from_slice(point.values());
+            let mut usual_position = None;
+            if let Some(relabelling) = relabelling {
+                let target = &mut Target::new(&mut *self.density.density, point);
+                usual_position =
+                    relabelling.usual_position(&target.point().position().to_vec(), target);
+                random_labels::assign(relabelling, values, target, &self.rng)?;
+            }
             if !derived.is_empty() {
                 self.density.derive(values, derived);
-                if is_abandoned() {
-                    break;
-                }
+            }
+            if (relabelling.is_some() || !derived.is_empty()) && is_abandoned() {
+                break;
             }
             statistics[0] = point.log_density_of_values();
             statistics[1] = (point.counts.evaluations - *evaluations) as f64;
             *evaluations = point.counts.evaluations;
             self.sampler.record(state, &mut statistics[STATISTICS.len()..]);
-            regions.note(point.position(), &mut trace.visit_counts.visits);
+            let position = usual_position.as_deref().unwrap_or(point.position());
+            regions.note(position, &mut trace.visit_counts.visits);
             // Counted only now, so that it matches the draws even if the code above panics.
             self.current.recorded_steps += 1;
             trace.transitions += 1;

@@ -10,6 +10,7 @@ mod black_boxes;
 mod calibration;
 mod case;
 mod cases;
+mod exchangeable;
 mod generated;
 mod grid;
 #[path = "../reference/hard.rs"]

@@ -14,6 +14,7 @@ use super::ascent::{Ascent, TopFit};
 use super::hessian::Bend;
 use super::mixture::{Survey, Surveyed};
 use super::modes::{Findings, MATTERS, Mode, weigh, weigh_margins};
+use super::relabelling::Relabelling;
 use super::ridge::require_finite_ridge;
 use crate::density::Target;
 use crate::math::optimise::Candidate;
@@ -70,6 +71,7 @@ pub(crate) struct Search {
     margins: Vec<Mode>,
     pub element_modes: Vec<Vec<Mode>>,
     pub surveyed: Surveyed,
+    pub relabelling: Option<Relabelling>,
 }
 
 impl Search {
@@ -91,6 +93,7 @@ impl Search {
             margins: Vec::new(),
             element_modes: Vec::new(),
             surveyed: Surveyed::No,
+            relabelling: None,
         })
     }
 
@@ -233,6 +236,10 @@ impl Search {
             if !is_over(&ascent) {
                 ascent.climb(target, frame, &mut is_over)?;
             }
+            if self.relabel(&mut ascent.best, target)? {
+                own = None;
+            }
+            let frame = own.as_ref().unwrap_or(&self.frame);
             let Candidate { position, value } = &ascent.best;
             if let Some(index) = self.known(&ascent.best) {
                 self.modes[index].hits += 1;
@@ -280,6 +287,33 @@ impl Search {
             self.spikes += 1;
         }
         self.add_open_end(target, ascent.entry())
+    }
+
+    /// Gives a point the usual labels, and says whether it had others.
+    fn relabel(&self, point: &mut Candidate, target: &mut Target) -> Result<bool> {
+        let usual =
+            self.relabelling.as_ref().and_then(|x| x.usual_position(&point.position, target));
+        let Some(position) = usual else { return Ok(false) };
+        *point = Candidate { value: target.log_density(&position)?, position };
+        Ok(true)
+    }
+
+    /// Looks for exchangeable components in the heaviest mode. With them the search forgets its other modes, and
+    /// this returns their tops, from which to climb again.
+    pub fn find_relabelling(
+        &mut self,
+        target: &mut Target,
+        rng: &mut Generator,
+    ) -> Result<Vec<Vec<f64>>> {
+        self.relabelling = Relabelling::find(&self.modes[0], target, rng)?;
+        if self.relabelling.is_none() {
+            return Ok(Vec::new());
+        }
+        let mut modes = std::mem::take(&mut self.modes).into_iter();
+        self.heights.clear();
+        self.margins.clear();
+        self.add(modes.next().expect("it has been read"));
+        Ok(modes.map(|mode| mode.centre().to_vec()).collect())
     }
 
     /// Records the height of a top that is too low to matter. It counts as a basin once it has recurred.
@@ -390,6 +424,7 @@ impl Search {
             element_modes: self.element_modes.clone(),
             approximation,
             surveyed: self.surveyed.clone(),
+            relabelling: self.relabelling.clone(),
             ..Findings::default()
         }
     }
@@ -428,7 +463,7 @@ impl Search {
         let least =
             self.modes.iter().map(Mode::log_mass).fold(f64::NEG_INFINITY, f64::max) - NEGLIGIBLE;
         self.modes.retain(|mode| mode.log_mass() > least);
-        weigh(&mut self.modes, target, rng)?;
+        weigh(&mut self.modes, self.relabelling.as_ref(), target, rng)?;
         self.modes = sorted_by(self.modes.drain(..), |mode| -mode.share);
         Ok(())
     }

@@ -25,6 +25,8 @@ enum Kind {
     Nearby,
     /// Symmetries put modes where some coordinates of the base have the other sign.
     Mirrored,
+    /// One exchangeable component of the base is moved, as a poor mode has one too many in one place and lacks one in another.
+    Rearranged,
     Origin,
     /// Around the origin, at any radius.
     Afar,
@@ -40,6 +42,8 @@ const KINDS: [Kind; 6] = [
     Kind::Prior(&Kind::Mirrored),
     Kind::Origin,
 ];
+const KINDS_IF_EXCHANGEABLE: [Kind; 4] =
+    [Kind::Rearranged, Kind::Prior(&Kind::Origin), Kind::Rearranged, Kind::Nearby];
 const KINDS_IF_LARGE: [Kind; 2] = [Kind::Prior(&Kind::Origin), Kind::Origin];
 
 impl Search {
@@ -58,7 +62,13 @@ impl Search {
     }
 
     fn kind(&self) -> Kind {
-        let kinds: &[Kind] = if self.is_large() { &KINDS_IF_LARGE } else { &KINDS };
+        let kinds: &[Kind] = if self.is_large() {
+            &KINDS_IF_LARGE
+        } else if self.relabelling.is_some() {
+            &KINDS_IF_EXCHANGEABLE
+        } else {
+            &KINDS
+        };
         kinds[self.climbs % kinds.len()]
     }
 
@@ -67,11 +77,16 @@ impl Search {
         from_prior: &mut dyn FnMut(&mut Generator) -> Option<Vec<f64>>,
         rng: &mut Generator,
     ) -> Vec<f64> {
-        match self.kind() {
-            Kind::Prior(&otherwise) => {
+        match (self.kind(), &self.relabelling) {
+            (Kind::Prior(&otherwise), _) => {
                 from_prior(rng).unwrap_or_else(|| self.start_of(otherwise, rng))
             }
-            kind => self.start_of(kind, rng),
+            (Kind::Rearranged, Some(relabelling)) => {
+                let mut start = self.base.position.clone();
+                relabelling.move_a_component(&mut start, rng);
+                start
+            }
+            (kind, _) => self.start_of(kind, rng),
         }
     }
 

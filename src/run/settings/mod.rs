@@ -32,7 +32,7 @@ pub trait Runnable: Sampler {
             check_gradient: true,
             resumed: None,
             warm_start: None,
-            retries_warmup: false,
+            is_automatic: false,
             goal: Goal::default(),
             watchers: Watchers::default(),
             #[cfg(feature = "checkpoint")]
@@ -84,8 +84,9 @@ pub struct Run<'a> {
     pub(super) check_gradient: bool,
     pub(super) resumed: Option<&'a Chain>,
     pub(super) warm_start: Option<&'a WarmStart>,
-    /// Whether warm-up tries again if its chains do not mix. A named sampler has nothing else to try.
-    pub(super) retries_warmup: bool,
+    /// Whether it is [`sample`](crate::sample)'s. Only then does warm-up try again if its chains do not mix, and look
+    /// for exchangeable components.
+    pub(super) is_automatic: bool,
     pub(super) goal: Goal,
     pub(super) watchers: Watchers<'a>,
     #[cfg(feature = "checkpoint")]

@@ -155,7 +155,8 @@ impl SharedState {
             let mut worker =
                 Worker::new(run, &self.centres, stream, point, state, decorrelation_steps);
             let counts = if number == 0 { self.counts() } else { Counts::default() };
-            worker.inherit(regions.clone(), counts);
+            let relabelling = self.mode_search.as_ref().and_then(|x| x.search.relabelling.clone());
+            worker.inherit(regions.clone(), relabelling, counts);
             workers.push(worker);
         }
         Ok(Chains { workers, visit_counts })
@@ -193,11 +194,29 @@ pub(super) fn dispersed_start(
         end.position
     } else {
         let ModeSearch { view, search, .. } = mode_search;
-        let own = nearest(&search.modes, &continuous_part(&pilot.point, *density));
-        view.with(*density, |target| near(&search.modes[own], target, rng))?
+        let own = continuous_part(&pilot.point, *density);
+        view.with(*density, |target| near_its_mode(&own, search, target, rng))?
     };
     let (point, _) = start_at(&position, &pilot.point, *density, &run.sampler, rng)?;
     Ok(Some(point))
+}
+
+/// A draw near the mode that a position is in, with its labels.
+fn near_its_mode(
+    position: &[f64],
+    Search { modes, relabelling, .. }: &Search,
+    target: &mut Target,
+    rng: &mut Generator,
+) -> Result<Vec<f64>> {
+    if let Some(relabelling) = relabelling
+        && let Some(usual) = relabelling.usual_position(position, target)
+    {
+        let order = relabelling.usual_order(&target.values_at(position));
+        let drawn = near(&modes[nearest(modes, &usual)], target, rng)?;
+        let values = relabelling.restored(&target.values_at(&drawn), &order);
+        return Ok(target.position_of(&values).unwrap_or(drawn));
+    }
+    near(&modes[nearest(modes, position)], target, rng)
 }
 
 /// A chain at the place where a climb from `point` first gains as little as a chain's steps would.

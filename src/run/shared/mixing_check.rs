@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::pilots::lag_margin;
 use crate::control::guard;
 use crate::density::{Counts, LogDensity, Meter, Point, Target};
+use crate::geometry::relabelling::Relabelling;
 use crate::math::order::ascending;
 use crate::sampler::compose::BoxedState;
 use crate::sampler::trial::{Jumps, Spread, coordinates};
@@ -36,6 +37,7 @@ pub(super) struct MixingCheck {
     pub transitions: usize,
     most_transitions: usize,
     round: Round,
+    relabelling: Option<Relabelling>,
     /// As of the last round.
     pub cost_of_effective_draw: f64,
     pub verdict: Option<Verdict>,
@@ -86,11 +88,20 @@ impl CheckedChain {
     }
 }
 
+/// The quantities by which mixing can be judged. It does not matter which component has which label.
+fn followable(target: &Target, relabelling: &Option<Relabelling>) -> Vec<f64> {
+    let Some(relabelling) = relabelling else { return coordinates(target) };
+    let mut values = target.point().values().to_vec();
+    relabelling.sort(&mut values);
+    values
+}
+
 impl MixingCheck {
     /// It lacks chains until they are [added](Self::add).
     pub fn new<'p>(
         pilots: impl IntoIterator<Item = (&'p Point, &'p BoxedState)>,
         most_transitions: usize,
+        relabelling: Option<Relabelling>,
     ) -> Self {
         let mut chains = Vec::new();
         for (point, state) in pilots {
@@ -105,6 +116,7 @@ impl MixingCheck {
             transitions: 0,
             most_transitions,
             round: Round { length: FIRST_ROUND, ..Round::default() },
+            relabelling,
             cost_of_effective_draw: f64::INFINITY,
             verdict: None,
         }
@@ -178,10 +190,10 @@ impl MixingCheck {
     ) -> Result<()> {
         let chain = &mut self.chains[index];
         let target = &mut Target::new(density, &mut chain.point);
-        let from = coordinates(target);
+        let from = followable(target, &self.relabelling);
         let meter = Meter::start(target);
         guard(|| sampler.step(&mut chain.state, target, rng))?;
-        let to = coordinates(target);
+        let to = followable(target, &self.relabelling);
         let round = &mut self.round;
         round.cost += meter.read(target);
         round.spread.observe(&to);
@@ -271,7 +283,7 @@ mod tests {
         let rng = &mut generator(1, 0);
         let mut point = Point::new(&mut target, &[0.0]).unwrap();
         let state = sampler.start(&mut Target::new(&mut target, &mut point), rng).unwrap();
-        let mut check = MixingCheck::new([(&point, &state)], 256);
+        let mut check = MixingCheck::new([(&point, &state)], 256, None);
         for start in [-1.0, 1.0, 30.0] {
             let point = Point::new(&mut target, &[start]).unwrap();
             check.add(Some(point), Findings::default(), &sampler);

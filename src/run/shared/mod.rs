@@ -182,6 +182,7 @@ impl Executor for SharedWarmup<'_> {
             self.workers = workers;
             for (worker, trace) in self.workers.iter_mut().zip(&mut *traces) {
                 trace.visit_counts = visit_counts.clone();
+                worker.mark_relabelled(&mut trace.tuning);
                 if worker.tunes_itself() {
                     trace.warmup = 0;
                 }

@@ -48,6 +48,9 @@ pub(super) struct ModeSearch {
     is_noisy: bool,
     /// Whether a search that was only to seed a survey must go on to its end.
     is_in_doubt: bool,
+    /// Whether it looks for exchangeable components, and the height of the last mode in which it did.
+    pub may_relabel: bool,
+    examined_height: f64,
 }
 
 /// The search goes to wild places, and what fails there is no fault of the model.
@@ -83,6 +86,8 @@ impl ModeSearch {
             extra_cost: 0,
             is_noisy,
             is_in_doubt: false,
+            may_relabel: false,
+            examined_height: f64::NEG_INFINITY,
         })
     }
 
@@ -195,7 +200,7 @@ impl ModeSearch {
         density: &mut dyn LogDensity,
         rng: &mut Generator,
     ) -> Result<()> {
-        let Self { view, search, queue, given, .. } = self;
+        let Self { view, search, queue, given, may_relabel, examined_height, .. } = self;
         let starts = match queue.last() {
             Some(start) => vec![start.clone()],
             None => search.next_starts(&mut |rng| from_prior(density, &mut view.point, rng), rng),
@@ -223,6 +228,16 @@ impl ModeSearch {
             for mut component in view.components(density) {
                 queue.extend(view.without_summing(&mut *component, |other| search.top_of(other)));
             }
+        }
+        // By now the heaviest mode is good enough to define the usual labels.
+        if *may_relabel
+            && search.relabelling.is_none()
+            && search.climbs >= 2 * BRIEF
+            && let [heaviest, _, ..] = &search.modes[..]
+            && heaviest.height > *examined_height + 1.0
+        {
+            *examined_height = heaviest.height;
+            queue.extend(ignore_errors(view.with(density, |x| search.find_relabelling(x, rng)))?);
         }
         Ok(())
     }

@@ -187,17 +187,26 @@ impl Pilots {
             return Ok(());
         }
         let mut is_amended = false;
-        for pilot in &mut self.active {
-            is_amended |= pilot.add_its_basin(search, view, density)?;
-        }
-        // A pilot may have left its basin, and some basins had none.
-        for basin in &self.others[..basins] {
-            let covers = |mode: &Mode| {
-                mode.is_typical(basin.centre()) && basin.height < mode.height + SLIGHT_RISE
-            };
-            if !search.modes.iter().any(covers) {
-                search.modes.push(Mode { hits: 2, ..basin.clone() });
-                is_amended = true;
+        if search.relabelling.is_some() {
+            // A pilot's basin may be only a copy of a known mode, which a climb will show.
+            for pilot in &self.active {
+                let start = vec![continuous_part(&pilot.point, density)];
+                ignore_errors(view.with(density, |target| search.climb_from_best(target, start)))?;
+            }
+            is_amended = true;
+        } else {
+            for pilot in &mut self.active {
+                is_amended |= pilot.add_its_basin(search, view, density)?;
+            }
+            // A pilot may have left its basin, and some basins had none.
+            for basin in &self.others[..basins] {
+                let covers = |mode: &Mode| {
+                    mode.is_typical(basin.centre()) && basin.height < mode.height + SLIGHT_RISE
+                };
+                if !search.modes.iter().any(covers) {
+                    search.modes.push(Mode { hits: 2, ..basin.clone() });
+                    is_amended = true;
+                }
             }
         }
         if is_amended {

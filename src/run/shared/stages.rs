@@ -191,11 +191,17 @@ impl SharedState {
             if context.warmup != Some(0) && is_continuous {
                 self.mode_search = self.new_search(context)?;
             }
-            match (&mut self.mode_search, run.warm_start) {
-                (Some(mode_search), Some(warm_start)) => mode_search.follow(warm_start),
-                (Some(_), None) => {}
-                (None, _) => self.stage = Stage::Over,
+            let Some(mode_search) = &mut self.mode_search else {
+                self.stage = Stage::Over;
+                return Ok(());
+            };
+            if let Some(warm_start) = run.warm_start {
+                mode_search.follow(warm_start);
             }
+            // A survey covers all copies of a mode, and labels that are integers would have to change too.
+            mode_search.may_relabel = run.is_automatic
+                && run.sampler.mixture_use(&self.first.1) != MixtureUse::First
+                && context.density.parameters().first_integer().is_none();
             return Ok(());
         };
         let Context { density, rng, .. } = context;
@@ -286,6 +292,7 @@ impl SharedState {
             self.check = Some(MixingCheck::new(
                 pilots.active.iter().map(|pilot| (&pilot.point, &pilot.state)),
                 longest,
+                mode_search.search.relabelling.clone(),
             ));
             self.stage = Stage::Check;
         }
@@ -314,7 +321,7 @@ impl SharedState {
             return check.advance(context.density, &run.sampler, context.rng);
         };
         self.stage = Stage::Over;
-        if !run.retries_warmup || context.warmup.is_some() {
+        if !run.is_automatic || context.warmup.is_some() {
             return Ok(());
         }
         let may_retry = self.earlier.count + 1 < MOST_ATTEMPTS;
@@ -328,6 +335,7 @@ impl SharedState {
         if run.sampler.mixture_use(&check.chains[0].state) == MixtureUse::IfSlow
             && matches!(mode_search.search.surveyed, Surveyed::No)
             && !mode_search.search.has_unfound_modes()
+            && mode_search.search.relabelling.is_none()
             && let Some(most) =
                 affordable_survey(check, &mut mode_search.view.point, context.density)
         {

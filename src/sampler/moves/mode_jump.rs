@@ -4,9 +4,10 @@ use rand::RngExt;
 use rand_distr::Exp1;
 use serde::{Deserialize, Serialize};
 
-use super::Move;
+use super::{Move, attempt};
 use crate::density::LogDensity;
 use crate::geometry::modes::{Mode, nearest};
+use crate::geometry::relabelling::Relabelling;
 use crate::geometry::search::Search;
 use crate::math::stream::generator;
 use crate::math::variates::{fill_normal, pick};
@@ -57,6 +58,35 @@ impl ModeJump {
             return Err(Error::invalid("the number of modes found", modes.len(), remedy));
         }
         Ok(Self { modes })
+    }
+
+    /// Says whether the chain has moved. Where the modes have the usual labels of a relabelling, the point takes those
+    /// for the jump and its own afterwards. So all copies of a mode are joined alike, and keep their weights.
+    pub(super) fn attempt(
+        &self,
+        relabelling: Option<&Relabelling>,
+        target: &mut Target,
+        buffer: &mut Vec<f64>,
+        rng: &mut Generator,
+    ) -> Result<bool> {
+        let is_whole = self.dimension() == Some(target.point().position().len());
+        let Some(relabelling) = relabelling.filter(|_| is_whole) else {
+            return attempt(self, target, buffer, rng);
+        };
+        let before = target.point().clone();
+        let order = relabelling.usual_order(before.values());
+        let usual = relabelling.permuted(before.values(), &order);
+        target.move_to_values(&usual, before.log_density_of_values());
+        // The jump back would start from the usual labels.
+        if attempt(self, target, buffer, rng)? && relabelling.is_usual(target.point().values()) {
+            let values = relabelling.restored(target.point().values(), &order);
+            target.move_to_values(&values, target.point().log_density_of_values());
+            return Ok(true);
+        }
+        let counts = target.point.counts;
+        *target.point = before;
+        target.point.counts = counts;
+        Ok(false)
     }
 }
 

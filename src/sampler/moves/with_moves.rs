@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::rescaling::{LARGEST_DIMENSION, Rescaling};
 use super::{ModeJump, Move, attempt};
 use crate::density::VALUE_COST;
+use crate::geometry::relabelling::Relabelling;
 use crate::geometry::tails::Tail;
 use crate::geometry::{Findings, Window};
 use crate::sampler::compose::forward;
@@ -65,6 +66,7 @@ pub struct WithMovesState<State> {
 #[derive(Clone, Default, Serialize, Deserialize)]
 struct Found {
     mode_jumps: Vec<ModeJump>,
+    relabelling: Option<Relabelling>,
     tail_jumps: Vec<Tail>,
     rescalings: Vec<Rescaling>,
     /// The chance that a transition is followed by a tail jump, and by each rescaling.
@@ -219,11 +221,13 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
         {
             make(jump, rng)?;
         }
-        for jump in &found.mode_jumps {
-            make(jump, rng)?;
-        }
         for extra in &self.given {
             make(&**extra, rng)?;
+        }
+        for jump in &found.mode_jumps {
+            if jump.attempt(found.relabelling.as_ref(), target, &mut found.proposal, rng)? {
+                self.sampler.forget(inner);
+            }
         }
         Ok(())
     }
@@ -269,6 +273,7 @@ impl<S: Sampler> Sampler for WithMoves<'_, S> {
         let sets =
             findings.rivals(LEAST_INFLUENCE).into_iter().chain(findings.element_modes.clone());
         state.found.mode_jumps = sets.map(|modes| ModeJump { modes }).collect();
+        state.found.relabelling.clone_from(&findings.relabelling);
         state.found.effort = findings.effort();
     }
 

@@ -52,9 +52,9 @@ fn factor(random: &mut Random) -> Multimodal {
     })
 }
 
-/// Two or three normals with no order.
+/// Two to six normals with no order.
 fn clusters(random: &mut Random) -> Multimodal {
-    let (count, rows) = (random.integer(2, 3), random.integer(40, 150));
+    let (count, rows) = (random.integer(2, 6), random.integer(60, 200));
     let gap = random.uniform(3.0, 7.0);
     let means = Vec::from_iter((0..count).map(|k| gap * k as f64));
     let y = Vec::from_iter((0..rows).map(|_| random.pick(&means) + random.normal()));
