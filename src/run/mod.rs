@@ -21,8 +21,8 @@ mod journal;
 pub(crate) mod map_estimate;
 mod prepare;
 mod progress;
-#[cfg(feature = "model")]
 mod random_labels;
+#[cfg(feature = "model")]
 mod refit;
 mod regions;
 mod repeatable;
