@@ -108,6 +108,108 @@ pub const TARGETS: &[BlackBox] = &[
         log_likelihood: x_rays,
     },
     BlackBox { name: "borehole", bounds: &[(1.0, 6.0); 18], log_likelihood: borehole },
+    BlackBox {
+        name: "enzyme",
+        bounds: &[(1.0, 100.0), (0.05, 20.0), (0.0, 5.0), (-2.0, 3.0), (-2.0, 3.0), (0.01, 0.5)],
+        log_likelihood: enzyme,
+    },
+    BlackBox {
+        name: "predators",
+        bounds: &[
+            (0.2, 1.2),
+            (0.005, 0.08),
+            (0.3, 1.5),
+            (0.005, 0.08),
+            (5.0, 80.0),
+            (1.0, 20.0),
+            (0.05, 1.0),
+        ],
+        log_likelihood: predators,
+    },
+    BlackBox {
+        name: "building",
+        bounds: &[
+            (300.0, 3000.0),
+            (300.0, 3000.0),
+            (300.0, 3000.0),
+            (300.0, 3000.0),
+            (0.5, 1.5),
+            (0.0, 2.0),
+            (0.0, 0.01),
+            (0.02, 1.0),
+        ],
+        log_likelihood: building,
+    },
+    BlackBox {
+        name: "neutrons",
+        bounds: &[
+            (5.0, 40.0),
+            (2.5, 4.5),
+            (20.0, 200.0),
+            (-0.5, 6.0),
+            (5.0, 100.0),
+            (-0.5, 6.0),
+            (1.0, 10.0),
+            (0.8, 1.2),
+            (-8.0, -5.0),
+        ],
+        log_likelihood: neutrons,
+    },
+    BlackBox {
+        name: "options",
+        bounds: &[(0.02, 0.6), (0.0, 4.0), (-0.6, 0.2), (0.01, 0.5), (0.005, 0.5)],
+        log_likelihood: options,
+    },
+    BlackBox {
+        name: "creep",
+        bounds: &[
+            (0.0, 0.05),
+            (0.5, 3.5),
+            (-15.0, -8.0),
+            (1.0, 10.0),
+            (100.0, 500.0),
+            (0.0, 0.02),
+            (0.0, 0.2),
+            (0.01, 0.3),
+        ],
+        log_likelihood: creep,
+    },
+    BlackBox {
+        name: "ion_channel",
+        bounds: &[
+            (-12.0, -3.0),
+            (0.0, 0.12),
+            (-14.0, -3.0),
+            (0.0, 0.12),
+            (-7.0, 0.0),
+            (0.0, 0.06),
+            (-9.0, -1.0),
+            (0.0, 0.08),
+            (0.02, 0.5),
+            (-100.0, -70.0),
+            (0.005, 0.3),
+        ],
+        log_likelihood: ion_channel,
+    },
+    BlackBox {
+        name: "leaf",
+        bounds: &[
+            (20.0, 200.0),
+            (40.0, 350.0),
+            (3.0, 25.0),
+            (0.0, 5.0),
+            (0.05, 1.0),
+            (0.1, 0.5),
+            (0.1, 0.99),
+            (30.0, 100.0),
+            (10.0, 80.0),
+            (20.0, 90.0),
+            (400.0, 1100.0),
+            (30.0, 55.0),
+            (0.1, 3.0),
+        ],
+        log_likelihood: leaf,
+    },
 ];
 
 /// The `index`th of a fixed sequence of standard normal numbers.
@@ -383,4 +485,212 @@ fn borehole(x: &[f64]) -> f64 {
         with_noise(travel_times(&speeds), 3.0, 1300)
     });
     normal_errors(&travel_times(x), &*DATA, 3.0) + normal_errors(&x[1..], x, 0.7)
+}
+
+/// ln(initial rate) at eight concentrations of substrate and four of a mixed inhibitor.
+fn log_rates(x: &[f64]) -> [f64; 32] {
+    from_fn(|k| {
+        let substrate = 0.25 * 2f64.powi(k as i32 % 8);
+        let inhibitor = [0.0, 1.0, 3.0, 10.0][k / 8];
+        let free = x[1] * (1.0 + inhibitor / 10f64.powf(x[3]));
+        let bound = substrate * (1.0 + inhibitor / 10f64.powf(x[4]) + x[2] * substrate);
+        (x[0] * substrate / (free + bound)).ln()
+    })
+}
+
+/// The top rate, Michaelis constant, inhibition by substrate, two log inhibition constants and the noise.
+fn enzyme(x: &[f64]) -> f64 {
+    static DATA: LazyLock<[f64; 32]> =
+        LazyLock::new(|| with_noise(log_rates(&[30.0, 6.0, 0.4, 0.3, 1.5]), 0.08, 1400));
+    normal_errors(&log_rates(x), &*DATA, x[5])
+}
+
+/// ln(prey) and ln(predators) in each of 16 years, by leapfrog steps of the Lotka-Volterra equations.
+fn log_populations(x: &[f64]) -> [f64; 32] {
+    let (mut prey, mut hunters) = (x[4].ln(), x[5].ln());
+    from_fn(|k| {
+        if k % 2 == 1 {
+            return hunters;
+        }
+        for _ in 0..8 {
+            prey += (x[0] - x[1] * hunters.exp()) / 16.0;
+            hunters += (x[3] * prey.exp() - x[2]) / 8.0;
+            prey += (x[0] - x[1] * hunters.exp()) / 16.0;
+        }
+        prey
+    })
+}
+
+/// The prey's growth and loss, the predators' death and gain, the two first populations and the noise.
+fn predators(x: &[f64]) -> f64 {
+    static DATA: LazyLock<[f64; 32]> = LazyLock::new(|| {
+        with_noise(log_populations(&[0.55, 0.028, 0.8, 0.024, 33.0, 6.0]), 0.25, 1500)
+    });
+    normal_errors(&log_populations(x), &*DATA, x[6])
+}
+
+/// ln(the roof's motion over the ground's) at 50 frequencies, for four storeys with Rayleigh damping.
+fn log_gains(x: &[f64]) -> [f64; 50] {
+    from_fn(|k| {
+        let frequency = 1.5 * (k + 1) as f64;
+        let loss = x[6] * frequency;
+        // Complex amplitudes, from the roof down.
+        let (mut motion, mut shear) = ([1.0, 0.0], [0.0, 0.0]);
+        for (stiffness, mass) in [(x[3], x[4]), (x[2], 1.0), (x[1], 1.0), (x[0], 1.0)] {
+            shear[0] += mass * frequency * (frequency * motion[0] + x[5] * motion[1]);
+            shear[1] += mass * frequency * (frequency * motion[1] - x[5] * motion[0]);
+            motion[0] -= (shear[0] + loss * shear[1]) / (stiffness * (1.0 + loss * loss));
+            motion[1] -= (shear[1] - loss * shear[0]) / (stiffness * (1.0 + loss * loss));
+        }
+        -motion[0].hypot(motion[1]).ln()
+    })
+}
+
+/// Four storeys' stiffnesses, the roof's mass, two damping coefficients and the noise.
+fn building(x: &[f64]) -> f64 {
+    static DATA: LazyLock<[f64; 50]> = LazyLock::new(|| {
+        with_noise(log_gains(&[1600.0, 1100.0, 1300.0, 900.0, 0.8, 0.5, 0.002]), 0.15, 1600)
+    });
+    normal_errors(&log_gains(x), &*DATA, x[7])
+}
+
+/// ln(reflectivity) of an oxide and two films between silicon and heavy water, in the Born approximation.
+fn log_reflectivities(x: &[f64]) -> [f64; 50] {
+    let depths = [0.0, x[0], x[0] + x[2], x[0] + x[2] + x[4]];
+    let steps = [x[1] - 2.07, x[3] - x[1], x[5] - x[3], 6.36 - x[5]];
+    from_fn(|k| {
+        let transfer = 0.03 + 0.004 * k as f64;
+        let (mut real, mut imaginary) = (0.0, 0.0);
+        for (depth, step) in depths.into_iter().zip(steps) {
+            let (sine, cosine) = (transfer * depth).sin_cos();
+            real += step * cosine;
+            imaginary += step * sine;
+        }
+        let smooth = (4e-6 * PI / transfer.powi(2)).powi(2) * (real * real + imaginary * imaginary);
+        (x[7] * smooth * (-(transfer * x[6]).powi(2)).exp() + 10f64.powf(x[8])).ln()
+    })
+}
+
+/// Each of three layers' thickness and scattering density, the roughness, a scale and the log background.
+fn neutrons(x: &[f64]) -> f64 {
+    static DATA: LazyLock<[f64; 50]> = LazyLock::new(|| {
+        let truth = [15.0, 3.47, 85.0, 1.2, 30.0, 4.0, 4.0, 1.0, -6.3];
+        with_noise(log_reflectivities(&truth), 0.06, 1700)
+    });
+    normal_errors(&log_reflectivities(x), &*DATA, 0.06)
+}
+
+/// Calls on a share worth 100, at seven strikes and two maturities, in Merton's model with up to 15 jumps.
+fn call_prices(x: &[f64]) -> [f64; 14] {
+    // A logistic approximation to the normal distribution function.
+    let below = |z: f64| 1.0 / (1.0 + (-1.5976 * z - 0.070566 * z * z * z).exp());
+    let growth = x[2] + 0.5 * x[3] * x[3];
+    from_fn(|k| {
+        let (strike, years) = (70.0 + 10.0 * (k % 7) as f64, [0.25, 0.75][k / 7]);
+        let (mut price, mut chance) = (0.0, (-x[1] * years).exp());
+        let mut log_ratio = (100.0 / strike).ln() - x[1] * years * growth.exp_m1();
+        for jumps in 0..16 {
+            let sd = (x[0] * x[0] * years + jumps as f64 * x[3] * x[3]).sqrt();
+            let z = log_ratio / sd + 0.5 * sd;
+            price += chance * strike * (log_ratio.exp() * below(z) - below(z - sd));
+            chance *= x[1] * years / (jumps + 1) as f64;
+            log_ratio += growth;
+        }
+        price
+    })
+}
+
+/// The volatility, the rate of jumps, the mean and spread of their logs, and the noise.
+fn options(x: &[f64]) -> f64 {
+    static DATA: LazyLock<[f64; 14]> =
+        LazyLock::new(|| with_noise(call_prices(&[0.16, 0.9, -0.12, 0.14]), 0.05, 1800));
+    normal_errors(&call_prices(x), &*DATA, x[4])
+}
+
+/// ln(strain) at 12 times in each of four tests: primary creep, and Norton creep that speeds up with strain.
+fn log_strains(x: &[f64]) -> [f64; 48] {
+    const TESTS: [(f64, f64, f64); 4] = [
+        (140.0, 850.0, 1500.0),
+        (120.0, 873.0, 1000.0),
+        (100.0, 873.0, 2500.0),
+        (90.0, 900.0, 1200.0),
+    ];
+    from_fn(|k| {
+        let (stress, kelvin, length) = TESTS[k / 12];
+        let hours = length * ((k % 12 + 1) as f64 / 12.0).powi(2);
+        let heat = x[4] / 8.314e-3 * (1.0 / 873.0 - 1.0 / kelvin);
+        let steady = hours * (x[2] + x[3] * (stress / 100.0).ln() + heat).exp();
+        let primary = -x[0] * (-steady * 10f64.powf(x[1])).exp_m1();
+        (x[5] * stress / 100.0 + primary + steady + steady * steady / (x[6] + 0.005)).ln()
+    })
+}
+
+/// Primary strain and its log rate, the log steady rate, stress exponent, activation energy, first strain, ductility and noise.
+fn creep(x: &[f64]) -> f64 {
+    static DATA: LazyLock<[f64; 48]> = LazyLock::new(|| {
+        with_noise(log_strains(&[0.006, 2.5, -12.0, 5.0, 300.0, 0.001, 0.06]), 0.06, 1900)
+    });
+    normal_errors(&log_strains(x), &*DATA, x[7])
+}
+
+/// The current through a Hodgkin-Huxley channel with two gates, at ten times in each of ten voltage steps.
+fn currents(x: &[f64]) -> [f64; 100] {
+    const MILLIVOLTS: [f64; 10] =
+        [40.0, -120.0, 0.0, -40.0, -80.0, 20.0, -60.0, -20.0, 60.0, -100.0];
+    let (mut active, mut recovered) = (0.0, 1.0);
+    let steps = MILLIVOLTS.map(|voltage| {
+        let rise = |pair: &[f64]| (pair[0] + pair[1] * voltage).exp();
+        let fall = |pair: &[f64]| (pair[0] - pair[1] * voltage).exp();
+        let gate = |on: f64, off: f64| (on / (on + off), (-30.0 * (on + off)).exp());
+        let (slow, fast) = (gate(rise(x), fall(&x[2..])), gate(fall(&x[6..]), rise(&x[4..])));
+        from_fn::<f64, 10, _>(|_| {
+            active = slow.0 + (active - slow.0) * slow.1;
+            recovered = fast.0 + (recovered - fast.0) * fast.1;
+            x[8] * active * recovered * (voltage - x[9])
+        })
+    });
+    from_fn(|k| steps[k / 10][k % 10])
+}
+
+/// The log rate and voltage slope of each of four transitions, the conductance, the reversal potential and the noise.
+fn ion_channel(x: &[f64]) -> f64 {
+    static DATA: LazyLock<[f64; 100]> = LazyLock::new(|| {
+        let truth = [-8.4, 0.07, -10.3, 0.055, -2.4, 0.009, -5.3, 0.032, 0.15, -88.0];
+        with_noise(currents(&truth), 0.03, 2000)
+    });
+    normal_errors(&currents(x), &*DATA, x[10])
+}
+
+/// A leaf's carbon uptake in Farquhar's model, at ten levels of CO2 and six of light, at three temperatures.
+fn uptakes(x: &[f64]) -> [f64; 48] {
+    const CO2: [f64; 10] = [60.0, 100.0, 150.0, 220.0, 300.0, 400.0, 550.0, 750.0, 1000.0, 1400.0];
+    const LIGHT: [f64; 6] = [0.0, 50.0, 120.0, 250.0, 500.0, 900.0];
+    from_fn(|k| {
+        let (co2, light) =
+            if k % 16 < 10 { (CO2[k % 16], 1500.0) } else { (300.0, LIGHT[k % 16 - 10]) };
+        let kelvin = [291.0, 298.0, 305.0][k / 16];
+        let warmed = |energy: f64| (energy / 8.314e-3 * (1.0 / 298.0 - 1.0 / kelvin)).exp();
+        let (absorbed, most) = (x[5] * light, x[1] * warmed(x[8]));
+        let sum = absorbed + most;
+        let electrons = (sum - (sum * sum - 4.0 * x[6] * absorbed * most).sqrt()) / (2.0 * x[6]);
+        let (respiration, compensation) = (x[3] * warmed(x[9]), x[11] * warmed(38.0));
+        // The uptake under one limit, where the mesophyll's resistance lowers the CO2 inside.
+        let limited = |top: f64, half: f64| {
+            let middle = top - respiration + x[4] * (co2 + half);
+            let product = x[4] * (top * (co2 - compensation) - respiration * (co2 + half));
+            0.5 * (middle - (middle * middle - 4.0 * product).sqrt())
+        };
+        limited(x[0] * warmed(x[7]), x[10] * warmed(60.0))
+            .min(limited(0.25 * electrons, 2.0 * compensation))
+            .min(3.0 * x[2] - respiration)
+    })
+}
+
+/// Three capacities, respiration, conductance, light yield and curvature, three activation energies, two Rubisco constants and the noise.
+fn leaf(x: &[f64]) -> f64 {
+    static DATA: LazyLock<[f64; 48]> = LazyLock::new(|| {
+        let truth = [80.0, 140.0, 10.0, 1.2, 0.3, 0.3, 0.7, 65.0, 40.0, 46.0, 710.0, 42.0];
+        with_noise(uptakes(&truth), 0.5, 2100)
+    });
+    normal_errors(&uptakes(x), &*DATA, x[12])
 }
