@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::modes::Mode;
 use crate::density::{Parameters, Target};
 use crate::math::order::{ascending, sorted_by};
+use crate::math::stream::generator;
 use crate::math::variates::fill_normal;
 use crate::{Generator, Result};
 
@@ -54,10 +55,15 @@ pub(crate) fn are_equal(log_density: f64, other: f64) -> bool {
 
 impl Relabelling {
     /// One that leaves the density about this mode as it is, and moves the mode.
-    pub fn find(mode: &Mode, target: &mut Target, rng: &mut Generator) -> Result<Option<Self>> {
+    pub fn find(mode: &Mode, target: &mut Target) -> Result<Option<Self>> {
+        let candidates = candidates(target.parameters());
+        if candidates.is_empty() {
+            return Ok(None);
+        }
         let top = target.values_at(mode.centre());
         let spreads = spreads_of_values(mode, target);
-        for (count, axes) in candidates(target.parameters()) {
+        let rng = &mut generator(0, 0);
+        for (count, axes) in candidates {
             let candidate = Self::new(axes, count, &top, &spreads);
             if candidate.distinct_components(&top) >= FEWEST_COMPONENTS
                 && candidate.holds_about(mode, target, rng)?
@@ -259,7 +265,6 @@ mod tests {
     use super::*;
     use crate::density::{Constraint, Point, density};
     use crate::geometry::Gaussian;
-    use crate::math::stream::generator;
 
     /// Four components with a place `a` and a row of `b`, beside an `other` of the same length that has no labels.
     fn found(top: &[f64]) -> Option<Relabelling> {
@@ -273,8 +278,7 @@ mod tests {
         });
         let mut point = Point::new(&mut target, top).unwrap();
         let mode = Mode::new(Gaussian::diagonal(&[0.1; 16]).about(top), 0.0);
-        Relabelling::find(&mode, &mut Target::new(&mut target, &mut point), &mut generator(1, 0))
-            .unwrap()
+        Relabelling::find(&mode, &mut Target::new(&mut target, &mut point)).unwrap()
     }
 
     fn distinct() -> Vec<f64> {

@@ -24,15 +24,22 @@ pub(super) fn assign(
     rng.set_word_pos(of_chain.get_word_pos());
     let shuffled = relabelling.shuffled(values, &mut rng);
     let counts = target.point.counts;
-    let log_density = target.log_density_of_values(&shuffled);
+    let holds = holds_at(values, &shuffled, target);
     target.point.counts = counts;
-    if !is_abandoned() && !are_equal(target.point().log_density_of_values(), log_density?) {
+    if !is_abandoned() && !holds? {
         let remedy = "its components are exchangeable at the mode but not here, so give them all \
                       the same prior and bounds, or order them";
         return Err(Error::invalid("the point", target.describe(), remedy));
     }
     values.copy_from_slice(&shuffled);
     Ok(())
+}
+
+fn holds_at(values: &[f64], shuffled: &[f64], target: &mut Target) -> Result<bool> {
+    let log_density = target.log_density_of_values(shuffled)?;
+    // A value that has rounded to its bound has another density than its position has.
+    Ok(are_equal(log_density, target.point().log_density_of_values())
+        || are_equal(log_density, target.log_density_of_values(values)?))
 }
 
 pub(super) fn mark(relabelling: &Relabelling, parameters: &Parameters, tuning: &mut Tuning) {

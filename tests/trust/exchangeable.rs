@@ -101,3 +101,19 @@ fn six_clusters_have_the_posterior_of_the_ordered_model() {
     let first = free.probability(|x| x[0] < 2.5).unwrap();
     assert!((first.value - 1.0 / 6.0).abs() < 4.0 * first.standard_error, "{first}");
 }
+
+#[test]
+fn ten_clusters_are_found_to_be_exchangeable_though_few_climbs_part_them() {
+    let y = Vec::from_iter((0..80).map(|i| f64::from(5 * (i % 10)) + 0.6 * f64::from(i * i).sin()));
+    let model = Model::build(|m| {
+        let means = m.params("means", 10, normal(22.0, 20.0));
+        let weights = m.param("weights", dirichlet([2.0; 10]));
+        let sd = m.param("sd", half_normal(2.0));
+        m.observe("y", &y, mixture(weights, (0..10).map(|k| normal(means.at(k), sd))));
+    });
+    let model = model.unwrap();
+    for seed in 1..=12 {
+        let chain = sample(&model).seed(seed).draws(100).run().unwrap();
+        assert!(chain.eap()["sd"] < 0.6 && chain.sd()["means[0]"] > 12.0, "seed {seed}");
+    }
+}

@@ -216,7 +216,8 @@ impl Search {
                 .as_ref()
                 .is_some_and(|entry| x.best.value - entry.value > 5.0 + dimension as f64)
         };
-        let may_be_hierarchy = dimension >= HIERARCHY_DIMENSION;
+        // A mixture's climbs pause where components coincide, and then rise as they would in a spike.
+        let may_be_hierarchy = dimension >= HIERARCHY_DIMENSION && self.relabelling.is_none();
         // A spike may turn out to be a mode if it is followed to its top, so two more climbs do that.
         let is_retrial = may_be_hierarchy && self.modes.is_empty() && (2..4).contains(&self.spikes);
         // Once spikes are common, other climbs stop as soon as they are on one.
@@ -283,7 +284,7 @@ impl Search {
             }
             own = Some(fit.gaussian);
         }
-        if is_spike(&ascent) {
+        if is_spike(&ascent) && self.relabelling.is_none() {
             self.spikes += 1;
         }
         self.add_open_end(target, ascent.entry())
@@ -300,18 +301,16 @@ impl Search {
 
     /// Looks for exchangeable components in the heaviest mode. With them the search forgets its other modes, and
     /// this returns their tops, from which to climb again.
-    pub fn find_relabelling(
-        &mut self,
-        target: &mut Target,
-        rng: &mut Generator,
-    ) -> Result<Vec<Vec<f64>>> {
-        self.relabelling = Relabelling::find(&self.modes[0], target, rng)?;
+    pub fn find_relabelling(&mut self, target: &mut Target) -> Result<Vec<Vec<f64>>> {
+        self.relabelling = Relabelling::find(&self.modes[0], target)?;
         if self.relabelling.is_none() {
             return Ok(Vec::new());
         }
         let mut modes = std::mem::take(&mut self.modes).into_iter();
         self.heights.clear();
         self.margins.clear();
+        self.open_ends.clear();
+        self.spikes = 0;
         self.add(modes.next().expect("it has been read"));
         Ok(modes.map(|mode| mode.centre().to_vec()).collect())
     }

@@ -5,6 +5,7 @@ use rand_distr::StandardNormal;
 
 use super::Search;
 use crate::density::Target;
+use crate::math::variates::pick;
 use crate::math::vector::{add_scaled, dot};
 use crate::{Generator, Result};
 
@@ -25,7 +26,7 @@ enum Kind {
     Nearby,
     /// Symmetries put modes where some coordinates of the base have the other sign.
     Mirrored,
-    /// One exchangeable component of the base is moved, as a poor mode has one too many in one place and lacks one in another.
+    /// One exchangeable component of a mode is moved, as a poor mode has one too many in one place and lacks one in another.
     Rearranged,
     Origin,
     /// Around the origin, at any radius.
@@ -82,7 +83,9 @@ impl Search {
                 from_prior(rng).unwrap_or_else(|| self.start_of(otherwise, rng))
             }
             (Kind::Rearranged, Some(relabelling)) => {
-                let mut start = self.base.position.clone();
+                let masses = self.modes.iter().map(|mode| self.relative_mass(mode).sqrt());
+                let mode = pick(masses, rng).map(|index| self.modes[index].centre());
+                let mut start = mode.unwrap_or(&self.base.position).to_vec();
                 relabelling.move_a_component(&mut start, rng);
                 start
             }

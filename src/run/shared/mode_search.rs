@@ -200,7 +200,7 @@ impl ModeSearch {
         density: &mut dyn LogDensity,
         rng: &mut Generator,
     ) -> Result<()> {
-        let Self { view, search, queue, given, may_relabel, examined_height, .. } = self;
+        let Self { view, search, queue, given, .. } = self;
         let starts = match queue.last() {
             Some(start) => vec![start.clone()],
             None => search.next_starts(&mut |rng| from_prior(density, &mut view.point, rng), rng),
@@ -230,16 +230,23 @@ impl ModeSearch {
             }
         }
         // By now the heaviest mode is good enough to define the usual labels.
-        if *may_relabel
-            && search.relabelling.is_none()
-            && search.climbs >= 2 * BRIEF
-            && let [heaviest, _, ..] = &search.modes[..]
-            && heaviest.height > *examined_height + 1.0
-        {
-            *examined_height = heaviest.height;
-            queue.extend(ignore_errors(view.with(density, |x| search.find_relabelling(x, rng)))?);
+        if search.climbs >= 2 * BRIEF {
+            self.look_for_relabelling(density)?;
         }
         Ok(())
+    }
+
+    /// Says whether the heaviest mode has just shown exchangeable components, for which the search must go on.
+    pub fn look_for_relabelling(&mut self, density: &mut dyn LogDensity) -> Result<bool> {
+        let Self { view, search, queue, may_relabel, examined_height, .. } = self;
+        let Some(heaviest) = search.modes.first() else { return Ok(false) };
+        let is_new = (heaviest.height - *examined_height).abs() > 1.0;
+        if !*may_relabel || !is_new || search.relabelling.is_some() {
+            return Ok(false);
+        }
+        *examined_height = heaviest.height;
+        queue.extend(ignore_errors(view.with(density, |target| search.find_relabelling(target)))?);
+        Ok(search.relabelling.is_some())
     }
 
     /// As [`require_proper`](Self::require_proper), and says whether the search may end. Climbs that have stalled can make a

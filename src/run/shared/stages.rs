@@ -211,6 +211,9 @@ impl SharedState {
         if !has_seeded && !mode_search.is_over(run.warm_start.is_some() && !is_seeding) {
             return mode_search.climb(*density, rng);
         }
+        if mode_search.look_for_relabelling(*density)? {
+            return Ok(());
+        }
         if !is_seeding {
             mode_search.require_proper(*density)?;
         } else if !mode_search.passes_as_proper(*density)? {
@@ -279,6 +282,14 @@ impl SharedState {
             return pilots.advance(length, *density, &run.sampler, rng);
         }
         pilots.amend(mode_search, *density, &run.sampler, rng)?;
+        if mode_search.look_for_relabelling(*density)? {
+            self.earlier.transitions += pilots.transitions;
+            self.earlier.counts += pilots.counts();
+            self.earlier.best = None;
+            self.pilots = None;
+            self.stage = Stage::Search;
+            return Ok(());
+        }
         pilots.scan_elements(mode_search, *density, &run.sampler)?;
         let longest = match warmup {
             Some(length) => *length / LAST_PARTS / 2,
