@@ -298,8 +298,8 @@ impl<'a> Worker<'a> {
             let mut usual_position = None;
             if let Some(relabelling) = relabelling {
                 let target = &mut Target::new(&mut *self.density.density, point);
-                usual_position =
-                    relabelling.usual_position(&target.point().position().to_vec(), target);
+                let position = target.point().position().to_vec();
+                usual_position = relabelling.usual_position(&position, target);
                 random_labels::assign(relabelling, values, target, &self.rng)?;
             }
             if !derived.is_empty() {
