@@ -20,7 +20,7 @@ use crate::math::vector::add_scaled;
 const WIDE_SHARE: f64 = 0.05;
 const WIDENING: f64 = 1.3;
 /// The share of the next round that goes to a part's new components, and their weight as its fit begins.
-const NEW_SHARE: f64 = 0.2;
+const NEW_SHARE: f64 = 0.3;
 const NEW_WEIGHT: f64 = 0.03;
 /// Seeds get more, so that their points alone let the power leap to 1.
 const LEAPING_SHARE: f64 = 0.8;
@@ -28,6 +28,8 @@ const LEAPING_SHARE: f64 = 0.8;
 const SHORTFALL: f64 = 3.0;
 /// Among those, it goes where the weight times the shortfall to this power is greatest.
 const SHORTFALL_POWER: i32 = 3;
+/// The shortfall counts up to this. A point without mass can have any, and would get a component in every round.
+const MOST_SHORTFALL: f64 = 20.0;
 /// Without a curvature, it is the nearest one shrunk by this.
 const SHRINKING: f64 = 0.7;
 
@@ -114,7 +116,8 @@ impl Fit {
         for (&index, own) in active.indices.iter().zip(own) {
             let shortfall = weights[index] / own;
             if shortfall > SHORTFALL {
-                urgent.push((index, weights[index] * shortfall.powi(SHORTFALL_POWER)));
+                let urgency = weights[index] * shortfall.min(MOST_SHORTFALL).powi(SHORTFALL_POWER);
+                urgent.push((index, urgency));
             }
         }
         let urgent = sorted_by(urgent, |&(_, urgency)| -urgency);

@@ -17,6 +17,8 @@ use crate::math::order::sorted_by;
 /// The draws that a fit keeps, and those that show how much of it is in the support.
 const KEPT_DRAWS: usize = 32;
 const TRIAL_DRAWS: usize = 200;
+/// A point counts for up to so many mean weights in the efficiency. Far out, one without mass can have any weight.
+const MOST_WEIGHT: f64 = 1000.0;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) enum Surveyed {
@@ -45,8 +47,8 @@ impl Surveyed {
         let mut mean_under_target = 0.0;
         for (k, log_mixture) in mixture.log_densities_of(all).into_iter().enumerate() {
             if weights[k] > 0.0 {
-                mean_under_target +=
-                    weights[k] * (pool.log_densities[k] - log_mixture - log_mean_weight).exp();
+                let weight = (pool.log_densities[k] - log_mixture - log_mean_weight).exp();
+                mean_under_target += weights[k] * weight.min(MOST_WEIGHT);
             }
         }
         if !mean_under_target.is_normal() {
