@@ -7,6 +7,7 @@ mod aims;
 mod curvature;
 mod envelope;
 mod fit;
+mod fresh;
 mod frontier;
 mod matching;
 mod outcome;

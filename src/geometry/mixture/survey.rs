@@ -9,6 +9,7 @@ use super::StudentMixture;
 use super::aims::Aims;
 use super::envelope::Envelope;
 use super::fit::{Active, Fit};
+use super::fresh::Fresh;
 use super::frontier::Frontier;
 use super::outcome::{Surveyed, unit_normal};
 use super::pool::{Pool, Round};
@@ -41,10 +42,8 @@ const SMOOTH_POWER: f64 = 0.3;
 const ACTIVE: f64 = 0.02;
 const DEAD: f64 = 1e-3;
 /// The powers of the components' shares in the proposals of the survey, and in its result.
-const EXPLORING_POWER: f64 = 0.7;
+const EXPLORING_POWER: f64 = 0.5;
 const FINAL_POWER: f64 = 0.8;
-/// The share of the points at a power of 1 that are too early to judge the mixture by.
-const EARLY: f64 = 0.4;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Survey {
@@ -57,8 +56,7 @@ pub(crate) struct Survey {
     frontiers: [Frontier; 2],
     /// That of each round.
     powers: Vec<f64>,
-    /// Since the power has been 1, the log weight of each point under its own proposal alone.
-    fresh_weights: Vec<f64>,
+    fresh: Fresh,
     /// The points drawn in all, and when the shears were last fitted.
     points: usize,
     points_at_shearing: usize,
@@ -83,7 +81,7 @@ impl Survey {
             frontiers: [Scale::Own, Scale::Log].map(|scale| Frontier::new(scale, supports.len())),
             fit: Fit::new(supports),
             powers: Vec::new(),
-            fresh_weights: Vec::new(),
+            fresh: Fresh::default(),
             points: 0,
             points_at_shearing: 0,
         }
@@ -158,7 +156,7 @@ impl Survey {
             |least: f64| Vec::from_iter((0..weights.len()).filter(|&k| importance[k] > least));
         let active = Active::new(&all, above(ACTIVE), &weights, &self.pool.log_proposals);
         self.refit(&active, &aims);
-        let progress = self.progress();
+        let progress = self.fresh.worth(&self.fit.supports) / self.goal;
         let is_done = progress >= 1.0 && self.seeding.is_over() && open_ends.is_empty();
         if is_done || self.points >= self.most_points {
             return Ok(Some(match self.fit.proposal(FINAL_POWER) {
@@ -228,11 +226,12 @@ impl Survey {
         let power = self.pool.greatest_power(guess, needed);
         self.powers.push(power);
         if power < 1.0 {
-            self.fresh_weights.clear();
+            self.fresh = Fresh::default();
         } else if before == Some(1.0) {
-            let new = self.pool.log_densities[first..].iter().zip(&latest[first..]);
-            self.fresh_weights
-                .extend(new.map(|(density, proposal)| density - proposal + log_inside));
+            for (index, proposal) in latest.iter().enumerate().skip(first) {
+                let log_weight = self.pool.log_densities[index] - proposal + log_inside;
+                self.fresh.push(self.pool.positions.row(index), log_weight);
+            }
         }
         (all, latest)
     }
@@ -257,14 +256,5 @@ impl Survey {
             self.points_at_shearing = self.points;
         }
         self.fit.refit(active, with_shears.then_some(&aims.tempered));
-    }
-
-    /// The share of the way to its goal. The pool's weights would flatter it, as each heavy point has since got a
-    /// component. So the later points are judged by the proposal that they came from, as a chain's will be.
-    fn progress(&self) -> f64 {
-        let early = (EARLY * self.fresh_weights.len() as f64) as usize;
-        let mut weights = self.fresh_weights[early..].to_vec();
-        normalise_logs(&mut weights);
-        ess(&weights) / self.goal
     }
 }
