@@ -29,9 +29,6 @@ const SCOUTS: usize = 32;
 const VALLEY: f64 = 2.0;
 /// So many climbs that end in one basin show that the valley was only the bend of a ridge.
 const AGREEING_CLIMBS: usize = 2;
-/// If tempering has more rounds to go than this, at the pace of the last so many, a climb shows where it is going.
-const LONG_TEMPERING: f64 = 25.0;
-const PACE_ROUNDS: usize = 6;
 /// A start of so many mean weights is not one of the mixture's draws.
 const HEAVY_START: f64 = 10.0;
 
@@ -146,12 +143,6 @@ impl Seeding {
                 }
                 fit.sow(&self.seeds, false);
             }
-            Stage::Waiting if self.seeds.len() < 2 && rounds_left(now.powers) > LONG_TEMPERING => {
-                if self.seeds.is_empty() {
-                    self.climb_from(vec![now.pool.highest().position], now.pool, target, rng)?;
-                }
-                self.try_leap(fit);
-            }
             _ => {}
         }
         Ok(())
@@ -229,14 +220,6 @@ fn climb(search: &mut Search, start: Vec<f64>, target: &mut Target) -> Result<()
     target.quietly(|target| control::guard(|| search.climb_from_best(target, vec![start]))).ok();
     search.climbs += 1;
     control::check()
-}
-
-/// The rounds that tempering will take, or 0 while it is too early to tell.
-fn rounds_left(powers: &[f64]) -> f64 {
-    let Some(&[earlier, .., latest]) = powers.last_chunk::<{ PACE_ROUNDS + 1 }>() else {
-        return 0.0;
-    };
-    -latest.ln() * PACE_ROUNDS as f64 / (latest / earlier).ln().max(f64::MIN_POSITIVE)
 }
 
 /// The starts for climbs that would look into any valleys among some points, under the target to this power.

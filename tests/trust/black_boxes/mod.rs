@@ -35,6 +35,14 @@ fn case(target: &BlackBox) -> Case {
     Case::closure(truths, parameters(target), target.log_likelihood)
 }
 
+/// With the means and sds of its first parameters.
+fn with_moments(target: &BlackBox, moments: &[(f64, f64)]) -> Case {
+    let truths = Vec::from_iter(moments.iter().enumerate().map(|(k, &(value, sd))| {
+        Truth::new(&format!("x{k}"), Known { value, error: 0.01 * sd }, sd, Vec::new())
+    }));
+    Case::closure(truths, parameters(target), target.log_likelihood)
+}
+
 /// The means and sds of the first three parameters, by long runs of other samplers.
 #[test]
 fn curved_ridges_have_their_known_moments_in_few_calls() {
@@ -45,10 +53,7 @@ fn curved_ridges_have_their_known_moments_in_few_calls() {
     ];
     for (name, moments) in known {
         let target = TARGETS.iter().find(|target| target.name == name).unwrap();
-        let truths = Vec::from_iter(moments.iter().enumerate().map(|(k, &(value, sd))| {
-            Truth::new(&format!("x{k}"), Known { value, error: 0.01 * sd }, sd, Vec::new())
-        }));
-        let case = Case::closure(truths, parameters(target), target.log_likelihood);
+        let case = with_moments(target, &moments);
         let outcome = judge::run(&case, Method::Sample, 1, Duration::from_secs(30));
         assert!(
             outcome.verdict == Verdict::Right && outcome.evaluations < 25_000,
@@ -57,8 +62,19 @@ fn curved_ridges_have_their_known_moments_in_few_calls() {
     }
 }
 
+/// Its likelihood has many fringes. The highest point of an early round is often on the wrong one.
 #[test]
-#[ignore = "takes a minute"]
+fn tempering_ends_on_the_heaviest_fringe() {
+    let target = TARGETS.iter().find(|target| target.name == "neutrons").unwrap();
+    let case = with_moments(target, &[(14.57, 1.75), (3.56, 0.23), (85.19, 0.70)]);
+    for seed in 1..=8 {
+        let outcome = judge::run(&case, Method::Sample, seed, Duration::from_secs(60));
+        assert_eq!(outcome.verdict, Verdict::Right, "seed {seed}");
+    }
+}
+
+#[test]
+#[ignore = "takes two minutes"]
 fn no_seed_misses_an_arm() {
     let mut faults = Vec::new();
     for target in TARGETS {
