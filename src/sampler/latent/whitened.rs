@@ -252,6 +252,10 @@ impl Whitened {
         let mut u = vec![0.0; self.effects];
         let mut marginal = |t: &[f64], target: &mut Target| {
             density.choose(t, false);
+            // At extreme scales rounding spoils the determinant, and the value can be far too high.
+            if density.is_singular() || !density.is_finite() {
+                return Ok(f64::NEG_INFINITY);
+            }
             density.evaluate(&u, None, target)
         };
         let Some(found) = hyper.survey(&start, &mut marginal, |x| x.within(points), target, rng)?

@@ -97,10 +97,11 @@ fn a_shallow_valley_keeps_the_jumps() {
     let model = model.unwrap();
     for seed in 1..=20 {
         // On a grid, P(tau < 3) is 0.078.
-        let low = sample(&model).seed(seed).run().unwrap().probability(|x| x[1] < 3.0).unwrap();
-        assert!(
-            low.standard_error < 0.01 && (low.value - 0.078).abs() < 4.0 * low.standard_error,
-            "{low}"
-        );
+        let chain = sample(&model).seed(seed).run().unwrap();
+        let low = chain.probability(|x| x[1] < 3.0).unwrap();
+        // The least draws suffice, and are worth 400 for this event.
+        assert_eq!(chain.total_draws(), 4000, "seed {seed}");
+        assert!(low.standard_error.powi(2) < low.value * (1.0 - low.value) / 400.0, "{low}");
+        assert!((low.value - 0.078).abs() < 4.0 * low.standard_error, "{low}");
     }
 }
