@@ -59,10 +59,10 @@ impl Fit {
         Self { supports, parts, new: Default::default(), is_leaping: false, wide: None }
     }
 
-    /// Gives each part a new component for each seed. In a leap they get most of the next round.
-    pub fn sow(&mut self, seeds: &[Mode], is_leap: bool) {
-        self.is_leaping = is_leap && !seeds.is_empty();
-        for student in seeds.iter().filter_map(|seed| student_of(&seed.gaussian)) {
+    /// Gives each part a new component for each seed, as wide as that is under the target to this power.
+    pub fn sow(&mut self, seeds: &[Mode], power: f64) {
+        let widened = |seed: &Mode| student_of(&seed.gaussian)?.widened(power.sqrt().recip());
+        for student in seeds.iter().filter_map(widened) {
             for (part, new) in self.parts.iter().zip(&mut self.new) {
                 new.extend(student.through(|rows| part.coordinates(&rows, &self.supports)));
             }

@@ -29,6 +29,9 @@ const SCOUTS: usize = 32;
 const VALLEY: f64 = 2.0;
 /// So many climbs that end in one basin show that the valley was only the bend of a ridge.
 const AGREEING_CLIMBS: usize = 2;
+/// Tempering has stalled if so many rounds raise the power by less than this factor.
+const STALL_ROUNDS: usize = 5;
+const STALL: f64 = 1.5;
 /// A start of so many mean weights is not one of the mixture's draws.
 const HEAVY_START: f64 = 10.0;
 
@@ -113,7 +116,8 @@ impl Seeding {
 
     /// Gives the seeds most of the next round.
     pub(super) fn try_leap(&mut self, fit: &mut Fit) {
-        fit.sow(&self.seeds, true);
+        fit.sow(&self.seeds, 1.0);
+        fit.is_leaping = !self.seeds.is_empty();
         self.stage = if self.are_all_known { Stage::Over } else { Stage::Tried };
     }
 
@@ -141,7 +145,11 @@ impl Seeding {
                 for start in self.stray_starts(fit, now.pool, target)? {
                     self.climb_from(vec![start], now.pool, target, rng)?;
                 }
-                fit.sow(&self.seeds, false);
+                fit.sow(&self.seeds, 1.0);
+            }
+            // The mass is passing from a broad region to a narrow one, which draws would take long to find.
+            Stage::Waiting if has_stalled(now.powers) => {
+                fit.sow(&self.seeds, now.powers[now.powers.len() - 1]);
             }
             _ => {}
         }
@@ -220,6 +228,14 @@ fn climb(search: &mut Search, start: Vec<f64>, target: &mut Target) -> Result<()
     target.quietly(|target| control::guard(|| search.climb_from_best(target, vec![start]))).ok();
     search.climbs += 1;
     control::check()
+}
+
+/// It is asked once in so many rounds.
+fn has_stalled(powers: &[f64]) -> bool {
+    let Some(&[earlier, .., latest]) = powers.last_chunk::<{ STALL_ROUNDS + 1 }>() else {
+        return false;
+    };
+    powers.len().is_multiple_of(STALL_ROUNDS) && latest < STALL * earlier
 }
 
 /// The starts for climbs that would look into any valleys among some points, under the target to this power.

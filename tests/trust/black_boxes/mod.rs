@@ -73,6 +73,17 @@ fn tempering_ends_on_the_heaviest_fringe() {
     }
 }
 
+/// Near a power of 0.1 its mass passes from a broad region to a narrow one. A random walk misses the long arm of `x4`.
+#[test]
+fn stalled_tempering_goes_on_from_its_seeds() {
+    let target = TARGETS.iter().find(|target| target.name == "ion_channel").unwrap();
+    let posterior = density(parameters(target), target.log_likelihood);
+    for seed in [4, 6] {
+        let chain = sample(&posterior).seed(seed).max_evaluations(150_000).run().unwrap();
+        assert!(chain.sd()["x4"] > 0.5, "seed {seed}: {}", chain.summary());
+    }
+}
+
 #[test]
 #[ignore = "takes two minutes"]
 fn no_seed_misses_an_arm() {
