@@ -102,6 +102,11 @@ impl Search {
         self.frame.dimension > LARGEST_DIMENSION
     }
 
+    /// Whether a climb has risen without end, as it does in the neck of a funnel.
+    pub fn has_spikes(&self) -> bool {
+        self.spikes > 0
+    }
+
     /// Whether so much mass is in modes that were met only once that others must be left.
     ///
     /// That share estimates the mass of those never met, by Good and Turing's rule.

@@ -343,7 +343,9 @@ impl SharedState {
         {
             return self.try_again(true, context);
         }
+        // No mixture covers the neck of a funnel, and its fast draws would end the run before a chain had been there.
         if run.sampler.mixture_use(&check.chains[0].state) == MixtureUse::IfSlow
+            && !mode_search.search.has_spikes()
             && matches!(mode_search.search.surveyed, Surveyed::No)
             && !mode_search.search.has_unfound_modes()
             && mode_search.search.relabelling.is_none()
