@@ -283,7 +283,7 @@ impl SharedState {
         }
         pilots.amend(mode_search, *density, &run.sampler, rng)?;
         if mode_search.look_for_relabelling(*density)? {
-            self.earlier.transitions += pilots.transitions;
+            // New pilots start afresh, so these transitions are no part of any chain.
             self.earlier.counts += pilots.counts();
             self.earlier.best = None;
             self.pilots = None;
