@@ -106,7 +106,7 @@ fn assert_agreement(models: impl Iterator<Item = Generated>) {
     runs.assert_most_converged();
 }
 
-/// Most of these have all three spellings, which makes them simple and quick.
+/// Most of these have all the spellings, which makes them simple and quick.
 #[test]
 fn a_few_models_agree() {
     let with_closures = small_models().filter(|generated| generated.closure().is_some()).take(4);
@@ -115,7 +115,7 @@ fn a_few_models_agree() {
 }
 
 #[test]
-#[ignore = "about 30 runs"]
+#[ignore = "about 40 runs"]
 fn many_models_agree() {
     match chosen_seeds() {
         Some(seeds) => assert_agreement(seeds.into_iter().map(Generated::new)),

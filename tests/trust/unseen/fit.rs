@@ -6,6 +6,7 @@ use ergodic::prelude::*;
 use ergodic::sampler::Rotation;
 
 use super::capped::{Capped, Target};
+use super::graphless::Graphless;
 use crate::generated::{Generated, Spelling};
 
 /// The cap on each chain's draws. A step of whitened effects may not call the density at all.
@@ -30,6 +31,7 @@ pub fn spellings(generated: &Generated) -> Vec<(&'static str, Box<dyn Target>)> 
     let mut spellings = vec![
         ("centred", generated.model(Spelling::Centred).boxed()),
         ("non-centred", generated.model(Spelling::NonCentred).boxed()),
+        ("graphless", Graphless(generated.model(Spelling::Centred)).boxed()),
     ];
     if let Some(closure) = generated.closure() {
         spellings.push(("closure", closure.boxed()));

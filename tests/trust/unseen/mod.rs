@@ -6,6 +6,7 @@ mod agreement;
 mod capped;
 mod coverage;
 mod fit;
+mod graphless;
 mod kernels;
 mod modes;
 mod ranks;

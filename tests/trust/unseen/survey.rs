@@ -8,7 +8,7 @@
 //! |---|---|---|
 //! | `ERGODIC_MODELS` | seeds and ranges of seeds, as in `0..48,60` | none, so nothing runs |
 //! | `ERGODIC_SAMPLERS` | some of `sample,nuts,rotation` | `sample` |
-//! | `ERGODIC_SPELLINGS` | some of `centred,non-centred,closure` | all |
+//! | `ERGODIC_SPELLINGS` | some of `centred,non-centred,graphless,closure` | all |
 //! | `ERGODIC_RUN_SEED` | the seed of every run | 1 |
 //! | `ERGODIC_EVALUATIONS` | the cap on a run's evaluations | 500,000 |
 
