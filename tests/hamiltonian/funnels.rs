@@ -1,19 +1,80 @@
 //! Funnels, whose neck textbook NUTS never reaches.
 
-use ergodic::Error;
 use ergodic::prelude::*;
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+use rand_distr::Normal;
 
 use crate::indicator;
 
-/// Neal's funnel: v ~ Normal(0, 3), and nine x ~ Normal(0, exp(v / 2)).
-fn funnel() -> impl LogDensity + Clone + Send + Sync {
-    density_with_gradient(Parameters::new().real("v").vector("x", 9, Constraint::Real), |p, g| {
+const SEEDS: u32 = 20;
+
+/// Neal's funnel: v ~ Normal(0, 3), and the other values ~ Normal(0, exp(v / 2)).
+fn funnel(dimension: usize) -> impl LogDensity + Clone + Send + Sync {
+    let parameters = Parameters::new().real("v").vector("x", dimension - 1, Constraint::Real);
+    let half = 0.5 * (dimension - 1) as f64;
+    density_with_gradient(parameters, move |p, g| {
         let (v, precision) = (p[0], (-p[0]).exp());
         let squares: f64 = p[1..].iter().map(|x| x * x * precision).sum();
         g.iter_mut().zip(p).for_each(|(g, x)| *g = -x * precision);
-        g[0] = -v / 9.0 - 4.5 + 0.5 * squares;
-        -v * v / 18.0 - 4.5 * v - 0.5 * squares
+        g[0] = -v / 9.0 - half + 0.5 * squares;
+        -v * v / 18.0 - half * v - 0.5 * squares
     })
+}
+
+fn funnel_marginal(v: f64) -> f64 {
+    -v * v / 18.0
+}
+
+/// One outcome for each group, y ~ Normal(t, 1), where t ~ Normal(a + b u, tau) and the u sum to 0. The priors are a
+/// half normal for tau, and Normal(0, 5) for a and b.
+#[derive(Clone)]
+struct Line {
+    u: Vec<f64>,
+    y: Vec<f64>,
+}
+
+impl Line {
+    fn simulate(groups: usize) -> Self {
+        let mut rng = StdRng::seed_from_u64(1);
+        let u = Vec::from_iter((0..groups).map(|k| 4.0 * k as f64 / (groups - 1) as f64 - 2.0));
+        let noise = Normal::new(0.0, 1.0_f64.hypot(0.3)).unwrap();
+        let y = Vec::from_iter(u.iter().map(|u| 1.0 + 0.5 * u + rng.sample(noise)));
+        Self { u, y }
+    }
+
+    /// In centred form, with v = ln tau first.
+    fn target(&self) -> impl LogDensity + Clone + Send + Sync {
+        let parameters = Parameters::new().real("v").real("a").real("b");
+        density_with_gradient(parameters.vector("t", self.u.len(), Constraint::Real), |p, g| {
+            let (v, a, b, variance) = (p[0], p[1], p[2], (2.0 * p[0]).exp());
+            let mut sum = v - 0.5 * variance - (a * a + b * b) / 50.0;
+            (g[0], g[1], g[2]) = (1.0 - variance, -a / 25.0, -b / 25.0);
+            for (k, (u, y)) in self.u.iter().zip(&self.y).enumerate() {
+                let (spread, miss) = (p[3 + k] - a - b * u, y - p[3 + k]);
+                sum -= v + 0.5 * (spread * spread / variance + miss * miss);
+                g[0] += spread * spread / variance - 1.0;
+                g[1] += spread / variance;
+                g[2] += u * spread / variance;
+                g[3 + k] = miss - spread / variance;
+            }
+            sum
+        })
+    }
+
+    /// That of v, with all else integrated out exactly. The two columns of the line are orthogonal.
+    fn marginal(&self, v: f64) -> f64 {
+        let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+        let (variance, groups) = ((2.0 * v).exp(), self.y.len());
+        let total = 1.0 + variance;
+        let mut sum =
+            v - 0.5 * (variance + groups as f64 * total.ln() + dot(&self.y, &self.y) / total);
+        for column in [&vec![1.0; groups], &self.u] {
+            let precision = 1.0 / 25.0 + dot(column, column) / total;
+            sum += 0.5 * ((dot(column, &self.y) / total).powi(2) / precision - precision.ln());
+        }
+        sum
+    }
 }
 
 const EFFECTS: [f64; 8] = [28.0, 8.0, -3.0, 7.0, -1.0, 1.0, 18.0, 12.0];
@@ -56,47 +117,44 @@ fn checked(neck: f64) -> impl Fn(f64) -> [f64; 3] {
 }
 
 /// Their true means, by the midpoint rule on cells whose edges include the neck.
-fn truths(marginal: fn(f64) -> f64, neck: f64) -> [f64; 3] {
+fn truths(marginal: impl Fn(f64) -> f64, neck: f64) -> [f64; 3] {
     let grid = || (-30_000..30_000).map(|i| neck + 1e-3 * (f64::from(i) + 0.5));
     let total: f64 = grid().map(|v| marginal(v).exp()).sum();
     [0, 1, 2].map(|k| grid().map(|v| checked(neck)(v)[k] * marginal(v).exp()).sum::<f64>() / total)
 }
 
-/// Runs `sample` with no settings. Most runs must converge and those that do must be right; the
-/// rest must say so, and all of them pooled must be right too.
-fn assert_right_or_refused(
+/// Runs `sample` with no settings. Each run must converge within the evaluations and be right, and all of them pooled
+/// must be right too.
+fn assert_right(
     target: &(impl LogDensity + Clone + Send + Sync),
-    marginal: fn(f64) -> f64,
+    marginal: impl Fn(f64) -> f64,
     neck: f64,
-    seeds: u32,
+    most_evaluations: u64,
 ) {
     let truths = truths(marginal, neck);
-    let (mut converged, mut sums, mut variances) = (0, [0.0; 3], [0.0; 3]);
-    for seed in 0..seeds {
-        let result = sample(target).seed(seed.into()).run();
-        let passed = result.is_ok();
-        let chain = result.unwrap_or_else(|error| match error {
-            Error::NotConverged { chain, .. } => *chain,
-            other => panic!("{other}"),
-        });
-        converged += u32::from(passed);
+    let (mut sums, mut variances, mut costs) = ([0.0; 3], [0.0; 3], Vec::new());
+    for seed in 0..SEEDS {
+        let chain = sample(target).seed(seed.into()).run().unwrap();
+        costs.push(chain.counts().evaluations + chain.warmup_counts().evaluations);
+        assert!(crate::least_ess(&chain) > 400.0);
         for k in 0..3 {
             let estimate = chain.expectation(|p| checked(neck)(p[0])[k]).unwrap();
             let z = (estimate.value - truths[k]) / estimate.standard_error;
-            println!(
-                "seed {seed}, {passed}, {} draws: {estimate}, z = {z:.1}",
-                chain.total_draws()
-            );
-            assert!(!passed || z.abs() < 4.0, "seed {seed}: {estimate} is not {}", truths[k]);
+            assert!(z.abs() < 4.0, "seed {seed}: {estimate} is not {}", truths[k]);
             sums[k] += estimate.value - truths[k];
             variances[k] += estimate.standard_error.powi(2);
         }
     }
     let pooled = [0, 1, 2].map(|k| sums[k] / variances[k].sqrt());
-    let biases = sums.map(|sum| sum / f64::from(seeds));
-    println!("{converged} of {seeds} converged; pooled errors {biases:.4?}, z = {pooled:.1?}");
+    let biases = sums.map(|sum| sum / f64::from(SEEDS));
+    costs.sort();
+    let (median, most) = (costs[costs.len() / 2], costs[costs.len() - 1]);
+    let dimension = target.parameters().dimension();
+    println!(
+        "d = {dimension}: evaluations {median}, most {most}; errors {biases:.4?}, z = {pooled:.1?}"
+    );
     assert!(pooled.iter().all(|z| z.abs() < 4.0), "pooled z = {pooled:?}");
-    assert!(5 * converged >= 4 * seeds, "{converged} of {seeds} converged");
+    assert!(most < most_evaluations, "a run took {most} evaluations");
 }
 
 #[test]
@@ -110,18 +168,28 @@ fn the_schools_marginal_has_the_known_moments() {
 }
 
 #[test]
-fn neals_funnel_is_right_or_refused_over_twenty_seeds() {
-    assert_right_or_refused(&funnel(), |v| -v * v / 18.0, -4.93, 20);
+fn neals_funnel_is_right_in_up_to_a_hundred_dimensions() {
+    for dimension in [10, 50, 100] {
+        assert_right(&funnel(dimension), funnel_marginal, -4.93, 200_000);
+    }
 }
 
 #[test]
-fn centred_schools_are_right_or_refused_over_twenty_seeds() {
-    assert_right_or_refused(&centred_schools(), schools_marginal, -1.4, 20);
+fn centred_schools_are_right() {
+    assert_right(&centred_schools(), schools_marginal, -1.4, 200_000);
+}
+
+#[test]
+fn a_hierarchy_about_a_line_is_right() {
+    for groups in [30, 100] {
+        let line = Line::simulate(groups);
+        assert_right(&line.target(), |v| line.marginal(v), 0.1_f64.ln(), 200_000);
+    }
 }
 
 #[test]
 fn step_halving_reaches_the_neck_that_textbook_nuts_misses() {
-    let target = funnel();
+    let target = funnel(10);
     let chain = Nuts::new().on(&target).draws(40_000).seed(1).run().unwrap();
     assert!(chain.summary()["v"].ess_bulk.unwrap() > 400.0);
     crate::assert_mean(&chain, "E[v]", 0.0, |p| p[0]);

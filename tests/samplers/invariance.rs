@@ -2,7 +2,7 @@
 
 use ergodic::check::Check;
 use ergodic::prelude::*;
-use ergodic::sampler::Automatic;
+use ergodic::sampler::{Automatic, Rotation, WithMoves};
 use rand::RngExt;
 use rand_distr::{Cauchy, Exp, Poisson};
 
@@ -100,9 +100,17 @@ fn leaps_along_heavy_tails() {
 
 #[test]
 fn rescaling_of_a_funnel() {
+    let (sampler, target) = (WithMoves::new(Rotation::new()), funnel(4, 2.0));
+    let chain = sampler.clone().on(&target).seed(1).draws(1).run().unwrap();
+    assert!(chain.tuning().iter().all(|tuning| !tuning.get("funnel_hubs").unwrap().is_empty()));
+    assert_invariant(sampler, target);
+}
+
+#[test]
+fn whitening_of_a_funnel() {
     let target = funnel(4, 2.0);
     let chain = sample(&target).seed(1).draws(1).run().unwrap();
-    assert!(chain.tuning().iter().all(|tuning| !tuning.get("funnel_hubs").unwrap().is_empty()));
+    assert!(chain.tuning().iter().all(|tuning| tuning.method.contains("3 effects whitened")));
     assert_invariant(Automatic::new(), target);
 }
 

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::measured::Measured;
 use super::refusal::Refusal;
 use super::tilt::Tilt;
 use crate::control::work;
 use crate::density::VALUE_COST;
-use crate::density::effects::{Probe, predict};
+use crate::density::effects::{Effects, Probe, predict};
 use crate::geometry::stand_in::{Adjoints, Site, StandIn, Whitening};
 use crate::math::vector::sum;
 use crate::sampler::Target;
@@ -109,21 +110,33 @@ impl Clone for WhitenedDensity {
 }
 
 impl WhitenedDensity {
-    /// The whitening of the target's effects, if it has any. Its sites are all 0.
-    pub fn new(target: &mut Target, left_out: &[usize]) -> Result<Option<Self>, Refusal> {
-        Self::within(target, left_out, MOST_WORK)
+    /// The whitening of the target's effects, if it has any. They are read from its graph unless they were
+    /// `measured`. Its sites are all 0.
+    pub fn new(
+        target: &mut Target,
+        measured: Option<&Measured>,
+        left_out: &[usize],
+    ) -> Result<Option<Self>, Refusal> {
+        let Some(measured) = measured else { return Self::within(target, left_out, MOST_WORK) };
+        let Some(effects) = measured.effects(target.parameters(), left_out) else {
+            return Ok(None);
+        };
+        Self::of(effects, MOST_WORK * target.step_cost(), target).map(Some)
     }
 
-    /// As [`new`](Self::new), but a whitening may cost so many `gradients`.
+    /// That of the effects in the graph, where a whitening may cost so many `gradients`.
     pub fn within(
         target: &mut Target,
         left_out: &[usize],
         gradients: f64,
     ) -> Result<Option<Self>, Refusal> {
-        let len = target.parameters().len();
         let Some(graph) = target.density.structure() else { return Ok(None) };
         let Some(effects) = graph.latent().effects(left_out) else { return Ok(None) };
-        let most_work = gradients * graph.costs().gradient();
+        Self::of(effects, gradients * graph.costs().gradient(), target).map(Some)
+    }
+
+    fn of(effects: Effects, most_work: f64, target: &Target) -> Result<Self, Refusal> {
+        let len = target.parameters().len();
         let (stand_in, probe) = StandIn::new(effects, most_work).ok_or(Refusal::TooCostly)?;
         let (whitening_cost, mapping_cost) = stand_in.costs();
         let mut is_effect = vec![false; len];
@@ -151,7 +164,7 @@ impl WhitenedDensity {
         };
         let mut density = Self { stand_in: Arc::new(stand_in), probe, current };
         density.set_sites(vec![[0.0; 2]; density.stand_in.predictors.len()]);
-        Ok(Some(density))
+        Ok(density)
     }
 
     pub fn hyperparameters(&self) -> &[usize] {
@@ -460,7 +473,7 @@ mod tests {
             model.prior().unwrap().draw(&mut values, rng).unwrap();
             let mut point = Point::new(&mut model, &values).unwrap();
             let target = &mut Target::new(&mut model, &mut point);
-            let mut density = WhitenedDensity::new(target, &[]).unwrap().unwrap();
+            let mut density = WhitenedDensity::new(target, None, &[]).unwrap().unwrap();
             density.set_sites((0..density.stand_in.predictors.len()).map(|k| [0.2 + 0.1 * (k % 3) as f64, (k as f64).sin()]).collect());
             let tilts = density.stand_in.shapes.iter().take(2).map(|&index| {
                 let mut tilt = Tilt::new(index, (0.0, f64::INFINITY), 1.2);

@@ -46,9 +46,8 @@ impl Hyperparameters<'_> {
         let mut draws = Vec::new();
         for _ in 0..PRIOR_DRAWS {
             let mut values = target.point().values().to_vec();
-            if let Some(graph) = target.density.structure() {
-                graph.starts().draw(&mut values, rng);
-            }
+            let Some(graph) = target.density.structure() else { break };
+            graph.starts().draw(&mut values, rng);
             draws.push(Vec::from_iter(self.indices.iter().map(|&index| values[index])));
         }
         let mut evaluate = |values: &[f64], gradient: Option<&mut [f64]>| match gradient {

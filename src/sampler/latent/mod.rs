@@ -10,6 +10,7 @@ mod ellipse;
 mod hyper_survey;
 mod joint;
 pub(super) mod marginal;
+mod measured;
 mod refusal;
 mod sites;
 mod squeeze;
@@ -21,6 +22,7 @@ mod whitened;
 use serde::{Deserialize, Serialize};
 
 use self::density::MOST_WORK;
+use self::measured::Measured;
 use self::refusal::{Failure, Refusal};
 use self::squeeze::Squeeze;
 use self::whitened::{Kernel, Whitened};
@@ -120,7 +122,8 @@ impl LatentState {
 
     fn new_trial(&self, target: &mut Target) -> Stage {
         let Some(whitened) = &self.whitened else { return Stage::Tuning };
-        let has_neck = hierarchy(target).is_some_and(|hierarchy| hierarchy.has_neck);
+        let has_neck =
+            whitened.is_measured() || hierarchy(target).is_some_and(|hierarchy| hierarchy.has_neck);
         let doubt = if has_neck { DOUBT_WITH_NECK } else { DOUBT };
         let mut kernels = vec![Entrant::untuned(LEAST_PLAIN_COST, PATIENCE).doubted(doubt)];
         for kernel in KERNELS.into_iter().flatten() {
@@ -165,7 +168,10 @@ impl LatentState {
         if warmup.length.is_some_and(|length| length < SHORTEST) {
             return refuse_hierarchy(target, Refusal::ShortWarmup);
         }
-        let Some(whitened) = Whitened::new(target, Vec::new(), self.findings.failed_attempts)?
+        let has_graph = target.density.structure().is_some();
+        let measured = if has_graph { None } else { target.quietly(Measured::new) };
+        let Some(whitened) =
+            Whitened::new(target, measured, Vec::new(), self.findings.failed_attempts)?
         else {
             return refuse_hierarchy(target, Refusal::NotLinear);
         };

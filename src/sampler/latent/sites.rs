@@ -69,8 +69,7 @@ impl Regression {
         }
     }
 
-    /// Observes some draws from the stand-in at the t in use, in opposite pairs. What the `tilts`
-    /// account for is taken out of the scores.
+    /// Observes some draws from the stand-in. What the `tilts` account for is taken out of the scores.
     pub fn sample(
         &mut self,
         pairs: usize,
@@ -79,15 +78,8 @@ impl Regression {
         target: &mut Target,
         rng: &mut Generator,
     ) {
-        let mut u = vec![0.0; density.stand_in.elements.len()];
         let shifts = vec![0.0; density.stand_in.predictors.len()];
-        for k in 0..2 * pairs {
-            if k % 2 == 0 {
-                fill_normal(&mut u, rng);
-            } else {
-                negate(&mut u);
-            }
-            let values = density.values_at(&u).to_vec();
+        for values in opposite_draws(pairs, density, rng) {
             let mut scores = density.scores(&values, &shifts, target);
             for tilt in tilts {
                 let (amount, _) = tilt.amount(values[tilt.index]);
@@ -100,6 +92,23 @@ impl Regression {
     pub fn sites(self) -> Vec<Site> {
         self.moments.into_iter().map(Moments::site).collect()
     }
+}
+
+/// The values at some draws from the stand-in at the t in use, in opposite pairs.
+pub(super) fn opposite_draws(
+    pairs: usize,
+    density: &mut WhitenedDensity,
+    rng: &mut Generator,
+) -> Vec<Vec<f64>> {
+    let mut u = vec![0.0; density.stand_in.elements.len()];
+    let mut draws = Vec::new();
+    for _ in 0..pairs {
+        fill_normal(&mut u, rng);
+        draws.push(density.values_at(&u).to_vec());
+        negate(&mut u);
+        draws.push(density.values_at(&u).to_vec());
+    }
+    draws
 }
 
 fn negate(values: &mut [f64]) {
@@ -183,20 +192,18 @@ fn local_sites(
     sites
 }
 
-/// Moves the effects towards their mode by damped Newton steps, and returns the sites there. The
-/// target's t must be in use.
-pub(super) fn at_mode(
+/// Moves the effects towards their mode by damped Newton steps. Before each, `refit` makes the stand-in match the
+/// density at some values, whose t is in use.
+pub(super) fn climb(
     density: &mut WhitenedDensity,
     target: &mut Target,
-    rng: &mut Generator,
-) -> Result<Vec<Site>> {
+    refit: &mut dyn FnMut(&[f64], &mut WhitenedDensity, &mut Target),
+) -> Result<()> {
     let origin = vec![0.0; density.stand_in.elements.len()];
-    let mut sites = Vec::new();
     for _ in 0..MOST_STEPS {
         let values = target.point().values().to_vec();
         let before = target.point().log_density_of_values();
-        sites = local_sites(&values, density, target, rng);
-        density.set_sites(sites.clone());
+        refit(&values, density, target);
         density.choose_among(&values);
         let mut trial = density.values_at(&origin).to_vec();
         for _ in 0..MOST_STEPS {
@@ -216,5 +223,19 @@ pub(super) fn at_mode(
             break;
         }
     }
+    Ok(())
+}
+
+/// Moves the effects to their mode, and returns the sites there. The target's t must be in use.
+pub(super) fn at_mode(
+    density: &mut WhitenedDensity,
+    target: &mut Target,
+    rng: &mut Generator,
+) -> Result<Vec<Site>> {
+    let mut sites = Vec::new();
+    climb(density, target, &mut |values, density, target| {
+        sites = local_sites(values, density, target, rng);
+        density.set_sites(sites.clone());
+    })?;
     Ok(sites)
 }

@@ -62,7 +62,7 @@ fn draws(model: &mut Model, start: &[f64]) -> Result<(Vec<f64>, Vec<Vec<f64>>), 
     let rng = &mut generator(1, 0);
     let mut point = Point::new(model, start)?;
     let target = &mut Target::new(model, &mut point);
-    let mut whitened = Whitened::new(target, Vec::new(), 0)?.expect("the model has effects");
+    let mut whitened = Whitened::new(target, None, Vec::new(), 0)?.expect("the model has effects");
     while !whitened.is_fitted() {
         whitened.fit(target, rng)?;
     }

@@ -6,9 +6,11 @@ use super::blocked::Blocked;
 use super::density::WhitenedDensity;
 use super::hyper_survey::Hyperparameters;
 use super::joint::Joint;
+use super::measured::Measured;
 use super::refusal::{Failure, Refusal};
 use super::sites::{self, Regression};
 use super::tilt::Tilt;
+use crate::density::Parameters;
 use crate::error::list;
 use crate::geometry::mixture::{LARGEST_DIMENSION, Survey};
 use crate::geometry::stand_in::Site;
@@ -23,6 +25,8 @@ use crate::{Error, Generator, Result};
 /// each of the others.
 const STAGE: usize = 6;
 const STAGES: usize = 3;
+/// The pairs of draws that each of those transitions observes.
+const PAIRS: usize = 2;
 /// The draws that show whether the effects come near their bounds.
 const TRIAL_DRAWS: usize = 16;
 /// The steps that a survey of the hyperparameters may cost, which is about a run of the plain sampler.
@@ -43,6 +47,8 @@ pub(super) enum Kernel {
 pub(super) struct Whitened {
     /// The parameters that come too near their bounds to be effects, by their places.
     left_out: Vec<usize>,
+    /// What takes the place of a graph, if the target has none.
+    measured: Option<Measured>,
     sites: Vec<Site>,
     tilts: Vec<Tilt>,
     /// Those that go with the sites of the regression under way.
@@ -50,6 +56,8 @@ pub(super) struct Whitened {
     regression: Regression,
     /// The transitions of fitting so far.
     fitted: usize,
+    /// The values before the first of them.
+    start: Vec<f64>,
     effects: usize,
     hyperparameters: Vec<String>,
     /// The least that an effective draw could cost, in steps.
@@ -75,20 +83,35 @@ fn changed() -> Error {
     Error::CannotResume { cause: "the model no longer has the effects that were whitened".into() }
 }
 
+/// Those of the values with these ascending indices. A parameter that is whole among them has one.
+fn names_of(indices: &[usize], all: &Parameters) -> Vec<String> {
+    let mut names = Vec::new();
+    for run in indices.chunk_by(|&a, &b| all.variable_of(a) == all.variable_of(b)) {
+        let variable = all.variable_at(run[0]);
+        if run.len() == variable.values.len() {
+            names.push(variable.name.clone());
+        } else {
+            names.extend(run.iter().map(|&index| variable.element_name(index)));
+        }
+    }
+    names
+}
+
 impl Whitened {
     /// `None` if the target has no effects.
     pub fn new(
         target: &mut Target,
+        measured: Option<Measured>,
         left_out: Vec<usize>,
         failed_attempts: u32,
     ) -> Result<Option<Self>, Refusal> {
-        let Some(density) = WhitenedDensity::new(target, &left_out)? else { return Ok(None) };
+        let Some(density) = WhitenedDensity::new(target, measured.as_ref(), &left_out)? else {
+            return Ok(None);
+        };
         let step_cost = target.step_cost();
         let all = target.parameters();
-        let indices = density.hyperparameters().iter();
-        let mut names = Vec::from_iter(indices.map(|&index| all.variable_at(index).name.clone()));
-        names.dedup();
-        let hyper = Layout::new(&names, all).expect("they are whole parameters").parameters;
+        let names = names_of(density.hyperparameters(), all);
+        let hyper = Layout::new(&names, all).expect("they are the target's own").parameters;
         let effects = density.stand_in.elements.len();
         let round = Survey::round_size(hyper.dimension());
         let affordable = (SURVEY_COST / density.proposal_cost(step_cost)) as usize;
@@ -101,12 +124,17 @@ impl Whitened {
             next_tilts: Vec::new(),
             regression: Regression::default(),
             fitted: 0,
+            start: target.point().values().to_vec(),
             effects,
             hyperparameters: names,
             blocked_cost: density.least_blocked_cost(hyper.dimension(), step_cost),
             joint_cost: density.least_joint_cost(step_cost),
             failed_attempts,
-            has_sites: !density.stand_in.predictors.is_empty(),
+            has_sites: match &measured {
+                Some(measured) => !measured.is_exact,
+                None => !density.stand_in.predictors.is_empty(),
+            },
+            measured,
             survey_points: is_surveyed.then_some(affordable.min(MOST_ROUNDS * round)),
             has_changed_mode: false,
             is_surveyed: false,
@@ -136,6 +164,10 @@ impl Whitened {
     /// Whether the effects are exactly normal given the hyperparameters.
     pub fn is_exact(&self) -> bool {
         !self.has_sites
+    }
+
+    pub fn is_measured(&self) -> bool {
+        self.measured.is_some()
     }
 
     pub fn is_fitted(&self) -> bool {
@@ -180,7 +212,8 @@ impl Whitened {
     /// Puts the target's t in use. After a restore the density is made again, just as it was.
     fn load(&mut self, target: &mut Target) {
         if self.density.is_none() {
-            self.density = WhitenedDensity::new(target, &self.left_out).ok().flatten();
+            self.density =
+                WhitenedDensity::new(target, self.measured.as_ref(), &self.left_out).ok().flatten();
             if let Some(density) = &mut self.density
                 && !self.sites.is_empty()
             {
@@ -194,9 +227,24 @@ impl Whitened {
     }
 
     /// One transition of fitting the sites, in which t moves too.
+    /// A refusal takes the chain back to where fitting began, as a poor stand-in can lead it anywhere.
     pub fn fit(&mut self, target: &mut Target, rng: &mut Generator) -> Result<(), Failure> {
+        if self.fitted == 0 {
+            self.start = target.point().values().to_vec();
+        }
+        let result = self.fit_and_move(target, rng);
+        if matches!(result, Err(Failure::Refused(_))) {
+            let log_density = target.log_density_of_values(&self.start)?;
+            target.move_to_values(&self.start, log_density);
+        }
+        result
+    }
+
+    fn fit_and_move(&mut self, target: &mut Target, rng: &mut Generator) -> Result<(), Failure> {
         self.load(target);
-        if self.has_sites {
+        if self.has_sites && self.measured.is_some() {
+            self.fit_measured(target, rng)?;
+        } else if self.has_sites {
             self.fit_sites(target, rng)?;
         }
         let kernel = self.favourite();
@@ -292,7 +340,7 @@ impl Whitened {
         if self.fitted.is_multiple_of(STAGE) {
             self.next_tilts = sites::tilts(density, target);
         }
-        self.regression.sample(2, &self.next_tilts, density, target, rng);
+        self.regression.sample(PAIRS, &self.next_tilts, density, target, rng);
         if (self.fitted + 1).is_multiple_of(STAGE) {
             self.sites = std::mem::take(&mut self.regression).sites();
             self.tilts = std::mem::take(&mut self.next_tilts);
@@ -302,12 +350,49 @@ impl Whitened {
         Ok(())
     }
 
+    /// As [`fit_sites`](Self::fit_sites), for a target without a graph.
+    fn fit_measured(&mut self, target: &mut Target, rng: &mut Generator) -> Result<(), Failure> {
+        let (Some(density), Some(measured)) = (&mut self.density, &mut self.measured) else {
+            return Err(changed().into());
+        };
+        let remake = |density: &mut WhitenedDensity, measured: &Measured, target: &mut Target| {
+            // If the new one would cost too much, the old one is still a whitening.
+            if let Ok(Some(new)) = WhitenedDensity::new(target, Some(measured), &self.left_out) {
+                *density = new;
+            }
+        };
+        if self.fitted < STAGE {
+            sites::climb(density, target, &mut |values, density, target| {
+                measured.fit_at(values, target);
+                remake(density, measured, target);
+            })?;
+        } else {
+            for values in sites::opposite_draws(PAIRS, density, rng) {
+                measured.observe(&values, target);
+            }
+            if (self.fitted + 1).is_multiple_of(STAGE) {
+                measured.fit_to_observed(target);
+                remake(density, measured, target);
+            }
+        }
+        if measured.has_met_unread_neck() {
+            return Err(Refusal::UnreadScale.into());
+        }
+        // Unlike a site, a measured curvature can have either sign.
+        density.choose_among(&measured.widened(target.point().values()));
+        if density.is_singular() {
+            return Err(Refusal::NotConcave.into());
+        }
+        Ok(())
+    }
+
     /// Deals with an effect that draws would take beyond a bound, which is a wall to u. Says whether its parameter has
     /// become a hyperparameter, so that fitting begins again.
     fn leave_out(&mut self, index: usize, target: &mut Target) -> Result<bool, Refusal> {
         let mut left_out = self.left_out.clone();
         left_out.push(target.parameters().variable_of(index));
-        let without = Self::new(target, left_out, self.failed_attempts).ok().flatten();
+        let without =
+            Self::new(target, self.measured.clone(), left_out, self.failed_attempts).ok().flatten();
         match (self.favourite(), without) {
             (Kernel::Joint, None) => return Err(Refusal::Bounds),
             (Kernel::Joint, Some(without)) => *self = without,
@@ -371,7 +456,8 @@ impl Whitened {
             Kernel::Joint => self.joint.tuning(),
         };
         let names = list(self.hyperparameters.iter().map(|name| format!("`{name}`")));
-        tuning.method += &format!(", on {} effects whitened given {names}", self.effects);
+        let noun = if self.effects == 1 { "effect" } else { "effects" };
+        tuning.method += &format!(", on {} {noun} whitened given {names}", self.effects);
         tuning.with("effects", [self.effects as f64])
     }
 }
