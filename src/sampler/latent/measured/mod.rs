@@ -24,9 +24,11 @@ use crate::sampler::Target;
 const MOST_VALUES: usize = 2000;
 /// The relative error within which measured gradients agree.
 const TOLERANCE: f64 = 1e-6;
-/// A scale is deep in its neck if its weight in the middle of its range is under this share of that at the start.
+/// A scale is deep in its neck while the rest has under this share of the curvature of each of its effects.
 const DEEP: f64 = 1e-4;
-/// The least share of its longest that a step has. Deep in a neck a shorter one would be lost in rounding.
+/// The most times that a scale is widened, or the length of a step is changed.
+const MOST_TRIES: usize = 20;
+/// The least share of its value that a step has. Deep in a neck a shorter one would be lost in rounding.
 const SHORTEST: f64 = 1e-5;
 /// The factor by which a curvature of the rest may grow, which is a thousand in an sd.
 const MOST_GROWTH: f64 = 1e6;
@@ -52,17 +54,40 @@ fn is_free(index: usize, target: &Target) -> bool {
 }
 
 /// For each value a step of about its spread given the others, of which a few stay within its bounds.
-fn typical_steps(values: &[f64], gradient: &[f64], target: &Target) -> Vec<f64> {
+fn typical_steps(values: &[f64], target: &mut Target) -> Option<Vec<f64>> {
+    let gradient = gradient_at(values, target)?;
     let mut steps = vec![0.0; values.len()];
+    let mut longest = vec![0.0; values.len()];
     for index in (0..values.len()).filter(|&index| is_free(index, target)) {
         let (lower, upper) = target.parameters().variable_at(index).constraint.bounds();
         let value = values[index];
-        let longest = (1.0 + value.abs()).min(0.25 * (value - lower).min(upper - value));
+        longest[index] = 0.25 * (value - lower).min(upper - value);
+        let guess = (gradient[index].abs() + (1.0 + value.abs()).recip()).recip();
+        let length = guess.max(SHORTEST * value.abs()).min(longest[index]);
         let share = patternless(index);
-        let length = (gradient[index].abs() + longest.recip()).recip().max(SHORTEST * longest);
         steps[index] = (share + 0.5 * share.signum()) * length;
     }
-    steps
+    // The guess depends on the units. A step is typical if it changes the log density by about 1.
+    for _ in 0..MOST_TRIES {
+        let ahead = gradient_at(&moved(values, 1.0, &steps), target);
+        let mut is_settled = true;
+        for (index, step) in steps.iter_mut().enumerate() {
+            let slope = ahead.as_ref().map_or(f64::INFINITY, |x| x[index].abs());
+            let change = slope.max(gradient[index].abs()) * step.abs();
+            if change > 10.0 && 0.1 * step.abs() > SHORTEST * values[index].abs() {
+                longest[index] = 0.1 * step.abs();
+                *step *= 0.1;
+                is_settled = false;
+            } else if change < 0.1 && 10.0 * step.abs() < longest[index] {
+                *step *= 10.0;
+                is_settled = false;
+            }
+        }
+        if is_settled {
+            break;
+        }
+    }
+    Some(steps)
 }
 
 fn moved(values: &[f64], multiple: f64, steps: &[f64]) -> Vec<f64> {
@@ -96,17 +121,38 @@ impl Measured {
         }
         let measured = Self::at(&start, target)?;
         // A climb can end so deep in a neck that rounding hides the rest of the density.
-        let middle = target.values_at(&vec![0.0; target.parameters().dimension()]);
         let mut is_deep = false;
-        for scale in measured.scales.iter().filter(|scale| scale.weight(&middle).0 < DEEP) {
-            start[scale.index] = middle[scale.index];
-            is_deep = true;
+        for scale in &measured.scales {
+            if let Some(value) = measured.out_of_neck(scale, &start, target) {
+                start[scale.index] = value;
+                is_deep = true;
+            }
         }
         if is_deep { Self::at(&start, target) } else { Some(measured) }
     }
 
+    /// A wider value of a scale, at which the rest shows. `None` if it shows already, or never does.
+    fn out_of_neck(&self, scale: &Scale, start: &[f64], target: &mut Target) -> Option<f64> {
+        let mut values = self.widened(start);
+        for widenings in 0..MOST_TRIES {
+            values[scale.index] = scale.at_weight(DEEP.powi(widenings as i32));
+            let mut steps = typical_steps(&values, target)?;
+            for scale in &self.scales {
+                steps[scale.index] = 0.0;
+            }
+            let ahead = moved(&values, 1.0, &steps);
+            let all = moved(&gradient_at(&ahead, target)?, -1.0, &gradient_at(&values, target)?);
+            let rest_ahead = self.gradient_of_rest(&ahead, target)?;
+            let rest = moved(&rest_ahead, -1.0, &self.gradient_of_rest(&values, target)?);
+            if scale.form.slopes.iter().any(|&(k, _)| rest[k].abs() > DEEP * all[k].abs()) {
+                return (widenings > 0).then_some(values[scale.index]);
+            }
+        }
+        None
+    }
+
     fn at(start: &[f64], target: &mut Target) -> Option<Self> {
-        let steps = typical_steps(start, &gradient_at(start, target)?, target);
+        let steps = typical_steps(start, target)?;
         // A start such as the origin can hide what depends on what.
         let values = moved(start, 0.5, &steps);
         if is_affine(&mut |values| gradient_at(values, target), &values, &steps) == Some(true) {
@@ -159,7 +205,7 @@ impl Measured {
 
     /// Gives the rest the gradient and the curvature that it has at some values. `None` leaves it as it was.
     pub fn fit_at(&mut self, values: &[f64], target: &mut Target) -> Option<()> {
-        let mut steps = typical_steps(values, &gradient_at(&self.widened(values), target)?, target);
+        let mut steps = typical_steps(&self.widened(values), target)?;
         for step in &mut steps {
             *step *= LOCAL;
         }

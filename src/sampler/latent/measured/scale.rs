@@ -104,6 +104,15 @@ impl Scale {
         change
     }
 
+    /// The value of the scale at which the part is this multiple of the form.
+    pub fn at_weight(&self, weight: f64) -> f64 {
+        let log_ratio = weight.ln() / self.power;
+        match self.lower {
+            Some(lower) => lower + (self.unit - lower) * log_ratio.exp(),
+            None => self.unit + log_ratio,
+        }
+    }
+
     /// The multiple of the form at some values, and its derivative by the scale.
     pub fn weight(&self, values: &[f64]) -> (f64, f64) {
         let value = values[self.index];

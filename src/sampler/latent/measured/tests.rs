@@ -171,3 +171,30 @@ fn a_start_deep_in_the_neck_is_read_too() {
         }
     });
 }
+
+#[test]
+fn the_units_of_the_effects_do_not_matter() {
+    for unit in [1e-6, 1e-3, 1e3, 1e6_f64] {
+        for depth in [0.0, -10.0, -25.0] {
+            let model = Model::build(|m| {
+                let sd = m.param("log_sd", normal(unit.ln(), 1.0)).exp();
+                let mean = m.param("mean", normal(0.0, 5.0 * unit));
+                let effects = m.params("effects", GROUPS, normal(mean, sd));
+                m.observe("y", counts(), poisson_log(effects / unit));
+            });
+            without_graph(&mut model.unwrap(), 1, |target| {
+                let mut values = vec![unit.ln() + depth, 0.7 * unit];
+                values.extend(predictor().iter().map(|x| unit * (0.7 + f64::exp(depth) * x)));
+                let log_density = target.log_density_of_values(&values).unwrap();
+                target.move_to_values(&values, log_density);
+                let measured = Measured::new(target).unwrap();
+                // A Poisson row's curvature is its mean, which is near exp(0.7).
+                let rows = Vec::from_iter(measured.rest.diagonal().filter(|&(k, _)| k > 1));
+                assert_eq!(rows.len(), GROUPS, "{unit}, {depth}");
+                for (_, curvature) in rows {
+                    assert!((0.1..40.0).contains(&(-curvature * unit * unit)), "{unit}, {depth}");
+                }
+            });
+        }
+    }
+}
