@@ -29,10 +29,14 @@ fn without_graph<T>(model: &mut Model, seed: u64, check: impl FnOnce(&mut Target
     fill_normal(&mut position, &mut generator(seed, 0));
     let mut values = vec![0.0; parameters.len()];
     model.transform().unwrap().constrain(&position, &mut values);
-    let mut closure = density_with_gradient(parameters, |values, gradient| {
+    without_graph_at(model, &values, check)
+}
+
+fn without_graph_at<T>(model: &Model, start: &[f64], check: impl FnOnce(&mut Target) -> T) -> T {
+    let mut closure = density_with_gradient(model.parameters().clone(), |values, gradient| {
         model.clone().log_density_with_gradient(values, gradient).unwrap().unwrap()
     });
-    let mut point = Point::new(&mut closure, &values).unwrap();
+    let mut point = Point::new(&mut closure, start).unwrap();
     check(&mut Target::new(&mut closure, &mut point))
 }
 
@@ -161,40 +165,35 @@ fn a_start_deep_in_the_neck_is_read_too() {
         let effects = m.params("effects", GROUPS, normal(m.param("mean", normal(0.0, 5.0)), sd));
         m.observe("y", counts(), normal(effects, 1.0));
     });
-    without_graph(&mut model.unwrap(), 1, |target| {
-        for log_sd in [-15.0_f64, -25.0, -35.0] {
-            let mut values = vec![log_sd, 1.7];
-            values.extend(predictor().iter().map(|x| 1.7 + log_sd.exp() * x));
-            let log_density = target.log_density_of_values(&values).unwrap();
-            target.move_to_values(&values, log_density);
-            assert!(Measured::new(target).is_some_and(|measured| measured.is_exact), "{log_sd}");
-        }
-    });
+    let model = model.unwrap();
+    for log_sd in [-15.0_f64, -25.0, -35.0] {
+        let mut start = vec![log_sd, 1.7];
+        start.extend(predictor().iter().map(|x| 1.7 + log_sd.exp() * x));
+        let measured = without_graph_at(&model, &start, Measured::new);
+        assert!(measured.is_some_and(|measured| measured.is_exact), "{log_sd}");
+    }
 }
 
 #[test]
 fn the_units_of_the_effects_do_not_matter() {
     for unit in [1e-6, 1e-3, 1e3, 1e6_f64] {
-        for depth in [0.0, -10.0, -25.0] {
-            let model = Model::build(|m| {
-                let sd = m.param("log_sd", normal(unit.ln(), 1.0)).exp();
-                let mean = m.param("mean", normal(0.0, 5.0 * unit));
-                let effects = m.params("effects", GROUPS, normal(mean, sd));
-                m.observe("y", counts(), poisson_log(effects / unit));
-            });
-            without_graph(&mut model.unwrap(), 1, |target| {
-                let mut values = vec![unit.ln() + depth, 0.7 * unit];
-                values.extend(predictor().iter().map(|x| unit * (0.7 + f64::exp(depth) * x)));
-                let log_density = target.log_density_of_values(&values).unwrap();
-                target.move_to_values(&values, log_density);
-                let measured = Measured::new(target).unwrap();
-                // A Poisson row's curvature is its mean, which is near exp(0.7).
-                let rows = Vec::from_iter(measured.rest.diagonal().filter(|&(k, _)| k > 1));
-                assert_eq!(rows.len(), GROUPS, "{unit}, {depth}");
-                for (_, curvature) in rows {
-                    assert!((0.1..40.0).contains(&(-curvature * unit * unit)), "{unit}, {depth}");
-                }
-            });
+        let model = Model::build(|m| {
+            let sd = m.param("log_sd", normal(unit.ln(), 1.0)).exp();
+            let mean = m.param("mean", normal(0.0, 5.0 * unit));
+            let effects = m.params("effects", GROUPS, normal(mean, sd));
+            m.observe("y", counts(), poisson_log(effects / unit));
+        });
+        let model = model.unwrap();
+        for depth in [0.0, -10.0, -25.0_f64] {
+            let mut start = vec![unit.ln() + depth, 0.7 * unit];
+            start.extend(predictor().iter().map(|x| unit * (0.7 + depth.exp() * x)));
+            let measured = without_graph_at(&model, &start, Measured::new).unwrap();
+            // A Poisson row's curvature is its mean, which is near exp(0.7).
+            let rows = Vec::from_iter(measured.rest.diagonal().filter(|&(k, _)| k > 1));
+            assert_eq!(rows.len(), GROUPS, "{unit}, {depth}");
+            for (_, curvature) in rows {
+                assert!((0.1..40.0).contains(&(-curvature * unit * unit)), "{unit}, {depth}");
+            }
         }
     }
 }
