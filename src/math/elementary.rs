@@ -3,8 +3,10 @@
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
+use super::gamma;
+use super::special::digamma;
 use super::vector::{LANES, with_fused_simd};
-use fearless_simd::{Select, Simd, SimdBase, SimdFloat, f64x8, u64x8};
+use fearless_simd::{Select, Simd, SimdBase, SimdFloat, SimdMask, f64x8, u64x8};
 
 /// An `f64`, or several of them side by side. Formulas on it cannot branch; they choose.
 pub trait Real:
@@ -30,6 +32,10 @@ pub trait Real:
     fn root(self) -> Self;
     fn exp(self) -> Self;
     fn ln(self) -> Self;
+    /// `self` to any power.
+    fn power(self, exponent: Self) -> Self;
+    /// ln |Γ| and its derivative.
+    fn ln_gamma(self) -> (Self, Self);
 
     #[inline(always)]
     fn reciprocal(self) -> Self {
@@ -93,6 +99,15 @@ impl Real for f64 {
     #[inline(always)]
     fn ln(self) -> Self {
         f64::ln(self)
+    }
+    #[inline(always)]
+    fn power(self, exponent: Self) -> Self {
+        self.powf(exponent)
+    }
+    #[inline(always)]
+    fn ln_gamma(self) -> (Self, Self) {
+        // The library's is exactly 0 at 1 and 2.
+        (libm::lgamma(self), if self < 0.0 { digamma(self) } else { gamma::ln_gamma(self).1 })
     }
 }
 
@@ -169,6 +184,34 @@ impl<S: Simd> Real for f64x8<S> {
         self.sqrt()
     }
 
+    #[inline(always)]
+    fn power(self, exponent: Self) -> Self {
+        let logarithm = exponent * Real::ln(self);
+        let mut value = Real::exp(logarithm);
+        // Negative bases, and the products of 0 and ∞, have rules of their own.
+        if logarithm.simd_ne(logarithm).any_true() {
+            for lane in 0..LANES {
+                if logarithm[lane].is_nan() {
+                    value[lane] = self[lane].powf(exponent[lane]);
+                }
+            }
+        }
+        value
+    }
+
+    #[inline(always)]
+    fn ln_gamma(self) -> (Self, Self) {
+        let (mut value, mut slope) = gamma::ln_gamma(self);
+        if self.simd_lt(0.0).any_true() {
+            for lane in 0..LANES {
+                if self[lane] < 0.0 {
+                    (value[lane], slope[lane]) = self[lane].ln_gamma();
+                }
+            }
+        }
+        (value, slope)
+    }
+
     /// The odds are at most 1, so ln(1 + odds) = 2 artanh(odds / (2 + odds)) needs no exponent.
     #[inline(always)]
     fn logistic_parts(self) -> (Self, Self, Self) {
@@ -209,6 +252,34 @@ impl<S: Simd> Real for f64x8<S> {
         let not_positive = self.if_equal(zero, -infinity, self.constant(f64::NAN));
         zero.if_less(self, self.if_less(infinity, value, infinity), not_positive)
     }
+}
+
+/// 1/(k + 1)!, the series of (eˣ − 1)/x.
+const EXP_M1_SERIES: [f64; 14] = {
+    let (mut series, mut k) = (EXP_SERIES, 0);
+    while k < series.len() {
+        series[k] /= (k + 1) as f64;
+        k += 1;
+    }
+    series
+};
+
+/// eˣ − 1 and its derivative.
+#[inline(always)]
+pub fn exp_m1<R: Real>(x: R) -> (R, R) {
+    let slope = x.exp();
+    let series = x * polynomial(x, &EXP_M1_SERIES);
+    (x.magnitude().if_less(x.constant(0.5 * LN_2), series, slope - 1.0), slope)
+}
+
+/// ln(1 − eˣ) and its derivative, for x ≤ 0.
+#[inline(always)]
+pub fn ln_one_minus_exp<R: Real>(x: R) -> (R, R) {
+    let (excess, power) = exp_m1(x);
+    let inverse = excess.reciprocal();
+    // Far from 0 the difference has rounded away digits of eˣ.
+    let lost = x.if_less(x.constant(-LN_2), (power - (excess + 1.0)) * inverse, x.constant(0.0));
+    ((-excess).ln() + lost, power * inverse)
 }
 
 /// x ← eˣ for each element.
@@ -263,6 +334,37 @@ mod tests {
             near in -2.0..2.0, wide in -750.0..750.0, bits: u64,
         ) {
             [near, wide, f64::from_bits(bits)].into_iter().for_each(check);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn differences_from_one_keep_their_digits(power in -40.0..6.5_f64) {
+            let x = -power.exp();
+            let exact = if x > -LN_2 { (-x.exp_m1()).ln() } else { (-x.exp()).ln_1p() };
+            prop_assert!((ln_one_minus_exp(x).0 / exact - 1.0).abs() < 8.0 * f64::EPSILON);
+            for x in [x, -x] {
+                prop_assert!((exp_m1(x).0 / x.exp_m1() - 1.0).abs() < 8.0 * f64::EPSILON);
+            }
+        }
+    }
+
+    #[test]
+    fn simd_powers_and_gammas_follow_the_scalar_ones_everywhere() {
+        let numbers = [-3.0, -0.5, 0.0, 0.3, 1.0, 2.0, 41.5, f64::INFINITY, f64::NAN];
+        let agree = |a: f64, b: f64| {
+            a == b || (a.is_nan() && b.is_nan()) || (a - b).abs() < 1e-13 * (1.0 + b.abs())
+        };
+        for x in numbers {
+            let computed = with_simd!(simd => f64x8::splat(simd, x).ln_gamma().0[3]);
+            assert!(agree(computed, libm::lgamma(x)), "ln Γ({x}) = {computed}");
+            for y in numbers {
+                let computed =
+                    with_simd!(simd => f64x8::splat(simd, x).power(f64x8::splat(simd, y))[3]);
+                assert!(agree(computed, x.powf(y)), "{x}^{y} = {computed}");
+            }
         }
     }
 

@@ -110,7 +110,7 @@ pub trait Scalar:
         /// The standard normal distribution function Φ.
         normal_cdf(x) = special::normal_cdf(x), |_| (-0.5 * x * x - LN_SQRT_TAU).exp();
         /// ln Φ(x), accurate far into both tails.
-        ln_normal_cdf(x) = special::ln_normal_cdf(x).0, |_| special::ln_normal_cdf(x).1;
+        ln_normal_cdf(x) = super::normal::ln_cdf(x).0, |_| super::normal::ln_cdf(x).1;
     }
 
     /// x to a whole power.

@@ -1,6 +1,6 @@
 //! Scalar special functions, stable at the edges of their range.
 
-use std::f64::consts::{LN_2, SQRT_2, TAU};
+use std::f64::consts::{SQRT_2, TAU};
 
 pub use statrs::function::gamma::digamma;
 
@@ -39,7 +39,7 @@ pub fn scaled_exponentials(terms: &[f64]) -> (Vec<f64>, f64) {
 
 /// The standard normal distribution function Φ.
 pub fn normal_cdf(x: f64) -> f64 {
-    0.5 * libm::erfc(-x / SQRT_2)
+    super::normal::cdf(x).0
 }
 
 /// The inverse of Φ.
@@ -50,62 +50,14 @@ pub fn normal_quantile(probability: f64) -> f64 {
 /// ln √(2π).
 pub const LN_SQRT_TAU: f64 = 0.918_938_533_204_672_8;
 
-/// ln Φ(x) and its derivative, accurate however far into either tail.
-pub fn ln_normal_cdf(x: f64) -> (f64, f64) {
-    if x < FAR_TAIL {
-        let (scaled, slope) = ln_far_normal_cdf(x);
-        return (scaled - 0.5 * x * x, slope - x);
-    }
-    let value = if x > 0.0 { (-normal_cdf(-x)).ln_1p() } else { normal_cdf(x).ln() };
-    (value, (-0.5 * x * x - LN_SQRT_TAU - value).exp())
-}
-
-/// ln Φ(z + `offset`) + z²/2 and its two derivatives, without the cancellation that a large z brings.
-pub fn ln_scaled_normal_cdf(z: f64, offset: f64) -> (f64, [f64; 2]) {
-    let x = z + offset;
-    if x < FAR_TAIL {
-        let (scaled, slope) = ln_far_normal_cdf(x);
-        return (scaled - offset * (z + 0.5 * offset), [slope - offset, slope - x]);
-    }
-    let (value, slope) = ln_normal_cdf(x);
-    (value + 0.5 * z * z, [slope + z, slope])
-}
-
-/// Below this, the asymptotic series of Mills' ratio has full precision.
-const FAR_TAIL: f64 = -30.0;
-
-/// ln Φ(x) + x²/2 and its derivative, by that series: 1 − 1/x² + 3/x⁴ − 15/x⁶ + ...
-fn ln_far_normal_cdf(x: f64) -> (f64, f64) {
-    let rest = (1..8).rev().fold(1.0, |rest, k| 1.0 - f64::from(2 * k + 1) * rest / (x * x));
-    let series = 1.0 - rest / (x * x);
-    ((series / -x).ln() - LN_SQRT_TAU, -rest / (x * series))
-}
-
 /// ln(1 − eˣ), for x ≤ 0.
 pub fn ln_one_minus_exp(x: f64) -> f64 {
-    if x > -LN_2 { (-x.exp_m1()).ln() } else { (-x.exp()).ln_1p() }
+    super::elementary::ln_one_minus_exp(x).0
 }
 
-/// From here on, two terms of Stirling's series give differences of ln Γ to full precision.
-const STIRLING_FROM: f64 = 1e4;
-
-/// ln Γ(a + n) − ln Γ(a), without the cancellation that a large `a` brings.
+/// ln Γ(a + n) − ln Γ(a).
 pub fn ln_rising(a: f64, n: f64) -> f64 {
-    let b = a + n;
-    if a.min(b) < STIRLING_FROM {
-        return libm::lgamma(b) - libm::lgamma(a);
-    }
-    (a - 0.5) * (n / a).ln_1p() + n * (b.ln() - 1.0) - n / (12.0 * a * b)
-}
-
-/// The derivatives of [`ln_rising`] by `a` and `n`.
-pub fn ln_rising_slopes(a: f64, n: f64) -> [f64; 2] {
-    let b = a + n;
-    let by_n = digamma(b);
-    if a.min(b) < STIRLING_FROM {
-        return [by_n - digamma(a), by_n];
-    }
-    [(n / a).ln_1p() + n / (a * b) * (0.5 + (1.0 / a + 1.0 / b) / 12.0), by_n]
+    super::gamma::ln_rising(a, n).0
 }
 
 /// The derivative of the inverse sine, taken as 0 where it is infinite.

@@ -3,6 +3,7 @@
 use super::vector::dot;
 
 /// Σ aᵢbᵢ. Short rows do not repay a SIMD dispatch.
+#[inline(always)]
 fn inner(a: &[f64], b: &[f64]) -> f64 {
     if a.len() >= 24 {
         return dot(a, &b[..a.len()]);
@@ -11,15 +12,21 @@ fn inner(a: &[f64], b: &[f64]) -> f64 {
 }
 
 /// x ← L⁻¹x.
+#[inline(always)]
 pub fn solve_lower(lower: &[f64], x: &mut [f64]) {
-    for (i, row) in lower.chunks_exact(x.len()).enumerate() {
+    let size = x.len();
+    for i in 0..size {
+        let row = &lower[i * size..][..size];
         x[i] = (x[i] - inner(&row[..i], x)) / row[i];
     }
 }
 
 /// x ← L⁻ᵀx.
+#[inline(always)]
 pub fn solve_lower_transposed(lower: &[f64], x: &mut [f64]) {
-    for (i, row) in lower.chunks_exact(x.len()).enumerate().rev() {
+    let size = x.len();
+    for i in (0..size).rev() {
+        let row = &lower[i * size..][..size];
         x[i] /= row[i];
         let solved = x[i];
         x[..i].iter_mut().zip(row).for_each(|(x, l)| *x -= solved * l);

@@ -83,9 +83,10 @@ pub fn largest(values: &[f64]) -> f64 {
 }
 
 /// A sum in four strands, which the compiler can keep in SIMD registers.
-#[inline]
+#[inline(always)]
 pub fn sum(values: &[f64]) -> f64 {
     let (chunks, rest) = values.as_chunks::<4>();
     let strands = chunks.iter().fold([0.0; 4], |sum, x| std::array::from_fn(|k| sum[k] + x[k]));
-    strands.iter().chain(rest).sum()
+    let whole = if chunks.is_empty() { 0.0 } else { strands.iter().sum() };
+    rest.iter().fold(whole, |total, x| total + x)
 }

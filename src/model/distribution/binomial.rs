@@ -49,7 +49,7 @@ pub fn binomial_logit<'m>(
 
 vectorised!(
     /// The log probability of one sequence of successes and failures.
-    TRIALS: Trials, |successes, failures, log_odds| {
+    TRIALS: Trials, cost 6, |successes, failures, log_odds| {
         let (chance, risk, excess) = log_odds.logistic_parts();
         let zero = log_odds.constant(0.0);
         let ln_chance = log_odds.if_negative(log_odds, zero) - excess;

@@ -2,8 +2,9 @@
 
 use super::family::*;
 use super::variates;
-use crate::math::special::{LN_SQRT_TAU, ln_scaled_normal_cdf};
-use crate::model::kernel::{self, scalar};
+use crate::math::normal::ln_scaled_cdf;
+use crate::math::special::LN_SQRT_TAU;
+use crate::model::kernel::{self, vectorised};
 
 /// The normal distribution with this mean and standard deviation.
 pub fn normal<'m>(mean: impl Into<Operand<'m>>, scale: impl Into<Operand<'m>>) -> Distribution<'m> {
@@ -13,10 +14,7 @@ pub fn normal<'m>(mean: impl Into<Operand<'m>>, scale: impl Into<Operand<'m>>) -
 #[derive(Clone)]
 pub(super) struct Normal;
 
-scalar!(LN_SCALED_CDF, |z, offset| ln_scaled_normal_cdf(z, offset).0, |_| ln_scaled_normal_cdf(
-    z, offset
-)
-.1);
+vectorised!(LN_SCALED_CDF: Other, cost 16, |z, offset| ln_scaled_cdf(z, offset));
 
 impl Family for Normal {
     fn name(&self) -> String {

@@ -3,7 +3,7 @@
 use super::family::*;
 use super::variates;
 use crate::math::incomplete::ln_gamma_tails;
-use crate::model::kernel::{LN_GAMMA_UPPER, LN_SCALED_GAMMA_UPPER, scalar};
+use crate::model::kernel::{LN_GAMMA_UPPER, LN_SCALED_GAMMA_UPPER, dual};
 
 /// The Poisson distribution with mean `rate`.
 pub fn poisson<'m>(rate: impl Into<Operand<'m>>) -> Distribution<'m> {
@@ -26,18 +26,14 @@ impl Poisson {
     }
 }
 
-scalar!(LN_AT_LEAST, |count, rate, log_rate| ln_at_least(count, rate, log_rate).0, |_| {
-    ln_at_least(count, rate, log_rate).1
-});
-
-/// ln P(X ≥ `count`) and its slopes. A rate that is about to underflow is taken by its logarithm.
-fn ln_at_least(count: f64, rate: f64, log_rate: f64) -> (f64, [f64; 3]) {
-    if rate < 1e-100 && count > 0.0 {
-        return (count * log_rate - libm::lgamma(count + 1.0), [0.0, 0.0, count]);
+dual!(
+    /// ln P(X ≥ `count`). A rate that is about to underflow is taken by its logarithm.
+    LN_AT_LEAST, cost 800, |count, rate, log_rate| if rate < 1e-100 && count > 0.0 {
+        Dual::argument(log_rate, 2) * count - libm::lgamma(count + 1.0)
+    } else {
+        ln_gamma_tails(count, rate)[0]
     }
-    let [tail, _] = ln_gamma_tails(count, rate);
-    (tail.0, tail.1)
-}
+);
 
 impl Family for Poisson {
     fn name(&self) -> String {

@@ -6,8 +6,9 @@ use super::family::*;
 use super::variates;
 use crate::math::dual::Dual;
 use crate::math::incomplete::ln_beta_cdf;
+use crate::math::scalar::Scalar;
 use crate::math::special::{ln_one_minus_exp, ln_rising};
-use crate::model::kernel::{scalar, vectorised};
+use crate::model::kernel::{dual, vectorised};
 
 /// Student's t distribution with these degrees of freedom, location and scale.
 pub fn student_t<'m>(
@@ -28,7 +29,7 @@ pub fn cauchy<'m>(
 
 vectorised!(
     /// The degrees are kept apart from the scale, so that the predictor does not move with them.
-    LN_ONE_PLUS_SQUARE: LocationScale, |x, location, inverse_scale, inverse_degrees| {
+    LN_ONE_PLUS_SQUARE: LocationScale, cost 6, |x, location, inverse_scale, inverse_degrees| {
         let z = (x - location) * inverse_scale;
         let excess = z * z * inverse_degrees;
         let damped = z / (excess + 1.0);
@@ -38,19 +39,29 @@ vectorised!(
     }
 );
 
-scalar!(LN_CDF, |z, degrees| ln_cdf(z, degrees).0, |_| ln_cdf(z, degrees).1);
+dual!(LN_CDF, cost 1500, |z, degrees| ln_cdf(z, degrees));
+dual!(LN_CAUCHY_CDF, cost 100, |z| {
+    let tail = z.abs().recip().atan() / PI;
+    let (chance, value) = if z < 0.0 { (tail, tail.ln()) } else { (1.0 - tail, (-tail).ln_1p()) };
+    Dual::argument(z, 0).chain(value, (PI * (chance + chance * z * z)).recip())
+});
 
-/// ln P(T ≤ z) and its slopes. P(|T| > |z|) is an incomplete beta function.
-fn ln_cdf(z: f64, degrees: f64) -> (f64, [f64; 2]) {
+/// ln P(T ≤ z). P(|T| > |z|) is an incomplete beta function.
+fn ln_cdf<const N: usize>(z: f64, degrees: f64) -> Dual<N> {
     let half = 0.5 * degrees;
-    let Dual(both, [by_half, _, by_odds]) =
-        ln_beta_cdf(half, 0.5, degrees.ln() - 2.0 * z.abs().ln());
-    let (tail, by_degrees) = (both - LN_2, 0.5 * by_half + by_odds / degrees);
-    let value = if z < 0.0 { tail } else { ln_one_minus_exp(tail) };
+    let log_odds = degrees.ln() - 2.0 * z.abs().ln();
+    let value_given = |tail: f64| if z < 0.0 { tail } else { ln_one_minus_exp(tail) };
+    if N == 0 {
+        return value_given(ln_beta_cdf::<0>(half, 0.5, log_odds).0 - LN_2).into();
+    }
+    let Dual(both, [by_half, _, by_odds]) = ln_beta_cdf(half, 0.5, log_odds);
+    let tail = both - LN_2;
+    let value = value_given(tail);
     let density =
         ln_rising(half, 0.5) - 0.5 * (PI * degrees).ln() - (half + 0.5) * (z * z / degrees).ln_1p();
     let sign = if z < 0.0 { 1.0 } else { -(tail - value).exp() };
-    (value, [(density - value).exp(), sign * by_degrees])
+    let slopes = [(density - value).exp(), sign * (0.5 * by_half + by_odds / degrees)];
+    Dual(value, std::array::from_fn(|k| slopes[k]))
 }
 
 #[derive(Clone)]
@@ -79,6 +90,9 @@ impl Family for StudentT {
     fn log_tails<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Option<[Expr<'m>; 2]> {
         let [degrees, location, scale] = named(args);
         let z = (x - location) / scale;
+        if degrees.is(1.0) && degrees.len() == 1 {
+            return Some([z, -z].map(|z| Expr::apply(&LN_CAUCHY_CDF, &[z])));
+        }
         Some([z, -z].map(|z| z.with(&LN_CDF, degrees)))
     }
 

@@ -15,7 +15,7 @@ pub fn weibull<'m>(
 
 vectorised!(
     /// The part of a cumulative hazard that came while its logarithm rose by `growth`.
-    HAZARD_SINCE: Other, |ln_hazard, growth| {
+    HAZARD_SINCE: Other, cost 10, |ln_hazard, growth| {
         let (hazard, earlier) = (ln_hazard.exp(), (-growth).exp());
         let series = growth * ((growth * (growth * (-1.0 / 24.0) + 1.0 / 6.0) - 0.5) * growth + 1.0);
         let share = growth.if_less(growth.constant(1e-3), series, -earlier + 1.0);

@@ -1,9 +1,9 @@
 //! The general kernels. Those that serve one distribution are in its file.
 
-use super::{scalar, vectorised};
-use crate::math::elementary::Real;
+use super::{dual, scalar, vectorised};
+use crate::math::elementary::{Real, exp_m1, ln_one_minus_exp};
 use crate::math::incomplete::{ln_beta_cdf, ln_gamma_tails, ln_scaled_gamma_upper};
-use crate::math::special::{self, LN_SQRT_TAU, digamma};
+use crate::math::{gamma, normal, special};
 
 /// `value`, or NaN if `a` or `b` is: a comparison must not hide that something went wrong.
 #[inline(always)]
@@ -41,17 +41,17 @@ vectorised!(ABS: Abs, |x| {
     let (one, zero) = truth_values(x);
     (x.magnitude(), [x.if_negative(-one, x.if_equal(zero, zero, one))])
 });
-vectorised!(EXP: Exp, |x| {
+vectorised!(EXP: Exp, cost 6, |x| {
     let value = x.exp();
     (value, [value])
 });
-vectorised!(LN: Ln, |x| (x.ln(), [unless_zero(x, x.reciprocal())]));
-vectorised!(LN_ONE_MINUS: LnOneMinus, |x| ((-x).ln_1p(), [unless_zero(x - 1.0, (x - 1.0).reciprocal())]));
-vectorised!(LOGISTIC: Logistic, |x| {
+vectorised!(LN: Ln, cost 6, |x| (x.ln(), [unless_zero(x, x.reciprocal())]));
+vectorised!(LN_ONE_MINUS: LnOneMinus, cost 6, |x| ((-x).ln_1p(), [unless_zero(x - 1.0, (x - 1.0).reciprocal())]));
+vectorised!(LOGISTIC: Logistic, cost 6, |x| {
     let (share, rest, _) = x.logistic_parts();
     (share, [share * rest])
 });
-vectorised!(LOG_ADD_EXP: LogAddExp, |a, b| {
+vectorised!(LOG_ADD_EXP: LogAddExp, cost 6, |a, b| {
     // Equal infinities have no difference.
     let (share, rest, excess) = a.if_equal(b, a.constant(0.0), a - b).logistic_parts();
     (a.if_less(b, b, a) + excess, [share, rest])
@@ -97,7 +97,7 @@ vectorised!(
 );
 vectorised!(
     /// [`GAUSSIAN`] with the mean a·b + c.
-    GAUSSIAN_ON_LINE: Other, |x, a, b, c, inverse_scale| {
+    GAUSSIAN_ON_LINE: Other, cost 2, |x, a, b, c, inverse_scale| {
         let gap = x - a.times_plus(b, c);
         let z = gap * inverse_scale;
         let pull = z * inverse_scale;
@@ -105,24 +105,49 @@ vectorised!(
     }
 );
 
-scalar!(POW, |base, exponent| base.powf(exponent), |value| [
-    match base == 0.0 {
-        true => f64::from(exponent == 1.0),
-        false => unless_zero(exponent, exponent * base.powf(exponent - 1.0)),
-    },
-    unless_zero(base, unless_zero(value, value * base.ln())),
-]);
-scalar!(EXP_M1, |x| x.exp_m1(), |_| [x.exp()]);
-scalar!(LN_ONE_MINUS_EXP, |x| special::ln_one_minus_exp(x), |_| [unless_zero(
-    x,
-    -1.0 / (-x).exp_m1()
-)]);
-scalar!(
+vectorised!(POW: Other, cost 14, |base, exponent| {
+    let (one, zero) = truth_values(base);
+    let value = base.power(exponent);
+    let by_base = unless_zero(exponent, exponent * base.power(exponent - 1.0));
+    let by_exponent = unless_zero(base, unless_zero(value, value * base.ln()));
+    (value, [base.if_equal(zero, exponent.if_equal(one, one, zero), by_base), by_exponent])
+});
+vectorised!(EXP_M1: Other, cost 8, |x| {
+    let (value, slope) = exp_m1(x);
+    (value, [slope])
+});
+vectorised!(LN_ONE_MINUS_EXP: Other, cost 12, |x| {
+    let (value, slope) = ln_one_minus_exp(x);
+    (value, [unless_zero(x, slope)])
+});
+vectorised!(
     /// ln(1 − exp(−eˣ)), which is x itself long before eˣ underflows.
-    LN_GUMBEL_CDF,
-    |x| if x < -40.0 { x } else { special::ln_one_minus_exp(-x.exp()) },
-    |value| [(x - x.exp() - value).exp().max(0.0)]
+    LN_GUMBEL_CDF: Other, cost 16, |x| {
+        let rate = x.exp();
+        let (value, slope) = ln_one_minus_exp(-rate);
+        let far = x.constant(-40.0);
+        (x.if_less(far, x, value), [x.if_less(far, x.constant(1.0), unless_zero(slope, -slope * rate))])
+    }
 );
+vectorised!(TANH: Other, cost 8, |x| {
+    let (excess, power) = exp_m1(x.magnitude() * -2.0);
+    let inverse = (power + 1.0).reciprocal();
+    (x.if_negative(excess, -excess) * inverse, [power * inverse * inverse * 4.0])
+});
+vectorised!(LN_GAMMA: Other, cost 14, |x| {
+    let (value, slope) = x.ln_gamma();
+    (value, [slope])
+});
+vectorised!(LN_RISING: Other, cost 28, |a, n| gamma::ln_rising(a, n));
+vectorised!(NORMAL_CDF: Other, cost 10, |x| {
+    let (value, slope) = normal::cdf(x);
+    (value, [slope])
+});
+vectorised!(LN_NORMAL_CDF: Other, cost 14, |x| {
+    let (value, slope) = normal::ln_cdf(x);
+    (value, [slope])
+});
+
 scalar!(SIN, |x| x.sin(), |_| [x.cos()]);
 scalar!(COS, |x| x.cos(), |_| [-x.sin()]);
 scalar!(TAN, |x| x.tan(), |value| [1.0 + value * value]);
@@ -134,16 +159,9 @@ scalar!(ATAN2, |y, x| y.atan2(x), |_| match x.hypot(y) {
 });
 scalar!(SINH, |x| x.sinh(), |_| [x.cosh()]);
 scalar!(COSH, |x| x.cosh(), |_| [x.sinh()]);
-scalar!(TANH, |x| x.tanh(), |_| [x.cosh().powi(-2)]);
 scalar!(FLOOR, |x| x.floor(), |_| [0.0]);
-scalar!(LN_GAMMA, |x| libm::lgamma(x), |_| [digamma(x)]);
-scalar!(LN_RISING, |a, n| special::ln_rising(a, n), |_| special::ln_rising_slopes(a, n));
-scalar!(NORMAL_CDF, |x| special::normal_cdf(x), |_| [(-0.5 * x * x - LN_SQRT_TAU).exp()]);
-scalar!(LN_NORMAL_CDF, |x| special::ln_normal_cdf(x).0, |_| [special::ln_normal_cdf(x).1]);
-scalar!(LN_GAMMA_LOWER, |a, x| ln_gamma_tails(a, x)[0].0, |_| ln_gamma_tails(a, x)[0].1);
-scalar!(LN_GAMMA_UPPER, |a, x| ln_gamma_tails(a, x)[1].0, |_| ln_gamma_tails(a, x)[1].1);
-scalar!(LN_SCALED_GAMMA_UPPER, |a, x| ln_scaled_gamma_upper(a, x).0, |_| ln_scaled_gamma_upper(
-    a, x
-)
-.1);
-scalar!(LN_BETA_CDF, |a, b, odds| ln_beta_cdf(a, b, odds).0, |_| ln_beta_cdf(a, b, odds).1);
+
+dual!(LN_GAMMA_LOWER, cost 800, |a, x| ln_gamma_tails(a, x)[0]);
+dual!(LN_GAMMA_UPPER, cost 800, |a, x| ln_gamma_tails(a, x)[1]);
+dual!(LN_SCALED_GAMMA_UPPER, cost 800, |a, x| ln_scaled_gamma_upper(a, x));
+dual!(LN_BETA_CDF, cost 1500, |a, b, odds| ln_beta_cdf(a, b, odds));

@@ -44,14 +44,32 @@ impl Loops {
 }
 
 impl Call {
+    /// The slots of a result. A kernel without loops is costly, so it keeps each element's slopes after the values.
+    pub fn room(kernel: &Kernel, operands: usize, len: usize) -> usize {
+        if kernel.loops.is_some() { len } else { len * (1 + operands) }
+    }
+
+    fn operand_count(&self) -> usize {
+        self.operands.iter().take_while(|operand| operand.len > 0).count()
+    }
+
     /// Stores the result.
     #[inline]
-    pub fn forward(&self, values: &mut [f64]) {
+    pub fn forward(&self, values: &mut [f64], with_slopes: bool) {
         let (values, out) = values.split_at_mut(self.out);
-        if self.kernel.loops.as_ref().and_then(|loops| (loops.forward)(self, values, out)).is_none()
-        {
-            for (index, out) in out[..self.len].iter_mut().enumerate() {
-                *out = (self.kernel.value)(self.arguments(values, index));
+        match &self.kernel.loops {
+            Some(loops) if (loops.forward)(self, values, out).is_some() => {}
+            None if with_slopes => {
+                let (out, kept) = out.split_at_mut(self.len);
+                let slopes = kept.chunks_mut(self.operand_count());
+                for (index, (out, slopes)) in out.iter_mut().zip(slopes).enumerate() {
+                    *out = (self.kernel.value_and_slopes)(self.arguments(values, index), slopes);
+                }
+            }
+            _ => {
+                for (index, out) in out[..self.len].iter_mut().enumerate() {
+                    *out = (self.kernel.value)(self.arguments(values, index));
+                }
             }
         }
     }
@@ -75,12 +93,18 @@ impl Call {
 
     fn pull(&self, values: &[f64], adjoints: &mut [f64], index: usize, weight: Option<f64>) -> f64 {
         let seed = weight.unwrap_or_else(|| adjoints[self.out + index]);
-        let arguments = self.arguments(values, index);
         if seed == 0.0 {
-            return (self.kernel.value)(arguments);
+            return weight.map_or(0.0, |_| (self.kernel.value)(self.arguments(values, index)));
         }
         let mut slopes = [0.0; ARITY];
-        let value = (self.kernel.value_and_slopes)(arguments, &mut slopes);
+        let value = if weight.is_none() && self.kernel.loops.is_none() {
+            let count = self.operand_count();
+            slopes[..count]
+                .copy_from_slice(&values[self.out + self.len + index * count..][..count]);
+            values[self.out + index]
+        } else {
+            (self.kernel.value_and_slopes)(self.arguments(values, index), &mut slopes)
+        };
         for (operand, slope) in self.operands.iter().zip(slopes).filter(|(x, _)| x.active) {
             adjoints[operand.slot + index.min(operand.len - 1)] += seed * slope;
         }

@@ -22,6 +22,8 @@ pub(super) struct Kernel {
     pub value_and_slopes: fn(Arguments, &mut [f64]) -> f64,
     /// `None` where a vector is worked one element at a time.
     pub loops: Option<Loops>,
+    /// The rough operations for one element.
+    pub cost: usize,
 }
 
 /// The kernels that simplification or the scalar tape know something about.
@@ -77,9 +79,10 @@ pub(super) fn resized<const FROM: usize, const TO: usize>(values: [f64; FROM]) -
 }
 
 impl Kernel {
-    pub const fn vectorised<F: Formula<N>, const N: usize>(code: Code) -> Self {
+    pub const fn vectorised<F: Formula<N>, const N: usize>(code: Code, cost: usize) -> Self {
         Self {
             code,
+            cost,
             value: |x| F::evaluate(resized(x)).0,
             value_and_slopes: |x, out| {
                 let (value, slopes) = F::evaluate(resized(x));
@@ -93,8 +96,12 @@ impl Kernel {
 
 /// Defines a SIMD kernel by a formula on [`Real`](crate::math::elementary::Real) numbers that
 /// gives `(value, [slope by each argument])`.
+/// Its cost is that of plain arithmetic unless another is given.
 macro_rules! vectorised {
     ($(#[$doc:meta])* $name:ident: $code:ident, |$($x:ident),+| $formula:expr) => {
+        vectorised!($(#[$doc])* $name: $code, cost 1, |$($x),+| $formula);
+    };
+    ($(#[$doc:meta])* $name:ident: $code:ident, cost $cost:literal, |$($x:ident),+| $formula:expr) => {
         $(#[$doc])*
         pub(in crate::model) static $name: $crate::model::kernel::Kernel = {
             use $crate::model::kernel::{Code, Formula, Kernel};
@@ -106,7 +113,7 @@ macro_rules! vectorised {
                     $formula
                 }
             }
-            Kernel::vectorised::<Function, N>(Code::$code)
+            Kernel::vectorised::<Function, N>(Code::$code, $cost)
         };
     };
 }
@@ -128,7 +135,34 @@ macro_rules! scalar {
                     value
                 },
                 loops: None,
+                cost: 60,
             };
     };
 }
 pub(super) use scalar;
+
+/// Defines a kernel by a function that gives its value with N slopes, as a [`Dual`](crate::math::dual::Dual).
+macro_rules! dual {
+    ($(#[$doc:meta])* $name:ident, cost $cost:literal, |$($x:ident),+| $formula:expr) => {
+        $(#[$doc])*
+        pub(in crate::model) static $name: $crate::model::kernel::Kernel = {
+            use $crate::math::dual::Dual;
+            use $crate::model::kernel::{Arguments, Code, Kernel};
+            fn evaluate<const N: usize>([$($x),+, ..]: Arguments) -> Dual<N> {
+                $formula
+            }
+            Kernel {
+                code: Code::Other,
+                value: |x| evaluate::<0>(x).0,
+                value_and_slopes: |x, out| {
+                    let Dual(value, slopes) = evaluate::<{ [$(stringify!($x)),+].len() }>(x);
+                    out[..slopes.len()].copy_from_slice(&slopes);
+                    value
+                },
+                loops: None,
+                cost: $cost,
+            }
+        };
+    };
+}
+pub(super) use dual;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::tape::Instruction;
-use super::{Load, Part, Pass, Plan, Step, Weighted, terms, tiles};
+use super::{Load, Part, Pass, Plan, Step, Weighted, branches, terms, tiles};
 use crate::math::order::sorted_by;
 use crate::math::vector::LANES;
 use crate::model::Inputs;
@@ -32,7 +32,11 @@ struct Compiler<'g> {
 impl Plan {
     /// The plan that sums all elements of `terms` and computes `outputs`.
     pub fn new(mut graph: Graph, terms: &[(Id, Part)], outputs: &[Id]) -> Self {
-        let terms = terms::split(&mut graph, terms);
+        let roots = Vec::from_iter(terms.iter().map(|&(id, _)| id).chain(outputs.iter().copied()));
+        let roots = branches::separate(&mut graph, &roots);
+        let outputs = &roots[terms.len()..];
+        let terms = Vec::from_iter(roots.iter().zip(terms).map(|(&id, &(_, part))| (id, part)));
+        let terms = terms::split(&mut graph, &terms);
         let one = graph.number(1.0);
         let mut compiler = Compiler {
             graph: &graph,
@@ -270,7 +274,7 @@ impl Compiler<'_> {
                     self.plan.slots = self.plan.slots.max(place.slot + len.next_multiple_of(LANES));
                 }
             }
-            let (out, active) = self.allocate(id, args, len);
+            let (out, active) = self.allocate(id, args, Call::room(kernel, args.len(), len));
             let call = Call { kernel, operands: self.operands(args), len, out };
             return self.push(Step::Map(Box::new(call)), active);
         }

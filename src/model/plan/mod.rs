@@ -1,5 +1,6 @@
 //! A graph compiled to a list of steps on one buffer, and the sweeps forwards and backwards.
 
+mod branches;
 mod cells;
 mod compile;
 mod function;
@@ -10,7 +11,7 @@ mod tiles;
 
 use std::sync::Arc;
 
-use super::kernel::{Call, Code};
+use super::kernel::Call;
 use super::values::Place;
 use super::{Adjoints, Inputs, Operation, Shape};
 use crate::math::vector::{LANES, add_scaled, sum};
@@ -248,29 +249,12 @@ impl Plan {
 
 impl Pass {
     fn cost(&self) -> usize {
-        let of_call = |call: &Call| {
-            let is_dear = matches!(
-                call.kernel.code,
-                Code::Exp
-                    | Code::Ln
-                    | Code::Logistic
-                    | Code::LogAddExp
-                    | Code::LocationScale
-                    | Code::Trials
-                    | Code::Other
-            );
-            20 + call.len
-                * if call.kernel.loops.is_none() {
-                    60
-                } else if is_dear {
-                    6
-                } else {
-                    1
-                }
-        };
+        let of_call = |call: &Call| 20 + call.len * call.kernel.cost;
         let steps = self.steps.iter().map(|(step, _)| match step {
             Step::Tape(tape) => 10 * tape.len(),
-            Step::Map(call) => 2 * of_call(call),
+            // A SIMD loop works its formula again on the way back.
+            Step::Map(call) if call.kernel.loops.is_some() => 2 * of_call(call),
+            Step::Map(call) => of_call(call),
             Step::Move { from, .. } => 3 * from.len(),
             Step::Repeat { runs, .. } | Step::Stretches { runs, .. } => {
                 runs.iter().map(|run| 10 + run.1 as usize / 2).sum()
@@ -303,7 +287,7 @@ impl Pass {
         for (step, _) in &self.steps {
             match step {
                 Step::Tape(tape) => tape::forward(tape, values, with_slopes),
-                Step::Map(call) => call.forward(values),
+                Step::Map(call) => call.forward(values, with_slopes),
                 Step::Move { from, out } => {
                     let (earlier, out) = values.split_at_mut(*out);
                     out.iter_mut().zip(from).for_each(|(out, &slot)| *out = earlier[slot as usize]);

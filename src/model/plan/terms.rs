@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::{Part, Weighted, cells, regression};
 use crate::model::arrays::Sum;
-use crate::model::graph::{Graph, Id, Op};
+use crate::model::graph::{Graph, Id, Indices, Op};
 use crate::model::kernel::{self, Code};
 
 /// From this many on, scalar terms of one kernel are faster as one vector term.
@@ -50,6 +50,11 @@ fn summands(graph: &Graph, id: Id) -> Option<Vec<(Id, f64)>> {
         (op, _) if *op == Op::Join || op.is::<Sum>() => {
             Some(node.args.iter().map(|&arg| (arg, 1.0)).collect())
         }
+        (Op::Gather(indices), _)
+            if is_permutation(indices, node.len(), graph[node.args[0]].len()) =>
+        {
+            Some(vec![(node.args[0], 1.0)])
+        }
         (_, Code::Add) => Some(vec![share(0, 1.0), share(1, 1.0)]),
         (_, Code::Subtract) => Some(vec![share(0, 1.0), share(1, -1.0)]),
         (_, Code::Multiply | Code::Weighted) => {
@@ -57,6 +62,15 @@ fn summands(graph: &Graph, id: Id) -> Option<Vec<(Id, f64)>> {
         }
         _ => None,
     }
+}
+
+/// Whether so many indices take each of the elements of a `source` once.
+fn is_permutation(indices: &Indices, count: usize, source: usize) -> bool {
+    if count != source {
+        return false;
+    }
+    let mut is_taken = vec![false; count];
+    (0..count).all(|k| !std::mem::replace(&mut is_taken[indices.get(k)], true))
 }
 
 /// Σ s·xᵢ = s·Σ xᵢ for data x, which turns them into their sufficient statistic.

@@ -35,7 +35,7 @@ impl Plan {
         (values, adjoints, chunks): Buffers,
     ) {
         let add = |tile: &Pass, sum: &mut Sum, values: &mut [f64], adjoints: &mut [f64]| {
-            tile.forward(values, false);
+            tile.forward(values, with_gradient);
             if with_gradient {
                 adjoints[self.shared..tile.end].fill(0.0);
             }
