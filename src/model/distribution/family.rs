@@ -223,6 +223,14 @@ impl dyn Family {
 
     /// ln P(X ≤ x) and ln P(X > x) at any x.
     pub(super) fn guarded_log_tails<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> [Expr<'m>; 2] {
+        let support = self.support(args);
+        // Up to the least count there is only that count, as for a hurdle. Constants would be folded
+        // before the logarithms could be simplified, and might underflow.
+        let varies = args.iter().any(|arg| arg.constant().is_none());
+        if varies && support.set == Set::Integer && x.equals(support.bounds(x)[0]).is(1.0) {
+            let least = self.log_density(x, args);
+            return [least, least.exp().ln_one_minus()];
+        }
         self.guard_tails(x, args, x.lift(0.0), &|x| {
             self.log_tails(x, args).unwrap_or_else(|| {
                 let name = self.name();

@@ -111,6 +111,8 @@ impl Graph {
         Some(match function.code {
             Code::Add | Code::Subtract if is(b, 0.0) => a,
             Code::Add if is(a, 0.0) => b,
+            Code::Subtract if test.is_some_and(|x| x.iter().all(|&x| x == 0.0)) => self.negate(b),
+            _ if *function == kernel::LN_RISING && is(b, 0.0) => b,
             // What is left of a predictor's origin once its mark is dropped.
             Code::Add if self[a].code() == Code::Subtract && self[a].args[1] == b => {
                 self[a].args[0]
