@@ -1,5 +1,6 @@
 //! Linear algebra.
 
+use super::with_width;
 use crate::math::cholesky::{cholesky, cholesky_pull_back};
 use crate::math::product::{View, multiply_add};
 use crate::math::triangular;
@@ -15,6 +16,12 @@ fn is_blocked(inputs: &Inputs) -> bool {
     inputs.shape(0).rows() >= 8 && inputs[1].len() > inputs.shape(0).width()
 }
 
+/// The size of the right factor if it is a small square, as the Cholesky factor of varying slopes is.
+fn small_square(inputs: &Inputs) -> Option<usize> {
+    let size = inputs.shape(0).width();
+    (size <= 5 && inputs[1].len() == size * size).then_some(size)
+}
+
 impl Operation for Product {
     fn cost(&self, inputs: &Inputs) -> usize {
         inputs.shape(0).rows() * inputs.shape(1).len() / 4
@@ -23,6 +30,16 @@ impl Operation for Product {
     fn forward(&self, inputs: &Inputs, result: &mut [f64]) {
         let (a, b, inner) = (&inputs[0], &inputs[1], inputs.shape(0).width());
         let columns = b.len() / inner;
+        if let Some(size) = small_square(inputs) {
+            return with_width!(size = size => {
+                let b = &b[..size * size];
+                for (row, out) in a.chunks_exact(size).zip(result.chunks_exact_mut(size)) {
+                    for j in 0..size {
+                        out[j] = (0..size).map(|k| row[k] * b[k * size + j]).sum();
+                    }
+                }
+            });
+        }
         if is_blocked(inputs) {
             result.fill(0.0);
             return multiply_add(1.0, View::new(a, inner), View::new(b, columns), result, columns);
@@ -40,6 +57,24 @@ impl Operation for Product {
     fn pull_back(&self, inputs: &Inputs, _: &[f64], seed: &mut [f64], to: &mut Adjoints) {
         let (a, b, inner) = (&inputs[0], &inputs[1], inputs.shape(0).width());
         let columns = b.len() / inner;
+        if let Some(size) = small_square(inputs) {
+            return with_width!(size = size => {
+                let b = &b[..size * size];
+                let by_rows = to.of(0).unwrap_or_default().chunks_exact_mut(size);
+                for (by_row, seed) in by_rows.zip(seed.chunks_exact(size)) {
+                    for k in 0..size {
+                        by_row[k] += (0..size).map(|j| seed[j] * b[k * size + j]).sum::<f64>();
+                    }
+                }
+                let Some(by_b) = to.of(1) else { return };
+                let by_b = &mut by_b[..size * size];
+                for (row, seed) in a.chunks_exact(size).zip(seed.chunks_exact(size)) {
+                    for k in 0..size {
+                        add_scaled_inline(&mut by_b[k * size..], row[k], seed);
+                    }
+                }
+            });
+        }
         if is_blocked(inputs) {
             let (a, b, seed) =
                 (View::new(a, inner), View::new(b, columns), View::new(seed, columns));
@@ -134,19 +169,28 @@ pub(in crate::model) struct SolveLower;
 impl Operation for SolveLower {
     fn forward(&self, inputs: &Inputs, result: &mut [f64]) {
         result.copy_from_slice(&inputs[1]);
-        let rows = result.chunks_mut(inputs.shape(0).width());
-        rows.for_each(|row| triangular::solve_lower(&inputs[0], row));
+        with_width!(size = inputs.shape(0).width() => {
+            let lower = &inputs[0][..size * size];
+            for row in result.chunks_exact_mut(size) {
+                triangular::solve_lower(lower, row);
+            }
+        });
     }
 
     fn pull_back(&self, inputs: &Inputs, result: &[f64], seed: &mut [f64], to: &mut Adjoints) {
-        let size = inputs.shape(0).width();
-        seed.chunks_mut(size).for_each(|row| triangular::solve_lower_transposed(&inputs[0], row));
-        add_scaled_inline(to.of(1).unwrap_or_default(), 1.0, seed);
-        let Some(by_lower) = to.of(0) else { return };
-        for (seed, solution) in seed.chunks(size).zip(result.chunks(size)) {
-            for (i, seed) in seed.iter().enumerate() {
-                add_scaled_inline(&mut by_lower[i * size..], -seed, &solution[..=i]);
+        with_width!(size = inputs.shape(0).width() => {
+            let lower = &inputs[0][..size * size];
+            for row in seed.chunks_exact_mut(size) {
+                triangular::solve_lower_transposed(lower, row);
             }
-        }
+            add_scaled_inline(to.of(1).unwrap_or_default(), 1.0, seed);
+            let Some(by_lower) = to.of(0) else { return };
+            let by_lower = &mut by_lower[..size * size];
+            for (seed, solution) in seed.chunks_exact(size).zip(result.chunks_exact(size)) {
+                for i in 0..size {
+                    add_scaled_inline(&mut by_lower[i * size..], -seed[i], &solution[..=i]);
+                }
+            }
+        });
     }
 }

@@ -1,5 +1,6 @@
 //! Sums and their like, over each row of an array, and picking elements.
 
+use super::with_width;
 use crate::math::elementary::{exp_each, ln_each};
 use crate::math::vector::{add_scaled_inline, largest, sum};
 use crate::model::{Adjoints, Inputs, Operation};
@@ -45,14 +46,14 @@ pub(in crate::model) struct LogSumExp;
 
 /// Writes the softmax of each row, and ln Σ exp(x − its largest). The shares come from differences,
 /// which a huge total would have rounded away.
-fn shares_of(inputs: &Inputs, shares: &mut [f64], log_totals: &mut [f64]) {
-    let width = inputs.shape(0).width();
-    for (row, shares) in inputs[0].chunks(width).zip(shares.chunks_mut(width)) {
+#[inline(always)]
+fn shares_of(rows: &[f64], width: usize, shares: &mut [f64], log_totals: &mut [f64]) {
+    for (row, shares) in rows.chunks_exact(width).zip(shares.chunks_exact_mut(width)) {
         let top = largest(row);
         shares.iter_mut().zip(row).for_each(|(share, &x)| *share = below(x, top));
     }
     exp_each(shares);
-    for (shares, total) in shares.chunks_mut(width).zip(&mut *log_totals) {
+    for (shares, total) in shares.chunks_exact_mut(width).zip(&mut *log_totals) {
         *total = sum(shares);
         let inverse = total.recip();
         shares.iter_mut().for_each(|share| *share *= inverse);
@@ -63,7 +64,7 @@ fn shares_of(inputs: &Inputs, shares: &mut [f64], log_totals: &mut [f64]) {
 impl Operation for LogSumExp {
     fn forward(&self, inputs: &Inputs, result: &mut [f64]) {
         let (totals, shares) = result.split_at_mut(inputs.shape(0).rows());
-        shares_of(inputs, shares, totals);
+        shares_of(&inputs[0], inputs.shape(0).width(), shares, totals);
         let rows = inputs[0].chunks(inputs.shape(0).width());
         rows.zip(totals).for_each(|(row, total)| *total += largest(row));
     }
@@ -85,26 +86,34 @@ pub(in crate::model) struct LogSoftmax;
 
 impl Operation for LogSoftmax {
     fn forward(&self, inputs: &Inputs, result: &mut [f64]) {
-        let (width, (result, room)) =
-            (inputs.shape(0).width(), result.split_at_mut(inputs[0].len()));
+        let (result, room) = result.split_at_mut(inputs[0].len());
         let (shares, totals) = room.split_at_mut(result.len());
-        shares_of(inputs, shares, totals);
-        for ((row, out), total) in inputs[0].chunks(width).zip(result.chunks_mut(width)).zip(totals)
-        {
-            let top = largest(row);
-            out.iter_mut().zip(row).for_each(|(out, x)| *out = x - top - *total);
-        }
+        with_width!(width = inputs.shape(0).width() => {
+            shares_of(&inputs[0], width, shares, totals);
+            let rows = inputs[0].chunks_exact(width).zip(result.chunks_exact_mut(width));
+            for ((row, out), total) in rows.zip(totals) {
+                let top = largest(row);
+                out.iter_mut().zip(row).for_each(|(out, x)| *out = x - top - *total);
+            }
+        });
     }
 
     fn pull_back(&self, inputs: &Inputs, result: &[f64], seed: &mut [f64], to: &mut Adjoints) {
-        let (width, shares) = (inputs.shape(0).width(), &result[inputs[0].len()..]);
-        let rows = to.of(0).unwrap_or_default().chunks_mut(width).zip(shares.chunks(width));
-        for ((by_row, shares), seed) in rows.zip(seed.chunks(width)) {
-            let total = sum(seed);
-            for ((adjoint, share), seed) in by_row.iter_mut().zip(shares).zip(seed) {
-                *adjoint += if total == 0.0 { *seed } else { seed - total * share };
+        let shares = &result[inputs[0].len()..];
+        with_width!(width = inputs.shape(0).width() => {
+            let by_rows = to.of(0).unwrap_or_default().chunks_exact_mut(width);
+            let rows = by_rows.zip(shares.chunks_exact(width));
+            for ((by_row, shares), seed) in rows.zip(seed.chunks_exact(width)) {
+                let total = sum(seed);
+                for ((adjoint, share), seed) in by_row.iter_mut().zip(shares).zip(seed) {
+                    *adjoint += if total == 0.0 { *seed } else { seed - total * share };
+                }
             }
-        }
+        });
+    }
+
+    fn cost(&self, inputs: &Inputs) -> usize {
+        8 * inputs.shape(0).len()
     }
 
     fn room(&self, inputs: &Inputs) -> usize {
