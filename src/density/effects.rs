@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+pub(crate) use super::links::{Link, Links};
 use crate::math::table::Table;
 
 /// The column of the entries that multiply no effect.
@@ -134,6 +135,9 @@ pub(crate) struct Effects {
     pub elements: Vec<usize>,
     /// Rows of values that sum to zero. The last of each follows from the others, and is no effect.
     pub balanced: Vec<Range<usize>>,
+    pub links: Links,
+    /// Whether some rows are only the tangents of what the density reads.
+    pub is_linearised: bool,
     pub factors: Factors,
     pub states: Vec<State>,
     pub quadratics: Vec<Quadratic>,
@@ -144,7 +148,7 @@ pub(crate) struct Effects {
     pub probe: Box<dyn Probe>,
 }
 
-/// Evaluates the parts of a graph that a whitening needs.
+/// Evaluates the parts of a graph that a whitening needs. It takes [linked](Links::linked) values.
 pub(crate) trait Probe: Send + Sync {
     /// Writes the functions of the hyperparameters that factors are made of.
     fn leaves(&mut self, values: &[f64], leaves: &mut Vec<f64>);

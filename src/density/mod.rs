@@ -12,6 +12,7 @@ pub(crate) mod counts;
 pub(crate) mod data;
 pub(crate) mod effects;
 pub(crate) mod label;
+mod links;
 pub(crate) mod matching;
 mod meter;
 mod noisy;

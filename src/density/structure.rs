@@ -54,6 +54,9 @@ pub(crate) struct Hierarchy {
     pub scales: Vec<usize>,
     /// Whether the groups are squeezed together as a scale goes to 0, which makes a funnel as the model is written.
     pub has_neck: bool,
+    /// Whether distributions read the effects only through links of linear predictors. Given the
+    /// hyperparameters, only single effects can then have several modes.
+    pub is_regression: bool,
 }
 
 impl Hierarchy {
@@ -132,7 +135,9 @@ pub(crate) trait LatentEffects {
 
     /// The effects, if there is a hierarchy or there are many. The parameters at the places `left_out`
     /// are not among them.
-    fn effects(&self, left_out: &[usize]) -> Option<Effects>;
+    ///
+    /// Given some values as a `reference`, effects may have links, and predictors may be tangents there.
+    fn effects(&self, left_out: &[usize], reference: Option<&[f64]>) -> Option<Effects>;
 }
 
 /// Where the circle of each angle is cut.

@@ -205,7 +205,7 @@ impl<S: Simd> Real for f64x8<S> {
         if self.simd_lt(0.0).any_true() {
             for lane in 0..LANES {
                 if self[lane] < 0.0 {
-                    (value[lane], slope[lane]) = self[lane].ln_gamma();
+                    (value[lane], slope[lane]) = Real::ln_gamma(self[lane]);
                 }
             }
         }

@@ -172,8 +172,8 @@ impl LatentEffects for Model {
         self.definition.hierarchy()
     }
 
-    fn effects(&self, left_out: &[usize]) -> Option<Effects> {
-        self.definition.effects(left_out)
+    fn effects(&self, left_out: &[usize], reference: Option<&[f64]>) -> Option<Effects> {
+        self.definition.effects(left_out, reference)
     }
 }
 

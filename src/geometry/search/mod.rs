@@ -53,6 +53,8 @@ pub(crate) struct Search {
     pub has_gradient: bool,
     /// If so, a level ridge ends somewhere, however far out.
     pub has_proper_priors: bool,
+    /// If so, its modes are those of the hyperparameters' marginal or of single effects, which are looked for elsewhere.
+    pub is_regression: bool,
     /// The best place to start a chain so far, and the coordinates that climbs begin in.
     pub base: Candidate,
     pub frame: Gaussian,
@@ -81,6 +83,7 @@ impl Search {
         Ok(Self {
             has_gradient: target.has_gradient()?,
             has_proper_priors: false,
+            is_regression: false,
             base,
             frame: Gaussian::diagonal(scales),
             modes: Vec::new(),
@@ -97,9 +100,9 @@ impl Search {
         })
     }
 
-    /// Whether there are too many dimensions to fit modes.
+    /// Whether it only finds a good start, as there are too many dimensions to fit modes or no need to.
     pub fn is_large(&self) -> bool {
-        self.frame.dimension > LARGEST_DIMENSION
+        self.frame.dimension > LARGEST_DIMENSION || self.is_regression
     }
 
     /// Whether a climb has risen without end, as it does in the neck of a funnel.

@@ -140,7 +140,7 @@ mod tests {
             m.observe("counts", &x, poisson_log(f));
         })
         .unwrap();
-        let effects = model.structure().unwrap().latent().effects(&[]).unwrap();
+        let effects = model.structure().unwrap().latent().effects(&[], None).unwrap();
         let (stand_in, _) = StandIn::new(effects, f64::INFINITY).unwrap();
         assert!(stand_in.terms.len() + stand_in.shares.len() < 3 * POINTS * POINTS);
     }

@@ -13,7 +13,7 @@ use self::dense_rows::DenseRow;
 use self::long_rows::{LongRow, Stretch};
 use crate::control::must_stop;
 use crate::density::effects::{
-    Effects, Entry, Factors, MOST_PAIRS, OFFSET, Probe, Quadratic, Row, State, predict,
+    Effects, Entry, Factors, Links, MOST_PAIRS, OFFSET, Probe, Quadratic, Row, State, predict,
 };
 use crate::math::sparse::{Pattern, fill_reducing_order};
 use crate::math::table::Table;
@@ -51,6 +51,8 @@ pub(crate) struct StandIn {
     /// The index among the values of each effect.
     pub elements: Vec<usize>,
     pub balanced: Vec<Range<usize>>,
+    pub links: Links,
+    pub is_linearised: bool,
     pub predictors: Vec<Row>,
     /// See [`Effects::shapes`].
     pub shapes: Vec<usize>,
@@ -146,6 +148,8 @@ impl StandIn {
         let Effects {
             elements,
             balanced,
+            links: effect_links,
+            is_linearised,
             mut factors,
             mut states,
             quadratics,
@@ -249,6 +253,8 @@ impl StandIn {
         let stand_in = Self {
             elements: ordered,
             balanced,
+            links: effect_links,
+            is_linearised,
             predictors,
             shapes,
             factors,

@@ -3,10 +3,14 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use super::BoundDistribution;
 use super::family::*;
 
 use crate::math::variates::pick;
 use crate::model::Shape;
+
+/// The name of its first argument.
+const WEIGHTS: &str = "weights";
 
 /// A draw from one of `components`, picked with the probabilities `weights`: one vector, or a
 /// matrix with a row for each draw. The components may be of different families, but must all be
@@ -28,6 +32,13 @@ pub(super) fn blend<'m>(
     term: &dyn Fn(&dyn Family, &[Expr<'m>]) -> Expr<'m>,
 ) -> Option<Expr<'m>> {
     Some((family as &dyn Any).downcast_ref::<Mixture>()?.blend(args, term))
+}
+
+impl BoundDistribution {
+    /// Whether it is a mixture, however it is modified.
+    pub(in crate::model) fn is_mixture(&self) -> bool {
+        self.family.arguments().iter().any(|&(name, _)| name == WEIGHTS)
+    }
 }
 
 impl Mixture {
@@ -66,7 +77,7 @@ impl Family for Mixture {
 
     fn arguments(&self) -> Vec<(&'static str, Domain)> {
         let inner = self.0.iter().flat_map(|(family, _)| family.arguments());
-        [("weights", Domain::Simplex)].into_iter().chain(inner).collect()
+        [(WEIGHTS, Domain::Simplex)].into_iter().chain(inner).collect()
     }
 
     fn support<'m>(&self, args: &[Expr<'m>]) -> Support<'m> {

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap, HashMap, HashSet};
 
 use super::roles::{Role, pairings};
 use super::scaling::Scaling;
+use super::view::View;
 use crate::density::{Constraint, Hierarchy};
 use crate::model::definition::Definition;
 use crate::model::graph::{Id, Op};
@@ -37,7 +38,8 @@ impl Definition {
         if groups.is_empty() || scales.is_empty() {
             return None;
         }
-        let (_, roles) = self.roles(&scales);
+        let view = View::new(self, &[]);
+        let roles = self.roles(&view, &scales);
         let mut effects = Vec::new();
         for (place, (id, variable)) in self.inputs().enumerate() {
             let is_unbounded =
@@ -46,7 +48,9 @@ impl Definition {
                 effects.push(place);
             }
         }
-        Some(Hierarchy { groups: groups.into_iter().collect(), effects, scales, has_neck })
+        let is_regression = self.is_regression(&view, &roles);
+        let groups = groups.into_iter().collect();
+        Some(Hierarchy { groups, effects, scales, has_neck, is_regression })
     }
 
     /// The parameters whose prior has a spread or a shape that another one sets.

@@ -5,24 +5,27 @@
 
 mod groups;
 mod quadratics;
+mod regression;
 mod roles;
 mod rows;
 mod scaling;
 mod shifted;
 mod states;
+mod view;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use self::roles::Role;
+use self::roles::{Role, Roles};
 use self::rows::Rows;
 use self::shifted::Shifted;
+use self::view::View;
 use super::arrays::Product;
 use super::definition::Definition;
-use super::graph::{Id, Range};
+use super::graph::{Graph, Id, Range};
 use super::kernel;
 use super::plan::{Part, Plan, Workspace};
-use crate::density::effects::{Effects, MOST_PAIRS, Probe};
+use crate::density::effects::{Effects, Links, MOST_PAIRS, Probe};
 use crate::density::{Constraint, Variable};
 use crate::math::vector::add_scaled;
 
@@ -31,19 +34,41 @@ const FEWEST_VARYING: usize = 2;
 const FEWEST_FIXED: usize = 200;
 
 impl Definition {
-    /// The nodes of the density, and the role of each node.
-    fn roles(&self, left_out: &[usize]) -> (Vec<Id>, Vec<Role>) {
-        let terms = self.terms.iter().filter(|term| term.part != Part::Bounds);
-        let nodes = self.graph.ancestors(terms.map(|term| term.node));
-        let candidates = self.inputs().enumerate().filter(|(place, (id, variable))| {
-            matches!(
+    /// The roles in a view, where the parameters at the places `left_out` are no effects.
+    fn roles(&self, view: &View, left_out: &[usize]) -> Roles {
+        let mut candidates = HashSet::new();
+        for (place, variable) in self.parameters.variables().iter().enumerate() {
+            let (id, link) = view.inputs[place];
+            let is_linear = matches!(
                 variable.constraint,
                 Constraint::Real | Constraint::Interval(..) | Constraint::SumToZero
-            ) && !left_out.contains(place)
-                && nodes.binary_search(id).is_ok()
-        });
-        let roles = roles::assign(&self.graph, &nodes, candidates.map(|(_, (id, _))| id).collect());
-        (nodes, roles)
+            );
+            let is_used = view.nodes.binary_search(&id).is_ok();
+            if (is_linear || link.is_some()) && is_used && !left_out.contains(&place) {
+                candidates.insert(id);
+            }
+        }
+        Roles::assign(view, candidates)
+    }
+
+    /// The view in which only effects have links, and its roles.
+    fn linked_view(&self, left_out: &[usize]) -> (View, Roles) {
+        let mut links = self.links();
+        // Each round but the last takes a link away.
+        loop {
+            let view = View::new(self, &links);
+            let roles = self.roles(&view, left_out);
+            let mut is_settled = true;
+            for (link, &(id, _)) in links.iter_mut().zip(&view.inputs) {
+                if link.is_some() && roles[id] != Role::Affine {
+                    *link = None;
+                    is_settled = false;
+                }
+            }
+            if is_settled {
+                return (view, roles);
+            }
+        }
     }
 
     /// Each parameter and its node.
@@ -51,72 +76,107 @@ impl Definition {
         self.priors.iter().map(|&site| self.sites[site].value).zip(self.parameters.variables())
     }
 
-    pub(super) fn effects(&self, left_out: &[usize]) -> Option<Effects> {
-        let terms = Vec::from_iter(self.terms.iter().filter(|term| term.part != Part::Bounds));
-        let (nodes, roles) = self.roles(left_out);
-        let (mut inputs, mut elements, mut balanced) = (HashMap::new(), Vec::new(), Vec::new());
-        for (id, variable) in self.inputs().filter(|x| roles[x.0] == Role::Affine) {
+    pub(super) fn effects(&self, left_out: &[usize], reference: Option<&[f64]>) -> Option<Effects> {
+        let (view, roles) = match reference {
+            Some(_) => {
+                let (view, mut roles) = self.linked_view(left_out);
+                roles.linearise(&view);
+                (view, roles)
+            }
+            None => {
+                let view = View::new(self, &[]);
+                let roles = self.roles(&view, left_out);
+                (view, roles)
+            }
+        };
+        let mut inputs = HashMap::new();
+        let mut elements = Vec::new();
+        let mut balanced = Vec::new();
+        let mut links = Links::default();
+        for (&(id, link), variable) in view.inputs.iter().zip(self.parameters.variables()) {
+            if roles[id] != Role::Affine {
+                continue;
+            }
             let is_balanced = variable.constraint == Constraint::SumToZero;
             inputs.insert(id, (elements.len(), is_balanced));
             for (row, free) in variable.rows() {
                 elements.extend(row.clone().take(free.len()));
                 balanced.extend(is_balanced.then_some(row));
             }
+            if let Some(link) = link {
+                links.add(variable.values.clone(), link);
+            }
         }
-        let priors = terms.iter().filter(|term| term.part == Part::Prior).map(|term| term.node);
-        let varies = roles::meet_hyperparameters(&self.graph, &nodes, &roles, priors);
-        let fewest = if varies { FEWEST_VARYING } else { FEWEST_FIXED };
-        let is_all = elements.len() == self.parameters.dimension();
-        let is_dense =
-            nodes.iter().any(|&id| roles[id] == Role::Affine && self.is_dense_design(id));
-        if elements.len() < fewest || is_all || is_dense {
+        if !self.is_worth_whitening(&view, &roles, elements.len()) {
             return None;
         }
 
-        let mut rows = Rows::new(self.graph.clone(), roles, &nodes, &inputs, elements.len())?;
+        let View { graph, terms, nodes, .. } = view;
+        let is_linearised = !roles.linearised.is_empty();
+        let arguments = arguments_at(&graph, &roles, &links.linked(reference.unwrap_or_default()));
+        let mut rows = Rows::new(graph, roles, &nodes, &inputs, &arguments, elements.len())?;
         let (quadratics, opaque) =
-            quadratics::find(&mut rows, &Vec::from_iter(terms.iter().map(|x| x.node)))?;
+            quadratics::find(&mut rows, &Vec::from_iter(terms.iter().map(|&(id, _)| id)))?;
         let shifted = Shifted::new(&mut rows, &nodes, &opaque, self.parameters.len())?;
-        let moved =
-            terms.iter().filter_map(|term| Some((*shifted.copies.get(&term.node)?, term.part)));
-        let (moved, mut count) = (Vec::from_iter(moved), 0);
+        let moved = terms.iter().filter_map(|(id, part)| Some((*shifted.copies.get(id)?, *part)));
+        let moved = Vec::from_iter(moved);
+        let mut count = 0;
         let seeded = Vec::from_iter(rows.leaves.iter().map(|&id| {
             let (graph, start) = (&mut rows.graph, self.parameters.len() + count);
             let seeds = graph.input(start, graph[id].shape, Range::ALL, false);
             count += graph[id].len();
             (graph.map(&kernel::WEIGHTED, &[seeds, id]), Part::Prior)
         }));
-        let shapes = shifted.shapes(&rows.graph);
-        let model = self.with_terms(rows.graph, Vec::new());
+        let graph = &rows.graph;
         let plans = Arc::new([
-            model.compile(&[], &rows.leaves),
-            model.compile(&seeded, &[]),
-            model.compile(&moved, &[]),
+            graph.compile(&[], &rows.leaves),
+            graph.compile(&seeded, &[]),
+            graph.compile(&moved, &[]),
         ]);
-        let probe = Box::new(Plans { plans, count, ..Plans::default() });
         Some(Effects {
             elements,
             balanced,
+            links,
+            is_linearised,
+            shapes: shifted.shapes(graph),
             factors: rows.factors,
             states: rows.states,
             quadratics,
             predictors: shifted.predictors,
-            shapes,
-            probe,
+            probe: Box::new(Plans { plans, count, ..Plans::default() }),
         })
     }
 
-    /// Whether a node is a product with so many data that its rows are not worth writing out.
-    fn is_dense_design(&self, id: Id) -> bool {
-        let node = &self.graph[id];
-        let data = node
-            .args
-            .iter()
-            .filter(|_| node.op.is::<Product>())
-            .find_map(|&arg| self.graph[arg].constant());
-        let entries = data.map_or(0, |data| data.iter().filter(|&&x| x != 0.0).count());
-        entries / node.len() * entries > 2 * MOST_PAIRS
+    fn is_worth_whitening(&self, view: &View, roles: &Roles, effects: usize) -> bool {
+        let View { graph, terms, nodes, .. } = view;
+        let priors = terms.iter().filter(|x| x.1 == Part::Prior).map(|&(id, _)| id);
+        let varies = roles::meet_hyperparameters(graph, nodes, roles, priors);
+        let fewest = if varies { FEWEST_VARYING } else { FEWEST_FIXED };
+        let is_dense =
+            nodes.iter().any(|&id| roles[id] == Role::Affine && is_dense_design(graph, id));
+        effects >= fewest && effects < self.parameters.dimension() && !is_dense
     }
+}
+
+/// The arguments of each linearised node at the `reference`.
+fn arguments_at(graph: &Graph, roles: &Roles, reference: &[f64]) -> HashMap<Id, Vec<f64>> {
+    let args = roles.linearised.iter().flat_map(|&id| graph[id].args.iter().copied());
+    let args = Vec::from_iter(args);
+    if args.is_empty() {
+        return HashMap::new();
+    }
+    let plan = graph.compile(&[], &args);
+    let workspace = &mut Workspace::default();
+    args.into_iter().zip(plan.outputs(workspace, reference).map(<[f64]>::to_vec)).collect()
+}
+
+/// Whether a node is a product with so many data that its rows are not worth writing out.
+fn is_dense_design(graph: &Graph, id: Id) -> bool {
+    let node = &graph[id];
+    let data =
+        node.args.iter().filter(|_| node.op.is::<Product>()).find_map(|&arg| graph[arg].constant());
+    let entries = data.map_or(0, |data| data.iter().filter(|&&x| x != 0.0).count());
+    entries / node.len() * entries > 2 * MOST_PAIRS
 }
 
 /// The plans for the leaves, for their gradient and for the scores.

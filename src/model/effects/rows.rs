@@ -2,14 +2,14 @@
 
 use std::collections::HashMap;
 
-use super::roles::Role;
+use super::roles::{Role, Roles};
 use crate::control::must_stop;
 use crate::density::effects::{Entry, Factor, Factors, OFFSET, ONE, Row, State};
 use crate::math::order::sorted_by;
 use crate::model::Shape;
 use crate::model::arrays::{CumulativeSum, Product, SolveLower, Sum, SumBy};
 use crate::model::graph::{Graph, Id, Op};
-use crate::model::kernel::{self, Code};
+use crate::model::kernel::{self, Arguments, Code};
 
 /// The most entries of all rows together.
 const MOST_ENTRIES: usize = 30_000_000;
@@ -23,7 +23,7 @@ const CHAIN: u8 = 3;
 
 pub(super) struct Rows {
     pub graph: Graph,
-    pub roles: Vec<Role>,
+    roles: Roles,
     pub factors: Factors,
     /// The nodes whose elements are the leaves, and where each one's begin.
     pub leaves: Vec<Id>,
@@ -46,12 +46,13 @@ pub(super) struct Column {
 
 impl Rows {
     /// Those of all affine nodes. `inputs` gives the first column of each array of effects, and whether
-    /// its rows sum to zero.
+    /// its rows sum to zero. Linearised nodes get their tangents at these `arguments`.
     pub fn new(
         graph: Graph,
-        roles: Vec<Role>,
+        roles: Roles,
         nodes: &[Id],
         inputs: &HashMap<Id, (usize, bool)>,
+        arguments: &HashMap<Id, Vec<f64>>,
         count: usize,
     ) -> Option<Self> {
         let (mut uses, mut chains) = (vec![0_u32; graph.len()], vec![0_u8; graph.len()]);
@@ -69,6 +70,9 @@ impl Rows {
             let mut own = match inputs.get(&id) {
                 Some(&(first, false)) => (first..first + node.len()).map(unit).collect(),
                 Some(&(first, true)) => rows.balanced(first, node.shape)?,
+                None if rows.roles.linearised.binary_search(&id).is_ok() => {
+                    rows.tangents(id, arguments)?
+                }
                 None => rows.of_operation(id)?,
             };
             if let [row] = &mut own[..] {
@@ -112,7 +116,7 @@ impl Rows {
     }
 
     pub fn role(&self, id: Id) -> Role {
-        self.roles.get(id).copied().unwrap_or(Role::Free)
+        self.roles[id]
     }
 
     /// The row of an element of a node that is affine or free. A single number is broadcast.
@@ -194,6 +198,30 @@ impl Rows {
     pub fn afford(&mut self, row: Row) -> Option<Row> {
         self.entries += row.len() + 1;
         (self.entries <= MOST_ENTRIES && !must_stop()).then_some(row)
+    }
+
+    /// Those of an elementwise function's first-order expansion.
+    fn tangents(&mut self, id: Id, arguments: &HashMap<Id, Vec<f64>>) -> Option<Vec<Row>> {
+        let node = self.graph[id].clone();
+        let Op::Map(kernel) = node.op else { return None };
+        let mut rows = Vec::new();
+        for k in 0..node.len() {
+            let mut at = Arguments::default();
+            for (x, arg) in at.iter_mut().zip(&node.args) {
+                *x = arguments[arg][k.min(arguments[arg].len() - 1)];
+            }
+            let mut slopes = Arguments::default();
+            let mut offset = (kernel.value_and_slopes)(at, &mut slopes);
+            let mut row = Row::new();
+            for (place, &arg) in node.args.iter().enumerate() {
+                if self.graph[arg].constant().is_none() {
+                    row = plus(row, slopes[place], &self.row(arg, k));
+                    offset -= slopes[place] * at[place];
+                }
+            }
+            rows.push(self.afford(plus(row, 1.0, &[Entry::number(offset)]))?);
+        }
+        Some(rows)
     }
 
     fn of_operation(&mut self, id: Id) -> Option<Vec<Row>> {

@@ -129,6 +129,7 @@ impl Graph {
                 let opposite = self.negate(self[b].args[0]);
                 self.map(&kernel::LOGISTIC, &[opposite])
             }
+            Code::Subtract => self.log_odds_of(a, b)?,
             Code::Max if first.lower >= second.upper && self[b].constant().is_some() => a,
             Code::Min if first.upper <= second.lower && self[b].constant().is_some() => a,
             Code::Less if first.upper < second.lower => self.number(1.0),
@@ -140,6 +141,17 @@ impl Graph {
             Code::LnOneMinus => self.exact_logarithm(a, Tail::Upper, DEPTH)?,
             _ => return None,
         })
+    }
+
+    /// x, if the nodes are ln logistic(x) and ln logistic(−x).
+    fn log_odds_of(&self, chance: Id, risk: Id) -> Option<Id> {
+        let [opposite, x] = [chance, risk].map(|id| {
+            let softplus = &self[self.negated(id)?];
+            let is_softplus =
+                softplus.code() == Code::LogAddExp && self[softplus.args[1]].number() == Some(0.0);
+            is_softplus.then(|| softplus.args[0])
+        });
+        x.filter(|&x| opposite.and_then(|id| self.negated(id)) == Some(x))
     }
 
     /// x, if the node is −x.

@@ -79,9 +79,9 @@ impl Pilots {
                 guard(|| start_at(&fit.typical().position, &first.0, density, &run.sampler, rng))?;
             return Ok(Self::alone(Pilot::new(start, None, failed_attempts, search, run)));
         }
-        let others = ignore_errors(
-            view.with(density, |target| search.other_basins(target, 2 * MOST_PILOTS)),
-        )?;
+        // The climbs of a regression end at different depths of one funnel.
+        let most = if search.is_regression { 1 } else { 2 * MOST_PILOTS };
+        let others = ignore_errors(view.with(density, |target| search.other_basins(target, most)))?;
         // Up to half of the pilots go to those.
         let exploring = others.len().min(MOST_PILOTS / 2);
         let mut starts = Vec::new();

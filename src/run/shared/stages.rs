@@ -198,6 +198,13 @@ impl SharedState {
             if let Some(warm_start) = run.warm_start {
                 mode_search.follow(warm_start);
             }
+            // `sample` surveys the hyperparameters, and scans the effects. Only climbs show that a posterior is improper.
+            let hierarchy =
+                context.density.structure().and_then(|graph| graph.latent().hierarchy());
+            mode_search.search.is_regression = run.is_automatic
+                && mode_search.search.has_proper_priors
+                && context.density.parameters().first_integer().is_none()
+                && hierarchy.is_some_and(|hierarchy| hierarchy.is_regression);
             // A survey covers all copies of a mode, and labels that are integers would have to change too.
             mode_search.may_relabel = run.is_automatic
                 && run.sampler.mixture_use(&self.first.1) != MixtureUse::First

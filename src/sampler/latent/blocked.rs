@@ -124,9 +124,10 @@ impl Blocked {
         rng: &mut Generator,
     ) -> Result<bool> {
         let is_loaded = self.log_density.is_some();
-        let mut log_density = self
-            .log_density
-            .unwrap_or_else(|| target.point().log_density_of_values() + density.log_jacobian());
+        let mut log_density = self.log_density.unwrap_or_else(|| {
+            let point = target.point();
+            point.log_density_of_values() + density.log_jacobian(point.values())
+        });
         let findings = Findings { failed_attempts: self.failed_attempts, ..Findings::default() };
         let Self { hyper, effects, is_walled, surveyed, mixture_use, .. } = self;
         let hyper_warmup = hyper.warmup(warmup);

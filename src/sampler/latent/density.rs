@@ -111,13 +111,16 @@ impl Clone for WhitenedDensity {
 
 impl WhitenedDensity {
     /// The whitening of the target's effects, if it has any. They are read from its graph unless they were
-    /// `measured`. Its sites are all 0.
+    /// `measured`, with any tangents at the `reference`. Its sites are all 0.
     pub fn new(
         target: &mut Target,
         measured: Option<&Measured>,
         left_out: &[usize],
+        reference: &[f64],
     ) -> Result<Option<Self>, Refusal> {
-        let Some(measured) = measured else { return Self::within(target, left_out, MOST_WORK) };
+        let Some(measured) = measured else {
+            return Self::within(target, left_out, Some(reference), MOST_WORK);
+        };
         let Some(effects) = measured.effects(target.parameters(), left_out) else {
             return Ok(None);
         };
@@ -128,10 +131,11 @@ impl WhitenedDensity {
     pub fn within(
         target: &mut Target,
         left_out: &[usize],
+        reference: Option<&[f64]>,
         gradients: f64,
     ) -> Result<Option<Self>, Refusal> {
         let Some(graph) = target.density.structure() else { return Ok(None) };
-        let Some(effects) = graph.latent().effects(left_out) else { return Ok(None) };
+        let Some(effects) = graph.latent().effects(left_out, reference) else { return Ok(None) };
         Self::of(effects, gradients * graph.costs().gradient(), target).map(Some)
     }
 
@@ -254,8 +258,9 @@ impl WhitenedDensity {
 
     /// Moves the target to `u` and the t in use, where the whitened log density is known.
     pub fn move_target(&mut self, u: &[f64], log_density: f64, target: &mut Target) {
-        let log_density = log_density - self.log_jacobian();
-        target.move_to_values(self.values_at(u), log_density);
+        self.values_at(u);
+        let values = &self.current.values;
+        target.move_to_values(values, log_density - self.log_jacobian(values));
     }
 
     pub fn is_singular(&self) -> bool {
@@ -267,8 +272,9 @@ impl WhitenedDensity {
         self.current.whitening().is_finite
     }
 
-    pub fn log_jacobian(&self) -> f64 {
-        self.current.whitening().log_jacobian
+    /// That of some values by u. Their t must be in use.
+    pub fn log_jacobian(&self, values: &[f64]) -> f64 {
+        self.current.whitening().log_jacobian + self.stand_in.links.log_jacobian(values)
     }
 
     /// All the values at `u`.
@@ -284,6 +290,7 @@ impl WhitenedDensity {
         for row in &stand_in.balanced {
             current.values[row.end - 1] = -sum(&current.values[row.start..row.end - 1]);
         }
+        stand_in.links.unlink(&mut current.values);
         work::add(current.mapping_cost as u64);
         &current.values
     }
@@ -301,7 +308,8 @@ impl WhitenedDensity {
     }
 
     fn states(&self, values: &[f64]) -> Vec<f64> {
-        let mut states = Vec::from_iter(self.stand_in.elements.iter().map(|&index| values[index]));
+        let linked = self.stand_in.links.linked(values);
+        let mut states = Vec::from_iter(self.stand_in.elements.iter().map(|&index| linked[index]));
         self.stand_in.states_of(self.current.whitening(), &mut states);
         states
     }
@@ -325,7 +333,7 @@ impl WhitenedDensity {
             return vec![0.0; shifts.len()];
         }
         target.count_gradient();
-        self.probe.scores(values, shifts)
+        self.probe.scores(&self.stand_in.links.linked(values), shifts)
     }
 
     /// The log density of the t in use and `u`. The `gradient` is by u, or by t and then u.
@@ -339,7 +347,7 @@ impl WhitenedDensity {
         if self.stray().is_some() {
             return Ok(f64::NEG_INFINITY);
         }
-        let log_jacobian = self.log_jacobian();
+        let log_jacobian = self.log_jacobian(&self.current.values);
         let current = &mut self.current;
         let stand_in = &*self.stand_in;
         let Some(gradient) = gradient else {
@@ -348,6 +356,7 @@ impl WhitenedDensity {
         let value = target.evaluate_values(&current.values, Some(&mut current.gradient))?;
 
         work::add(current.mapping_cost as u64);
+        stand_in.links.pull_back(&current.values, &mut current.gradient);
         for row in &stand_in.balanced {
             let last = current.gradient[row.end - 1];
             for slope in &mut current.gradient[row.clone()] {
@@ -473,7 +482,7 @@ mod tests {
             model.prior().unwrap().draw(&mut values, rng).unwrap();
             let mut point = Point::new(&mut model, &values).unwrap();
             let target = &mut Target::new(&mut model, &mut point);
-            let mut density = WhitenedDensity::new(target, None, &[]).unwrap().unwrap();
+            let mut density = WhitenedDensity::new(target, None, &[], &values).unwrap().unwrap();
             density.set_sites((0..density.stand_in.predictors.len()).map(|k| [0.2 + 0.1 * (k % 3) as f64, (k as f64).sin()]).collect());
             let tilts = density.stand_in.shapes.iter().take(2).map(|&index| {
                 let mut tilt = Tilt::new(index, (0.0, f64::INFINITY), 1.2);

@@ -192,48 +192,56 @@ fn local_sites(
     sites
 }
 
+type Refit<'a> = &'a mut dyn FnMut(&[f64], &mut WhitenedDensity, &mut Target);
+
 /// Moves the effects towards their mode by damped Newton steps. Before each, `refit` makes the stand-in match the
 /// density at some values, whose t is in use.
 pub(super) fn climb(
     density: &mut WhitenedDensity,
     target: &mut Target,
-    refit: &mut dyn FnMut(&[f64], &mut WhitenedDensity, &mut Target),
+    refit: Refit,
 ) -> Result<()> {
     let origin = vec![0.0; density.stand_in.elements.len()];
     for _ in 0..MOST_STEPS {
         let values = target.point().values().to_vec();
-        let before = target.point().log_density_of_values();
         refit(&values, density, target);
         density.choose_among(&values);
+        // The mode is that of the effects, which for some are not the values.
+        let before = target.point().log_density_of_values() + density.log_jacobian(&values);
         let mut trial = density.values_at(&origin).to_vec();
+        let mut gain = 0.0;
         for _ in 0..MOST_STEPS {
             let value = target.log_density_of_values(&trial)?;
-            if value > before {
+            gain = value + density.log_jacobian(&trial) - before;
+            if gain > 0.0 {
                 target.move_to_values(&trial, value);
-                break;
             }
-            if value > before - SLIGHT_GAIN {
+            if gain > -SLIGHT_GAIN {
                 break;
             }
             for (trial, value) in trial.iter_mut().zip(&values) {
                 *trial = 0.5 * (*trial + value);
             }
         }
-        if target.point().log_density_of_values() < before + SLIGHT_GAIN {
+        if gain.is_nan() || gain < SLIGHT_GAIN {
             break;
         }
     }
     Ok(())
 }
 
-/// Moves the effects to their mode, and returns the sites there. The target's t must be in use.
+/// Moves the effects to their mode, and returns the sites there. The target's t must be in use. Before each step,
+/// `remake` may replace the density by one for the values so far.
 pub(super) fn at_mode(
     density: &mut WhitenedDensity,
     target: &mut Target,
+    remake: Refit,
     rng: &mut Generator,
 ) -> Result<Vec<Site>> {
     let mut sites = Vec::new();
     climb(density, target, &mut |values, density, target| {
+        remake(values, density, target);
+        density.choose_among(values);
         sites = local_sites(values, density, target, rng);
         density.set_sites(sites.clone());
     })?;

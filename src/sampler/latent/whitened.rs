@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::blocked::Blocked;
 use super::density::WhitenedDensity;
+use super::hierarchy;
 use super::hyper_survey::Hyperparameters;
 use super::joint::Joint;
 use super::measured::Measured;
@@ -12,10 +13,11 @@ use super::sites::{self, Regression};
 use super::tilt::Tilt;
 use crate::density::Parameters;
 use crate::error::list;
-use crate::geometry::mixture::{LARGEST_DIMENSION, Survey};
+use crate::geometry::mixture::{LARGEST_DIMENSION, Survey, survey_operations};
 use crate::geometry::stand_in::Site;
 use crate::geometry::valley::Valley;
 use crate::math::variates::fill_normal;
+use crate::math::vector::add_scaled;
 use crate::sampler::compose::layout::Layout;
 use crate::sampler::hamiltonian::Transition;
 use crate::sampler::{Target, Tuning, Warmup};
@@ -49,6 +51,9 @@ pub(super) struct Whitened {
     left_out: Vec<usize>,
     /// What takes the place of a graph, if the target has none.
     measured: Option<Measured>,
+    /// The values at which the predictors' tangents are taken, and the mean of the draws that will replace them.
+    reference: Vec<f64>,
+    next_reference: Vec<f64>,
     sites: Vec<Site>,
     tilts: Vec<Tilt>,
     /// Those that go with the sites of the regression under way.
@@ -105,7 +110,9 @@ impl Whitened {
         left_out: Vec<usize>,
         failed_attempts: u32,
     ) -> Result<Option<Self>, Refusal> {
-        let Some(density) = WhitenedDensity::new(target, measured.as_ref(), &left_out)? else {
+        let reference = target.point().values().to_vec();
+        let Some(density) = WhitenedDensity::new(target, measured.as_ref(), &left_out, &reference)?
+        else {
             return Ok(None);
         };
         let step_cost = target.step_cost();
@@ -114,11 +121,18 @@ impl Whitened {
         let hyper = Layout::new(&names, all).expect("they are the target's own").parameters;
         let effects = density.stand_in.elements.len();
         let round = Survey::round_size(hyper.dimension());
-        let affordable = (SURVEY_COST / density.proposal_cost(step_cost)) as usize;
+        let mut point_cost = density.proposal_cost(step_cost);
+        // Other models are more likely to have several modes, and are surveyed however slowly that goes.
+        if hierarchy(target).is_some_and(|hierarchy| hierarchy.is_regression) {
+            point_cost += survey_operations(hyper.dimension()) / step_cost;
+        }
+        let affordable = (SURVEY_COST / point_cost) as usize;
         let is_surveyed = (1..=LARGEST_DIMENSION).contains(&hyper.dimension())
             && affordable >= FEWEST_ROUNDS * round;
         Ok(Some(Self {
             left_out,
+            reference,
+            next_reference: Vec::new(),
             sites: Vec::new(),
             tilts: Vec::new(),
             next_tilts: Vec::new(),
@@ -132,7 +146,7 @@ impl Whitened {
             failed_attempts,
             has_sites: match &measured {
                 Some(measured) => !measured.is_exact,
-                None => !density.stand_in.predictors.is_empty(),
+                None => density.stand_in.is_linearised || !density.stand_in.predictors.is_empty(),
             },
             measured,
             survey_points: is_surveyed.then_some(affordable.min(MOST_ROUNDS * round)),
@@ -212,8 +226,14 @@ impl Whitened {
     /// Puts the target's t in use. After a restore the density is made again, just as it was.
     fn load(&mut self, target: &mut Target) {
         if self.density.is_none() {
-            self.density =
-                WhitenedDensity::new(target, self.measured.as_ref(), &self.left_out).ok().flatten();
+            self.density = WhitenedDensity::new(
+                target,
+                self.measured.as_ref(),
+                &self.left_out,
+                &self.reference,
+            )
+            .ok()
+            .flatten();
             if let Some(density) = &mut self.density
                 && !self.sites.is_empty()
             {
@@ -332,19 +352,36 @@ impl Whitened {
     }
 
     fn fit_sites(&mut self, target: &mut Target, rng: &mut Generator) -> Result<()> {
-        let density = self.density.as_mut().ok_or_else(changed)?;
+        let Self { density, reference, left_out, sites, .. } = self;
+        let density = density.as_mut().ok_or_else(changed)?;
+        let mut take_tangents =
+            |values: &[f64], density: &mut WhitenedDensity, target: &mut Target| {
+                // If new ones would cost too much, the old ones still give a whitening.
+                if density.stand_in.is_linearised
+                    && let Ok(Some(new)) = WhitenedDensity::new(target, None, left_out, values)
+                {
+                    *density = new;
+                    values.clone_into(reference);
+                }
+            };
         if self.fitted < STAGE {
-            self.sites = sites::at_mode(density, target, rng)?;
+            *sites = sites::at_mode(density, target, &mut take_tangents, rng)?;
             return Ok(());
         }
         if self.fitted.is_multiple_of(STAGE) {
             self.next_tilts = sites::tilts(density, target);
+            self.next_reference = vec![0.0; target.parameters().len()];
         }
+        let centre = density.values_at(&vec![0.0; self.effects]);
+        add_scaled(&mut self.next_reference, 1.0 / STAGE as f64, centre);
         self.regression.sample(PAIRS, &self.next_tilts, density, target, rng);
         if (self.fitted + 1).is_multiple_of(STAGE) {
-            self.sites = std::mem::take(&mut self.regression).sites();
+            if self.fitted + 1 < STAGES * STAGE {
+                take_tangents(&self.next_reference, density, target);
+            }
+            *sites = std::mem::take(&mut self.regression).sites();
             self.tilts = std::mem::take(&mut self.next_tilts);
-            density.set_sites(self.sites.clone());
+            density.set_sites(sites.clone());
             density.set_tilts(&self.tilts);
         }
         Ok(())
@@ -357,7 +394,8 @@ impl Whitened {
         };
         let remake = |density: &mut WhitenedDensity, measured: &Measured, target: &mut Target| {
             // If the new one would cost too much, the old one is still a whitening.
-            if let Ok(Some(new)) = WhitenedDensity::new(target, Some(measured), &self.left_out) {
+            if let Ok(Some(new)) = WhitenedDensity::new(target, Some(measured), &self.left_out, &[])
+            {
                 *density = new;
             }
         };

@@ -308,6 +308,8 @@ impl Measured {
         Some(Effects {
             elements,
             balanced: Vec::new(),
+            links: Default::default(),
+            is_linearised: false,
             factors,
             states: Vec::new(),
             quadratics,
