@@ -21,6 +21,7 @@ pub(crate) mod skew;
 pub(crate) mod stand_in;
 pub(crate) mod tails;
 pub(crate) mod valley;
+pub(crate) mod warp;
 mod window;
 
 pub use gaussian::Gaussian;

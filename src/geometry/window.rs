@@ -57,6 +57,10 @@ impl Window {
         *self = Self::new(self.width, self.capacity);
     }
 
+    pub fn rows_mut(&mut self) -> impl Iterator<Item = &mut [f64]> {
+        self.rows.chunks_exact_mut(self.width)
+    }
+
     /// The `count` entries from `start` on of each row.
     pub fn columns(&self, start: usize, count: usize) -> Matrix {
         let rows = self.rows.chunks_exact(self.width).map(|row| &row[start..start + count]);

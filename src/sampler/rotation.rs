@@ -158,8 +158,10 @@ impl Sampler for Rotation {
     type State = RotationState;
 
     fn start(&self, target: &mut Target, rng: &mut Generator) -> Result<RotationState> {
+        let mut inner = self.nuts.start(target, rng)?;
+        inner.learner.warps = true;
         Ok(RotationState {
-            inner: self.nuts.start(target, rng)?,
+            inner,
             stage: Stage::LearningMetric,
             effort: 1,
             rotations: 0,
@@ -220,6 +222,8 @@ impl Sampler for Rotation {
     forward!(self, state => self.nuts, state.inner; forget, statistics, approximation);
 
     fn tuning(&self, state: &RotationState) -> Tuning {
-        state.with_rotations(self.nuts.tuning(&state.inner))
+        let tuning = state.with_rotations(self.nuts.tuning(&state.inner));
+        let warped = Vec::from_iter(state.inner.dynamics.warps.coordinates().map(|k| k as f64));
+        if warped.is_empty() { tuning } else { tuning.with("warped_coordinates", warped) }
     }
 }

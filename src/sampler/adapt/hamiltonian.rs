@@ -78,6 +78,8 @@ pub(crate) struct Learner {
     tuner: StepTuner,
     /// The factor by which a window must be longer than usual to end learning.
     pub effort: usize,
+    /// Whether it fits maps of single coordinates too.
+    pub warps: bool,
 }
 
 impl Learner {
@@ -96,6 +98,7 @@ impl Learner {
             window_transitions: 0.0,
             tuner: StepTuner::default(),
             effort: 1,
+            warps: false,
         }
     }
 
@@ -260,6 +263,14 @@ impl Learner {
         if !settings.metric().is_learnt() || self.window.len() < 3 {
             return Ok(1.0);
         }
+        if self.warps
+            && !self.is_searching()
+            && self.window.len() >= FAIR_POINTS / 2
+            && dynamics.warps.refit(&mut self.window, target.parameters())
+        {
+            dynamics.cached = false;
+            dynamics.load(target)?;
+        }
         let previous = &dynamics.gaussian;
         let fit = Fit {
             previous,
@@ -269,10 +280,12 @@ impl Learner {
             step_cost: target.step_cost(),
         };
         let here = &dynamics.current;
+        let warps = &mut dynamics.warps;
         let mut failure = None;
         let mut curvature = |x: &mut [f64]| {
-            let moved = Vec::from_iter(here.position.iter().zip(&*x).map(|(at, x)| at + NUDGE * x));
-            match target.quietly(|target| target.log_density_with_gradient(&moved, x)) {
+            let mut moved =
+                Vec::from_iter(here.position.iter().zip(&*x).map(|(at, x)| at + NUDGE * x));
+            match target.quietly(|target| warps.evaluate(&mut moved, x, target)) {
                 Ok(value) if value.is_finite() => {
                     for (x, score) in x.iter_mut().zip(&*here.score) {
                         *x = (score - *x) / NUDGE;

@@ -3,6 +3,7 @@
 use fearless_simd::{f64x8, prelude::*};
 use serde::{Deserialize, Serialize};
 
+use crate::geometry::warp::Warps;
 use crate::geometry::{Gaussian, Preconditioner};
 use crate::math::aligned::Aligned;
 use crate::math::variates::fill_normal;
@@ -13,7 +14,7 @@ use crate::{Generator, Result};
 /// A point of phase space, with all that a step from it needs.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Phase {
-    /// The unconstrained coordinates, x.
+    /// The unconstrained coordinates, x, of which some may be [warped](Warps).
     pub position: Aligned,
     /// The gradient of the log density by x.
     pub score: Aligned,
@@ -53,9 +54,14 @@ impl Phase {
     }
 
     #[inline]
-    pub(super) fn evaluate(&mut self, dimension: usize, target: &mut Target) -> Result<()> {
-        let (position, score) = (&self.position[..dimension], &mut self.score[..dimension]);
-        self.log_density = target.log_density_with_gradient(position, score)?;
+    pub(super) fn evaluate(
+        &mut self,
+        dimension: usize,
+        warps: &mut Warps,
+        target: &mut Target,
+    ) -> Result<()> {
+        let (position, score) = (&mut self.position[..dimension], &mut self.score[..dimension]);
+        self.log_density = warps.evaluate(position, score, target)?;
         Ok(())
     }
 
@@ -106,6 +112,7 @@ impl Flow {
 /// Takes steps for one trajectory.
 pub(crate) struct Integrator<'a, 'target> {
     pub gaussian: &'a Gaussian,
+    pub warps: &'a mut Warps,
     pub stretched: &'a mut Aligned,
     pub target: &'a mut Target<'target>,
 }
@@ -117,7 +124,7 @@ impl Integrator<'_, '_> {
         let stretched = &mut *self.stretched;
         let preconditioner = gaussian.preconditioner();
         with_simd!(simd => drift(simd, flow, gaussian, preconditioner, from, to, stretched));
-        to.evaluate(gaussian.dimension, self.target)?;
+        to.evaluate(gaussian.dimension, self.warps, self.target)?;
         let kinetic = with_simd!(simd => kick(simd, flow, gaussian, preconditioner, to, stretched));
         to.energy = if to.is_outside() { f64::INFINITY } else { kinetic - to.log_density };
         Ok(())

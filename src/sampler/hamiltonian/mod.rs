@@ -12,6 +12,7 @@ use super::{Event, Metric, Target, Tuning};
 use crate::density::Measure::{self, Acceptance, Depth, Divergent, Energy, StepSize, Steps};
 use crate::error::{require_fraction, require_positive};
 use crate::geometry::Gaussian;
+use crate::geometry::warp::Warps;
 use crate::math::aligned::Aligned;
 use crate::{Error, Generator, Result};
 
@@ -44,6 +45,7 @@ impl Settings {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Dynamics {
     pub gaussian: Gaussian,
+    pub warps: Warps,
     pub current: Phase,
     /// Whether `current` is the target's point.
     pub cached: bool,
@@ -147,6 +149,7 @@ impl Dynamics {
         target.require_continuous(sampler)?;
         let mut dynamics = Self {
             gaussian,
+            warps: Warps::default(),
             current: Phase::new(dimension),
             cached: false,
             step_size: settings.step_size,
@@ -180,7 +183,8 @@ impl Dynamics {
         if !self.cached {
             let dimension = self.gaussian.dimension;
             self.current.position[..dimension].copy_from_slice(target.point().position());
-            self.current.evaluate(dimension, target)?;
+            self.warps.warp(&mut self.current.position);
+            self.current.evaluate(dimension, &mut self.warps, target)?;
             self.current.whiten(&self.gaussian);
             self.cached = true;
         }
@@ -204,10 +208,8 @@ impl Dynamics {
     #[inline]
     pub fn finish(&mut self, moved: bool, transition: Transition, target: &mut Target) {
         if moved {
-            target.move_to(
-                &self.current.position[..self.gaussian.dimension],
-                self.current.log_density,
-            );
+            let position = &mut self.current.position[..self.gaussian.dimension];
+            self.warps.move_target(position, self.current.log_density, target);
         }
         self.last = Transition { energy: self.current.energy, ..transition };
     }

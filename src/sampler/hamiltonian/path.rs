@@ -19,8 +19,12 @@ impl Dynamics {
         rng: &mut Generator,
     ) -> Result<()> {
         self.begin(target, rng)?;
-        let mut integrator =
-            Integrator { gaussian: &self.gaussian, stretched: &mut self.stretched, target };
+        let mut integrator = Integrator {
+            gaussian: &self.gaussian,
+            warps: &mut self.warps,
+            stretched: &mut self.stretched,
+            target,
+        };
         let [end, previous] = &mut self.spare;
         let is_sound = |energy: f64| energy - self.current.energy <= DIVERGENCE;
         let mut transition =

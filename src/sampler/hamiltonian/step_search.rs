@@ -21,8 +21,12 @@ impl Dynamics {
         let mut growing = None;
         while (SMALLEST_SCALE..=LARGEST_SCALE).contains(&step) {
             self.begin(target, rng)?;
-            let mut integrator =
-                Integrator { gaussian: &self.gaussian, stretched: &mut self.stretched, target };
+            let mut integrator = Integrator {
+                gaussian: &self.gaussian,
+                warps: &mut self.warps,
+                stretched: &mut self.stretched,
+                target,
+            };
             let end = &mut self.spare[0];
             integrator.step(Flow::leapfrog(step), &self.current, end)?;
             let likely = end.energy - self.current.energy < 0.5;

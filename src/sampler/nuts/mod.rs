@@ -91,9 +91,9 @@ impl Nuts {
         let is_searching = is_warmup && learner.is_searching();
         let max_depth =
             self.settings.max_depth.min(if is_searching { SEARCH_DEPTH } else { u32::MAX });
-        let Dynamics { gaussian, current, spare, stretched, .. } = dynamics;
+        let Dynamics { gaussian, warps, current, spare, stretched, .. } = dynamics;
         let stepper = Leapfrog {
-            integrator: Integrator { gaussian, stretched, target },
+            integrator: Integrator { gaussian, warps, stretched, target },
             spare: (self.settings.halving && !is_searching).then_some(spare),
             start_energy: current.energy,
             learner: is_warmup.then_some(learner),

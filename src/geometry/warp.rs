@@ -1,0 +1,290 @@
+//! Maps of single coordinates that make them more nearly normal, for Hamiltonian samplers.
+//!
+//! The logarithm of a scale that may be near 0 has a wall on one side and a long tail on the other. No linear metric
+//! suits both, and long steps stick in the tail. Each map is a sinh-arcsinh (Jones and Pewsey, 2009).
+
+use serde::{Deserialize, Serialize};
+
+use super::Window;
+use crate::Result;
+use crate::density::{Constraint, Parameters, Target};
+use crate::math::elementary::exp_each;
+use crate::stats;
+
+/// A fit changes the skew by this much at a time, and the tails' power by this factor, in up to so many steps.
+const SKEW_STEP: f64 = 0.2;
+const POWER_STEP: f64 = 0.85;
+const MOST_STEPS: usize = 10;
+/// A map bends over about so many standard deviations.
+const WIDTH: f64 = 1.5;
+/// A map is kept if it leaves less than this share of the misfit.
+const GAIN: f64 = 0.92;
+/// A misfit above this comes from correlations, and a map would bend the ridge that they make.
+const CORRELATED: f64 = 4.0;
+/// An unbounded parameter with more elements than this is left alone, as those are most often effects.
+const MOST_UNBOUNDED: usize = 32;
+
+/// The map from x to y = sinh(`power` · asinh z − `skew`), where z = (x − `centre`) / `width`. Then y is
+/// moved and scaled to have the value and the slope of x at the centre.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Warp {
+    coordinate: usize,
+    centre: f64,
+    width: f64,
+    skew: f64,
+    power: f64,
+    /// The value and the slope of the sinh at the centre.
+    origin: f64,
+    slope: f64,
+}
+
+/// An x, dx/dy there, and the derivative of ln(dx/dy).
+struct Unwarped {
+    x: f64,
+    slope: f64,
+    bend: f64,
+}
+
+impl Warp {
+    fn warp(&self, x: f64) -> f64 {
+        let image = (self.power * ((x - self.centre) / self.width).asinh() - self.skew).sinh();
+        self.centre + (image - self.origin) / self.slope
+    }
+
+    #[inline]
+    fn unwarp(&self, y: f64) -> Unwarped {
+        let image = self.origin + (y - self.centre) * self.slope;
+        let root = (1.0 + image * image).sqrt();
+        let angle = (image.abs() + root).ln().copysign(image);
+        let growth = ((angle + self.skew) / self.power).exp();
+        let sinh = 0.5 * (growth - growth.recip());
+        let cosh = 0.5 * (growth + growth.recip());
+        let rate = self.slope / (self.power * root);
+        Unwarped {
+            x: self.centre + self.width * sinh,
+            slope: self.width * cosh * rate,
+            bend: rate * (sinh / cosh - self.power * image / root),
+        }
+    }
+
+    /// The one that best fits some values of a coordinate and their scores, if it gains enough.
+    fn fit(coordinate: usize, values: &[f64], scores: &[f64]) -> Option<Self> {
+        let centre = stats::mean(&[values]);
+        let width = WIDTH * (stats::sd(&[values]) / stats::sd(&[scores])).sqrt();
+        let sample = Sample::new(values, scores, centre, width);
+        let plain = sample.misfit(0.0, 1.0);
+        let (mut skew, mut power, mut least) = (0.0, 1.0, plain);
+        for _ in 0..MOST_STEPS {
+            let before = least;
+            let neighbours = [
+                (skew - SKEW_STEP, power),
+                (skew + SKEW_STEP, power),
+                (skew, power * POWER_STEP),
+                (skew, (power / POWER_STEP).min(1.0)),
+            ];
+            for neighbour in neighbours {
+                let misfit = sample.misfit(neighbour.0, neighbour.1);
+                if misfit < least {
+                    (skew, power, least) = (neighbour.0, neighbour.1, misfit);
+                }
+            }
+            if least == before {
+                break;
+            }
+        }
+        let is_worth_it = least < GAIN * plain && least < CORRELATED;
+        is_worth_it.then(|| Self::new(coordinate, [centre, width], skew, power))
+    }
+
+    fn new(coordinate: usize, [centre, width]: [f64; 2], skew: f64, power: f64) -> Self {
+        let slope = power * skew.cosh() / width;
+        Self { coordinate, centre, width, skew, power, origin: -skew.sinh(), slope }
+    }
+}
+
+/// Points of one coordinate, in the terms that all maps about one centre share.
+struct Sample {
+    /// asinh z.
+    angles: Vec<f64>,
+    /// The score by that.
+    scores: Vec<f64>,
+}
+
+impl Sample {
+    fn new(values: &[f64], scores: &[f64], centre: f64, width: f64) -> Self {
+        let mut sample = Self { angles: Vec::new(), scores: Vec::new() };
+        for (x, score) in values.iter().zip(scores) {
+            let z = (x - centre) / width;
+            let root = (1.0 + z * z).sqrt();
+            sample.angles.push((z.abs() + root).ln().copysign(z));
+            sample.scores.push(score * width * root + z / root);
+        }
+        sample
+    }
+
+    /// The variance of y times that of its score. It is 1 for a normal distribution, and more for any other.
+    fn misfit(&self, skew: f64, power: f64) -> f64 {
+        let mut images = Vec::from_iter(self.angles.iter().map(|angle| power * angle - skew));
+        exp_each(&mut images);
+        let mut scores = self.scores.clone();
+        for (image, score) in images.iter_mut().zip(&mut scores) {
+            let inverse = image.recip();
+            let inverse_cosh = 2.0 / (*image + inverse);
+            *image = 0.5 * (*image - inverse);
+            *score = (*score / power - *image * inverse_cosh) * inverse_cosh;
+        }
+        (stats::sd(&[&images]) * stats::sd(&[&scores])).powi(2)
+    }
+}
+
+/// The maps of some coordinates. Without any, y is x.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Warps {
+    each: Vec<Warp>,
+    /// For each, its y, slope and bend during an evaluation.
+    #[serde(skip)]
+    saved: Vec<[f64; 3]>,
+}
+
+impl Warps {
+    pub fn coordinates(&self) -> impl Iterator<Item = usize> {
+        self.each.iter().map(|warp| warp.coordinate)
+    }
+
+    /// Turns x into y.
+    pub fn warp(&self, position: &mut [f64]) {
+        for warp in &self.each {
+            position[warp.coordinate] = warp.warp(position[warp.coordinate]);
+        }
+    }
+
+    /// The log density of y, and its gradient. The position is left as it was.
+    #[inline]
+    pub fn evaluate(
+        &mut self,
+        y: &mut [f64],
+        score: &mut [f64],
+        target: &mut Target,
+    ) -> Result<f64> {
+        if self.each.is_empty() {
+            return target.log_density_with_gradient(y, score);
+        }
+        let log_jacobian = self.unwarp(y);
+        let log_density = target.log_density_with_gradient(y, score);
+        for (warp, &[saved, slope, bend]) in self.each.iter().zip(&self.saved) {
+            y[warp.coordinate] = saved;
+            score[warp.coordinate] = score[warp.coordinate] * slope + bend;
+        }
+        // So far out that x has overflowed.
+        Ok(if log_jacobian.is_finite() { log_density? + log_jacobian } else { f64::NEG_INFINITY })
+    }
+
+    /// Moves the target to a y with this log density.
+    #[inline]
+    pub fn move_target(&mut self, y: &mut [f64], log_density: f64, target: &mut Target) {
+        let log_jacobian = self.unwarp(y);
+        target.move_to(y, log_density - log_jacobian);
+        for (warp, &[saved, ..]) in self.each.iter().zip(&self.saved) {
+            y[warp.coordinate] = saved;
+        }
+    }
+
+    /// Turns y into x, and returns the log Jacobian.
+    #[inline]
+    fn unwarp(&mut self, position: &mut [f64]) -> f64 {
+        self.saved.clear();
+        let mut log_jacobian = 0.0;
+        for warps in self.each.chunks(8) {
+            let mut jacobian = 1.0;
+            for warp in warps {
+                let Unwarped { x, slope, bend } = warp.unwarp(position[warp.coordinate]);
+                self.saved.push([
+                    std::mem::replace(&mut position[warp.coordinate], x),
+                    slope,
+                    bend,
+                ]);
+                jacobian *= slope;
+            }
+            log_jacobian += jacobian.ln();
+        }
+        log_jacobian
+    }
+
+    /// Fits the maps anew to a window whose rows are positions and then scores, and converts those to the new maps.
+    /// Says whether any coordinate has changed its meaning.
+    pub fn refit(&mut self, window: &mut Window, parameters: &Parameters) -> bool {
+        let dimension = parameters.dimension();
+        let old = std::mem::take(&mut self.each);
+        for row in window.rows_mut() {
+            for warp in &old {
+                let Unwarped { x, slope, bend } = warp.unwarp(row[warp.coordinate]);
+                row[warp.coordinate] = x;
+                row[dimension + warp.coordinate] =
+                    (row[dimension + warp.coordinate] - bend) / slope;
+            }
+        }
+        for variable in parameters.variables() {
+            if variable.constraint == Constraint::Real && variable.values.len() > MOST_UNBOUNDED {
+                continue;
+            }
+            for k in variable.coordinates.clone() {
+                let [values, scores] = [k, dimension + k].map(|k| window.columns(k, 1).entries);
+                self.each.extend(Warp::fit(k, &values, &scores));
+            }
+        }
+        for row in window.rows_mut() {
+            for warp in &self.each {
+                row[warp.coordinate] = warp.warp(row[warp.coordinate]);
+                let Unwarped { slope, bend, .. } = warp.unwarp(row[warp.coordinate]);
+                row[dimension + warp.coordinate] = row[dimension + warp.coordinate] * slope + bend;
+            }
+        }
+        !(old.is_empty() && self.each.is_empty())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_relative_eq;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::math::special::normal_quantile;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn it_is_inverted_and_has_its_slopes(skew in -2.0..2.0, power in 0.2..1.0, x in -20.0..20.0_f64) {
+            let warp = Warp::new(0, [0.3, 1.5], skew, power);
+            let y = warp.warp(x);
+            let [below, at, above] = [-1e-6, 0.0, 1e-6].map(|shift| warp.unwarp(y + shift));
+            assert_relative_eq!(at.x, x, epsilon = 1e-10);
+            assert_relative_eq!((above.x - below.x) / 2e-6, at.slope, max_relative = 1e-6);
+            assert_relative_eq!((above.slope / below.slope).ln() / 2e-6, at.bend, epsilon = 1e-6);
+        }
+    }
+
+    /// The map for evenly spread points of x, given its value and its score at each share of the mass.
+    fn fitted(point: impl Fn(f64) -> (f64, f64)) -> Option<Warp> {
+        let (values, scores): (Vec<f64>, Vec<f64>) =
+            (0..400).map(|k| point((f64::from(k) + 0.5) / 400.0)).unzip();
+        Warp::fit(0, &values, &scores)
+    }
+
+    #[test]
+    fn skew_and_heavy_tails_get_a_map_and_a_normal_gets_none() {
+        assert!(fitted(|share| (normal_quantile(share), -normal_quantile(share))).is_none());
+        let log_half_normal = fitted(|share| {
+            let scale = normal_quantile(0.5 + 0.5 * share);
+            (scale.ln(), 1.0 - scale * scale)
+        });
+        assert!(log_half_normal.unwrap().skew < -0.5);
+        let cauchy = fitted(|share| {
+            let x = (std::f64::consts::PI * (share - 0.5)).tan();
+            (x, -2.0 * x / (1.0 + x * x))
+        });
+        assert!(cauchy.unwrap().power < 0.5);
+    }
+}
