@@ -353,6 +353,7 @@ impl SharedState {
         // No mixture covers the neck of a funnel, and its fast draws would end the run before a chain had been there.
         if run.sampler.mixture_use(&check.chains[0].state) == MixtureUse::IfSlow
             && !mode_search.search.has_spikes()
+            && !mode_search.search.is_regression
             && matches!(mode_search.search.surveyed, Surveyed::No)
             && !mode_search.search.has_unfound_modes()
             && mode_search.search.relabelling.is_none()
