@@ -143,7 +143,7 @@ impl Definition {
             states: rows.states,
             quadratics,
             predictors: shifted.predictors,
-            probe: Box::new(Plans { plans, count, ..Plans::default() }),
+            probe: Box::new(Plans { plans, count, ties: shifted.ties.into(), ..Plans::default() }),
         })
     }
 
@@ -185,6 +185,8 @@ struct Plans {
     plans: Arc<[Plan; 3]>,
     /// The number of leaves.
     count: usize,
+    /// See [`Shifted::ties`].
+    ties: Arc<[(usize, f64)]>,
     workspaces: [Workspace; 3],
     inputs: Vec<f64>,
     slopes: Vec<f64>,
@@ -222,10 +224,18 @@ impl Probe for Plans {
     }
 
     fn scores(&mut self, values: &[f64], shifts: &[f64]) -> Vec<f64> {
-        self.gradient(2, values, shifts)[values.len()..].to_vec()
+        let ties = Arc::clone(&self.ties);
+        let each = Vec::from_iter(ties.iter().map(|&(place, multiple)| multiple * shifts[place]));
+        let mut scores = vec![0.0; shifts.len()];
+        let slopes = &self.gradient(2, values, &each)[values.len()..];
+        for (&(place, multiple), slope) in ties.iter().zip(slopes) {
+            scores[place] += multiple * slope;
+        }
+        scores
     }
 
     fn duplicate(&self) -> Box<dyn Probe> {
-        Box::new(Self { plans: Arc::clone(&self.plans), count: self.count, ..Self::default() })
+        let (plans, ties) = (Arc::clone(&self.plans), Arc::clone(&self.ties));
+        Box::new(Self { plans, ties, count: self.count, ..Self::default() })
     }
 }

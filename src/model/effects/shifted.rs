@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use super::roles::Role;
 use super::rows::{Rows, plus};
-use crate::density::effects::Row;
+use crate::density::effects::{OFFSET, ONE, Row};
+use crate::math::table::Table;
 use crate::model::graph::{Graph, Id, Node, Op, Range};
 use crate::model::kernel::{self, Code};
 
@@ -17,6 +18,10 @@ pub(super) struct Shifted {
     /// Each affine node that is a predictor as it stands, plus its shift.
     plain: HashMap<Id, Id>,
     pub predictors: Vec<Row>,
+    /// For each shift, its predictor and the multiple of that which it is.
+    pub ties: Vec<(usize, f64)>,
+    /// The place of each predictor and its first coefficient, by its [`direction`].
+    known: Table<Vec<(u32, u32, u32)>, (usize, f64)>,
     /// The free nodes that are read beside the predictors.
     beside: Vec<Id>,
 }
@@ -122,7 +127,7 @@ impl Shifted {
         like: Id,
         row: &dyn Fn(&mut Rows, usize) -> Row,
     ) -> Option<Id> {
-        let start = self.start + self.predictors.len();
+        let start = self.start + self.ties.len();
         let shape = rows.graph[like].shape;
         for k in 0..shape.len() {
             let mut row = row(rows, k);
@@ -130,8 +135,26 @@ impl Shifted {
             if row.iter().any(|entry| !entry.value.is_finite()) {
                 row.clear();
             }
-            self.predictors.push(rows.finished(row)?);
+            self.tie(rows.finished(row)?);
         }
         Some(rows.graph.input(start, shape, Range::ALL, true))
     }
+
+    /// Rows that differ only by a constant multiple and a constant offset share one predictor. Their curvatures may
+    /// have opposite signs, and only the sum means anything.
+    fn tie(&mut self, row: Row) {
+        let first = row.first().map_or(1.0, |entry| entry.value);
+        let next = self.predictors.len();
+        let (place, of_known) = *self.known.entry(direction(&row, first)).or_insert((next, first));
+        if place == next {
+            self.predictors.push(row);
+        }
+        self.ties.push((place, first / of_known));
+    }
+}
+
+/// The entries of a row over its `first` coefficient, without its constant. Single precision hides rounding.
+fn direction(row: &Row, first: f64) -> Vec<(u32, u32, u32)> {
+    let varying = row.iter().filter(|entry| (entry.column, entry.factor) != (OFFSET, ONE));
+    varying.map(|x| (x.column, x.factor, ((x.value / first) as f32).to_bits())).collect()
 }

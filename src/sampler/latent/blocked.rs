@@ -81,10 +81,10 @@ impl Blocked {
         &self.hyper.parameters
     }
 
-    /// Takes a fit to t's marginal, which `is_exact` if the effects are normal given t.
-    pub fn adopt(&mut self, surveyed: Surveyed, is_exact: bool) {
+    /// Takes a fit to t's marginal, which may be t's distribution given any u too.
+    pub fn adopt(&mut self, surveyed: Surveyed, is_for_any_u: bool) {
         self.surveyed = surveyed;
-        self.mixture_use = if is_exact { MixtureUse::First } else { MixtureUse::IfSlow };
+        self.mixture_use = if is_for_any_u { MixtureUse::First } else { MixtureUse::IfSlow };
     }
 
     pub fn forget(&mut self) {
@@ -102,7 +102,7 @@ impl Blocked {
         let t = density.t().to_vec();
         let mut evaluate = |t: &[f64], _: Option<&mut [f64]>| {
             density.choose(t, false);
-            density.evaluate(u, None, target)
+            density.evaluate_anywhere(u, target)
         };
         Chart::with(&self.hyper.parameters, &mut self.hyper.point, &mut evaluate, |given| {
             given.place(&t)?;

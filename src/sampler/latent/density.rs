@@ -9,7 +9,7 @@ use crate::control::work;
 use crate::density::VALUE_COST;
 use crate::density::effects::{Effects, Probe, predict};
 use crate::geometry::stand_in::{Adjoints, Site, StandIn, Whitening};
-use crate::math::vector::sum;
+use crate::math::vector::{dot, sum};
 use crate::sampler::Target;
 use crate::{Result, control};
 
@@ -334,6 +334,22 @@ impl WhitenedDensity {
         }
         target.count_gradient();
         self.probe.scores(&self.stand_in.links.linked(values), shifts)
+    }
+
+    /// As [`evaluate`](Self::evaluate), for a t in use that may be far from any mass. At extreme scales rounding spoils the
+    /// determinant or loses u, and the value can be far too high. It is then −∞.
+    pub fn evaluate_anywhere(&mut self, u: &[f64], target: &mut Target) -> Result<f64> {
+        if self.is_singular() || !self.is_finite() {
+            return Ok(f64::NEG_INFINITY);
+        }
+        let log_density = self.evaluate(u, None, target)?;
+        let square = dot(u, u);
+        if square == 0.0 || !log_density.is_finite() {
+            return Ok(log_density);
+        }
+        let back = self.whitened(&self.current.values);
+        let is_kept = (dot(&back, &back) - square).abs() < 1.0;
+        Ok(if is_kept { log_density } else { f64::NEG_INFINITY })
     }
 
     /// The log density of the t in use and `u`. The `gradient` is by u, or by t and then u.

@@ -25,8 +25,8 @@ pub(super) struct Hyperparameters<'a> {
 
 pub(super) struct Found {
     pub surveyed: Surveyed,
-    /// The values of one draw.
-    pub typical: Vec<f64>,
+    /// The values of some draws, from the highest down.
+    pub draws: Vec<Vec<f64>>,
     /// Whether a deep valley parts the start from the highest point.
     pub has_left_start: bool,
     /// Between some draws and the highest point.
@@ -67,7 +67,7 @@ impl Hyperparameters<'_> {
             let pairs =
                 Vec::from_iter(fit.draws.iter().map(|draw| [draw.clone(), fit.top.clone()]));
             Ok(Some(Found {
-                typical: chart.values_at(&fit.typical().position),
+                draws: fit.draws.iter().map(|draw| chart.values_at(&draw.position)).collect(),
                 has_left_start: Valley::between(&[[first, fit.top.clone()]], chart)?[0].is_deep(),
                 valleys: Valley::between(&pairs, chart)?,
                 surveyed,

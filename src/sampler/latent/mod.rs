@@ -5,6 +5,7 @@
 //! joint kernel on the whitened effects.
 
 mod blocked;
+mod coupling;
 mod density;
 mod ellipse;
 mod hyper_survey;
@@ -106,6 +107,28 @@ fn hierarchy(target: &mut Target) -> Option<Hierarchy> {
     target.density.structure()?.latent().hierarchy()
 }
 
+fn doubt(whitened: &Whitened, target: &mut Target) -> f64 {
+    let has_neck =
+        whitened.is_measured() || hierarchy(target).is_some_and(|hierarchy| hierarchy.has_neck);
+    if has_neck { DOUBT_WITH_NECK } else { DOUBT }
+}
+
+/// Those of the [`WHITENED`] kernels, by what is known of the whitening so far.
+fn whitened_entrants(whitened: &Whitened, doubt: f64) -> [Entrant; 2] {
+    [Kernel::Blocked, Kernel::Joint].map(|kernel| {
+        let least_cost = whitened.least_cost(kernel);
+        match kernel {
+            // It alone jumps between them, so it is tuned whatever it costs.
+            Kernel::Blocked if whitened.has_modes => Entrant::untuned(0.0, f64::INFINITY),
+            Kernel::Joint if whitened.is_walled() => Entrant::withdrawn(),
+            _ if kernel == whitened.favourite() => {
+                Entrant::untuned(least_cost, doubt * PATIENCE).with_head_start(doubt * HEAD_START)
+            }
+            _ => Entrant::untuned(least_cost, doubt * SECOND_PATIENCE),
+        }
+    })
+}
+
 impl LatentState {
     fn read_graph(&mut self, target: &mut Target, warmup: Warmup) -> Stage {
         match self.whitening(target, warmup) {
@@ -122,26 +145,10 @@ impl LatentState {
 
     fn new_trial(&self, target: &mut Target) -> Stage {
         let Some(whitened) = &self.whitened else { return Stage::Tuning };
-        let has_neck =
-            whitened.is_measured() || hierarchy(target).is_some_and(|hierarchy| hierarchy.has_neck);
-        let doubt = if has_neck { DOUBT_WITH_NECK } else { DOUBT };
-        let mut kernels = vec![Entrant::untuned(LEAST_PLAIN_COST, PATIENCE).doubted(doubt)];
-        for kernel in KERNELS.into_iter().flatten() {
-            let least_cost = whitened.least_cost(kernel);
-            kernels.push(if whitened.has_modes && kernel == Kernel::Blocked {
-                // It alone jumps between them, so it is tuned whatever it costs.
-                Entrant::untuned(0.0, f64::INFINITY)
-            } else if kernel == whitened.favourite() {
-                Entrant::untuned(least_cost, doubt * PATIENCE).with_head_start(doubt * HEAD_START)
-            } else {
-                Entrant::untuned(least_cost, doubt * SECOND_PATIENCE)
-            });
-        }
-        let mut trial = Trial::new(kernels, DRAW_COST, self.findings.effort());
-        if whitened.is_walled() {
-            trial.withdraw(index_of(Kernel::Joint));
-        }
-        Stage::Trying(Box::new(trial))
+        let doubt = doubt(whitened, target);
+        let mut kernels = vec![Entrant::untuned(LEAST_PLAIN_COST, DOUBT * PATIENCE).doubted(doubt)];
+        kernels.extend(whitened_entrants(whitened, doubt));
+        Stage::Trying(Box::new(Trial::new(kernels, DRAW_COST, self.findings.effort())))
     }
 
     /// One transition of fitting before the trial, and the stage that follows it.
@@ -311,8 +318,11 @@ impl LatentState {
         if was_fitting && self.is_fitting() {
             // Fitting leaves the effects at their mode, so nothing else may learn from the chain meanwhile.
             trial.extend_turn();
-        } else if was_fitting && self.whitened.as_ref().is_some_and(|x| x.is_walled()) {
-            trial.withdraw(index_of(Kernel::Joint));
+        } else if was_fitting && let Some(whitened) = &self.whitened {
+            let entrants = whitened_entrants(whitened, doubt(whitened, target));
+            for (index, entrant) in WHITENED.into_iter().zip(entrants) {
+                trial.replace(index, entrant);
+            }
         }
         Ok(Stage::Trying(trial))
     }

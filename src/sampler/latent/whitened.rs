@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::blocked::Blocked;
+use super::coupling::coupling;
 use super::density::WhitenedDensity;
 use super::hierarchy;
 use super::hyper_survey::Hyperparameters;
@@ -13,7 +14,7 @@ use super::sites::{self, Regression};
 use super::tilt::Tilt;
 use crate::density::Parameters;
 use crate::error::list;
-use crate::geometry::mixture::{LARGEST_DIMENSION, Survey, survey_operations};
+use crate::geometry::mixture::{LARGEST_DIMENSION, Survey, Surveyed, survey_operations};
 use crate::geometry::stand_in::Site;
 use crate::geometry::valley::Valley;
 use crate::math::variates::fill_normal;
@@ -36,6 +37,11 @@ const SURVEY_COST: f64 = 60_000.0;
 /// It is not begun unless that pays for so many rounds, and it gets no more than so many.
 const FEWEST_ROUNDS: usize = 20;
 const MOST_ROUNDS: usize = 80;
+/// By how much the least cost of the blocked and of the joint kernel grows for each unit of [`coupling`], as measured
+/// on generated models. Under the last figure, t can be drawn as if there were no u.
+const BLOCKED_LOSS: f64 = 4.0;
+const JOINT_LOSS: f64 = 1.0;
+const SLIGHT_COUPLING: f64 = 0.1;
 /// Even so slight a valley in t's marginal is a deep one in the joint density, where the effects must cross together.
 const SHALLOW: f64 = 0.1;
 
@@ -63,6 +69,10 @@ pub(super) struct Whitened {
     fitted: usize,
     /// The values before the first of them.
     start: Vec<f64>,
+    /// Typical hyperparameters: those after each of the latest, or else the draws of a survey.
+    typical: Vec<Vec<f64>>,
+    /// See [`coupling`].
+    coupling: f64,
     effects: usize,
     hyperparameters: Vec<String>,
     /// The least that an effective draw could cost, in steps.
@@ -139,6 +149,8 @@ impl Whitened {
             regression: Regression::default(),
             fitted: 0,
             start: target.point().values().to_vec(),
+            typical: Vec::new(),
+            coupling: 0.0,
             effects,
             hyperparameters: names,
             blocked_cost: density.least_blocked_cost(hyper.dimension(), step_cost),
@@ -161,14 +173,17 @@ impl Whitened {
 
     pub fn least_cost(&self, kernel: Kernel) -> f64 {
         match kernel {
-            Kernel::Blocked => self.blocked_cost,
-            Kernel::Joint => self.joint_cost,
+            Kernel::Blocked => self.blocked_cost * (1.0 + BLOCKED_LOSS * self.coupling),
+            Kernel::Joint => self.joint_cost * (1.0 + JOINT_LOSS * self.coupling),
         }
     }
 
     /// The kernel that promises most, which also moves t while the sites are fitted.
     pub fn favourite(&self) -> Kernel {
-        if self.has_modes || self.blocked_cost <= self.joint_cost {
+        if self.has_modes
+            || self.is_walled()
+            || self.least_cost(Kernel::Blocked) <= self.least_cost(Kernel::Joint)
+        {
             Kernel::Blocked
         } else {
             Kernel::Joint
@@ -286,7 +301,7 @@ impl Whitened {
             {
                 return Ok(());
             }
-        } else if kernel == Kernel::Joint {
+        } else if kernel == Kernel::Joint || self.has_sites {
             fill_normal(&mut u, rng);
         }
         let density = self.density.as_mut().ok_or_else(changed)?;
@@ -301,37 +316,62 @@ impl Whitened {
             self.joint.end_exploring();
         }
         self.fitted += 1;
-        // At a wall, the density at u = 0 says nothing of the marginal.
-        if is_last && !self.is_walled() {
-            self.survey(target, rng)?;
+        self.typical.push(density.t().to_vec());
+        if self.typical.len() > STAGE {
+            self.typical.remove(0);
+        }
+        if is_last {
+            self.end_fitting(target, rng)?;
+        }
+        Ok(())
+    }
+
+    /// Finds out what the kernels can expect, unless a survey shows that fitting must begin again.
+    fn end_fitting(&mut self, target: &mut Target, rng: &mut Generator) -> Result<()> {
+        // At a wall, the density at one u says nothing of the marginal.
+        if self.is_walled() {
+            return Ok(());
+        }
+        let surveyed = self.survey(target, rng)?;
+        if !self.is_fitted() {
+            return Ok(());
+        }
+        self.load(target);
+        if self.has_sites {
+            let density = self.density.as_mut().ok_or_else(changed)?;
+            self.coupling = coupling(&self.typical, density, target, rng)?;
+        }
+        if let Some(surveyed) = surveyed {
+            self.is_surveyed = true;
+            self.blocked.adopt(surveyed, self.coupling < SLIGHT_COUPLING);
         }
         Ok(())
     }
 
     /// Fits a mixture to t's marginal for the blocked kernel, and takes the chain to where the mass is. If that is
     /// another mode, the sites are fitted again there, once.
-    fn survey(&mut self, target: &mut Target, rng: &mut Generator) -> Result<()> {
-        let Some(points) = self.survey_points else { return Ok(()) };
+    fn survey(&mut self, target: &mut Target, rng: &mut Generator) -> Result<Option<Surveyed>> {
+        let Some(points) = self.survey_points else { return Ok(None) };
         let density = self.density.as_mut().ok_or_else(changed)?;
         let indices = density.hyperparameters().to_vec();
         let hyper =
             Hyperparameters { parameters: self.blocked.hyperparameters(), indices: &indices };
         let start = density.t().to_vec();
         let mut u = vec![0.0; self.effects];
+        // Far from where it was fitted, a stand-in can miss most of the curvature. Only a typical u shows that.
+        if self.has_sites {
+            fill_normal(&mut u, rng);
+        }
         let mut marginal = |t: &[f64], target: &mut Target| {
             density.choose(t, false);
-            // At extreme scales rounding spoils the determinant, and the value can be far too high.
-            if density.is_singular() || !density.is_finite() {
-                return Ok(f64::NEG_INFINITY);
-            }
-            density.evaluate(&u, None, target)
+            density.evaluate_anywhere(&u, target)
         };
         let Some(found) = hyper.survey(&start, &mut marginal, |x| x.within(points), target, rng)?
         else {
-            return Ok(());
+            return Ok(None);
         };
         if found.has_left_start {
-            density.choose(&found.typical, true);
+            density.choose(&found.draws[found.draws.len() / 2], true);
             fill_normal(&mut u, rng);
             let log_density = density.evaluate(&u, None, target)?;
             if log_density.is_finite() {
@@ -341,14 +381,13 @@ impl Whitened {
         if found.has_left_start && self.has_sites && !self.has_changed_mode {
             self.has_changed_mode = true;
             self.fitted = 0;
-            return Ok(());
+            return Ok(None);
         }
-        self.is_surveyed = true;
         // Where the marginal is exact the blocked kernel is never poor, so a shoulder is cause enough.
         let depth = |valley: &Valley| if self.has_sites { valley.dip } else { valley.sag };
         self.has_modes = found.valleys.iter().any(|valley| depth(valley) > SHALLOW);
-        self.blocked.adopt(found.surveyed, !self.has_sites);
-        Ok(())
+        self.typical = found.draws.into_iter().skip(1).step_by(2).collect();
+        Ok(Some(found.surveyed))
     }
 
     fn fit_sites(&mut self, target: &mut Target, rng: &mut Generator) -> Result<()> {

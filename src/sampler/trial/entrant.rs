@@ -20,6 +20,7 @@ pub(in crate::sampler) struct Entrant {
     fewest: usize,
     /// The effective draws with which it wins.
     pub(super) enough: f64,
+    is_doubted: bool,
     pub(super) transitions: usize,
     pub(super) rejections: usize,
     pub(super) cost: f64,
@@ -42,6 +43,7 @@ impl Entrant {
             stage: Stage::Ready,
             fewest: 0,
             enough: ENOUGH as f64,
+            is_doubted: false,
             transitions: 0,
             rejections: 0,
             cost: 0.0,
@@ -60,6 +62,10 @@ impl Entrant {
         }
     }
 
+    pub fn withdrawn() -> Self {
+        Self { stage: Stage::Withdrawn, ..Self::ready(1.0) }
+    }
+
     /// The cost of so many of its effective draws, at their cheapest, is not held against its tuning.
     pub fn with_head_start(mut self, draws: f64) -> Self {
         if let Stage::Tuning { spent, .. } = &mut self.stage {
@@ -68,8 +74,10 @@ impl Entrant {
         self
     }
 
-    /// It needs this many times the usual evidence to win.
+    /// It needs this many times the usual evidence to win. And where its jumps are short, it is taken to have
+    /// slower parts too, which one lag does not show.
     pub fn doubted(mut self, factor: f64) -> Self {
+        self.is_doubted = true;
         self.enough *= factor;
         self
     }
@@ -147,6 +155,7 @@ impl Entrant {
     /// a mean but not a quantile. Rejections come in runs, which one lag does not show, so they count a second time.
     pub(super) fn draws_of_jump(&self, jump: f64) -> f64 {
         let jump = jump.min(1.0);
-        jump / (2.0 - jump) * (1.0 - self.rejection_rate())
+        let draws = jump / (2.0 - jump) * (1.0 - self.rejection_rate());
+        if self.is_doubted { draws * draws.sqrt() } else { draws }
     }
 }

@@ -121,6 +121,12 @@ impl Trial {
         self.left = 0;
     }
 
+    /// Begins again with a kernel, of which more is now known.
+    pub fn replace(&mut self, index: usize, entrant: Entrant) {
+        self.kernels[index] = entrant;
+        self.left = 0;
+    }
+
     /// Lets the kernel whose turn it is make one more transition, whatever the others promise.
     pub fn extend_turn(&mut self) {
         self.left = self.left.max(1);
