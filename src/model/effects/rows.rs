@@ -115,6 +115,10 @@ impl Rows {
         self.as_state(&sum, step, count > usize::from(CHAIN))
     }
 
+    pub fn has_tangents(&self) -> bool {
+        !self.roles.linearised.is_empty()
+    }
+
     pub fn role(&self, id: Id) -> Role {
         self.roles[id]
     }

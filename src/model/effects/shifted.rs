@@ -129,23 +129,29 @@ impl Shifted {
     ) -> Option<Id> {
         let start = self.start + self.ties.len();
         let shape = rows.graph[like].shape;
+        // The sites must keep their places when tangents are taken elsewhere.
+        let may_share = !rows.has_tangents();
         for k in 0..shape.len() {
             let mut row = row(rows, k);
             // No effect moves an infinite predictor, such as the distance to a limit that stands for none.
             if row.iter().any(|entry| !entry.value.is_finite()) {
                 row.clear();
             }
-            self.tie(rows.finished(row)?);
+            self.tie(rows.finished(row)?, may_share);
         }
         Some(rows.graph.input(start, shape, Range::ALL, true))
     }
 
     /// Rows that differ only by a constant multiple and a constant offset share one predictor. Their curvatures may
     /// have opposite signs, and only the sum means anything.
-    fn tie(&mut self, row: Row) {
+    fn tie(&mut self, row: Row, may_share: bool) {
         let first = row.first().map_or(1.0, |entry| entry.value);
         let next = self.predictors.len();
-        let (place, of_known) = *self.known.entry(direction(&row, first)).or_insert((next, first));
+        let (place, of_known) = if may_share {
+            *self.known.entry(direction(&row, first)).or_insert((next, first))
+        } else {
+            (next, first)
+        };
         if place == next {
             self.predictors.push(row);
         }

@@ -102,7 +102,7 @@ impl Blocked {
         let t = density.t().to_vec();
         let mut evaluate = |t: &[f64], _: Option<&mut [f64]>| {
             density.choose(t, false);
-            density.evaluate_anywhere(u, target)
+            density.evaluate(u, None, target)
         };
         Chart::with(&self.hyper.parameters, &mut self.hyper.point, &mut evaluate, |given| {
             given.place(&t)?;

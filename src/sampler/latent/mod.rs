@@ -53,9 +53,7 @@ const PATIENCE: f64 = 200.0;
 const SECOND_PATIENCE: f64 = 25.0;
 /// Where the stand-in fits, the favourite kernel is tuned for the cost of about so many effective draws.
 const HEAD_START: f64 = 150.0;
-/// The share of the cost that a whitened kernel keeps when the plain sampler wins.
-const WHITENED_SHARE: f64 = 0.05;
-/// The same where the hyperparameters have several modes, between which only the blocked kernel jumps.
+/// The share of the cost that the blocked kernel keeps where the hyperparameters have several modes, as only it jumps.
 const SHARE_AMONG_MODES: f64 = 0.6;
 /// With so few effects a scale has long tails. The plain sampler's visits to them are rare and long, so that a short
 /// chain understates its errors. It then makes so many transitions for each draw.
@@ -74,6 +72,8 @@ pub(super) struct LatentState {
     whitened: Option<Box<Whitened>>,
     /// Why nothing is whitened, if the model has effects.
     refusal: Option<Refusal>,
+    /// Whether a fit has been tried again, from where the tuned plain sampler had got to.
+    is_second_fit: bool,
     /// They precede each transition, if most are the plain sampler's and the model has a funnel.
     squeezes: Vec<Squeeze>,
     /// The transitions for each draw, where nothing is whitened.
@@ -122,7 +122,9 @@ fn whitened_entrants(whitened: &Whitened, doubt: f64) -> [Entrant; 2] {
             Kernel::Blocked if whitened.has_modes => Entrant::untuned(0.0, f64::INFINITY),
             Kernel::Joint if whitened.is_walled() => Entrant::withdrawn(),
             _ if kernel == whitened.favourite() => {
-                Entrant::untuned(least_cost, doubt * PATIENCE).with_head_start(doubt * HEAD_START)
+                let trust = doubt / (1.0 + whitened.coupling);
+                Entrant::untuned(least_cost, trust * PATIENCE)
+                    .with_head_start(trust * HEAD_START / (1.0 + whitened.coupling))
             }
             _ => Entrant::untuned(least_cost, doubt * SECOND_PATIENCE),
         }
@@ -267,7 +269,15 @@ impl LatentState {
         let index = self.whitened.as_ref().map_or(PLAIN, |whitened| index_of(whitened.favourite()));
         self.chances = [0.0; 3];
         self.chances[index] = 1.0;
+        let may_refit = warmup.length.is_none()
+            && !self.is_second_fit
+            && self.refusal.as_ref().is_some_and(Refusal::may_be_due_to_start);
         match self.tune(index, target, warmup, rng) {
+            Ok(true) if may_refit => {
+                self.is_second_fit = true;
+                self.refusal = None;
+                return Ok(Stage::Unread);
+            }
             Ok(true) => return Ok(Stage::Chosen),
             Ok(false) => {}
             Err(Failure::Refused(refusal)) => self.refuse(refusal),
@@ -342,8 +352,11 @@ impl LatentState {
         let Some(best) = measured.max_by(|&a, &b| speed(a).total_cmp(&speed(b))) else {
             return self.refuse(Refusal::PlainIsCheaper);
         };
-        let share = if has_modes { SHARE_AMONG_MODES } else { WHITENED_SHARE };
-        self.chances.copy_from_slice(&trial.chances(Safeguard { kernel: best, share }));
+        let mut safeguard = Safeguard::of(best);
+        if has_modes {
+            safeguard.share = SHARE_AMONG_MODES;
+        }
+        self.chances.copy_from_slice(&trial.chances(safeguard));
     }
 
     fn find_squeezes(&mut self, target: &mut Target) -> Result<()> {
@@ -427,6 +440,7 @@ impl Sampler for Latent {
             plain: Rotation::new().start(target, rng)?,
             whitened: None,
             refusal: None,
+            is_second_fit: false,
             squeezes: Vec::new(),
             repeats: 1,
             stage: Stage::Unread,

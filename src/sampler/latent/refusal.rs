@@ -23,6 +23,13 @@ pub(crate) enum Refusal {
     Failed(String),
 }
 
+impl Refusal {
+    /// A climb may end where the effects have no typical values.
+    pub fn may_be_due_to_start(&self) -> bool {
+        matches!(self, Self::NotFinite | Self::Singular | Self::Failed(_))
+    }
+}
+
 impl fmt::Display for Refusal {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

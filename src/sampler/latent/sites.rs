@@ -192,14 +192,12 @@ fn local_sites(
     sites
 }
 
-type Refit<'a> = &'a mut dyn FnMut(&[f64], &mut WhitenedDensity, &mut Target);
-
 /// Moves the effects towards their mode by damped Newton steps. Before each, `refit` makes the stand-in match the
 /// density at some values, whose t is in use.
 pub(super) fn climb(
     density: &mut WhitenedDensity,
     target: &mut Target,
-    refit: Refit,
+    refit: &mut dyn FnMut(&[f64], &mut WhitenedDensity, &mut Target),
 ) -> Result<()> {
     let origin = vec![0.0; density.stand_in.elements.len()];
     for _ in 0..MOST_STEPS {
@@ -230,18 +228,14 @@ pub(super) fn climb(
     Ok(())
 }
 
-/// Moves the effects to their mode, and returns the sites there. The target's t must be in use. Before each step,
-/// `remake` may replace the density by one for the values so far.
+/// Moves the effects to their mode, and returns the sites there. The target's t must be in use.
 pub(super) fn at_mode(
     density: &mut WhitenedDensity,
     target: &mut Target,
-    remake: Refit,
     rng: &mut Generator,
 ) -> Result<Vec<Site>> {
     let mut sites = Vec::new();
     climb(density, target, &mut |values, density, target| {
-        remake(values, density, target);
-        density.choose_among(values);
         sites = local_sites(values, density, target, rng);
         density.set_sites(sites.clone());
     })?;

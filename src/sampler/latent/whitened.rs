@@ -38,10 +38,12 @@ const SURVEY_COST: f64 = 60_000.0;
 const FEWEST_ROUNDS: usize = 20;
 const MOST_ROUNDS: usize = 80;
 /// By how much the least cost of the blocked and of the joint kernel grows for each unit of [`coupling`], as measured
-/// on generated models. Under the last figure, t can be drawn as if there were no u.
+/// on generated models.
 const BLOCKED_LOSS: f64 = 4.0;
 const JOINT_LOSS: f64 = 1.0;
+/// Under the first, t can be drawn as if there were no u. Over the second, one u shows nothing of t's marginal.
 const SLIGHT_COUPLING: f64 = 0.1;
+const HOPELESS_COUPLING: f64 = 4.0;
 /// Even so slight a valley in t's marginal is a deep one in the joint density, where the effects must cross together.
 const SHALLOW: f64 = 0.1;
 
@@ -72,7 +74,7 @@ pub(super) struct Whitened {
     /// Typical hyperparameters: those after each of the latest, or else the draws of a survey.
     typical: Vec<Vec<f64>>,
     /// See [`coupling`].
-    coupling: f64,
+    pub coupling: f64,
     effects: usize,
     hyperparameters: Vec<String>,
     /// The least that an effective draw could cost, in steps.
@@ -96,6 +98,10 @@ pub(super) struct Whitened {
 /// A restored state has whitened effects, and the target has none.
 fn changed() -> Error {
     Error::CannotResume { cause: "the model no longer has the effects that were whitened".into() }
+}
+
+fn is_regression(target: &mut Target) -> bool {
+    hierarchy(target).is_some_and(|hierarchy| hierarchy.is_regression)
 }
 
 /// Those of the values with these ascending indices. A parameter that is whole among them has one.
@@ -133,7 +139,7 @@ impl Whitened {
         let round = Survey::round_size(hyper.dimension());
         let mut point_cost = density.proposal_cost(step_cost);
         // Other models are more likely to have several modes, and are surveyed however slowly that goes.
-        if hierarchy(target).is_some_and(|hierarchy| hierarchy.is_regression) {
+        if is_regression(target) {
             point_cost += survey_operations(hyper.dimension()) / step_cost;
         }
         let affordable = (SURVEY_COST / point_cost) as usize;
@@ -332,18 +338,23 @@ impl Whitened {
         if self.is_walled() {
             return Ok(());
         }
-        let surveyed = self.survey(target, rng)?;
-        if !self.is_fitted() {
+        self.measure_coupling(target, rng)?;
+        if self.coupling > HOPELESS_COUPLING && is_regression(target) {
             return Ok(());
         }
+        if let Some(surveyed) = self.survey(target, rng)? {
+            self.measure_coupling(target, rng)?;
+            self.is_surveyed = true;
+            self.blocked.adopt(surveyed, self.coupling < SLIGHT_COUPLING);
+        }
+        Ok(())
+    }
+
+    fn measure_coupling(&mut self, target: &mut Target, rng: &mut Generator) -> Result<()> {
         self.load(target);
         if self.has_sites {
             let density = self.density.as_mut().ok_or_else(changed)?;
             self.coupling = coupling(&self.typical, density, target, rng)?;
-        }
-        if let Some(surveyed) = surveyed {
-            self.is_surveyed = true;
-            self.blocked.adopt(surveyed, self.coupling < SLIGHT_COUPLING);
         }
         Ok(())
     }
@@ -381,6 +392,7 @@ impl Whitened {
         if found.has_left_start && self.has_sites && !self.has_changed_mode {
             self.has_changed_mode = true;
             self.fitted = 0;
+            self.coupling = 0.0;
             return Ok(None);
         }
         // Where the marginal is exact the blocked kernel is never poor, so a shoulder is cause enough.
@@ -391,22 +403,13 @@ impl Whitened {
     }
 
     fn fit_sites(&mut self, target: &mut Target, rng: &mut Generator) -> Result<()> {
-        let Self { density, reference, left_out, sites, .. } = self;
-        let density = density.as_mut().ok_or_else(changed)?;
-        let mut take_tangents =
-            |values: &[f64], density: &mut WhitenedDensity, target: &mut Target| {
-                // If new ones would cost too much, the old ones still give a whitening.
-                if density.stand_in.is_linearised
-                    && let Ok(Some(new)) = WhitenedDensity::new(target, None, left_out, values)
-                {
-                    *density = new;
-                    values.clone_into(reference);
-                }
-            };
         if self.fitted < STAGE {
-            *sites = sites::at_mode(density, target, &mut take_tangents, rng)?;
+            self.take_tangents(target.point().values().to_vec(), target);
+            let density = self.density.as_mut().ok_or_else(changed)?;
+            self.sites = sites::at_mode(density, target, rng)?;
             return Ok(());
         }
+        let density = self.density.as_mut().ok_or_else(changed)?;
         if self.fitted.is_multiple_of(STAGE) {
             self.next_tilts = sites::tilts(density, target);
             self.next_reference = vec![0.0; target.parameters().len()];
@@ -415,15 +418,28 @@ impl Whitened {
         add_scaled(&mut self.next_reference, 1.0 / STAGE as f64, centre);
         self.regression.sample(PAIRS, &self.next_tilts, density, target, rng);
         if (self.fitted + 1).is_multiple_of(STAGE) {
-            if self.fitted + 1 < STAGES * STAGE {
-                take_tangents(&self.next_reference, density, target);
-            }
-            *sites = std::mem::take(&mut self.regression).sites();
+            self.sites = std::mem::take(&mut self.regression).sites();
             self.tilts = std::mem::take(&mut self.next_tilts);
-            density.set_sites(sites.clone());
+            if self.fitted + 1 < STAGES * STAGE {
+                self.take_tangents(self.next_reference.clone(), target);
+            }
+            let density = self.density.as_mut().ok_or_else(changed)?;
+            density.set_sites(self.sites.clone());
             density.set_tilts(&self.tilts);
         }
         Ok(())
+    }
+
+    /// Makes a linearised density anew. If that would cost too much, the old one is still a whitening.
+    fn take_tangents(&mut self, reference: Vec<f64>, target: &mut Target) {
+        if self.density.as_ref().is_some_and(|density| density.stand_in.is_linearised)
+            && let Ok(Some(mut new)) =
+                WhitenedDensity::new(target, None, &self.left_out, &reference)
+        {
+            new.choose_among(target.point().values());
+            self.density = Some(new);
+            self.reference = reference;
+        }
     }
 
     /// As [`fit_sites`](Self::fit_sites), for a target without a graph.

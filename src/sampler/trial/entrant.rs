@@ -10,6 +10,8 @@ pub(super) const TURN: usize = 10;
 const ENOUGH: usize = 50;
 /// The root of a count has a standard error of a half, and a kernel is allowed three of those.
 const OPTIMISM: f64 = 1.5;
+/// A doubted kernel keeps a rival from being tried only if it is this many times as cheap as the rival can be.
+const DOUBTED_MARGIN: f64 = 2.0;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(in crate::sampler) struct Entrant {
@@ -125,7 +127,8 @@ impl Entrant {
         }
         let transitions = self.transitions as f64;
         let most_draws = (self.effective_draws.sqrt() + OPTIMISM).powi(2).min(transitions);
-        (self.transition_cost() + draw_cost) * transitions / most_draws
+        let margin = if self.is_doubted { DOUBTED_MARGIN } else { 1.0 };
+        margin * (self.transition_cost() + draw_cost) * transitions / most_draws
     }
 
     /// The mean cost of its transitions, or the least if it has made none.
@@ -156,6 +159,6 @@ impl Entrant {
     pub(super) fn draws_of_jump(&self, jump: f64) -> f64 {
         let jump = jump.min(1.0);
         let draws = jump / (2.0 - jump) * (1.0 - self.rejection_rate());
-        if self.is_doubted { draws * draws.sqrt() } else { draws }
+        if self.is_doubted { draws * draws.sqrt().max(0.5) } else { draws }
     }
 }

@@ -94,7 +94,7 @@ impl Normal for ByStandIn {
             target.move_to_values(&values, log_density);
             for _ in 0..ROUNDS {
                 self.density.choose_among(&values);
-                at_mode(&mut self.density, target, &mut |_, _, _| {}, &mut generator(0, 0))?;
+                at_mode(&mut self.density, target, &mut generator(0, 0))?;
             }
         }
         self.density.choose_among(&values);
