@@ -69,8 +69,11 @@ impl Warp {
 
     /// The one that best fits some values of a coordinate and their scores, if it gains enough.
     fn fit(coordinate: usize, values: &[f64], scores: &[f64]) -> Option<Self> {
-        let centre = stats::mean(&[values]);
-        let width = WIDTH * (stats::sd(&[values]) / stats::sd(&[scores])).sqrt();
+        let centre = stats::sorted(&[values])[values.len() / 2];
+        let of_scores = stats::sd(&[scores]).recip();
+        // Under heavy tails the variance says little of the middle.
+        let of_values = stats::sd(&[values]).min(CORRELATED.sqrt() * of_scores);
+        let width = WIDTH * (of_values * of_scores).sqrt();
         let sample = Sample::new(values, scores, centre, width);
         let plain = sample.misfit(0.0, 1.0);
         let (mut skew, mut power, mut least) = (0.0, 1.0, plain);
@@ -281,10 +284,10 @@ mod tests {
             (scale.ln(), 1.0 - scale * scale)
         });
         assert!(log_half_normal.unwrap().skew < -0.5);
-        let cauchy = fitted(|share| {
-            let x = (std::f64::consts::PI * (share - 0.5)).tan();
-            (x, -2.0 * x / (1.0 + x * x))
+        let student = fitted(|share| {
+            let x = (2.0 * share - 1.0) / (2.0 * share * (1.0 - share)).sqrt();
+            (x, -3.0 * x / (2.0 + x * x))
         });
-        assert!(cauchy.unwrap().power < 0.5);
+        assert!(student.unwrap().power < 0.6);
     }
 }

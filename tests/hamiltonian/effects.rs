@@ -332,7 +332,8 @@ fn an_exact_whitening_serves_two_modes() {
         m.observe("y", y, normal(level, noise));
     });
     let chain = mapped(&model.unwrap(), y.len());
-    assert!(chain.tuning()[0].method.contains("jumps between 2 modes"));
+    // Only the blocked kernel jumps between the modes of the hyperparameters.
+    assert!(chain.tuning()[0].get("blocked_share").unwrap()[0] > 0.3);
     // The exact mean, with the walk integrated out.
     let step = &chain.summary()["step"];
     assert!((chain.eap()["step"] - 0.58792).abs() < 4.0 * step.mcse_mean.unwrap());

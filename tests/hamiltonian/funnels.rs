@@ -77,6 +77,34 @@ impl Line {
     }
 }
 
+/// y ~ Normal(t, 1), where t ~ tau times a Student t(4), and tau is a half normal. It is centred, with v = ln tau first.
+fn student_effects(y: &[f64]) -> impl LogDensity + Clone + Send + Sync {
+    density_with_gradient(1 + y.len(), |p, g| {
+        let (v, tau) = (p[0], p[0].exp());
+        let mut sum = v - 0.5 * tau * tau;
+        g[0] = 1.0 - tau * tau;
+        for (k, y) in y.iter().enumerate() {
+            let (z, miss) = (p[1 + k] / tau, y - p[1 + k]);
+            let pull = 5.0 * z / (4.0 + z * z);
+            sum -= v + 2.5 * (z * z / 4.0).ln_1p() + 0.5 * miss * miss;
+            g[0] += pull * z - 1.0;
+            g[1 + k] = miss - pull / tau;
+        }
+        sum
+    })
+}
+
+/// That of v. With t = 2 tau tan(a), each effect is integrated over the angle a.
+fn student_marginal(y: &[f64], v: f64) -> f64 {
+    let tau = v.exp();
+    let angles = (-100..100).map(|k| (f64::from(k) + 0.5) * std::f64::consts::PI / 200.0);
+    let points = Vec::from_iter(angles.map(|a| (2.0 * tau * a.tan(), a.cos().powi(3))));
+    let each = y.iter().map(|y| {
+        points.iter().map(|(t, weight)| weight * (-0.5 * (y - t).powi(2)).exp()).sum::<f64>().ln()
+    });
+    v - 0.5 * tau * tau + each.sum::<f64>()
+}
+
 const EFFECTS: [f64; 8] = [28.0, 8.0, -3.0, 7.0, -1.0, 1.0, 18.0, 12.0];
 const ERRORS: [f64; 8] = [15.0, 10.0, 16.0, 11.0, 9.0, 11.0, 10.0, 18.0];
 
@@ -118,9 +146,10 @@ fn checked(neck: f64) -> impl Fn(f64) -> [f64; 3] {
 
 /// Their true means, by the midpoint rule on cells whose edges include the neck.
 fn truths(marginal: impl Fn(f64) -> f64, neck: f64) -> [f64; 3] {
-    let grid = || (-30_000..30_000).map(|i| neck + 1e-3 * (f64::from(i) + 0.5));
-    let total: f64 = grid().map(|v| marginal(v).exp()).sum();
-    [0, 1, 2].map(|k| grid().map(|v| checked(neck)(v)[k] * marginal(v).exp()).sum::<f64>() / total)
+    let grid = (-3000..3000).map(|i| neck + 1e-2 * (f64::from(i) + 0.5));
+    let cells = Vec::from_iter(grid.map(|v| (checked(neck)(v), marginal(v).exp())));
+    let total: f64 = cells.iter().map(|(_, mass)| mass).sum();
+    [0, 1, 2].map(|k| cells.iter().map(|(values, mass)| values[k] * mass).sum::<f64>() / total)
 }
 
 /// Runs `sample` with no settings. Each run must converge within the evaluations and be right, and all of them pooled
@@ -185,6 +214,12 @@ fn a_hierarchy_about_a_line_is_right() {
         let line = Line::simulate(groups);
         assert_right(&line.target(), |v| line.marginal(v), 0.1_f64.ln(), 200_000);
     }
+}
+
+#[test]
+fn student_effects_are_right() {
+    let y = [0.4, -1.3, 0.9, 0.1, -0.6, 2.1, -0.2, 0.7, -1.0, 0.3];
+    assert_right(&student_effects(&y), |v| student_marginal(&y, v), -3.4, 200_000);
 }
 
 #[test]

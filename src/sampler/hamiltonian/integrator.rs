@@ -240,11 +240,12 @@ mod tests {
         let rng = &mut Generator::seed_from_u64(seed);
         let [mut start, mut there, mut back] = [dimension; 3].map(Phase::new);
         fill_normal(&mut start.position[..dimension], rng);
-        start.evaluate(dimension, target).unwrap();
+        let warps = &mut Warps::default();
+        start.evaluate(dimension, warps, target).unwrap();
         start.whiten(gaussian);
         start.draw_momentum(dimension, rng);
         let stretched = &mut Aligned::zeros(dimension);
-        let mut integrator = Integrator { gaussian, stretched, target };
+        let mut integrator = Integrator { gaussian, warps, stretched, target };
         integrator.step(flows[0], &start, &mut there).unwrap();
         integrator.step(flows[1], &there, &mut back).unwrap();
         [start, there, back]

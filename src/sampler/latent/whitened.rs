@@ -37,13 +37,15 @@ const SURVEY_COST: f64 = 60_000.0;
 /// It is not begun unless that pays for so many rounds, and it gets no more than so many.
 const FEWEST_ROUNDS: usize = 20;
 const MOST_ROUNDS: usize = 80;
-/// By how much the least cost of the blocked and of the joint kernel grows for each unit of [`coupling`], as measured
-/// on generated models.
+/// For each unit of [`coupling`], the least cost of the blocked kernel grows by this many times itself, as measured on
+/// generated models. That of the joint kernel grows by once itself, up to the second figure.
 const BLOCKED_LOSS: f64 = 4.0;
-const JOINT_LOSS: f64 = 1.0;
+const MOST_JOINT_LOSS: f64 = 2.0;
 /// Under the first, t can be drawn as if there were no u. Over the second, one u shows nothing of t's marginal.
 const SLIGHT_COUPLING: f64 = 0.1;
 const HOPELESS_COUPLING: f64 = 4.0;
+/// The power of the likelihood that the sites then stand for.
+const WEAK_SITES: f64 = 0.25;
 /// Even so slight a valley in t's marginal is a deep one in the joint density, where the effects must cross together.
 const SHALLOW: f64 = 0.1;
 
@@ -180,7 +182,7 @@ impl Whitened {
     pub fn least_cost(&self, kernel: Kernel) -> f64 {
         match kernel {
             Kernel::Blocked => self.blocked_cost * (1.0 + BLOCKED_LOSS * self.coupling),
-            Kernel::Joint => self.joint_cost * (1.0 + JOINT_LOSS * self.coupling),
+            Kernel::Joint => self.joint_cost * (1.0 + self.coupling.min(MOST_JOINT_LOSS)),
         }
     }
 
@@ -292,7 +294,8 @@ impl Whitened {
         let is_last = self.fitted + 1 == self.fitting_length();
         let density = self.density.as_mut().ok_or_else(changed)?;
         density.choose_among(target.point().values());
-        // At u = 0, t follows Laplace's approximation to its marginal.
+        // At u = 0, t follows Laplace's approximation to its marginal, and a scale that was not read runs down its neck.
+        // A random u keeps t away from where the sites miss most of the curvature.
         let mut u = vec![0.0; self.effects];
         if is_last {
             // With a singular precision a chain runs off to where rounding hides that nothing holds it.
@@ -307,7 +310,7 @@ impl Whitened {
             {
                 return Ok(());
             }
-        } else if kernel == Kernel::Joint || self.has_sites {
+        } else if kernel == Kernel::Joint || (self.has_sites && self.measured.is_none()) {
             fill_normal(&mut u, rng);
         }
         let density = self.density.as_mut().ok_or_else(changed)?;
@@ -340,6 +343,7 @@ impl Whitened {
         }
         self.measure_coupling(target, rng)?;
         if self.coupling > HOPELESS_COUPLING && is_regression(target) {
+            self.weaken_sites();
             return Ok(());
         }
         if let Some(surveyed) = self.survey(target, rng)? {
@@ -348,6 +352,19 @@ impl Whitened {
             self.blocked.adopt(surveyed, self.coupling < SLIGHT_COUPLING);
         }
         Ok(())
+    }
+
+    /// Sites that fit only near one point overstate what the data say elsewhere. Weaker ones leave the effects
+    /// nearer to their non-centred form, and the joint kernel's metric makes up the difference.
+    fn weaken_sites(&mut self) {
+        let slopes = self.tilts.iter_mut().flat_map(|tilt| &mut tilt.slopes);
+        for number in self.sites.as_flattened_mut().iter_mut().chain(slopes) {
+            *number *= WEAK_SITES;
+        }
+        if let Some(density) = &mut self.density {
+            density.set_sites(self.sites.clone());
+            density.set_tilts(&self.tilts);
+        }
     }
 
     fn measure_coupling(&mut self, target: &mut Target, rng: &mut Generator) -> Result<()> {

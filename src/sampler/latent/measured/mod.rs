@@ -22,6 +22,8 @@ use crate::sampler::Target;
 
 /// A measurement takes a few gradients for each value, so it costs the square of their number.
 const MOST_VALUES: usize = 2000;
+/// Up to so many values, unbounded ones too are tried as the scales of heavy-tailed effects. That takes some twenty gradients each.
+const MOST_WIDENED: usize = 200;
 /// The relative error within which measured gradients agree.
 const TOLERANCE: f64 = 1e-6;
 /// A scale is deep in its neck while the rest has under this share of the curvature of each of its effects.
@@ -97,9 +99,9 @@ fn moved(values: &[f64], multiple: f64, steps: &[f64]) -> Vec<f64> {
 }
 
 /// Each element is judged beside its own size, and one that nearly cancels beside a small share of all.
-fn agree(found: &[f64], expected: &[f64]) -> bool {
-    let least = TOLERANCE * dot(expected, expected).sqrt();
-    found.iter().zip(expected).all(|(a, b)| (a - b).abs() <= TOLERANCE * (b.abs() + least))
+fn agree(found: &[f64], expected: &[f64], tolerance: f64) -> bool {
+    let least = tolerance * dot(expected, expected).sqrt();
+    found.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance * (b.abs() + least))
 }
 
 /// Whether a gradient changes by the same over these steps and over the opposite ones.
@@ -161,9 +163,15 @@ impl Measured {
         let gradient = gradient_at(&values, target)?;
         let mut scales = Vec::new();
         for index in 0..values.len() {
-            if is_free(index, target) {
-                scales.extend(Scale::measure(index, (&values, &gradient), &steps, target));
+            if !is_free(index, target) {
+                continue;
             }
+            let mut scale = Scale::exact(index, (&values, &gradient), &steps, target);
+            let is_bounded = target.parameters().variable_at(index).constraint != Constraint::Real;
+            if scale.is_none() && (is_bounded || values.len() <= MOST_WIDENED) {
+                scale = Scale::in_the_limit(index, &values, &steps, target);
+            }
+            scales.extend(scale);
         }
         if !scales.iter().any(|scale| scale.is_of_groups) {
             return None;
@@ -176,7 +184,8 @@ impl Measured {
         let mut error = measured.gradient_of_rest(&elsewhere, target)?;
         measured.rest.add_gradient(-1.0, &elsewhere, &mut error);
         let effects = measured.elements(target.parameters(), &[]);
-        measured.is_exact = effects.iter().all(|&k| (error[k] * steps[k]).abs() < TOLERANCE);
+        measured.is_exact = measured.scales.iter().all(|scale| scale.is_exact)
+            && effects.iter().all(|&k| (error[k] * steps[k]).abs() < TOLERANCE);
         Some(measured)
     }
 

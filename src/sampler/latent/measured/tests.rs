@@ -6,6 +6,7 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::math::stream::generator;
 use crate::math::variates::fill_normal;
+use crate::model::distribution::Distribution;
 use crate::prelude::*;
 use crate::sampler::Point;
 use crate::sampler::latent::density::WhitenedDensity;
@@ -77,7 +78,7 @@ proptest! {
         without_graph(&mut model, seed, |target| {
             let measured = Measured::new(target).unwrap();
             assert!(measured.is_exact);
-            let mut density = WhitenedDensity::new(target, Some(&measured), &[]).unwrap().unwrap();
+            let mut density = WhitenedDensity::new(target, Some(&measured), &[], &[]).unwrap().unwrap();
             assert_eq!(density.hyperparameters().len(), 2);
 
             // The whitened effects are a standard normal, also at another scale than was measured.
@@ -114,14 +115,24 @@ fn the_noise_of_a_regression_makes_no_hierarchy() {
 }
 
 #[test]
-fn only_the_scales_of_normal_effects_are_read() {
-    let model = Model::build(|m| {
-        let heavy =
-            m.params("heavy", GROUPS, student_t(4.0, 0.0, m.param("width", half_normal(1.0))));
-        let effects = m.params("effects", GROUPS, normal(0.0, sd(m, 0)));
-        m.observe("y", counts(), poisson_log(heavy + effects));
-    });
-    assert_eq!(scales(&mut model.unwrap()), [1 + GROUPS]);
+fn the_scales_of_smooth_heavy_tailed_effects_are_read_too() {
+    type Prior = for<'m> fn(Expr<'m>, Expr<'m>) -> Distribution<'m>;
+    let priors: [(Prior, bool); 4] = [
+        (|mean, width| student_t(4.0, mean, width), true),
+        (|mean, width| cauchy(mean, width.sqrt()), true),
+        (|mean, width| logistic(mean, 1.0 / width), true),
+        (|mean, width| laplace(mean, width), false),
+    ];
+    for (prior, is_smooth) in priors {
+        let model = Model::build(|m| {
+            let width = m.param("width", half_normal(1.0));
+            let heavy = m.params("heavy", GROUPS, prior(m.param("mean", normal(0.0, 1.0)), width));
+            let effects = m.params("effects", GROUPS, normal(0.0, sd(m, 0)));
+            m.observe("y", counts(), poisson_log(heavy + effects));
+        });
+        let expected = if is_smooth { vec![0, 2 + GROUPS] } else { vec![2 + GROUPS] };
+        assert_eq!(scales(&mut model.unwrap()), expected);
+    }
 }
 
 #[test]
