@@ -19,6 +19,9 @@ const MOST_STEPS: usize = 10;
 const WIDTH: f64 = 1.5;
 /// A map is kept if it leaves less than this share of the misfit.
 const GAIN: f64 = 0.92;
+/// An unbounded parameter's must leave less than this. Its heavy tails often come from a scale that it shares with
+/// others, which no map of one coordinate removes.
+const UNBOUNDED_GAIN: f64 = 0.6;
 /// A misfit above this comes from correlations, and a map would bend the ridge that they make.
 const CORRELATED: f64 = 4.0;
 /// An unbounded parameter with more elements than this is left alone, as those are most often effects.
@@ -67,8 +70,8 @@ impl Warp {
         }
     }
 
-    /// The one that best fits some values of a coordinate and their scores, if it gains enough.
-    fn fit(coordinate: usize, values: &[f64], scores: &[f64]) -> Option<Self> {
+    /// The one that best fits some values of a coordinate and their scores, if it leaves less than `gain` of the misfit.
+    fn fit(coordinate: usize, values: &[f64], scores: &[f64], gain: f64) -> Option<Self> {
         let centre = stats::sorted(&[values])[values.len() / 2];
         let of_scores = stats::sd(&[scores]).recip();
         // Under heavy tails the variance says little of the middle.
@@ -95,7 +98,7 @@ impl Warp {
                 break;
             }
         }
-        let is_worth_it = least < GAIN * plain && least < CORRELATED;
+        let is_worth_it = least < gain * plain && least < CORRELATED;
         is_worth_it.then(|| Self::new(coordinate, [centre, width], skew, power))
     }
 
@@ -227,12 +230,14 @@ impl Warps {
             }
         }
         for variable in parameters.variables() {
-            if variable.constraint == Constraint::Real && variable.values.len() > MOST_UNBOUNDED {
+            let is_unbounded = variable.constraint == Constraint::Real;
+            if is_unbounded && variable.values.len() > MOST_UNBOUNDED {
                 continue;
             }
+            let gain = if is_unbounded { UNBOUNDED_GAIN } else { GAIN };
             for k in variable.coordinates.clone() {
                 let [values, scores] = [k, dimension + k].map(|k| window.columns(k, 1).entries);
-                self.each.extend(Warp::fit(k, &values, &scores));
+                self.each.extend(Warp::fit(k, &values, &scores, gain));
             }
         }
         for row in window.rows_mut() {
@@ -273,7 +278,7 @@ mod tests {
     fn fitted(point: impl Fn(f64) -> (f64, f64)) -> Option<Warp> {
         let (values, scores): (Vec<f64>, Vec<f64>) =
             (0..400).map(|k| point((f64::from(k) + 0.5) / 400.0)).unzip();
-        Warp::fit(0, &values, &scores)
+        Warp::fit(0, &values, &scores, GAIN)
     }
 
     #[test]
