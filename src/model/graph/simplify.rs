@@ -137,10 +137,28 @@ impl Graph {
             Code::Select if test?.iter().all(|&x| x == 0.0) => args[2],
             Code::Select if test?.iter().all(|&x| x.abs() > 0.0) => args[1],
             Code::Divide => self.as_logistic(a, b)?,
-            Code::Ln => self.exact_logarithm(a, Tail::Lower, DEPTH)?,
+            Code::Ln => self.exact_logarithm(a, Tail::Lower, DEPTH).or_else(|| self.as_logit(a))?,
             Code::LnOneMinus => self.exact_logarithm(a, Tail::Upper, DEPTH)?,
             _ => return None,
         })
+    }
+
+    /// The logarithm of 1 − p or of p / (1 − p), in the terms that `logit` has, so that all its spellings are one.
+    fn as_logit(&mut self, id: Id) -> Option<Id> {
+        let is_odds = self[id].code() == Code::Divide;
+        let rest = &self[if is_odds { self[id].args[1] } else { id }];
+        if rest.code() != Code::Subtract || self[rest.args[0]].number() != Some(1.0) {
+            return None;
+        }
+        let p = rest.args[1];
+        if !is_odds {
+            return Some(self.map(&kernel::LN_ONE_MINUS, &[p]));
+        }
+        if self[id].args[0] != p {
+            return None;
+        }
+        let parts = [&kernel::LN, &kernel::LN_ONE_MINUS].map(|kernel| self.map(kernel, &[p]));
+        Some(self.map(&kernel::SUBTRACT, &parts))
     }
 
     /// x, if the nodes are ln logistic(x) and ln logistic(−x).
