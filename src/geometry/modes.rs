@@ -39,6 +39,8 @@ pub struct Findings {
     pub(crate) failed_attempts: u32,
     /// Whether the tuned sampler has been put at a new start, which need not be a typical point.
     pub(crate) has_new_start: bool,
+    /// Whether the tuned sampler is kept although its chains did not mix in the check.
+    pub(crate) is_slow: bool,
 }
 
 impl Findings {

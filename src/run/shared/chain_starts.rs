@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use super::mixing_check::{CHAINS, MixingCheck};
+use super::mixing_check::{CHAINS, MixingCheck, Verdict};
 use super::mode_search::{ModeSearch, ignore_errors};
 use super::pilots::{Pilot, lag_margin, near};
 use super::stages::{Context, SharedState};
@@ -10,6 +10,7 @@ use super::view::{View, continuous_part, start_at};
 use crate::control::guard;
 use crate::density::{Counts, LogDensity, Point, Target};
 use crate::diagnostics::VisitCounts;
+use crate::geometry::Findings;
 use crate::geometry::ascent::Ascent;
 use crate::geometry::modes::nearest;
 use crate::geometry::search::Search;
@@ -101,7 +102,7 @@ impl SharedState {
         };
         let pilot = &pilots.active[number % pilots.active.len()];
         let (mut point, mut state) = (&pilot.point, &pilot.state);
-        let mut steps = 0;
+        let (mut steps, mut is_slow) = (0, false);
         if let Some(check) = self.best_check() {
             // A stray tunes itself. It then leaves a place of little mass, and stays in a real mode, which R-hat shows.
             if let Some(stray) = &check.strays[number % CHAINS] {
@@ -113,6 +114,9 @@ impl SharedState {
             }
             let chain = &check.chains[number % CHAINS];
             (point, state) = (&chain.point, &chain.state);
+            is_slow = run.is_automatic
+                && context.warmup.is_none()
+                && check.verdict == Some(Verdict::NotMixed);
             // A chain that shares its start with another must first move away from it.
             if number >= CHAINS || check.is_copy(number) {
                 steps = check.transitions;
@@ -127,6 +131,10 @@ impl SharedState {
         // A copy must not use the proposals that its original has drawn ahead.
         if steps > 0 {
             run.sampler.forget(&mut state);
+        }
+        if is_slow {
+            run.sampler
+                .adopt(&mut state, &Findings { is_slow, ..mode_search.search.findings(None) });
         }
         Ok(Start { point, state, decorrelation_steps: Some(steps) })
     }

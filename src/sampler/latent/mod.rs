@@ -59,6 +59,10 @@ const SHARE_AMONG_MODES: f64 = 0.6;
 /// chain understates its errors. It then makes so many transitions for each draw.
 const FEW_EFFECTS: usize = 20;
 const REPEATS_IN_FUNNEL: usize = 6;
+/// A slow sampler makes a transition for every so many coordinates of a draw, up to a limit. Its draws would
+/// otherwise fill a run's memory before they converged.
+const COORDINATES_PER_REPEAT: usize = 500;
+const MOST_REPEATS: usize = 8;
 /// A set warm-up that is shorter leaves no time to fit a whitening.
 const SHORTEST: usize = 80;
 
@@ -464,7 +468,13 @@ impl Sampler for Latent {
         rng: &mut Generator,
     ) -> Result<()> {
         if state.whitened.is_none() {
-            for _ in 0..state.repeats {
+            let mut repeats = state.repeats;
+            if state.findings.is_slow {
+                repeats = (target.parameters().dimension() / COORDINATES_PER_REPEAT)
+                    .min(MOST_REPEATS)
+                    .max(repeats);
+            }
+            for _ in 0..repeats {
                 state.squeeze(target, rng)?;
                 state.step_plainly(target, rng)?;
             }
