@@ -219,7 +219,7 @@ fn a_hierarchy_about_a_line_is_right() {
 #[test]
 fn student_effects_are_right() {
     let y = [0.4, -1.3, 0.9, 0.1, -0.6, 2.1, -0.2, 0.7, -1.0, 0.3];
-    assert_right(&student_effects(&y), |v| student_marginal(&y, v), -3.4, 200_000);
+    assert_right(&student_effects(&y), |v| student_marginal(&y, v), -3.4, 400_000);
 }
 
 #[test]

@@ -3,9 +3,11 @@
 mod control_variates;
 mod effects;
 mod funnels;
+mod links;
 mod tails;
 mod varying_slopes;
 mod warmup;
+mod warps;
 
 use ergodic::prelude::*;
 

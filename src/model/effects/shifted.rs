@@ -21,7 +21,7 @@ pub(super) struct Shifted {
     /// For each shift, its predictor and the multiple of that which it is.
     pub ties: Vec<(usize, f64)>,
     /// The place of each predictor and its first coefficient, by its [`direction`].
-    known: Table<Vec<(u32, u32, u32)>, (usize, f64)>,
+    known: Table<Direction, (usize, f64)>,
     /// The free nodes that are read beside the predictors.
     beside: Vec<Id>,
 }
@@ -159,8 +159,11 @@ impl Shifted {
     }
 }
 
+/// For each entry of a row, its column, its factor and the bits of its coefficient.
+type Direction = Vec<(u32, u32, u32)>;
+
 /// The entries of a row over its `first` coefficient, without its constant. Single precision hides rounding.
-fn direction(row: &Row, first: f64) -> Vec<(u32, u32, u32)> {
+fn direction(row: &Row, first: f64) -> Direction {
     let varying = row.iter().filter(|entry| (entry.column, entry.factor) != (OFFSET, ONE));
     varying.map(|x| (x.column, x.factor, ((x.value / first) as f32).to_bits())).collect()
 }
