@@ -54,8 +54,8 @@ pub(crate) struct Hierarchy {
     pub scales: Vec<usize>,
     /// Whether the groups are squeezed together as a scale goes to 0, which makes a funnel as the model is written.
     pub has_neck: bool,
-    /// Whether distributions read the effects only through links of linear predictors. Given the
-    /// hyperparameters, only single effects can then have several modes.
+    /// Whether each argument of a distribution is a link of one linear predictor, and each likelihood is unimodal.
+    /// Given the hyperparameters, only a prior can then give an effect several modes.
     pub is_regression: bool,
 }
 

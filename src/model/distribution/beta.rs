@@ -46,4 +46,8 @@ impl Family for Beta {
         let [a, b] = numbers(args);
         out[0] = variates::positive(variates::beta(a, b, rng)).min(1.0_f64.next_down());
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        true
+    }
 }

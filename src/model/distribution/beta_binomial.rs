@@ -38,4 +38,8 @@ impl Family for BetaBinomial {
         let [trials, a, b] = numbers(args);
         out[0] = variates::binomial(trials, variates::beta(a, b, rng), rng);
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        true
+    }
 }

@@ -116,6 +116,10 @@ impl Family for Binomial {
         let probability = if self.by_logit { special::logistic(chance) } else { chance };
         out[0] = variates::binomial(trials, probability, rng);
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        true
+    }
 }
 
 /// The same family by its log odds, if this is the binomial by its probability.

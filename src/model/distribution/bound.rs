@@ -222,6 +222,10 @@ impl BoundDistribution {
         self.args.iter().map(|&id| tracer.expr(id)).collect()
     }
 
+    pub fn has_unimodal_likelihood(&self) -> bool {
+        self.family.has_unimodal_likelihood()
+    }
+
     pub fn name(&self) -> String {
         self.family.name()
     }

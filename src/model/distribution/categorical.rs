@@ -41,4 +41,8 @@ impl Family for Categorical {
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         out[0] = pick(args[0].iter().copied(), rng).unwrap_or(0) as f64;
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        true
+    }
 }

@@ -92,4 +92,8 @@ impl Family for Censored {
         self.0.draw(&args[2..], out, rng);
         out[0] = if lower < upper { out[0].clamp(lower, upper) } else { f64::NAN };
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        self.0.has_unimodal_likelihood()
+    }
 }

@@ -42,4 +42,8 @@ impl Family for Dirichlet {
         let total: f64 = out.iter().sum();
         out.iter_mut().for_each(|x| *x = variates::positive(*x / total));
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        true
+    }
 }

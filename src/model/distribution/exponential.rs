@@ -44,4 +44,8 @@ impl Family for Exponential {
         let [rate] = numbers(args);
         out[0] = variates::exponential(rng) / rate;
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        true
+    }
 }

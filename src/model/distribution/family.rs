@@ -95,6 +95,12 @@ pub trait Family: Any + Send + Sync {
         out[known..].fill(f64::NAN);
     }
 
+    /// Whether observations, however they disagree, leave a linear predictor one mode under the usual link.
+    #[doc(hidden)]
+    fn has_unimodal_likelihood(&self) -> bool {
+        false
+    }
+
     /// Whether the density integrates to 1.
     fn is_proper(&self) -> bool {
         true

@@ -64,4 +64,8 @@ impl Family for Gamma {
         let [shape, rate] = numbers(args);
         out[0] = variates::positive((variates::ln_gamma(shape, rng) - rate.ln()).exp());
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        true
+    }
 }

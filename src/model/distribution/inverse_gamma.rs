@@ -66,4 +66,8 @@ impl Family for InverseGamma {
         let [shape, scale] = numbers(args);
         out[0] = variates::positive((scale.ln() - variates::ln_gamma(shape, rng)).exp());
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        true
+    }
 }

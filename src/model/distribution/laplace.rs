@@ -64,4 +64,8 @@ impl Family for Laplace {
         let [location, scale] = numbers(args);
         out[0] = location + scale * (variates::exponential(rng) - variates::exponential(rng));
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        true
+    }
 }

@@ -52,4 +52,8 @@ impl Family for LogNormal {
         Normal.draw(args, out, rng);
         out[0] = variates::positive(out[0].exp());
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        true
+    }
 }

@@ -61,4 +61,8 @@ impl Family for Logistic {
         let [location, scale] = numbers(args);
         out[0] = location + scale * (variates::exponential(rng) / variates::exponential(rng)).ln();
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        true
+    }
 }

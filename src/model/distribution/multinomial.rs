@@ -55,4 +55,8 @@ impl Family for Multinomial {
             left -= *out;
         }
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        true
+    }
 }

@@ -100,4 +100,8 @@ impl Family for MultivariateNormal {
             out[i] = mean[i] + dot(&row[..=i], &out[..=i]);
         }
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        true
+    }
 }

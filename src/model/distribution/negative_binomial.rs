@@ -52,4 +52,8 @@ impl Family for NegativeBinomial {
         let rate = mean * (variates::ln_gamma(dispersion, rng) - dispersion.ln()).exp();
         out[0] = variates::poisson(rate, rng);
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        true
+    }
 }

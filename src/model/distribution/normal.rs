@@ -80,4 +80,8 @@ impl Family for Normal {
         let [mean, scale] = numbers(args);
         out[0] = mean + scale * variates::normal(rng);
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        true
+    }
 }

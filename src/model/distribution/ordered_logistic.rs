@@ -44,4 +44,8 @@ impl Family for OrderedLogistic {
         let latent = args[0][0] + (variates::exponential(rng) / variates::exponential(rng)).ln();
         out[0] = args[1].partition_point(|&cutpoint| cutpoint < latent) as f64;
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        true
+    }
 }

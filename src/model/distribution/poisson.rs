@@ -81,4 +81,8 @@ impl Family for Poisson {
         let [rate] = numbers(args);
         out[0] = variates::poisson(if self.by_log { rate.exp() } else { rate }, rng);
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        true
+    }
 }

@@ -166,4 +166,8 @@ impl Family for Truncated {
         }
         out[0] = self.quantile(variates::uniform(rng), args);
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        self.inner.has_unimodal_likelihood()
+    }
 }

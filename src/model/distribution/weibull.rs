@@ -81,4 +81,8 @@ impl Family for Weibull {
         let [shape, scale] = numbers(args);
         out[0] = variates::positive(scale * variates::exponential(rng).powf(1.0 / shape));
     }
+
+    fn has_unimodal_likelihood(&self) -> bool {
+        true
+    }
 }

@@ -1,27 +1,39 @@
-//! Whether a model is a regression: its distributions read the effects only through links of linear predictors.
+//! Whether a model is a regression: each argument of a distribution is a link of one linear predictor, and no
+//! likelihood has heavy tails or is a mixture.
 //!
-//! It then has no symmetry or resonance that would give the effects several joint modes.
+//! It then has no symmetry, resonance or conflict among its rows that would give the effects several joint modes.
 
 use super::roles::{Role, Roles, pairings};
 use super::view::View;
 use crate::density::Constraint;
 use crate::model::arrays::{Cholesky, CumulativeSum, LogSoftmax, Product, SolveLower, Sum, SumBy};
 use crate::model::definition::Definition;
-use crate::model::graph::{Node, Op};
+use crate::model::graph::{Graph, Node, Op};
 use crate::model::kernel::{self, Code};
+use crate::model::site::SiteKind;
 
 impl Definition {
     pub(super) fn is_regression(&self, view: &View, roles: &Roles) -> bool {
-        let mut distributions = self.sites.iter().filter_map(|site| site.distribution.as_ref());
-        if !view.written.is_empty() || distributions.any(|x| x.is_mixture()) {
+        if !view.written.is_empty() {
             return false;
         }
+        for site in &self.sites {
+            let Some(distribution) = &site.distribution else { continue };
+            let is_observed = matches!(site.kind, SiteKind::Observed);
+            if distribution.is_mixture() || (is_observed && !distribution.has_unimodal_likelihood())
+            {
+                return false;
+            }
+        }
         let graph = &view.graph;
-        // Whether each node can change its sign with an unbounded parameter.
+        // Whether each node can change its sign with a parameter.
         let mut is_signed = vec![false; graph.len()];
         for (&(id, _), variable) in view.inputs.iter().zip(self.parameters.variables()) {
-            is_signed[id] = matches!(variable.constraint, Constraint::Real | Constraint::SumToZero);
+            is_signed[id] = variable.constraint != Constraint::CorrelationCholesky
+                && variable.constraint.bounds().0 < 0.0;
         }
+        // Whether each node has come through a link.
+        let mut is_curved = vec![false; graph.len()];
         for id in graph.ancestors(view.arguments.iter().copied()) {
             let node = &graph[id];
             let is_inherited = node.args.iter().any(|&arg| is_signed[arg]);
@@ -32,8 +44,34 @@ impl Definition {
             if has_symmetry || !is_plain || (is_power && roles[id] != Role::Free) {
                 return false;
             }
+            let curved = node.args.iter().filter(|&&arg| is_curved[arg]).count();
+            // Two curves can change places, as the rates of two exponentials do.
+            if (curved > 0 && is_sum(node, graph)) || (curved > 1 && node.op != Op::Join) {
+                return false;
+            }
+            is_curved[id] = curved > 0 || is_link(node, graph);
         }
         true
+    }
+}
+
+/// Whether an operation adds up several things that vary.
+fn is_sum(node: &Node, graph: &Graph) -> bool {
+    match node.code() {
+        Code::Add | Code::Subtract | Code::LogAddExp => {
+            node.args.iter().all(|&arg| graph[arg].constant().is_none())
+        }
+        _ => matches!(node.op, Op::Array(_)),
+    }
+}
+
+/// Whether an operation bends a predictor. The exponential of a parameter is only a positive parameter.
+fn is_link(node: &Node, graph: &Graph) -> bool {
+    match node.code() {
+        Code::Exp => !matches!(graph[node.args[0]].op, Op::Input { .. }),
+        Code::Divide => graph[node.args[1]].constant().is_none(),
+        Code::Ln | Code::Logistic | Code::LogAddExp => true,
+        _ => node.op == Op::Map(&kernel::NORMAL_CDF) || node.op == Op::Map(&kernel::POW),
     }
 }
 

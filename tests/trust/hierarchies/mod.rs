@@ -1,6 +1,7 @@
 //! Hierarchies with several modes or a hard funnel. Only `sample` looks for those, so no other sampler is run.
 
 mod known;
+mod mirrored;
 
 use std::time::Duration;
 
