@@ -24,6 +24,8 @@ const GAIN: f64 = 0.92;
 const UNBOUNDED_GAIN: f64 = 0.6;
 /// A misfit above this comes from correlations, and a map would bend the ridge that they make.
 const CORRELATED: f64 = 4.0;
+/// A map can send a diverging step over so many widths. A density that overflows there has no wall to be reported.
+const FAR: f64 = 100.0;
 /// An unbounded parameter with more elements than this is left alone, as those are most often effects.
 const MOST_UNBOUNDED: usize = 32;
 
@@ -176,7 +178,12 @@ impl Warps {
             return target.log_density_with_gradient(y, score);
         }
         let log_jacobian = self.unwarp(y);
-        let log_density = target.log_density_with_gradient(y, score);
+        let is_far = |warp: &Warp| (y[warp.coordinate] - warp.centre).abs() > FAR * warp.width;
+        let log_density = if self.each.iter().any(is_far) {
+            target.quietly(|target| target.log_density_with_gradient(y, score))
+        } else {
+            target.log_density_with_gradient(y, score)
+        };
         for (warp, &[saved, slope, bend]) in self.each.iter().zip(&self.saved) {
             y[warp.coordinate] = saved;
             score[warp.coordinate] = score[warp.coordinate] * slope + bend;
