@@ -99,10 +99,14 @@ pub(super) fn widths(target: &mut Target, at: &Candidate, guesses: &[f64]) -> Re
         };
         let mut width = guess;
         let is_wider = stays(width)?;
-        for _ in 0..MOST_WIDTH_TRIALS {
+        for trial in 1..=MOST_WIDTH_TRIALS {
             width *= if is_wider { 3.0 } else { 1.0 / 3.0 };
             if stays(width)? != is_wider {
                 break;
+            }
+            // This is the tip of a spike, and the last width tried would overstate its mass.
+            if trial == MOST_WIDTH_TRIALS && !is_wider {
+                width = f64::MIN_POSITIVE;
             }
         }
         widths.push(if is_wider { width / 3.0 } else { width });

@@ -158,7 +158,10 @@ impl Search {
         let mostly_fails =
             self.failed_starts > FEW_CLIMBS && 4 * self.failed_starts > 3 * self.climbs;
         let mostly_spikes = self.spikes > FEW_CLIMBS && 2 * self.spikes > self.climbs;
-        if mostly_fails || (mostly_spikes && self.frame.dimension >= HIERARCHY_DIMENSION) {
+        // A model with proper priors that is no regression may have a spike in each of several basins.
+        let is_one_funnel =
+            mostly_spikes && self.frame.dimension >= HIERARCHY_DIMENSION && !self.has_proper_priors;
+        if mostly_fails || is_one_funnel {
             return 0;
         }
         if self.heights.len() + self.stalls.len() > 1 && self.lone_share() > UNFOUND {

@@ -26,7 +26,7 @@ fn effects<'m>(m: &'m Builder, groups: &[usize]) -> Expr<'m> {
 
 fn assert_both_modes(model: ergodic::Result<Model>) {
     let model = model.unwrap();
-    for seed in 1..=4 {
+    for seed in 1..=8 {
         let chain = sample(&model).seed(seed).run().unwrap().select(["gap"]).unwrap();
         let share = chain.probability(|gap| gap[0] > 0.0).unwrap();
         assert!(share.standard_error < 0.05, "seed {seed}: {share}");
