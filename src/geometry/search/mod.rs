@@ -110,6 +110,13 @@ impl Search {
         self.spikes > 0
     }
 
+    /// Whether most climbs have, as they do in a centred hierarchy.
+    fn is_mostly_spikes(&self) -> bool {
+        self.spikes > FEW_CLIMBS
+            && 2 * self.spikes > self.climbs
+            && self.frame.dimension >= HIERARCHY_DIMENSION
+    }
+
     /// Whether so much mass is in modes that were met only once that others must be left.
     ///
     /// That share estimates the mass of those never met, by Good and Turing's rule.
@@ -157,11 +164,8 @@ impl Search {
         }
         let mostly_fails =
             self.failed_starts > FEW_CLIMBS && 4 * self.failed_starts > 3 * self.climbs;
-        let mostly_spikes = self.spikes > FEW_CLIMBS && 2 * self.spikes > self.climbs;
         // A model with proper priors that is no regression may have a spike in each of several basins.
-        let is_one_funnel =
-            mostly_spikes && self.frame.dimension >= HIERARCHY_DIMENSION && !self.has_proper_priors;
-        if mostly_fails || is_one_funnel {
+        if mostly_fails || (self.is_mostly_spikes() && !self.has_proper_priors) {
             return 0;
         }
         if self.heights.len() + self.stalls.len() > 1 && self.lone_share() > UNFOUND {

@@ -46,6 +46,8 @@ const SLIGHT_COUPLING: f64 = 0.1;
 const HOPELESS_COUPLING: f64 = 4.0;
 /// The power of the likelihood that the sites then stand for.
 const WEAK_SITES: f64 = 0.25;
+/// A fit has failed if it lowers the log density by this much for each value, which no way out of a neck does.
+const GREATEST_FALL: f64 = 1000.0;
 /// Even so slight a valley in t's marginal is a deep one in the joint density, where the effects must cross together.
 const SHALLOW: f64 = 0.1;
 
@@ -275,7 +277,14 @@ impl Whitened {
         if self.fitted == 0 {
             self.start = target.point().values().to_vec();
         }
-        let result = self.fit_and_move(target, rng);
+        let mut result = self.fit_and_move(target, rng);
+        if result.is_ok() && self.is_fitted() && self.has_sites {
+            let fall =
+                target.log_density_of_values(&self.start)? - target.point().log_density_of_values();
+            if fall > GREATEST_FALL * self.start.len() as f64 {
+                result = Err(Refusal::NotFinite.into());
+            }
+        }
         if matches!(result, Err(Failure::Refused(_))) {
             let log_density = target.log_density_of_values(&self.start)?;
             target.move_to_values(&self.start, log_density);
