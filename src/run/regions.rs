@@ -9,6 +9,7 @@ use crate::geometry::search::Search;
 use crate::geometry::tails::{FAR_START, Tail};
 use crate::math::digits::rounded;
 use crate::math::variates::fill_normal;
+use crate::sampler::trial::Spread;
 use crate::{Generator, Result};
 
 /// The entries that any place needs.
@@ -21,6 +22,9 @@ const SLIGHT_TAIL: f64 = 0.35;
 const TAIL_FACTOR: f64 = 3.0;
 /// If the draws inside a tail outnumber those outside by more than this, it is no real tail.
 const MOST_EXCESS: i64 = 500;
+/// After every so many draws in the heavy modes, a light one is excused if it would add under this share to their variance.
+const REVIEW: f64 = 1000.0;
+const SLIGHT_MODE: f64 = 0.05;
 /// The lines along which a tail is integrated.
 const LINES: u32 = 6;
 
@@ -36,6 +40,8 @@ pub(super) struct RegionsToVisit {
     inside: Vec<bool>,
     /// For each tail, the draws in it less those outside it.
     excess: Vec<i64>,
+    /// That of the draws in heavy modes, where there are light ones too.
+    spread: Spread,
     position: Vec<f64>,
 }
 
@@ -84,8 +90,10 @@ impl RegionsToVisit {
         for (tail, (visit, was_inside)) in self.tails.iter().zip(&mut places) {
             count_entry(visit, was_inside, tail.coordinate(position).abs() > FAR_START);
         }
+        let mut is_in_light_mode = false;
         for set in &self.modes {
             let own = nearest(set, position);
+            is_in_light_mode |= is_light(&set[own]);
             // Only a draw in a mode's core counts, so that steps to and fro across a border are no
             // entries. In over four dimensions Laplace's fit is too rough to locate the core.
             let dimension = set[own].gaussian.dimension;
@@ -97,6 +105,12 @@ impl RegionsToVisit {
                 }
             }
         }
+        if !is_in_light_mode && self.modes.iter().flatten().any(is_light) {
+            self.spread.observe(position);
+            if self.spread.count() % REVIEW == 0.0 {
+                self.excuse_slight_modes(&mut visits[self.tails.len()..]);
+            }
+        }
         // The search may have misjudged a tail. One that holds most of the draws needs no entries to be weighed.
         for ((excess, &is_inside), visit) in self.excess.iter_mut().zip(&self.inside).zip(visits) {
             *excess += if is_inside { 1 } else { -1 };
@@ -105,6 +119,26 @@ impl RegionsToVisit {
             }
         }
     }
+
+    /// The search judged light modes against the normal fits to the heavy ones, which can be far too narrow.
+    fn excuse_slight_modes(&self, visits: &mut [Visit]) {
+        for (mode, visit) in self.modes.iter().flatten().zip(visits) {
+            let mut is_slight = is_light(mode);
+            for (k, (centre, sd)) in mode.centre().iter().zip(mode.gaussian.spreads()).enumerate() {
+                let [below, above] = [-sd, sd]
+                    .map(|shift| self.spread.squared_score(mode.first + k, centre + shift));
+                is_slight &= mode.share * 0.5 * (below + above) < SLIGHT_MODE;
+            }
+            if is_slight {
+                visit.entries = visit.entries.max(visit.needed);
+            }
+        }
+    }
+}
+
+/// Whether a mode matters only for the variance that it adds.
+fn is_light(mode: &Mode) -> bool {
+    mode.share <= MATTERS
 }
 
 #[inline]

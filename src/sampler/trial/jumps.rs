@@ -27,6 +27,15 @@ impl Spread {
             *squares += gap * (x - *mean);
         }
     }
+
+    pub fn count(&self) -> f64 {
+        self.count
+    }
+
+    /// The square of a value's distance from the mean of a coordinate, in its standard deviations.
+    pub fn squared_score(&self, coordinate: usize, value: f64) -> f64 {
+        (value - self.means[coordinate]).powi(2) * self.count / self.squares[coordinate]
+    }
 }
 
 /// The squared jumps of each coordinate over some transitions.
