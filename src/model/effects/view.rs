@@ -99,11 +99,14 @@ impl View {
 }
 
 impl Definition {
-    /// The link on whose scale each parameter might be an effect.
+    /// The link on whose scale each parameter might be an effect, if the density reads it on that scale.
     pub(super) fn links(&self) -> Vec<Option<Link>> {
         let graph = &self.graph;
-        let mut have_logits = Vec::new();
+        let (mut have_logarithms, mut have_logits) = (Vec::new(), Vec::new());
         for id in graph.ancestors(self.terms.iter().map(|term| term.node)) {
+            if graph[id].code() == Code::Ln {
+                have_logarithms.push(graph[id].args[0]);
+            }
             if let (Code::Subtract, &[a, b]) = (graph[id].code(), &*graph[id].args)
                 && [a, b].map(|arg| graph[arg].code()) == [Code::Ln, Code::LnOneMinus]
                 && graph[a].args == graph[b].args
@@ -112,7 +115,11 @@ impl Definition {
             }
         }
         let link = |(id, variable): (Id, &Variable)| match variable.constraint {
-            Constraint::Positive if variable.values.len() > FEW_SHAPES => Some(Link::Log),
+            Constraint::Positive
+                if variable.values.len() > FEW_SHAPES && have_logarithms.contains(&id) =>
+            {
+                Some(Link::Log)
+            }
             Constraint::Interval(0.0, 1.0) if have_logits.contains(&id) => Some(Link::Logit),
             _ => None,
         };
