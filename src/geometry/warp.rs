@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Window;
 use crate::Result;
 use crate::density::{Constraint, Parameters, Target};
-use crate::math::elementary::exp_each;
+use crate::math::elementary::{exp_each, ln_each};
 use crate::stats;
 
 /// A fit changes the skew by this much at a time, and the tails' power by this factor, in up to so many steps.
@@ -43,33 +43,64 @@ struct Warp {
     slope: f64,
 }
 
-/// An x, dx/dy there, and the derivative of ln(dx/dy).
+/// A y, its x, dx/dy there, and the derivative of ln(dx/dy).
+#[derive(Clone, Copy)]
 struct Unwarped {
+    y: f64,
     x: f64,
     slope: f64,
     bend: f64,
+}
+
+/// Room to invert many maps at once, so that their logarithms and exponentials are taken in SIMD.
+#[derive(Clone, Default)]
+struct Inverses {
+    /// The value of each sinh, and that of its cosh.
+    images: Vec<(f64, f64)>,
+    work: Vec<f64>,
+    each: Vec<Unwarped>,
+}
+
+impl Inverses {
+    /// Inverts each map at its own coordinate of a position.
+    #[inline]
+    fn at(&mut self, warps: &[Warp], position: &[f64]) -> &[Unwarped] {
+        self.each.clear();
+        if warps.is_empty() {
+            return &self.each;
+        }
+        self.images.clear();
+        self.images.extend(warps.iter().map(|warp| {
+            let image = warp.origin + (position[warp.coordinate] - warp.centre) * warp.slope;
+            (image, (1.0 + image * image).sqrt())
+        }));
+        self.work.clear();
+        self.work.extend(self.images.iter().map(|(image, root)| image.abs() + root));
+        ln_each(&mut self.work);
+        for ((angle, warp), &(image, _)) in self.work.iter_mut().zip(warps).zip(&self.images) {
+            *angle = (angle.copysign(image) + warp.skew) / warp.power;
+        }
+        exp_each(&mut self.work);
+        let parts = self.work.iter().zip(warps).zip(&self.images);
+        self.each.extend(parts.map(|((&growth, warp), &(image, root))| {
+            let sinh = 0.5 * (growth - growth.recip());
+            let cosh = 0.5 * (growth + growth.recip());
+            let rate = warp.slope / (warp.power * root);
+            Unwarped {
+                y: position[warp.coordinate],
+                x: warp.centre + warp.width * sinh,
+                slope: warp.width * cosh * rate,
+                bend: rate * (sinh * root - warp.power * image * cosh) / (cosh * root),
+            }
+        }));
+        &self.each
+    }
 }
 
 impl Warp {
     fn warp(&self, x: f64) -> f64 {
         let image = (self.power * ((x - self.centre) / self.width).asinh() - self.skew).sinh();
         self.centre + (image - self.origin) / self.slope
-    }
-
-    #[inline]
-    fn unwarp(&self, y: f64) -> Unwarped {
-        let image = self.origin + (y - self.centre) * self.slope;
-        let root = (1.0 + image * image).sqrt();
-        let angle = (image.abs() + root).ln().copysign(image);
-        let growth = ((angle + self.skew) / self.power).exp();
-        let sinh = 0.5 * (growth - growth.recip());
-        let cosh = 0.5 * (growth + growth.recip());
-        let rate = self.slope / (self.power * root);
-        Unwarped {
-            x: self.centre + self.width * sinh,
-            slope: self.width * cosh * rate,
-            bend: rate * (sinh / cosh - self.power * image / root),
-        }
     }
 
     /// The one that best fits some values of a coordinate and their scores, if it leaves less than `gain` of the misfit.
@@ -149,9 +180,8 @@ impl Sample {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Warps {
     each: Vec<Warp>,
-    /// For each, its y, slope and bend during an evaluation.
     #[serde(skip)]
-    saved: Vec<[f64; 3]>,
+    inverses: Inverses,
 }
 
 impl Warps {
@@ -184,9 +214,9 @@ impl Warps {
         } else {
             target.log_density_with_gradient(y, score)
         };
-        for (warp, &[saved, slope, bend]) in self.each.iter().zip(&self.saved) {
-            y[warp.coordinate] = saved;
-            score[warp.coordinate] = score[warp.coordinate] * slope + bend;
+        for (warp, at) in self.each.iter().zip(&self.inverses.each) {
+            y[warp.coordinate] = at.y;
+            score[warp.coordinate] = score[warp.coordinate] * at.slope + at.bend;
         }
         // So far out that x has overflowed.
         Ok(if log_jacobian.is_finite() { log_density? + log_jacobian } else { f64::NEG_INFINITY })
@@ -197,28 +227,21 @@ impl Warps {
     pub fn move_target(&mut self, y: &mut [f64], log_density: f64, target: &mut Target) {
         let log_jacobian = self.unwarp(y);
         target.move_to(y, log_density - log_jacobian);
-        for (warp, &[saved, ..]) in self.each.iter().zip(&self.saved) {
-            y[warp.coordinate] = saved;
+        for (warp, at) in self.each.iter().zip(&self.inverses.each) {
+            y[warp.coordinate] = at.y;
         }
     }
 
     /// Turns y into x, and returns the log Jacobian.
     #[inline]
     fn unwarp(&mut self, position: &mut [f64]) -> f64 {
-        self.saved.clear();
+        let inverses = self.inverses.at(&self.each, position);
+        for (warp, at) in self.each.iter().zip(inverses) {
+            position[warp.coordinate] = at.x;
+        }
         let mut log_jacobian = 0.0;
-        for warps in self.each.chunks(8) {
-            let mut jacobian = 1.0;
-            for warp in warps {
-                let Unwarped { x, slope, bend } = warp.unwarp(position[warp.coordinate]);
-                self.saved.push([
-                    std::mem::replace(&mut position[warp.coordinate], x),
-                    slope,
-                    bend,
-                ]);
-                jacobian *= slope;
-            }
-            log_jacobian += jacobian.ln();
+        for some in inverses.chunks(8) {
+            log_jacobian += some.iter().map(|at| at.slope).product::<f64>().ln();
         }
         log_jacobian
     }
@@ -229,8 +252,9 @@ impl Warps {
         let dimension = parameters.dimension();
         let old = std::mem::take(&mut self.each);
         for row in window.rows_mut() {
-            for warp in &old {
-                let Unwarped { x, slope, bend } = warp.unwarp(row[warp.coordinate]);
+            for (warp, &Unwarped { x, slope, bend, .. }) in
+                old.iter().zip(self.inverses.at(&old, row))
+            {
                 row[warp.coordinate] = x;
                 row[dimension + warp.coordinate] =
                     (row[dimension + warp.coordinate] - bend) / slope;
@@ -248,10 +272,10 @@ impl Warps {
             }
         }
         for row in window.rows_mut() {
-            for warp in &self.each {
-                row[warp.coordinate] = warp.warp(row[warp.coordinate]);
-                let Unwarped { slope, bend, .. } = warp.unwarp(row[warp.coordinate]);
-                row[dimension + warp.coordinate] = row[dimension + warp.coordinate] * slope + bend;
+            self.warp(row);
+            for (warp, at) in self.each.iter().zip(self.inverses.at(&self.each, row)) {
+                row[dimension + warp.coordinate] =
+                    row[dimension + warp.coordinate] * at.slope + at.bend;
             }
         }
         !(old.is_empty() && self.each.is_empty())
@@ -274,7 +298,7 @@ mod tests {
         fn it_is_inverted_and_has_its_slopes(skew in -2.0..2.0, power in 0.2..1.0, x in -20.0..20.0_f64) {
             let warp = Warp::new(0, [0.3, 1.5], skew, power);
             let y = warp.warp(x);
-            let [below, at, above] = [-1e-6, 0.0, 1e-6].map(|shift| warp.unwarp(y + shift));
+            let [below, at, above] = [-1e-6, 0.0, 1e-6].map(|shift| Inverses::default().at(&[warp], &[y + shift])[0]);
             assert_relative_eq!(at.x, x, epsilon = 1e-10);
             assert_relative_eq!((above.x - below.x) / 2e-6, at.slope, max_relative = 1e-6);
             assert_relative_eq!((above.slope / below.slope).ln() / 2e-6, at.bend, epsilon = 1e-6);
