@@ -41,6 +41,9 @@ const MOST_ROUNDS: usize = 80;
 /// generated models. That of the joint kernel grows by once itself, up to the second figure.
 const BLOCKED_LOSS: f64 = 4.0;
 const MOST_JOINT_LOSS: f64 = 2.0;
+/// Over this coupling the sites are fitted again, up to so many times.
+const POOR_COUPLING: f64 = 1.0;
+const MOST_REFITS: usize = 3;
 /// Under the first, t can be drawn as if there were no u. Over the second, one u shows nothing of t's marginal.
 const SLIGHT_COUPLING: f64 = 0.1;
 const HOPELESS_COUPLING: f64 = 4.0;
@@ -79,6 +82,7 @@ pub(super) struct Whitened {
     typical: Vec<Vec<f64>>,
     /// See [`coupling`].
     pub coupling: f64,
+    poor_fits: Vec<PoorFit>,
     effects: usize,
     hyperparameters: Vec<String>,
     /// The least that an effective draw could cost, in steps.
@@ -97,6 +101,17 @@ pub(super) struct Whitened {
     joint: Joint,
     #[serde(skip)]
     density: Option<WhitenedDensity>,
+}
+
+/// The fields of [`Whitened`] that a fit has set, and the values that it has left the chain at.
+#[derive(Clone, Serialize, Deserialize)]
+struct PoorFit {
+    coupling: f64,
+    reference: Vec<f64>,
+    sites: Vec<Site>,
+    tilts: Vec<Tilt>,
+    typical: Vec<Vec<f64>>,
+    values: Vec<f64>,
 }
 
 /// A restored state has whitened effects, and the target has none.
@@ -161,6 +176,7 @@ impl Whitened {
             start: target.point().values().to_vec(),
             typical: Vec::new(),
             coupling: 0.0,
+            poor_fits: Vec::new(),
             effects,
             hyperparameters: names,
             blocked_cost: density.least_blocked_cost(hyper.dimension(), step_cost),
@@ -351,6 +367,10 @@ impl Whitened {
             return Ok(());
         }
         self.measure_coupling(target, rng)?;
+        if self.is_to_be_refitted(target)? {
+            self.fitted = STAGE;
+            return Ok(());
+        }
         if self.coupling > HOPELESS_COUPLING && is_regression(target) {
             self.weaken_sites();
             return Ok(());
@@ -361,6 +381,36 @@ impl Whitened {
             self.blocked.adopt(surveyed, self.coupling < SLIGHT_COUPLING);
         }
         Ok(())
+    }
+
+    /// Few draws go into a fit, so a poor one is often bad luck, and another costs little beside what it can save.
+    /// If there is to be no other, this goes back to the best.
+    fn is_to_be_refitted(&mut self, target: &mut Target) -> Result<bool> {
+        let is_poor = self.coupling > POOR_COUPLING && self.measured.is_none();
+        if is_poor && self.poor_fits.len() < MOST_REFITS {
+            self.poor_fits.push(PoorFit {
+                coupling: self.coupling,
+                reference: self.reference.clone(),
+                sites: self.sites.clone(),
+                tilts: self.tilts.clone(),
+                typical: self.typical.clone(),
+                values: target.point().values().to_vec(),
+            });
+            return Ok(true);
+        }
+        let better = self.poor_fits.drain(..).filter(|fit| fit.coupling < self.coupling);
+        if let Some(best) = better.min_by(|a, b| a.coupling.total_cmp(&b.coupling)) {
+            let log_density = target.log_density_of_values(&best.values)?;
+            target.move_to_values(&best.values, log_density);
+            self.coupling = best.coupling;
+            self.reference = best.reference;
+            self.sites = best.sites;
+            self.tilts = best.tilts;
+            self.typical = best.typical;
+            self.density = None;
+            self.load(target);
+        }
+        Ok(false)
     }
 
     /// Sites that fit only near one point overstate what the data say elsewhere. Weaker ones leave the effects
@@ -394,6 +444,9 @@ impl Whitened {
         let hyper =
             Hyperparameters { parameters: self.blocked.hyperparameters(), indices: &indices };
         let start = density.t().to_vec();
+        // The marginal at one u is then too far from the true one for a close fit to pay.
+        let is_rough = self.coupling > SLIGHT_COUPLING;
+        let limit = |survey: Survey| if is_rough { survey.rough() } else { survey }.within(points);
         let mut u = vec![0.0; self.effects];
         // Far from where it was fitted, a stand-in can miss most of the curvature. Only a typical u shows that.
         if self.has_sites {
@@ -403,8 +456,7 @@ impl Whitened {
             density.choose(t, false);
             density.evaluate_anywhere(&u, target)
         };
-        let Some(found) = hyper.survey(&start, &mut marginal, |x| x.within(points), target, rng)?
-        else {
+        let Some(found) = hyper.survey(&start, &mut marginal, limit, target, rng)? else {
             return Ok(None);
         };
         if found.has_left_start {
