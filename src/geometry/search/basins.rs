@@ -38,12 +38,22 @@ impl OpenEnd {
         Ok(true)
     }
 
-    fn rough_mode(&self) -> Mode {
+    pub fn rough_mode(&self) -> Mode {
         Mode::new(Gaussian::diagonal(&self.widths).about(&self.entry.position), self.entry.value)
     }
 }
 
 impl Search {
+    /// Measuring the widths takes several evaluations for each coordinate, so a large search takes those of its frame.
+    pub(super) fn open_end(&self, entry: Candidate, target: &mut Target) -> Result<OpenEnd> {
+        let mut spreads = self.frame.spreads();
+        if !self.is_large() {
+            spreads = widths(target, &entry, &spreads)?;
+        }
+        let log_mass = entry.value + spreads.iter().map(|width| width.ln()).sum::<f64>();
+        Ok(OpenEnd { entry, log_mass, widths: spreads })
+    }
+
     /// What a survey is to start from: the modes, and the other basins that may matter.
     pub fn seeds(&self, target: &mut Target) -> Result<Vec<Mode>> {
         let least = self.log_mass().unwrap_or(0.0) - NEGLIGIBLE;
@@ -84,7 +94,7 @@ impl Search {
 
 /// For each coordinate, the distance within which the density stays near its value at a point, to
 /// one side or the other.
-pub(super) fn widths(target: &mut Target, at: &Candidate, guesses: &[f64]) -> Result<Vec<f64>> {
+fn widths(target: &mut Target, at: &Candidate, guesses: &[f64]) -> Result<Vec<f64>> {
     let mut widths = Vec::new();
     let mut position = at.position.clone();
     for (index, (&middle, &guess)) in at.position.iter().zip(guesses).enumerate() {

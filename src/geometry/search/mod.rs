@@ -4,11 +4,13 @@
 //! So there is a least number of climbs, and each new basin adds to it.
 
 mod basins;
+mod held;
 mod starts;
 
 use serde::{Deserialize, Serialize};
 
-use self::basins::{OpenEnd, widths};
+use self::basins::OpenEnd;
+pub(crate) use self::held::HeldBasins;
 use super::Gaussian;
 use super::ascent::{Ascent, TopFit};
 use super::hessian::Bend;
@@ -101,8 +103,9 @@ impl Search {
     }
 
     /// Whether it only finds a good start, as there are too many dimensions to fit modes or no need to.
+    /// Under flat priors a regression's mode is fitted all the same, as that shows whether the posterior is proper.
     pub fn is_large(&self) -> bool {
-        self.frame.dimension > LARGEST_DIMENSION || self.is_regression
+        self.frame.dimension > LARGEST_DIMENSION || (self.is_regression && self.has_proper_priors)
     }
 
     /// Whether a climb has risen without end, as it does in the neck of a funnel.
@@ -159,13 +162,12 @@ impl Search {
 
     /// The climbs after which the search has settled, given what it has found so far.
     fn wanted_climbs(&self) -> usize {
-        if self.is_large() {
+        if self.is_large() || self.is_regression {
             return 2 * FEW_CLIMBS;
         }
         let mostly_fails =
             self.failed_starts > FEW_CLIMBS && 4 * self.failed_starts > 3 * self.climbs;
-        // A model with proper priors that is no regression may have a spike in each of several basins.
-        if mostly_fails || (self.is_mostly_spikes() && !self.has_proper_priors) {
+        if mostly_fails || self.is_mostly_spikes() {
             return 0;
         }
         if self.heights.len() + self.stalls.len() > 1 && self.lone_share() > UNFOUND {
@@ -345,16 +347,12 @@ impl Search {
 
     /// Records a climb that ended at no mode. While there is no mode, the heaviest such end is the base.
     fn add_open_end(&mut self, target: &mut Target, entry: Candidate) -> Result<()> {
-        let widths = if self.is_large() {
-            self.frame.spreads()
-        } else {
-            widths(target, &entry, &self.frame.spreads())?
-        };
-        let log_mass = entry.value + widths.iter().map(|width| width.ln()).sum::<f64>();
-        if self.modes.is_empty() && self.open_ends.iter().all(|end| end.log_mass < log_mass) {
-            self.base = entry.clone();
+        let end = self.open_end(entry, target)?;
+        if self.modes.is_empty() && self.open_ends.iter().all(|other| other.log_mass < end.log_mass)
+        {
+            self.base = end.entry.clone();
         }
-        self.open_ends.push(OpenEnd { entry, log_mass, widths });
+        self.open_ends.push(end);
         Ok(())
     }
 

@@ -73,7 +73,7 @@ impl Search {
         kinds[self.climbs % kinds.len()]
     }
 
-    fn next_start(
+    pub(super) fn next_start(
         &self,
         from_prior: &mut dyn FnMut(&mut Generator) -> Option<Vec<f64>>,
         rng: &mut Generator,

@@ -3,14 +3,16 @@
 use serde::{Deserialize, Serialize};
 
 use super::view::{View, continuous_part, continuous_position};
+use crate::control::guard;
 use crate::control::work::{Mark, limiting_solves};
-use crate::density::{Constraint, Facts, LogDensity, Point, Target};
+use crate::density::{Constraint, Counts, Facts, Hierarchy, LogDensity, Point, Target};
 use crate::geometry::far_field::{require_proper, require_proper_margin};
 use crate::geometry::mixture::{Seeding, Survey, is_box};
 use crate::geometry::modes::MATTERS;
-use crate::geometry::search::Search;
+use crate::geometry::search::{HeldBasins, Search};
 use crate::run::start::draw_from_prior;
 use crate::run::warm_start::WarmStart;
+use crate::sampler::scale_coordinates;
 use crate::{Error, Generator, Result, control, stats};
 
 /// The draws from which the spread of the prior is judged.
@@ -51,6 +53,7 @@ pub(super) struct ModeSearch {
     /// Whether it looks for exchangeable components, and the height of the last mode in which it did.
     pub may_relabel: bool,
     examined_height: f64,
+    has_held_scales: bool,
 }
 
 /// The search goes to wild places, and what fails there is no fault of the model.
@@ -59,6 +62,10 @@ pub(super) fn ignore_errors<T: Default>(result: Result<T>) -> Result<T> {
         Err(improper @ Error::Improper { .. }) => Err(improper),
         other => Ok(other.unwrap_or_default()),
     }
+}
+
+pub(super) fn hierarchy(density: &mut dyn LogDensity) -> Option<Hierarchy> {
+    density.structure()?.latent().hierarchy()
 }
 
 impl ModeSearch {
@@ -88,6 +95,7 @@ impl ModeSearch {
             is_in_doubt: false,
             may_relabel: false,
             examined_height: f64::NEG_INFINITY,
+            has_held_scales: false,
         })
     }
 
@@ -195,6 +203,45 @@ impl ModeSearch {
         Ok(count(&self.search) > before)
     }
 
+    /// Climbs with a hierarchy's scales held as they are at the first of these points. It does so once, and only if
+    /// free climbs have ended in spikes, or were stopped early in many dimensions.
+    pub fn hold_scales(
+        &mut self,
+        points: &[&Point],
+        density: &mut dyn LogDensity,
+        rng: &mut Generator,
+    ) -> Result<HeldBasins> {
+        if !self.awaits_scales(density) {
+            return Ok(HeldBasins::default());
+        }
+        self.has_held_scales = true;
+        let visited = Vec::from_iter(points.iter().map(|x| x.position().to_vec()));
+        let mut first = points[0].clone();
+        first.counts = Counts::default();
+        let scales = guard(|| Ok(scale_coordinates(&mut Target::new(density, &mut first))));
+        self.view.point.counts += first.counts;
+        let scales = ignore_errors(scales)?;
+        if scales.is_empty() {
+            return Ok(HeldBasins::default());
+        }
+        ignore_errors(self.sparing_solves(density, |Self { view, search, .. }, density| {
+            view.with(density, |target| {
+                search.basins_at_scales(&scales, &visited, &mut from_prior, target, rng)
+            })
+        }))
+    }
+
+    /// Whether climbs with the scales held are still to come.
+    pub fn awaits_scales(&self, density: &mut dyn LogDensity) -> bool {
+        let search = &self.search;
+        !self.has_held_scales
+            && search.has_gradient
+            && !search.is_regression
+            && search.relabelling.is_none()
+            && density.parameters().first_integer().is_none()
+            && (search.has_spikes() || (search.is_large() && hierarchy(density).is_some()))
+    }
+
     fn climb_from_next_start(
         &mut self,
         density: &mut dyn LogDensity,
@@ -203,7 +250,10 @@ impl ModeSearch {
         let Self { view, search, queue, given, .. } = self;
         let starts = match queue.last() {
             Some(start) => vec![start.clone()],
-            None => search.next_starts(&mut |rng| from_prior(density, &mut view.point, rng), rng),
+            None => {
+                let target = &mut Target::new(density, &mut view.point);
+                search.next_starts(&mut |rng| from_prior(target, rng), rng)
+            }
         };
         let mut climb =
             || view.with(density, |target| search.climb_from_best(target, starts.clone()));
@@ -325,13 +375,8 @@ fn suspects(density: &mut dyn LogDensity) -> Vec<usize> {
 }
 
 /// A position at which each parameter that has a prior to draw from is drawn from it.
-fn from_prior(
-    density: &mut dyn LogDensity,
-    point: &mut Point,
-    rng: &mut Generator,
-) -> Option<Vec<f64>> {
-    let mut values = point.values().to_vec();
-    let target = &mut Target::new(density, point);
+fn from_prior(target: &mut Target, rng: &mut Generator) -> Option<Vec<f64>> {
+    let mut values = target.point().values().to_vec();
     if !draw_from_prior(target, &mut values, rng) {
         return None;
     }
@@ -340,7 +385,8 @@ fn from_prior(
 
 /// The spread of the prior along each continuous coordinate, or 1 where it has none.
 fn prior_scales(density: &mut dyn LogDensity, point: &mut Point, rng: &mut Generator) -> Vec<f64> {
-    let draws = Vec::from_iter((0..PRIOR_DRAWS).filter_map(|_| from_prior(density, point, rng)));
+    let target = &mut Target::new(density, point);
+    let draws = Vec::from_iter((0..PRIOR_DRAWS).filter_map(|_| from_prior(target, rng)));
     let scale = |k: usize| {
         let sorted = stats::sorted(&[&Vec::from_iter(draws.iter().map(|draw| draw[k]))]);
         let quartile = |which: usize| sorted.get(which * sorted.len() / 4).unwrap_or(&0.0);

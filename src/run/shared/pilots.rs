@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::mode_search::{ModeSearch, ignore_errors};
+use super::mode_search::{ModeSearch, hierarchy, ignore_errors};
 use super::view::{View, continuous_part, start_at};
 use crate::control::guard;
 use crate::density::{Counts, LogDensity, Point, Target};
@@ -19,6 +19,8 @@ use crate::sampler::{BoxedSampler, Sampler, Warmup};
 use crate::{Generator, Result};
 
 const MOST_PILOTS: usize = 4;
+/// Those of them that may go to basins in which no mode was found.
+const MOST_EXPLORING: usize = 2;
 /// The draws that a pilot keeps, up to this dimension.
 const DRAWS: usize = 256;
 const LARGEST_KEPT: usize = 1000;
@@ -43,6 +45,8 @@ pub(super) struct Pilot {
     /// The height of the mode that it started in, if any.
     home: Option<f64>,
     is_tuned: bool,
+    /// Whether its basin is known to matter. In a funnel its level would not show that.
+    is_weighed: bool,
     level: f64,
     /// Its approximation so far, while there are pilots to compare, and at the end.
     fit: Option<Gaussian>,
@@ -72,39 +76,66 @@ impl Pilots {
         run: &Run,
         rng: &mut Generator,
     ) -> Result<Self> {
-        let ModeSearch { view, search, .. } = mode_search;
+        let search = &mode_search.search;
         // The mixture reaches every basin from any.
         if let Some(fit) = search.surveyed.fit() {
             let start =
                 guard(|| start_at(&fit.typical().position, &first.0, density, &run.sampler, rng))?;
             return Ok(Self::alone(Pilot::new(start, None, failed_attempts, search, run)));
         }
-        // The climbs of a regression end at different depths of one funnel.
-        let most = if search.is_regression { 1 } else { 2 * MOST_PILOTS };
+        // In a hierarchy the climbs end at different depths of one funnel, and other basins are looked for later.
+        let is_hierarchy = search.is_regression
+            || (mode_search.awaits_scales(density) && hierarchy(density).is_some());
+        let ModeSearch { view, search, .. } = mode_search;
+        let most =
+            if is_hierarchy { usize::from(search.modes.is_empty()) } else { 2 * MOST_PILOTS };
         let others = ignore_errors(view.with(density, |target| search.other_basins(target, most)))?;
-        // Up to half of the pilots go to those.
-        let exploring = others.len().min(MOST_PILOTS / 2);
+        let exploring = others.len().min(MOST_EXPLORING);
         let mut starts = Vec::new();
         for (home, mode) in search.modes.iter().enumerate() {
             if mode.matters() && starts.len() < MOST_PILOTS - exploring {
-                starts.push((mode, Some(home)));
+                starts.push((mode.clone(), Some(home)));
             }
         }
-        starts.extend(others[..exploring].iter().map(|basin| (basin, None)));
+        starts.extend(others[..exploring].iter().map(|basin| (basin.clone(), None)));
 
-        let mut active = Vec::new();
+        let mut pilots =
+            Self { active: Vec::new(), spent: Counts::default(), transitions: 0, others };
         for (mode, home) in starts {
-            let position = view
-                .with(density, |target| near(mode, target, rng))
-                .unwrap_or_else(|_| mode.centre().to_vec());
-            if let Ok(start) = guard(|| start_at(&position, &first.0, density, &run.sampler, rng)) {
-                active.push(Pilot::new(start, home, failed_attempts, search, run));
+            if let Ok(start) = start_near(&mode, &first.0, view, density, &run.sampler, rng) {
+                pilots.active.push(Pilot::new(start, home, failed_attempts, search, run));
             }
         }
-        if active.is_empty() {
-            active.push(Pilot::new(first, None, failed_attempts, search, run));
+        if pilots.active.is_empty() {
+            pilots.active.push(Pilot::new(first, None, failed_attempts, search, run));
         }
-        Ok(Self { active, spent: Counts::default(), transitions: 0, others })
+        Ok(pilots)
+    }
+
+    /// Starts further pilots in the basins that show only at the scales that the first has found.
+    pub fn explore_unvisited(
+        &mut self,
+        mode_search: &mut ModeSearch,
+        failed_attempts: u32,
+        density: &mut dyn LogDensity,
+        run: &Run,
+        rng: &mut Generator,
+    ) -> Result<()> {
+        let points = Vec::from_iter(self.active.iter().map(|pilot| &pilot.point));
+        let basins = mode_search.hold_scales(&points, density, rng)?;
+        let ModeSearch { view, search, .. } = mode_search;
+        for (pilot, matters) in self.active.iter_mut().zip(basins.visited_matter) {
+            pilot.is_weighed = matters;
+        }
+        let room = MOST_EXPLORING.min(MOST_PILOTS - self.active.len());
+        for basin in basins.unvisited.iter().take(room) {
+            let like = &self.active[0].point;
+            if let Ok(start) = start_near(basin, like, view, density, &run.sampler, rng) {
+                let pilot = Pilot::new(start, None, failed_attempts, search, run);
+                self.active.push(Pilot { is_weighed: true, ..pilot });
+            }
+        }
+        Ok(())
     }
 
     /// One pilot, for another attempt from where an earlier one has got to.
@@ -267,6 +298,7 @@ impl Pilot {
             transitions: 0,
             home: home.map(|home| search.modes[home].height),
             is_tuned: false,
+            is_weighed: false,
             level: 0.0,
             fit: None,
             draws: Window::new(search.frame.dimension, DRAWS),
@@ -313,7 +345,7 @@ impl Pilot {
         let has_had_time =
             self.is_tuned || self.point.counts.evaluations > other.point.counts.evaluations;
         let gap = other.level - self.level - lag_margin(&self.point);
-        if !other.is_tuned || !has_had_time || gap <= 0.0 {
+        if self.is_weighed || !other.is_tuned || !has_had_time || gap <= 0.0 {
             return false;
         }
         match (&self.fit, &other.fit) {
@@ -374,6 +406,21 @@ impl Pilot {
 /// How far a chain's log density may lie below another's by chance.
 pub(super) fn lag_margin(point: &Point) -> f64 {
     LAG + LAG_FOR_EACH_DIMENSION * point.position().len() as f64
+}
+
+/// A chain that starts near a mode.
+fn start_near(
+    mode: &Mode,
+    like: &Point,
+    view: &mut View,
+    density: &mut dyn LogDensity,
+    sampler: &BoxedSampler,
+    rng: &mut Generator,
+) -> Result<(Point, BoxedState)> {
+    let position = view
+        .with(density, |target| near(mode, target, rng))
+        .unwrap_or_else(|_| mode.centre().to_vec());
+    guard(|| start_at(&position, like, density, sampler, rng))
 }
 
 /// A draw from the normal distribution of a mode, moved towards its centre until the density there is typical.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::alone::peaks_of;
 use super::chain_starts::{Chains, dispersed_start};
 use super::mixing_check::{FIRST_ROUND, MixingCheck, Verdict};
-use super::mode_search::{ModeSearch, ignore_errors};
+use super::mode_search::{ModeSearch, hierarchy, ignore_errors};
 use super::pilots::{Pilot, Pilots};
 use crate::control::guard;
 use crate::density::{Counts, LogDensity, Point, Target, VALUE_COST};
@@ -198,13 +198,10 @@ impl SharedState {
             if let Some(warm_start) = run.warm_start {
                 mode_search.follow(warm_start);
             }
-            // `sample` surveys the hyperparameters, and scans the effects. Only climbs show that a posterior is improper.
-            let hierarchy =
-                context.density.structure().and_then(|graph| graph.latent().hierarchy());
+            // `sample` surveys the hyperparameters, and scans the effects.
             mode_search.search.is_regression = run.is_automatic
-                && mode_search.search.has_proper_priors
                 && context.density.parameters().first_integer().is_none()
-                && hierarchy.is_some_and(|hierarchy| hierarchy.is_regression);
+                && hierarchy(context.density).is_some_and(|hierarchy| hierarchy.is_regression);
             // A survey covers all copies of a mode, and labels that are integers would have to change too.
             mode_search.may_relabel = run.is_automatic
                 && run.sampler.mixture_use(&self.first.1) != MixtureUse::First
@@ -287,6 +284,10 @@ impl SharedState {
         if !pilots.are_tuned() {
             let length = warmup.map(|length| length - length / LAST_PARTS);
             return pilots.advance(length, *density, &run.sampler, rng);
+        }
+        pilots.explore_unvisited(mode_search, self.earlier.count, *density, run, rng)?;
+        if !pilots.are_tuned() {
+            return Ok(());
         }
         pilots.amend(mode_search, *density, &run.sampler, rng)?;
         if mode_search.look_for_relabelling(*density)? {

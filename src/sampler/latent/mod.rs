@@ -111,6 +111,18 @@ fn hierarchy(target: &mut Target) -> Option<Hierarchy> {
     target.density.structure()?.latent().hierarchy()
 }
 
+/// The coordinates that set the spread of a hierarchy's effects, by its graph or else by its gradient.
+pub(crate) fn scale_coordinates(target: &mut Target) -> Vec<usize> {
+    if target.density.structure().is_none() {
+        let Some(measured) = target.quietly(Measured::new) else { return Vec::new() };
+        let elements = target.parameters().free_elements().enumerate();
+        return elements.filter(|&(_, x)| measured.is_scale_of_groups(x)).map(|(k, _)| k).collect();
+    }
+    let places = hierarchy(target).map_or(Vec::new(), |hierarchy| hierarchy.scales);
+    let variables = target.parameters().variables();
+    places.into_iter().flat_map(|place| variables[place].coordinates.clone()).collect()
+}
+
 fn doubt(whitened: &Whitened, target: &mut Target) -> f64 {
     let has_neck =
         whitened.is_measured() || hierarchy(target).is_some_and(|hierarchy| hierarchy.has_neck);
@@ -126,7 +138,9 @@ fn whitened_entrants(whitened: &Whitened, doubt: f64) -> [Entrant; 2] {
             Kernel::Blocked if whitened.has_modes => Entrant::untuned(0.0, f64::INFINITY),
             Kernel::Joint if whitened.is_walled() => Entrant::withdrawn(),
             _ if kernel == whitened.favourite() => {
-                let trust = doubt / (1.0 + whitened.coupling);
+                // What couples the whitened effects also hinders the plain sampler in a funnel.
+                let most = if doubt == DOUBT_WITH_NECK { 1.0 } else { f64::INFINITY };
+                let trust = doubt / (1.0 + whitened.coupling.min(most));
                 Entrant::untuned(least_cost, trust * PATIENCE)
                     .with_head_start(trust * HEAD_START / (1.0 + whitened.coupling))
             }

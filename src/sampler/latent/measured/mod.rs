@@ -189,6 +189,10 @@ impl Measured {
         Some(measured)
     }
 
+    pub fn is_scale_of_groups(&self, index: usize) -> bool {
+        self.scales.iter().any(|scale| scale.index == index && scale.is_of_groups)
+    }
+
     fn is_scale(&self, index: usize) -> bool {
         self.scales.iter().any(|scale| scale.index == index)
     }
