@@ -2,7 +2,7 @@
 //!
 //! All come from Mills' ratio M(t) = Φ(−t) / φ(t), which neither underflows nor cancels.
 
-use super::elementary::{Real, polynomial};
+use super::elementary::{Real, exp_m1, polynomial};
 use super::special::LN_SQRT_TAU;
 
 const PIVOT: f64 = 5.0;
@@ -90,6 +90,50 @@ pub fn ln_scaled_cdf<R: Real>(z: R, offset: R) -> (R, [R; 2]) {
     (value + x.if_negative(-offset * (z + offset * 0.5), z * z * 0.5), [by_z, slope])
 }
 
+/// Where a range's width times (1 + its distance from the mean) is less than this, a difference of
+/// tails would keep fewer digits than four terms of a series do.
+const NARROW: f64 = 2e-3;
+
+/// ln(Φ(`upper` − `mean`) − Φ(`lower` − `mean`)) and its three derivatives, however narrow the range
+/// is or far in a tail. One end may be infinite.
+#[inline(always)]
+pub fn ln_between<R: Real>(mean: R, lower: R, upper: R) -> (R, [R; 3]) {
+    let one = mean.constant(1.0);
+    let width = upper - lower;
+    // The range is mirrored if need be, so that `far` is its lower end and the further from the mean.
+    let balance = (lower - mean) + (upper - mean);
+    let near = balance.if_negative(upper - mean, mean - lower);
+    let far = balance.if_negative(lower - mean, mean - upper);
+    // φ(far) / φ(near), and that less 1.
+    let (decay_less_one, decay) = exp_m1(width * balance.magnitude() * -0.5);
+    let near_tail = mills_ratio(near.magnitude());
+    let far_tail = decay * mills_ratio(-far);
+
+    // The mass over φ(near), if the range is narrow or is below the mean.
+    let square = near * near;
+    let series = (square - 3.0) * near * width * (1.0 / 24.0) + (square - 1.0) * (1.0 / 6.0);
+    let series = ((series * width + near * 0.5) * width + 1.0) * width;
+    let extent = width * (near.magnitude() + 1.0);
+    let narrow = mean.constant(NARROW);
+    let scaled = extent.if_less(narrow, series, near_tail - far_tail);
+    // Otherwise the mass is 1 less both tails.
+    let height = density(near);
+    let tails = height * (near_tail + far_tail);
+    let rest = -tails + 1.0;
+    let lost = (-rest + 1.0) - tails;
+
+    // It is negative where `scaled` applies.
+    let form = extent.if_less(narrow, -one, near);
+    let inner = form.if_negative(scaled, rest);
+    let inverse = inner.reciprocal();
+    let value = inner.ln() + form.if_negative(square * -0.5 - LN_SQRT_TAU, lost * inverse);
+    let by_near = form.if_negative(inverse, height * inverse);
+    let by_far = by_near * decay;
+    let by_mean = by_near * balance.if_negative(decay_less_one, -decay_less_one);
+    let by_lower = -balance.if_negative(by_far, by_near);
+    (value, [by_mean, by_lower, balance.if_negative(by_near, by_far)])
+}
+
 #[cfg(test)]
 mod tests {
     use std::f64::consts::SQRT_2;
@@ -115,6 +159,37 @@ mod tests {
             let (scaled, [by_z, _]) = ln_scaled_cdf(x - 0.5, 0.5);
             assert_relative_eq!(scaled, logarithm + 0.5 * (x - 0.5).powi(2), epsilon = error, max_relative = error);
             assert_relative_eq!(by_z, density(x) / below + x - 0.5, epsilon = 40.0 * error);
+        }
+
+        #[test]
+        fn the_mass_of_a_range_matches_its_integral(
+            side in -1.0..1.0_f64, distance in -8.0..6.0_f64, narrowness in -1.0..30.0_f64,
+        ) {
+            let mean = distance.exp().copysign(side);
+            let half = (-narrowness).exp() / (1.0 + mean.abs());
+            // Simpson's rule, on the density over its value at 0.
+            let height = |x: f64| (x * (mean - 0.5 * x)).exp();
+            let (mut mass, mut moment) = (0.0, 0.0);
+            for k in 0..=4000 {
+                let x = half * (f64::from(k) / 2000.0 - 1.0);
+                let weight = if k % 4000 == 0 { 1.0 } else { f64::from(2 + 2 * (k % 2)) };
+                mass += weight * height(x) * half / 6000.0;
+                moment += weight * height(x) * half / 6000.0 * (x - mean);
+            }
+            let (value, slopes) = ln_between(mean, -half, half);
+            let expected = mass.ln() - 0.5 * mean * mean - LN_SQRT_TAU;
+            assert_relative_eq!(value, expected, epsilon = 2e-12, max_relative = 1e-14);
+            let expected = [moment, -height(-half), height(half)].map(|x| x / mass);
+            assert_relative_eq!(slopes[..], expected[..], epsilon = 1e-13, max_relative = 1e-10);
+        }
+
+        #[test]
+        fn a_range_with_one_end_is_a_tail(mean in -60.0..60.0_f64) {
+            let (tail, slope) = ln_cdf(-mean);
+            let (value, slopes) = ln_between(mean, f64::NEG_INFINITY, 0.0);
+            assert_relative_eq!(value, tail, epsilon = 0.0, max_relative = 1e-14);
+            assert_relative_eq!(slopes[..], [-slope, 0.0, slope][..], max_relative = 1e-14);
+            assert_eq!(ln_between(-mean, 0.0, f64::INFINITY), (value, [-slopes[0], -slopes[2], 0.0]));
         }
     }
 

@@ -113,7 +113,8 @@ impl Model {
             let is_binary = distribution.set == Set::Integer
                 && model.graph[distribution.bounds[1]].range.upper <= 1.0;
             let name = distribution.name();
-            !is_binary && !["categorical", "ordered_logistic", "cauchy"].contains(&&*name)
+            let has_classes = name.starts_with("categorical") || name.starts_with("ordered_");
+            !is_binary && !has_classes && name != "cauchy"
         })
     }
 

@@ -51,6 +51,8 @@ const OTHER_DISCRETE: &[(&str, Family)] = &[
     ("beta_binomial", |_, [_, a, b, _]| beta_binomial(9, a, b)),
     ("categorical", |m, [c, a, b, _]| categorical(m.stack(&[c, a, b]).softmax())),
     ("ordered_logistic", |m, [c, a, b, _]| ordered_logistic(c, m.stack(&[-a, b, a + b]))),
+    ("categorical_logit", |m, [c, a, b, _]| categorical_logit(m.stack(&[c, a, b]))),
+    ("ordered_probit", |m, [c, a, b, _]| ordered_probit(c, m.stack(&[-a, b, a + b]))),
     ("zero-inflated", |_, [_, _, b, p]| poisson(b).zero_inflated(p)),
     ("hurdle", |_, [_, _, b, p]| poisson(b).truncated(1, INFINITY).zero_inflated(p)),
     ("far tail", |_, [_, a, ..]| poisson(a).truncated(40, INFINITY)),
@@ -183,6 +185,7 @@ fn a_censored_value_has_the_probability_of_its_tail() {
 fn arguments_mean_what_they_do_elsewhere() {
     let x = 0.6;
     let sigmoid = |x: f64| 1.0 / (1.0 + (-x).exp());
+    let phi = |x: f64| 0.5 * libm::erfc(-x / std::f64::consts::SQRT_2);
     let t = |degrees| known::StudentsT::new(0.0, 2.0, degrees).unwrap().ln_pdf(x);
     let cases = [
         (x, normal(1.0, 2.0), known::Normal::new(1.0, 2.0).unwrap().ln_pdf(x)),
@@ -217,6 +220,10 @@ fn arguments_mean_what_they_do_elsewhere() {
         (2.0, beta_binomial(2, 3.0, 1.0), 0.6_f64.ln()),
         (2.0, categorical([0.5, 0.3, 0.2]), 0.2_f64.ln()),
         (1.0, ordered_logistic(0.5, [0.0, 2.0]), (sigmoid(1.5) - sigmoid(-0.5)).ln()),
+        (2.0, categorical_logit([5.0, 3.0, 2.0].map(|x: f64| x.ln() + 900.0)), 0.2_f64.ln()),
+        (1.0, ordered_probit(0.5, [0.0, 2.0]), (phi(1.5) - phi(-0.5)).ln()),
+        (0.0, ordered_probit(0.5, [0.0]), phi(-0.5).ln()),
+        (2.0, ordered_probit(-20.0, [0.0, 2.0]), phi(-22.0).ln()),
     ];
     for (index, (x, distribution, expected)) in cases.into_iter().enumerate() {
         assert_close(&format!("case {index}"), log_density_at(x, distribution)[0], expected, 1e-12);
@@ -267,7 +274,8 @@ proptest! {
         point in prop::collection::vec(0.3..0.9, 12),
     ) {
         // These stack their arguments, which must then be scalars.
-        let elementwise = |(name, _): &&(&str, Family)| !["mixture", "count mixture", "categorical", "ordered_logistic", "far tail"].contains(name);
+        let stacked = ["mixture", "categorical", "ordered", "far tail"];
+        let elementwise = |(name, _): &&(&str, Family)| !stacked.iter().any(|kind| name.contains(kind));
         let continuous = CONTINUOUS.iter().filter(elementwise).map(|x| (x, [0.3, 0.8, 0.5]));
         let discrete = DISCRETE.iter().chain(OTHER_DISCRETE).filter(elementwise);
         for (&(name, family), data) in continuous.chain(discrete.map(|x| (x, [1.0, 0.0, 1.0]))) {

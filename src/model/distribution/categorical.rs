@@ -1,45 +1,77 @@
-//! The categorical distribution.
+//! The categorical distribution, by probabilities or by logits.
 
 use super::family::*;
-
 use crate::math::variates::pick;
+use crate::math::vector::largest;
 
 /// An index from 0 with these probabilities: one vector, or a matrix with a row for each draw.
 ///
-/// For a regression pass `scores.softmax()`, whose logarithm is worked from the scores.
+/// For a regression use [`categorical_logit`].
 pub fn categorical<'m>(probabilities: impl Into<Operand<'m>>) -> Distribution<'m> {
-    Distribution::new(Categorical, [probabilities.into()])
+    Distribution::new(Categorical { by_logit: false }, [probabilities.into()])
 }
 
-struct Categorical;
+/// An index from 0 with probabilities proportional to exp(`logits`): one vector, or a matrix with a
+/// row for each draw. It is the likelihood of a multinomial logistic regression.
+///
+/// The logits must be finite. To rule a class out by −∞, give `logits.softmax()` to [`categorical`].
+///
+/// ```
+/// use ergodic::prelude::*;
+///
+/// let model = Model::build(|m| {
+///     let slopes = m.params("slopes", 3, normal(0.0, 1.0));
+///     let income = m.data([-1.5, -1.0, -0.2, 0.1, 0.9, 1.6]).reshape((6, 1));
+///     m.observe("choice", [0, 0, 1, 1, 2, 2], categorical_logit(income * slopes));
+/// })?;
+/// let means = sample(&model).seed(1).run()?.eap();
+/// assert!(means["slopes[0]"] < means["slopes[2]"]);
+/// # Ok::<(), ergodic::Error>(())
+/// ```
+pub fn categorical_logit<'m>(logits: impl Into<Operand<'m>>) -> Distribution<'m> {
+    Distribution::new(Categorical { by_logit: true }, [logits.into()])
+}
+
+struct Categorical {
+    by_logit: bool,
+}
 
 impl Family for Categorical {
     fn name(&self) -> String {
-        "categorical".into()
+        if self.by_logit { "categorical_logit" } else { "categorical" }.into()
     }
 
     fn arguments(&self) -> Vec<(&'static str, Domain)> {
-        vec![("probabilities", Domain::Simplex)]
+        if self.by_logit {
+            vec![("logits", Domain::RealVector)]
+        } else {
+            vec![("probabilities", Domain::Simplex)]
+        }
     }
 
     fn support<'m>(&self, args: &[Expr<'m>]) -> Support<'m> {
-        let [probabilities] = named(args);
-        Support::counts_to(probabilities.shape().width() - 1)
+        Support::counts_to(args[0].shape().width() - 1)
     }
 
     fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
-        let [probabilities] = named(args);
-        let (rows, width) = (probabilities.shape().rows(), probabilities.shape().width());
+        let logarithms = if self.by_logit { args[0].log_softmax() } else { args[0].ln() };
+        let (rows, width) = (args[0].shape().rows(), args[0].shape().width());
         // In a mixture x can be outside the support, and must still pick something.
         let mut place = x.max(0.0).min(width - 1);
         if rows > 1 {
             place += (0..rows).map(|row| row * width).collect::<Vec<_>>();
         }
-        probabilities.ln().take(place)
+        logarithms.take(place)
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
-        out[0] = pick(args[0].iter().copied(), rng).unwrap_or(0) as f64;
+        let class = if self.by_logit {
+            let top = largest(args[0]);
+            pick(args[0].iter().map(|logit| (logit - top).exp()), rng)
+        } else {
+            pick(args[0].iter().copied(), rng)
+        };
+        out[0] = class.unwrap_or(0) as f64;
     }
 
     fn has_unimodal_likelihood(&self) -> bool {

@@ -168,7 +168,7 @@ impl<'m> Expr<'m> {
 
     /// exp(x) scaled to sum to 1, over a vector or over each row of a matrix.
     pub fn softmax(self) -> Self {
-        let shares = self.by_row(LogSoftmax, Some(self.shape())).exp();
+        let shares = self.log_softmax().exp();
         if self.shape().rank() != 1 || self.constant().is_none() {
             return shares;
         }
@@ -250,6 +250,10 @@ impl<'m> Expr<'m> {
                 shape.width()
             )),
         })
+    }
+
+    pub(in crate::model) fn log_softmax(self) -> Self {
+        self.by_row(LogSoftmax, Some(self.shape()))
     }
 
     pub(in crate::model) fn is_softmax(self) -> bool {
