@@ -1,10 +1,12 @@
 """Prints the cost of a gradient beside stanli's fast mode, and of a Gaussian process beside LAPACK.
 
-Needs `pip install stanli scipy`, and ERGODIC_HARD. The arguments are the built `peers` program, and then any names to keep to.
+Needs `pip install stanli scipy`. For whole posteriors it needs ERGODIC_HARD, and the first argument is the built `peers` program.
+For the rows of each family, the arguments are `--families` and the built `model` benchmark. Any names to keep to come last.
 """
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -105,6 +107,57 @@ PROGRAMS = {
 REAL_COLUMNS = {"floor_measure", "black", "female", "x1", "x2", "E", "alpha", "y_init", "ts", "Xs", "Xs_sigma"}
 
 
+# The regressions of benches/model/families.rs, each as a distribution of Stan's and its arguments.
+WITH_TAILS = {
+    "normal": ("normal", "eta, s"),
+    "student_t": ("student_t", "4 * s, eta, s"),
+    "cauchy": ("cauchy", "eta, s"),
+    "laplace": ("double_exponential", "eta, s"),
+    "logistic": ("logistic", "eta, s"),
+    "log_normal": ("lognormal", "eta, s"),
+    "exponential": ("exponential", "exp(eta)"),
+    "gamma": ("gamma", "2 * s, exp(eta)"),
+    "inverse_gamma": ("inv_gamma", "2 * s, exp(eta)"),
+    "weibull": ("weibull", "s, exp(eta)"),
+    "beta": ("beta", "5 * s * inv_logit(eta), 5 * s * inv_logit(-eta)"),
+    "binomial_logit": ("binomial", "10, inv_logit(eta)"),
+    "poisson_log": ("poisson", "exp(eta + 1)"),
+    "negative_binomial": ("neg_binomial_2", "exp(eta + 1), 3 * s"),
+}
+ZERO = "real p = s / (s + 4);"
+REGRESSIONS = {name: f"y ~ {family}({arguments});" for name, (family, arguments) in WITH_TAILS.items()} | {
+    "binomial_logit": "y ~ binomial_logit(10, eta);",
+    "poisson_log": "y ~ poisson_log(eta + 1);",
+    "negative_binomial": "y ~ neg_binomial_2_log(eta + 1, 3 * s);",
+    "half_normal": "y ~ normal(0, exp(eta));",
+    "von_mises": "y ~ von_mises(eta, 3 * s);",
+    "bernoulli_logit": "y ~ bernoulli_logit(eta);",
+    "probit": "y ~ bernoulli(Phi(eta));",
+    "beta_binomial": "y ~ beta_binomial(10, 5 * s * inv_logit(eta), 5 * s * inv_logit(-eta));",
+    "ordered_logistic": "y ~ ordered_logistic(eta, s * [-1, 0, 1, 2]');",
+    "ordered_probit": "y ~ ordered_probit(eta, s * [-1, 0, 1, 2]');",
+    "categorical_logit": "vector[4] c = s * [-1, 0, 1, 2]'; for (i in 1:N) y[i] ~ categorical_logit(eta[i] * c);",
+    "power": "y ~ normal(pow(square(eta) + 1, s), 1);",
+    "normal in a range": "y ~ normal(eta, s) T[-1, 2];",
+    "zero-inflated poisson": ZERO
+    + """for (i in zeros) target += log_sum_exp(log(p), log1m(p) - exp(eta[i] + 1));
+    target += size(others) * log1m(p); y[others] ~ poisson_log(eta[others] + 1);""",
+    "poisson hurdle": ZERO
+    + """target += size(zeros) * log(p) + size(others) * log1m(p) - sum(log1m_exp(-exp(eta[others] + 1)));
+    y[others] ~ poisson_log(eta[others] + 1);""",
+    "log_normal hurdle": ZERO
+    + "target += size(zeros) * log(p) + size(others) * log1m(p); y[others] ~ lognormal(eta[others], s);",
+    "normal mixture": "for (i in 1:N) target += log_mix(0.3, normal_lpdf(y[i] | eta[i], s), normal_lpdf(y[i] | -eta[i], 1));",
+    "weighted bernoulli_logit": "for (i in 1:N) target += abs(x[i]) * bernoulli_logit_lpmf(y[i] | eta[i]);",
+}
+for name, (family, arguments) in WITH_TAILS.items():
+    REGRESSIONS[f"truncated {name}"] = REGRESSIONS[name] + f"target += -{family}_lccdf(before | {arguments});"
+    REGRESSIONS[f"censored {name}"] = (
+        re.sub(r"\b(y|eta)\b", r"\1[seen]", REGRESSIONS[name])
+        + f"target += {family}_lccdf(before | {arguments.replace('eta', 'eta[cut]')});"
+    )
+
+
 def declaration(data_set, name, value):
     array = numpy.array(value)
     is_whole = array.dtype.kind == "i" and name not in REAL_COLUMNS and (data_set, name) != ("uk_drivers", "w")
@@ -156,14 +209,49 @@ def ours(name):
     return float(printed.stdout.split()[1])
 
 
+def regression_costs(program, name):
+    """The nanoseconds for each row, ours and stanli's, and whether the two gradients agree."""
+    printed = subprocess.run([program, "families", "--json", name], check=True, capture_output=True, text=True)
+    own = json.loads(printed.stdout)
+    x, y, limit = numpy.array(own["data"]["x"]), numpy.array(own["data"]["y"]), own["data"]["limit"]
+    is_count = bool((y == y.round()).all())
+    rows = numpy.arange(1, len(y) + 1)
+    data = {"N": len(y), "x": x, "y": y, "before": limit}
+    if is_count:
+        # Stan counts classes from 1, and its upper tail leaves out the limit.
+        data |= {"y": y.astype(int) + name.startswith(("ordered", "categorical")), "before": int(limit) - 1}
+    data |= {"seen": rows[y < limit], "cut": rows[y >= limit], "zeros": rows[y == 0], "others": rows[y != 0]}
+    data = {key: numpy.array(value).tolist() for key, value in data.items() if numpy.size(value)}
+    declarations = "".join(declaration(name, *item) for item in data.items())
+    code = f"""data {{ {declarations} }} parameters {{ real a; real b; real<lower=0> s; }}
+        model {{ vector[N] eta = b * (x + a); {REGRESSIONS[name]} }}"""
+    model, position = stanli.Model(stan_code=code, data=data, fast_math=True), numpy.array(own["position"])
+    agrees = numpy.allclose(model.log_prob_grad(position)[1], own["gradient"], rtol=1e-5, atol=1e-5)
+    cost = least_microseconds(lambda: model.log_prob_grad(position)) - calling
+    return own["cost"], 1000 * cost / len(y), agrees
+
+
+def print_families(program, names):
+    print("| ns for each row | ergodic | stanli | stanli / ergodic |\n|---|--:|--:|--:|")
+    for name in names or REGRESSIONS:
+        own, theirs, agrees = regression_costs(program, name)
+        note = "" if agrees else " (the gradients differ)"
+        print(f"| {name}{note} | {own:.3g} | {theirs:.3g} | {theirs / own:.1f} |", flush=True)
+
+
+def print_posteriors(names):
+    peers = {name: lambda name=name: stanli_cost(name) - calling for name in PROGRAMS}
+    peers |= {f"gp_{points}": lambda points=points: lapack_cost(points) for points in (300, 1000)}
+    print("| µs for a gradient | ergodic | peer | peer / ergodic |\n|---|--:|--:|--:|")
+    for name in names or peers:
+        own, theirs = ours(name), peers[name]()
+        print(f"| {name} | {own:.3g} | {theirs:.3g} | {theirs / own:.2f} |", flush=True)
+
+
 # What calling stanli from Python costs is not its own.
 empty, origin = stanli.Model(stan_code="parameters { real x; } model { x ~ normal(0, 1); }"), numpy.zeros(1)
 calling = least_microseconds(lambda: empty.log_prob_grad(origin))
-peers = {name: lambda name=name: stanli_cost(name) - calling for name in PROGRAMS}
-peers |= {f"gp_{points}": lambda points=points: lapack_cost(points) for points in (300, 1000)}
-print("| µs for a gradient | ergodic | peer | peer / ergodic |\n|---|--:|--:|--:|")
-for name, cost in peers.items():
-    if sys.argv[2:] and name not in sys.argv[2:]:
-        continue
-    own, theirs = ours(name), cost()
-    print(f"| {name} | {own:.3g} | {theirs:.3g} | {theirs / own:.2f} |", flush=True)
+if sys.argv[1] == "--families":
+    print_families(sys.argv[2], sys.argv[3:])
+else:
+    print_posteriors(sys.argv[2:])

@@ -2,6 +2,7 @@
 //!
 //! Both work on the unconstrained scale, with the Jacobian, and are checked to agree.
 
+mod families;
 mod parts;
 
 use std::hint::black_box;
@@ -243,9 +244,11 @@ fn label_sweeps() {
 }
 
 fn main() {
-    parts::print();
-    if std::env::args().any(|argument| argument == "parts") {
-        return;
+    let arguments = Vec::from_iter(std::env::args().skip(1));
+    match arguments.first().map(String::as_str) {
+        Some("families") => return families::print(&arguments[1..]),
+        Some("parts") => return parts::print(),
+        _ => {}
     }
     println!("{:<52} {:>6}", "Model over hand-written gradient", "ratio");
     eight_schools();
