@@ -20,6 +20,12 @@ pub trait Real:
     + Sub<f64, Output = Self>
     + Mul<f64, Output = Self>
 {
+    /// How many numbers it holds.
+    const LANES: usize;
+
+    fn lane(&mut self, index: usize) -> &mut f64;
+    /// Whether `self < other` anywhere.
+    fn any_less(self, other: Self) -> bool;
     /// `value`, in the same form as `self`.
     fn constant(self, value: f64) -> Self;
     /// `yes` where `self < other`, and `no` elsewhere.
@@ -68,6 +74,16 @@ pub trait Real:
 }
 
 impl Real for f64 {
+    const LANES: usize = 1;
+
+    #[inline(always)]
+    fn lane(&mut self, _: usize) -> &mut f64 {
+        self
+    }
+    #[inline(always)]
+    fn any_less(self, other: Self) -> bool {
+        self < other
+    }
     #[inline(always)]
     fn constant(self, value: f64) -> Self {
         value
@@ -111,11 +127,48 @@ impl Real for f64 {
     }
 }
 
+/// A value, and its derivative by each argument.
+pub type Sloped<R, const N: usize> = (R, [R; N]);
+
+/// The `usual` result, but where `is_usual` is 0, what `rare` makes of the arguments one lane at a time.
+#[inline(always)]
+pub fn with_exceptions<R: Real, const N: usize>(
+    is_usual: R,
+    usual: Sloped<R, N>,
+    arguments: [R; N],
+    rare: fn([f64; N]) -> Sloped<f64, N>,
+) -> Sloped<R, N> {
+    if is_usual.any_less(is_usual.constant(0.5)) {
+        replace_lanes(is_usual, usual, arguments, rare)
+    } else {
+        usual
+    }
+}
+
+#[cold]
+fn replace_lanes<R: Real, const N: usize>(
+    mut is_usual: R,
+    (mut value, mut slopes): Sloped<R, N>,
+    mut arguments: [R; N],
+    rare: fn([f64; N]) -> Sloped<f64, N>,
+) -> Sloped<R, N> {
+    for index in 0..R::LANES {
+        if *is_usual.lane(index) == 0.0 {
+            let (own, own_slopes) = rare(arguments.each_mut().map(|x| *x.lane(index)));
+            *value.lane(index) = own;
+            for (slope, own) in slopes.iter_mut().zip(own_slopes) {
+                *slope.lane(index) = own;
+            }
+        }
+    }
+    (value, slopes)
+}
+
 /// ln 2 cut to 32 bits, so that its product with any exponent is exact, and the remainder.
 const LN_2_HIGH: f64 = f64::from_bits(LN_2.to_bits() & !0x1f_ffff);
 const LN_2_LOW: f64 = (LN_2 - LN_2_HIGH) + 2.319_046_813_846_299_6e-17;
 /// Adding this rounds a small number to a whole one, and leaves it in the low bits of the sum.
-const ROUNDER: f64 = (3_u64 << 51) as f64;
+pub const ROUNDER: f64 = (3_u64 << 51) as f64;
 const MANTISSA_BITS: u32 = 52;
 
 /// 1/k!, enough of them for |x| ≤ ½ ln 2.
@@ -159,6 +212,16 @@ fn power_of_two<S: Simd>(rounded: f64x8<S>) -> f64x8<S> {
 }
 
 impl<S: Simd> Real for f64x8<S> {
+    const LANES: usize = LANES;
+
+    #[inline(always)]
+    fn lane(&mut self, index: usize) -> &mut f64 {
+        &mut self[index]
+    }
+    #[inline(always)]
+    fn any_less(self, other: Self) -> bool {
+        self.simd_lt(other).any_true()
+    }
     #[inline(always)]
     fn constant(self, value: f64) -> Self {
         Self::splat(self.simd, value)

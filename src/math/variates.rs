@@ -7,18 +7,9 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 
 use super::elementary::Real;
+use super::trigonometry::small_sine;
 use super::vector::{LANES, with_simd};
 use crate::Generator;
-
-/// (−1)ᵏ/(2k + 1)!, enough of them for the sine of an angle up to π/4.
-const SINE_SERIES: [f64; 8] = {
-    let (mut series, mut k) = ([1.0; 8], 1);
-    while k < series.len() {
-        series[k] = -series[k - 1] / (2 * k * (2 * k + 1)) as f64;
-        k += 1;
-    }
-    series
-};
 
 /// Fills `values` with independent standard normal variates.
 #[inline]
@@ -73,7 +64,7 @@ fn box_muller<S: Simd>(radial: u64x8<S>, angular: u64x8<S>) -> (f64x8<S>, f64x8<
     let radius = (Real::ln(uniform) * -2.0).sqrt();
     // The angle covers half the circle, and the sign of the radius the other half.
     let radius = f64x8::from_bits(radius.to_bits() | radial << 63);
-    let sine = half_angle * super::elementary::polynomial(half_angle * half_angle, &SINE_SERIES);
+    let sine = small_sine(half_angle);
     let cosine_squared = -sine * sine + 1.0;
     (radius * (cosine_squared * 2.0 - 1.0), radius * 2.0 * sine * cosine_squared.sqrt())
 }

@@ -6,8 +6,8 @@ use super::family::*;
 use super::mass::above_zero;
 use super::normal::Normal;
 use super::student_t::StudentT;
-use crate::math::special::ln_one_minus_exp;
-use crate::model::kernel::scalar;
+use crate::math::elementary::ln_one_minus_exp;
+use crate::model::kernel::vectorised;
 
 /// The absolute value of a normal variable with mean 0 and this standard deviation.
 pub fn half_normal<'m>(scale: impl Into<Operand<'m>>) -> Distribution<'m> {
@@ -30,11 +30,12 @@ pub fn half_cauchy<'m>(scale: impl Into<Operand<'m>>) -> Distribution<'m> {
 /// Where the logarithm of the upper tail is above this, its rounding would spoil the lower tail.
 const NEAR_ZERO: f64 = -1e-4;
 
-scalar!(
-    LN_LOWER_TAIL,
-    |above, integral| if above > NEAR_ZERO { integral } else { ln_one_minus_exp(above) },
-    |value| if above > NEAR_ZERO { [0.0, 1.0] } else { [-(above - value).exp(), 0.0] }
-);
+vectorised!(LN_LOWER_TAIL: Other, cost 12, |above, integral| {
+    let (zero, limit) = (above.constant(0.0), above.constant(NEAR_ZERO));
+    let (value, slope) = ln_one_minus_exp(above);
+    let slopes = [limit.if_less(above, zero, slope), limit.if_less(above, above.constant(1.0), zero)];
+    (limit.if_less(above, integral, value), slopes)
+});
 
 #[derive(Clone)]
 struct Half<F>(F);

@@ -4,8 +4,8 @@ use std::f64::consts::LN_10;
 
 use super::family::*;
 use super::mixture;
-use crate::math::special::ln_one_minus_exp;
-use crate::model::kernel::scalar;
+use crate::math::elementary::ln_one_minus_exp;
+use crate::model::kernel::vectorised;
 
 /// A difference of two tails that is under 1e-5 of the greater has lost too many digits.
 const LN_NARROW: f64 = -5.0 * LN_10;
@@ -109,45 +109,49 @@ impl<'a, 'm> Measure<'a, 'm> {
     }
 }
 
-scalar!(LN_MEAN_HEIGHT, |a, b, c| ln_mean_height([a, b, c]).0, |_| ln_mean_height([a, b, c]).1);
-
-/// The logarithm of a density's mean over a range, from those at the [`NODES`], with its slopes. It
-/// is NaN unless the density is flat there.
-fn ln_mean_height(heights: [f64; 3]) -> (f64, [f64; 3]) {
-    let middle = heights[1];
-    if !heights.iter().all(|height| (height - middle).abs() < FLAT) {
-        return (f64::NAN, [0.0; 3]);
+vectorised!(
+    /// The logarithm of a density's mean over a range, from those at the [`NODES`]. It is NaN unless
+    /// the density is flat there.
+    LN_MEAN_HEIGHT: Other, cost 16, |left, middle, right| {
+        let (zero, flat) = (middle.constant(0.0), middle.constant(FLAT));
+        let (before, after) = (left - middle, right - middle);
+        // It is 0 where the density is flat, and infinite elsewhere.
+        let infinity = middle.constant(f64::INFINITY);
+        let fault = before.magnitude().if_less(flat, after.magnitude().if_less(flat, zero, infinity), infinity);
+        let nan = middle.constant(f64::NAN);
+        if !fault.any_less(flat) {
+            return (nan, [zero; 3]);
+        }
+        let mut shares = [before.exp() * WEIGHTS[0], middle.constant(WEIGHTS[1]), after.exp() * WEIGHTS[2]];
+        let sum = shares[0] + shares[1] + shares[2];
+        for share in &mut shares {
+            *share = fault.if_equal(zero, *share / sum, zero);
+        }
+        (fault.if_equal(zero, middle + sum.ln(), nan), shares)
     }
-    let terms: [f64; 3] = std::array::from_fn(|k| WEIGHTS[k] * (heights[k] - middle).exp());
-    let sum: f64 = terms.iter().sum();
-    (middle + sum.ln(), terms.map(|term| term / sum))
-}
-
-scalar!(
-    /// It chooses between two forms of one smooth function. Warm-up would take `lt` for a step.
-    IS_BELOW,
-    |a, b| f64::from(a < b),
-    |_| [0.0; 2]
 );
 
-scalar!(LN_DIFFERENCE, |a, b, integral| ln_difference(a, b, integral).0, |_| ln_difference(
-    a, b, integral
-)
-.1);
+vectorised!(
+    /// It chooses between two forms of one smooth function. Warm-up would take `lt` for a step.
+    IS_BELOW: Other, |a, b| (a.if_less(b, a.constant(1.0), a.constant(0.0)), [a.constant(0.0); 2])
+);
 
-/// The logarithm of the difference of two tails, with its slopes. Where that would keep too few
-/// digits, it is the `integral` of the density instead.
-fn ln_difference(greater: f64, lesser: f64, integral: f64) -> (f64, [f64; 3]) {
-    if lesser == f64::NEG_INFINITY {
-        return (greater, [1.0, 0.0, 0.0]);
+vectorised!(
+    /// The logarithm of the difference of two tails. Where that would keep too few digits, it is the
+    /// `integral` of the density instead.
+    LN_DIFFERENCE: Other, cost 12, |greater, lesser, integral| {
+        let (zero, one) = (greater.constant(0.0), greater.constant(1.0));
+        let never = greater.constant(f64::NEG_INFINITY);
+        let gap = lesser.if_equal(never, never, lesser - greater);
+        // Rounding may have put the lesser tail above the greater.
+        let gap = zero.if_less(gap, zero, gap);
+        let (ln_share, slope) = ln_one_minus_exp(gap);
+        let value = gap.if_equal(zero, never, greater + ln_share);
+        let by_greater = gap.if_equal(zero, zero, one - slope);
+        let by_lesser = gap.if_equal(zero, zero, slope);
+        let has_integral = integral.if_equal(integral, one, zero);
+        let is_narrow = ln_share.if_less(greater.constant(LN_NARROW), has_integral, zero);
+        let slopes = [is_narrow.if_equal(zero, by_greater, zero), is_narrow.if_equal(zero, by_lesser, zero), is_narrow];
+        (is_narrow.if_equal(zero, value, integral), slopes)
     }
-    let gap = lesser - greater;
-    let ln_share = if gap >= 0.0 { f64::NEG_INFINITY } else { ln_one_minus_exp(gap) };
-    if ln_share < LN_NARROW && !integral.is_nan() {
-        (integral, [0.0, 0.0, 1.0])
-    } else if gap >= 0.0 {
-        (ln_share, [0.0; 3])
-    } else {
-        (greater + ln_share, [(-ln_share).exp(), -(gap - ln_share).exp(), 0.0])
-    }
-}
+);

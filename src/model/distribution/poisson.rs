@@ -2,8 +2,8 @@
 
 use super::family::*;
 use super::variates;
-use crate::math::incomplete::ln_gamma_tails;
-use crate::model::kernel::{LN_GAMMA_UPPER, LN_SCALED_GAMMA_UPPER, dual};
+use crate::math::incomplete::ln_gamma_lower;
+use crate::model::kernel::{LN_GAMMA_UPPER, LN_SCALED_GAMMA_UPPER, vectorised};
 
 /// The Poisson distribution with mean `rate`.
 pub fn poisson<'m>(rate: impl Into<Operand<'m>>) -> Distribution<'m> {
@@ -26,12 +26,19 @@ impl Poisson {
     }
 }
 
-dual!(
+vectorised!(
     /// ln P(X ≥ `count`). A rate that is about to underflow is taken by its logarithm.
-    LN_AT_LEAST, cost 800, |count, rate, log_rate| if rate < 1e-100 && count > 0.0 {
-        Dual::argument(log_rate, 2) * count - libm::lgamma(count + 1.0)
-    } else {
-        ln_gamma_tails(count, rate)[0]
+    LN_AT_LEAST: Other, cost 100, |count, rate, log_rate| {
+        let (zero, tiny) = (rate.constant(0.0), rate.constant(1e-100));
+        let (value, [_, by_rate]) = ln_gamma_lower(count, rate);
+        if !rate.any_less(tiny) {
+            return (value, [zero, by_rate, zero]);
+        }
+        let first_term = log_rate * count - (count + 1.0).ln_gamma().0;
+        // It is negative where the first term serves.
+        let form = zero.if_less(count, rate - tiny, zero);
+        let slopes = [zero, form.if_negative(zero, by_rate), form.if_negative(count, zero)];
+        (form.if_negative(first_term, value), slopes)
     }
 );
 

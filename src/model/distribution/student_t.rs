@@ -1,14 +1,13 @@
 //! Student's t distribution, and the Cauchy distribution as its case of one degree of freedom.
 
-use std::f64::consts::{LN_2, PI};
+use std::f64::consts::{FRAC_1_PI, LN_2, PI};
 
 use super::family::*;
 use super::variates;
-use crate::math::dual::Dual;
+use crate::math::elementary::{Real, ln_one_minus_exp};
 use crate::math::incomplete::ln_beta_cdf;
-use crate::math::scalar::Scalar;
-use crate::math::special::{ln_one_minus_exp, ln_rising};
-use crate::model::kernel::{dual, vectorised};
+use crate::math::trigonometry::angle_of_slope;
+use crate::model::kernel::vectorised;
 
 /// Student's t distribution with these degrees of freedom, location and scale.
 pub fn student_t<'m>(
@@ -39,29 +38,28 @@ vectorised!(
     }
 );
 
-dual!(LN_CDF, cost 1500, |z, degrees| ln_cdf(z, degrees));
-dual!(LN_CAUCHY_CDF, cost 100, |z| {
-    let tail = z.abs().recip().atan() / PI;
-    let (chance, value) = if z < 0.0 { (tail, tail.ln()) } else { (1.0 - tail, (-tail).ln_1p()) };
-    Dual::argument(z, 0).chain(value, (PI * (chance + chance * z * z)).recip())
+vectorised!(LN_CDF: Other, cost 170, |z, degrees| ln_cdf(z, degrees));
+vectorised!(LN_CAUCHY_CDF: Other, cost 20, |z| {
+    let tail = angle_of_slope(z.constant(1.0), z.magnitude()) * FRAC_1_PI;
+    let rest = -tail + 1.0;
+    let chance = z.if_negative(tail, rest);
+    let lost = z.if_negative(z.constant(0.0), ((-rest + 1.0) - tail) / rest);
+    (chance.ln() + lost, [((chance + chance * z * z) * PI).reciprocal()])
 });
 
 /// ln P(T ≤ z). P(|T| > |z|) is an incomplete beta function.
-fn ln_cdf<const N: usize>(z: f64, degrees: f64) -> Dual<N> {
-    let half = 0.5 * degrees;
-    let log_odds = degrees.ln() - 2.0 * z.abs().ln();
-    let value_given = |tail: f64| if z < 0.0 { tail } else { ln_one_minus_exp(tail) };
-    if N == 0 {
-        return value_given(ln_beta_cdf::<0>(half, 0.5, log_odds).0 - LN_2).into();
-    }
-    let Dual(both, [by_half, _, by_odds]) = ln_beta_cdf(half, 0.5, log_odds);
+#[inline(always)]
+fn ln_cdf<R: Real>(z: R, degrees: R) -> (R, [R; 2]) {
+    // At 0 the slope by z would be 0 / 0.
+    let least = z.constant(1e-30);
+    let size = z.magnitude().if_less(least, least, z.magnitude());
+    let log_odds = degrees.ln() - size.ln() * 2.0;
+    let (both, [by_half, _, by_odds]) = ln_beta_cdf(degrees * 0.5, z.constant(0.5), log_odds);
     let tail = both - LN_2;
-    let value = value_given(tail);
-    let density =
-        ln_rising(half, 0.5) - 0.5 * (PI * degrees).ln() - (half + 0.5) * (z * z / degrees).ln_1p();
-    let sign = if z < 0.0 { 1.0 } else { -(tail - value).exp() };
-    let slopes = [(density - value).exp(), sign * (0.5 * by_half + by_odds / degrees)];
-    Dual(value, std::array::from_fn(|k| slopes[k]))
+    let (rest, by_tail) = ln_one_minus_exp(tail);
+    let by_z = z.if_negative(by_odds, -by_odds * by_tail) * 2.0 / size;
+    let by_degrees = by_half * 0.5 + by_odds / degrees;
+    (z.if_negative(tail, rest), [by_z, z.if_negative(by_degrees, by_degrees * by_tail)])
 }
 
 #[derive(Clone)]

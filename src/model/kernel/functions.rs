@@ -1,9 +1,8 @@
 //! The general kernels. Those that serve one distribution are in its file.
 
-use super::{dual, scalar, vectorised};
+use super::{scalar, vectorised};
 use crate::math::elementary::{Real, exp_m1, ln_one_minus_exp};
-use crate::math::incomplete::{ln_beta_cdf, ln_gamma_tails, ln_scaled_gamma_upper};
-use crate::math::{gamma, normal, special};
+use crate::math::{gamma, incomplete, normal, special, trigonometry};
 
 /// `value`, or NaN if `a` or `b` is: a comparison must not hide that something went wrong.
 #[inline(always)]
@@ -147,9 +146,16 @@ vectorised!(LN_NORMAL_CDF: Other, cost 14, |x| {
     let (value, slope) = normal::ln_cdf(x);
     (value, [slope])
 });
+vectorised!(LN_GAMMA_LOWER: Other, cost 100, |a, x| incomplete::ln_gamma_lower(a, x));
+vectorised!(LN_GAMMA_UPPER: Other, cost 100, |a, x| incomplete::ln_gamma_upper(a, x));
+vectorised!(LN_SCALED_GAMMA_UPPER: Other, cost 100, |a, x| incomplete::ln_scaled_gamma_upper(a, x));
+vectorised!(LN_BETA_CDF: Other, cost 150, |a, b, odds| incomplete::ln_beta_cdf(a, b, odds));
+vectorised!(SIN: Other, cost 8, |x| trigonometry::sine(x));
+vectorised!(COS: Other, cost 8, |x| {
+    let (sin, [cos]) = trigonometry::sine(x);
+    (cos, [-sin])
+});
 
-scalar!(SIN, |x| x.sin(), |_| [x.cos()]);
-scalar!(COS, |x| x.cos(), |_| [-x.sin()]);
 scalar!(TAN, |x| x.tan(), |value| [1.0 + value * value]);
 scalar!(ASIN, |x| x.asin(), |_| [special::asin_slope(x)]);
 scalar!(ACOS, |x| x.acos(), |_| [-special::asin_slope(x)]);
@@ -160,8 +166,3 @@ scalar!(ATAN2, |y, x| y.atan2(x), |_| match x.hypot(y) {
 scalar!(SINH, |x| x.sinh(), |_| [x.cosh()]);
 scalar!(COSH, |x| x.cosh(), |_| [x.sinh()]);
 scalar!(FLOOR, |x| x.floor(), |_| [0.0]);
-
-dual!(LN_GAMMA_LOWER, cost 800, |a, x| ln_gamma_tails(a, x)[0]);
-dual!(LN_GAMMA_UPPER, cost 800, |a, x| ln_gamma_tails(a, x)[1]);
-dual!(LN_SCALED_GAMMA_UPPER, cost 800, |a, x| ln_scaled_gamma_upper(a, x));
-dual!(LN_BETA_CDF, cost 1500, |a, b, odds| ln_beta_cdf(a, b, odds));

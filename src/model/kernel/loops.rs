@@ -3,16 +3,21 @@
 //! Loops read and write whole SIMD vectors, so every array is followed by slack, and the lanes
 //! past the end are masked. A lane whose adjoint is zero passes nothing back, whatever its slope:
 //! that keeps a NaN in the branch that `select` did not take out of the gradient.
+//!
+//! Plain arithmetic is worked again on the way back. Any other kernel keeps its slopes.
 
 use fearless_simd::{f64x8, prelude::*};
 
-use super::{ARITY, Kernel};
+use super::{ARITY, Kernel, MOST_REPEATED_COST};
 use crate::math::elementary::Real;
-use crate::math::vector::{LANES, with_fused_simd};
+use crate::math::vector::{LANES, with_fused_simd, with_simd};
 use crate::model::values::Place;
 
 /// A function of `N` numbers.
 pub(in crate::model) trait Formula<const N: usize> {
+    /// The rough operations for one element.
+    const COST: usize;
+
     /// The value, and its derivative by each argument.
     fn evaluate<R: Real>(x: [R; N]) -> (R, [R; N]);
 }
@@ -28,48 +33,59 @@ pub(in crate::model) struct Call {
 
 /// Each returns `None`, having done nothing, where the processor has no SIMD worth using.
 pub(in crate::model) struct Loops {
-    forward: fn(&Call, &[f64], &mut [f64]) -> Option<()>,
+    forward: Forward,
     backward: Backward,
 }
 
+type Forward = fn(&Call, &[f64], &mut [f64], bool) -> Option<()>;
 type Backward = fn(&Call, &[f64], &mut [f64], Option<f64>) -> Option<f64>;
 
 impl Loops {
     pub const fn of<F: Formula<N>, const N: usize>() -> Self {
         Self {
-            forward: |call, values, out| with_fused_simd!(simd => forward::<_, F, N>(simd, call, values, out)),
+            forward: |call, values, out, keeps| with_fused_simd!(simd => forward::<_, F, N>(simd, call, values, out, keeps)),
             backward: |call, values, adjoints, weight| with_fused_simd!(simd => backward::<_, F, N>(simd, call, values, adjoints, weight)),
         }
     }
 }
 
 impl Call {
-    /// The slots of a result. A kernel without loops is costly, so it keeps each element's slopes after the values.
-    pub fn room(kernel: &Kernel, operands: usize, len: usize) -> usize {
-        if kernel.loops.is_some() { len } else { len * (1 + operands) }
+    /// The slots of a result: its values, and then any slopes that it keeps, for each active operand in turn.
+    pub fn room(kernel: &Kernel, operands: &[Place], len: usize) -> usize {
+        let kept = operands.iter().filter(|x| x.active && kernel.keeps_slopes()).count();
+        len.next_multiple_of(LANES) * (1 + kept)
     }
 
-    fn operand_count(&self) -> usize {
-        self.operands.iter().take_while(|operand| operand.len > 0).count()
+    /// From the values to the first slopes, and from those to the next.
+    #[inline(always)]
+    fn stride(&self) -> usize {
+        self.len.next_multiple_of(LANES)
     }
 
     /// Stores the result.
     #[inline]
     pub fn forward(&self, values: &mut [f64], with_slopes: bool) {
         let (values, out) = values.split_at_mut(self.out);
-        match &self.kernel.loops {
-            Some(loops) if (loops.forward)(self, values, out).is_some() => {}
-            None if with_slopes => {
-                let (out, kept) = out.split_at_mut(self.len);
-                let slopes = kept.chunks_mut(self.operand_count());
-                for (index, (out, slopes)) in out.iter_mut().zip(slopes).enumerate() {
-                    *out = (self.kernel.value_and_slopes)(self.arguments(values, index), slopes);
-                }
+        let keeps = with_slopes && self.kernel.keeps_slopes();
+        let loops = self.kernel.loops.as_ref();
+        if loops.and_then(|loops| (loops.forward)(self, values, out, keeps)).is_none() {
+            self.forward_singly(values, out, keeps);
+        }
+    }
+
+    fn forward_singly(&self, values: &[f64], out: &mut [f64], keeps: bool) {
+        for index in 0..self.len {
+            let arguments = self.arguments(values, index);
+            if !keeps {
+                out[index] = (self.kernel.value)(arguments);
+                continue;
             }
-            _ => {
-                for (index, out) in out[..self.len].iter_mut().enumerate() {
-                    *out = (self.kernel.value)(self.arguments(values, index));
-                }
+            let mut slopes = [0.0; ARITY];
+            out[index] = (self.kernel.value_and_slopes)(arguments, &mut slopes);
+            let mut place = index;
+            for (_, slope) in self.operands.iter().zip(slopes).filter(|(x, _)| x.active) {
+                place += self.stride();
+                out[place] = slope;
             }
         }
     }
@@ -78,10 +94,40 @@ impl Call {
     /// adjoint, and gets its sum in return.
     #[inline]
     pub fn backward(&self, values: &[f64], adjoints: &mut [f64], weight: Option<f64>) -> f64 {
+        if weight.is_none() && self.kernel.keeps_slopes() {
+            self.pull_kept(values, adjoints);
+            return 0.0;
+        }
         let loops = self.kernel.loops.as_ref();
         loops.and_then(|loops| (loops.backward)(self, values, adjoints, weight)).unwrap_or_else(
             || (0..self.len).map(|index| self.pull(values, adjoints, index, weight)).sum(),
         )
+    }
+
+    fn pull_kept(&self, values: &[f64], adjoints: &mut [f64]) {
+        let (adjoints, seeds) = adjoints.split_at_mut(self.out);
+        let seeds = &mut seeds[..self.stride()];
+        seeds[self.len..].fill(0.0);
+        let seeds = seeds.as_chunks::<LANES>().0;
+        let mut kept = &values[self.out..];
+        with_simd!(simd => for operand in self.operands.iter().filter(|x| x.active) {
+            kept = &kept[self.stride()..];
+            let zero = f64x8::splat(simd, 0.0);
+            let mut sum = zero;
+            for (chunk, (seed, slope)) in seeds.iter().zip(kept.as_chunks::<LANES>().0).enumerate() {
+                let seed = f64x8::load_array_ref(simd, seed);
+                let share = seed.simd_ne(zero).select(seed * f64x8::load_array_ref(simd, slope), zero);
+                if operand.len == 1 {
+                    sum += share;
+                } else {
+                    let adjoint = &mut adjoints[operand.slot + chunk * LANES..][..LANES];
+                    (f64x8::from_slice(simd, adjoint) + share).store_slice(adjoint);
+                }
+            }
+            if operand.len == 1 {
+                adjoints[operand.slot] += sum.reduce_sum();
+            }
+        });
     }
 
     fn arguments(&self, values: &[f64], index: usize) -> [f64; ARITY] {
@@ -97,14 +143,7 @@ impl Call {
             return weight.map_or(0.0, |_| (self.kernel.value)(self.arguments(values, index)));
         }
         let mut slopes = [0.0; ARITY];
-        let value = if weight.is_none() && self.kernel.loops.is_none() {
-            let count = self.operand_count();
-            slopes[..count]
-                .copy_from_slice(&values[self.out + self.len + index * count..][..count]);
-            values[self.out + index]
-        } else {
-            (self.kernel.value_and_slopes)(self.arguments(values, index), &mut slopes)
-        };
+        let value = (self.kernel.value_and_slopes)(self.arguments(values, index), &mut slopes);
         for (operand, slope) in self.operands.iter().zip(slopes).filter(|(x, _)| x.active) {
             adjoints[operand.slot + index.min(operand.len - 1)] += seed * slope;
         }
@@ -149,11 +188,22 @@ fn forward<S: Simd, F: Formula<N>, const N: usize>(
     call: &Call,
     values: &[f64],
     out: &mut [f64],
+    keeps: bool,
 ) {
     let mut reader = Reader::new(simd, call, values);
     for chunk in 0..call.len.div_ceil(LANES) {
         let at = chunk * LANES;
-        F::evaluate(reader.read(simd, at)).0.store_slice(&mut out[at..at + LANES]);
+        let (value, slopes) = F::evaluate(reader.read(simd, at));
+        value.store_slice(&mut out[at..at + LANES]);
+        if F::COST > MOST_REPEATED_COST && keeps {
+            let mut place = at;
+            for k in 0..N {
+                if call.operands[k].active {
+                    place += call.stride();
+                    slopes[k].store_slice(&mut out[place..place + LANES]);
+                }
+            }
+        }
     }
 }
 

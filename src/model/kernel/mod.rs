@@ -12,6 +12,9 @@ pub(super) use loops::{Call, Formula, Loops};
 /// The most arguments that a kernel has. Those it does not use are ignored.
 pub(super) const ARITY: usize = 5;
 
+/// A kernel that costs no more than this is quicker to work again than its slopes are to store.
+const MOST_REPEATED_COST: usize = 2;
+
 pub(super) type Arguments = [f64; ARITY];
 
 /// An elementwise function. Each is a `static`, and is known by its address.
@@ -79,10 +82,16 @@ pub(super) fn resized<const FROM: usize, const TO: usize>(values: [f64; FROM]) -
 }
 
 impl Kernel {
-    pub const fn vectorised<F: Formula<N>, const N: usize>(code: Code, cost: usize) -> Self {
+    /// Whether its result on a vector is stored with its slopes.
+    #[inline]
+    pub fn keeps_slopes(&self) -> bool {
+        self.cost > MOST_REPEATED_COST
+    }
+
+    pub const fn vectorised<F: Formula<N>, const N: usize>(code: Code) -> Self {
         Self {
             code,
-            cost,
+            cost: F::COST,
             value: |x| F::evaluate(resized(x)).0,
             value_and_slopes: |x, out| {
                 let (value, slopes) = F::evaluate(resized(x));
@@ -108,12 +117,14 @@ macro_rules! vectorised {
             const N: usize = [$(stringify!($x)),+].len();
             struct Function;
             impl Formula<N> for Function {
+                const COST: usize = $cost;
+
                 #[inline(always)]
                 fn evaluate<R: $crate::math::elementary::Real>([$($x),+]: [R; N]) -> (R, [R; N]) {
                     $formula
                 }
             }
-            Kernel::vectorised::<Function, N>(Code::$code, $cost)
+            Kernel::vectorised::<Function, N>(Code::$code)
         };
     };
 }
@@ -140,29 +151,3 @@ macro_rules! scalar {
     };
 }
 pub(super) use scalar;
-
-/// Defines a kernel by a function that gives its value with N slopes, as a [`Dual`](crate::math::dual::Dual).
-macro_rules! dual {
-    ($(#[$doc:meta])* $name:ident, cost $cost:literal, |$($x:ident),+| $formula:expr) => {
-        $(#[$doc])*
-        pub(in crate::model) static $name: $crate::model::kernel::Kernel = {
-            use $crate::math::dual::Dual;
-            use $crate::model::kernel::{Arguments, Code, Kernel};
-            fn evaluate<const N: usize>([$($x),+, ..]: Arguments) -> Dual<N> {
-                $formula
-            }
-            Kernel {
-                code: Code::Other,
-                value: |x| evaluate::<0>(x).0,
-                value_and_slopes: |x, out| {
-                    let Dual(value, slopes) = evaluate::<{ [$(stringify!($x)),+].len() }>(x);
-                    out[..slopes.len()].copy_from_slice(&slopes);
-                    value
-                },
-                loops: None,
-                cost: $cost,
-            }
-        };
-    };
-}
-pub(super) use dual;

@@ -269,13 +269,14 @@ impl Compiler<'_> {
         let len = self.rows(id).len();
         if len > 1 {
             // The last SIMD load of an operand must end before the result begins.
-            for place in self.operands::<ARITY>(args) {
+            let operands = self.operands::<ARITY>(args);
+            for place in &operands {
                 if place.data.is_none() && place.len > 1 {
                     self.plan.slots = self.plan.slots.max(place.slot + len.next_multiple_of(LANES));
                 }
             }
-            let (out, active) = self.allocate(id, args, Call::room(kernel, args.len(), len));
-            let call = Call { kernel, operands: self.operands(args), len, out };
+            let (out, active) = self.allocate(id, args, Call::room(kernel, &operands, len));
+            let call = Call { kernel, operands, len, out };
             return self.push(Step::Map(Box::new(call)), active);
         }
         let (slot, active) = (self.plan.slots, self.is_active(id, args));

@@ -252,9 +252,8 @@ impl Pass {
         let of_call = |call: &Call| 20 + call.len * call.kernel.cost;
         let steps = self.steps.iter().map(|(step, _)| match step {
             Step::Tape(tape) => 10 * tape.len(),
-            // A SIMD loop works its formula again on the way back.
-            Step::Map(call) if call.kernel.loops.is_some() => 2 * of_call(call),
-            Step::Map(call) => of_call(call),
+            Step::Map(call) if call.kernel.keeps_slopes() => of_call(call) + 20 + call.len,
+            Step::Map(call) => 2 * of_call(call),
             Step::Move { from, .. } => 3 * from.len(),
             Step::Repeat { runs, .. } | Step::Stretches { runs, .. } => {
                 runs.iter().map(|run| 10 + run.1 as usize / 2).sum()
