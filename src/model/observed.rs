@@ -169,7 +169,7 @@ fn limits(
     let args = distribution.args(values.tracer);
     let entries = uncensored_bounds(&*distribution.family, &args)?[1 - side].constant();
     let limits = args[side].constant()?;
-    let values = values.constant()?;
+    let values = values.constant().filter(|values| !values.is_empty())?;
     let weights = weights.and_then(Expr::constant);
     let sign = [-1.0, 1.0][side];
 

@@ -147,3 +147,12 @@ fn replicates_of_censored_data_are_censored_alike() {
     };
     assert_close("left", below(0.0).log_density(&[0.0]).unwrap(), 0.5_f64.ln(), 1e-12);
 }
+
+#[test]
+fn censored_data_may_all_be_missing() {
+    let model = build(|m| {
+        m.observe("y", [None::<f64>; 3], normal(m.param("mean", flat()), 1.0).censored(-1.0, 1.0));
+    });
+    let drawn = resting_at(&model, &[50.0], 1).posterior_predictive(&model).unwrap();
+    assert_eq!(drawn.eap().values(), [1.0; 3]);
+}
