@@ -1,4 +1,4 @@
-//! What a row of a regression costs, in a gradient and in a prediction, for each family and modifier.
+//! What a row of a regression costs in a gradient, for each family and modifier.
 //!
 //! The predictor is b·(x + a), which no sufficient statistic shortens. `benches/gradients.py` has the same models in Stan.
 
@@ -11,7 +11,6 @@ use ergodic::prelude::*;
 use crate::{normals, race};
 
 const ROWS: usize = 1000;
-const DRAWS: usize = 250;
 const INFINITY: f64 = f64::INFINITY;
 /// The values of a, b and s that the data are simulated at.
 const TRUTH: [f64; 3] = [1.0, 0.5, 1.2];
@@ -71,7 +70,7 @@ enum Modifier {
     Censored,
 }
 
-/// With `y` it observes them, and otherwise it predicts.
+/// Without `y`, all outcomes are missing.
 fn model(family: Family, modifier: Modifier, limit: f64, y: Option<&[f64]>) -> Model {
     let model = Model::build(|m| {
         let [a, b] = ["a", "b"].map(|name| m.param(name, flat()));
@@ -83,26 +82,22 @@ fn model(family: Family, modifier: Modifier, limit: f64, y: Option<&[f64]>) -> M
         };
         match y {
             Some(y) => m.observe("y", y, rows),
-            None => m.predict("y", ROWS, rows),
+            None => m.observe("y", vec![None::<f64>; ROWS], rows),
         }
     });
     model.unwrap()
 }
 
-fn at_truth(draws: usize) -> Chain {
-    Chain::from_draws(["a", "b", "s"], vec![vec![TRUTH.to_vec(); draws]]).unwrap()
-}
-
 fn simulate(model: &Model) -> Vec<f64> {
-    at_truth(1).posterior_predictive(model).unwrap().eap().values().to_vec()
+    let truth = Chain::from_draws(["a", "b", "s"], vec![vec![TRUTH.to_vec()]]).unwrap();
+    truth.posterior_predictive(model).unwrap().eap().values().to_vec()
 }
 
 fn measure(name: &str, family: Family, modifier: Modifier, as_json: bool) {
     let mut plain = simulate(&model(family, Modifier::Plain, 0.0, None));
     plain.sort_by(f64::total_cmp);
     let limit = plain[if matches!(modifier, Modifier::Censored) { 3 * ROWS / 4 } else { ROWS / 4 }];
-    let unseen = model(family, modifier, limit, None);
-    let y = simulate(&unseen);
+    let y = simulate(&model(family, modifier, limit, None));
     let mut model = model(family, modifier, limit, Some(&y));
     let position = [TRUTH[0], TRUTH[1], TRUTH[2].ln()];
     let mut gradient = [0.0; 3];
@@ -116,11 +111,9 @@ fn measure(name: &str, family: Family, modifier: Modifier, as_json: bool) {
             "cost": cost, "position": position, "gradient": gradient, "data": data
         });
         println!("{record}");
-        return;
+    } else {
+        println!("{name:<32} {cost:6.1} ns for each row");
     }
-    let chain = at_truth(DRAWS);
-    let [drawing] = race([&mut || _ = black_box(chain.posterior_predictive(&unseen).unwrap())]);
-    println!("{name:<32} {cost:8.1} {:10.1}", drawing / (ROWS * DRAWS) as f64);
 }
 
 /// Prints the cases with these `names`, or all. With `--json` it gives the data and the gradient too.
@@ -135,9 +128,6 @@ pub fn print(arguments: &[String]) {
     }
     for &(name, family) in OTHERS {
         cases.push((name.to_string(), family, Modifier::Plain));
-    }
-    if !as_json {
-        println!("{:<32} {:>8} {:>10}", "ns for each row", "gradient", "prediction");
     }
     for (name, family, modifier) in cases {
         if names.is_empty() || names.contains(&&name) {
