@@ -35,37 +35,42 @@ pub fn remainder<R: Real, const N: usize>(
         by_step[k] = by_a[k] * ratio + a * by_ratio[k];
     }
     let (mut sum, mut by_sum) = (step, by_step);
-    let mut last_excess = first.constant(1.0);
-    for n in 2..MAX_STEPS {
-        let [(a, by_a), (b, by_b)] = fraction.term(n);
-        let carried = a * ratio;
-        let next_ratio = (b + carried).reciprocal();
-        let factor = -carried * next_ratio;
-        let size = (first + sum).magnitude();
-        let next_step = step * factor;
+    let mut excess = zero;
+    for pair in 1..MAX_STEPS / 2 {
+        // Odd and even steps can differ greatly in size, so two in a row must be negligible.
+        let (mut change, mut by_change) = (zero, [zero; N]);
+        for n in [2 * pair, 2 * pair + 1] {
+            let [(a, by_a), (b, by_b)] = fraction.term(n);
+            let carried = a * ratio;
+            let next_ratio = (b + carried).reciprocal();
+            let factor = -carried * next_ratio;
+            for k in 0..N {
+                let by_carried = by_a[k].times_plus(ratio, a * by_ratio[k]);
+                by_ratio[k] = -next_ratio * next_ratio * (by_b[k] + by_carried);
+                let by_factor = -by_carried.times_plus(next_ratio, carried * by_ratio[k]);
+                by_step[k] = by_step[k].times_plus(factor, step * by_factor);
+                by_sum[k] = by_sum[k] + by_step[k];
+                by_change[k] = by_change[k] + by_step[k].magnitude();
+            }
+            ratio = next_ratio;
+            step = step * factor;
+            sum = sum + step;
+            change = change + step.magnitude();
+        }
         // It is above 0 until the value and all slopes have settled. At whole shapes the slopes settle much later.
-        let mut excess = next_step.magnitude() - size * TOLERANCE;
+        let size = (first + sum).magnitude();
+        excess = change - size * TOLERANCE;
         for k in 0..N {
-            let by_carried = by_a[k] * ratio + a * by_ratio[k];
-            by_ratio[k] = -next_ratio * next_ratio * (by_b[k] + by_carried);
-            let by_factor = -(by_carried * next_ratio + carried * by_ratio[k]);
-            by_step[k] = by_step[k] * factor + step * by_factor;
-            by_sum[k] = by_sum[k] + by_step[k];
-            let own = by_step[k].magnitude() - (size + by_sum[k].magnitude()) * SLOPE_TOLERANCE;
+            let own = by_change[k] - (size + by_sum[k].magnitude()) * SLOPE_TOLERANCE;
             excess = excess.if_less(own, own, excess);
         }
-        (ratio, step) = (next_ratio, next_step);
-        sum = sum + step;
-        // Odd and even steps can differ greatly in size, so two in a row must be negligible.
-        let unsettled = excess.if_less(last_excess, last_excess, excess);
-        if !zero.any_less(unsettled) {
-            return (sum, by_sum);
+        if !zero.any_less(excess) {
+            break;
         }
-        step = zero.if_less(unsettled, step, zero);
+        step = zero.if_less(excess, step, zero);
         for slope in &mut by_step {
-            *slope = zero.if_less(unsettled, *slope, zero);
+            *slope = zero.if_less(excess, *slope, zero);
         }
-        last_excess = excess;
     }
-    (zero.if_less(last_excess, first.constant(f64::NAN), sum), by_sum)
+    (zero.if_less(excess, first.constant(f64::NAN), sum), by_sum)
 }

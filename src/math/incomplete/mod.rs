@@ -56,17 +56,18 @@ struct GammaFraction<R> {
     side: R,
 }
 
-impl<R: Real> Fraction<R, 1> for GammaFraction<R> {
+/// N is 1 for the derivative by the shape, and 0 without it.
+impl<R: Real, const N: usize> Fraction<R, N> for GammaFraction<R> {
     #[inline(always)]
-    fn term(&self, n: u32) -> [Sloped<R, 1>; 2] {
+    fn term(&self, n: u32) -> [Sloped<R, N>; 2] {
         let Self { a, x, side } = *self;
         let one = a.constant(1.0);
         let m = f64::from(n / 2);
         let (top, by_a) = if n % 2 == 1 { (-(a + m) * x, -x) } else { (x * m, a.constant(0.0)) };
         let n = f64::from(n);
         [
-            (side.if_negative(top, (a - n) * n), [side.if_negative(by_a, a.constant(n))]),
-            (side.if_negative(a + n, x - a + (2.0 * n + 1.0)), [side.if_negative(one, -one)]),
+            (side.if_negative(top, (a - n) * n), [side.if_negative(by_a, a.constant(n)); N]),
+            (side.if_negative(a + n, x - a + (2.0 * n + 1.0)), [side.if_negative(one, -one); N]),
         ]
     }
 }
@@ -83,8 +84,9 @@ struct GammaTails<R> {
 }
 
 impl<R: Real> GammaTails<R> {
+    /// The slopes by the shape mean something only if N is 1.
     #[inline(always)]
-    fn at(a: R, x: R) -> Self {
+    fn at<const N: usize>(a: R, x: R) -> Self {
         let (zero, one) = (a.constant(0.0), a.constant(1.0));
         let is_central = (x - a).magnitude().if_less(a * NORMAL_WITHIN, one, zero);
         let is_normal = a.constant(NORMAL_FROM).if_less(a, is_central, zero);
@@ -95,7 +97,8 @@ impl<R: Real> GammaTails<R> {
         // The upper fraction is slow for a small x, so the lower serves while its complement keeps its digits.
         let side = x - (a + a.if_less(one, a, one) * 2.0 + 1.0);
         let first = side.if_negative(a, x - a + 1.0);
-        let (rest, [rest_by_a]) = remainder(first, &GammaFraction { a, x, side });
+        let (rest, rest_by_a) = remainder::<R, N>(first, &GammaFraction { a, x, side });
+        let rest_by_a = *rest_by_a.first().unwrap_or(&zero);
         let fraction = first + rest;
         let (ln_x, (ln_gamma, digamma)) = (x.ln(), ln_gamma(a));
         let scaled = a * ln_x - ln_gamma - fraction.ln();
@@ -129,15 +132,25 @@ fn rare_gamma_tails([shape, x]: [f64; 2]) -> [Sloped<f64, 2>; 2] {
 /// ln P(shape, x), the lower tail of a gamma distribution.
 #[inline(always)]
 pub fn ln_gamma_lower<R: Real>(shape: R, x: R) -> Sloped<R, 2> {
-    let tails = GammaTails::at(shape, x);
+    let tails = GammaTails::at::<1>(shape, x);
     let usual = tail_or_complement(tails.side, tails.near);
     with_exceptions(tails.is_usual, usual, [shape, x], |at| rare_gamma_tails(at)[0])
+}
+
+/// [`ln_gamma_lower`] with its slope by x alone, which takes fewer steps.
+#[inline(always)]
+pub fn ln_gamma_lower_by_x<R: Real>(shape: R, x: R) -> (R, R) {
+    let tails = GammaTails::at::<0>(shape, x);
+    let usual = tail_or_complement(tails.side, tails.near);
+    let (value, [_, by_x]) =
+        with_exceptions(tails.is_usual, usual, [shape, x], |at| rare_gamma_tails(at)[0]);
+    (value, by_x)
 }
 
 /// ln Q(shape, x), the upper tail.
 #[inline(always)]
 pub fn ln_gamma_upper<R: Real>(shape: R, x: R) -> Sloped<R, 2> {
-    let tails = GammaTails::at(shape, x);
+    let tails = GammaTails::at::<1>(shape, x);
     let other_side = tails.side.if_negative(x.constant(1.0), x.constant(-1.0));
     let usual = tail_or_complement(other_side, tails.near);
     with_exceptions(tails.is_usual, usual, [shape, x], |at| rare_gamma_tails(at)[1])
@@ -148,7 +161,7 @@ pub fn ln_gamma_upper<R: Real>(shape: R, x: R) -> Sloped<R, 2> {
 pub fn ln_scaled_gamma_upper<R: Real>(shape: R, x: R) -> Sloped<R, 2> {
     let most = x.constant(1e300);
     let x = most.if_less(x, most, x);
-    let GammaTails { is_usual, side, near, scaled_upper } = GammaTails::at(shape, x);
+    let GammaTails { is_usual, side, near, scaled_upper } = GammaTails::at::<1>(shape, x);
     let (upper, [by_a, by_x]) = tail_or_complement(x.constant(1.0), near);
     let (far, [far_by_a, far_by_x]) = scaled_upper;
     let slopes = [side.if_negative(by_a, far_by_a), side.if_negative(by_x + 1.0, far_by_x)];

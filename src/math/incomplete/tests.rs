@@ -39,6 +39,9 @@ proptest! {
     fn gamma_tails_match_another_library(a in shapes(), spread in -4.0..4.0_f64) {
         let x = (a + 1.0) * (spread / (a + 1.0).sqrt()).exp();
         check(|[a, x]| ln_gamma_lower(a, x), [a, x], gamma_lr(a, x));
+        let (value, [_, by_x]) = ln_gamma_lower(a, x);
+        assert_relative_eq!(ln_gamma_lower_by_x(a, x).0, value, max_relative = 1e-12);
+        assert_relative_eq!(ln_gamma_lower_by_x(a, x).1, by_x, max_relative = 1e-12);
         check(|[a, x]| ln_gamma_upper(a, x), [a, x], gamma_ur(a, x));
         check(|[a, x]| ln_scaled_gamma_upper(a, x), [a, x], gamma_ur(a, x) * x.exp());
     }
