@@ -179,7 +179,7 @@ impl Graph {
             .then(|| node.args[1])
     }
 
-    pub(super) fn negate(&mut self, id: Id) -> Id {
+    pub fn negate(&mut self, id: Id) -> Id {
         let minus_one = self.number(-1.0);
         self.map(&kernel::MULTIPLY, &[minus_one, id])
     }

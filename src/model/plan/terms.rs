@@ -7,6 +7,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{Part, Weighted, cells, regression};
+use crate::model::Shape;
 use crate::model::arrays::Sum;
 use crate::model::graph::{Graph, Id, Indices, Op};
 use crate::model::kernel::{self, Code};
@@ -22,7 +23,8 @@ pub(super) fn split(graph: &mut Graph, roots: &[(Id, Part)]) -> Vec<Weighted<Id>
     // From the last node down, so that each is met once, with its whole weight.
     while let Some(((id, part), weight)) = waiting.pop_last() {
         let Some(summands) = summands(graph, id) else {
-            terms.push(Weighted { term: factor_out(graph, id), weight, part });
+            let term = count_gathered(graph, id).unwrap_or_else(|| factor_out(graph, id));
+            terms.push(Weighted { term, weight, part });
             continue;
         };
         for (summand, factor) in summands {
@@ -35,7 +37,27 @@ pub(super) fn split(graph: &mut Graph, roots: &[(Id, Part)]) -> Vec<Weighted<Id>
         let shorter = regression::compress(graph, *term).or_else(|| cells::merge(graph, *term));
         *term = shorter.or_else(|| absorb_mean(graph, *term)).unwrap_or(*term);
     }
+    read_stored(graph, &mut terms);
     terms
+}
+
+/// A term is computed as it is summed. Where a costly one is stored anyway for another node, as the
+/// mass of a range is for its check, this makes the term read it.
+fn read_stored(graph: &mut Graph, terms: &mut [Weighted<Id>]) {
+    let mut is_read = vec![false; graph.len()];
+    for id in graph.ancestors(terms.iter().map(|x| x.term)) {
+        for &arg in &graph[id].args {
+            is_read[arg] = true;
+        }
+    }
+    for Weighted { term, weight, .. } in terms {
+        let is_costly = matches!(graph[*term].op, Op::Map(kernel) if kernel.keeps_slopes());
+        if is_costly && is_read[*term] && graph[*term].len() > 1 {
+            // A factor of 1 would be simplified away.
+            *term = graph.negate(*term);
+            *weight = -*weight;
+        }
+    }
 }
 
 /// The nodes and factors of which a node's sum is a linear combination, if it is one.
@@ -71,6 +93,25 @@ fn is_permutation(indices: &Indices, count: usize, source: usize) -> bool {
     }
     let mut is_taken = vec![false; count];
     (0..count).all(|k| !std::mem::replace(&mut is_taken[indices.get(k)], true))
+}
+
+/// The sum of elements that are gathered many times over, as each one times its count.
+fn count_gathered(graph: &mut Graph, id: Id) -> Option<Id> {
+    let node = &graph[id];
+    let (Op::Gather(Indices::List(list)), &[source]) = (&node.op, &*node.args) else { return None };
+    if node.len() < 2 * graph[source].len() {
+        return None;
+    }
+    let mut counts = vec![0.0; graph[source].len()];
+    for &index in list.iter() {
+        counts[index as usize] += 1.0;
+    }
+    // An element that is never taken may be NaN.
+    let taken = Vec::from_iter((0..counts.len()).filter(|&index| counts[index] > 0.0));
+    let shape = Shape::Vector(taken.len());
+    let counts = graph.constant(taken.iter().map(|&index| counts[index]), shape);
+    let elements = graph.gather(source, taken, shape);
+    Some(graph.map(&kernel::MULTIPLY, &[counts, elements]))
 }
 
 /// Σ s·xᵢ = s·Σ xᵢ for data x, which turns them into their sufficient statistic.
