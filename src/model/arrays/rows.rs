@@ -2,7 +2,7 @@
 
 use super::with_width;
 use crate::math::elementary::{exp_each, ln_each};
-use crate::math::vector::{add_scaled_inline, largest, sum};
+use crate::math::vector::{add_scaled_inline, largest, sum, with_simd};
 use crate::model::{Adjoints, Inputs, Operation};
 
 /// The sum of each of as many equal stretches as the result has elements.
@@ -84,32 +84,44 @@ impl Operation for LogSumExp {
 
 pub(in crate::model) struct LogSoftmax;
 
+/// With a constant width, the compiler works on several rows in each SIMD vector.
+#[inline(always)]
+fn log_softmax(rows: &[f64], width: usize, result: &mut [f64]) {
+    let (result, room) = result.split_at_mut(rows.len());
+    let (shares, totals) = room.split_at_mut(rows.len());
+    shares_of(rows, width, shares, totals);
+    for ((row, out), total) in
+        rows.chunks_exact(width).zip(result.chunks_exact_mut(width)).zip(totals)
+    {
+        let top = largest(row);
+        for k in 0..width {
+            out[k] = row[k] - top - *total;
+        }
+    }
+}
+
+#[inline(always)]
+fn pull_log_softmax(shares: &[f64], width: usize, seeds: &[f64], adjoints: &mut [f64]) {
+    let rows = adjoints.chunks_exact_mut(width).zip(shares.chunks_exact(width));
+    for ((by_row, shares), seeds) in rows.zip(seeds.chunks_exact(width)) {
+        let total = sum(seeds);
+        for k in 0..width {
+            let pull = total * shares[k];
+            by_row[k] += seeds[k] - if total == 0.0 { 0.0 } else { pull };
+        }
+    }
+}
+
 impl Operation for LogSoftmax {
     fn forward(&self, inputs: &Inputs, result: &mut [f64]) {
-        let (result, room) = result.split_at_mut(inputs[0].len());
-        let (shares, totals) = room.split_at_mut(result.len());
-        with_width!(width = inputs.shape(0).width() => {
-            shares_of(&inputs[0], width, shares, totals);
-            let rows = inputs[0].chunks_exact(width).zip(result.chunks_exact_mut(width));
-            for ((row, out), total) in rows.zip(totals) {
-                let top = largest(row);
-                out.iter_mut().zip(row).for_each(|(out, x)| *out = x - top - *total);
-            }
-        });
+        let (rows, width) = (&inputs[0], inputs.shape(0).width());
+        with_simd!(_ => with_width!(width = width => log_softmax(rows, width, result)));
     }
 
     fn pull_back(&self, inputs: &Inputs, result: &[f64], seed: &mut [f64], to: &mut Adjoints) {
-        let shares = &result[inputs[0].len()..];
-        with_width!(width = inputs.shape(0).width() => {
-            let by_rows = to.of(0).unwrap_or_default().chunks_exact_mut(width);
-            let rows = by_rows.zip(shares.chunks_exact(width));
-            for ((by_row, shares), seed) in rows.zip(seed.chunks_exact(width)) {
-                let total = sum(seed);
-                for ((adjoint, share), seed) in by_row.iter_mut().zip(shares).zip(seed) {
-                    *adjoint += if total == 0.0 { *seed } else { seed - total * share };
-                }
-            }
-        });
+        let (shares, width) = (&result[inputs[0].len()..], inputs.shape(0).width());
+        let adjoints = to.of(0).unwrap_or_default();
+        with_simd!(_ => with_width!(width = width => pull_log_softmax(shares, width, seed, adjoints)));
     }
 
     fn cost(&self, inputs: &Inputs) -> usize {
