@@ -85,10 +85,10 @@ pub(super) fn tabulate(
     for first in (0..rows).step_by(LANES) {
         let batch = &mut batch[..LANES.min(rows - first) * width];
         batch.chunks_mut(width).zip(first..).try_for_each(|(row, index)| fill(index, row))?;
-        columns
-            .iter_mut()
-            .enumerate()
-            .for_each(|(k, column)| column.extend(batch[k..].iter().step_by(width)));
+        let count = LANES.min(rows - first);
+        for (k, column) in columns.iter_mut().enumerate() {
+            column.extend((0..count).map(|row| batch[row * width + k]));
+        }
     }
     Ok(columns)
 }

@@ -16,7 +16,7 @@ use crate::{Error, Result};
 const MOST_WRITTEN: usize = 10_000_000;
 
 impl Site {
-    fn counts(&self) -> Option<&RowCounts> {
+    pub fn counts(&self) -> Option<&RowCounts> {
         self.recorded.as_ref()?.counts.as_ref()
     }
 

@@ -101,7 +101,7 @@ impl Forecast {
     /// Draws the new elements, given the others.
     pub fn complete(&self, model: &mut Model, values: &mut [f64], rng: &mut Generator) {
         for (index, known) in &self.drawn {
-            model.draw_parameter(*index, &|draw| known[draw], values, rng);
+            model.draw_parameter(*index, Some(&|draw| known[draw]), values, rng);
         }
     }
 

@@ -51,7 +51,7 @@ impl Builder {
             for (variable, order, prior, plan) in priors.iter().rev() {
                 let outputs = Vec::from_iter(plan.outputs(&mut workspace, &values));
                 let drawn = &mut values[variable.values.clone()];
-                prior.draw(&outputs[2..], 0..prior.batch.len(), &|_| 0, false, drawn, &mut rng);
+                prior.draw_all(&outputs[2..], false, drawn, &mut rng);
                 if *order != Order::Any {
                     drawn.chunks_mut(variable.width()).for_each(|row| row.sort_by(f64::total_cmp));
                 }

@@ -6,8 +6,8 @@ use super::{Model, transform};
 use crate::Generator;
 use crate::density::{Evaluation, Prior, Role, Schema};
 
-/// How many of the first elements of a draw are known, by its index.
-type Known<'k> = &'k dyn Fn(usize) -> usize;
+/// How many of the first elements of a draw are known, by its index, if any are.
+type Known<'k> = Option<&'k dyn Fn(usize) -> usize>;
 
 /// The data of an outcome that are there and have a weight, written out.
 #[cfg_attr(not(feature = "plot"), expect(dead_code))]
@@ -30,7 +30,7 @@ impl Prior for Model {
         }
         super::check_length(values.len(), self.definition.parameters.len())?;
         for index in 0..self.definition.priors.len() {
-            self.draw_parameter(index, &|_| 0, values, rng);
+            self.draw_parameter(index, None, values, rng);
             let variable = &self.definition.parameters.variables()[index];
             if values[variable.values.clone()].iter().any(|x| x.is_nan()) {
                 return Err(format!(
@@ -151,14 +151,14 @@ impl Model {
         rng: &mut Generator,
     ) {
         if let Some((distribution, plan)) = self.definition.distribution(site) {
-            distribution.draw(
-                &Vec::from_iter(plan.outputs(&mut self.workspace, values)),
-                self.definition.sites[site].written_draws(),
-                known,
-                is_given_data,
-                out,
-                rng,
-            );
+            let args = Vec::from_iter(plan.outputs(&mut self.workspace, values));
+            let site = &self.definition.sites[site];
+            if known.is_none() && site.counts().is_none() {
+                distribution.draw_all(&args, is_given_data, out, rng);
+            } else {
+                let known = known.unwrap_or(&|_| 0);
+                distribution.draw_some(&args, site.written_draws(), known, is_given_data, out, rng);
+            }
         }
         self.definition.sites[site].censor(out, rng);
     }
@@ -175,7 +175,7 @@ impl Model {
             let site = &self.definition.sites[index];
             if site.is_outcome() {
                 let own = out.split_off_mut(..self.definition.written_len(site));
-                self.draw_site(index, values, &|_| 0, is_given_data, own.unwrap_or_default(), rng);
+                self.draw_site(index, values, None, is_given_data, own.unwrap_or_default(), rng);
             }
         }
     }

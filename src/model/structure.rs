@@ -93,7 +93,7 @@ impl StartSource for Model {
         {
             let range = self.parameters().variables()[index].values.clone();
             let before = values[range.clone()].to_vec();
-            self.draw_parameter(index, &|_| 0, values, rng);
+            self.draw_parameter(index, None, values, rng);
             // A draw may break a restriction, or have been given an invalid argument.
             let variable = &self.parameters().variables()[index];
             let (lower, upper) = variable.constraint.bounds();

@@ -108,13 +108,29 @@ fn densities(x: &[f64], make: &Make) -> Vec<f64> {
 }
 
 fn sorted_draws(count: usize, make: &Make) -> Vec<f64> {
+    // They are drawn together, and fill some SIMD vectors and part of one.
+    let width = 25;
     let model = build(|m| {
         m.param("unused", normal(0.0, 1.0));
-        m.predict("x", ergodic::model::Shape::Scalar, fixed(m, make));
+        m.predict("x", width, fixed(m, make));
     });
-    let mut draws = Chain::prior_predictive(&model, count, 1).unwrap().draws("x").unwrap().concat();
+    let chain = Chain::prior_predictive(&model, count.div_ceil(width), 1).unwrap();
+    let columns = (0..width).map(|k| chain.draws(&*format!("x[{k}]")).unwrap().concat());
+    let mut draws = Vec::from_iter(columns.flatten().take(count));
     draws.sort_by(f64::total_cmp);
     draws
+}
+
+/// Each family, and then each as the one component of a mixture, which draws a value at a time.
+fn also_singly(families: fn() -> Vec<(String, Make)>) -> Vec<(String, Make)> {
+    let mut all = families();
+    for (name, make) in families() {
+        all.push((
+            format!("single {name}"),
+            Box::new(move |m, args| mixture([1.0], [make(m, args)])),
+        ));
+    }
+    all
 }
 
 /// The Kolmogorov distance of n draws exceeds this over √n with a chance of 2 in 10,000.
@@ -123,7 +139,7 @@ const DRAWS: usize = 10_000;
 
 #[test]
 fn continuous_densities_integrate_to_one_and_generators_follow_them() {
-    for (name, make) in continuous() {
+    for (name, make) in also_singly(continuous) {
         let draws = sorted_draws(DRAWS, &make);
         // Midpoints between every two draws, and widening steps out into both tails.
         let outwards =
@@ -150,7 +166,7 @@ fn continuous_densities_integrate_to_one_and_generators_follow_them() {
 #[test]
 fn probabilities_sum_to_one_and_generators_follow_them() {
     let values: Vec<f64> = (-5..200).map(f64::from).collect();
-    for (name, make) in discrete() {
+    for (name, make) in also_singly(discrete) {
         let (draws, mut mass) = (sorted_draws(DRAWS, &make), 0.0);
         for (&value, probability) in values.iter().zip(densities(&values, &make)) {
             mass += probability;

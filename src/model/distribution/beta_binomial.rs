@@ -1,6 +1,7 @@
 //! The beta-binomial distribution.
 
 use super::binomial::ln_choose;
+use super::count_variates::{BinomialCount, Count};
 use super::family::*;
 use super::variates;
 
@@ -36,7 +37,7 @@ impl Family for BetaBinomial {
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         let [trials, a, b] = numbers(args);
-        out[0] = variates::binomial(trials, variates::beta(a, b, rng), rng);
+        out[0] = BinomialCount::draw([trials, variates::beta(a, b, rng)], rng);
     }
 
     fn has_unimodal_likelihood(&self) -> bool {

@@ -4,8 +4,10 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::beta;
+use super::count_variates::{BinomialCount, Count};
 use super::family::*;
 use super::variates;
+use crate::math::elementary::exp_each;
 use crate::math::special;
 use crate::model::kernel::{unless_zero, vectorised};
 
@@ -114,7 +116,33 @@ impl Family for Binomial {
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         let [trials, chance] = numbers(args);
         let probability = if self.by_logit { special::logistic(chance) } else { chance };
-        out[0] = variates::binomial(trials, probability, rng);
+        out[0] = if trials == 1.0 {
+            f64::from(variates::uniform(rng) < probability)
+        } else {
+            BinomialCount::draw([trials, probability], rng)
+        };
+    }
+
+    fn draw_batch(&self, batch: &Batch, out: &mut [f64], rng: &mut Generator) {
+        let [trials, chances] = named(batch.args);
+        let mut chances = chances.to_vec();
+        if self.by_logit {
+            for chance in &mut chances {
+                *chance = -*chance;
+            }
+            exp_each(&mut chances);
+            for chance in &mut chances {
+                *chance = 1.0 / (1.0 + *chance);
+            }
+        }
+        if trials == [1.0] {
+            variates::fill_uniform(out, rng);
+            for (draw, out) in out.iter_mut().enumerate() {
+                *out = f64::from(*out < chances[draw.min(chances.len() - 1)]);
+            }
+        } else {
+            BinomialCount::fill([trials, &chances], out, rng);
+        }
     }
 
     fn has_unimodal_likelihood(&self) -> bool {

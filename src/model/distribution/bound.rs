@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::domain::Domain;
 use super::family::{Family, Set};
 use super::{Distribution, multivariate_normal, series, sparse_normal};
-use crate::Generator;
 use crate::density::Constraint;
 use crate::error::list;
 use crate::model::Shape;
@@ -19,12 +18,13 @@ pub(in crate::model) struct BoundDistribution {
     /// Each holds one value for all draws, or one for each.
     pub args: Vec<Id>,
     /// The length of one value of each argument.
-    widths: Vec<usize>,
+    pub(super) widths: Vec<usize>,
+    pub(super) domains: Vec<Domain>,
     pub set: Set,
     /// The lower and the upper end of the support.
     pub bounds: [Id; 2],
     /// The least and the greatest finite number that a draw can have, whatever the parameters are.
-    extremes: [f64; 2],
+    pub(super) extremes: [f64; 2],
     /// The shape of the array of independent draws.
     pub batch: Shape,
     /// The shape of the variable, and its labels.
@@ -166,12 +166,13 @@ impl BoundDistribution {
             history = tracer
                 .both(history, if is_repeated { tracer.spread(arg.history) } else { arg.history });
         }
-        let widths =
-            args.iter().zip(arguments).map(|(x, (_, domain))| domain.width(x.shape())).collect();
+        let domains = Vec::from_iter(arguments.iter().map(|&(_, domain)| domain));
+        let widths = args.iter().zip(&domains).map(|(x, domain)| domain.width(x.shape())).collect();
         Ok(Self {
             family,
             args: args.iter().map(|arg| arg.id).collect(),
             widths,
+            domains,
             set,
             bounds,
             extremes: [least, most],
@@ -374,52 +375,11 @@ impl BoundDistribution {
         Ok(())
     }
 
-    /// The arguments of one draw, out of those of all.
-    fn of_draw<'a>(&self, args: &[&'a [f64]], index: usize) -> impl Iterator<Item = &'a [f64]> {
-        args.iter().zip(&self.widths).map(move |(&arg, &width)| {
-            if arg.len() == width { arg } else { &arg[index * width..][..width] }
-        })
-    }
-
-    /// Writes the draws with these `indices`, but for the first `known(index)` elements of each, which stay. One whose
-    /// arguments are invalid is NaN.
-    pub fn draw(
-        &self,
-        args: &[&[f64]],
-        indices: impl Iterator<Item = usize>,
-        known: &dyn Fn(usize) -> usize,
-        is_given_data: bool,
-        out: &mut [f64],
-        rng: &mut Generator,
-    ) {
-        let (domains, mut own) = (self.family.arguments(), Vec::new());
-        // An argument that all draws share is checked once, which for a covariance is dear.
-        let is_shared = |k: usize| args[k].len() == self.widths[k];
-        let is_valid = (0..args.len()).all(|k| !is_shared(k) || domains[k].1.contains(args[k]));
-        for (index, out) in indices.zip(out.chunks_mut(self.set.shape().len())) {
-            own.clear();
-            own.extend(self.of_draw(args, index));
-            match known(index) {
-                known if known == out.len() => {}
-                _ if !is_valid
-                    || (0..args.len()).any(|k| !is_shared(k) && !domains[k].1.contains(own[k])) =>
-                {
-                    out.fill(f64::NAN)
-                }
-                0 if is_given_data => self.family.draw_given_data(&own, out, rng),
-                0 => self.family.draw(&own, out, rng),
-                known => self.family.draw_rest(&own, known, out, rng),
-            }
-            // A variate may have overflowed, or rounded to an open bound.
-            for x in out.iter_mut().filter(|x| !x.is_nan()) {
-                *x = x.max(self.extremes[0]).min(self.extremes[1]);
-            }
-        }
-    }
-
     /// The arguments of one draw in words.
     pub fn describe(&self, args: &[&[f64]], index: usize) -> String {
-        let named = self.family.arguments().into_iter().zip(self.of_draw(args, index));
+        let mut own = args.to_vec();
+        self.with(args, false).select(index, &mut own);
+        let named = self.family.arguments().into_iter().zip(own);
         list(named.map(|((name, _), value)| format!("{name} = {}", in_words(value))))
     }
 }

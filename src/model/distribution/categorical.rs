@@ -1,7 +1,8 @@
 //! The categorical distribution, by probabilities or by logits.
 
 use super::family::*;
-use crate::math::variates::pick;
+use super::variates::fill_uniform;
+use crate::math::elementary::exp_each;
 use crate::math::vector::largest;
 
 /// An index from 0 with these probabilities: one vector, or a matrix with a row for each draw.
@@ -36,6 +37,33 @@ struct Categorical {
     by_logit: bool,
 }
 
+impl Categorical {
+    /// Draws classes, given one row of the argument for all, or one for each.
+    fn fill(&self, rows: &[f64], width: usize, out: &mut [f64], rng: &mut Generator) {
+        let mut weights = rows.to_vec();
+        if self.by_logit {
+            for row in weights.chunks_exact_mut(width) {
+                let top = largest(row);
+                for logit in row {
+                    *logit -= top;
+                }
+            }
+            exp_each(&mut weights);
+        }
+        for row in weights.chunks_exact_mut(width) {
+            for k in 1..width {
+                row[k] += row[k - 1];
+            }
+        }
+        fill_uniform(out, rng);
+        for (out, sums) in out.iter_mut().zip(weights.chunks_exact(width).cycle()) {
+            // The level is above 0 and at most the total, so no class of weight 0 is picked.
+            let level = *out * sums[width - 1];
+            *out = sums.partition_point(|&sum| sum < level) as f64;
+        }
+    }
+}
+
 impl Family for Categorical {
     fn name(&self) -> String {
         if self.by_logit { "categorical_logit" } else { "categorical" }.into()
@@ -65,13 +93,11 @@ impl Family for Categorical {
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
-        let class = if self.by_logit {
-            let top = largest(args[0]);
-            pick(args[0].iter().map(|logit| (logit - top).exp()), rng)
-        } else {
-            pick(args[0].iter().copied(), rng)
-        };
-        out[0] = class.unwrap_or(0) as f64;
+        self.fill(args[0], args[0].len(), out, rng);
+    }
+
+    fn draw_batch(&self, batch: &Batch, out: &mut [f64], rng: &mut Generator) {
+        self.fill(batch.args[0], batch.widths[0], out, rng);
     }
 
     fn has_unimodal_likelihood(&self) -> bool {

@@ -57,6 +57,10 @@ pub(in crate::model) fn uncensored_bounds<'m>(
     Some(inner.support(&args[2..]).bounds(args[0]))
 }
 
+fn recorded(x: f64, lower: f64, upper: f64) -> f64 {
+    if lower < upper { x.clamp(lower, upper) } else { f64::NAN }
+}
+
 struct Censored(Arc<dyn Family>);
 
 impl Family for Censored {
@@ -90,7 +94,14 @@ impl Family for Censored {
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         let [lower, upper] = numbers(args);
         self.0.draw(&args[2..], out, rng);
-        out[0] = if lower < upper { out[0].clamp(lower, upper) } else { f64::NAN };
+        out[0] = recorded(out[0], lower, upper);
+    }
+
+    fn draw_batch(&self, batch: &Batch, out: &mut [f64], rng: &mut Generator) {
+        self.0.draw_batch(&batch.after(2), out, rng);
+        for (draw, out) in out.iter_mut().enumerate() {
+            *out = recorded(*out, batch.number(0, draw), batch.number(1, draw));
+        }
     }
 
     fn has_unimodal_likelihood(&self) -> bool {

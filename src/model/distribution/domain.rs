@@ -66,26 +66,37 @@ impl Domain {
         [1, shape.width(), shape.len()][self.rank()]
     }
 
+    /// Whether it contains each of some values that have this width.
+    pub(in crate::model) fn contains_each(self, values: &[f64], width: usize) -> bool {
+        if self.rank() == 0 || matches!(self, Self::RealVector | Self::PositiveVector) {
+            return self.contains(values);
+        }
+        values.chunks(width).all(|value| self.contains(value))
+    }
+
     pub(in crate::model) fn contains(self, value: &[f64]) -> bool {
-        let all = |test: fn(f64) -> bool| value.iter().all(|&x| x.is_finite() && test(x));
-        let size = value.len().isqrt();
+        // It does not stop early, so that it runs on SIMD vectors.
+        fn all(value: &[f64], test: impl Fn(f64) -> bool) -> bool {
+            value.iter().fold(true, |all, &x| all & (x.abs() <= f64::MAX) & test(x))
+        }
+        let size = if self.rank() == 2 { value.len().isqrt() } else { 0 };
         let cells = || (0..size).flat_map(|i| (0..=i).map(move |j| (i * size + j, j * size + i)));
         match self {
-            Self::Real | Self::RealVector => all(|_| true),
-            Self::Positive | Self::PositiveVector => all(|x| x > 0.0),
-            Self::NonNegative => all(|x| x >= 0.0),
-            Self::Probability => all(|x| (0.0..=1.0).contains(&x)),
-            Self::Integer => all(|x| x.fract() == 0.0),
-            Self::Count => all(|x| x >= 0.0 && x.fract() == 0.0),
-            Self::Bound => !value[0].is_nan(),
+            Self::Real | Self::RealVector => all(value, |_| true),
+            Self::Positive | Self::PositiveVector => all(value, |x| x > 0.0),
+            Self::NonNegative => all(value, |x| x >= 0.0),
+            Self::Probability => all(value, |x| (0.0..=1.0).contains(&x)),
+            Self::Integer => all(value, |x| x.fract() == 0.0),
+            Self::Count => all(value, |x| x >= 0.0 && x.fract() == 0.0),
+            Self::Bound => !value.iter().any(|x| x.is_nan()),
             Self::Simplex => {
-                all(|x| x >= 0.0) && (value.iter().sum::<f64>() - 1.0).abs() <= SUM_TOLERANCE
+                all(value, |x| x >= 0.0) && (value.iter().sum::<f64>() - 1.0).abs() <= SUM_TOLERANCE
             }
-            Self::Increasing => all(|_| true) && value.is_sorted_by(|a, b| a < b),
+            Self::Increasing => all(value, |_| true) && value.is_sorted_by(|a, b| a < b),
             Self::CholeskyFactor => {
                 let fits =
                     |(a, b): (usize, usize)| if a == b { value[a] > 0.0 } else { value[b] == 0.0 };
-                all(|_| true) && cells().all(fits)
+                all(value, |_| true) && cells().all(fits)
             }
             Self::Covariance => {
                 let mut factor = vec![0.0; value.len()];

@@ -3,6 +3,7 @@
 use std::any::Any;
 
 pub(super) use super::Distribution;
+pub(super) use super::batch::Batch;
 pub(super) use super::domain::Domain;
 pub(super) use super::mass::Rescaled;
 pub(super) use crate::Generator;
@@ -83,6 +84,20 @@ pub trait Family: Any + Send + Sync {
     /// summed out of the likelihood, which are then drawn given the data.
     fn draw_given_data(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         self.draw(args, out, rng);
+    }
+
+    /// Writes several draws, given arguments that all lie in their domains.
+    #[doc(hidden)]
+    fn draw_batch(&self, batch: &Batch, out: &mut [f64], rng: &mut Generator) {
+        let mut own = batch.args.to_vec();
+        for (draw, out) in out.chunks_exact_mut(out.len() / batch.draws).enumerate() {
+            batch.select(draw, &mut own);
+            if batch.is_given_data {
+                self.draw_given_data(&own, out, rng);
+            } else {
+                self.draw(&own, out, rng);
+            }
+        }
     }
 
     /// Whether a draw is a series that [`draw_rest`](Self::draw_rest) can extend.

@@ -62,7 +62,7 @@ impl Family for Gamma {
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         let [shape, rate] = numbers(args);
-        out[0] = variates::positive((variates::ln_gamma(shape, rng) - rate.ln()).exp());
+        out[0] = variates::positive(variates::gamma(shape, rate, rng));
     }
 
     fn has_unimodal_likelihood(&self) -> bool {

@@ -64,7 +64,7 @@ impl Family for InverseGamma {
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         let [shape, scale] = numbers(args);
-        out[0] = variates::positive((scale.ln() - variates::ln_gamma(shape, rng)).exp());
+        out[0] = variates::positive(variates::gamma(shape, scale, rng).recip());
     }
 
     fn has_unimodal_likelihood(&self) -> bool {

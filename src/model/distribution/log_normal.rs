@@ -3,6 +3,7 @@
 use super::family::*;
 use super::normal::Normal;
 use super::variates;
+use crate::math::elementary::exp_each;
 
 /// The distribution of eˣ, where x is normal with this mean and standard deviation.
 pub fn log_normal<'m>(
@@ -51,6 +52,14 @@ impl Family for LogNormal {
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         Normal.draw(args, out, rng);
         out[0] = variates::positive(out[0].exp());
+    }
+
+    fn draw_batch(&self, batch: &Batch, out: &mut [f64], rng: &mut Generator) {
+        Normal.draw_batch(batch, out, rng);
+        exp_each(out);
+        for out in out {
+            *out = variates::positive(*out);
+        }
     }
 
     fn has_unimodal_likelihood(&self) -> bool {

@@ -5,7 +5,9 @@
 //! argument that is invalid is an error when the model is built; one that depends on parameters
 //! rejects the points where it is invalid.
 
+mod batch;
 mod bound;
+mod count_variates;
 mod domain;
 mod family;
 pub(super) mod variates;

@@ -1,7 +1,7 @@
 //! The multinomial distribution.
 
+use super::count_variates::{BinomialCount, Count};
 use super::family::*;
-use super::variates;
 
 /// How often each category comes up in independent trials. A draw is a vector of counts that sum
 /// to `trials`.
@@ -48,7 +48,7 @@ impl Family for Multinomial {
         }
         for (out, &probability) in out.iter_mut().zip(probabilities).rev() {
             *out = if probability > 0.0 {
-                variates::binomial(left, probability / *out, rng)
+                BinomialCount::draw([left, probability / *out], rng)
             } else {
                 0.0
             };

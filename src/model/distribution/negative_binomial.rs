@@ -2,8 +2,8 @@
 
 use super::beta;
 use super::binomial::TRIALS;
+use super::count_variates::{Count, NegativeBinomialCount};
 use super::family::*;
-use super::variates;
 
 /// Counts with this mean and the variance mean + mean² / dispersion.
 ///
@@ -48,9 +48,11 @@ impl Family for NegativeBinomial {
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
-        let [mean, dispersion] = numbers(args);
-        let rate = mean * (variates::ln_gamma(dispersion, rng) - dispersion.ln()).exp();
-        out[0] = variates::poisson(rate, rng);
+        out[0] = NegativeBinomialCount::draw(numbers(args), rng);
+    }
+
+    fn draw_batch(&self, batch: &Batch, out: &mut [f64], rng: &mut Generator) {
+        NegativeBinomialCount::fill(named(batch.args), out, rng);
     }
 
     fn has_unimodal_likelihood(&self) -> bool {

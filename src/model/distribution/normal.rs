@@ -4,6 +4,7 @@ use super::family::*;
 use super::variates;
 use crate::math::normal::ln_scaled_cdf;
 use crate::math::special::LN_SQRT_TAU;
+use crate::math::variates::fill_normal;
 use crate::model::kernel::{self, vectorised};
 
 /// The normal distribution with this mean and standard deviation.
@@ -79,6 +80,13 @@ impl Family for Normal {
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         let [mean, scale] = numbers(args);
         out[0] = mean + scale * variates::normal(rng);
+    }
+
+    fn draw_batch(&self, batch: &Batch, out: &mut [f64], rng: &mut Generator) {
+        fill_normal(out, rng);
+        for (draw, out) in out.iter_mut().enumerate() {
+            *out = batch.number(0, draw) + batch.number(1, draw) * *out;
+        }
     }
 
     fn has_unimodal_likelihood(&self) -> bool {

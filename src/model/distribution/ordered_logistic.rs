@@ -2,6 +2,7 @@
 
 use super::family::*;
 use super::variates;
+use crate::math::elementary::ln_each;
 
 /// The number of `cutpoints` that lie below `predictor` plus logistic noise: a grade from 0 to
 /// their count. Give the cutpoints a `sorted` or `ordered` prior.
@@ -10,6 +11,18 @@ pub fn ordered_logistic<'m>(
     cutpoints: impl Into<Operand<'m>>,
 ) -> Distribution<'m> {
     Distribution::new(OrderedLogistic, [predictor.into(), cutpoints.into()])
+}
+
+/// The grade of a latent value.
+pub(super) fn grade_of(latent: f64, cutpoints: &[f64]) -> f64 {
+    cutpoints.partition_point(|&cutpoint| cutpoint < latent) as f64
+}
+
+/// Replaces the noise of each draw by its grade.
+pub(super) fn noise_to_grades(batch: &Batch, noise: &mut [f64]) {
+    for (draw, out) in noise.iter_mut().enumerate() {
+        *out = grade_of(batch.number(0, draw) + *out, batch.args[1]);
+    }
 }
 
 struct OrderedLogistic;
@@ -42,7 +55,16 @@ impl Family for OrderedLogistic {
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         let latent = args[0][0] + (variates::exponential(rng) / variates::exponential(rng)).ln();
-        out[0] = args[1].partition_point(|&cutpoint| cutpoint < latent) as f64;
+        out[0] = grade_of(latent, args[1]);
+    }
+
+    fn draw_batch(&self, batch: &Batch, out: &mut [f64], rng: &mut Generator) {
+        variates::fill_uniform(out, rng);
+        for out in out.iter_mut() {
+            *out /= 1.0 - *out;
+        }
+        ln_each(out);
+        noise_to_grades(batch, out);
     }
 
     fn has_unimodal_likelihood(&self) -> bool {

@@ -1,8 +1,10 @@
 //! The ordered probit distribution.
 
 use super::family::*;
+use super::ordered_logistic::{grade_of, noise_to_grades};
 use super::variates;
 use crate::math::normal::ln_between;
+use crate::math::variates::fill_normal;
 use crate::model::kernel::vectorised;
 
 /// The number of `cutpoints` that lie below `predictor` plus standard normal noise: a grade from 0
@@ -63,7 +65,12 @@ impl Family for OrderedProbit {
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         let latent = args[0][0] + variates::normal(rng);
-        out[0] = args[1].partition_point(|&cutpoint| cutpoint < latent) as f64;
+        out[0] = grade_of(latent, args[1]);
+    }
+
+    fn draw_batch(&self, batch: &Batch, out: &mut [f64], rng: &mut Generator) {
+        fill_normal(out, rng);
+        noise_to_grades(batch, out);
     }
 
     fn has_unimodal_likelihood(&self) -> bool {

@@ -1,8 +1,9 @@
 //! The Poisson distribution, by its mean or the logarithm of that.
 
+use super::count_variates::{Count, PoissonCount};
 use super::family::*;
-use super::variates;
-use crate::math::incomplete::ln_gamma_lower;
+use crate::math::elementary::exp_each;
+use crate::math::incomplete::ln_gamma_lower_by_x;
 use crate::model::kernel::{LN_GAMMA_UPPER, LN_SCALED_GAMMA_UPPER, vectorised};
 
 /// The Poisson distribution with mean `rate`.
@@ -30,7 +31,7 @@ vectorised!(
     /// ln P(X ≥ `count`). A rate that is about to underflow is taken by its logarithm.
     LN_AT_LEAST: Other, cost 100, |count, rate, log_rate| {
         let (zero, tiny) = (rate.constant(0.0), rate.constant(1e-100));
-        let (value, [_, by_rate]) = ln_gamma_lower(count, rate);
+        let (value, by_rate) = ln_gamma_lower_by_x(count, rate);
         if !rate.any_less(tiny) {
             return (value, [zero, by_rate, zero]);
         }
@@ -86,7 +87,15 @@ impl Family for Poisson {
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         let [rate] = numbers(args);
-        out[0] = variates::poisson(if self.by_log { rate.exp() } else { rate }, rng);
+        out[0] = PoissonCount::draw([if self.by_log { rate.exp() } else { rate }], rng);
+    }
+
+    fn draw_batch(&self, batch: &Batch, out: &mut [f64], rng: &mut Generator) {
+        let mut rates = batch.args[0].to_vec();
+        if self.by_log {
+            exp_each(&mut rates);
+        }
+        PoissonCount::fill([&rates], out, rng);
     }
 
     fn has_unimodal_likelihood(&self) -> bool {

@@ -100,6 +100,11 @@ impl Family for StudentT {
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
         let [degrees, location, scale] = numbers(args);
+        if degrees >= 1.0 {
+            let precision = variates::gamma(0.5 * degrees, 0.5 * degrees, rng);
+            out[0] = location + scale * variates::normal(rng) / precision.sqrt();
+            return;
+        }
         // With fewer degrees the logarithms below overflow, and the draws overflow as it is.
         let degrees = degrees.max(1e-300);
         let ln_variance = (0.5 * degrees).ln() - variates::ln_gamma(0.5 * degrees, rng);

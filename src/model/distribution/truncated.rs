@@ -167,6 +167,17 @@ impl Family for Truncated {
         out[0] = self.quantile(variates::uniform(rng), args);
     }
 
+    fn draw_batch(&self, batch: &Batch, out: &mut [f64], rng: &mut Generator) {
+        self.inner.draw_batch(&batch.after(2), out, rng);
+        let mut own = batch.args.to_vec();
+        for (draw, out) in out.chunks_exact_mut(1).enumerate() {
+            if !(batch.number(0, draw)..=batch.number(1, draw)).contains(&out[0]) {
+                batch.select(draw, &mut own);
+                self.draw(&own, out, rng);
+            }
+        }
+    }
+
     fn has_unimodal_likelihood(&self) -> bool {
         self.inner.has_unimodal_likelihood()
     }

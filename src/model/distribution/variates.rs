@@ -1,7 +1,7 @@
 //! The random variates that the families are built from.
 
 use rand::RngExt;
-use rand_distr::{Binomial, Exp1, Gamma, Open01, Poisson, StandardNormal};
+use rand_distr::{Exp1, Gamma, Open01, StandardNormal};
 
 use crate::Generator;
 use crate::math::special::logistic;
@@ -11,12 +11,32 @@ pub(super) fn uniform(rng: &mut Generator) -> f64 {
     rng.sample(Open01)
 }
 
+/// [`uniform`] for each element.
+pub(super) fn fill_uniform(out: &mut [f64], rng: &mut Generator) {
+    let mut words = [0_u64; 64];
+    for out in out.chunks_mut(words.len()) {
+        rng.fill(&mut words[..out.len()]);
+        for (out, word) in out.iter_mut().zip(&words) {
+            // Under the exponent of 1, random bits make a number from 1 to 2.
+            *out = f64::from_bits(word >> 12 | 1.0_f64.to_bits()) - (1.0 - f64::EPSILON / 2.0);
+        }
+    }
+}
+
 pub(in crate::model) fn normal(rng: &mut Generator) -> f64 {
     rng.sample(StandardNormal)
 }
 
 pub(super) fn exponential(rng: &mut Generator) -> f64 {
     rng.sample(Exp1)
+}
+
+/// It may round to 0 or overflow.
+pub(super) fn gamma(shape: f64, rate: f64, rng: &mut Generator) -> f64 {
+    if shape < 1.0 {
+        return (ln_gamma(shape, rng) - rate.ln()).exp();
+    }
+    Gamma::new(shape, 1.0).map_or(f64::NAN, |gamma| rng.sample(gamma)) / rate
 }
 
 /// The logarithm of a Gamma(shape, 1) variate. For a small shape the variate itself underflows,
@@ -39,48 +59,9 @@ pub(super) fn rescaling(largest_shape: f64) -> f64 {
 
 /// It may round to 0 or 1.
 pub(super) fn beta(a: f64, b: f64, rng: &mut Generator) -> f64 {
+    if a.min(b) >= 1.0 {
+        return 1.0 / (1.0 + gamma(b, 1.0, rng) / gamma(a, 1.0, rng));
+    }
     let factor = rescaling(a.max(b));
     logistic(ln_gamma(a * factor, rng) - ln_gamma(b * factor, rng))
-}
-
-pub(super) fn binomial(mut trials: f64, mut probability: f64, rng: &mut Generator) -> f64 {
-    // Beyond this, 1 − p has too few digits for the usual method. The successes are then the uniform
-    // numbers below p, and a draw of their median settles half of them.
-    const MOST_TRIALS: f64 = 1e8;
-    if trials == 1.0 && (0.0..=1.0).contains(&probability) {
-        return f64::from(uniform(rng) < probability);
-    }
-    if trials > MOST_TRIALS && probability > 0.5 {
-        return trials - binomial(trials, 1.0 - probability, rng);
-    }
-    let mut successes = 0.0;
-    while trials > MOST_TRIALS && trials.is_finite() {
-        let rank = (0.5 * trials).ceil();
-        let median = beta(rank, trials + 1.0 - rank, rng);
-        (trials, probability) = if median < probability {
-            successes += rank;
-            (trials - rank, (probability - median) / (1.0 - median))
-        } else {
-            (rank - 1.0, probability / median)
-        };
-    }
-    successes + Binomial::new(trials as u64, probability).map_or(f64::NAN, |x| rng.sample(x) as f64)
-}
-
-pub(super) fn poisson(rate: f64, rng: &mut Generator) -> f64 {
-    // Inversion takes one uniform number, and a step for each event.
-    if rate < 16.0 {
-        let (mut left, mut term) = (uniform(rng) * rate.exp(), 1.0);
-        let is_reached = |&count: &u32| {
-            (left, term) = (left - term, term * rate / f64::from(count + 1));
-            left <= 0.0 || term < 1e-18
-        };
-        return (0..100).find(is_reached).map_or(f64::NAN, f64::from);
-    }
-    match Poisson::new(rate) {
-        Ok(poisson) => rng.sample(poisson),
-        // The rate is so large that the distribution is normal to the last digit.
-        Err(_) if rate.is_finite() => (rate + rate.sqrt() * normal(rng)).round(),
-        Err(_) => rate,
-    }
 }

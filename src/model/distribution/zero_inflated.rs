@@ -57,4 +57,13 @@ impl Family for ZeroInflated {
             self.0.draw(&args[1..], out, rng);
         }
     }
+
+    fn draw_batch(&self, batch: &Batch, out: &mut [f64], rng: &mut Generator) {
+        self.0.draw_batch(&batch.after(1), out, rng);
+        let mut shares = vec![0.0; out.len()];
+        variates::fill_uniform(&mut shares, rng);
+        for (draw, (out, share)) in out.iter_mut().zip(shares).enumerate() {
+            *out = if share < batch.number(0, draw) { 0.0 } else { *out };
+        }
+    }
 }
