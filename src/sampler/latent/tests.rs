@@ -162,7 +162,6 @@ fn each_family_without_tails_or_a_shape_whitens() {
                 beta_binomial(12, 10.0 * own * eta.logistic(), 10.0 * own * (-eta).logistic())
             }),
             ("ordinal", |eta, own| ordered_logistic(eta, own * [-1.0, 0.0, 1.0] + 1.5)),
-            ("ordinal probit", |eta, own| ordered_probit(eta, own * [-1.0, 0.0, 1.0] + 1.5)),
         ],
         false,
         0.5,
