@@ -192,17 +192,25 @@ const fn artanh_series<const N: usize>() -> [f64; N] {
     series
 }
 
-/// Of an even number of coefficients, in two strands so that each step need not wait for the last.
+/// Of an even number of coefficients. They are taken four at a time, so that few steps wait for one another.
 #[inline(always)]
 pub fn polynomial<R: Real, const N: usize>(x: R, coefficients: &[f64; N]) -> R {
-    let square = x * x;
-    let (mut odd, mut even) = (x.constant(coefficients[N - 1]), x.constant(coefficients[N - 2]));
-    for k in (1..N / 2 - 1).rev() {
-        odd = odd.times_plus(square, x.constant(coefficients[2 * k + 1]));
-        even = even.times_plus(square, x.constant(coefficients[2 * k]));
+    #[inline(always)]
+    fn line<R: Real>(x: R, coefficients: &[f64], k: usize) -> R {
+        x.times_plus(x.constant(coefficients[k + 1]), x.constant(coefficients[k]))
     }
-    let rest = odd.times_plus(x, even).times_plus(x, x.constant(coefficients[1]));
-    rest.times_plus(x, x.constant(coefficients[0]))
+    let square = x * x;
+    let mut rest = line(x, coefficients, N - 2);
+    if N % 4 == 2 {
+        rest = rest.times_plus(square, line(x, coefficients, N - 4));
+    }
+    for group in (0..N / 4 - 1).rev() {
+        let k = 4 * group + 2;
+        let cubic = line(x, coefficients, k + 2).times_plus(square, line(x, coefficients, k));
+        rest = rest.times_plus(square * square, cubic);
+    }
+    // The two largest terms are added singly, which rounds least.
+    rest.times_plus(x, x.constant(coefficients[1])).times_plus(x, x.constant(coefficients[0]))
 }
 
 /// 2ⁿ, from n + `ROUNDER`.
@@ -289,13 +297,16 @@ impl<S: Simd> Real for f64x8<S> {
     #[inline(always)]
     fn exp(self) -> Self {
         let (least, most) = (self.constant(-746.0), self.constant(710.0));
-        let x = self.if_less(least, least, most.if_less(self, most, self));
+        // A product that underflows is slow, so a result of 0 is chosen and not computed.
+        let zero = self.constant(0.0);
+        let x = self.if_less(least, zero, most.if_less(self, most, self));
         let n = x.mul_add(LOG2_E, ROUNDER) - ROUNDER;
         let rest = n.mul_add(-LN_2_LOW, n.mul_add(-LN_2_HIGH, x));
         // 2ⁿ in two halves, as it may itself overflow or be subnormal.
         let half = n.mul_add(0.5, ROUNDER);
         let other_half = n - (half - ROUNDER) + ROUNDER;
-        polynomial(rest, &EXP_SERIES) * power_of_two(half) * power_of_two(other_half)
+        let last_factor = self.if_less(least, zero, power_of_two(other_half));
+        polynomial(rest, &EXP_SERIES) * power_of_two(half) * last_factor
     }
 
     /// ln(2ⁿm) = n ln 2 + 2 artanh((m − 1)/(m + 1)), with m within a factor √2 of 1.
