@@ -1,10 +1,10 @@
-//! Random numbers that samplers need: normal variates in bulk, and an index by its weight.
+//! Random numbers that samplers need: normal and uniform variates in bulk, and an index by its weight.
 
 use std::f64::consts::FRAC_PI_2;
 
 use fearless_simd::{f64x8, prelude::*, u64x8};
 use rand::RngExt;
-use rand_distr::StandardNormal;
+use rand_distr::{Open01, StandardNormal};
 
 use super::elementary::Real;
 use super::trigonometry::small_sine;
@@ -19,6 +19,29 @@ pub fn fill_normal(values: &mut [f64], rng: &mut Generator) {
         fill_blocks(blocks, rng);
     }
     rest.fill_with(|| rng.sample(StandardNormal));
+}
+
+/// Fills `values` with independent uniform variates, which are never 0 or 1.
+pub fn fill_uniform(values: &mut [f64], rng: &mut Generator) {
+    let (blocks, rest) = values.as_chunks_mut::<LANES>();
+    with_simd!(simd => for block in blocks {
+        uniforms(simd, rng).store_array(block);
+    });
+    rest.fill_with(|| rng.sample(Open01));
+}
+
+/// A SIMD vector of those.
+#[inline(always)]
+pub fn uniforms<S: Simd>(simd: S, rng: &mut Generator) -> f64x8<S> {
+    let mut words = [0_u64; LANES];
+    rng.fill(&mut words);
+    uniform_of(u64x8::load_array(simd, words))
+}
+
+/// Under the exponent of 1, the top 52 bits make a number from 1 to 2. It is moved to the middle of its cell.
+#[inline(always)]
+fn uniform_of<S: Simd>(words: u64x8<S>) -> f64x8<S> {
+    f64x8::from_bits((words >> 12) | 1.0_f64.to_bits()) - (1.0 - f64::EPSILON / 2.0)
 }
 
 /// Numbers from −½ to ½ that need no seed, and have no pattern that a target would share.
@@ -56,12 +79,10 @@ fn fill_blocks(blocks: &mut [[f64; 2 * LANES]], rng: &mut Generator) {
 /// Two normals from the top 52 bits and the lowest bit of `radial`, and the top 32 of `angular`.
 #[inline(always)]
 fn box_muller<S: Simd>(radial: u64x8<S>, angular: u64x8<S>) -> (f64x8<S>, f64x8<S>) {
-    // Under the exponent of 1, random bits make a number from 1 to 2. Both uniforms are moved to
-    // the middle of their cell, so the first is never 0 and the second is symmetric.
+    // The angle too is moved to the middle of its cell, so that it is symmetric.
     let one = 1.0_f64.to_bits();
-    let uniform = f64x8::from_bits((radial >> 12) | one) - (1.0 - f64::EPSILON / 2.0);
     let half_angle = (f64x8::from_bits((angular >> 32 << 20) | one | 1 << 19) - 1.5) * FRAC_PI_2;
-    let radius = (Real::ln(uniform) * -2.0).sqrt();
+    let radius = (Real::ln(uniform_of(radial)) * -2.0).sqrt();
     // The angle covers half the circle, and the sign of the radius the other half.
     let radius = f64x8::from_bits(radius.to_bits() | radial << 63);
     let sine = small_sine(half_angle);

@@ -6,9 +6,10 @@
 use fearless_simd::{f64x8, prelude::*};
 use rand::RngExt;
 
-use super::variates::{beta, fill_uniform, gamma, normal, uniform};
+use super::variates::{beta, gamma, normal, uniform};
 use crate::Generator;
 use crate::math::elementary::Real;
+use crate::math::variates::uniforms;
 use crate::math::vector::{LANES, with_simd};
 
 /// Inversion takes a step for each event, so larger counts are drawn in other ways.
@@ -51,14 +52,16 @@ pub(super) trait Count<const N: usize> {
 
     /// Each argument is one number for all, or one for each.
     fn fill(args: [&[f64]; N], out: &mut [f64], rng: &mut Generator) {
-        fill_uniform(out, rng);
         with_simd!(simd => for (chunk, out) in out.chunks_mut(LANES).enumerate() {
             let mut lanes = [f64x8::splat(simd, 0.0); N];
             for k in 0..N {
                 lanes[k] = load(simd, args[k], chunk * LANES);
             }
             let recursion = Self::recursion(lanes);
-            let counts = Self::finish(lanes, recursion.invert(load(simd, out, 0)));
+            let mut counts = f64x8::splat(simd, 0.0);
+            if recursion.length.any_less(f64x8::splat(simd, 1.0)) {
+                counts = Self::finish(lanes, recursion.invert(uniforms(simd, rng)));
+            }
             for (lane, out) in out.iter_mut().enumerate() {
                 *out = if recursion.length[lane] < 1.0 {
                     counts[lane]
@@ -91,18 +94,22 @@ impl<R: Real> Recursion<R> {
         let mut left = share * total;
         let mut term = one;
         let mut count = zero;
+        let first = self.length.if_less(one, self.first, zero);
+        let step = self.length.if_less(one, self.step, zero);
         let mut k = 0.0;
         loop {
-            left = left - term;
-            term = term * ((self.first - self.step * k) * (1.0 / (k + 1.0)));
-            k += 1.0;
-            let goes_on = zero.if_less(left, least.if_less(term, one, zero), zero);
+            // Neither number grows again once it has ended a lane, so a few steps too many do no harm.
+            let mut goes_on = zero;
+            for _ in 0..4 {
+                left = left - term;
+                term = term * ((first - step * k) * (1.0 / (k + 1.0)));
+                k += 1.0;
+                goes_on = zero.if_less(left, least.if_less(term, one, zero), zero);
+                count = count + goes_on;
+            }
             if !zero.any_less(goes_on) {
                 return count;
             }
-            count = count + goes_on;
-            // A lane that has ended stays so.
-            term = zero.if_less(goes_on, term, zero);
         }
     }
 }

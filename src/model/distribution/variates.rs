@@ -5,22 +5,11 @@ use rand_distr::{Exp1, Gamma, Open01, StandardNormal};
 
 use crate::Generator;
 use crate::math::special::logistic;
+pub(super) use crate::math::variates::fill_uniform;
 
 /// Uniform on (0, 1), without its ends.
 pub(super) fn uniform(rng: &mut Generator) -> f64 {
     rng.sample(Open01)
-}
-
-/// [`uniform`] for each element.
-pub(super) fn fill_uniform(out: &mut [f64], rng: &mut Generator) {
-    let mut words = [0_u64; 64];
-    for out in out.chunks_mut(words.len()) {
-        rng.fill(&mut words[..out.len()]);
-        for (out, word) in out.iter_mut().zip(&words) {
-            // Under the exponent of 1, random bits make a number from 1 to 2.
-            *out = f64::from_bits(word >> 12 | 1.0_f64.to_bits()) - (1.0 - f64::EPSILON / 2.0);
-        }
-    }
 }
 
 pub(in crate::model) fn normal(rng: &mut Generator) -> f64 {
