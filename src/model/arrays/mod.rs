@@ -23,4 +23,4 @@ macro_rules! with_width {
         }
     };
 }
-use with_width;
+pub(super) use with_width;

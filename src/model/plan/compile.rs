@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::moves::Move;
 use super::tape::Instruction;
 use super::{Load, Part, Pass, Plan, Step, Weighted, branches, terms, tiles};
 use crate::math::order::sorted_by;
@@ -303,17 +304,7 @@ impl Compiler<'_> {
         }
         let (out, active) = self.allocate(id, args, len);
         self.plan.size += len;
-        let runs = |stride: u32| {
-            let runs = from.chunk_by(move |a, b| a + stride == *b);
-            (runs.clone().count() * LANES <= len)
-                .then(|| runs.map(|run| (run[0], run.len() as u32)).collect())
-        };
-        let step = match (runs(0), runs(1)) {
-            (Some(runs), _) => Step::Repeat { runs, out },
-            (_, Some(runs)) => Step::Stretches { runs, out },
-            _ => Step::Move { from, out },
-        };
-        self.push(step, active);
+        self.push(Step::Move { from: Move::new(from), out }, active);
     }
 
     fn add_term(&mut self, &Weighted { term: id, weight, part }: &Weighted<Id>, one: Id) {

@@ -4,6 +4,7 @@ mod branches;
 mod cells;
 mod compile;
 mod function;
+mod moves;
 mod regression;
 mod tape;
 mod terms;
@@ -14,8 +15,9 @@ use std::sync::Arc;
 use super::kernel::Call;
 use super::values::Place;
 use super::{Adjoints, Inputs, Operation, Shape};
-use crate::math::vector::{LANES, add_scaled, sum};
+use crate::math::vector::LANES;
 pub(super) use function::Function;
+use moves::Move;
 use tape::Instruction;
 
 /// The parts of a log density, which are summed apart so that each can have its own weight.
@@ -42,19 +44,8 @@ struct Load {
 enum Step {
     Tape(Vec<Instruction>),
     Map(Box<Call>),
-    /// Copies these slots to consecutive ones.
     Move {
-        from: Box<[u32]>,
-        out: usize,
-    },
-    /// Copies each slot to so many consecutive ones. Its adjoint is then a sum, and no chain of stores.
-    Repeat {
-        runs: Box<[(u32, u32)]>,
-        out: usize,
-    },
-    /// Copies stretches of consecutive slots, each given by its first and its length.
-    Stretches {
-        runs: Box<[(u32, u32)]>,
+        from: Move,
         out: usize,
     },
     /// `len` includes the operation's room.
@@ -254,10 +245,7 @@ impl Pass {
             Step::Tape(tape) => 10 * tape.len(),
             Step::Map(call) if call.kernel.keeps_slopes() => of_call(call) + 20 + call.len,
             Step::Map(call) => 2 * of_call(call),
-            Step::Move { from, .. } => 3 * from.len(),
-            Step::Repeat { runs, .. } | Step::Stretches { runs, .. } => {
-                runs.iter().map(|run| 10 + run.1 as usize / 2).sum()
-            }
+            Step::Move { from, .. } => from.cost(),
             Step::Array { operation, places, len, .. } => {
                 let read = places.iter().filter(|x| x.0.data.is_none()).map(|x| x.0.len);
                 40 + len + read.sum::<usize>() + operation.cost(&Inputs { places, values: &[] })
@@ -289,22 +277,7 @@ impl Pass {
                 Step::Map(call) => call.forward(values, with_slopes),
                 Step::Move { from, out } => {
                     let (earlier, out) = values.split_at_mut(*out);
-                    out.iter_mut().zip(from).for_each(|(out, &slot)| *out = earlier[slot as usize]);
-                }
-                Step::Repeat { runs, out } => {
-                    let (earlier, mut out) = values.split_at_mut(*out);
-                    for &(slot, len) in runs {
-                        out.split_off_mut(..len as usize)
-                            .unwrap_or_default()
-                            .fill(earlier[slot as usize]);
-                    }
-                }
-                Step::Stretches { runs, out } => {
-                    let (earlier, mut out) = values.split_at_mut(*out);
-                    for &(slot, len) in runs {
-                        let from = &earlier[slot as usize..][..len as usize];
-                        out.split_off_mut(..from.len()).unwrap_or_default().copy_from_slice(from);
-                    }
+                    from.forward(earlier, out);
                 }
                 Step::Array { operation, places, out, len } => {
                     let (values, out) = values.split_at_mut(*out);
@@ -322,23 +295,7 @@ impl Pass {
                 Step::Map(call) => _ = call.backward(values, adjoints, None),
                 Step::Move { from, out } => {
                     let (earlier, seeds) = adjoints.split_at_mut(*out);
-                    from.iter()
-                        .zip(seeds)
-                        .for_each(|(&slot, seed)| earlier[slot as usize] += *seed);
-                }
-                Step::Repeat { runs, out } => {
-                    let (earlier, mut seeds) = adjoints.split_at_mut(*out);
-                    for &(slot, len) in runs {
-                        earlier[slot as usize] +=
-                            sum(seeds.split_off_mut(..len as usize).unwrap_or_default());
-                    }
-                }
-                Step::Stretches { runs, out } => {
-                    let (earlier, mut seeds) = adjoints.split_at_mut(*out);
-                    for &(slot, len) in runs {
-                        let seeds = seeds.split_off_mut(..len as usize).unwrap_or_default();
-                        add_scaled(&mut earlier[slot as usize..], 1.0, seeds);
-                    }
+                    from.backward(earlier, seeds);
                 }
                 Step::Array { operation, places, out, len } => {
                     let (adjoints, seeds) = adjoints.split_at_mut(*out);
