@@ -8,7 +8,7 @@
 
 use fearless_simd::{f64x8, prelude::*};
 
-use super::{ARITY, Kernel, MOST_REPEATED_COST};
+use super::{ARITY, Kernel, MOST_REPEATED_COST, MOST_SUMMED_COST};
 use crate::math::elementary::Real;
 use crate::math::vector::{LANES, with_fused_simd, with_simd};
 use crate::model::values::Place;
@@ -44,7 +44,13 @@ impl Loops {
     pub const fn of<F: Formula<N>, const N: usize>() -> Self {
         Self {
             forward: |call, values, out, keeps| with_fused_simd!(simd => forward::<_, F, N>(simd, call, values, out, keeps)),
-            backward: |call, values, adjoints, weight| with_fused_simd!(simd => backward::<_, F, N>(simd, call, values, adjoints, weight)),
+            backward: |call, values, adjoints, weight| {
+                if const { F::COST <= MOST_SUMMED_COST } {
+                    with_fused_simd!(simd => backward::<_, F, N>(simd, call, values, adjoints, weight))
+                } else {
+                    None
+                }
+            },
         }
     }
 }

@@ -14,6 +14,9 @@ pub(super) const ARITY: usize = 5;
 
 /// A kernel that costs no more than this is quicker to work again than its slopes are to store.
 const MOST_REPEATED_COST: usize = 2;
+/// A kernel that costs more than this is stored even as a term. That adds little to its time, and
+/// spares the build a second loop of it.
+const MOST_SUMMED_COST: usize = 12;
 
 pub(super) type Arguments = [f64; ARITY];
 
@@ -86,6 +89,11 @@ impl Kernel {
     #[inline]
     pub fn keeps_slopes(&self) -> bool {
         self.cost > MOST_REPEATED_COST
+    }
+
+    /// Whether a term of it on a vector is summed as it is computed.
+    pub fn is_summed_directly(&self) -> bool {
+        self.cost <= MOST_SUMMED_COST
     }
 
     pub const fn vectorised<F: Formula<N>, const N: usize>(code: Code) -> Self {

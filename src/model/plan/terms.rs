@@ -41,8 +41,8 @@ pub(super) fn split(graph: &mut Graph, roots: &[(Id, Part)]) -> Vec<Weighted<Id>
     terms
 }
 
-/// A term is computed as it is summed. Where a costly one is stored anyway for another node, as the
-/// mass of a range is for its check, this makes the term read it.
+/// A term is computed as it is summed, unless this makes it read a stored result. That is done for the
+/// costliest kernels, and where another node needs the result, as the check of a range needs its mass.
 fn read_stored(graph: &mut Graph, terms: &mut [Weighted<Id>]) {
     let mut is_read = vec![false; graph.len()];
     for id in graph.ancestors(terms.iter().map(|x| x.term)) {
@@ -51,8 +51,9 @@ fn read_stored(graph: &mut Graph, terms: &mut [Weighted<Id>]) {
         }
     }
     for Weighted { term, weight, .. } in terms {
-        let is_costly = matches!(graph[*term].op, Op::Map(kernel) if kernel.keeps_slopes());
-        if is_costly && is_read[*term] && graph[*term].len() > 1 {
+        let Op::Map(kernel) = graph[*term].op else { continue };
+        let is_stored = !kernel.is_summed_directly() || (kernel.keeps_slopes() && is_read[*term]);
+        if is_stored && graph[*term].len() > 1 {
             // A factor of 1 would be simplified away.
             *term = graph.negate(*term);
             *weight = -*weight;
