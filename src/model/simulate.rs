@@ -151,13 +151,16 @@ impl Model {
         rng: &mut Generator,
     ) {
         if let Some((distribution, plan)) = self.definition.distribution(site) {
-            let args = Vec::from_iter(plan.outputs(&mut self.workspace, values));
+            let mut args = Vec::from_iter(plan.outputs(&mut self.workspace, values));
             let site = &self.definition.sites[site];
-            if known.is_none() && site.counts().is_none() {
-                distribution.draw_all(&args, is_given_data, out, rng);
-            } else {
-                let known = known.unwrap_or(&|_| 0);
-                distribution.draw_some(&args, site.written_draws(), known, is_given_data, out, rng);
+            let written;
+            if site.counts().is_some() {
+                written = distribution.written_out(&args, &Vec::from_iter(site.written_draws()));
+                args = written.iter().map(Vec::as_slice).collect();
+            }
+            match known {
+                Some(known) => distribution.draw_singly(&args, known, is_given_data, out, rng),
+                None => distribution.draw_all(&args, is_given_data, out, rng),
             }
         }
         self.definition.sites[site].censor(out, rng);

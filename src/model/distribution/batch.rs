@@ -43,7 +43,7 @@ impl BoundDistribution {
         Batch { args, widths: &self.widths, draws: self.batch.len(), is_given_data }
     }
 
-    /// Writes all draws. One whose arguments are invalid is NaN.
+    /// Writes all draws that these arguments stand for. One whose arguments are invalid is NaN.
     pub(in crate::model) fn draw_all(
         &self,
         args: &[&[f64]],
@@ -52,20 +52,34 @@ impl BoundDistribution {
         rng: &mut Generator,
     ) {
         let is_valid = |k: usize| self.domains[k].contains_each(args[k], self.widths[k]);
-        if !out.is_empty() && (0..args.len()).all(is_valid) {
-            self.family.draw_batch(&self.with(args, is_given_data), out, rng);
+        let draws = out.len() / self.set.shape().len().max(1);
+        if draws > 0 && (0..args.len()).all(is_valid) {
+            self.family.draw_batch(&Batch { draws, ..self.with(args, is_given_data) }, out, rng);
             self.keep_within_extremes(out);
         } else {
-            self.draw_some(args, 0..self.batch.len(), &|_| 0, is_given_data, out, rng);
+            self.draw_singly(args, &|_| 0, is_given_data, out, rng);
         }
     }
 
-    /// Writes the draws with these `indices`, but for the first `known(index)` elements of each, which stay. One whose
-    /// arguments are invalid is NaN.
-    pub(in crate::model) fn draw_some(
+    /// The arguments of the draws with these `indices`, which may repeat.
+    pub(in crate::model) fn written_out(
         &self,
         args: &[&[f64]],
-        indices: impl Iterator<Item = usize>,
+        indices: &[usize],
+    ) -> Vec<Vec<f64>> {
+        let mut written = Vec::new();
+        for (arg, &width) in args.iter().zip(&self.widths) {
+            let indices = if arg.len() == width { &[0] } else { indices };
+            let values = indices.iter().flat_map(|index| &arg[index * width..][..width]);
+            written.push(values.copied().collect());
+        }
+        written
+    }
+
+    /// [`draw_all`](Self::draw_all) one at a time. The first `known(index)` elements of each draw stay.
+    pub(in crate::model) fn draw_singly(
+        &self,
+        args: &[&[f64]],
         known: &dyn Fn(usize) -> usize,
         is_given_data: bool,
         out: &mut [f64],
@@ -76,7 +90,7 @@ impl BoundDistribution {
         let doubtful = Vec::from_iter((0..args.len()).filter(is_doubtful));
         let batch = self.with(args, is_given_data);
         let mut own = args.to_vec();
-        for (index, out) in indices.zip(out.chunks_mut(self.set.shape().len())) {
+        for (index, out) in out.chunks_mut(self.set.shape().len()).enumerate() {
             batch.select(index, &mut own);
             match known(index) {
                 known if known == out.len() => {}
