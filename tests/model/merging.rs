@@ -25,6 +25,14 @@ fn model(rows: &[Row], kind: usize, batch: usize) -> Model {
                 1 => binomial_logit(3, score),
                 2 => poisson_log(score),
                 3 => student_t(4.0, score, scale),
+                4 => ordered_logistic(score, scale * [0.0, 1.0, 2.5, 4.0]),
+                5 => ordered_probit(score, scale * [0.0, 1.0, 2.5, 4.0]),
+                6 => categorical_logit(
+                    score.reshape((rows.len(), 1)) * (scale * [0.0, 1.0, 2.0, 3.0])
+                        - scale * [0.0, 1.0, 3.0, 6.0],
+                ),
+                7 => student_t(3.0 + scale, score, scale).truncated(-1.0, f64::INFINITY),
+                8 => negative_binomial(score.exp(), scale).truncated(0, 5),
                 _ => normal(score.exp(), scale),
             };
             m.observe(&format!("y{number}"), column(|x| x.4.into()), distribution);
@@ -34,12 +42,12 @@ fn model(rows: &[Row], kind: usize, batch: usize) -> Model {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 40, ..Default::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 80, ..Default::default() })]
 
     #[test]
     fn merged_rows_give_the_same_density(
         mut rows in prop::collection::vec((0..3_usize, 0..2_usize, 0..2_u8, -1.0..1.0, 0..4_u8), 100..200),
-        kind in 0..5_usize,
+        kind in 0..10_usize,
         is_sorted: bool,
         values in prop::collection::vec(0.1..1.0, 8),
     ) {

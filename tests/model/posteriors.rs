@@ -109,3 +109,33 @@ fn a_hierarchical_model_is_calibrated() {
         assert!(chi_squared < 33.7, "{name}: {counts:?}");
     }
 }
+
+#[test]
+fn hierarchies_over_classes_and_grades_are_whitened() {
+    use ergodic::model::distribution::Distribution;
+    const GROUPS: usize = 40;
+    const ROWS: usize = 6 * GROUPS;
+    type Family = for<'m> fn(Expr<'m>, Expr<'m>) -> Distribution<'m>;
+    fn logits<'m>(level: Expr<'m>, cuts: Expr<'m>) -> Expr<'m> {
+        level.reshape((ROWS, 1)) * [0.0, 1.0, 2.0] - cuts.cumulative_sum()
+    }
+    let families: [Family; 4] = [
+        |level, cuts| ordered_logistic(level, cuts),
+        |level, cuts| ordered_probit(level, cuts),
+        |level, cuts| categorical(logits(level, cuts).softmax()),
+        |level, cuts| categorical_logit(logits(level, cuts)),
+    ];
+    let groups = Vec::from_iter((0..ROWS).map(|row| row % GROUPS));
+    // The groups hardly differ, so their levels form a funnel.
+    let y = Vec::from_iter((0..ROWS).map(|row| row * row % 7 % 3));
+    for (index, family) in families.into_iter().enumerate() {
+        let model = build(|m| {
+            let cuts = m.params("cuts", 3, normal(0.0, 2.0).sorted());
+            let levels = m.params("levels", GROUPS, normal(0.0, m.param("sd", half_normal(1.0))));
+            m.observe("y", &y, family(levels.gather(&groups), cuts));
+        });
+        let chain = sample(&model).seed(1).run().unwrap();
+        let plain = chain.tuning()[0].get("plain_share").map(|share| share[0]);
+        assert!(plain.is_some_and(|share| share < 0.5), "family {index}: {plain:?}");
+    }
+}
