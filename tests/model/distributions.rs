@@ -115,7 +115,7 @@ fn sorted_draws(count: usize, make: &Make) -> Vec<f64> {
         m.predict("x", width, fixed(m, make));
     });
     let chain = Chain::prior_predictive(&model, count.div_ceil(width), 1).unwrap();
-    let columns = (0..width).map(|k| chain.draws(&*format!("x[{k}]")).unwrap().concat());
+    let columns = (0..width).map(|k| chain.draws(&format!("x[{k}]")).unwrap().concat());
     let mut draws = Vec::from_iter(columns.flatten().take(count));
     draws.sort_by(f64::total_cmp);
     draws

@@ -203,10 +203,10 @@ fn forward<S: Simd, F: Formula<N>, const N: usize>(
         value.store_slice(&mut out[at..at + LANES]);
         if F::COST > MOST_REPEATED_COST && keeps {
             let mut place = at;
-            for k in 0..N {
-                if call.operands[k].active {
+            for (slope, operand) in slopes.iter().zip(&call.operands) {
+                if operand.active {
                     place += call.stride();
-                    slopes[k].store_slice(&mut out[place..place + LANES]);
+                    slope.store_slice(&mut out[place..place + LANES]);
                 }
             }
         }
