@@ -116,7 +116,7 @@ fn measure(name: &str, family: Family, modifier: Modifier, as_json: bool) {
     }
 }
 
-/// Prints the cases with these `names`, or all. With `--json` it gives the data and the gradient too.
+/// Prints the cases that the `arguments` name, or all. With `--json` it gives the data and the gradient too.
 pub fn print(arguments: &[String]) {
     let as_json = arguments.iter().any(|argument| argument == "--json");
     let names = Vec::from_iter(arguments.iter().filter(|argument| !argument.starts_with("--")));
