@@ -5,7 +5,9 @@
 //! argument that is invalid is an error when the model is built; one that depends on parameters
 //! rejects the points where it is invalid.
 
+mod batch;
 mod bound;
+mod count_variates;
 mod domain;
 mod family;
 pub(super) mod variates;
@@ -35,6 +37,7 @@ mod multivariate_normal;
 mod negative_binomial;
 mod normal;
 mod ordered_logistic;
+mod ordered_probit;
 mod poisson;
 mod series;
 mod sparse_normal;
@@ -53,7 +56,7 @@ pub use beta::beta;
 pub use beta_binomial::beta_binomial;
 pub use binomial::{bernoulli, bernoulli_logit, binomial, binomial_logit};
 pub use black_box::BlackBox;
-pub use categorical::categorical;
+pub use categorical::{categorical, categorical_logit};
 pub use dirichlet::dirichlet;
 pub use discrete_uniform::discrete_uniform;
 pub use exponential::exponential;
@@ -72,6 +75,7 @@ pub use multivariate_normal::{multivariate_normal, multivariate_normal_cholesky}
 pub use negative_binomial::negative_binomial;
 pub use normal::normal;
 pub use ordered_logistic::ordered_logistic;
+pub use ordered_probit::ordered_probit;
 pub use poisson::{poisson, poisson_log};
 pub use series::{ar1, gaussian_walk, seasonal, second_order_walk};
 pub use sparse_normal::multivariate_normal_sparse;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::moves::Move;
 use super::tape::Instruction;
 use super::{Load, Part, Pass, Plan, Step, Weighted, branches, terms, tiles};
 use crate::math::order::sorted_by;
@@ -269,13 +270,14 @@ impl Compiler<'_> {
         let len = self.rows(id).len();
         if len > 1 {
             // The last SIMD load of an operand must end before the result begins.
-            for place in self.operands::<ARITY>(args) {
+            let operands = self.operands::<ARITY>(args);
+            for place in &operands {
                 if place.data.is_none() && place.len > 1 {
                     self.plan.slots = self.plan.slots.max(place.slot + len.next_multiple_of(LANES));
                 }
             }
-            let (out, active) = self.allocate(id, args, Call::room(kernel, args.len(), len));
-            let call = Call { kernel, operands: self.operands(args), len, out };
+            let (out, active) = self.allocate(id, args, Call::room(kernel, &operands, len));
+            let call = Call { kernel, operands, len, out };
             return self.push(Step::Map(Box::new(call)), active);
         }
         let (slot, active) = (self.plan.slots, self.is_active(id, args));
@@ -302,17 +304,7 @@ impl Compiler<'_> {
         }
         let (out, active) = self.allocate(id, args, len);
         self.plan.size += len;
-        let runs = |stride: u32| {
-            let runs = from.chunk_by(move |a, b| a + stride == *b);
-            (runs.clone().count() * LANES <= len)
-                .then(|| runs.map(|run| (run[0], run.len() as u32)).collect())
-        };
-        let step = match (runs(0), runs(1)) {
-            (Some(runs), _) => Step::Repeat { runs, out },
-            (_, Some(runs)) => Step::Stretches { runs, out },
-            _ => Step::Move { from, out },
-        };
-        self.push(step, active);
+        self.push(Step::Move { from: Move::new(from), out }, active);
     }
 
     fn add_term(&mut self, &Weighted { term: id, weight, part }: &Weighted<Id>, one: Id) {
