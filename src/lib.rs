@@ -128,6 +128,8 @@ mod memory;
 
 mod math;
 
+pub mod table;
+
 pub mod density;
 
 #[cfg(feature = "model")]
@@ -164,6 +166,7 @@ mod manual;
 pub use error::{Error, Result};
 pub use run::{approximate::approximate, map_estimate::map_estimate, sample::sample};
 pub use stats::Estimate;
+pub use table::Table;
 
 /// The random number generator of a chain: ChaCha8, whose streams are stable across versions.
 pub type Generator = rand::rngs::ChaCha8Rng;
@@ -197,4 +200,5 @@ pub mod prelude {
     pub use crate::{approximate, map_estimate, sample};
 
     pub use crate::chain::Chain;
+    pub use crate::table::Table;
 }
