@@ -283,7 +283,7 @@ pub enum Error {
         source: std::io::Error,
     },
 
-    /// A file does not hold a table of draws, or not one that can be read without guessing.
+    /// A file does not hold a table of draws or data, or not one that can be read without guessing.
     #[error(
         "{}{}{}: {cause}",
         path.display(),

@@ -104,7 +104,7 @@
 //! |---|---|---|
 //! | `model` | yes | `Model` and all that takes one. Without it, densities build faster. |
 //! | `checkpoint` | yes | Runs that save themselves and resume. |
-//! | `csv` | yes | Our CSV and Stan's, in both directions. |
+//! | `csv` | yes | Our CSV and Stan's, in both directions, and tables of data. |
 //! | `plot` | yes | SVG plots and the HTML report. |
 //! | `progress` | yes | Progress bars. |
 //! | `png` | no | Plots as PNG. |

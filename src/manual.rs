@@ -42,6 +42,10 @@ mod models {}
 #[doc = include_str!("../docs/data.md")]
 mod data {}
 
+#[cfg(feature = "csv")]
+#[doc = include_str!("../docs/tables.md")]
+mod tables {}
+
 #[doc = include_str!("../docs/distributions.md")]
 mod distributions {}
 

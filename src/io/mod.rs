@@ -1,4 +1,4 @@
-//! Draws in other programs' formats.
+//! Draws and data in other programs' formats.
 
 #[cfg(feature = "ndarray")]
 mod array;

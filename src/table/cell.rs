@@ -1,10 +1,7 @@
 //! The Rust values of which a column can be made.
 
-use super::Column;
+use super::{Column, LARGEST_EXACT_INTEGER};
 use sealed::{Kind, Sealed, Value};
-
-/// Up to here `f64` holds every integer.
-pub(crate) const LARGEST_EXACT_INTEGER: u128 = 1 << 53;
 
 /// A value in a column of a [`Table`](super::Table): a float, an integer of up to 64 bits, a
 /// `bool`, a `&str` or a `String`, or a reference to or an `Option` of one.

@@ -7,6 +7,9 @@ pub use cell::Cell;
 
 use crate::{Error, Result};
 
+/// Up to here `f64` holds every integer.
+pub(crate) const LARGEST_EXACT_INTEGER: u128 = 1 << 53;
+
 /// Named columns of numbers, text and truth values, with gaps.
 ///
 /// It only holds data. To join, filter or group them, use a data frame and bring its columns here.

@@ -1,10 +1,11 @@
-//! Reading and writing draws.
+//! Reading and writing draws, and reading data.
 #![cfg(feature = "csv")]
 
 #[cfg(feature = "ndarray")]
 mod arrays;
 mod broken;
 mod csv;
+mod data;
 #[cfg(unix)]
 mod links;
 mod stan;
@@ -43,7 +44,11 @@ fn bits(chain: &Chain) -> Vec<(&str, Vec<Vec<u64>>)> {
 }
 
 #[track_caller]
-fn assert_fault(result: Result<Chain>, place: (Option<usize>, Option<usize>), words: &str) {
+fn assert_fault(
+    result: Result<impl std::fmt::Debug>,
+    place: (Option<usize>, Option<usize>),
+    words: &str,
+) {
     let error = result.expect_err(words);
     let message = error.to_string();
     let Error::InvalidTable { line, column, .. } = error else { panic!("{message}") };

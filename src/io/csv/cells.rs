@@ -4,6 +4,9 @@ use std::io::{Cursor, SeekFrom};
 
 use csv::{Position, Reader, ReaderBuilder, StringRecord};
 
+use super::lines::Lines;
+use crate::Result;
+
 /// In the order they are tried: a comma can also be a decimal mark, and a space mere padding.
 pub const SEPARATORS: [char; 5] = ['\t', ';', '|', ',', ' '];
 
@@ -12,6 +15,8 @@ pub struct Splitter {
     reader: Reader<Cursor<Vec<u8>>>,
     record: StringRecord,
     separator: char,
+    /// Whether each cell was in quotes. It is empty if none was.
+    quoted: Vec<bool>,
 }
 
 impl Splitter {
@@ -22,43 +27,99 @@ impl Splitter {
             reader: builder.from_reader(Cursor::default()),
             record: StringRecord::new(),
             separator,
+            quoted: Vec::new(),
         }
     }
 
     /// The cells of a line, trimmed. A run of spaces is one separator.
     pub fn cells(&mut self, line: &str) -> impl Iterator<Item = &str> {
+        self.cells_and_quotes(line).map(|(cell, _)| cell)
+    }
+
+    /// The same, each with whether it was in quotes.
+    pub fn cells_and_quotes(&mut self, line: &str) -> impl Iterator<Item = (&str, bool)> {
+        self.quoted.clear();
         let needs_unpadding = self.separator == ' ' || line.contains('"');
-        let unpadded = needs_unpadding.then(|| unpadded(line, self.separator));
+        let unpadded = needs_unpadding.then(|| self.unpad(line));
         unpadded.as_deref().unwrap_or(line).as_bytes().clone_into(self.reader.get_mut().get_mut());
         let rewound = self.reader.seek_raw(SeekFrom::Start(0), Position::new());
         rewound
             .and_then(|()| self.reader.read_record(&mut self.record))
             .expect("it reads text in memory");
-        self.record.iter().map(str::trim)
+        let quoted = self.quoted.iter().copied().chain(std::iter::repeat(false));
+        self.record.iter().map(str::trim).zip(quoted)
+    }
+
+    /// The line without the white space before each cell, which would hide a quote from `csv`.
+    /// Notes which cells are quoted.
+    fn unpad(&mut self, line: &str) -> String {
+        let mut kept = String::with_capacity(line.len());
+        let mut state = Quoting::BeforeCell;
+        for c in line.trim_end_matches(' ').chars() {
+            if state == Quoting::BeforeCell {
+                if c.is_whitespace() && (c != self.separator || c == ' ') {
+                    continue;
+                }
+                self.quoted.push(c == '"');
+            }
+            state = state.next(c, self.separator);
+            kept.push(c);
+        }
+        kept
     }
 }
 
-/// The line without the white space before each cell, which would hide a quote from `csv`.
-fn unpadded(line: &str, separator: char) -> String {
-    let (mut in_quotes, mut at_start) = (false, true);
-    let is_kept = |&c: &char| {
-        if at_start && c.is_whitespace() && (c != separator || c == ' ') {
-            return false;
-        }
-        in_quotes ^= c == '"';
-        at_start = c == separator && !in_quotes;
-        true
-    };
-    line.trim_end_matches(' ').chars().filter(is_kept).collect()
+/// Where a place in a line stands with regard to quotes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Quoting {
+    BeforeCell,
+    /// In a cell without quotes, where a quote is a character like any other, as in `12" pipe`.
+    Bare,
+    Open,
+    /// Just after a quote that closes the cell, unless another follows.
+    Closed,
+    /// In the white space after a quoted cell.
+    AfterCell,
+    /// A cell went on after its closing quote.
+    Stray,
 }
 
-/// Whether a quote is left open, or is closed in the middle of a cell. `csv` accepts both, and
-/// would read `"3"4` as 34.
-pub fn has_stray_quote(line: &str, separator: char) -> bool {
-    let continues_cell = |rest: &str| !rest.split(separator).next().unwrap_or("").trim().is_empty();
-    line.contains('"')
-        && (line.matches('"').count() % 2 == 1
-            || line.split('"').skip(2).step_by(2).any(continues_cell))
+impl Quoting {
+    fn next(self, c: char, separator: char) -> Self {
+        match self {
+            Self::Stray => Self::Stray,
+            Self::Open if c == '"' => Self::Closed,
+            Self::Open => Self::Open,
+            _ if c == separator => Self::BeforeCell,
+            Self::Bare => Self::Bare,
+            Self::BeforeCell | Self::Closed if c == '"' => Self::Open,
+            Self::BeforeCell if c.is_whitespace() => Self::BeforeCell,
+            Self::BeforeCell => Self::Bare,
+            Self::Closed | Self::AfterCell if c.is_whitespace() => Self::AfterCell,
+            Self::Closed | Self::AfterCell => Self::Stray,
+        }
+    }
+
+    /// The state after some more text.
+    pub fn after(self, text: &str, separator: char) -> Self {
+        text.chars().fold(self, |state, c| state.next(c, separator))
+    }
+
+    /// The state at the end of a line, as far as it tells whether the quotes are in order.
+    pub fn of(line: &str, separator: char) -> Self {
+        if line.contains('"') { Self::BeforeCell.after(line, separator) } else { Self::Bare }
+    }
+
+    /// Refuses a line that ends in this state if a quote is left open, or is closed in the middle
+    /// of a cell. `csv` accepts both, and would read `"3"4` as 34.
+    pub fn check(self, line: usize, lines: &Lines) -> Result<()> {
+        if matches!(self, Self::Open | Self::Stray) {
+            let cause = "a quote is not closed, or is closed within a cell; quote whole cells, and \
+                         double any quote in them";
+            return Err(lines.fault_at(Some(line), None, cause));
+        }
+        Ok(())
+    }
 }
 
 /// Whether a name has a bracket that is not closed.
@@ -128,7 +189,7 @@ pub struct DecimalMark {
     seen: Option<char>,
     /// The line, column and text of the first number with the other mark, for as long as all
     /// such numbers could be grouped in thousands.
-    pub doubt: Option<(usize, usize, String)>,
+    doubt: Option<(usize, usize, String)>,
 }
 
 impl DecimalMark {
@@ -136,12 +197,40 @@ impl DecimalMark {
         Self { usual: if separator == ';' { ',' } else { '.' }, seen: None, doubt: None }
     }
 
-    /// Records a number's decimal mark. False if earlier ones had the other mark.
-    pub fn agrees(&mut self, text: &str, line: usize, column: usize) -> bool {
+    /// Records the decimal mark of a number in this line and column, and refuses it if earlier
+    /// ones had the other mark.
+    pub fn record(&mut self, text: &str, line: usize, column: usize, lines: &Lines) -> Result<()> {
+        if self.agrees(text, line, column) {
+            return Ok(());
+        }
+        self.check(lines)?;
+        let cause = format!(
+            "{} and other numbers differ in their use of points and commas; use one decimal mark \
+             and no thousands marks",
+            shown(text)
+        );
+        Err(lines.fault_at(Some(line), Some(column), cause))
+    }
+
+    /// Refuses the numbers so far if their marks could all separate thousands.
+    pub fn check(&self, lines: &Lines) -> Result<()> {
+        let Some((line, column, text)) = &self.doubt else { return Ok(()) };
+        let cause = format!(
+            "{} could be a fraction or thousands; save the file with commas between cells, \
+             decimal points and no thousands marks",
+            shown(text)
+        );
+        Err(lines.fault_at(Some(*line), Some(*column), cause))
+    }
+
+    fn agrees(&mut self, text: &str, line: usize, column: usize) -> bool {
         let Some(offset) = text.bytes().position(|byte| matches!(byte, b'.' | b',')) else {
             return true;
         };
         let mark = char::from(text.as_bytes()[offset]);
+        if self.seen.is_some_and(|seen| seen != mark) {
+            return false;
+        }
         if self.seen.is_none() && mark != self.usual {
             self.doubt = Some((line, column, text.to_owned()));
         }
@@ -153,6 +242,7 @@ impl DecimalMark {
                 && rest.bytes().all(|byte| byte.is_ascii_digit());
             self.doubt.take_if(|_| !may_group);
         }
-        *self.seen.get_or_insert(mark) == mark
+        self.seen = Some(mark);
+        true
     }
 }

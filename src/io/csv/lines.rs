@@ -1,21 +1,28 @@
 //! The lines of a text file, whatever ends them, and errors that point at one.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use crate::memory::require_room;
 use crate::{Error, Result};
 
-const MOST_FILE_BYTES: u64 = 16 << 30;
-const MOST_LINE_BYTES: usize = 256 << 20;
+/// The largest file and line that a reader takes.
+#[derive(Clone, Copy)]
+pub struct SizeLimits {
+    pub file_bytes: u64,
+    pub line_bytes: usize,
+    /// How to stay within them, and within memory.
+    pub remedy: &'static str,
+}
 
 pub struct Lines<'a> {
     path: &'a Path,
+    limits: SizeLimits,
     reader: BufReader<File>,
     bytes_read: u64,
-    /// The bytes up to the next LF, and how many have been read. A bare CR ends a line within them.
-    chunk: (Vec<u8>, usize),
+    /// Line ends that have been read, and whose empty lines are still to come.
+    empty_lines: usize,
     /// The last line read, without its end.
     pub text: String,
     /// Its number, from 1.
@@ -23,47 +30,38 @@ pub struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
-    pub fn open(path: &'a Path) -> Result<Self> {
+    pub fn open(path: &'a Path, limits: SizeLimits) -> Result<Self> {
         let failed = |error| Error::io("read", path, error);
         let file = File::open(path).map_err(failed)?;
         let size = file.metadata().map_err(failed)?.len();
         let reader = BufReader::with_capacity(1 << 16, file);
         let lines = Self {
             path,
+            limits,
             reader,
             bytes_read: 0,
-            chunk: (Vec::new(), 1),
+            empty_lines: 0,
             text: String::new(),
             number: 0,
         };
         lines.check_size(size, 0)?;
-        // Draws take about as many bytes in memory as in their text, while their columns grow.
-        require_room(size as usize / size_of::<f64>(), path.display(), "thin the file")?;
+        // Numbers take about as many bytes in memory as in their text, while their columns grow.
+        require_room(size as usize / size_of::<f64>(), path.display(), limits.remedy)?;
         Ok(lines)
     }
 
     /// Reads the next line, if there is one.
     pub fn advance(&mut self) -> Result<bool> {
-        if self.chunk.1 > self.chunk.0.len() {
-            let (bytes, mut rest) =
-                (&mut self.chunk.0, self.reader.by_ref().take(MOST_LINE_BYTES as u64 + 1));
-            bytes.clear();
-            let length =
-                rest.read_until(b'\n', bytes).map_err(|e| Error::io("read", self.path, e))?;
-            // Text mode on Windows turns CRLF into CR CR LF, which is still one line end.
-            while bytes.pop_if(|byte| b"\r\n".contains(byte)).is_some() {}
-            (self.chunk.1, self.bytes_read) = (0, self.bytes_read + length as u64);
-            self.check_size(self.bytes_read, length)?;
-            if length == 0 {
-                return Ok(false);
-            }
+        let mut bytes = std::mem::take(&mut self.text).into_bytes();
+        bytes.clear();
+        if self.empty_lines > 0 {
+            self.empty_lines -= 1;
+        } else if self.read_text(&mut bytes)? {
+            self.read_line_end()?;
+        } else if bytes.is_empty() {
+            return Ok(false);
         }
-        let bytes = self.chunk.0[self.chunk.1..]
-            .split(|&byte| byte == b'\r')
-            .next()
-            .unwrap_or_default()
-            .to_vec();
-        (self.chunk.1, self.number) = (self.chunk.1 + bytes.len() + 1, self.number + 1);
+        self.number += 1;
         self.text = match String::from_utf8(bytes) {
             Ok(text) => text,
             Err(error) if error.as_bytes().starts_with(b"#") => {
@@ -77,15 +75,53 @@ impl<'a> Lines<'a> {
         Ok(true)
     }
 
+    /// Reads up to the next CR or LF. False if the file ends first.
+    fn read_text(&mut self, bytes: &mut Vec<u8>) -> Result<bool> {
+        loop {
+            let buffer = self.buffer()?;
+            let end = buffer.iter().position(|byte| matches!(byte, b'\r' | b'\n'));
+            let length = end.unwrap_or(buffer.len());
+            bytes.extend_from_slice(&buffer[..length]);
+            self.consume(length, bytes.len())?;
+            if end.is_some() || length == 0 {
+                return Ok(end.is_some());
+            }
+        }
+    }
+
+    /// Text mode on Windows turns CRLF into CR CR LF, which is still one line end. Without an LF,
+    /// each CR is one.
+    fn read_line_end(&mut self) -> Result<()> {
+        let mut returns = 0_usize;
+        while self.buffer()?.first() == Some(&b'\r') {
+            self.consume(1, 0)?;
+            returns += 1;
+        }
+        if self.buffer()?.first() == Some(&b'\n') {
+            return self.consume(1, 0);
+        }
+        self.empty_lines = returns.saturating_sub(1);
+        Ok(())
+    }
+
+    fn buffer(&mut self) -> Result<&[u8]> {
+        self.reader.fill_buf().map_err(|error| Error::io("read", self.path, error))
+    }
+
+    fn consume(&mut self, bytes: usize, line_length: usize) -> Result<()> {
+        self.reader.consume(bytes);
+        self.bytes_read += bytes as u64;
+        self.check_size(self.bytes_read, line_length)
+    }
+
     fn check_size(&self, file: u64, line: usize) -> Result<()> {
-        if file <= MOST_FILE_BYTES && line <= MOST_LINE_BYTES {
+        let SizeLimits { file_bytes, line_bytes, remedy } = self.limits;
+        if file <= file_bytes && line <= line_bytes {
             return Ok(());
         }
-        let (file, line) = (MOST_FILE_BYTES >> 30, MOST_LINE_BYTES >> 20);
-        let cause = format!(
-            "the limit is {file} GiB for a file and {line} MiB for a line; keep fewer draws or \
-             quantities in it"
-        );
+        let (file, line) = (file_bytes >> 30, line_bytes >> 20);
+        let cause =
+            format!("the limit is {file} GiB for a file and {line} MiB for a line; {remedy}");
         Err(self.fault_at(None, None, cause))
     }
 

@@ -1,12 +1,13 @@
-//! All chains in one plain table.
+//! All chains in one plain table, and tables of data.
 
 mod cells;
+mod data;
+mod draw_table;
 mod header;
 mod headings;
 mod lines;
 mod rows;
 mod stan;
-mod table;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -17,9 +18,9 @@ use crate::chain::Chain;
 use crate::diagnostics::Trace;
 use crate::math::order::sorted_by;
 use cells::shown;
+use draw_table::DrawTable;
 use headings::{FORMAT_VERSION, LIMIT_HIT_RATE, Role, heading};
 use rows::{Columns, write_table};
-use table::Table;
 
 const VERSION: f64 = 2.0;
 
@@ -82,7 +83,7 @@ impl Chain {
     /// # Ok::<(), ergodic::Error>(())
     /// ```
     pub fn read_csv(path: impl AsRef<Path>) -> Result<Self> {
-        let mut table = Table::open(path.as_ref())?;
+        let mut table = DrawTable::open(path.as_ref())?;
         if stan::is_output(&table) {
             return stan::read([Ok(table)].into_iter());
         }
@@ -134,7 +135,7 @@ impl Chain {
 }
 
 /// The value in the first of some columns that must all hold counts.
-fn counter(row: &[f64], indices: &[usize], table: &Table) -> Result<Option<usize>> {
+fn counter(row: &[f64], indices: &[usize], table: &DrawTable) -> Result<Option<usize>> {
     let is_count = |value: f64| (0.0..1e15).contains(&value) && value.fract() == 0.0;
     if let Some(&index) = indices.iter().find(|&&index| !is_count(row[index])) {
         let (value, heading) = (row[index], shown(&table.header.headings[index]));

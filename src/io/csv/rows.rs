@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
+use super::draw_table::DrawTable;
 use super::headings::Role;
-use super::table::Table;
 use crate::Result;
 use crate::diagnostics::Trace;
 
@@ -39,7 +39,7 @@ pub struct Columns {
 }
 
 impl Columns {
-    pub fn new(table: &Table, roles: impl Iterator<Item = Role>) -> Result<Self> {
+    pub fn new(table: &DrawTable, roles: impl Iterator<Item = Role>) -> Result<Self> {
         let (mut quantities, mut statistics) = (Vec::new(), Vec::new());
         for (index, role) in roles.enumerate() {
             match role {

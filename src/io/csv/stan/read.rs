@@ -8,9 +8,9 @@ use crate::chain::Chain;
 use crate::density::{self, Schema};
 use crate::diagnostics::Trace;
 use crate::io::csv::cells::shown;
+use crate::io::csv::draw_table::DrawTable;
 use crate::io::csv::headings::Role;
 use crate::io::csv::rows::Columns;
-use crate::io::csv::table::Table;
 use crate::io::names::unescape;
 use crate::math::order::sorted_by;
 use crate::{Error, Result};
@@ -33,7 +33,7 @@ impl Chain {
     /// ```
     pub fn read_stan_csv(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self> {
         let paths: Vec<_> = paths.into_iter().collect();
-        read(paths.iter().map(|path| Table::open(path.as_ref())))
+        read(paths.iter().map(|path| DrawTable::open(path.as_ref())))
     }
 }
 
@@ -75,38 +75,38 @@ fn element(heading: &str) -> Option<String> {
 }
 
 /// The value in a comment above the draws like `thin = 1 (Default)`.
-fn setting<'a>(table: &'a Table, key: &str) -> Option<&'a str> {
+fn setting<'a>(table: &'a DrawTable, key: &str) -> Option<&'a str> {
     table.comments.iter().take_while(|(rows, _)| *rows == 0).find_map(|(_, text)| {
         let (name, value) = text.split_once('=')?;
         value.trim().split([' ', ',', ';', '\t', '"']).next().filter(|_| name.trim() == key)
     })
 }
 
-fn count(table: &Table, key: &str) -> Option<usize> {
+fn count(table: &DrawTable, key: &str) -> Option<usize> {
     setting(table, key)?.parse().ok()
 }
 
-fn has_settings(table: &Table) -> bool {
+fn has_settings(table: &DrawTable) -> bool {
     ["stan_version_major", "save_warmup"].into_iter().any(|key| setting(table, key).is_some())
 }
 
-fn starts_with_lp(table: &Table) -> bool {
+fn starts_with_lp(table: &DrawTable) -> bool {
     table.header.headings.iter().find(|text| !text.is_empty()).is_some_and(|text| text == "lp__")
 }
 
 /// A column that numbers chains or draws. Stan writes none, but a model may have a `chain`.
-fn counter(table: &Table) -> Option<usize> {
+fn counter(table: &DrawTable) -> Option<usize> {
     let is_untouched = has_settings(table) && starts_with_lp(table);
     let is_quantity = |heading: &str| is_untouched && heading.chars().all(char::is_alphabetic);
     table.header.counters().find(|(_, heading)| !is_quantity(heading)).map(|(index, _)| index)
 }
 
 /// Whether the table is one chain as Stan writes it, with or without its comments.
-pub fn is_output(table: &Table) -> bool {
+pub fn is_output(table: &DrawTable) -> bool {
     (has_settings(table) || starts_with_lp(table)) && counter(table).is_none()
 }
 
-pub fn read<'a>(tables: impl Iterator<Item = Result<Table<'a>>>) -> Result<Chain> {
+pub fn read<'a>(tables: impl Iterator<Item = Result<DrawTable<'a>>>) -> Result<Chain> {
     let (mut first, mut traces): (Option<Columns>, Vec<Trace>) = (None, Vec::new());
     for table in tables {
         let mut table = table?;
@@ -165,7 +165,11 @@ fn is_copy(trace: &Trace, other: &Trace) -> bool {
 }
 
 /// Puts columns in the `order` of these names, which must be the same as theirs.
-fn arrange(columns: &mut (Vec<String>, Vec<usize>), order: &[String], table: &Table) -> Result<()> {
+fn arrange(
+    columns: &mut (Vec<String>, Vec<usize>),
+    order: &[String],
+    table: &DrawTable,
+) -> Result<()> {
     let mut own: HashMap<&str, usize> =
         columns.0.iter().map(String::as_str).zip(columns.1.iter().copied()).collect();
     let fault = |column, name: &str, how: &str| {
@@ -183,7 +187,7 @@ fn arrange(columns: &mut (Vec<String>, Vec<usize>), order: &[String], table: &Ta
     Ok(())
 }
 
-fn read_trace(table: &mut Table, columns: &Columns, number: usize) -> Result<Trace> {
+fn read_trace(table: &mut DrawTable, columns: &Columns, number: usize) -> Result<Trace> {
     // Without comments, an approximation is known by its columns.
     let has = |heading: &str| table.header.headings.iter().any(|text| text == heading);
     let marks = [("log_g__", "variational"), ("log_q__", "laplace"), ("lp_approx__", "pathfinder")];

@@ -1,16 +1,20 @@
 //! A table of numbers under a header, read row by row from a file as people save it.
 
-use std::collections::HashSet;
 use std::path::Path;
 
-use super::cells::{DecimalMark, Splitter, comment, has_stray_quote, is_blank, number, shown};
+use super::cells::{DecimalMark, Quoting, Splitter, comment, is_blank, number, shown};
 use super::header::{Header, Line, is_row};
-use super::lines::Lines;
+use super::lines::{Lines, SizeLimits};
 use crate::{Error, Result};
 
 const MOST_TITLE_LINES: usize = 1000;
+const LIMITS: SizeLimits = SizeLimits {
+    file_bytes: 16 << 30,
+    line_bytes: 256 << 20,
+    remedy: "keep fewer draws or quantities in it",
+};
 
-pub struct Table<'a> {
+pub struct DrawTable<'a> {
     pub lines: Lines<'a>,
     pub header: Header,
     /// The comments read so far, each with the number of rows above it.
@@ -18,10 +22,11 @@ pub struct Table<'a> {
     pub rows: usize,
 }
 
-impl<'a> Table<'a> {
+impl<'a> DrawTable<'a> {
     /// Reads as far as the first row.
     pub fn open(path: &'a Path) -> Result<Self> {
-        let (mut lines, mut comments, mut above) = (Lines::open(path)?, Vec::new(), Vec::new());
+        let (mut lines, mut comments, mut above) =
+            (Lines::open(path, LIMITS)?, Vec::new(), Vec::new());
         while above.len() <= MOST_TITLE_LINES {
             let mut skipped = Vec::new();
             let keep = |line, _: &Lines| {
@@ -83,14 +88,7 @@ impl<'a> Table<'a> {
                 break;
             }
         }
-        mark.doubt.map_or(Ok(()), |(line, column, text)| {
-            let cause = format!(
-                "{} could be a fraction or thousands; save the file with commas between cells, \
-                 decimal points and no thousands marks",
-                shown(&text)
-            );
-            Err(self.lines.fault_at(Some(line), Some(column), cause))
-        })
+        mark.check(&self.lines)
     }
 
     fn parse(
@@ -99,30 +97,22 @@ impl<'a> Table<'a> {
         values: &mut Vec<f64>,
         mark: &mut DecimalMark,
     ) -> Result<()> {
-        let Header { headings, line, .. } = &self.header;
+        let Header { headings, separator, .. } = &self.header;
+        let line = self.lines.number;
         values.clear();
         for (index, cell) in splitter.cells(&self.lines.text).enumerate() {
             let fault = |cause: String| Err(self.lines.fault(Some(index), cause));
             let heading = headings.get(index).map_or("", String::as_str);
-            let place = || format!("{} under {}", shown(cell), shown(heading));
             values.push(match number(cell) {
                 name if heading.is_empty() && (index == 0 || cell.is_empty()) => {
                     name.unwrap_or(f64::NAN)
                 }
                 _ if heading.is_empty() => {
-                    return fault(format!(
-                        "{} has no name in the header on line {line}; name the column, or look \
-                         for a stray separator or a decimal comma",
-                        shown(cell)
-                    ));
+                    return Err(self.header.unnamed(cell, line, index, &self.lines));
                 }
-                Some(value) if mark.agrees(cell, self.lines.number, index) => value,
-                Some(_) => {
-                    return fault(format!(
-                        "{} and earlier numbers differ in their use of points and commas; use one \
-                         decimal mark and no thousands marks",
-                        place()
-                    ));
+                Some(value) => {
+                    mark.record(cell, line, index, &self.lines)?;
+                    value
                 }
                 // That is how pandas writes a statistic that is NaN.
                 None if cell.is_empty() && heading.ends_with("__") => f64::NAN,
@@ -134,41 +124,21 @@ impl<'a> Table<'a> {
                 }
                 None => {
                     return fault(format!(
-                        "{} is not a number; give plain numbers without units or thousands marks, or \
-                         remove the column",
-                        place()
+                        "{} under {} is not a number; give plain numbers without units or thousands \
+                         marks, or remove the column",
+ shown(cell), shown(heading)
                     ));
                 }
             });
         }
-        if has_stray_quote(&self.lines.text, self.header.separator) {
-            let cause = "a quote is not closed, or is closed within a cell; quote whole cells";
-            return Err(self.lines.fault(None, cause));
-        }
-        let missing = (values.len()..headings.len()).find(|&index| !headings[index].is_empty());
-        if let Some(index) = missing {
-            let cause = format!(
-                "the row ends before {}; if the file was cut short, remove this line",
-                shown(&headings[index])
-            );
-            return Err(self.lines.fault(Some(index), cause));
-        }
-        Ok(())
+        Quoting::of(&self.lines.text, *separator).check(line, &self.lines)?;
+        self.header.check_length(values.len(), line, &self.lines)
     }
 
     /// The names and indices of some columns, which must differ in name.
     pub fn distinct(&self, columns: Vec<(String, usize)>) -> Result<(Vec<String>, Vec<usize>)> {
-        let mut seen = HashSet::new();
-        match columns.iter().find(|(name, _)| name.is_empty() || !seen.insert(name)) {
-            Some((name, index)) => Err(self.header_fault(
-                Some(*index),
-                format!(
-                    "the name {} is empty or used twice; give each column its own",
-                    shown(name)
-                ),
-            )),
-            None => Ok(columns.into_iter().unzip()),
-        }
+        self.header.check_distinct(&columns, &self.lines)?;
+        Ok(columns.into_iter().unzip())
     }
 
     pub fn header_fault(&self, column: Option<usize>, cause: impl Into<String>) -> Error {
