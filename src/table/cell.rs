@@ -45,7 +45,8 @@ macro_rules! cells {
     )+};
 }
 
-cells!(f64, f32 => Number, |x| Value::Float(f64::from(*x)));
+cells!(f64 => Number, |x| Value::Float(*x));
+cells!(f32 => Number, |x| Value::Float(f64::from(*x)));
 cells!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize => Number, |x| Value::Integer(*x as i128));
 cells!(str, String => Text, |x| Value::Text(x));
 cells!(bool => Truth, |x| Value::Truth(*x));

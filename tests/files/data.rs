@@ -69,7 +69,7 @@ fn labels_are_kept_as_they_were_written() {
 #[test]
 fn tables_of_words_and_single_columns_keep_all_their_rows() {
     let words = Table::new().column("a", ["u", "w"]).column("b", ["v", "x"]);
-    for text in ["a,b\nu,v\nw,x\n", "Title\na,b\nu,v\nw,x\n", "Title,\n,\na,b\nu,v\n\nw,x\n"] {
+    for text in ["a,b\nu,v\nw,x\n", "Title\n\na,b\nu,v\nw,x\n", "Title,\n,\na,b\nu,v\n\nw,x\n"] {
         assert_reads(text, &[], &words);
     }
     assert_reads("name\nAnn Lee\nBo Li\n", &[], &Table::new().column("name", ["Ann Lee", "Bo Li"]));
@@ -136,6 +136,7 @@ fn a_fault_is_named_with_its_line_and_column() {
         ("1 2\n3 4\n", 1, Some(1), "line of names"),
         ("ann,1\nbo,x\ncy,3\n", 1, None, "could be the header"),
         ("a,b,\nu,v,\nw,x,note\ny,z,\n", 2, None, "could be the header"),
+        ("tags\na;b\nc;d\n", 1, None, "could be the header"),
         ("Two,words\n\na,b\nu,v\n", 1, None, "could be the header"),
         ("Title\nann,1\nbo,2\n", 2, None, "has one name"),
         ("a,b\nu,1\n\"v,2\nw,3\n", 3, None, "quote"),

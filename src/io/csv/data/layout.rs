@@ -180,8 +180,7 @@ impl Layout {
         let rivals = match self.titles.last() {
             Some(title)
                 if !self.names.is_after_blank
-                    && (title.filled() >= self.names.filled()
-                        || !self.has_values() && title.filled() > 1) =>
+                    && (title.filled() >= self.names.filled() || !self.has_values()) =>
             {
                 [title, &self.names]
             }
