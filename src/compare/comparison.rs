@@ -5,6 +5,7 @@ use std::fmt;
 use super::APPROXIMATE;
 use super::loo::{Elpd, Method};
 use super::runs::paired;
+use super::stacking;
 use crate::chain::{Named, check_names};
 use crate::error::list;
 use crate::math::order::sorted_by;
@@ -20,6 +21,10 @@ pub struct Comparison {
     /// Each model's total minus the best one's. The standard error is that of the paired
     /// differences, so it is usually far below that of either total.
     pub difference: Named<Estimate>,
+    /// Each model's stacking weight: its share in the mixture of their predictive distributions
+    /// that scores best (Yao, Vehtari, Simpson and Gelman 2018). They sum to 1. They are no chances that the
+    /// models are true: a good model gets none if a similar one is better.
+    pub weight: Named<f64>,
 }
 
 impl Comparison {
@@ -58,8 +63,10 @@ impl Comparison {
             let gaps = Vec::from_iter(pairs.map(|((own, top), count)| (own - top, count)));
             differences.push((name.to_string(), best.method.total(&gaps)));
         }
+        let terms = Vec::from_iter(models.iter().map(|(_, model)| model.terms().collect()));
         let elpd = Named::new(models.into_iter().map(|(name, elpd)| (name.to_owned(), elpd)));
-        Ok(Self { elpd, difference: Named::new(differences) })
+        let weight = elpd.with_values(stacking::weights(&terms));
+        Ok(Self { elpd, weight, difference: Named::new(differences) })
     }
 }
 
@@ -68,15 +75,16 @@ impl fmt::Display for Comparison {
         let width = self.elpd.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
         write!(
             formatter,
-            "{:width$} {:>18} {:>18} parameters unreliable",
+            "{:width$} {:>18} {:>18} weight parameters unreliable",
             "", "elpd", "difference"
         )?;
         for ((name, model), difference) in self.elpd.iter().zip(self.difference.values()) {
             write!(
                 formatter,
-                "\n{name:width$} {:>18} {:>18} {:>10.1} {:>10}",
+                "\n{name:width$} {:>18} {:>18} {:>6.2} {:>10.1} {:>10}",
                 format!("{:.1}", model.total),
                 format!("{difference:.1}"),
+                self.weight[name],
                 model.effective_parameters,
                 model.unreliable_count,
             )?;

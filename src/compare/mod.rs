@@ -11,6 +11,7 @@ mod remedies;
 mod runs;
 #[cfg(feature = "model")]
 mod sensitivity;
+mod stacking;
 
 pub use comparison::Comparison;
 pub use loo::{Elpd, ElpdParts};
