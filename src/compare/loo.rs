@@ -3,27 +3,25 @@
 //! Vehtari, Gelman and Gabry (2017), "Practical Bayesian model evaluation using leave-one-out
 //! cross-validation and WAIC".
 
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use super::APPROXIMATE;
 use super::remedies::Remedies;
-use super::runs::{Repeated, paired};
+use super::runs::{Repeated, extend_runs, paired};
+use super::share::Share;
 use crate::chain::{Chain, Named};
 use crate::control;
 use crate::control::Task;
 use crate::error::list;
-use crate::math::special::{log_sum_exp, scaled_exponentials};
 use crate::math::threads::in_parts;
-use crate::math::vector::{add_scaled, largest, sum};
+use crate::math::vector::largest;
 #[cfg(feature = "model")]
 use crate::model::Model;
-use crate::stats::{self, Estimate, SplitChains, psis};
+use crate::stats::{self, Estimate};
 use crate::{Error, Result};
-
-/// Above this variance of an observation's log likelihood, WAIC is not to be trusted.
-const WAIC_VARIANCE_LIMIT: f64 = 0.4;
 
 /// An estimate of a model's expected log predictive density for new data. Higher is better.
 ///
@@ -50,7 +48,7 @@ pub struct Elpd {
     /// How many observations each row stands for, and all the unreliable ones.
     counts: Vec<usize>,
     pub(super) unreliable_count: usize,
-    is_refitted: bool,
+    shares: Vec<Share>,
     remedies: Remedies,
     pub(super) is_approximate: bool,
 }
@@ -104,6 +102,20 @@ impl Method {
     /// Whether the two estimate the same thing closely enough to be compared.
     pub(super) fn goes_with(&self, other: &Self) -> bool {
         self == other || [self, other].iter().all(|x| matches!(x, Self::Loo | Self::Folds(_)))
+    }
+
+    /// The same for only the observations that are kept.
+    fn of_part(&self, is_kept: impl IntoIterator<Item = Repeated<bool>>) -> Self {
+        let Self::Groups(groups) = self else { return self.clone() };
+        let mut numbers = HashMap::new();
+        let mut runs = Vec::<Repeated<usize>>::new();
+        for ((is_kept, group), count) in paired(is_kept, groups.iter().copied()) {
+            if is_kept {
+                let next = numbers.len();
+                extend_runs(&mut runs, *numbers.entry(group).or_insert(next), count);
+            }
+        }
+        Self::Groups(runs.into())
     }
 
     /// The sum of a term for each observation, and its standard error. Those of a group are not independent.
@@ -201,6 +213,58 @@ impl Elpd {
         shares: &[Share],
         method: Method,
     ) -> Result<Self> {
+        let remedies = Remedies::without_model(chain.total_draws());
+        let is_approximate = chain.view().approximation().is_some();
+        Self::assemble(names, counts, shares, method, remedies, is_approximate)
+    }
+
+    /// The part that belongs to one outcome of several, to read or to compare with other models of that outcome.
+    ///
+    /// Each of its observations was left out by itself, so other outcomes of the same subject stayed in the fit.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// let model = Model::build(|m| {
+    ///     let rate = m.param("rate", gamma(2.0, 1.0));
+    ///     m.observe("calls", [3, 1, 2], poisson(rate));
+    ///     m.observe("waits", [0.4, 0.7], exponential(rate));
+    /// })?;
+    /// let calls = sample(&model).seed(1).run()?.loo(&model)?.of_outcome("calls")?;
+    /// assert_eq!(calls.pointwise.values().len(), 3);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn of_outcome(&self, name: &str) -> Result<Self> {
+        let names = Vec::from_iter(self.pointwise.iter().map(|(name, _)| name));
+        let is_own = |element: &str| {
+            element.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('['))
+        };
+        let is_kept = Vec::from_iter(names.iter().map(|element| is_own(element)));
+        let rows = Vec::from_iter((0..names.len()).filter(|&row| is_kept[row]));
+        if rows.is_empty() {
+            let outcomes = names.iter().filter_map(|element| element.split('[').next());
+            return Err(Error::unknown(name, BTreeSet::from_iter(outcomes)));
+        }
+        let mut part = Self::assemble(
+            rows.iter().map(|&row| names[row].to_owned()).collect(),
+            rows.iter().map(|&row| self.counts[row]).collect(),
+            &Vec::from_iter(rows.iter().map(|&row| self.shares[row])),
+            self.method.of_part(is_kept.into_iter().zip(self.counts.iter().copied())),
+            self.remedies.clone(),
+            self.is_approximate,
+        )?;
+        part.observed = rows.iter().map(|&row| self.observed[row]).collect();
+        Ok(part)
+    }
+
+    fn assemble(
+        names: Vec<String>,
+        counts: Vec<usize>,
+        shares: &[Share],
+        method: Method,
+        remedies: Remedies,
+        is_approximate: bool,
+    ) -> Result<Self> {
         const ALONE: &str = "to leave it out leaves nothing. Give a term for each independent observation, or compare models by their evidence";
         match &names[..] {
             [] => {
@@ -235,9 +299,9 @@ impl Elpd {
             observed: vec![None; shares.len()],
             counts,
             unreliable_count,
-            is_refitted: shares.iter().any(|x| x.is_refitted),
-            remedies: Remedies::without_model(chain.total_draws()),
-            is_approximate: chain.view().approximation().is_some(),
+            shares: shares.to_vec(),
+            remedies,
+            is_approximate,
         })
     }
 
@@ -258,80 +322,6 @@ impl Elpd {
             && paired(own_data, other_data)
                 .into_iter()
                 .all(|((own, other), _)| own.is_none() || other.is_none() || own == other)
-    }
-}
-
-/// One observation's part of an estimate.
-#[derive(Clone, Copy)]
-pub(crate) struct Share {
-    elpd: f64,
-    /// Its log predictive density under the fit that has seen it.
-    fitted: f64,
-    pareto_k: f64,
-    pub is_doubtful: bool,
-    /// Whether it sways the posterior so much that a k within the limit may be luck. The draws
-    /// that would have shown a heavy tail are the ones that would have lowered the estimate.
-    pub is_influential: bool,
-    is_refitted: bool,
-}
-
-impl Share {
-    /// With the scores of its copies under fits that have not seen them.
-    #[cfg(feature = "model")]
-    pub fn refitted(self, scores: &[Repeated<super::Score>]) -> Self {
-        let count: usize = scores.iter().map(|run| run.1).sum();
-        let sum: f64 = scores.iter().map(|&(score, copies)| score.value * copies as f64).sum();
-        Self {
-            elpd: sum / count as f64,
-            pareto_k: f64::NEG_INFINITY,
-            is_doubtful: scores.iter().any(|(score, _)| !score.is_reliable()),
-            is_refitted: true,
-            ..self
-        }
-    }
-
-    fn new(name: &str, log_likelihood: &[&[f64]], method: &Method) -> Result<Self> {
-        let draws = log_likelihood.concat();
-        let count = draws.len();
-        if count < 2 {
-            return Err(Error::invalid("the number of draws", count, "give many more"));
-        }
-        if let Some(value) = draws.iter().find(|x| !x.is_finite()) {
-            let name = format!("the log likelihood of `{name}` in a draw");
-            return Err(Error::invalid(name, value, "use draws from this model's posterior"));
-        }
-        let (mut likelihoods, top) = scaled_exponentials(&draws);
-        let fitted = top + (sum(&likelihoods) / count as f64).ln();
-        let unweighted = Self {
-            elpd: fitted,
-            fitted,
-            pareto_k: f64::NAN,
-            is_doubtful: true,
-            is_influential: true,
-            is_refitted: false,
-        };
-        if matches!(method, Method::Folds(_) | Method::Groups(_)) {
-            return Ok(unweighted);
-        }
-        // Correlated draws need a longer tail for the same information.
-        let mut rest = &likelihoods[..];
-        let chains =
-            Vec::from_iter(log_likelihood.iter().filter_map(|chain| rest.split_off(..chain.len())));
-        let ess = SplitChains::of(&chains, |x| x).and_then(|halves| halves.ess());
-        likelihoods.iter_mut().zip(&draws).for_each(|(ratio, x)| *ratio = -x);
-        let mut smoothed = psis::smooth(&likelihoods, ess.map_or(1.0, |ess| ess / count as f64));
-        let mut is_doubtful = smoothed.pareto_k > psis::pareto_k_threshold(count);
-        let variance = stats::sd(log_likelihood).powi(2);
-        let is_influential =
-            smoothed.pareto_k > psis::FINITE_VARIANCE_K || variance > WAIC_VARIANCE_LIMIT;
-        let elpd = if *method == Method::Waic {
-            is_doubtful |= variance > WAIC_VARIANCE_LIMIT;
-            fitted - variance
-        } else {
-            add_scaled(&mut smoothed.log_weights, 1.0, &draws);
-            log_sum_exp(&smoothed.log_weights)
-        };
-        Ok(Self { elpd, pareto_k: smoothed.pareto_k, is_doubtful, is_influential, ..unweighted })
     }
 }
 
@@ -360,7 +350,7 @@ impl fmt::Display for Elpd {
             write!(formatter, "; largest Pareto k {largest:.2}")?;
         }
         if !self.unreliable.is_empty() {
-            let advice = self.remedies.advice(self.is_refitted);
+            let advice = self.remedies.advice(self.shares.iter().any(|x| x.is_refitted));
             write!(
                 formatter,
                 "\nwarning: the estimate is unreliable for {} of them ({}), which {advice}",

@@ -11,6 +11,7 @@ mod remedies;
 mod runs;
 #[cfg(feature = "model")]
 mod sensitivity;
+mod share;
 mod stacking;
 
 pub use comparison::Comparison;
@@ -18,9 +19,12 @@ pub use loo::{Elpd, ElpdParts};
 
 #[cfg(feature = "model")]
 pub(crate) use held_out::{Fold, Score, Scorer};
-pub(crate) use loo::{Method, Share};
+pub(crate) use loo::Method;
+#[cfg(feature = "model")]
+pub(crate) use runs::extend_runs;
 #[cfg(feature = "model")]
 pub use sensitivity::{Response, Sensitivity};
+pub(crate) use share::Share;
 
 /// The line that marks what was worked out from approximate draws.
 const APPROXIMATE: &str = "\nThis comes from approximate draws.";

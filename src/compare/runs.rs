@@ -3,6 +3,14 @@
 /// An item, and the number of observations in a row that have it.
 pub(super) type Repeated<T> = (T, usize);
 
+/// Adds so many of an item, to the last run if that has the same.
+pub(crate) fn extend_runs<T: PartialEq>(runs: &mut Vec<Repeated<T>>, item: T, count: usize) {
+    match runs.last_mut() {
+        Some((last, length)) if *last == item => *length += count,
+        _ => runs.push((item, count)),
+    }
+}
+
 /// The items of two lists side by side, as far as the shorter goes.
 pub(super) fn paired<A: Copy, B: Copy>(
     first: impl IntoIterator<Item = Repeated<A>>,

@@ -10,7 +10,7 @@ use super::sample::sample;
 use super::settings::Run;
 use super::warm_start::WarmStart;
 use crate::chain::{Chain, Elpd};
-use crate::compare::{Fold, Method, Score, Scorer, Share};
+use crate::compare::{Fold, Method, Score, Scorer, Share, extend_runs};
 use crate::control;
 use crate::control::Task;
 use crate::error::require_count;
@@ -89,10 +89,7 @@ impl Chain {
                 let number = *numbers.entry(group).or_insert(held.len());
                 held.resize_with(held.len().max(number + 1), Fold::default);
                 held[number].add(row, count);
-                match runs.last_mut() {
-                    Some((last, length)) if *last == number => *length += count,
-                    _ => runs.push((number, count)),
-                }
+                extend_runs(&mut runs, number, count);
             }
             require_count("the number of groups", held.len(), 2, MOST_REFITS)?;
             let method = Method::Groups(runs.into());

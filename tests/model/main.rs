@@ -27,6 +27,7 @@ mod refits;
 mod scale;
 mod sensitivity;
 mod simulators;
+mod stacking;
 mod structured;
 mod tails;
 mod transforms;
