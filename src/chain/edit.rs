@@ -130,7 +130,7 @@ impl Chain {
     }
 
     /// A copy with other columns and statistics in each trace. No run can continue from it.
-    pub(super) fn rebuilt(
+    pub(crate) fn rebuilt(
         &self,
         quantities: Schema,
         series: &mut dyn FnMut(&Trace) -> (Series, Series),

@@ -24,6 +24,8 @@ pub(crate) use import::{check_names, is_discrete};
 pub use map_estimate::MapEstimate;
 pub(crate) use map_estimate::{require_climbable, require_room_to_climb};
 pub use named::Named;
+#[cfg(feature = "model")]
+pub(crate) use replay::{Replay, Write};
 pub use summary::{Row, Summary};
 #[cfg(feature = "plot")]
 pub(crate) use table::HEADINGS;

@@ -9,10 +9,10 @@ use crate::model::{Forecast, Model};
 use crate::{Generator, Result};
 
 /// Writes a row from one draw's parameters.
-pub(super) type Write<'w> =
+pub(crate) type Write<'w> =
     dyn Fn(&mut Model, &mut [f64], &mut [f64], &mut Generator) -> Result<()> + Sync + 'w;
 
-pub(super) struct Replay<'a> {
+pub(crate) struct Replay<'a> {
     model: &'a Model,
     pub forecast: Forecast,
     seed: u64,

@@ -7,6 +7,10 @@ mod evidence;
 mod held_out;
 mod loo;
 mod origin;
+#[cfg(all(feature = "model", feature = "plot"))]
+mod pit;
+#[cfg(feature = "model")]
+mod r_squared;
 mod remedies;
 mod runs;
 #[cfg(feature = "model")]
@@ -20,6 +24,8 @@ pub use loo::{Elpd, ElpdParts};
 #[cfg(feature = "model")]
 pub(crate) use held_out::{Fold, Score, Scorer};
 pub(crate) use loo::Method;
+#[cfg(all(feature = "model", feature = "plot"))]
+pub(crate) use pit::Pit;
 #[cfg(feature = "model")]
 pub(crate) use runs::extend_runs;
 #[cfg(feature = "model")]

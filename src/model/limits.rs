@@ -8,7 +8,7 @@ use std::ops::Range;
 use rand::RngExt;
 
 use crate::Generator;
-use crate::math::order::sorted_by;
+use crate::math::order::{ascending, sorted_by};
 
 /// A cumulative hazard that no draw exceeds. Unlike infinity, it can be added to.
 const CERTAIN: f64 = 50.0;
@@ -30,9 +30,26 @@ pub(super) struct FollowUp {
 
 impl FollowUp {
     /// The same on a clock that starts at `origin`. It is at risk at its own exit, if at no other time.
-    fn since(self, origin: f64) -> Self {
+    pub fn since(self, origin: f64) -> Self {
         let exit = self.exit - origin;
         Self { entry: (self.entry - origin).min(exit.next_down()), exit, ..self }
+    }
+}
+
+/// Visits each time at which rows leave, in order, with their indices and the weight that is then at risk.
+pub(super) fn for_each_exit(rows: &[FollowUp], mut visit: impl FnMut(&[usize], f64)) {
+    let by_exit = ascending(&Vec::from_iter(rows.iter().map(|row| row.exit)));
+    let by_entry = ascending(&Vec::from_iter(rows.iter().map(|row| row.entry)));
+    let mut entries = by_entry.into_iter().map(|k| rows[k]).peekable();
+    let mut at_risk = 0.0;
+    for ties in by_exit.chunk_by(|&a, &b| rows[a].exit == rows[b].exit) {
+        while let Some(row) = entries.next_if(|row| row.entry < rows[ties[0]].exit) {
+            at_risk += row.weight;
+        }
+        visit(ties, at_risk);
+        for &k in ties {
+            at_risk -= rows[k].weight;
+        }
     }
 }
 
@@ -71,18 +88,11 @@ impl Limits {
             }
         }
 
-        let by_exit = sorted_by(0..timed.len(), |&k| timed[k].exit);
-        let by_entry = sorted_by(0..timed.len(), |&k| timed[k].entry);
-        let mut entries = by_entry.into_iter().map(|k| timed[k]).peekable();
-        let mut at_risk = 0.0;
         let mut hazard = 0.0;
         let mut steps = Vec::new();
         let mut open = Vec::new();
-        for ties in by_exit.chunk_by(|&a, &b| timed[a].exit == timed[b].exit) {
+        for_each_exit(&timed, |ties, at_risk| {
             let time = timed[ties[0]].exit;
-            while let Some(row) = entries.next_if(|row| row.entry < time) {
-                at_risk += row.weight;
-            }
             let censored = ties.iter().filter(|&&k| timed[k].is_censored);
             let censored: f64 = censored.map(|&k| timed[k].weight).sum();
             if censored > 0.0 {
@@ -91,13 +101,12 @@ impl Limits {
                 steps.push((time, hazard));
             }
             for &k in ties {
-                at_risk -= timed[k].weight;
                 if !timed[k].is_censored {
                     let origin = if is_from_entry { rows[k].entry } else { 0.0 };
                     open.push(Uncensored { draw: rows[k].draw, origin, hazard });
                 }
             }
-        }
+        });
         Some(Self { sign, steps, open })
     }
 

@@ -26,8 +26,10 @@ mod kernel;
 mod levels;
 mod limits;
 mod lower;
+mod moments;
 mod observed;
 mod operation;
+mod outcome;
 mod parts;
 mod plan;
 mod pointwise;
@@ -41,6 +43,10 @@ mod sparse;
 mod stated;
 mod structure;
 mod summed;
+#[cfg(feature = "plot")]
+mod survival;
+#[cfg(feature = "plot")]
+mod tail_chances;
 mod top_priors;
 mod transform;
 mod values;
@@ -56,7 +62,10 @@ pub use expr::{Expr, Operand};
 pub use factor::Factor;
 pub(crate) use forecast::Forecast;
 pub(crate) use influence::LocalElement;
+pub(crate) use moments::Moments;
 pub use operation::{Adjoints, Inputs, Operation};
+#[cfg(feature = "plot")]
+pub(crate) use outcome::{Outcome, OutcomeRow};
 pub use parts::{Covariance, Ode, StateSpace};
 pub(crate) use pointwise::Pointwise;
 pub use shape::Shape;

@@ -256,6 +256,12 @@ impl<'d> Pointwise<'d> {
         Self { model, plan, source, rounds, wanted: None }
     }
 
+    /// Whether it sums out any discrete labels.
+    #[cfg(feature = "plot")]
+    pub fn has_labels(&self) -> bool {
+        !self.rounds.is_empty()
+    }
+
     /// The same for a fit that has not seen so many copies of each observation. They then say
     /// nothing about a label.
     pub fn unseen(&self, left_out: &dyn Fn(usize) -> usize) -> Self {

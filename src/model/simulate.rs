@@ -140,8 +140,8 @@ impl Model {
     }
 
     /// Draws a site's value given the parameters, but for what is `known` of each draw. One whose
-    /// arguments are invalid is NaN.
-    fn draw_site(
+    /// arguments are invalid is NaN. Limits that were only estimated are not applied.
+    pub(super) fn draw_site(
         &mut self,
         site: usize,
         values: &[f64],
@@ -160,7 +160,6 @@ impl Model {
                 rng,
             );
         }
-        self.definition.sites[site].censor(out, rng);
     }
 
     /// Draws every observed and predicted variable, given the parameters.
@@ -175,7 +174,9 @@ impl Model {
             let site = &self.definition.sites[index];
             if site.is_outcome() {
                 let own = out.split_off_mut(..self.definition.written_len(site));
-                self.draw_site(index, values, &|_| 0, is_given_data, own.unwrap_or_default(), rng);
+                let own = own.unwrap_or_default();
+                self.draw_site(index, values, &|_| 0, is_given_data, own, rng);
+                self.definition.sites[index].censor(own, rng);
             }
         }
     }

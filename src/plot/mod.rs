@@ -13,6 +13,8 @@ mod energy;
 mod figure;
 mod forest;
 mod histogram;
+#[cfg(feature = "model")]
+mod loo_pit;
 mod mixing;
 mod pairs;
 #[cfg(feature = "png")]
@@ -21,6 +23,10 @@ mod png;
 mod predictive;
 mod render;
 mod report;
+#[cfg(feature = "model")]
+mod survival;
+#[cfg(feature = "model")]
+mod uniformity;
 
 use std::fmt;
 use std::path::Path;

@@ -4,7 +4,7 @@ use plotters::style::Color;
 
 use super::axis::{Axis, extent, short};
 use super::bins::{Bins, finite_sorted, view};
-use super::figure::{BLUE, Figure, INK, Panel, SKY, Shape};
+use super::figure::{BLUE, Figure, INK, Panel, Point, SKY, Shape};
 use super::forest::{add_intervals, quantiles};
 use super::{Plot, Report};
 use crate::chain::{Chain, is_discrete};
@@ -26,7 +26,8 @@ const MOST_INTERVALS: usize = 100;
 impl Chain {
     /// A posterior predictive check of up to 6 observed variables. One panel sets the histogram
     /// of the data against those of replicated data, and one each observation against its
-    /// predictive intervals. Both heed counts and weights.
+    /// predictive intervals. Censored data get a third, with their Kaplan-Meier curve against those
+    /// of the replicates. All heed counts and weights.
     ///
     /// ```
     /// # use ergodic::prelude::*;
@@ -50,6 +51,10 @@ impl Chain {
                 (observed.len(), self.thin(self.total_draws().div_ceil(REPLICATES).max(1))?);
             observed.truncate(MOST_VARIABLES);
 
+            let mut curves = Vec::new();
+            for outcome in &observed {
+                curves.extend(thinned.survival_panel(fewer, &outcome.name)?);
+            }
             // The replicates are made twice, and never held: first for the bins and the ranks.
             let mut surveys =
                 Vec::from_iter(observed.into_iter().map(|own| Survey::new(own, model)));
@@ -63,7 +68,8 @@ impl Chain {
 
             let panels = checks.iter().flat_map(|check| [check.distribution(), check.pointwise()]);
             let note = format!("The first {MOST_VARIABLES} of {count} observed variables.");
-            let figure = Figure::grid("Posterior predictive check", panels.collect(), 2);
+            let figure =
+                Figure::grid("Posterior predictive check", panels.chain(curves).collect(), 2);
             Ok(figure.note((count > MOST_VARIABLES).then_some(note)).render_of(self))
         })
     }
@@ -92,6 +98,26 @@ impl Chain {
             Ok(report.with_section("Predictions", &notes))
         })
     }
+}
+
+/// The [`quantiles`] over the replicates at each of so many places along a curve.
+pub(super) fn spread_of(replicates: &[Vec<f64>], places: usize) -> Vec<[f64; 5]> {
+    let at = |place| quantiles(&[&Vec::from_iter(replicates.iter().map(|curve| curve[place]))]);
+    (0..places).map(at).collect()
+}
+
+/// Adds the curve of the data over the 95% and 50% bands of the replicates. `outline` gives the points of a curve.
+pub(super) fn add_over_replicates(
+    panel: &mut Panel,
+    observed: &[f64],
+    spread: &[[f64; 5]],
+    outline: &dyn Fn(&[f64]) -> Vec<Point>,
+) {
+    let edge = |end: usize| outline(&Vec::from_iter(spread.iter().map(|ends| ends[end])));
+    let band = |lower, upper| edge(lower).into_iter().chain(edge(upper).into_iter().rev());
+    panel.add("", Shape::Polygon, SKY.mix(0.5), band(0, 4));
+    panel.add("", Shape::Polygon, BLUE.mix(0.55), band(1, 3));
+    panel.add("observed", Shape::Line(1.75), INK, outline(observed));
 }
 
 /// A variable's data, and what a first pass over its replicates shows.
@@ -188,18 +214,11 @@ impl Check {
     fn distribution(&self) -> Panel {
         let Self { survey, bins, heights: replicates, .. } = self;
         let heights = survey.heights(bins, &survey.data);
-        let of_bin =
-            |bin| quantiles(&[&replicates.iter().map(|heights| heights[bin]).collect::<Vec<_>>()]);
-        let spread: Vec<[f64; 5]> = (0..heights.len()).map(of_bin).collect();
+        let spread = spread_of(replicates, heights.len());
 
         let top = extent(spread.iter().flatten().chain(&heights).copied()).1;
         let mut panel = Panel::new(bins.axis(&survey.name), Axis::up_to(bins.height_label(), top));
-        let edge =
-            |end: usize| bins.steps(&spread.iter().map(|ends| ends[end]).collect::<Vec<_>>());
-        let band = |lower, upper| edge(lower).into_iter().chain(edge(upper).into_iter().rev());
-        panel.add("", Shape::Polygon, SKY.mix(0.5), band(0, 4));
-        panel.add("", Shape::Polygon, BLUE.mix(0.55), band(1, 3));
-        panel.add("observed", Shape::Line(1.75), INK, bins.steps(&heights));
+        add_over_replicates(&mut panel, &heights, &spread, &|heights| bins.steps(heights));
         let total = survey.total_weight();
         let data = if survey.is_weighted {
             format!("data of total weight {}", (total * 100.0).round() / 100.0)

@@ -10,6 +10,7 @@ mod checking;
 mod counts;
 mod distributions;
 mod edges;
+mod explained;
 mod factors;
 mod gaps;
 mod graphs;

@@ -1,6 +1,7 @@
 //! Plots and the report.
 #![cfg(feature = "plot")]
 
+mod calibration;
 mod pictures;
 mod report;
 
