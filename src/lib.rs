@@ -104,7 +104,7 @@
 //! |---|---|---|
 //! | `model` | yes | `Model` and all that takes one. Without it, densities build faster. |
 //! | `checkpoint` | yes | Runs that save themselves and resume. |
-//! | `csv` | yes | Our CSV and Stan's, in both directions. |
+//! | `csv` | yes | Our CSV and Stan's, in both directions, and tables of data. |
 //! | `plot` | yes | SVG plots and the HTML report. |
 //! | `progress` | yes | Progress bars. |
 //! | `png` | no | Plots as PNG. |
@@ -127,6 +127,8 @@ mod atomic;
 mod memory;
 
 mod math;
+
+pub mod table;
 
 pub mod density;
 
@@ -164,6 +166,7 @@ mod manual;
 pub use error::{Error, Result};
 pub use run::{approximate::approximate, map_estimate::map_estimate, sample::sample};
 pub use stats::Estimate;
+pub use table::Table;
 
 /// The random number generator of a chain: ChaCha8, whose streams are stable across versions.
 pub type Generator = rand::rngs::ChaCha8Rng;
@@ -197,4 +200,5 @@ pub mod prelude {
     pub use crate::{approximate, map_estimate, sample};
 
     pub use crate::chain::Chain;
+    pub use crate::table::Table;
 }

@@ -61,6 +61,18 @@ impl BoundDistribution {
         }
     }
 
+    /// [`draw_all`](Self::draw_all) for the draws with these `indices`, which may repeat.
+    pub(in crate::model) fn draw_at(
+        &self,
+        args: &[&[f64]],
+        indices: &[usize],
+        out: &mut [f64],
+        rng: &mut Generator,
+    ) {
+        let written = self.written_out(args, indices);
+        self.draw_all(&Vec::from_iter(written.iter().map(Vec::as_slice)), false, out, rng);
+    }
+
     /// The arguments of the draws with these `indices`, which may repeat.
     pub(in crate::model) fn written_out(
         &self,
