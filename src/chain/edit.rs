@@ -72,12 +72,28 @@ impl Chain {
     pub fn select(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Self> {
         let names = Vec::from_iter(names);
         let indices = self.quantities.find(&Vec::from_iter(names.iter().map(AsRef::as_ref)))?;
-        let quantities = self.quantities.select(&indices);
+        let mut quantities = self.quantities.select(&indices);
+        for variable in &mut quantities.variables {
+            variable.is_hidden = false;
+        }
         check_names(&quantities.names)?;
         Ok(self.rebuilt(quantities, &mut |trace| {
             let columns = indices.iter().map(|&index| trace.columns[index].clone());
             (columns.collect(), trace.statistics.clone())
         }))
+    }
+
+    /// As [`select`](Self::select) of one whole variable, without a copy of its draws.
+    #[cfg(feature = "model")]
+    pub(crate) fn into_variable(mut self, name: &str) -> Self {
+        let is_own = |&column: &usize| self.quantities.variable(column).name == name;
+        let columns = Vec::from_iter((0..self.quantities.len()).filter(is_own));
+        self.quantities = self.quantities.select(&columns);
+        for trace in &mut self.traces {
+            trace.columns =
+                columns.iter().map(|&k| std::mem::take(&mut trace.columns[k])).collect();
+        }
+        self
     }
 
     /// The chain with one more quantity, computed from each draw. The function gets the

@@ -13,6 +13,7 @@ mod named;
 mod predictive;
 #[cfg(feature = "model")]
 mod replay;
+mod shown;
 mod summary;
 mod table;
 

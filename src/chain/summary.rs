@@ -37,6 +37,9 @@ pub struct Summary {
     /// For each row, how many elements of its variable come before it.
     #[serde(default)]
     pub(crate) places: Vec<usize>,
+    /// The rows that are printed, in their order, if a model has hidden others.
+    #[serde(default)]
+    pub(crate) shown: Option<Vec<usize>>,
 }
 
 /// The estimates and diagnostics of one quantity. What is undefined is NaN or `None`.
@@ -153,6 +156,7 @@ impl Chain {
             seed: self.seed(),
             stop: self.stop(),
             places: self.quantities.places(),
+            shown: self.shown_columns(),
         }
     }
 }

@@ -10,6 +10,8 @@ pub(crate) const HEADINGS: [&str; 9] =
     ["mean", "mcse", "sd", "2.5%", "median", "97.5%", "ess_bulk", "ess_tail", "r_hat"];
 /// A longer table is shortened.
 const MOST_ROWS: usize = 40;
+/// The same where a model has chosen what to show.
+const MOST_CHOSEN_ROWS: usize = 120;
 /// How many elements of each array a shortened table shows.
 const ELEMENTS_SHOWN: usize = 4;
 
@@ -74,16 +76,30 @@ impl Summary {
     /// The indices of the rows of a shortened table: the start of each array, and the worst.
     fn chosen_rows(&self) -> Vec<usize> {
         let all: Vec<usize> = (0..self.rows.len()).collect();
-        let starts = all.iter().filter(|&&index| self.places.get(index) < Some(&ELEMENTS_SHOWN));
-        let mut chosen: Vec<usize> = starts.copied().take(MOST_ROWS - 3).collect();
+        let is_start = |index: &usize| self.places.get(*index) < Some(&ELEMENTS_SHOWN);
+        let mut chosen = Vec::new();
+        if let Some(shown) = &self.shown {
+            // Users can edit the rows.
+            chosen.extend(shown.iter().copied().filter(|&index| index < all.len()));
+            if chosen.len() > MOST_CHOSEN_ROWS {
+                chosen.retain(is_start);
+                chosen.truncate(MOST_CHOSEN_ROWS);
+            } else if self.warnings.is_empty() {
+                return chosen;
+            }
+        } else {
+            chosen.extend(all.iter().copied().filter(is_start).take(MOST_ROWS - 3));
+        }
         let faults: [fn(&Row) -> Option<f64>; 3] =
             [|row| row.r_hat, |row| Some(-row.ess_bulk?), |row| Some(-row.ess_tail?)];
         for fault in faults {
             let each = all.iter().filter_map(|&index| Some((fault(&self.rows[index])?, index)));
-            chosen.extend(each.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, index)| index));
+            let worst = each.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, index)| index);
+            chosen.extend(worst.filter(|index| !chosen.contains(index)));
         }
-        chosen.sort_unstable();
-        chosen.dedup();
+        if self.shown.is_none() {
+            chosen.sort_unstable();
+        }
         chosen
     }
 
@@ -121,15 +137,14 @@ impl fmt::Display for Summary {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.write_heading(out)?;
         let count = self.rows.len();
-        let is_whole = out.alternate() || count <= MOST_ROWS;
+        let is_whole = out.alternate() || (count <= MOST_ROWS && self.shown.is_none());
         let indices = if is_whole { (0..count).collect() } else { self.chosen_rows() };
         self.write_rows(&indices, out)?;
         if !is_whole {
             let shown = indices.len();
-            write!(
-                out,
-                "\n({shown} of {count} rows, the worst mixed among them; {{:#}} prints all)"
-            )?;
+            let has_worst = self.shown.is_none() || !self.warnings.is_empty();
+            let remark = if has_worst { ", the worst mixed among them" } else { "" };
+            write!(out, "\n({shown} of {count} rows{remark}; {{:#}} prints all)")?;
         }
         self.warnings.iter().try_for_each(|warning| write!(out, "\n\nWarning: {warning}"))
     }

@@ -149,6 +149,15 @@ impl Parameters {
         self.variables.iter().find(|variable| variable.is_integer())
     }
 
+    /// Says whether there is such a variable.
+    pub(crate) fn hide(&mut self, name: &str) -> bool {
+        let Some(variable) = self.variables.iter_mut().rfind(|x| x.name == name) else {
+            return false;
+        };
+        variable.is_hidden = true;
+        true
+    }
+
     /// The unconstrained coordinates of the parameters that are not integers.
     pub(crate) fn continuous_coordinates(&self) -> impl Iterator<Item = usize> {
         self.variables.iter().filter(|v| !v.is_integer()).flat_map(|v| v.coordinates.clone())

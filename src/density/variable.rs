@@ -32,6 +32,9 @@ pub struct Variable {
     pub(crate) coordinates: Range<usize>,
     /// Statistics of the data that a model combines with this parameter.
     pub(crate) statistics: Vec<FittedStatistic>,
+    /// Whether printed tables and plots leave it out.
+    #[serde(default)]
+    pub(crate) is_hidden: bool,
 }
 
 /// What a fit keeps of a statistic that its model took of the data, such as a predictor's mean.
@@ -129,6 +132,7 @@ impl Variable {
             values: 0..count,
             coordinates: 0..0,
             statistics: Vec::new(),
+            is_hidden: false,
         }
     }
 

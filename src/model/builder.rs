@@ -190,6 +190,32 @@ impl Builder {
         })
     }
 
+    /// Leaves a parameter or a derived quantity out of the printed summary and the plots of a whole chain, unless
+    /// it mixes poorly. It is still recorded, checked and saved, and [`select`](crate::chain::Chain::select) shows it.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// let model = Model::build(|m| {
+    ///     m.derived("height", 170.0 + 8.0 * m.param("white", normal(0.0, 1.0)));
+    ///     m.hide("white");
+    /// })?;
+    /// let summary = sample(&model).seed(1).run()?.summary();
+    /// assert!(!summary.to_string().contains("white "));
+    /// assert!(summary["white"].sd > 0.9);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn hide(&self, name: &str) {
+        let mut derived = self.derived.borrow_mut();
+        if let Some((variable, _)) = derived.iter_mut().rfind(|x| x.0.name == name) {
+            variable.is_hidden = true;
+        } else if !self.parameters.borrow_mut().hide(name) {
+            self.tracer.fail(format!(
+                "`hide` got `{name}`: name an earlier parameter or derived quantity"
+            ));
+        }
+    }
+
     /// Adds every element of `term` to the log likelihood. Cross-validation takes each element
     /// for one observation, and evidence is right only if the term has all its constants.
     pub fn add_log_likelihood<'m>(&'m self, name: &str, term: impl Into<Operand<'m>>) {

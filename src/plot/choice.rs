@@ -15,7 +15,8 @@ pub struct Choice<'a> {
 
 impl<'a> Choice<'a> {
     pub fn new(chain: &'a Chain, most: usize) -> Self {
-        let warnings = if chain.quantities.len() > most { chain.warnings() } else { Vec::new() };
+        let shows_all = chain.quantities.len() <= most && chain.shown_columns().is_none();
+        let warnings = if shows_all { Vec::new() } else { chain.warnings() };
         Self::given(chain, most, &warnings)
     }
 
@@ -27,7 +28,8 @@ impl<'a> Choice<'a> {
             .filter_map(|(place, name)| Some((place, *known.get(name.as_str())?)));
         let suspects = sorted_by(suspects, |&(place, _)| place as f64);
         let places = chain.quantities.places();
-        let others = sorted_by(0..places.len(), |&index| match chain.quantities.kind(index) {
+        let shown = chain.shown_columns().unwrap_or_else(|| (0..places.len()).collect());
+        let others = sorted_by(shown, |&index| match chain.quantities.kind(index) {
             Kind::Constant => f64::INFINITY,
             _ => places[index] as f64,
         });

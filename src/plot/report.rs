@@ -191,9 +191,14 @@ fn table(headings: &[&str], rows: impl Iterator<Item = (Vec<String>, bool)>) -> 
 fn estimates(summary: &Summary) -> String {
     let suspects: HashSet<&String> = summary.warnings.iter().flat_map(blamed).collect();
     let count = summary.rows.len();
-    let mut shown = sorted_by(0..count, |&k| f64::from(!suspects.contains(&summary.rows[k].name)));
-    shown.truncate(MOST_ROWS);
-    shown.sort_unstable();
+    let is_suspect = |k: usize| suspects.contains(&summary.rows[k].name);
+    let mut shown = summary.shown.clone().unwrap_or_else(|| (0..count).collect());
+    let listed: HashSet<usize> = shown.iter().copied().collect();
+    shown.extend((0..count).filter(|&k| is_suspect(k) && !listed.contains(&k)));
+    let mut places = sorted_by(0..shown.len(), |&place| f64::from(!is_suspect(shown[place])));
+    places.truncate(MOST_ROWS);
+    places.sort_unstable();
+    let shown = Vec::from_iter(places.into_iter().map(|place| shown[place]));
     let rows = shown.iter().map(|&index| &summary.rows[index]);
     let rows = rows.map(|row| {
         ([std::slice::from_ref(&row.name), &row.cells()].concat(), suspects.contains(&row.name))

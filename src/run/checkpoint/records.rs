@@ -85,6 +85,8 @@ pub(super) enum Record<'b> {
         bool,
         [u64; 2],
     ),
+    /// From format 3 on, this follows `Variables` if any are left out of printed tables. It has their places.
+    Hidden(Vec<u64>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -117,8 +119,16 @@ type StoredAxis = (u64, Option<Vec<String>>, Option<String>, Option<u64>);
 
 impl StoredVariable {
     fn new(variable: &Variable) -> Self {
-        let Variable { name, axes, constraint, role, values, coordinates, statistics: _ } =
-            variable;
+        let Variable {
+            name,
+            axes,
+            constraint,
+            role,
+            values,
+            coordinates,
+            statistics: _,
+            is_hidden: _,
+        } = variable;
         let known = constraints(constraint.bounds()).iter().position(|known| known == constraint);
         Self {
             name: name.clone(),
@@ -267,6 +277,11 @@ impl<'b> Record<'b> {
         if !statistics.is_empty() {
             records.push(Self::DataStatistics(statistics));
         }
+        let places = (0..).zip(&schema.variables);
+        let hidden = Vec::from_iter(places.filter(|(_, x)| x.is_hidden).map(|(place, _)| place));
+        if !hidden.is_empty() {
+            records.push(Self::Hidden(hidden));
+        }
         records
     }
 
@@ -398,6 +413,11 @@ impl Contents {
                 for (place, role, digest, is_binding) in statistics {
                     let variable = self.chain.quantities.variables.get_mut(count(place)?)?;
                     variable.statistics.push(FittedStatistic { role, digest, is_binding });
+                }
+            }
+            Record::Hidden(places) => {
+                for place in places {
+                    self.chain.quantities.variables.get_mut(count(place)?)?.is_hidden = true;
                 }
             }
             Record::Facts { has_proper_priors, has_ode } => {
