@@ -45,6 +45,17 @@ pub enum Error {
         cause: String,
     },
 
+    /// A formula or a prior of a [`regression`](crate::regression) has a mistake.
+    #[error("{cause}\n{}", underlined(formula, span))]
+    InvalidFormula {
+        /// The whole text.
+        formula: String,
+        /// The bytes of it that are at fault.
+        span: std::ops::Range<usize>,
+        /// What is wrong, and what to change.
+        cause: String,
+    },
+
     /// The density returned an error, which ends the run.
     #[error("the density failed at {point}: {source}")]
     Density {
@@ -458,6 +469,25 @@ pub(crate) fn list(items: impl IntoIterator<Item = String>) -> String {
         *extra = "...".to_owned();
     }
     items.join(", ")
+}
+
+/// The text around some bytes on one line, and marks under those on the next.
+fn underlined(text: &str, span: &std::ops::Range<usize>) -> String {
+    const REACH: usize = 60;
+    let letters = |part: Option<&str>| {
+        Vec::from_iter(part.unwrap_or_default().replace(char::is_control, " ").chars())
+    };
+    let mut before = letters(text.get(..span.start));
+    let mut rest = letters(text.get(span.start..));
+    let marked = letters(text.get(span.clone())).len().clamp(1, REACH);
+    if before.len() > REACH {
+        before.splice(..before.len() - REACH, "...".chars());
+    }
+    if rest.len() > marked + REACH {
+        rest.splice(marked + REACH.., "...".chars());
+    }
+    let line = String::from_iter(before.iter().chain(&rest));
+    format!("  {line}\n  {}{}", " ".repeat(before.len()), "^".repeat(marked))
 }
 
 /// A list of the known names that are most like this one, the nearest first.

@@ -160,6 +160,9 @@ mod io;
 #[cfg(feature = "plot")]
 pub mod plot;
 
+#[cfg(feature = "model")]
+pub mod regression;
+
 #[cfg(doctest)]
 mod manual;
 
@@ -195,6 +198,9 @@ pub mod prelude {
         Gibbs, Hmc, Independence, Metric, MetropolisHastings, Multiplicative, Nuts, Proposal,
         RandomWalk, Reference, Sampler, Slice, Tempering, TruncatedNormal,
     };
+
+    #[cfg(feature = "model")]
+    pub use crate::regression::regression;
 
     pub use crate::run::Runnable;
     pub use crate::{approximate, map_estimate, sample};

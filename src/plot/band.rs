@@ -90,7 +90,7 @@ fn require_length(what: &str, given: usize, needed: usize, each: &str) -> Result
 }
 
 /// No more than so many, evenly spread, with both ends.
-pub(super) fn thinned<T: Copy>(all: &[T], most: usize) -> Vec<T> {
+pub(crate) fn thinned<T: Copy>(all: &[T], most: usize) -> Vec<T> {
     if all.len() <= most {
         all.to_vec()
     } else {

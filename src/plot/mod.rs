@@ -9,6 +9,8 @@ mod bins;
 #[cfg(feature = "model")]
 mod calibration;
 mod choice;
+#[cfg(feature = "model")]
+pub(crate) mod curves;
 mod energy;
 mod figure;
 mod forest;
@@ -32,6 +34,8 @@ use std::fmt;
 use std::path::Path;
 
 pub use band::Band;
+#[cfg(feature = "model")]
+pub(crate) use band::thinned;
 pub use report::Report;
 
 use crate::atomic;
