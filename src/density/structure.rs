@@ -54,6 +54,8 @@ pub(crate) struct Hierarchy {
     pub scales: Vec<usize>,
     /// Whether the groups are squeezed together as a scale goes to 0, which makes a funnel as the model is written.
     pub has_neck: bool,
+    /// Whether some groups have a mixture for their prior, so that each may belong to another component.
+    pub has_mixed_prior: bool,
     /// Whether each argument of a distribution is a link of one linear predictor, and each likelihood is unimodal.
     /// Given the hyperparameters, only a prior can then give an effect several modes.
     pub is_regression: bool,

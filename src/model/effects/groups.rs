@@ -49,8 +49,10 @@ impl Definition {
             }
         }
         let is_regression = self.is_regression(&view, &roles);
+        let prior = |&place: &usize| self.sites[self.priors[place]].distribution.as_ref();
+        let has_mixed_prior = groups.iter().filter_map(prior).any(|prior| prior.is_mixture());
         let groups = groups.into_iter().collect();
-        Some(Hierarchy { groups, effects, scales, has_neck, is_regression })
+        Some(Hierarchy { groups, effects, scales, has_neck, has_mixed_prior, is_regression })
     }
 
     /// The parameters whose prior has a spread or a shape that another one sets.

@@ -203,8 +203,9 @@ impl LatentState {
             return refuse_hierarchy(target, Refusal::NotLinear);
         };
         // Sites that are fitted in one mode would mislead in another.
-        let has_modes =
-            !self.findings.rivals(MATTERS).is_empty() || !self.findings.element_modes.is_empty();
+        let has_modes = !self.findings.rivals(MATTERS).is_empty()
+            || !self.findings.element_modes.is_empty()
+            || hierarchy(target).is_some_and(|hierarchy| hierarchy.has_mixed_prior);
         if !whitened.is_exact() && has_modes {
             return Err(Refusal::SeveralModes);
         }
