@@ -107,6 +107,7 @@ pub(super) struct Whitened {
 #[derive(Clone, Serialize, Deserialize)]
 struct PoorFit {
     coupling: f64,
+    measured: Option<Measured>,
     reference: Vec<f64>,
     sites: Vec<Site>,
     tilts: Vec<Tilt>,
@@ -386,10 +387,10 @@ impl Whitened {
     /// Few draws go into a fit, so a poor one is often bad luck, and another costs little beside what it can save.
     /// If there is to be no other, this goes back to the best.
     fn is_to_be_refitted(&mut self, target: &mut Target) -> Result<bool> {
-        let is_poor = self.coupling > POOR_COUPLING && self.measured.is_none();
-        if is_poor && self.poor_fits.len() < MOST_REFITS {
+        if self.coupling > POOR_COUPLING && self.poor_fits.len() < MOST_REFITS {
             self.poor_fits.push(PoorFit {
                 coupling: self.coupling,
+                measured: self.measured.clone(),
                 reference: self.reference.clone(),
                 sites: self.sites.clone(),
                 tilts: self.tilts.clone(),
@@ -403,6 +404,7 @@ impl Whitened {
             let log_density = target.log_density_of_values(&best.values)?;
             target.move_to_values(&best.values, log_density);
             self.coupling = best.coupling;
+            self.measured = best.measured;
             self.reference = best.reference;
             self.sites = best.sites;
             self.tilts = best.tilts;
