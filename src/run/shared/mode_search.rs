@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::view::{View, continuous_part, continuous_position};
 use crate::control::guard;
 use crate::control::work::{Mark, limiting_solves};
-use crate::density::{Constraint, Counts, Facts, Hierarchy, LogDensity, Point, Target};
+use crate::density::{Constraint, Facts, LogDensity, Point, Target};
 use crate::geometry::far_field::{require_proper, require_proper_margin};
 use crate::geometry::mixture::{Seeding, Survey, is_box};
 use crate::geometry::modes::MATTERS;
@@ -53,7 +53,8 @@ pub(super) struct ModeSearch {
     /// Whether it looks for exchangeable components, and the height of the last mode in which it did.
     pub may_relabel: bool,
     examined_height: f64,
-    has_held_scales: bool,
+    /// The coordinates of a hierarchy's scales, while climbs with those held are still to come.
+    pub scales: Vec<usize>,
 }
 
 /// The search goes to wild places, and what fails there is no fault of the model.
@@ -62,10 +63,6 @@ pub(super) fn ignore_errors<T: Default>(result: Result<T>) -> Result<T> {
         Err(improper @ Error::Improper { .. }) => Err(improper),
         other => Ok(other.unwrap_or_default()),
     }
-}
-
-pub(super) fn hierarchy(density: &mut dyn LogDensity) -> Option<Hierarchy> {
-    density.structure()?.latent().hierarchy()
 }
 
 impl ModeSearch {
@@ -95,7 +92,7 @@ impl ModeSearch {
             is_in_doubt: false,
             may_relabel: false,
             examined_height: f64::NEG_INFINITY,
-            has_held_scales: false,
+            scales: Vec::new(),
         })
     }
 
@@ -203,43 +200,40 @@ impl ModeSearch {
         Ok(count(&self.search) > before)
     }
 
-    /// Climbs with a hierarchy's scales held as they are at the first of these points. It does so once, and only if
-    /// free climbs have ended in spikes, or were stopped early in many dimensions.
+    /// Reads a hierarchy's scales if free climbs have ended in spikes, or were stopped early in many dimensions.
+    /// Says whether climbs with those held are to come.
+    pub fn read_scales(&mut self, density: &mut dyn LogDensity) -> Result<bool> {
+        let search = &self.search;
+        let is_unsure = search.has_spikes() || (search.is_large() && density.structure().is_some());
+        if is_unsure
+            && search.has_gradient
+            && !search.is_regression
+            && search.relabelling.is_none()
+            && density.parameters().first_integer().is_none()
+        {
+            let target = &mut Target::new(density, &mut self.view.point);
+            self.scales = ignore_errors(guard(|| Ok(scale_coordinates(target))))?;
+        }
+        Ok(!self.scales.is_empty())
+    }
+
+    /// Climbs with any scales that were read held as they are at the first of these points. It does so only once.
     pub fn hold_scales(
         &mut self,
         points: &[&Point],
         density: &mut dyn LogDensity,
         rng: &mut Generator,
     ) -> Result<HeldBasins> {
-        if !self.awaits_scales(density) {
-            return Ok(HeldBasins::default());
-        }
-        self.has_held_scales = true;
-        let visited = Vec::from_iter(points.iter().map(|x| x.position().to_vec()));
-        let mut first = points[0].clone();
-        first.counts = Counts::default();
-        let scales = guard(|| Ok(scale_coordinates(&mut Target::new(density, &mut first))));
-        self.view.point.counts += first.counts;
-        let scales = ignore_errors(scales)?;
+        let scales = std::mem::take(&mut self.scales);
         if scales.is_empty() {
             return Ok(HeldBasins::default());
         }
+        let visited = Vec::from_iter(points.iter().map(|x| x.position().to_vec()));
         ignore_errors(self.sparing_solves(density, |Self { view, search, .. }, density| {
             view.with(density, |target| {
                 search.basins_at_scales(&scales, &visited, &mut from_prior, target, rng)
             })
         }))
-    }
-
-    /// Whether climbs with the scales held are still to come.
-    pub fn awaits_scales(&self, density: &mut dyn LogDensity) -> bool {
-        let search = &self.search;
-        !self.has_held_scales
-            && search.has_gradient
-            && !search.is_regression
-            && search.relabelling.is_none()
-            && density.parameters().first_integer().is_none()
-            && (search.has_spikes() || (search.is_large() && hierarchy(density).is_some()))
     }
 
     fn climb_from_next_start(

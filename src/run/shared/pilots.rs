@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::mode_search::{ModeSearch, hierarchy, ignore_errors};
+use super::mode_search::{ModeSearch, ignore_errors};
 use super::view::{View, continuous_part, start_at};
 use crate::control::guard;
 use crate::density::{Counts, LogDensity, Point, Target};
@@ -84,8 +84,7 @@ impl Pilots {
             return Ok(Self::alone(Pilot::new(start, None, failed_attempts, search, run)));
         }
         // In a hierarchy the climbs end at different depths of one funnel, and other basins are looked for later.
-        let is_hierarchy = search.is_regression
-            || (mode_search.awaits_scales(density) && hierarchy(density).is_some());
+        let is_hierarchy = search.is_regression || mode_search.read_scales(density)?;
         let ModeSearch { view, search, .. } = mode_search;
         let most =
             if is_hierarchy { usize::from(search.modes.is_empty()) } else { 2 * MOST_PILOTS };

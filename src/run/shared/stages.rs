@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::alone::peaks_of;
 use super::chain_starts::{Chains, dispersed_start};
 use super::mixing_check::{FIRST_ROUND, MixingCheck, Verdict};
-use super::mode_search::{ModeSearch, hierarchy, ignore_errors};
+use super::mode_search::{ModeSearch, ignore_errors};
 use super::pilots::{Pilot, Pilots};
 use crate::control::guard;
 use crate::density::{Counts, LogDensity, Point, Target, VALUE_COST};
@@ -201,7 +201,11 @@ impl SharedState {
             // `sample` surveys the hyperparameters, and scans the effects.
             mode_search.search.is_regression = run.is_automatic
                 && context.density.parameters().first_integer().is_none()
-                && hierarchy(context.density).is_some_and(|hierarchy| hierarchy.is_regression);
+                && context
+                    .density
+                    .structure()
+                    .and_then(|graph| graph.latent().hierarchy())
+                    .is_some_and(|hierarchy| hierarchy.is_regression);
             // A survey covers all copies of a mode, and labels that are integers would have to change too.
             mode_search.may_relabel = run.is_automatic
                 && run.sampler.mixture_use(&self.first.1) != MixtureUse::First
@@ -267,8 +271,9 @@ impl SharedState {
         let view = &mode_search.view;
         self.is_alone = !(run.starts.are_random() && view.is_marginal());
         let pilots = Pilots::new(mode_search, self.first.clone(), 0, *density, run, rng)?;
-        // Lone chains need pilots only to fit the basins that have no top, and to show whether countless modes matter.
-        if self.is_alone && !pilots.are_exploring() && !mode_search.search.has_unfound_modes() {
+        // Lone chains need pilots only to find and fit the basins that have no top, and to show whether countless modes matter.
+        let is_unsure = mode_search.search.has_unfound_modes() || !mode_search.scales.is_empty();
+        if self.is_alone && !pilots.are_exploring() && !is_unsure {
             self.stage = Stage::Over;
         } else {
             self.pilots = Some(pilots);
