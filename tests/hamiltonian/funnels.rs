@@ -168,7 +168,11 @@ fn assert_right(
         assert!(crate::least_ess(&chain) > 400.0);
         for k in 0..3 {
             let estimate = chain.expectation(|p| checked(neck)(p[0])[k]).unwrap();
-            let z = (estimate.value - truths[k]) / estimate.standard_error;
+            let mut z = (estimate.value - truths[k]) / estimate.standard_error;
+            // The standard error of a small share shrinks with its estimate, so it is taken at the truth.
+            if k == 2 {
+                z *= (estimate.value / truths[k]).sqrt();
+            }
             assert!(z.abs() < 4.0, "seed {seed}: {estimate} is not {}", truths[k]);
             sums[k] += estimate.value - truths[k];
             variances[k] += estimate.standard_error.powi(2);

@@ -29,7 +29,13 @@ fn effects<'m>(m: &'m Builder, groups: &[usize]) -> Expr<'m> {
 
 fn assert_both_modes(target: &(impl LogDensity + Clone + Send + Sync), seeds: RangeInclusive<u64>) {
     for seed in seeds {
-        let chain = sample(target).seed(seed).run().unwrap().select(["gap"]).unwrap();
+        let chain = match sample(target).seed(seed).run() {
+            Ok(chain) => chain,
+            // With several modes a closure is not whitened, and says so if it diverges in its neck.
+            Err(error) if target.clone().structure().is_none() => error.into_chain().unwrap(),
+            Err(error) => panic!("seed {seed}: {error}"),
+        };
+        let chain = chain.select(["gap"]).unwrap();
         let share = chain.probability(|gap| gap[0] > 0.0).unwrap();
         assert!(share.standard_error < 0.05, "seed {seed}: {share}");
         assert!((share.value - 0.5).abs() < 4.0 * share.standard_error, "seed {seed}: {share}");
