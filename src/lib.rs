@@ -92,6 +92,7 @@
 //!
 //! | To | See |
 //! |---|---|
+//! | Fit a regression by formula, from a [`Table`] | [`regression()`](regression::regression()) |
 //! | Choose or write a sampler, or temper one over several modes | [`sampler`] |
 //! | Set chains, starts and precision; checkpoint, cancel or watch a run | [`run::Run`] |
 //! | Get estimates, diagnostics, evidence, plots and files | [`chain::Chain`] |

@@ -3,6 +3,9 @@
 #[doc = include_str!("../docs/start.md")]
 mod start {}
 
+#[doc = include_str!("../docs/regression.md")]
+mod regression {}
+
 #[doc = include_str!("../docs/extending.md")]
 mod extending {}
 

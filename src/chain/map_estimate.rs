@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Chain, Named};
 use crate::control;
-use crate::density::{LogDensity, Measure, Role};
+use crate::density::{LogDensity, Measure, Role, Schema};
 use crate::error::list;
 use crate::geometry::maximum::{Maximum, highest_point};
 use crate::math::threads::allowing;
@@ -42,6 +42,9 @@ pub struct MapEstimate {
     /// [Hilbert basis](crate::model::Builder::hilbert_process_within) can show.
     #[serde(default)]
     pub strained: Vec<String>,
+    /// The ascending places of the values that the model hides.
+    #[serde(default)]
+    pub(crate) hidden: Vec<usize>,
 }
 
 impl MapEstimate {
@@ -64,6 +67,8 @@ impl MapEstimate {
         let is_strained = |&k: &usize| schema.variable(k).role == Role::Strain && derived[k] > 1.0;
         let strained =
             (0..schema.len()).filter(is_strained).map(|k| schema.names[k].clone()).collect();
+        let all = Schema::of_draws(density);
+        let hidden = (0..all.len()).filter(|&k| all.variable(k).is_hidden).collect();
         let names = density.parameters().names().into_iter().chain(schema.names);
         let values = Named::new(names.zip(values.into_iter().chain(derived)));
         Ok(Self {
@@ -73,6 +78,7 @@ impl MapEstimate {
             integrated_out,
             atypical: Vec::new(),
             strained,
+            hidden,
         })
     }
 }
@@ -105,7 +111,10 @@ impl Index<&str> for MapEstimate {
 
 impl fmt::Display for MapEstimate {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.values.fmt(formatter)?;
+        let is_shown =
+            |place: &usize| formatter.alternate() || self.hidden.binary_search(place).is_err();
+        let shown = self.values.iter().enumerate().filter(|(place, _)| is_shown(place));
+        Named::new(shown.map(|(_, (name, &value))| (name.to_owned(), value))).fmt(formatter)?;
         let notes = [
             ("on the boundary", &self.on_boundary),
             ("integrated out", &self.integrated_out),

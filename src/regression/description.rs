@@ -39,21 +39,12 @@ impl Description {
         }
         let mut facts = vec![("Family", family)];
         let categories = &coding.response.categories;
-        match (coding.family.base, &categories[..]) {
-            (_, []) => {}
-            (Base::Ordinal, _) => {
-                facts.push(("Outcome", format!("from 0, {}", categories.join(" < "))))
-            }
-            (Base::Categorical, _) => {
-                facts.push((
-                    "Outcome",
-                    format!("from 0, {}; the first is the reference", categories.join(", ")),
-                ));
-            }
-            (_, [other, success, ..]) => {
-                facts.push(("Outcome", format!("1 for {success}, 0 for {other}")))
-            }
-            (_, [_]) => {}
+        let numbered =
+            Vec::from_iter(categories.iter().enumerate().map(|(k, x)| format!("{k} for {x}")));
+        if coding.family.base == Base::Categorical {
+            facts.push(("Outcome", format!("{}; the first is the reference", numbered.join(", "))));
+        } else if !categories.is_empty() {
+            facts.push(("Outcome", numbered.join(", ")));
         }
 
         let kept = observations.values.len();
