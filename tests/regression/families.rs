@@ -214,7 +214,7 @@ fn a_binary_outcome_may_be_text_or_a_pair_of_counts() {
     let people =
         Table::new().column("dose", [[0; 100], [1; 100]].concat()).column("cured", outcomes);
     let (model, written_out) = fit(regression("cured ~ dose"), &people);
-    assert!(model.to_string().contains("1 for yes, 0 for no"));
+    assert!(model.to_string().contains("0 for no, 1 for yes"));
     assert_same_mean((&paired, "b[dose]"), (&written_out, "b[dose]"));
 }
 

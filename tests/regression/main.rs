@@ -44,6 +44,8 @@ fn a_multilevel_regression_goes_from_a_table_to_a_picture() {
     ];
     assert_eq!(names, expected);
     assert_eq!(chain.select(["r_subject[bo,:]"]).unwrap().names().len(), 2);
+    let map = map_estimate(&sleep).unwrap().to_string();
+    assert!(map.contains("b[days] = ") && !map.contains("b_scaled["), "{map}");
     assert!(chain.loo(&sleep).unwrap().to_string().contains("12 observations"));
 
     let new = Table::new()

@@ -7,6 +7,7 @@ mod closure;
 mod data;
 mod design;
 mod family;
+pub mod formulas;
 mod likelihood;
 pub mod multimodal;
 mod outcomes;
