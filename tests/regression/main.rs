@@ -4,6 +4,7 @@ mod answers;
 mod data;
 mod families;
 mod files;
+mod interop;
 mod mistakes;
 mod priors;
 mod terms;
