@@ -7,6 +7,8 @@ mod files;
 mod interop;
 mod mistakes;
 mod priors;
+mod public_data;
+mod public_models;
 mod terms;
 
 use ergodic::prelude::*;
