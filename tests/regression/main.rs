@@ -4,8 +4,11 @@ mod answers;
 mod data;
 mod families;
 mod files;
+mod interop;
 mod mistakes;
 mod priors;
+mod public_data;
+mod public_models;
 mod terms;
 
 use ergodic::prelude::*;
