@@ -104,7 +104,7 @@ impl Search {
             tops.climb(with_scales(start), target)?;
             held.climbs += 1;
         }
-        if tops.known.len() == visited {
+        if tops.known.len() < 2 {
             return Ok(HeldBasins::default());
         }
 

@@ -123,14 +123,17 @@ pub(crate) fn scale_coordinates(target: &mut Target) -> Vec<usize> {
     places.into_iter().flat_map(|place| variables[place].coordinates.clone()).collect()
 }
 
-fn doubt(whitened: &Whitened, target: &mut Target) -> f64 {
-    let has_neck =
-        whitened.is_measured() || hierarchy(target).is_some_and(|hierarchy| hierarchy.has_neck);
+fn has_neck(whitened: &Whitened, target: &mut Target) -> bool {
+    whitened.is_measured() || hierarchy(target).is_some_and(|hierarchy| hierarchy.has_neck)
+}
+
+fn doubt(has_neck: bool) -> f64 {
     if has_neck { DOUBT_WITH_NECK } else { DOUBT }
 }
 
 /// Those of the [`WHITENED`] kernels, by what is known of the whitening so far.
-fn whitened_entrants(whitened: &Whitened, doubt: f64) -> [Entrant; 2] {
+fn whitened_entrants(whitened: &Whitened, has_neck: bool) -> [Entrant; 2] {
+    let doubt = doubt(has_neck);
     [Kernel::Blocked, Kernel::Joint].map(|kernel| {
         let least_cost = whitened.least_cost(kernel);
         match kernel {
@@ -139,7 +142,7 @@ fn whitened_entrants(whitened: &Whitened, doubt: f64) -> [Entrant; 2] {
             Kernel::Joint if whitened.is_walled() => Entrant::withdrawn(),
             _ if kernel == whitened.favourite() => {
                 // What couples the whitened effects also hinders the plain sampler in a funnel.
-                let most = if doubt == DOUBT_WITH_NECK { 1.0 } else { f64::INFINITY };
+                let most = if has_neck { 1.0 } else { f64::INFINITY };
                 let trust = doubt / (1.0 + whitened.coupling.min(most));
                 Entrant::untuned(least_cost, trust * PATIENCE)
                     .with_head_start(trust * HEAD_START / (1.0 + whitened.coupling))
@@ -165,9 +168,10 @@ impl LatentState {
 
     fn new_trial(&self, target: &mut Target) -> Stage {
         let Some(whitened) = &self.whitened else { return Stage::Tuning };
-        let doubt = doubt(whitened, target);
-        let mut kernels = vec![Entrant::untuned(LEAST_PLAIN_COST, DOUBT * PATIENCE).doubted(doubt)];
-        kernels.extend(whitened_entrants(whitened, doubt));
+        let has_neck = has_neck(whitened, target);
+        let mut kernels =
+            vec![Entrant::untuned(LEAST_PLAIN_COST, DOUBT * PATIENCE).doubted(doubt(has_neck))];
+        kernels.extend(whitened_entrants(whitened, has_neck));
         Stage::Trying(Box::new(Trial::new(kernels, DRAW_COST, self.findings.effort())))
     }
 
@@ -348,7 +352,7 @@ impl LatentState {
             // Fitting leaves the effects at their mode, so nothing else may learn from the chain meanwhile.
             trial.extend_turn();
         } else if was_fitting && let Some(whitened) = &self.whitened {
-            let entrants = whitened_entrants(whitened, doubt(whitened, target));
+            let entrants = whitened_entrants(whitened, has_neck(whitened, target));
             for (index, entrant) in WHITENED.into_iter().zip(entrants) {
                 trial.replace(index, entrant);
             }
