@@ -241,7 +241,8 @@ impl fmt::Display for Warning {
                     out,
                     "In {:.0}% of the draws the length is {fault} of a Hilbert basis (`{name}` is \
                      above 1), so the fit is biased. Make them at least {strain:.1} times {remedy}. \
-                     `hilbert_process_within` does that if the prior of the length covers such values.",
+                     `hilbert_process_within` does that if the prior of the length covers such values. \
+                     In a formula, give `gp` a greater `margin` for the walls, or `k` for the waves.",
                     100.0 * share
                 )
             }

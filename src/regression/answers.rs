@@ -6,7 +6,7 @@ use super::likelihood::Likelihood;
 use super::rows::Rows;
 use super::source::Source;
 use crate::chain::Chain;
-use crate::model::{Expr, Factor, Sparse};
+use crate::model::{Builder, Expr, Factor, Sparse};
 use crate::table::{Column, Table};
 use crate::{Error, Result};
 
@@ -24,6 +24,11 @@ struct Sums {
     labels: Option<Vec<String>>,
 }
 
+/// Adding these labels an axis. Labelling the result itself would tie the parameters behind it to those labels.
+fn zeros<'m>(m: &'m Builder, labels: Factor<'m>) -> Expr<'m> {
+    m.data(vec![0.0; labels.count()]).labelled(labels)
+}
+
 impl Coding {
     /// The mean of the outcome in each new row, at each draw. For an ordinal or a categorical outcome it is the
     /// probability of each category, as in `grade[0,high]`.
@@ -39,7 +44,7 @@ impl Coding {
         self.replay(chain, rows, &name, &|likelihood| {
             let mut expected = likelihood.expected();
             if let Some(categories) = self.categories(&likelihood) {
-                expected = expected.labelled((rows.len(), categories));
+                expected += zeros(likelihood.m, categories);
             }
             likelihood.m.derived(&name, expected);
         })
@@ -177,15 +182,15 @@ impl Coding {
             Source::Levels(levels) => {
                 let at = |level: usize| rows.clone().with(name, levels[level].repeated(count));
                 let mut sums = Sums { rows: at(0), terms: Vec::new(), labels: Some(Vec::new()) };
-                for level in 1..levels.len() {
+                for (level, value) in levels.iter().enumerate().skip(1) {
                     sums.rows = sums.rows.followed_by(&at(level));
                     sums.terms.extend(changes(level - 1, &vec![1.0; count]));
-                    sums.labels.get_or_insert_default().push(levels[level].label());
+                    sums.labels.get_or_insert_default().push(value.label());
                 }
                 sums
             }
         };
-        self.sums(chain, name, sums)
+        self.simplified().sums(chain, name, sums)
     }
 
     fn categories<'m>(&self, likelihood: &Likelihood<'m>) -> Option<Factor<'m>> {
@@ -204,13 +209,15 @@ impl Coding {
             let levels = labels.as_ref().map(|labels| m.labels("compared_level", labels));
             let result: Expr = match (self.categories(&likelihood), levels) {
                 (None, None) => matrix.dot(expected).at(0),
-                (None, Some(levels)) => matrix.dot(expected).labelled(levels),
+                (None, Some(levels)) => matrix.dot(expected) + zeros(m, levels),
                 (Some(categories), levels) => {
                     let each = (0..categories.count()).map(|k| matrix.dot(expected.column(k)));
                     let all = m.stack(&Vec::from_iter(each)).transpose();
                     match levels {
-                        Some(levels) => all.labelled((levels, categories)),
-                        None => all.at(0).labelled(categories),
+                        Some(levels) => {
+                            all + zeros(m, levels).reshape((count, 1)) + zeros(m, categories)
+                        }
+                        None => all.at(0) + zeros(m, categories),
                     }
                 }
             };

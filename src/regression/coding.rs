@@ -88,6 +88,11 @@ impl Coding {
         coding
     }
 
+    /// A copy whose expected values depend on the predictors alone.
+    pub(super) fn simplified(&self) -> Self {
+        Self { response: self.response.simplified(), ..self.clone() }
+    }
+
     /// The columns that its predictors read.
     pub(super) fn needed(&self) -> BTreeSet<&str> {
         self.all_predictors().flat_map(Predictor::sources).collect()
@@ -172,11 +177,7 @@ impl Coding {
         // Where rows were left out, an outcome keeps the number that it has in the table.
         let are_numbered = is_fit && rows.origins.last() != Some(&(rows.len() - 1));
         let numbered = |x: Expr<'m>| {
-            if are_numbered {
-                (x + zeros).labelled(m.labels("table_row", &rows.origins))
-            } else {
-                x
-            }
+            if are_numbered { x + zeros.labelled(m.labels("table_row", &rows.origins)) } else { x }
         };
         let predictor = if self.family.base == Base::Categorical {
             let all = [zeros].into_iter().chain(columns).map(|column| numbered(column + zeros));

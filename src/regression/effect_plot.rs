@@ -105,7 +105,7 @@ impl EffectPlot<'_> {
         let count = second.as_ref().map_or(1, |second| second.levels.len());
 
         let shown = Vec::from_iter([name].into_iter().chain(self.by.as_deref()));
-        let coding = whole.edited(|predictor| {
+        let coding = whole.simplified().edited(|predictor| {
             predictor.drop_groups(&shown);
             predictor.drop_series(&shown);
         });
@@ -227,10 +227,7 @@ impl EffectPlot<'_> {
     fn outcomes(&self) -> Result<Vec<Option<(f64, f64)>>> {
         let data = &self.regression.data;
         let trials = data.coding.response.conditions(&data.rows)?.trials;
-        let scale = |row: usize| match &trials {
-            Some(trials) if !data.coding.response.has_fixed_trials() => trials[row],
-            _ => 1.0,
-        };
+        let scale = |row: usize| trials.as_ref().map_or(1.0, |trials| trials[row]);
         let each = data.observations.values.iter().zip(data.observations.sizes()).enumerate();
         Ok(each
             .map(|(row, (y, size))| Some((y.filter(|_| size > 0.0)? / scale(row), size)))

@@ -8,7 +8,13 @@ use super::formula::Node;
 use super::prior::Priors;
 use super::rows::Rows;
 use crate::Result;
+use crate::math::order::sorted_by;
 use crate::table::Column;
+
+/// A median is taken of up to so many rows.
+const MOST_SORTED: usize = 5000;
+/// For a normal distribution.
+const SDS_PER_MEDIAN_DISTANCE: f64 = 1.4826;
 
 pub(super) struct Learner<'a> {
     pub rows: &'a Rows,
@@ -46,10 +52,41 @@ impl Extent {
         Self { centre, spread: (squares / total).sqrt() }
     }
 
+    /// As [`of`](Self::of), but near the bulk of skewed values. Under a link that saturates, a few far values say
+    /// nothing of the slope, and must not narrow its prior. The values are finite.
+    pub fn of_bulk(values: &[f64], counts: &[f64]) -> Self {
+        let whole = Self::of(values, counts);
+        let step = values.len().div_ceil(MOST_SORTED);
+        let some = || values.iter().copied().zip(counts.iter().copied()).step_by(step);
+        let Some(middle) = median(some()) else { return whole };
+        let distances = some().map(|(value, count)| ((value - middle).abs(), count));
+        let Some(distance) = median(distances.filter(|pair| pair.0 > 0.0)) else { return whole };
+        let reach = SDS_PER_MEDIAN_DISTANCE * distance;
+        Self {
+            centre: whole.centre.clamp(middle - reach, middle + reach),
+            spread: whole.spread.min(reach),
+        }
+    }
+
     /// The root mean square.
     pub fn size(self) -> f64 {
         self.centre.hypot(self.spread)
     }
+}
+
+/// That of values with their counts. At a tie it is midway, so that it does not depend on their sign.
+fn median(pairs: impl Iterator<Item = (f64, f64)>) -> Option<f64> {
+    let sorted = sorted_by(pairs.filter(|pair| pair.1 > 0.0), |pair| pair.0);
+    let half = 0.5 * sorted.iter().map(|pair| pair.1).sum::<f64>();
+    let mut below = 0.0;
+    for (place, &(value, count)) in sorted.iter().enumerate() {
+        below += count;
+        if below >= half {
+            let next = sorted.get(place + 1).filter(|_| below == half);
+            return Some(next.map_or(value, |next| value.midpoint(next.0)));
+        }
+    }
+    None
 }
 
 /// The linear predictor that a term belongs to.

@@ -90,6 +90,13 @@ impl Regression {
         &self.data.coding
     }
 
+    /// The places in the table of the rows that have an outcome and were not left out. They are the observations
+    /// that cross-validation scores, and that [`Chain::leave_group_out`] needs the groups of.
+    pub fn observed_rows(&self) -> Vec<usize> {
+        let each = self.data.rows.origins.iter().zip(&self.data.observations.values);
+        each.filter(|(_, outcome)| outcome.is_some()).map(|(&row, _)| row).collect()
+    }
+
     /// As [`Coding::expected`]: the mean of the outcome in each new row, or the probability of each category.
     pub fn expected(&self, chain: &Chain, new: &Table) -> Result<Chain> {
         self.coding().expected(chain, new)

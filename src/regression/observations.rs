@@ -23,8 +23,8 @@ impl Observations {
         if let Some(count) = counts.iter().find(|&&count| count < 0.0) {
             return Err(Error::invalid("a count", count, "give whole numbers from 0"));
         }
-        if counts.iter().all(|&count| count == 0.0) {
-            return Err(Error::invalid("every count", 0, "give some rows a count"));
+        if self.sizes().iter().all(|&size| size == 0.0) {
+            return Err(Error::invalid("every count or weight", 0, "give some rows more"));
         }
         Ok(counts)
     }
@@ -69,11 +69,18 @@ impl Observations {
         if let Some(errors) = &conditions.standard_errors {
             noise = noise.max(Extent::of(errors, counts).size());
         }
-        // Censored values understate the spread.
+        // Censored and truncated values understate the spread.
         let is_exact = Vec::from_iter(
             (0..y.len()).map(|k| f64::from(!self.censoring[0][k] && !self.censoring[1][k])),
         );
-        let widening = Extent::of(&is_exact, counts).centre.max(0.1).recip().sqrt();
+        let mut widening = Extent::of(&is_exact, counts).centre.max(0.05).recip();
+        if conditions.bounds.is_some() {
+            widening *= 2.0;
+        }
+        // On the log scale a spread of 1 is already wide.
+        if family.link != Link::Identity || family.base == Base::LogNormal {
+            widening = widening.sqrt();
+        }
         noise = widening * or(noise, or(whole.centre.abs(), 1.0));
 
         // Half an event keeps the link of the mean finite.

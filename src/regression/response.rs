@@ -184,6 +184,16 @@ impl Response {
                     arguments.get(name).map(|node| Expression::learn(node, rows)).transpose()?;
             }
         }
+        let mut present = values.iter().flatten();
+        let is_constant = present
+            .next()
+            .is_some_and(|first| present.clone().count() > 0 && present.all(|y| y == first));
+        let is_continuous = !base.is_count() && base != Base::Bernoulli && !base.has_categories();
+        if is_constant && is_continuous && response.standard_errors.is_none() {
+            return Err(side.outcome.mistake(
+                "this is the same in every row, so it has no spread to fit: check the column",
+            ));
+        }
         let multiples = |name: &str| {
             let of_call = |call| Ok(Expression::learn_numbers(Arguments::only(call)?, rows)?.1);
             side.addition(name).map(of_call).transpose()
@@ -198,10 +208,10 @@ impl Response {
         Ok((response, observations))
     }
 
-    /// Whether the formula gives the trials as a number, which then holds for new rows too.
-    #[cfg(feature = "plot")]
-    pub fn has_fixed_trials(&self) -> bool {
-        self.trials.as_ref().is_some_and(|trials| trials.columns().is_empty())
+    /// The same for one trial, with no standard error, and only the bounds that are the same in all rows.
+    pub fn simplified(&self) -> Self {
+        let bounds = self.bounds.clone().map(|bound| bound.filter(|x| x.columns().is_empty()));
+        Self { trials: None, standard_errors: None, bounds, ..self.clone() }
     }
 
     /// The columns that new rows may have.
@@ -211,8 +221,11 @@ impl Response {
     }
 
     pub fn conditions(&self, rows: &Rows) -> Result<Conditions> {
-        let has_columns =
-            |x: &&Expression| x.columns().iter().all(|&name| rows.columns.contains_key(name));
+        // With only some of its columns, a part is an error when it is evaluated.
+        let has_columns = |x: &&Expression| {
+            let columns = x.columns();
+            columns.is_empty() || columns.iter().any(|&name| rows.columns.contains_key(name))
+        };
         let numbers = |x: &Option<Expression>| {
             x.as_ref().filter(has_columns).map(|x| x.numbers(rows)).transpose()
         };
@@ -224,11 +237,13 @@ impl Response {
             };
             bounds = Some([values(lower, f64::NEG_INFINITY)?, values(upper, f64::INFINITY)?]);
         }
-        Ok(Conditions {
-            trials: numbers(&self.trials)?,
-            standard_errors: numbers(&self.standard_errors)?,
-            bounds,
-        })
+        let trials = numbers(&self.trials)?;
+        if let (Some(trials), Some(expression)) = (&trials, &self.trials)
+            && let Some(row) = trials.iter().position(|n| *n < 0.0 || n.fract() != 0.0)
+        {
+            return Err(expression.fault(rows, row, trials[row], "give a whole number of trials"));
+        }
+        Ok(Conditions { trials, standard_errors: numbers(&self.standard_errors)?, bounds })
     }
 }
 

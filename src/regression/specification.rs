@@ -86,7 +86,14 @@ impl Specification {
             let (name, side) = parse_formula(formula)?;
             further.push((name, RightSide::new(side, &others)?));
         }
-        right.collect_names(&mut needed);
+        let mut on_right = Vec::new();
+        right.collect_names(&mut on_right);
+        if let [(outcome, _)] = outcomes[..]
+            && let Some((_, node)) = on_right.iter().find(|x| x.0 == outcome)
+        {
+            return Err(node.mistake("this is the outcome: leave it out of the predictors"));
+        }
+        needed.extend(on_right);
         for (_, side) in &further {
             side.collect_names(&mut needed);
         }
@@ -189,6 +196,9 @@ fn learn(
                 .node()
                 .mistake("the cutpoints are an ordinal model's intercept: keep it"));
         }
+        learner.notes.push(
+            "The prior of `cutpoint` holds where the predictors are at their centres.".into(),
+        );
         // Many categories need a longer scale.
         let spread = WIDTH * (response.categories.len() as f64).ln().max(1.0);
         let default =

@@ -83,6 +83,7 @@ fn gaps_leave_rows_out_or_are_predicted() {
         "{model}"
     );
     assert_recovers(&chain.posterior_predictive(&model).unwrap(), "y[3]", 3.0, 0.5);
+    assert_eq!(model.observed_rows(), [0, 2, 4, 5, 6]);
     assert!(chain.loo(&model).unwrap().to_string().contains("5 observations"));
 }
 
@@ -109,4 +110,29 @@ fn users_text_stays_text_in_a_plot() {
             "{label}"
         );
     }
+}
+
+#[test]
+fn labels_of_rows_and_categories_do_not_hinder_a_process() {
+    let table = mixed(30).column("z", (0..30).map(|k| if k == 3 { None } else { Some(k) }));
+    let model = regression("f ~ h + gp(z, k = 4)").on(&table).unwrap();
+    assert_eq!(model.observed_rows()[3], 4);
+    let prior = Chain::prior_predictive(&model, 10, 1).unwrap();
+    let row = Table::new().column("z", [5]).column("h", [true]);
+    assert_eq!(model.expected(&prior, &row).unwrap().names(), ["f[0,a]", "f[0,b]", "f[0,c]"]);
+    assert_eq!(model.marginal_effect(&prior, "h").unwrap().names()[1], "h[TRUE,b]");
+}
+
+#[test]
+fn trials_come_from_the_new_rows_and_a_marginal_effect_is_for_one() {
+    let table = Table::new().column("x", [0, 1, 2]).column("k", [2, 5, 8]).column("n", [10; 3]);
+    let [(fixed, of_fixed), (paired, of_paired)] =
+        ["k | trials(10) ~ x", "cbind(k, n - k) ~ x"].map(|x| fit(regression(x), &table));
+    let effects = [fixed.marginal_effect(&of_fixed, "x"), paired.marginal_effect(&of_paired, "x")]
+        .map(Result::unwrap);
+    assert_same_mean((&effects[0], "x"), (&effects[1], "x"));
+    let row = Table::new().column("x", [1]);
+    assert_recovers(&paired.expected(&of_paired, &row).unwrap(), "k[0]", 0.5, 0.15);
+    let error = paired.expected(&of_paired, &row.column("n", [10])).unwrap_err();
+    assert!(error.to_string().contains("add the column `k`"), "{error}");
 }

@@ -230,7 +230,7 @@ fn known_standard_errors_give_the_eight_schools() {
         fit(formula.prior("Intercept", "normal(0, 5)").prior("sd", "cauchy(0, 5)"), &table);
     let by_hand = Model::build(|m| {
         let (mu, tau) = (m.param("mu", normal(0.0, 5.0)), m.param("tau", half_cauchy(5.0)));
-        m.observe("y", &y, normal(m.params("theta", 8, normal(mu, tau)), &se));
+        m.observe("y", y, normal(m.params("theta", 8, normal(mu, tau)), se));
     });
     let reference = sample(&by_hand.unwrap()).seed(2).run().unwrap();
     assert_same_mean((&chain, "b[Intercept]"), (&reference, "mu"));

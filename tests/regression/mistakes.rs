@@ -38,6 +38,8 @@ fn each_mistake_in_a_formula_has_its_place() {
         ("y | wieghts(x) ~ z", "wieghts(x)", "`weights`"),
         ("y | cens(f) ~ z", "cens(f)", "'left'"),
         ("log(y - 2) ~ x", "log(y - 2)", "is NaN"),
+        ("y ~ x + log(y)", "y", "is the outcome"),
+        ("I(0 * y) ~ x", "I(0 * y)", "no spread"),
         ("y ~ `x", "`", "never closed"),
         ("y ~ x$z", "$", "backticks"),
         ("y ~ I(0 * x)", "I(0 * x)", "in every row"),

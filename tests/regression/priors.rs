@@ -148,3 +148,50 @@ fn shrinkage_priors_find_the_few_coefficients_that_matter() {
         assert!(errors(&chain) < 0.5 * errors(&plain), "{prior}");
     }
 }
+
+/// Vague priors by name must change a coefficient by less than its sd.
+fn assert_weak(formula: ergodic::regression::Specification, table: &Table, name: &str) {
+    let (_, default) = fit(formula.clone(), table);
+    let (_, vague) =
+        fit(formula.prior("b", "normal(0, 1000)").prior("b[Intercept]", "normal(0, 1000)"), table);
+    let (shift, sd) = (default.eap()[name] - vague.eap()[name], vague.sd()[name]);
+    assert!(shift.abs() < sd, "{name} has moved by {shift}, with an sd of {sd}");
+}
+
+#[test]
+fn a_few_far_doses_do_not_narrow_the_prior() {
+    let table = Table::new()
+        .column("dose", [0, 1, 2, 5, 10, 100, 1000])
+        .column("dead", [4, 6, 7, 10, 19, 20, 20]);
+    assert_weak(regression("dead | trials(20) ~ dose"), &table, "b[dose]");
+}
+
+#[test]
+fn a_slope_within_many_levels_is_not_shrunk() {
+    let rng = &mut generator(3);
+    let [between, within, noise] = [30, 300, 300].map(|count| normals(count, rng));
+    let table = Table::new()
+        .column("x", (0..300).map(|k| 100.0 * between[k % 30] + within[k]))
+        .column("f", (0..300).map(|k| format!("f{}", k % 30)))
+        .column("y", (0..300).map(|k| within[k] + noise[k]));
+    assert_weak(regression("y ~ x + f"), &table, "b[x]");
+}
+
+#[test]
+fn heavy_censoring_widens_the_priors() {
+    let rng = &mut generator(4);
+    let [x, noise] = [(); 2].map(|()| normals(400, rng));
+    let y = Vec::from_iter(x.iter().zip(noise).map(|(x, z)| 115.0 + 20.0 * x + 20.0 * z));
+    let table = Table::new()
+        .column("x", x)
+        .column("y", y.iter().map(|y| y.min(70.0)))
+        .column("above", y.iter().map(|&y| y > 70.0));
+    assert_weak(regression("y | cens(above) ~ x"), &table, "b[Intercept]");
+}
+
+#[test]
+fn raw_powers_that_rounding_confounds_are_refused() {
+    let table = mixed(63).column("year", (0..63).map(|k| 2000 + k % 21));
+    let error = regression("y ~ year + I(year^2) + I(year^3)").on(&table).unwrap_err();
+    assert!(error.to_string().contains("poly(x, degree)"), "{error}");
+}

@@ -240,7 +240,8 @@ fn a_monotonic_effect_finds_its_steps() {
 fn check_series(term: &str, times: &[f64], new: &[f64], kernel: impl Fn(f64, f64) -> f64) {
     let y = Vec::from_iter(times.iter().map(|t| (0.7 * t).sin()));
     let table = Table::new().column("t", times).column("y", &y).column("se", vec![0.3; y.len()]);
-    let mut formula = regression(&format!("y | se(se) ~ 0 + {term}(t)"))
+    let mut formula = regression(&format!("y | se(se) ~ {term}(t)"))
+        .prior("Intercept", "normal(0, 0.000001)")
         .prior(&format!("sd_{term}_t"), "uniform(0.99999, 1.00001)");
     if term == "ar" {
         formula = formula.prior("ar", "uniform(0.59999, 0.60001)");
@@ -307,4 +308,24 @@ fn an_autoregression_within_groups_finds_a_negative_correlation() {
     let (_, chain) = fit(regression("y ~ ar(year, gr = g)"), &table);
     assert_recovers(&chain, "cor_ar_year", -0.6, 0.12);
     assert_recovers(&chain, "sd_ar_year", 1.0, 0.15);
+}
+
+#[test]
+fn each_group_walks_from_its_own_level() {
+    let rng = &mut generator(13);
+    let (mut y, mut last) = (Vec::new(), 0.0);
+    for (k, z) in normals(200, rng).into_iter().enumerate() {
+        last = if k % 20 == 0 { 10.0 * z } else { last + 0.3 * z };
+        y.push(last);
+    }
+    let table = Table::new()
+        .column("y", y)
+        .column("t", (0..200).map(|k| k % 20))
+        .column("g", (0..200).map(|k| k / 20));
+    assert_recovers(
+        &fit(regression("y | se(0.05) ~ rw(t, gr = g)"), &table).1,
+        "sd_rw_t",
+        0.3,
+        0.03,
+    );
 }

@@ -9,7 +9,7 @@ use super::design::{Design, Monomial};
 use super::variable::Variable;
 use crate::Result;
 use crate::math::digits::rounded;
-use crate::regression::learner::Learner;
+use crate::regression::learner::{Extent, Learner};
 
 /// A sum of multiples of columns.
 type Combination = BTreeMap<usize, f64>;
@@ -104,7 +104,7 @@ impl Design {
             if changed().any(|column| is_pinned[column]) {
                 continue;
             }
-            let extent = learner.extent(&expression.numbers(learner.rows)?);
+            let extent = Extent::of_bulk(&expression.numbers(learner.rows)?, &learner.counts);
             means.push((place, extent.centre));
             if notes_all || changed().any(|column| !columns.monomials[column].is_empty()) {
                 notes.push(format!(

@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::design::{Design, Entries, INTERCEPT, dense};
+use super::columns::{Spreads, WIDEST_DENSE, dense_columns};
+use super::design::{Design, INTERCEPT, dense};
 use super::shrinkage::Shrinkage;
 use crate::Result;
 use crate::error::list;
-use crate::math::matrix::Matrix;
 use crate::model::{Builder, Expr, Sparse};
 use crate::regression::formula::{Node, Terms};
 use crate::regression::learner::{Extent, Learner, Owner};
@@ -15,12 +15,6 @@ use crate::regression::rows::Rows;
 
 /// A default prior lets one standard deviation of a column move the predictor by so many of its own.
 pub(in crate::regression) const WIDTH: f64 = 2.5;
-/// A term that is spread over more columns is picked row by row, and never written out.
-const WIDEST_DENSE: usize = 12;
-/// The most columns that are checked for collinearity, which costs their cube.
-const MOST_COMPARED: usize = 1000;
-/// A column with less than this share of its variance left by the others is collinear with them.
-const COLLINEAR: f64 = 1e-11;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(in crate::regression) struct Coefficients {
@@ -33,50 +27,6 @@ pub(in crate::regression) struct Coefficients {
     columns: Vec<usize>,
     priors: Vec<Prior>,
     shrinkage: Option<Shrinkage>,
-}
-
-/// The mean and the standard deviation of each column.
-fn extents(sets: &[Entries], width: usize, counts: &[f64]) -> Vec<Extent> {
-    let total: f64 = counts.iter().sum();
-    let mut means = vec![0.0; width];
-    let mut zeros = vec![total; width];
-    for (row, column, value) in sets.iter().flat_map(Entries::each) {
-        means[column] += counts[row] * value / total;
-        zeros[column] -= counts[row];
-    }
-    let mut squares =
-        Vec::from_iter(means.iter().zip(zeros).map(|(mean, zeros)| zeros * mean * mean));
-    for (row, column, value) in sets.iter().flat_map(Entries::each) {
-        squares[column] += counts[row] * (value - means[column]).powi(2);
-    }
-    let each = means.into_iter().zip(squares);
-    let extent = |(centre, squares): (f64, f64)| {
-        // Rounding in the mean must not give a constant column a spread.
-        let spread = (squares / total).sqrt();
-        Extent { centre, spread: if spread > 1e-11 * centre.abs() { spread } else { 0.0 } }
-    };
-    each.map(extent).collect()
-}
-
-/// The ascending columns of the terms that are written out, without the intercept.
-fn dense_columns(sets: &[Entries], design: &Design) -> Vec<usize> {
-    let mut is_dense = vec![false; design.width()];
-    for (_, column, _) in
-        sets.iter().filter(|set| set.width <= WIDEST_DENSE).flat_map(Entries::each)
-    {
-        is_dense[column] = true;
-    }
-    (usize::from(design.has_intercept())..design.width()).filter(|&k| is_dense[k]).collect()
-}
-
-/// For each column of a matrix, the share of its sum of squares that the others leave unexplained.
-fn unexplained(matrix: &Matrix) -> Option<Vec<f64>> {
-    let (_, mut correlations) = matrix.gram().correlations();
-    for k in 0..matrix.columns {
-        correlations.entries[k * (matrix.columns + 1)] += 0.01 * COLLINEAR;
-    }
-    let inverse = correlations.solve(Matrix::identity(matrix.columns))?;
-    Some(inverse.diagonal().into_iter().map(f64::recip).collect())
 }
 
 impl Coefficients {
@@ -113,10 +63,11 @@ impl Coefficients {
                 .push(format!("The default priors of `{name}` hold at {}.", list(origins)));
         }
 
-        let sets = design.entries(learner.rows)?;
-        let extents = extents(&sets, design.width(), &learner.counts);
+        let spreads = Spreads::of(&design, learner)?;
+        let is_set = is_at_means && learner.priors.find(&selectors[0]).is_some();
+        let centres = if is_set { &spreads.whole } else { &spreads.bulk };
         let means =
-            Vec::from_iter(extents.iter().map(|x| if is_at_means { x.centre } else { 0.0 }));
+            Vec::from_iter(centres.iter().map(|x| if is_at_means { x.centre } else { 0.0 }));
         let mut learnt = Self {
             name,
             design,
@@ -129,7 +80,7 @@ impl Coefficients {
         if is_at_means {
             learnt.means[0] = 0.0;
         }
-        let defaults = learnt.default_priors(&sets, &extents, owner.extent, learner)?;
+        let defaults = learnt.default_priors(&spreads, &is_pinned, owner.extent, at, learner)?;
         let mut shrunk = Vec::new();
         for (column, (selectors, default)) in selectors.into_iter().zip(defaults).enumerate() {
             let is_intercept = column == 0 && learnt.design.has_intercept();
@@ -139,7 +90,7 @@ impl Coefficients {
             let domain = if is_intercept { Domain::REAL } else { Domain::Coefficients };
             let prior = learner.priors.choose(selectors, domain, default)?;
             if prior.is_shrinkage() {
-                shrunk.push((column, extents[column].spread, prior));
+                shrunk.push((column, spreads.whole[column].spread, prior));
             } else {
                 learnt.columns.push(column);
                 learnt.priors.push(prior);
@@ -152,39 +103,40 @@ impl Coefficients {
     /// A column that the others nearly explain, as a year does its square, needs a wider prior by as much.
     fn default_priors(
         &self,
-        sets: &[Entries],
-        extents: &[Extent],
+        spreads: &Spreads,
+        is_pinned: &[bool],
         predictor: Extent,
+        at: &Node,
         learner: &mut Learner,
     ) -> Result<Vec<Prior>> {
         let has_intercept = self.design.has_intercept();
-        let mut sizes =
-            Vec::from_iter(extents.iter().map(|x| if has_intercept { x.spread } else { x.size() }));
+        let mut sizes = Vec::from_iter(
+            spreads.bulk.iter().map(|x| if has_intercept { x.spread } else { x.size() }),
+        );
         if has_intercept {
             sizes[0] = 1.0;
         }
-        let mut compared = dense_columns(sets, &self.design);
-        compared.retain(|&column| sizes[column] > 0.0);
-        let mut undetermined = Vec::from_iter((0..sizes.len()).filter(|&k| sizes[k] == 0.0));
-        let observations: f64 = learner.counts.iter().sum();
-        if (2..=MOST_COMPARED).contains(&compared.len())
-            && observations > 2.0 * compared.len() as f64
-        {
-            let mut matrix = dense(sets, &compared, learner.rows.len())?;
-            for (row, count) in matrix.rows_mut().zip(&learner.counts) {
-                for (value, &column) in row.iter_mut().zip(&compared) {
-                    let centre = if has_intercept { extents[column].centre } else { 0.0 };
-                    *value = count.sqrt() * (*value - centre) / sizes[column];
-                }
+        let mut undetermined = Vec::new();
+        for (column, monomial) in self.design.monomials().iter().enumerate() {
+            let share = spreads.unexplained.as_ref().map_or(1.0, |shares| shares[column]);
+            let is_numeric = monomial.iter().all(|part| !self.design.variables[part.0].is_factor());
+            if share == 0.0 && is_numeric && !is_pinned[column] {
+                return Err(at.mistake(format!(
+                    "`{}` is collinear with other terms, to within rounding: leave one out, write powers with `poly(x, degree)`, or set a prior on `{}`",
+                    self.design.labels()[column], self.name
+                )));
             }
-            let shares = unexplained(&matrix).unwrap_or_else(|| vec![0.0; compared.len()]);
-            for (&column, share) in compared.iter().zip(shares) {
-                if share > COLLINEAR {
-                    sizes[column] *= share.sqrt();
-                } else {
-                    undetermined.push(column);
-                }
+            if share == 0.0 || sizes[column] == 0.0 {
+                undetermined.push(column);
+            } else {
+                sizes[column] *= share.sqrt();
             }
+        }
+        if spreads.unexplained.is_none() && is_pinned.contains(&false) {
+            learner.notes.push(format!(
+                "`{}` has too many columns for its default priors to allow for collinearity.",
+                self.name
+            ));
         }
         if !undetermined.is_empty() {
             let labels = self.design.labels();

@@ -10,7 +10,7 @@ use crate::math::matrix::Matrix;
 use crate::model::distribution::{lkj_cholesky, multivariate_normal_cholesky, normal};
 use crate::model::{Builder, Expr, Factor};
 use crate::regression::formula::{Form, Node, Operator, Terms};
-use crate::regression::learner::{Learner, Owner};
+use crate::regression::learner::{Extent, Learner, Owner};
 use crate::regression::prior::{Domain, Kind, Prior, declare_vector};
 use crate::regression::rows::Rows;
 
@@ -101,7 +101,7 @@ impl Group {
             Vec::from_iter(self.labels().iter().map(|x| owner.selectors("sd", &part, Some(x))));
         let of_correlations = owner.selectors("cor", &part, None);
         // Only a full covariance keeps its form when a variable is shifted.
-        if self.concentration.is_some() && learner.priors.find(&of_correlations).is_none() {
+        if self.concentration.is_some() {
             let is_pinned = Vec::from_iter(of_sds.iter().map(|x| learner.priors.find(x).is_some()));
             let origins = self.designs[0].centre(&is_pinned, true, learner)?;
             if self.is_centred() {
@@ -113,7 +113,10 @@ impl Group {
             }
         }
         for (selectors, column) in of_sds.into_iter().zip(self.columns(learner.rows)?) {
-            let size = learner.extent(&column).size();
+            let extent = Extent::of_bulk(&column, &learner.counts);
+            // A correlated intercept can make up for a column's centre.
+            let has_level = self.concentration.is_some() && self.designs[0].has_intercept();
+            let size = if has_level && extent.spread > 0.0 { extent.spread } else { extent.size() };
             let default = Prior::of_sd(owner.extent.spread / if size > 0.0 { size } else { 1.0 });
             self.sds.push(learner.priors.choose(selectors, Domain::POSITIVE, default)?);
         }

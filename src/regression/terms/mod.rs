@@ -2,6 +2,7 @@
 
 mod centring;
 mod coefficients;
+mod columns;
 mod design;
 mod grouping;
 mod groups;
@@ -160,7 +161,9 @@ impl Predictor {
                 .map(|x| Process::learn(x, owner, learner))
                 .collect::<Result<_>>()?,
             groups: Group::learn_all(&of_groups, owner, learner)?,
-            series: of_series.map(|x| Series::learn(x, owner, learner)).collect::<Result<_>>()?,
+            series: of_series
+                .map(|x| Series::learn(x, owner, side.has_intercept(), learner))
+                .collect::<Result<_>>()?,
         };
         for factor in predictor.smooths.iter().filter_map(Smooth::factor) {
             let mut others = predictor
@@ -171,6 +174,13 @@ impl Predictor {
                 let name = &factor.label;
                 learner.notes.push(format!("Each curve by `{name}` has a mean of 0. To let their levels differ, add `{name}`."));
             }
+        }
+        let has_own_slope =
+            |name: &str| predictor.smooths.iter().any(|smooth| smooth.has_input(name));
+        if let Some(name) =
+            predictor.coefficients.design.labels().iter().find(|name| has_own_slope(name))
+        {
+            learner.notes.push(format!("A smooth of `{name}` has its own slope, so the data do not fix the coefficient of `{name}`."));
         }
         Ok(predictor)
     }

@@ -52,7 +52,7 @@ impl Monotonic {
         // A prior that shrinks the coefficients together is not for this one.
         selectors.retain(|x| {
             x.ends_with(&part)
-                || !learner.priors.find(&[x.clone()]).is_some_and(Prior::is_shrinkage)
+                || !learner.priors.find(std::slice::from_ref(x)).is_some_and(Prior::is_shrinkage)
         });
         let default = Prior::new(Kind::Normal, [0.0, WIDTH * owner.extent.spread / spread]);
         let slope = learner.priors.choose(selectors, Domain::REAL, default)?;

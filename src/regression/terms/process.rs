@@ -14,8 +14,8 @@ use crate::regression::rows::Rows;
 
 /// The defaults for one input and for two. Lengths are in units of an input's range.
 const DEFAULTS: [Defaults; 2] = [
-    Defaults { length: 0.2, log_sd: 0.6, margin: 1.0, waves: 60, most_waves: 2000 },
-    Defaults { length: 0.3, log_sd: 0.4, margin: 0.8, waves: 16, most_waves: 50 },
+    Defaults { length: 0.2, log_sd: 0.6, margin: 1.5, waves: 60, most_waves: 2000 },
+    Defaults { length: 0.3, log_sd: 0.4, margin: 1.0, waves: 17, most_waves: 50 },
 ];
 
 struct Defaults {

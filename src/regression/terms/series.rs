@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
+use super::coefficients::WIDTH;
 use super::markov::markov;
 use crate::Result;
 use crate::math::digits::rounded;
@@ -18,8 +19,8 @@ use crate::regression::levels::{distinct_numbers, labels};
 use crate::regression::prior::{Domain, Kind, Prior};
 use crate::regression::rows::Rows;
 
-/// A gap within this of a whole number of units counts as that.
-const ROUNDING: f64 = 1e-6;
+/// A gap within this of a whole number of units counts as that, as a month of any length does.
+const ROUNDING: f64 = 0.15;
 
 /// The ascending times of each group.
 type Times = BTreeMap<String, Vec<f64>>;
@@ -37,6 +38,8 @@ pub(in crate::regression) struct Series {
     sd: Prior,
     /// `None` for a walk.
     correlation: Option<Prior>,
+    /// The sd of a walk's first value, if no intercept can stand for that. Otherwise it is that of a step.
+    start: Option<f64>,
 }
 
 /// A point that is to be drawn, and what is known on either side of it. A gap of 0 means that nothing is.
@@ -80,7 +83,12 @@ fn place(times: &[f64], time: f64) -> Result<usize, usize> {
 }
 
 impl Series {
-    pub fn learn(call: &Node, owner: &Owner, learner: &mut Learner) -> Result<Self> {
+    pub fn learn(
+        call: &Node,
+        owner: &Owner,
+        has_intercept: bool,
+        learner: &mut Learner,
+    ) -> Result<Self> {
         let arguments = Arguments::of(call, 1..=1, &["gr"])?;
         let (time, _) = learner.varying_numbers(arguments.inputs[0])?;
         learner.stepped.extend(time.columns().into_iter().map(String::from));
@@ -105,13 +113,36 @@ impl Series {
             Prior::of_sd(owner.extent.spread),
         )?;
         let suffix = format!("{}{part}", owner.suffix);
-        let mut series =
-            Self { suffix, time, group, times, unit, is_regular, sd, correlation: None };
+        let mut series = Self {
+            suffix,
+            time,
+            group,
+            times,
+            unit,
+            is_regular,
+            sd,
+            correlation: None,
+            start: None,
+        };
         if kind == "ar" {
             let default = Prior::new(Kind::Uniform, [series.least_correlation(), 1.0]);
             let domain = Domain::Between(series.least_correlation(), 1.0);
             let selectors = owner.term_selectors("cor", &part, None, "ar");
             series.correlation = Some(learner.priors.choose(selectors, domain, default)?);
+            if !is_regular {
+                learner
+                    .notes
+                    .push(format!("The times are uneven, so `cor{}` is above 0.", series.suffix));
+            }
+        } else if !has_intercept || series.group.is_some() {
+            let start =
+                WIDTH * if has_intercept { owner.extent.spread } else { owner.extent.size() };
+            learner.notes.push(format!(
+                "`r{}` starts from normal(0, {}).",
+                series.suffix,
+                rounded(start, start)
+            ));
+            series.start = Some(start);
         }
         let step = if kind == "ar" { "cor" } else { "sd" };
         let (name, gap) = (&series.time.label, rounded(unit, unit));
@@ -142,7 +173,8 @@ impl Series {
             .correlation
             .as_ref()
             .map(|prior| m.param(&correlation, prior.distribution(domain)));
-        let dynamics = Dynamics { m, sd, correlation, is_regular: self.is_regular };
+        let first = self.start.map_or_else(|| m.data(1.0), |start| (start / sd).square());
+        let dynamics = Dynamics { m, sd, first, correlation, is_regular: self.is_regular };
 
         let label = |group: &str, time: f64| {
             if self.group.is_some() { format!("{group}:{time}") } else { time.to_string() }
@@ -242,19 +274,21 @@ fn points_of(
 struct Dynamics<'m> {
     m: &'m Builder,
     sd: Expr<'m>,
+    /// The variance of a first value, over `sd`².
+    first: Expr<'m>,
     correlation: Option<Expr<'m>>,
     is_regular: bool,
 }
 
 impl<'m> Dynamics<'m> {
     /// The share of a value that is left after each gap, and the variance that is added, over `sd`². With no gap
-    /// they are 0 and 1, which starts a series.
+    /// they are those that start a series.
     fn transitions(&self, gaps: &[f64]) -> [Expr<'m>; 2] {
         let m = self.m;
         let mut distinct = distinct_numbers(gaps);
         distinct.retain(|&gap| gap > 0.0);
         if distinct.is_empty() {
-            return [0.0, 1.0].map(|value| m.data(vec![value; gaps.len()]));
+            return [m.data(0.0), self.first].map(|value| value + vec![0.0; gaps.len()]);
         }
         let (shares, variances) = match self.correlation {
             None => (m.data(vec![1.0; distinct.len()]), m.data(&distinct)),
@@ -271,8 +305,8 @@ impl<'m> Dynamics<'m> {
         };
         let picks =
             Vec::from_iter(gaps.iter().map(|&gap| place(&distinct, gap).map_or(0, |k| k + 1)));
-        [(0.0, shares), (1.0, variances)]
-            .map(|(first, rest)| m.concat(&[m.data([first]), rest]).gather(&picks))
+        [(m.data(0.0), shares), (self.first, variances)]
+            .map(|(first, rest)| m.concat(&[first, rest]).gather(&picks))
     }
 
     /// The distribution of some points, given the `fitted` values beside them.

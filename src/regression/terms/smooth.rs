@@ -112,6 +112,10 @@ impl Smooth {
         Ok(Self { suffix, inputs, knots, by, curves, straight, slope, sds })
     }
 
+    pub fn has_input(&self, label: &str) -> bool {
+        self.inputs.iter().any(|input| input.0.label == label) && !matches!(self.by, By::Number(..))
+    }
+
     /// The factor that it has a curve for each level of.
     pub fn factor(&self) -> Option<&Expression> {
         if let By::Factor(categories) = &self.by { Some(&categories.expression) } else { None }

@@ -15,7 +15,7 @@ const HIGHEST_DEGREE: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Variable {
-    /// The design holds it less its `origin`, which is 0 or its mean.
+    /// The design holds it less its `origin`, which is 0 or its centre.
     Number {
         expression: Expression,
         origin: f64,
