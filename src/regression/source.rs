@@ -41,6 +41,7 @@ impl Source {
     }
 
     /// Its mean, or its reference level.
+    #[cfg(feature = "plot")]
     pub fn typical(&self) -> Level {
         match self {
             Self::Levels(levels) => levels[0].clone(),

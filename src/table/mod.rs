@@ -84,6 +84,7 @@ impl Table {
     }
 
     /// Adds or replaces a column.
+    #[cfg(any(test, feature = "csv"))]
     pub(crate) fn with(self, name: &str, column: Column) -> Self {
         self.put(NamedColumn { name: name.to_owned(), values: column, inexact: None })
     }
