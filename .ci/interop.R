@@ -21,8 +21,9 @@ checks <- list(
     agree_by_posterior(posterior::as_draws_df(read.csv(file.path(folder, "draws.csv"))), results)
   },
   cmdstanr = function(folder, results) {
-    # It rightly warns that a run without trajectories has no energy.
-    quietly <- if (basename(folder) == "slice") suppressWarnings else identity
+    # It rightly warns that a run without trajectories, or with mixed kernels, has no energy.
+    has_energy <- length(results$e_bfmi) > 0 && !anyNA(results$e_bfmi)
+    quietly <- if (has_energy) identity else suppressWarnings
     fit <- quietly(suppressMessages(cmdstanr::as_cmdstan_fit(stan_files(folder))))
     agree_by_posterior(fit$draws(), results)
     stopifnot(sum(fit$sampler_diagnostics()[, , "divergent__"]) == results$divergences)

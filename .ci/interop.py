@@ -62,8 +62,12 @@ def check_arviz():
         if run.is_hamiltonian:
             assert fit.sample_stats["diverging"].dtype == bool
             assert fit.sample_stats["diverging"].sum() == run.results["divergences"]
-            assert_allclose(np.ravel(az.bfmi(fit)["energy"]), run.results["e_bfmi"], rtol=2 / run.draws)
-            az.plot_energy(fit)
+            # A run that mixes kernels has no energy, and both sides must then say so. `hmc` always has one.
+            ours = np.array(run.results["e_bfmi"], dtype=float)
+            assert_allclose(np.ravel(az.bfmi(fit)["energy"]), ours, rtol=2 / run.draws)
+            if run.folder.name == "hmc" or np.isfinite(ours).all():
+                assert np.isfinite(ours).all()
+                az.plot_energy(fit)
 
 
 def check_arviz_with_model():
