@@ -40,8 +40,9 @@ use self::observations::Observations;
 use self::rows::Rows;
 use crate::Result;
 use crate::chain::Chain;
-use crate::density::{Evaluation, LogDensity, Parameters, Prior, Schema, Structure, Transform};
+use crate::density::{Evaluation, LogDensity, Parameters, Transform};
 use crate::model::Model;
+use crate::run::wrapper::{forward_density, forward_evaluations};
 use crate::table::Table;
 
 /// Begins a regression with its formula. [`on`](Specification::on) then gives it data.
@@ -66,7 +67,7 @@ pub fn regression(formula: &str) -> Specification {
 /// It prints its family, its rows and every prior. `{:#}` prints a long list of priors whole.
 #[derive(Clone, Debug)]
 pub struct Regression {
-    model: Model,
+    density: Model,
     data: Arc<Data>,
 }
 
@@ -138,7 +139,7 @@ impl Deref for Regression {
     type Target = Model;
 
     fn deref(&self) -> &Model {
-        &self.model
+        &self.density
     }
 }
 
@@ -150,55 +151,9 @@ impl fmt::Display for Regression {
 
 impl LogDensity for Regression {
     fn parameters(&self) -> &Parameters {
-        self.model.parameters()
+        self.density.parameters()
     }
 
-    fn log_density(&mut self, values: &[f64]) -> Evaluation {
-        self.model.log_density(values)
-    }
-
-    fn log_density_with_gradient(
-        &mut self,
-        values: &[f64],
-        gradient: &mut [f64],
-    ) -> Evaluation<Option<f64>> {
-        self.model.log_density_with_gradient(values, gradient)
-    }
-
-    fn block_log_density(
-        &mut self,
-        block: &[usize],
-        values: &[f64],
-        gradient: Option<&mut [f64]>,
-    ) -> Evaluation<Option<f64>> {
-        self.model.block_log_density(block, values, gradient)
-    }
-
-    fn transform(&mut self) -> Option<&mut dyn Transform> {
-        self.model.transform()
-    }
-
-    fn prior(&mut self) -> Option<&mut dyn Prior> {
-        self.model.prior()
-    }
-
-    fn structure(&mut self) -> Option<Structure<'_>> {
-        self.model.structure()
-    }
-
-    fn derived_names(&self) -> Vec<String> {
-        self.model.derived_names()
-    }
-
-    fn derived(&self) -> Schema {
-        self.model.derived()
-    }
-
-    fn derive(&mut self, values: &[f64], derived: &mut [f64]) {
-        self.model.derive(values, derived);
-    }
-
-    fn explain(&mut self, values: &[f64]) -> Option<String> {
-        self.model.explain(values)
-    }
+    forward_evaluations!();
+    forward_density!();
 }

@@ -116,7 +116,7 @@ impl Specification {
         let model = coding.fit(&rows, &observations)?;
         let description = Description::new(self, &coding, &observations, table.rows(), learner);
         let data = Data { coding, description, rows, observations };
-        Ok(Regression { model, data: Arc::new(data) })
+        Ok(Regression { density: model, data: Arc::new(data) })
     }
 
     /// It is stored in chains, so what goes into it must never change. It has 48 bits, which a file's digits keep.

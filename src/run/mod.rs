@@ -39,7 +39,7 @@ mod threaded;
 mod warm_start;
 mod watch;
 mod worker;
-mod wrapper;
+pub(crate) mod wrapper;
 
 #[cfg(feature = "mpi")]
 pub use self::cluster::{Cluster, Pooled, Sharded};

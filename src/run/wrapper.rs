@@ -32,7 +32,7 @@ macro_rules! forward_density {
         }
     };
 }
-pub(super) use forward_density;
+pub(crate) use forward_density;
 
 /// The methods that evaluate, for a wrapper that changes no value.
 macro_rules! forward_evaluations {
@@ -63,4 +63,4 @@ macro_rules! forward_evaluations {
         }
     };
 }
-pub(super) use forward_evaluations;
+pub(crate) use forward_evaluations;
