@@ -73,7 +73,9 @@ pub(crate) struct Learner {
     stage: Stage,
     /// A window of the search also ends once it has as many points as it may have transitions.
     schedule: Schedule,
-    window: Window,
+    /// The points to fit the metric to, if it is learnt.
+    window: Option<Window>,
+    window_points: f64,
     window_transitions: f64,
     tuner: StepTuner,
     /// The factor by which a window must be longer than usual to end learning.
@@ -83,7 +85,7 @@ pub(crate) struct Learner {
 }
 
 impl Learner {
-    pub fn new(dimension: usize) -> Self {
+    pub fn new(dimension: usize, metric: &Metric) -> Self {
         let capacity = if dimension <= LARGEST_DENSE {
             (4 * FAIR_POINTS).max(6 * dimension)
         } else {
@@ -94,7 +96,8 @@ impl Learner {
             steps: 1.0,
             stage: Stage::Search,
             schedule: Schedule::default(),
-            window: Window::new(2 * dimension, capacity),
+            window: metric.is_learnt().then(|| Window::new(2 * dimension, capacity)),
+            window_points: 0.0,
             window_transitions: 0.0,
             tuner: StepTuner::default(),
             effort: 1,
@@ -152,7 +155,10 @@ impl Learner {
     /// Takes a point of a trajectory, whose energy is this far above the start's.
     pub fn observe(&mut self, phase: &Phase, dimension: usize, energy_error: f64) {
         if self.stage != Stage::Finish && energy_error < LARGEST_ENERGY_ERROR {
-            self.window.offer(&[&phase.position[..dimension], &phase.score[..dimension]]);
+            if let Some(window) = &mut self.window {
+                window.offer(&[&phase.position[..dimension], &phase.score[..dimension]]);
+            }
+            self.window_points += 1.0;
             self.round.points += 1;
             self.round.misfit += phase.misfit();
         }
@@ -232,14 +238,14 @@ impl Learner {
         if done >= self.schedule.room || self.stage == Stage::Finish {
             self.stage = Stage::Finish;
             self.schedule.open(done, LAST_WINDOW);
-            self.window.release();
+            self.window = None;
         }
         Ok(())
     }
 
     /// Whether the window that has just ended, with this Fisher divergence and this change of the metric, can be the last.
     fn has_settled(&self, divergence: f64, change: f64, dimension: usize) -> bool {
-        if divergence < NORMAL && self.window.len() >= FAIR_POINTS {
+        if divergence < NORMAL && self.window_points >= FAIR_POINTS as f64 {
             return true;
         }
         let shortest =
@@ -248,7 +254,10 @@ impl Learner {
     }
 
     fn forget_points(&mut self, share: f64) {
-        self.window.drop_oldest(share);
+        if let Some(window) = &mut self.window {
+            window.drop_oldest(share);
+        }
+        self.window_points *= 1.0 - share;
         self.window_transitions *= 1.0 - share;
     }
 
@@ -260,13 +269,14 @@ impl Learner {
         target: &mut Target,
         rng: &mut Generator,
     ) -> Result<f64> {
-        if !settings.metric().is_learnt() || self.window.len() < 3 {
+        let is_searching = self.is_searching();
+        let Some(window) = self.window.as_mut().filter(|window| window.len() >= 3) else {
             return Ok(1.0);
-        }
+        };
         if self.warps
-            && !self.is_searching()
-            && self.window.len() >= FAIR_POINTS / 2
-            && dynamics.warps.refit(&mut self.window, target.parameters())
+            && !is_searching
+            && window.len() >= FAIR_POINTS / 2
+            && dynamics.warps.refit(window, target.parameters())
         {
             dynamics.cached = false;
             dynamics.load(target)?;
@@ -275,8 +285,8 @@ impl Learner {
         let fit = Fit {
             previous,
             correlations: *settings.metric() == Metric::Learnt,
-            effective_points: (2.0 * self.window_transitions).min(self.window.len() as f64),
-            reach: if self.is_searching() { SEARCH_REACH } else { REACH },
+            effective_points: (2.0 * self.window_transitions).min(window.len() as f64),
+            reach: if is_searching { SEARCH_REACH } else { REACH },
             step_cost: target.step_cost(),
         };
         let here = &dynamics.current;
@@ -297,7 +307,7 @@ impl Learner {
                 }
             }
         };
-        let gaussian = fit.to(&self.window, &mut curvature);
+        let gaussian = fit.to(window, &mut curvature);
         if let Some(error) = failure {
             return Err(error);
         }
@@ -317,11 +327,9 @@ mod tests {
     use super::*;
 
     fn after_window(length: usize, points: usize) -> Learner {
-        let mut learner = Learner::new(1);
+        let mut learner = Learner::new(1, &Metric::Learnt);
         learner.schedule = Schedule::new(usize::MAX, length);
-        for _ in 0..points {
-            learner.window.offer(&[&[0.0, 0.0]]);
-        }
+        learner.window_points = points as f64;
         learner
     }
 

@@ -123,7 +123,7 @@ impl NutsState {
     ) -> Result<Self> {
         let dynamics = Dynamics::new(name, settings, target)?;
         Ok(Self {
-            learner: Learner::new(dynamics.gaussian.dimension),
+            learner: Learner::new(dynamics.gaussian.dimension, settings.metric()),
             dynamics,
             buffers: Buffers::default(),
         })
