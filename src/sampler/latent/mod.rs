@@ -163,14 +163,16 @@ impl LatentState {
         if warmup.length.is_some() {
             return Stage::Tuning;
         }
-        if whitened.is_to_be_surveyed() { Stage::Fitting } else { self.new_trial(target) }
+        if whitened.is_surveyed_first { Stage::Fitting } else { self.new_trial(target) }
     }
 
     fn new_trial(&self, target: &mut Target) -> Stage {
         let Some(whitened) = &self.whitened else { return Stage::Tuning };
         let has_neck = has_neck(whitened, target);
+        // Unless the target is normal, the steps of a path grow as the fourth root of the dimension (Beskos and others, 2013).
+        let least_cost = LEAST_PLAIN_COST.max((target.parameters().dimension() as f64).powf(0.25));
         let mut kernels =
-            vec![Entrant::untuned(LEAST_PLAIN_COST, DOUBT * PATIENCE).doubted(doubt(has_neck))];
+            vec![Entrant::untuned(least_cost, DOUBT * PATIENCE).doubted(doubt(has_neck))];
         kernels.extend(whitened_entrants(whitened, has_neck));
         Stage::Trying(Box::new(Trial::new(kernels, DRAW_COST, self.findings.effort())))
     }

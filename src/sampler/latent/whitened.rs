@@ -92,6 +92,8 @@ pub(super) struct Whitened {
     has_sites: bool,
     /// The points that a survey of the hyperparameters may take, if one is affordable.
     survey_points: Option<usize>,
+    /// If not, any survey waits until the trial gives a whitened kernel its turn.
+    pub is_surveyed_first: bool,
     /// Whether the survey has found another mode than the sites were first fitted in.
     has_changed_mode: bool,
     /// Whether the blocked kernel has its mixture, and whether that may have several modes.
@@ -158,8 +160,10 @@ impl Whitened {
         let effects = density.stand_in.elements.len();
         let round = Survey::round_size(hyper.dimension());
         let mut point_cost = density.proposal_cost(step_cost);
+        let mut may_wait = false;
         // Other models are more likely to have several modes, and are surveyed however slowly that goes.
         if is_regression(target) {
+            may_wait = point_cost * (MOST_ROUNDS * round) as f64 > SURVEY_COST;
             point_cost += survey_operations(hyper.dimension()) / step_cost;
         }
         let affordable = (SURVEY_COST / point_cost) as usize;
@@ -189,6 +193,7 @@ impl Whitened {
             },
             measured,
             survey_points: is_surveyed.then_some(affordable.min(MOST_ROUNDS * round)),
+            is_surveyed_first: is_surveyed && !may_wait,
             has_changed_mode: false,
             is_surveyed: false,
             has_modes: false,
@@ -228,10 +233,6 @@ impl Whitened {
 
     pub fn is_fitted(&self) -> bool {
         self.fitted == self.fitting_length()
-    }
-
-    pub fn is_to_be_surveyed(&self) -> bool {
-        self.survey_points.is_some()
     }
 
     /// Whether effects press against their bounds, at which the joint kernel's trajectories would end.
