@@ -41,6 +41,10 @@ pub struct Findings {
     pub(crate) has_new_start: bool,
     /// Whether the tuned sampler is kept although its chains did not mix in the check.
     pub(crate) is_slow: bool,
+    /// Whether the chain starts at a typical point, and the approximation or the fixed metric is known to be close.
+    pub(crate) is_shape_known: bool,
+    /// The shares of the plain, the blocked and the joint kernel in an earlier fit, whose hyperparameters had one mode.
+    pub(crate) kernel_shares: Option<[f64; 3]>,
 }
 
 impl Findings {

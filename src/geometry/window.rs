@@ -23,6 +23,10 @@ impl Window {
         self.rows.len() / self.width
     }
 
+    pub fn capacity(&self) -> usize {
+        self.capacity
+    }
+
     /// Offers a row, given in parts.
     pub fn offer(&mut self, parts: &[&[f64]]) {
         self.offered += 1;

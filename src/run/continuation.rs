@@ -8,7 +8,7 @@ use crate::{Error, Result};
 
 /// Raise this with any release that changes what a sampler's state holds or means. A run is not
 /// resumed from a state of another version.
-pub(super) const STATE_VERSION: &str = "state 5";
+pub(super) const STATE_VERSION: &str = "state 6";
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) enum Holds {

@@ -58,6 +58,7 @@ impl Run<'_> {
         }
         let density = self.target.copy();
         density.parameters().validate()?;
+        self.validate_warm_start(density.parameters())?;
         require_covered(&self.sampler, density.parameters())
     }
 

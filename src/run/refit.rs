@@ -8,7 +8,6 @@ use rand_distr::Binomial;
 
 use super::sample::sample;
 use super::settings::Run;
-use super::warm_start::WarmStart;
 use crate::chain::{Chain, Elpd};
 use crate::compare::{Fold, Method, Score, Scorer, Share, extend_runs};
 use crate::control;
@@ -34,7 +33,7 @@ impl Chain {
     /// fold is predicted by a fit to the others.
     ///
     /// The folds depend only on the number of observations, so all models of the same data get the
-    /// same. Each refit is a run of [`sample`] that starts from the centre and the metric of this chain. It is an error if one does not converge.
+    /// same. Each refit is a run of [`sample`] with this chain as its [warm start](Run::warm_start). It is an error if one does not converge.
     ///
     /// ```
     /// use ergodic::prelude::*;
@@ -122,14 +121,13 @@ impl Chain {
         method: Method,
         held: &[Fold],
     ) -> Result<Elpd> {
-        let warm_start = WarmStart::of(self, &mut model.clone());
         let scorer = Scorer::new(self, model)?;
         let task = Task::begin("refits", Some(held.len()));
         let scores_of = |fold: usize| {
             control::check()?;
             let rest = model.without(&|row| held[fold].copies_of(row))?;
             let seed = self.seed().unwrap_or(0).wrapping_add(1 + fold as u64);
-            let run = Run { warm_start: warm_start.as_ref(), ..sample(&rest) }.seed(seed);
+            let run = sample(&rest).warm_start(self).seed(seed);
             precise_scores(&run, &|refit| scorer.scores(&held[fold], &rest, refit))
                 .inspect(|_| task.add(1))
                 .map_err(|error| in_fold(error, &model.observations().names[held[fold].rows[0]]))

@@ -1,40 +1,121 @@
-//! What a fit tells the warm-up of a model that differs from it by a few observations.
+//! Starting a run from an earlier fit of the same parameters.
 
+use serde::{Deserialize, Serialize};
+
+use super::centre_angles::angles;
+use super::settings::Run;
 use crate::chain::Chain;
-use crate::density::{LogDensity, Point, Target};
+use crate::density::{LogDensity, Parameters, Point, Target};
 use crate::diagnostics::EXCHANGEABLE;
-use crate::geometry::Gaussian;
+use crate::geometry::search::EarlierFit;
 use crate::math::matrix::Matrix;
+use crate::sampler::trial::{Jumps, Spread};
+use crate::sampler::{Tuning, kernel_shares};
+use crate::{Error, Result};
 
-/// The most numbers that the metric is fitted to.
-const MOST_VALUES: usize = 1 << 24;
+/// The draws that are read: so many, or so many for each coordinate, within a number of values.
+const DRAWS: usize = 256;
+const DRAWS_PER_COORDINATE: usize = 25;
+const MOST_VALUES: usize = 1 << 22;
+/// Fewer show too little of a posterior's spread.
+const FEWEST_DRAWS: usize = 20;
+/// Draws mix well if no coordinate has an autocorrelation above this.
+const AUTOCORRELATION: f64 = 0.7;
 
-/// The normal distribution of the fit's draws, which the search starts from and the sampler tunes on from.
-pub(super) struct WarmStart(pub Gaussian);
+/// What a run has made of the earlier fit.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum WarmStart {
+    Used,
+    /// The rest lead to the warm-up of a run without one.
+    Unsuitable,
+    OtherBasins,
+    Moved,
+}
 
 impl WarmStart {
-    /// `None` for a fit that one normal distribution would misrepresent.
-    pub fn of(chain: &Chain, density: &mut dyn LogDensity) -> Option<Self> {
-        let has_regions = chain.traces.iter().any(|trace| !trace.visit_counts.visits.is_empty());
-        let has_labels = chain.traces.iter().any(|trace| trace.tuning.get(EXCHANGEABLE).is_some());
-        if has_regions || has_labels || density.parameters().first_integer().is_some() {
-            return None;
+    pub fn mark(self, tuning: &mut Tuning) {
+        tuning.method += match self {
+            Self::Used => ", from a warm start",
+            Self::Unsuitable => ", after a full warm-up as no one normal fits the earlier draws",
+            Self::OtherBasins => ", after a full warm-up as the target has several basins",
+            Self::Moved => ", after a full warm-up as the posterior is far from the earlier fit",
+        };
+        tuning.values.push(("warm_start".into(), vec![f64::from(self == Self::Used)]));
+    }
+}
+
+impl<'a> Run<'a> {
+    /// Shortens warm-up with an earlier fit of the same parameters, whose data may differ. Only its draws are needed,
+    /// so it may have been read from any file.
+    ///
+    /// The earlier fit is only advice, and none of its draws is kept. If the posterior has moved far or has several
+    /// basins, the run warms up in full, and its [`tuning`](Chain::tuning) says so.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// let model = |y: &[f64]| Model::build(|m| m.observe("y", y, normal(m.param("level", normal(0.0, 100.0)), 1.0)));
+    /// let yesterday = sample(&model(&[4.1, 5.3, 4.8])?).seed(1).run()?;
+    /// let today = sample(&model(&[4.1, 5.3, 4.8, 5.8])?).warm_start(&yesterday).seed(2).run()?;
+    /// assert!((today.eap()["level"] - 5.0).abs() < 0.05);
+    /// assert!(today.warmup_counts().evaluations < yesterday.warmup_counts().evaluations);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn warm_start(mut self, earlier: &'a Chain) -> Self {
+        self.warm_start = Some(earlier);
+        self
+    }
+
+    pub(super) fn validate_warm_start(&self, parameters: &Parameters) -> Result<()> {
+        let Some(earlier) = self.warm_start else { return Ok(()) };
+        if !self.starts.are_random() {
+            let remedy = "it chooses the starts, so give either it or `start` and `starts`";
+            return Err(Error::invalid("warm_start", "set", remedy));
         }
-        let columns = chain.parameter_columns(density.parameters()).ok()?;
-        let stride = (chain.total_draws() * columns.len()).div_ceil(MOST_VALUES);
-        let mut point = Point::unplaced(density);
-        let target = &mut Target::new(density, &mut point);
-        let mut draws = Matrix { columns: target.parameters().dimension(), entries: Vec::new() };
-        for trace in &chain.traces {
-            for draw in (0..trace.len()).step_by(stride) {
-                if let Some(position) = target.position_of(&trace.draw(draw, &columns)) {
-                    draws.entries.extend(position);
-                }
+        if self.warmup == Some(0) {
+            let remedy = "a warm start needs some warm-up, so leave its length unset";
+            return Err(Error::invalid("warmup", 0, remedy));
+        }
+        earlier.parameter_columns(parameters).map_err(|error| {
+            let remedy = format!("give a fit of the same parameters, or none: {error}");
+            Error::invalid("warm_start", "a fit of other parameters", remedy)
+        })?;
+        Ok(())
+    }
+}
+
+/// `None` for a fit that one normal distribution would misrepresent.
+pub(super) fn earlier_fit(chain: &Chain, density: &mut dyn LogDensity) -> Option<EarlierFit> {
+    let parameters = density.parameters();
+    let has_regions = chain.traces.iter().any(|trace| !trace.visit_counts.visits.is_empty());
+    let has_labels = chain.traces.iter().any(|trace| trace.tuning.get(EXCHANGEABLE).is_some());
+    let has_angles = !angles(parameters).is_empty();
+    if has_regions || has_labels || has_angles || parameters.first_integer().is_some() {
+        return None;
+    }
+    let columns = chain.parameter_columns(parameters).ok()?;
+    let dimension = parameters.dimension();
+    let wanted = DRAWS.max(DRAWS_PER_COORDINATE * dimension).min(MOST_VALUES / dimension);
+    let stride = chain.total_draws().div_ceil(wanted.max(2 * FEWEST_DRAWS)).max(1);
+
+    let mut point = Point::unplaced(density);
+    let target = &mut Target::new(density, &mut point);
+    let mut draws = Matrix::zeros(0, dimension);
+    let mut spread = Spread::default();
+    let mut jumps = Jumps::default();
+    for trace in &chain.traces {
+        for draw in (1..trace.len()).step_by(stride) {
+            let pair = [draw - 1, draw].map(|draw| target.position_of(&trace.draw(draw, &columns)));
+            if let [Some(before), Some(position)] = pair {
+                spread.observe(&position);
+                jumps.observe(&before, &position);
+                draws.entries.extend(position);
             }
         }
-        if draws.height() < 2 {
-            return None;
-        }
-        Gaussian::of_draws(draws).map(Self)
     }
+    if draws.height() < FEWEST_DRAWS {
+        return None;
+    }
+    let has_mixed_well = jumps.relative_to(&spread).iter().all(|x| 1.0 - x < AUTOCORRELATION);
+    EarlierFit::new(&draws, has_mixed_well, kernel_shares(&chain.traces[0].tuning))
 }

@@ -9,6 +9,7 @@ use super::regions::RegionsToVisit;
 use super::rewind::Steps;
 use super::round::Round;
 use super::settings::Run;
+use super::warm_start::WarmStart;
 use crate::control::{guard, is_abandoned};
 use crate::density::{Counts, LogDensity, Measure};
 use crate::diagnostics::Trace;
@@ -36,6 +37,7 @@ struct ChainState {
     warm: bool,
     regions: RegionsToVisit,
     relabelling: Option<Relabelling>,
+    warm_start: Option<WarmStart>,
     /// The count of evaluations at the last kept draw.
     evaluations: u64,
     /// The middle of each angle's turn.
@@ -94,6 +96,7 @@ impl<'a> Worker<'a> {
             warm: false,
             regions: RegionsToVisit::default(),
             relabelling: None,
+            warm_start: None,
             evaluations: 0,
             centres: centres.to_vec(),
             steps: 0,
@@ -107,10 +110,12 @@ impl<'a> Worker<'a> {
         &mut self,
         regions: RegionsToVisit,
         relabelling: Option<Relabelling>,
+        warm_start: Option<WarmStart>,
         counts: Counts,
     ) {
         self.current.regions = regions;
         self.current.relabelling = relabelling;
+        self.current.warm_start = warm_start;
         self.current.point.counts += counts;
     }
 
@@ -207,6 +212,9 @@ impl<'a> Worker<'a> {
         guard(|| {
             trace.tuning = self.sampler.tuning(&self.current.state);
             self.mark_relabelled(&mut trace.tuning);
+            if let Some(warm_start) = self.current.warm_start {
+                warm_start.mark(&mut trace.tuning);
+            }
             let whole = (self.rng.get_word_pos(), &self.current, &self.density.journal);
             trace.continuation = pack(Holds::Chain, &whole)?;
             Ok(())

@@ -53,7 +53,7 @@ pub use crate::geometry::{Findings, Gaussian};
 
 use crate::{Generator, Result};
 pub(crate) use latent::marginal::marginal_maximum;
-pub(crate) use latent::scale_coordinates;
+pub(crate) use latent::{kernel_shares, scale_coordinates};
 
 /// A Markov transition that leaves its target invariant.
 ///

@@ -73,11 +73,14 @@ pub(super) struct Standing<'a> {
 impl Seeding {
     /// What a search has found: the modes, and the other basins that may matter.
     pub fn from_search(search: &Search, target: &mut Target) -> Result<Self> {
-        Ok(Self {
-            seeds: search.seeds(target)?,
-            are_all_known: search.is_thorough(),
-            ..Self::default()
-        })
+        let mut seeds = search.seeds(target)?;
+        let mut are_all_known = search.is_thorough();
+        // It also covers any arms that a fit at the top would miss.
+        if let Some(earlier) = search.confirmed() {
+            seeds.push(Mode::new(earlier.gaussian.clone(), search.base.value));
+            are_all_known = true;
+        }
+        Ok(Self { seeds, are_all_known, ..Self::default() })
     }
 
     /// For a target whose mass is known to lie about one seed.

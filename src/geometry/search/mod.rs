@@ -4,12 +4,14 @@
 //! So there is a least number of climbs, and each new basin adds to it.
 
 mod basins;
+mod earlier;
 mod held;
 mod starts;
 
 use serde::{Deserialize, Serialize};
 
 use self::basins::OpenEnd;
+pub(crate) use self::earlier::EarlierFit;
 pub(crate) use self::held::HeldBasins;
 use super::Gaussian;
 use super::ascent::{Ascent, TopFit};
@@ -31,6 +33,8 @@ const CLIMBS_PER_BASIN: usize = 24;
 const MOST_CLIMBS: usize = 600;
 /// The climbs where modes cannot be told: in many dimensions, or if most climbs end at none.
 const FEW_CLIMBS: usize = 4;
+/// The climbs of a brief search, which is enough only if they all agree.
+pub(crate) const BRIEF: usize = 6;
 /// The most gradients, or their worth in finite differences.
 const BUDGET: u64 = 60_000;
 /// A search that only seeds a survey gets the evaluations of so many of its rounds, if it finds one basin.
@@ -76,6 +80,7 @@ pub(crate) struct Search {
     pub element_modes: Vec<Vec<Mode>>,
     pub surveyed: Surveyed,
     pub relabelling: Option<Relabelling>,
+    pub earlier: Option<EarlierFit>,
 }
 
 impl Search {
@@ -99,7 +104,15 @@ impl Search {
             element_modes: Vec::new(),
             surveyed: Surveyed::No,
             relabelling: None,
+            earlier: None,
         })
+    }
+
+    /// The earlier fit, unless the climbs have found a second basin or a mode that is far from it.
+    pub fn confirmed(&self) -> Option<&EarlierFit> {
+        let earlier = self.earlier.as_ref()?;
+        let is_near = self.modes.iter().all(|mode| earlier.is_near(mode.centre()));
+        (is_near && self.basins() <= 1).then_some(earlier)
     }
 
     /// Whether it only finds a good start, as there are too many dimensions to fit modes or no need to.
@@ -162,6 +175,9 @@ impl Search {
 
     /// The climbs after which the search has settled, given what it has found so far.
     fn wanted_climbs(&self) -> usize {
+        if self.confirmed().is_some() {
+            return if self.is_regression { 1 } else { BRIEF };
+        }
         if self.is_large() || self.is_regression {
             return 2 * FEW_CLIMBS;
         }

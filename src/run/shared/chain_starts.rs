@@ -102,7 +102,9 @@ impl SharedState {
         };
         let pilot = &pilots.active[number % pilots.active.len()];
         let (mut point, mut state) = (&pilot.point, &pilot.state);
-        let (mut steps, mut is_slow) = (0, false);
+        // Without a check the chain is a copy of its pilot, and must first move away from that.
+        let mut steps = 1;
+        let mut is_slow = false;
         if let Some(check) = self.best_check() {
             // A stray tunes itself. It then leaves a place of little mass, and stays in a real mode, which R-hat shows.
             if let Some(stray) = &check.strays[number % CHAINS] {
@@ -118,9 +120,8 @@ impl SharedState {
                 && context.warmup.is_none()
                 && check.verdict == Some(Verdict::NotMixed);
             // A chain that shares its start with another must first move away from it.
-            if number >= CHAINS || check.is_copy(number) {
-                steps = check.transitions;
-            }
+            let is_copy = number >= CHAINS || check.is_copy(number);
+            steps = if is_copy { check.transitions } else { 0 };
         }
         if let Some(length) = context.warmup {
             steps = length - self.transitions();
@@ -164,7 +165,7 @@ impl SharedState {
                 Worker::new(run, &self.centres, stream, point, state, decorrelation_steps);
             let counts = if number == 0 { self.counts() } else { Counts::default() };
             let relabelling = self.mode_search.as_ref().and_then(|x| x.search.relabelling.clone());
-            worker.inherit(regions.clone(), relabelling, counts);
+            worker.inherit(regions.clone(), relabelling, self.warm_start, counts);
             workers.push(worker);
         }
         Ok(Chains { workers, visit_counts })

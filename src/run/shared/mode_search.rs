@@ -9,9 +9,8 @@ use crate::density::{Constraint, Facts, LogDensity, Point, Target};
 use crate::geometry::far_field::{require_proper, require_proper_margin};
 use crate::geometry::mixture::{Seeding, Survey, is_box};
 use crate::geometry::modes::MATTERS;
-use crate::geometry::search::{HeldBasins, Search};
+use crate::geometry::search::{BRIEF, EarlierFit, HeldBasins, Search};
 use crate::run::start::draw_from_prior;
-use crate::run::warm_start::WarmStart;
 use crate::sampler::scale_coordinates;
 use crate::{Error, Generator, Result, control, stats};
 
@@ -23,8 +22,6 @@ const LOOK_UP: usize = 3;
 /// the survey its tempering.
 const CHEAP_CLIMBS: usize = 4;
 const CHEAP_SEARCH: u64 = 4000;
-/// The climbs of a brief search.
-const BRIEF: usize = 6;
 /// The most coordinates that are followed far out, without a graph to tell which have flat priors, and with one.
 const MOST_FOLLOWED: usize = 64;
 const MOST_FOLLOWED_IN_GRAPH: usize = 1000;
@@ -44,6 +41,7 @@ pub(super) struct ModeSearch {
     queue: Vec<Vec<f64>>,
     /// How many of the first were given.
     given: usize,
+    has_looked_up: bool,
     /// What long solves have cost beyond their evaluations, in evaluations at the best point.
     extra_cost: u64,
     /// If so, no climb can be made.
@@ -87,6 +85,7 @@ impl ModeSearch {
             search,
             given: queue.len(),
             queue,
+            has_looked_up: false,
             extra_cost: 0,
             is_noisy,
             is_in_doubt: false,
@@ -96,10 +95,16 @@ impl ModeSearch {
         })
     }
 
-    /// Makes the warm_start's centre the first start, and its shape that of the climbs.
-    pub fn follow(&mut self, WarmStart(gaussian): &WarmStart) {
-        self.queue.push(gaussian.centre[..gaussian.dimension].to_vec());
-        self.search.frame = gaussian.clone();
+    /// Makes the extremes of an earlier fit the first starts, and its shape that of the climbs.
+    pub fn follow(&mut self, earlier: EarlierFit) {
+        if self.search.is_regression {
+            // Its climbs look only for a good start.
+            self.queue = vec![earlier.extremes[0].clone()];
+        } else {
+            self.queue.extend(earlier.extremes.clone());
+        }
+        self.search.frame = earlier.gaussian.clone();
+        self.search.earlier = Some(earlier);
     }
 
     /// A brief search ends early if all its climbs agree.
@@ -126,7 +131,7 @@ impl ModeSearch {
             if evaluations < CHEAP_SEARCH {
                 return self.is_over(false);
             }
-        } else if is_box(density.parameters()) {
+        } else if is_box(density.parameters()) && self.search.confirmed().is_none() {
             return !has_starts || self.search.climbs > 0;
         }
         self.search.climbs >= self.given && self.search.has_seeded(evaluations)
@@ -241,7 +246,7 @@ impl ModeSearch {
         density: &mut dyn LogDensity,
         rng: &mut Generator,
     ) -> Result<()> {
-        let Self { view, search, queue, given, .. } = self;
+        let Self { view, search, queue, given, has_looked_up, .. } = self;
         let starts = match queue.last() {
             Some(start) => vec![start.clone()],
             None => {
@@ -263,7 +268,9 @@ impl ModeSearch {
         control::check()?;
         queue.pop();
         search.climbs += 1;
-        if search.climbs == LOOK_UP.max(*given + 1) {
+        // An earlier fit would have shown the modes that symmetry or a component makes.
+        if !*has_looked_up && search.climbs >= LOOK_UP.max(*given + 1) && search.confirmed().is_none() {
+            *has_looked_up = true;
             if !search.is_large() {
                 queue.extend(ignore_errors(
                     view.with(density, |target| search.likely_starts(target)),

@@ -12,7 +12,6 @@ use crate::geometry::search::Search;
 use crate::geometry::{Findings, Gaussian, Window};
 use crate::math::variates::fill_normal;
 use crate::run::Run;
-use crate::run::warm_start::WarmStart;
 use crate::run::worker::LONGEST_WARMUP;
 use crate::sampler::compose::BoxedState;
 use crate::sampler::{BoxedSampler, Sampler, Warmup};
@@ -285,10 +284,13 @@ impl Pilot {
         run: &Run,
     ) -> Self {
         let mut findings = Findings { failed_attempts, ..search.findings(home) };
-        if let Some(WarmStart(gaussian)) = run.warm_start
-            && search.modes.len() < 2
+        if let Some(earlier) = search.confirmed()
+            && failed_attempts == 0
         {
-            findings.approximation = Some(gaussian.clone());
+            let moved = || earlier.gaussian.clone().about(&search.base.position);
+            findings.approximation.get_or_insert_with(moved);
+            findings.is_shape_known = true;
+            findings.kernel_shares = earlier.kernel_shares;
         }
         run.sampler.adopt(&mut state, &findings);
         Self {

@@ -7,6 +7,7 @@ use super::chain_starts::{Chains, dispersed_start};
 use super::mixing_check::{FIRST_ROUND, MixingCheck, Verdict};
 use super::mode_search::{ModeSearch, ignore_errors};
 use super::pilots::{Pilot, Pilots};
+use super::view::continuous_part;
 use crate::control::guard;
 use crate::density::{Counts, LogDensity, Point, Target, VALUE_COST};
 use crate::geometry::mixture::{Survey, Surveyed, survey_operations};
@@ -14,6 +15,7 @@ use crate::geometry::search::MOST_MODES;
 use crate::math::stream::generator;
 use crate::run::Run;
 use crate::run::centre_angles::{angles, centres};
+use crate::run::warm_start::{WarmStart, earlier_fit};
 use crate::sampler::compose::BoxedState;
 use crate::sampler::{Findings, MixtureUse, Sampler};
 use crate::{Generator, Result};
@@ -57,6 +59,7 @@ pub(in crate::run) struct SharedState {
     pub(super) pilots: Option<Pilots>,
     pub(super) check: Option<MixingCheck>,
     pub(super) earlier: EarlierAttempts,
+    pub(super) warm_start: Option<WarmStart>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -97,6 +100,7 @@ impl SharedState {
             pilots: None,
             check: None,
             earlier: EarlierAttempts::default(),
+            warm_start: run.warm_start.map(|_| WarmStart::Unsuitable),
         }
     }
 
@@ -195,9 +199,6 @@ impl SharedState {
                 self.stage = Stage::Over;
                 return Ok(());
             };
-            if let Some(warm_start) = run.warm_start {
-                mode_search.follow(warm_start);
-            }
             // `sample` surveys the hyperparameters, and scans the effects.
             mode_search.search.is_regression = run.is_automatic
                 && context.density.parameters().first_integer().is_none()
@@ -206,6 +207,12 @@ impl SharedState {
                     .structure()
                     .and_then(|graph| graph.latent().hierarchy())
                     .is_some_and(|hierarchy| hierarchy.is_regression);
+            if let Some(chain) = run.warm_start
+                && let Some(earlier) = earlier_fit(chain, context.density)
+            {
+                mode_search.follow(earlier);
+                self.warm_start = Some(WarmStart::Used);
+            }
             // A survey covers all copies of a mode, and labels that are integers would have to change too.
             mode_search.may_relabel = run.is_automatic
                 && run.sampler.mixture_use(&self.first.1) != MixtureUse::First
@@ -216,8 +223,13 @@ impl SharedState {
         let is_seeding = run.sampler.mixture_use(&self.first.1) == MixtureUse::First
             && matches!(mode_search.search.surveyed, Surveyed::No);
         let has_seeded = is_seeding && mode_search.has_seeded(!run.starts.are_random(), *density);
-        if !has_seeded && !mode_search.is_over(run.warm_start.is_some() && !is_seeding) {
+        if !has_seeded && !mode_search.is_over(false) {
             return mode_search.climb(*density, rng);
+        }
+        let search = &mut mode_search.search;
+        if search.confirmed().is_none() && search.earlier.take().is_some() {
+            let is_alone = search.basins() <= 1;
+            self.warm_start = Some(if is_alone { WarmStart::Moved } else { WarmStart::OtherBasins });
         }
         if mode_search.look_for_relabelling(*density)? {
             return Ok(());
@@ -290,17 +302,23 @@ impl SharedState {
             let length = warmup.map(|length| length - length / LAST_PARTS);
             return pilots.advance(length, *density, &run.sampler, rng);
         }
+        // Climbs that fit no mode could not tell, and a posterior may have grown wider about the same mode.
+        if let Some(earlier) = &mode_search.search.earlier
+            && !pilots.active.iter().any(|x| earlier.is_near(&continuous_part(&x.point, *density)))
+        {
+            mode_search.search.earlier = None;
+            mode_search.search.surveyed = Surveyed::No;
+            self.warm_start = Some(WarmStart::Moved);
+            self.search_again();
+            return Ok(());
+        }
         pilots.explore_unvisited(mode_search, self.earlier.count, *density, run, rng)?;
         if !pilots.are_tuned() {
             return Ok(());
         }
         pilots.amend(mode_search, *density, &run.sampler, rng)?;
         if mode_search.look_for_relabelling(*density)? {
-            // New pilots start afresh, so these transitions are no part of any chain.
-            self.earlier.counts += pilots.counts();
-            self.earlier.best = None;
-            self.pilots = None;
-            self.stage = Stage::Search;
+            self.search_again();
             return Ok(());
         }
         pilots.scan_elements(mode_search, *density, &run.sampler)?;
@@ -309,8 +327,9 @@ impl SharedState {
             // A sampler that was slow to tune is slow to forget a start.
             None => (LONGEST_CHECK << self.earlier.count).max(pilots.transitions / 2),
         };
+        let is_known_to_mix = mode_search.search.confirmed().is_some_and(|x| x.has_mixed_well);
         // It takes two rounds to judge anything.
-        if self.is_alone || longest < 3 * FIRST_ROUND {
+        if self.is_alone || is_known_to_mix || longest < 3 * FIRST_ROUND {
             self.stage = Stage::Over;
         } else {
             self.check = Some(MixingCheck::new(
@@ -321,6 +340,15 @@ impl SharedState {
             self.stage = Stage::Check;
         }
         Ok(())
+    }
+
+    /// New pilots will start afresh, so the transitions of the present ones are no part of any chain.
+    fn search_again(&mut self) {
+        if let Some(pilots) = self.pilots.take() {
+            self.earlier.counts += pilots.counts();
+        }
+        self.earlier.best = None;
+        self.stage = Stage::Search;
     }
 
     fn check_mixing(&mut self, context: &mut Context) -> Result<()> {

@@ -9,6 +9,7 @@ use super::schedule::Schedule;
 use super::step_size::StepTuner;
 use crate::geometry::fisher::{Fit, LARGEST_DENSE, NEGLIGIBLE};
 use crate::geometry::{Gaussian, LARGEST_SCALE, Window};
+use crate::math::variates::fill_normal;
 use crate::sampler::hamiltonian::{Dynamics, Phase, Settings, Transition};
 use crate::sampler::{Metric, Target, Warmup};
 use crate::{Generator, Result};
@@ -17,6 +18,9 @@ use crate::{Generator, Result};
 const FIRST_WINDOW: usize = 10;
 /// The shortest window that can end learning, and the transitions that then tune only the step size.
 const LAST_WINDOW: usize = 4 * FIRST_WINDOW;
+/// A known shape is corrected at so many draws from it, or at so many for each dimension if the window holds them.
+const CORRECTING_POINTS: usize = FAIR_POINTS / 2;
+const CORRECTING_POINTS_PER_DIMENSION: usize = 5;
 /// A short window sees only part of a strongly curved target and fits that part well, so such a target needs this one.
 const CURVED_WINDOW: usize = 4 * LAST_WINDOW;
 /// A metric that still changes after a window this long is as good as any. The search ends by then too.
@@ -78,6 +82,7 @@ pub(crate) struct Learner {
     window_points: f64,
     window_transitions: f64,
     tuner: StepTuner,
+    is_shape_known: bool,
     /// The factor by which a window must be longer than usual to end learning.
     pub effort: usize,
     /// Whether it fits maps of single coordinates too.
@@ -100,6 +105,7 @@ impl Learner {
             window_points: 0.0,
             window_transitions: 0.0,
             tuner: StepTuner::default(),
+            is_shape_known: false,
             effort: 1,
             warps: false,
         }
@@ -110,9 +116,10 @@ impl Learner {
         self.stage == Stage::Search
     }
 
-    /// The chain starts in the typical set, with a metric that fits it roughly.
-    pub fn skip_search(&mut self) {
+    /// The chain starts in the typical set, with a metric that fits it at least roughly.
+    pub fn skip_search(&mut self, is_shape_known: bool) {
         self.stage = Stage::Learn;
+        self.is_shape_known = is_shape_known;
     }
 
     pub fn metric_is_final(&self) -> bool {
@@ -126,6 +133,7 @@ impl Learner {
         dynamics: &mut Dynamics,
         target: &mut Target,
         warmup: Warmup,
+        rng: &mut Generator,
     ) -> Result<()> {
         if self.round.transitions == 0 {
             self.round.first_log_density = target.point().log_density();
@@ -134,7 +142,9 @@ impl Learner {
             return Ok(());
         }
         let mut first = FIRST_WINDOW;
-        if !self.is_searching() {
+        if self.is_shape_known {
+            self.correct_shape(settings, dynamics, target, rng)?;
+        } else if !self.is_searching() {
             // A fit to fewer points than dimensions would be worse than the metric it replaces.
             first = first.max(dynamics.gaussian.dimension / 2);
         }
@@ -150,6 +160,36 @@ impl Learner {
             dynamics.set_gaussian(Gaussian::diagonal(&scales));
         }
         Ok(())
+    }
+
+    /// Fits the metric to the gradients at draws from it. They are independent, so they say as much as several times as
+    /// many points of trajectories.
+    fn correct_shape(
+        &mut self,
+        settings: &Settings,
+        dynamics: &mut Dynamics,
+        target: &mut Target,
+        rng: &mut Generator,
+    ) -> Result<()> {
+        let Some(window) = &mut self.window else { return Ok(()) };
+        let dimension = dynamics.gaussian.dimension;
+        let wanted = CORRECTING_POINTS.max(CORRECTING_POINTS_PER_DIMENSION * dimension);
+        // A draw that falls further is beyond a wall or far up a steep side, where no chain goes.
+        let least = target.point().log_density() - 2.0 * LARGEST_ENERGY_ERROR - dimension as f64;
+        let mut position = vec![0.0; dimension];
+        let mut score = vec![0.0; dimension];
+        for _ in 0..wanted.min(window.capacity() - 1) {
+            fill_normal(&mut position, rng);
+            dynamics.gaussian.unwhiten(&mut position);
+            let value = target.quietly(|x| x.log_density_with_gradient(&position, &mut score))?;
+            if value > least && score.iter().all(|slope| slope.is_finite()) {
+                window.offer(&[&position, &score]);
+                self.window_points += 1.0;
+                self.window_transitions += 1.0;
+            }
+        }
+        dynamics.load(target)?;
+        self.refit(settings, dynamics, target, rng).map(drop)
     }
 
     /// Takes a point of a trajectory, whose energy is this far above the start's.
@@ -248,8 +288,8 @@ impl Learner {
         if divergence < NORMAL && self.window_points >= FAIR_POINTS as f64 {
             return true;
         }
-        let shortest =
-            if divergence < CURVED * dimension as f64 { LAST_WINDOW } else { CURVED_WINDOW };
+        let usual = if self.is_shape_known { FIRST_WINDOW } else { LAST_WINDOW };
+        let shortest = if divergence < CURVED * dimension as f64 { usual } else { CURVED_WINDOW };
         self.schedule.length >= shortest * self.effort && change < STEADY
     }
 

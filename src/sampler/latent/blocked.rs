@@ -194,7 +194,8 @@ impl Blocked {
                 Some(state) => state,
                 none => {
                     let state = none.insert(sampler.start(given, rng)?);
-                    sampler.adopt(state, &findings);
+                    // The stand-in has made u about standard normal.
+                    sampler.adopt(state, &Findings { is_shape_known: true, ..findings.clone() });
                     state
                 }
             };

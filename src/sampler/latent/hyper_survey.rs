@@ -21,6 +21,8 @@ pub(super) type Marginal<'a> = &'a mut dyn FnMut(&[f64], &mut Target) -> Result<
 pub(super) struct Hyperparameters<'a> {
     pub parameters: &'a Parameters,
     pub indices: &'a [usize],
+    /// Whether an earlier fit has shown that they have one mode.
+    pub had_one_mode: bool,
 }
 
 pub(super) struct Found {
@@ -59,7 +61,8 @@ impl Hyperparameters<'_> {
                 return crate::control::check().map(|()| None);
             }
             let positions = Vec::from_iter(draws.iter().filter_map(|draw| chart.position_of(draw)));
-            let seeding = Seeding::from_point(chart)?.covering(middle_of(&positions));
+            let mut seeding = Seeding::from_point(chart)?.covering(middle_of(&positions));
+            seeding.are_all_known |= self.had_one_mode && seeding.seeds.len() == 1;
             let own = seeding.seeds.get(nearest(&seeding.seeds, chart.point().position()));
             let first = own.map_or(chart.point().candidate(), Mode::top);
             let surveyed = limit(Survey::new(seeding, chart)).finish(chart, rng)?;

@@ -26,7 +26,7 @@ use self::density::MOST_WORK;
 use self::measured::Measured;
 use self::refusal::{Failure, Refusal};
 use self::squeeze::Squeeze;
-use self::whitened::{Kernel, Whitened};
+use self::whitened::{Kernel, SEVERAL_MODES, Whitened};
 use super::hamiltonian::Transition;
 use super::rotation::RotationState;
 use super::trial::{DRAW_COST, Entrant, Safeguard, Trial};
@@ -38,6 +38,8 @@ use crate::{Error, Generator, Result};
 
 /// The kernels of the trial, where `None` is the plain sampler.
 const KERNELS: [Option<Kernel>; 3] = [None, Some(Kernel::Blocked), Some(Kernel::Joint)];
+/// The names of their shares in a tuning.
+const SHARES: [&str; 3] = ["plain_share", "blocked_share", "joint_share"];
 const PLAIN: usize = 0;
 const WHITENED: [usize; 2] = [1, 2];
 /// The plain sampler needs at least so many steps for an effective draw of a hierarchy.
@@ -123,6 +125,15 @@ pub(crate) fn scale_coordinates(target: &mut Target) -> Vec<usize> {
     places.into_iter().flat_map(|place| variables[place].coordinates.clone()).collect()
 }
 
+/// What [`Findings::kernel_shares`] takes from the tuning of an earlier fit.
+pub(crate) fn kernel_shares(tuning: &Tuning) -> Option<[f64; 3]> {
+    if tuning.get(SEVERAL_MODES).is_some() {
+        return None;
+    }
+    let [plain, blocked, joint] = SHARES.map(|name| tuning.get(name)?.first().copied());
+    Some([plain?, blocked?, joint?])
+}
+
 fn has_neck(whitened: &Whitened, target: &mut Target) -> bool {
     whitened.is_measured() || hierarchy(target).is_some_and(|hierarchy| hierarchy.has_neck)
 }
@@ -158,7 +169,8 @@ impl LatentState {
             Ok(whitened) => self.whitened = whitened.map(Box::new),
             Err(refusal) => self.refusal = Some(refusal),
         }
-        let Some(whitened) = &self.whitened else { return Stage::Tuning };
+        let Some(whitened) = &mut self.whitened else { return Stage::Tuning };
+        whitened.had_one_mode = self.findings.kernel_shares.is_some();
         // A set length has room for only one kernel.
         if warmup.length.is_some() {
             return Stage::Tuning;
@@ -166,8 +178,19 @@ impl LatentState {
         if whitened.is_surveyed_first { Stage::Fitting } else { self.new_trial(target) }
     }
 
+    /// The whitened kernel that ran alone in an earlier fit, if it still can.
+    fn earlier_kernel(&self) -> Option<usize> {
+        let whitened = self.whitened.as_ref()?;
+        let shares = self.findings.kernel_shares?;
+        let index = WHITENED.into_iter().find(|&index| shares[index] == 1.0)?;
+        let needs_blocked = whitened.has_modes || whitened.is_walled();
+        (!needs_blocked).then_some(index)
+    }
+
     fn new_trial(&self, target: &mut Target) -> Stage {
-        let Some(whitened) = &self.whitened else { return Stage::Tuning };
+        let (Some(whitened), None) = (&self.whitened, self.earlier_kernel()) else {
+            return Stage::Tuning;
+        };
         let has_neck = has_neck(whitened, target);
         // Unless the target is normal, the steps of a path grow as the fourth root of the dimension (Beskos and others, 2013).
         let least_cost = LEAST_PLAIN_COST.max((target.parameters().dimension() as f64).powf(0.25));
@@ -291,7 +314,10 @@ impl LatentState {
         warmup: Warmup,
         rng: &mut Generator,
     ) -> Result<Stage> {
-        let index = self.whitened.as_ref().map_or(PLAIN, |whitened| index_of(whitened.favourite()));
+        let index = match &self.whitened {
+            Some(whitened) => self.earlier_kernel().unwrap_or(index_of(whitened.favourite())),
+            None => PLAIN,
+        };
         self.chances = [0.0; 3];
         self.chances[index] = 1.0;
         let may_refit = warmup.length.is_none()
@@ -446,10 +472,10 @@ impl LatentState {
             let percent = (100.0 * of_plain).clamp(1.0, 99.0);
             tuning.method = format!("{percent:.0}% plain sampler, else {}", tuning.method);
         }
+        for (name, share) in SHARES.into_iter().zip(self.chances) {
+            tuning = tuning.with(name, [share]);
+        }
         tuning
-            .with("plain_share", [of_plain])
-            .with("blocked_share", [of_blocked])
-            .with("joint_share", [of_joint])
     }
 
     fn is_mixture(&self) -> bool {

@@ -54,6 +54,9 @@ const GREATEST_FALL: f64 = 1000.0;
 /// Even so slight a valley in t's marginal is a deep one in the joint density, where the effects must cross together.
 const SHALLOW: f64 = 0.1;
 
+/// The entry of a tuning that marks several modes of the hyperparameters.
+pub(super) const SEVERAL_MODES: &str = "hyperparameter_modes";
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Kernel {
     Blocked,
@@ -99,6 +102,8 @@ pub(super) struct Whitened {
     /// Whether the blocked kernel has its mixture, and whether that may have several modes.
     pub is_surveyed: bool,
     pub has_modes: bool,
+    /// Whether they had one in an earlier fit, so that the survey need only fit that.
+    pub had_one_mode: bool,
     blocked: Blocked,
     joint: Joint,
     #[serde(skip)]
@@ -197,6 +202,7 @@ impl Whitened {
             has_changed_mode: false,
             is_surveyed: false,
             has_modes: false,
+            had_one_mode: false,
             blocked: Blocked::new(hyper.clone(), effects, failed_attempts),
             joint: Joint::new(hyper, effects, failed_attempts),
             density: Some(density),
@@ -444,8 +450,11 @@ impl Whitened {
         let Some(points) = self.survey_points else { return Ok(None) };
         let density = self.density.as_mut().ok_or_else(changed)?;
         let indices = density.hyperparameters().to_vec();
-        let hyper =
-            Hyperparameters { parameters: self.blocked.hyperparameters(), indices: &indices };
+        let hyper = Hyperparameters {
+            parameters: self.blocked.hyperparameters(),
+            indices: &indices,
+            had_one_mode: self.had_one_mode,
+        };
         let start = density.t().to_vec();
         // The marginal at one u is then too far from the true one for a close fit to pay.
         let is_rough = self.coupling > SLIGHT_COUPLING;
@@ -632,6 +641,10 @@ impl Whitened {
         let names = list(self.hyperparameters.iter().map(|name| format!("`{name}`")));
         let noun = if self.effects == 1 { "effect" } else { "effects" };
         tuning.method += &format!(", on {} {noun} whitened given {names}", self.effects);
+        if self.has_modes {
+            tuning.method += ", which may have several modes";
+            tuning = tuning.with(SEVERAL_MODES, [1.0]);
+        }
         tuning.with("effects", [self.effects as f64])
     }
 }

@@ -167,9 +167,12 @@ impl Sampler for Nuts {
     }
 
     fn adopt(&self, state: &mut Self::State, findings: &Findings) {
-        if let Some(gaussian) = self.settings.metric().adopted(findings) {
+        let metric = self.settings.metric();
+        if let Some(gaussian) = metric.adopted(findings) {
             state.dynamics.set_gaussian(gaussian.clone());
-            state.learner.skip_search();
+            state.learner.skip_search(findings.is_shape_known);
+        } else if findings.is_shape_known && !metric.is_learnt() {
+            state.learner.skip_search(true);
         }
         state.learner.effort = findings.effort();
     }
@@ -190,7 +193,7 @@ impl Sampler for Nuts {
         warmup: Warmup,
         rng: &mut Generator,
     ) -> Result<bool> {
-        state.learner.before(&self.settings, &mut state.dynamics, target, warmup)?;
+        state.learner.before(&self.settings, &mut state.dynamics, target, warmup, rng)?;
         self.transition(state, true, target, rng)?;
         state.learner.after(&self.settings, &mut state.dynamics, target, warmup, rng)
     }
