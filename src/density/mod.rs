@@ -5,6 +5,7 @@
 
 mod autodiff;
 mod batch;
+mod boxed;
 mod chart;
 mod closure;
 mod constraint;
@@ -22,10 +23,12 @@ pub(crate) mod structure;
 pub(crate) mod target;
 mod transform;
 mod variable;
+pub(crate) mod wrapper;
 
 pub use crate::math::scalar::Scalar;
 pub use autodiff::{Differentiable, density_with_autodiff};
 pub(crate) use batch::Batching;
+pub use boxed::BoxedDensity;
 pub(crate) use chart::Chart;
 pub use closure::{density, density_with_gradient};
 pub use constraint::Constraint;

@@ -40,9 +40,9 @@ use self::observations::Observations;
 use self::rows::Rows;
 use crate::Result;
 use crate::chain::Chain;
+use crate::density::wrapper::{forward_density, forward_evaluations};
 use crate::density::{Evaluation, LogDensity, Parameters, Transform};
 use crate::model::Model;
-use crate::run::wrapper::{forward_density, forward_evaluations};
 use crate::table::Table;
 
 /// Begins a regression with its formula. [`on`](Specification::on) then gives it data.

@@ -6,7 +6,7 @@
 use std::f64::consts::{PI, TAU};
 
 use super::settings::Run;
-use super::wrapper::{forward_density, forward_evaluations};
+use crate::density::wrapper::{forward_density, forward_evaluations};
 use crate::density::{Constraint, Evaluation, LogDensity, Parameters, Transform};
 use crate::math::order::sorted_by;
 use crate::math::special::wrapped;

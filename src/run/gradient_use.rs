@@ -1,6 +1,6 @@
 //! Finding out which derivatives a sampler uses, by watching it start.
 
-use super::wrapper::forward_density;
+use crate::density::wrapper::forward_density;
 use crate::density::{Evaluation, LogDensity, Parameters, Transform};
 
 /// A density that notes what it is asked for, and otherwise is the one inside it.

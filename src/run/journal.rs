@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::wrapper::forward_density;
 use crate::control::{self, work};
+use crate::density::wrapper::forward_density;
 use crate::density::{Batching, Evaluation, LogDensity, Parameters, Transform};
 use crate::math::threads::allowed;
 

@@ -39,7 +39,6 @@ mod threaded;
 mod warm_start;
 mod watch;
 mod worker;
-pub(crate) mod wrapper;
 
 #[cfg(feature = "mpi")]
 pub use self::cluster::{Cluster, Pooled, Sharded};

@@ -4,8 +4,8 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::settings::Run;
-use super::wrapper::{forward_density, forward_evaluations};
 use crate::control::{self, Inherited, guard, lock};
+use crate::density::wrapper::{forward_density, forward_evaluations};
 use crate::density::{Batching, Evaluation, LogDensity, Parameters, Transform};
 use crate::math::threads::allowed;
 

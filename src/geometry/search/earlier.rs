@@ -38,7 +38,13 @@ impl EarlierFit {
         };
         let first = farthest_from(&gaussian.centre[..gaussian.dimension]);
         let extremes = [farthest_from(&first), first];
-        Some(Self { spreads: gaussian.spreads(), gaussian, extremes, has_mixed_well, kernel_shares })
+        Some(Self {
+            spreads: gaussian.spreads(),
+            gaussian,
+            extremes,
+            has_mixed_well,
+            kernel_shares,
+        })
     }
 
     pub fn is_near(&self, position: &[f64]) -> bool {

@@ -269,7 +269,10 @@ impl ModeSearch {
         queue.pop();
         search.climbs += 1;
         // An earlier fit would have shown the modes that symmetry or a component makes.
-        if !*has_looked_up && search.climbs >= LOOK_UP.max(*given + 1) && search.confirmed().is_none() {
+        if !*has_looked_up
+            && search.climbs >= LOOK_UP.max(*given + 1)
+            && search.confirmed().is_none()
+        {
             *has_looked_up = true;
             if !search.is_large() {
                 queue.extend(ignore_errors(

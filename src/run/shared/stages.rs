@@ -229,7 +229,8 @@ impl SharedState {
         let search = &mut mode_search.search;
         if search.confirmed().is_none() && search.earlier.take().is_some() {
             let is_alone = search.basins() <= 1;
-            self.warm_start = Some(if is_alone { WarmStart::Moved } else { WarmStart::OtherBasins });
+            self.warm_start =
+                Some(if is_alone { WarmStart::Moved } else { WarmStart::OtherBasins });
         }
         if mode_search.look_for_relabelling(*density)? {
             return Ok(());

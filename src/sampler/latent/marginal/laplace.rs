@@ -162,7 +162,11 @@ impl<'a> Laplace<'a> {
             }
         }
         self.require_peak()?;
-        let hyper = Hyperparameters { parameters: self.parameters(), indices: &self.outer.sorted, had_one_mode: false };
+        let hyper = Hyperparameters {
+            parameters: self.parameters(),
+            indices: &self.outer.sorted,
+            had_one_mode: false,
+        };
         let dimension = hyper.parameters.dimension();
         let are_scales =
             hierarchy.hyperparameters(&all).all(|place| hierarchy.scales.contains(&place));
