@@ -27,8 +27,8 @@ pub trait Differentiable {
 ///
 /// impl Differentiable for Huber {
 ///     fn log_density<S: Scalar>(&self, x: &[S]) -> S {
-///         let loss = |gap: S| if gap < 1.0 { gap.powi(2) * 0.5 } else { gap - 0.5 };
-///         -self.0.iter().map(|&y| loss((x[0] - y).abs())).sum::<S>()
+///         let loss = |gap: S| if gap < 1.0 { 0.5 * gap.powi(2) } else { gap - 0.5 };
+///         -self.0.iter().map(|&y| loss((y - x[0]).abs())).sum::<S>()
 ///     }
 /// }
 ///

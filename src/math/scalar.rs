@@ -23,6 +23,33 @@ pub trait Arithmetic<T>:
 
 impl Arithmetic<f64> for f64 {}
 
+/// The four operators with a `T` on the right, and a `T` as their result.
+pub trait LeftOf<T>:
+    Add<T, Output = T> + Sub<T, Output = T> + Mul<T, Output = T> + Div<T, Output = T>
+{
+}
+
+impl<T> LeftOf<T> for f64 where
+    f64: Add<T, Output = T> + Sub<T, Output = T> + Mul<T, Output = T> + Div<T, Output = T>
+{
+}
+
+/// Names `f64` as an associated type. Code that is generic over a trait may rely on the bounds of its supertraits'
+/// associated types, but would have to repeat a `where f64: ..`.
+pub trait HasPlain {
+    /// Always `f64`.
+    type Plain;
+}
+
+impl<T> HasPlain for T {
+    type Plain = f64;
+}
+
+/// Says in a bound of its own that the type is `f64`, as one bound cannot both name a type and constrain it.
+pub trait PlainIsF64: HasPlain<Plain = f64> {}
+
+impl<T> PlainIsF64 for T {}
+
 macro_rules! functions {
     ($($(#[$doc:meta])* $name:ident($x:ident) = $value:expr, |$known:pat_param| $slope:expr;)*) => {$(
         $(#[$doc])*
@@ -45,8 +72,8 @@ fn over(top: f64, x: f64) -> f64 {
 /// An `f64`, or a number that carries derivatives: what a
 /// [`Differentiable`](crate::density::Differentiable) density computes with.
 ///
-/// It compares, sums and does arithmetic with its like and with an `f64` on its right. For a number
-/// on the left, write `S::from(1.0) - x`.
+/// It sums, does arithmetic with its like and with an `f64` on either side, and compares with its like and with an
+/// `f64` on its right.
 pub trait Scalar:
     Copy
     + Debug
@@ -54,6 +81,8 @@ pub trait Scalar:
     + Neg<Output = Self>
     + Arithmetic<Self>
     + Arithmetic<f64>
+    // Without the second bound, the compiler would expect a scalar to the right of every `f64`.
+    + PlainIsF64<Plain: LeftOf<Self> + LeftOf<f64>>
     + Sum
     + for<'a> Sum<&'a Self>
     + Product
@@ -201,6 +230,15 @@ macro_rules! arithmetic {
             fn $method(self, $b: f64) -> Self {
                 let $a = self.value();
                 self.unary($value, $by_a)
+            }
+        }
+
+        impl<$($generics)*> std::ops::$name<$type> for f64 {
+            type Output = $type;
+            #[inline(always)]
+            fn $method(self, other: $type) -> $type {
+                let ($a, $b) = (self, other.value());
+                other.unary($value, $by_b)
             }
         }
 
