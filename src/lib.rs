@@ -171,6 +171,9 @@ pub use error::{Error, Result};
 pub use run::{approximate::approximate, map_estimate::map_estimate, sample::sample};
 pub use stats::Estimate;
 pub use table::Table;
+// A sampler or a proposal of your own needs these, in the versions that this crate was built with.
+#[doc(no_inline)]
+pub use {rand, rand_distr, serde};
 
 /// The random number generator of a chain: ChaCha8, whose streams are stable across versions.
 pub type Generator = rand::rngs::ChaCha8Rng;
@@ -205,6 +208,9 @@ pub mod prelude {
 
     pub use crate::run::Runnable;
     pub use crate::{approximate, map_estimate, sample};
+
+    #[doc(no_inline)]
+    pub use rand::RngExt as _;
 
     pub use crate::chain::Chain;
     pub use crate::table::Table;
