@@ -92,5 +92,8 @@ mod evidence {}
 #[doc = include_str!("../docs/hamiltonian.md")]
 mod hamiltonian {}
 
+#[doc = include_str!("../docs/webassembly.md")]
+mod webassembly {}
+
 #[doc = include_str!("../README.md")]
 mod readme {}

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use super::clock::Instant;
 use crate::{Error, Result};
 
 /// Stops a run, or any call under a [`Control`](super::Control), from outside it. Clones share one switch, which

@@ -2,6 +2,7 @@
 //!
 //! They belong to the calling thread, so no signature carries them, and [`Inherited`] passes them to the threads that help.
 
+pub(crate) mod clock;
 mod clock_stride;
 mod limits;
 mod poll;
@@ -12,8 +13,9 @@ use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use self::clock::{Instant, require_clock};
 pub(crate) use self::clock_stride::{ClockStride, StrideRule};
 pub use self::limits::Cancel;
 pub(crate) use self::limits::{Limit, Limits};
@@ -102,6 +104,7 @@ impl<'a> Control<'a> {
         if let Some(threads) = self.threads {
             require_count("threads", threads, 1, MOST_THREADS)?;
         }
+        require_clock(self.time_limit)?;
         let began = Instant::now();
         let mut settings = settings();
         settings.limits = settings.limits.and(self.cancel.as_ref(), began, self.time_limit);
@@ -124,7 +127,11 @@ impl<'a> Control<'a> {
             }
         };
         std::thread::scope(move |scope| {
-            let reporter = scope.spawn(|| guard(report));
+            let spawned = std::thread::Builder::new().spawn_scoped(scope, || guard(report));
+            let reporter = spawned.map_err(|error| {
+                let remedy = format!("it needs a thread, and the system gave none: {error}");
+                Error::invalid("on_progress", "set", remedy)
+            })?;
             let result = with_settings(settings, work);
             drop(is_working);
             reporter.join().expect("its panics are caught").and(result)

@@ -4,8 +4,9 @@
 //! any value, and a caller that takes the error for a rejected point does no harm.
 
 use std::cell::{Cell, RefCell};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use super::clock::Instant;
 use super::clock_stride::{ClockStride, StrideRule};
 use super::{Limit, Limits};
 use crate::Result;

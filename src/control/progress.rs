@@ -1,8 +1,9 @@
 //! How far a long call is.
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use super::clock::Instant;
 use super::{lock, settings};
 
 /// How far the present part of a long call is, as [`Control::on_progress`](super::Control::on_progress) gets it.

@@ -3,6 +3,8 @@
 //! A chain's stream is its number. All others that a run's seed feeds are listed here, so that no
 //! two uses share one.
 
+use std::hash::{BuildHasher, RandomState};
+
 use rand::SeedableRng;
 
 use crate::Generator;
@@ -31,4 +33,10 @@ pub fn digest(bytes: impl IntoIterator<Item = u8>) -> u64 {
     bytes.into_iter().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
         (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
     })
+}
+
+/// A seed for a run that was given none. The standard library keys its hashes from the system's entropy, where
+/// there is any, and differently on each call.
+pub fn new_seed() -> u64 {
+    RandomState::new().hash_one(())
 }

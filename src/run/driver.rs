@@ -1,6 +1,6 @@
 //! Advancing all chains in rounds until the run is over.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::capacity::MOST_VALUES;
 #[cfg(feature = "checkpoint")]
@@ -14,6 +14,7 @@ use super::settings::Run;
 use super::watch::Watch;
 use super::worker::Worker;
 use crate::chain::{Chain, Stop};
+use crate::control::clock::Instant;
 use crate::control::{self, Limits, lock, watching};
 use crate::diagnostics::{Provenance, Trace};
 use crate::math::threads::allowing;

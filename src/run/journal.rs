@@ -5,10 +5,11 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::control::clock::Instant;
 use crate::control::{self, work};
 use crate::density::wrapper::forward_density;
 use crate::density::{Batching, Evaluation, LogDensity, Parameters, Transform};

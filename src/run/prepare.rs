@@ -9,11 +9,12 @@ use super::settings::Run;
 use super::shared::SharedWarmup;
 use super::worker::{STATISTICS, Worker, statistics};
 use crate::chain::{Chain, Stop};
+use crate::control::clock::require_clock;
 use crate::control::{MOST_THREADS, guard};
 use crate::density::{Facts, Measure, Schema};
 use crate::diagnostics::{Provenance, Trace};
 use crate::error::{list, require_count};
-use crate::math::stream::generator;
+use crate::math::stream::{generator, new_seed};
 use crate::sampler::compose::{BoxedState, require_covered};
 use crate::sampler::{Point, Sampler, Target};
 use crate::{Error, Result};
@@ -47,6 +48,7 @@ impl Run<'_> {
             value.map_or(Ok(()), |value| require_count(name, value, least, most))?;
         }
         self.goal.validate()?;
+        require_clock(self.goal.time_limit)?;
         if self.watchers.discard_draws && self.goal.draws.is_none() {
             let remedy =
                 "convergence is judged from the draws; keep them, or set a number of `draws`";
@@ -134,7 +136,7 @@ pub(super) fn own_start(
 }
 
 pub(super) fn start<'a>(run: &'a Run) -> Result<Prepared<'a>> {
-    let (numbers, provenance) = (run.numbers()?, run.provenance(rand::random()));
+    let (numbers, provenance) = (run.numbers()?, run.provenance(new_seed()));
     run.require_room(numbers.len())?;
     let first = own_start(run, provenance.seed, 0, run.check_gradient)?;
     for &number in numbers.iter().filter(|&&number| number > 0 && run.starts.points.is_some()) {
@@ -169,7 +171,7 @@ pub(super) fn unprepared<'a>(run: &Run, earlier: Option<Chain>) -> Result<Prepar
             chain
         }
     };
-    let provenance = chain.provenance.take().unwrap_or_else(|| run.provenance(rand::random()));
+    let provenance = chain.provenance.take().unwrap_or_else(|| run.provenance(new_seed()));
     Ok(Prepared { chain, provenance, stage: RunStage::Chains(Vec::new()) })
 }
 

@@ -1,10 +1,11 @@
 //! Steps that can be abandoned halfway, by going back to a copy of an earlier state.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::journal::Journalled;
 use super::round::{Effort, Round};
 use crate::Result;
+use crate::control::clock::Instant;
 use crate::control::{guard, watching};
 
 /// Steps that end within this time are finished, and not abandoned.

@@ -2,11 +2,12 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::round_plan::RoundPlan;
 use super::watch::Watch;
 use crate::chain::Stop;
+use crate::control::clock::Instant;
 use crate::control::{Limit, Limits, lock};
 use crate::diagnostics::Trace;
 use crate::{Error, Result};

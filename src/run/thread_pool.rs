@@ -4,11 +4,12 @@
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::rewind::Rewinder;
 use super::round::{Executor, Round};
 use super::worker::{Moment, Worker};
+use crate::control::clock::Instant;
 use crate::control::{self, ClockStride, REPORT, StrideRule, lock};
 use crate::diagnostics::Trace;
 use crate::math::threads::allowing;

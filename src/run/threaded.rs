@@ -1,9 +1,10 @@
 //! A density whose batches are spread over copies of it, one for each thread.
 
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::settings::Run;
+use crate::control::clock::Instant;
 use crate::control::{self, Inherited, guard, lock};
 use crate::density::wrapper::{forward_density, forward_evaluations};
 use crate::density::{Batching, Evaluation, LogDensity, Parameters, Transform};

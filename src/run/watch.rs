@@ -1,11 +1,11 @@
 //! Following a run while it goes, and cancelling it.
 
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
 use super::progress::{Phase, Progress};
 use super::round_plan::RoundPlan;
 use crate::Result;
+use crate::control::clock::Instant;
 use crate::control::{Cancel, guard, lock};
 use crate::diagnostics::Trace;
 

@@ -1,8 +1,9 @@
 //! Telling whether a checkpoint was made by the same starts, sampler and target.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::records::Fingerprint;
+use crate::control::clock::Instant;
 use crate::control::{self, Limits, guard, watching};
 use crate::math::stream::{CHECKPOINT_PROBE, generator};
 use crate::run::continuation::STATE_VERSION;

@@ -7,11 +7,12 @@ mod records;
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use self::log::{Log, PERMANENT, damaged};
 use self::records::{Contents, Fingerprint, Record};
 use super::prepare::{self, Prepared, RunStage, own_start};
+use crate::control::clock::Instant;
 
 use super::settings::Run;
 use crate::chain::{Chain, Stop};

@@ -6,12 +6,13 @@
 
 use std::ops::Range;
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{mem, thread};
 
 use super::Cluster;
 use super::link::{LEADER, Link, Message, NAP, ended, out_of_step};
 use crate::chain::{Chain, Stop};
+use crate::control::clock::Instant;
 use crate::control::{Cancel, guard, lock};
 use crate::diagnostics::Trace;
 use crate::run::driver::Driver;

@@ -1,8 +1,7 @@
 //! The settings that say who follows a run, and what can cancel it.
 
-use std::time::Instant;
-
 use super::Run;
+use crate::control::clock::Instant;
 use crate::control::{self, Cancel, Limits};
 use crate::run::progress::Progress;
 use crate::run::watch::Draw;

@@ -12,7 +12,7 @@ mod pilots;
 mod stages;
 mod view;
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub(super) use self::alone::{peaks, search};
 use self::chain_starts::Chains;
@@ -25,6 +25,7 @@ use super::round::{Executor, Fault, Round};
 use super::round_plan::RoundPlan;
 use super::settings::Run;
 use super::worker::Worker;
+use crate::control::clock::Instant;
 use crate::control::{REPORT, guard};
 use crate::density::{LogDensity, Point};
 use crate::diagnostics::Trace;
