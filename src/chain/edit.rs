@@ -77,10 +77,32 @@ impl Chain {
             variable.is_hidden = false;
         }
         check_names(&quantities.names)?;
-        Ok(self.rebuilt(quantities, &mut |trace| {
+        let mut chain = self.rebuilt(quantities, &mut |trace| {
             let columns = indices.iter().map(|&index| trace.columns[index].clone());
             (columns.collect(), trace.statistics.clone())
-        }))
+        });
+        for (trace, whole) in chain.traces.iter_mut().zip(&self.traces) {
+            for row in whole.warmup_draws.chunks_exact(whole.columns.len()) {
+                trace.warmup_draws.extend(indices.iter().map(|&index| row[index]));
+            }
+        }
+        Ok(chain)
+    }
+
+    /// The draws of warm-up as a chain of their own, if the run [kept](crate::run::Run::keep_warmup) them. They do
+    /// not follow the posterior, so they are only for looking at.
+    pub fn warmup_draws(&self) -> Result<Self> {
+        if self.traces.iter().all(|trace| trace.warmup_draws.is_empty()) {
+            let remedy = "ask the run to `keep_warmup(true)`, and edit its chain only by `select`";
+            return Err(Error::invalid("the number of warm-up draws", 0, remedy));
+        }
+        let mut traces = Vec::new();
+        for trace in &self.traces {
+            let columns = (0..trace.columns.len()).map(|k| trace.warmup_column(k)).collect();
+            traces.push(Trace { number: trace.number, columns, ..Trace::default() });
+        }
+        let quantities = self.quantities.clone();
+        Ok(Self { quantities, statistics: Schema::default(), traces, provenance: None })
     }
 
     /// As [`select`](Self::select) of one whole variable, without a copy of its draws.
@@ -90,6 +112,7 @@ impl Chain {
         let columns = Vec::from_iter((0..self.quantities.len()).filter(is_own));
         self.quantities = self.quantities.select(&columns);
         for trace in &mut self.traces {
+            trace.warmup_draws.clear();
             trace.columns =
                 columns.iter().map(|&k| std::mem::take(&mut trace.columns[k])).collect();
         }
@@ -160,6 +183,7 @@ impl Chain {
                 tuning,
                 visit_counts: trace.visit_counts.clone(),
                 continuation: Vec::new(),
+                warmup_draws: Vec::new(),
                 ..*trace
             }
         });

@@ -43,7 +43,7 @@ use crate::error::list;
 use crate::sampler::{Counts, Tuning};
 use crate::{Error, Result};
 
-/// The draws of all parallel chains of one run. It never holds warm-up.
+/// The draws of all parallel chains of one run. Warm-up is never among them.
 ///
 /// Its quantities are the elements of the parameters, then any derived ones. A plain number that
 /// is undefined, like the mean of no draws, is NaN; an undefined diagnostic is `None`.

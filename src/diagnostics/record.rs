@@ -18,6 +18,8 @@ pub(crate) struct Trace {
     pub statistics: Vec<Vec<f64>>,
     /// Transitions made in warm-up.
     pub warmup: usize,
+    /// The columns after each of them, row by row, if the run kept those.
+    pub warmup_draws: Vec<f64>,
     /// Transitions made after warm-up, thinned-out ones included.
     pub transitions: u64,
     pub warmup_counts: Counts,
@@ -51,6 +53,7 @@ impl PartialEq for Trace {
             && (&self.tuning, &self.visit_counts, &self.continuation)
                 == (&other.tuning, &other.visit_counts, &other.continuation)
             && self.series().zip(other.series()).all(agree)
+            && agree((&self.warmup_draws, &other.warmup_draws))
     }
 }
 
@@ -62,6 +65,11 @@ impl Trace {
     /// The values of some columns in one draw.
     pub fn draw(&self, draw: usize, columns: &[usize]) -> Vec<f64> {
         columns.iter().map(|&column| self.columns[column][draw]).collect()
+    }
+
+    /// The kept warm-up draws of one column.
+    pub fn warmup_column(&self, column: usize) -> Vec<f64> {
+        self.warmup_draws.chunks_exact(self.columns.len()).map(|row| row[column]).collect()
     }
 
     /// The draws of each column, then of each statistic.

@@ -26,6 +26,7 @@ const LAGS: (usize, usize) = (30, 300);
 impl Chain {
     /// The draws of up to 12 quantities in the order they were made, with divergences marked.
     /// Healthy chains overlap in one level band. However long they are, no extreme is left out.
+    /// A warm-up that was [kept](crate::run::Run::keep_warmup) is shown before draw 0.
     ///
     /// ```
     /// # use ergodic::prelude::*;
@@ -119,12 +120,23 @@ impl<'a> Comparison<'a> {
         divergent.dedup_by_key(|draw| *draw * MOST_TICKS / longest);
 
         let figure = self.figure("Traces", 2, |index, name| {
-            let range =
-                extent(self.traces().flat_map(|(trace, ..)| &trace.columns[index]).copied());
+            let warmups = Vec::from_iter(self.traces().map(|(x, ..)| x.warmup_column(index)));
+            let first = -(warmups.iter().map(Vec::len).max().unwrap_or(0) as f64);
+            let draws = self.traces().flat_map(|(trace, ..)| &trace.columns[index]);
+            let range = extent(draws.chain(warmups.iter().flatten()).copied());
             let mut panel = Panel::new(
-                Axis::whole("draw", (0.0, longest.max(1) as f64)),
+                Axis::whole("draw", (first, longest.max(1) as f64)),
                 Axis::around(name, range),
             );
+            if first < 0.0 {
+                let corners = [(first, panel.y.lower), (0.0, panel.y.upper)];
+                panel.add("warm-up", Shape::Boxes, GREY.mix(0.2), corners);
+            }
+            for (warmup, colour) in warmups.iter().zip(CHAIN_COLOURS) {
+                let points = stretches(warmup, warmup.len().div_ceil(STRETCHES).max(1));
+                let line = points.flat_map(extremes).map(|(x, y)| (x - warmup.len() as f64, y));
+                panel.add("", Shape::Line(0.75), colour.mix(0.7), line);
+            }
             for (trace, label, colour) in self.traces() {
                 let stretches = stretches(&trace.columns[index], stretch);
                 if stretch < BAND_STRETCH {

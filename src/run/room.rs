@@ -26,7 +26,13 @@ impl Run<'_> {
         let in_warmup = if self.warmup == Some(0) { 0 } else { VECTORS_IN_WARMUP };
         let numbers = (chains + SHARED_COPIES) * each + (in_warmup + NUMBERS_PER_NAME) * len;
         let job = format_args!("a run of {chains} chains on {len} parameters");
-        require_room(numbers, job, "use fewer `chains`, or a smaller model")
+        require_room(numbers, job, "use fewer `chains`, or a smaller model")?;
+        if let (true, Some(length)) = (self.keep_warmup, self.warmup) {
+            let numbers = length.saturating_mul(chains).saturating_mul(self.quantities().len());
+            let job = format_args!("{chains} chains of {length} warm-up draws");
+            require_room(numbers, job, "shorten the `warmup`, or do not keep it")?;
+        }
+        Ok(())
     }
 
     /// Checks that each chain can grow to so many draws, and that they can then be judged.

@@ -35,6 +35,7 @@ struct ChainState {
     /// The plain transitions that are left of warm-up; `None` while the sampler is being tuned.
     decorrelation_steps: Option<usize>,
     warm: bool,
+    keeps_warmup: bool,
     regions: RegionsToVisit,
     relabelling: Option<Relabelling>,
     warm_start: Option<WarmStart>,
@@ -79,6 +80,20 @@ pub(super) fn statistics(run: &Run, state: &BoxedState) -> Vec<String> {
     STATISTICS.map(Measure::name).into_iter().chain(run.sampler.statistics(state)).collect()
 }
 
+/// Some values and the quantities derived from them, which are so many columns together.
+pub(super) fn with_derived(
+    values: &[f64],
+    columns: usize,
+    density: &mut dyn LogDensity,
+) -> Vec<f64> {
+    let mut row = values.to_vec();
+    row.resize(columns, 0.0);
+    if columns > values.len() {
+        density.derive(values, &mut row[values.len()..]);
+    }
+    row
+}
+
 impl<'a> Worker<'a> {
     /// A new chain. Given a number of `decorrelation_steps` transitions, its sampler is tuned already.
     pub fn new(
@@ -94,6 +109,7 @@ impl<'a> Worker<'a> {
             state,
             decorrelation_steps,
             warm: false,
+            keeps_warmup: false,
             regions: RegionsToVisit::default(),
             relabelling: None,
             warm_start: None,
@@ -111,8 +127,10 @@ impl<'a> Worker<'a> {
         regions: RegionsToVisit,
         relabelling: Option<Relabelling>,
         warm_start: Option<WarmStart>,
+        keeps_warmup: bool,
         counts: Counts,
     ) {
+        self.current.keeps_warmup = keeps_warmup;
         self.current.regions = regions;
         self.current.relabelling = relabelling;
         self.current.warm_start = warm_start;
@@ -267,6 +285,14 @@ impl<'a> Worker<'a> {
             let warmup = Warmup { iteration: trace.warmup, length };
             let tuning = self.current.decorrelation_steps.is_none().then_some(warmup);
             let Some(has_settled) = self.transition(tuning, round)? else { break };
+            if self.current.keeps_warmup {
+                let values = self.current.point.values();
+                let row = with_derived(values, trace.columns.len(), &mut self.density);
+                if is_abandoned() {
+                    break;
+                }
+                trace.warmup_draws.extend(row);
+            }
             self.current.recorded_steps += 1;
             trace.warmup += 1;
             if let Some(left) = &mut self.current.decorrelation_steps {

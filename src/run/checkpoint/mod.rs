@@ -60,12 +60,29 @@ pub(super) struct Checkpoint(Mutex<Writer>);
 
 struct Writer {
     log: Log,
-    /// The number of each chain, and how many of its draws are in the log.
-    saved: Vec<(usize, usize)>,
+    saved: Vec<Saved>,
     status: (Stop, Option<usize>),
     committed_at: Instant,
     /// After a failed write the log may end in half a save, which must never be committed.
     has_failed: bool,
+}
+
+/// How much of a chain is in the log.
+#[derive(Default)]
+struct Saved {
+    number: usize,
+    draws: usize,
+    warmup_values: usize,
+}
+
+impl Saved {
+    fn none(trace: &Trace) -> Self {
+        Self { number: trace.number, ..Self::default() }
+    }
+
+    fn all(trace: &Trace) -> Self {
+        Self { number: trace.number, draws: trace.len(), warmup_values: trace.warmup_draws.len() }
+    }
 }
 
 impl Checkpoint {
@@ -96,7 +113,7 @@ impl Checkpoint {
             );
             return Err(Error::CannotResume { cause });
         }
-        let writer = Writer::new(log, &contents.chain.traces, &contents.provenance, Trace::len);
+        let writer = Writer::new(log, &contents.chain.traces, &contents.provenance, Saved::all);
         let fingerprint = contents.fingerprint.clone();
         let prepared = prepare::restore(run, contents.into_chain())?;
         fingerprint.confirm(run)?;
@@ -128,7 +145,7 @@ impl Checkpoint {
         if is_taken {
             return Err(Error::CheckpointInUse { path: path.to_owned() });
         }
-        let mut writer = Writer::new(log, &chain.traces, provenance, |_| 0);
+        let mut writer = Writer::new(log, &chain.traces, provenance, Saved::none);
         let numbers = chain.traces.iter().map(|trace| trace.number as u32).collect();
         writer.append(PERMANENT, &Record::header(chain, numbers, provenance, fingerprint))?;
         for record in Record::variables(&chain.quantities) {
@@ -178,9 +195,9 @@ impl Writer {
         log: Log,
         traces: &[Trace],
         provenance: &Provenance,
-        saved: fn(&Trace) -> usize,
+        saved: fn(&Trace) -> Saved,
     ) -> Self {
-        let saved = traces.iter().map(|trace| (trace.number, saved(trace))).collect();
+        let saved = traces.iter().map(saved).collect();
         let status = (provenance.stop, provenance.check_at);
         Self { log, saved, status, committed_at: Instant::now(), has_failed: false }
     }
@@ -190,12 +207,18 @@ impl Writer {
     }
 
     fn append_trace(&mut self, trace: &Trace) -> Result<()> {
-        let index = self.saved.partition_point(|&(number, _)| number < trace.number);
+        let index = self.saved.partition_point(|saved| saved.number < trace.number);
         let chain = index as u32;
-        Record::draws(chain, trace, self.saved[index].1, &mut |record| {
-            self.append(PERMANENT, record)
-        })?;
-        self.saved[index].1 = trace.len();
+        let Saved { draws, warmup_values, .. } = self.saved[index];
+        let append = &mut |record: &Record| self.append(PERMANENT, record);
+        Record::warmup_draws(
+            chain,
+            &trace.warmup_draws[warmup_values..],
+            trace.columns.len(),
+            append,
+        )?;
+        Record::draws(chain, trace, draws, append)?;
+        self.saved[index] = Saved::all(trace);
         self.append(STATUS + 1 + chain, &Record::chain_state(chain, trace))
     }
 

@@ -49,6 +49,7 @@ impl Chain {
             }
             take(&Record::facts(provenance))?;
             for (index, trace) in indices.clone().zip(&self.traces) {
+                Record::warmup_draws(index, &trace.warmup_draws, trace.columns.len(), take)?;
                 Record::draws(index, trace, 0, take)?;
                 take(&Record::chain_state(index, trace))?;
             }

@@ -87,6 +87,11 @@ pub(super) enum Record<'b> {
     ),
     /// From format 3 on, this follows `Variables` if any are left out of printed tables. It has their places.
     Hidden(Vec<u64>),
+    /// From format 3 on: more draws of warm-up, as little-endian `f64`s, row after row.
+    WarmupDraws {
+        chain: u32,
+        values: Bytes<'b>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -235,6 +240,20 @@ impl<'b> Record<'b> {
                 values.extend(series[first..].iter().take(batch).map(|value| value.to_le_bytes()));
             }
             take(&Record::Draws { chain, values: Bytes(values.as_flattened()) })?;
+        }
+        Ok(())
+    }
+
+    /// Passes on the records of some rows of warm-up, each of so many columns.
+    pub fn warmup_draws(
+        chain: u32,
+        rows: &[f64],
+        columns: usize,
+        take: &mut dyn FnMut(&Record) -> crate::Result<()>,
+    ) -> crate::Result<()> {
+        for batch in rows.chunks(RECORD_VALUES.next_multiple_of(columns)) {
+            let values = Vec::from_iter(batch.iter().flat_map(|value| value.to_le_bytes()));
+            take(&Record::WarmupDraws { chain, values: Bytes(&values) })?;
         }
         Ok(())
     }
@@ -431,6 +450,12 @@ impl Contents {
                 {
                     series.extend(values.iter().map(|&value| f64::from_le_bytes(value)));
                 }
+            }
+            Record::WarmupDraws { chain, values } => {
+                let trace = self.trace(chain)?;
+                values.0.len().is_multiple_of(8 * trace.columns.len()).then_some(())?;
+                let numbers = values.0.as_chunks().0.iter();
+                trace.warmup_draws.extend(numbers.map(|&value| f64::from_le_bytes(value)));
             }
             Record::ChainStateWithTrajectories(state, visits, has_unfound_modes, trajectories) => {
                 let trace = self.trace(state.chain)?;

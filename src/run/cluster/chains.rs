@@ -57,6 +57,7 @@ fn lead(run: &Run, link: &Link) -> Result<Chain> {
                 tuning: trace.tuning.clone(),
                 visit_counts: trace.visit_counts.clone(),
                 continuation: trace.continuation.clone(),
+                warmup_draws: Vec::new(),
                 ..*trace
             })
         });
@@ -123,6 +124,7 @@ fn hear(rank: usize, news: Result<Message>, lent: &mut [Trace], round: &Round) -
                 earlier.append(series);
                 mem::swap(series, earlier);
             }
+            trace.warmup_draws.splice(..0, earlier.warmup_draws);
             if let Some(watch) = round.watch {
                 round.fail_on(trace.number, watch.look(trace, seen, Some(&round.plan)));
             }
@@ -203,6 +205,7 @@ fn work(
     let post = |trace: &mut Trace, turn| {
         outbox.send(Some(Message::Update(trace.clone(), turn))).ok();
         trace.series_mut().for_each(Vec::clear);
+        trace.warmup_draws.clear();
         Ok(())
     };
     // The leader keeps the time, and says when to stop.

@@ -23,6 +23,7 @@ pub trait Runnable: Sampler {
             target,
             chains: None,
             warmup: None,
+            keep_warmup: false,
             chain_numbers: None,
             thin: None,
             seed: None,
@@ -75,6 +76,7 @@ pub struct Run<'a> {
     pub(super) target: &'a dyn Shareable,
     pub(super) chains: Option<usize>,
     pub(super) warmup: Option<usize>,
+    pub(super) keep_warmup: bool,
     pub(super) chain_numbers: Option<Vec<usize>>,
     pub(super) thin: Option<usize>,
     pub(super) seed: Option<u64>,
@@ -120,10 +122,31 @@ impl<'a> Run<'a> {
         self
     }
 
-    /// The warm-up transitions of each chain, which tune the sampler and are not kept. By default
+    /// The warm-up transitions of each chain, which tune the sampler and are not draws. By default
     /// the sampler goes on until its tuning has settled.
     pub fn warmup(mut self, transitions: usize) -> Self {
         self.warmup = Some(transitions);
+        self
+    }
+
+    /// Whether to keep every transition of warm-up too, apart from the draws and with no effect on them.
+    /// [`Chain::warmup_draws`] has them, and the trace plot shows them.
+    ///
+    /// By default chains start where the mass is. To see burn-in, give them [`starts`](Self::starts) far from it.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// let normal = density(1, |x| -0.5 * x[0] * x[0]);
+    /// let run = RandomWalk::new().step_size(1.0).on(&normal).starts(vec![vec![-30.0], vec![30.0]]);
+    /// let chain = run.warmup(200).keep_warmup(true).seed(1).run()?;
+    /// let warmup = chain.warmup_draws()?;
+    /// let path = warmup.draws("x[0]")?[1];
+    /// assert!(path[0] > 25.0 && path[199] < 5.0);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn keep_warmup(mut self, keep: bool) -> Self {
+        self.keep_warmup = keep;
         self
     }
 

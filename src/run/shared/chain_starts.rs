@@ -19,7 +19,7 @@ use crate::math::stream::generator;
 use crate::run::Run;
 use crate::run::regions::RegionsToVisit;
 use crate::run::repeatable::require_repeatable;
-use crate::run::worker::Worker;
+use crate::run::worker::{Worker, with_derived};
 use crate::sampler::compose::BoxedState;
 use crate::sampler::{MixtureUse, Sampler};
 use crate::{Generator, Result};
@@ -28,6 +28,8 @@ use crate::{Generator, Result};
 pub(in crate::run) struct Chains<'a> {
     pub workers: Vec<Worker<'a>>,
     pub visit_counts: VisitCounts,
+    /// What each trace begins with.
+    pub warmup_draws: Vec<Vec<f64>>,
 }
 
 /// What a chain begins with.
@@ -140,6 +142,14 @@ impl SharedState {
         Ok(Start { point, state, decorrelation_steps: Some(steps) })
     }
 
+    /// The rows of the shared warm-up that a chain descends from, if they were kept.
+    fn path_of(&self, number: usize, context: &mut Context) -> Vec<f64> {
+        let Some(paths) = &self.paths else { return Vec::new() };
+        let columns = context.run.quantities().len();
+        let rows = paths[number % CHAINS].iter();
+        rows.flat_map(|values| with_derived(values, columns, context.density)).collect()
+    }
+
     /// Each chain is the same whichever others there are.
     pub(super) fn make_chains<'a>(
         &mut self,
@@ -149,6 +159,7 @@ impl SharedState {
         let (regions, visit_counts) = self.regions(context)?;
         let run = context.run;
         let mut workers = Vec::new();
+        let mut warmup_draws = Vec::new();
         for &number in numbers {
             // Chain 0 goes on with the stream that the shared warm-up has opened.
             let mut stream = generator(context.seed, number as u64);
@@ -165,10 +176,19 @@ impl SharedState {
                 Worker::new(run, &self.centres, stream, point, state, decorrelation_steps);
             let counts = if number == 0 { self.counts() } else { Counts::default() };
             let relabelling = self.mode_search.as_ref().and_then(|x| x.search.relabelling.clone());
-            worker.inherit(regions.clone(), relabelling, self.warm_start, counts);
+            worker.inherit(
+                regions.clone(),
+                relabelling,
+                self.warm_start,
+                self.paths.is_some(),
+                counts,
+            );
+            let rows =
+                if worker.tunes_itself() { Vec::new() } else { self.path_of(number, context) };
+            warmup_draws.push(rows);
             workers.push(worker);
         }
-        Ok(Chains { workers, visit_counts })
+        Ok(Chains { workers, visit_counts, warmup_draws })
     }
 }
 

@@ -159,13 +159,13 @@ impl MixingCheck {
         each.map(|(chain, stray)| stray.as_ref().unwrap_or(&chain.point).clone()).collect()
     }
 
-    /// Makes one transition of one chain.
+    /// Makes one transition of one chain, and says of which.
     pub fn advance(
         &mut self,
         density: &mut dyn LogDensity,
         sampler: &BoxedSampler,
         rng: &mut Generator,
-    ) -> Result<()> {
+    ) -> Result<usize> {
         let index = self.round.made % CHAINS;
         let mut result = self.transition(index, density, sampler, rng);
         // A dispersed start can be a wild place, and what fails there is no fault of the model.
@@ -178,7 +178,7 @@ impl MixingCheck {
         if self.round.made == CHAINS * self.round.length {
             self.end_round();
         }
-        Ok(())
+        Ok(index)
     }
 
     fn transition(

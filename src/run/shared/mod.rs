@@ -179,9 +179,12 @@ impl Executor for SharedWarmup<'_> {
             }
         }
         self.report(traces, round);
-        if let Some(Chains { workers, visit_counts }) = chains {
+        if let Some(Chains { workers, visit_counts, warmup_draws }) = chains {
             self.workers = workers;
-            for (worker, trace) in self.workers.iter_mut().zip(&mut *traces) {
+            for ((worker, trace), rows) in
+                self.workers.iter_mut().zip(&mut *traces).zip(warmup_draws)
+            {
+                trace.warmup_draws = rows;
                 trace.visit_counts = visit_counts.clone();
                 worker.mark_relabelled(&mut trace.tuning);
                 if worker.tunes_itself() {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::alone::peaks_of;
 use super::chain_starts::{Chains, dispersed_start};
-use super::mixing_check::{FIRST_ROUND, MixingCheck, Verdict};
+use super::mixing_check::{CHAINS, FIRST_ROUND, MixingCheck, Verdict};
 use super::mode_search::{ModeSearch, ignore_errors};
 use super::pilots::{Pilot, Pilots};
 use super::view::continuous_part;
@@ -60,6 +60,8 @@ pub(in crate::run) struct SharedState {
     pub(super) check: Option<MixingCheck>,
     pub(super) earlier: EarlierAttempts,
     pub(super) warm_start: Option<WarmStart>,
+    /// If warm-up is kept: for each chain of the check, the values after each transition of its pilot and of its own.
+    pub(super) paths: Option<[Vec<Vec<f64>>; CHAINS]>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -100,6 +102,7 @@ impl SharedState {
             pilots: None,
             check: None,
             earlier: EarlierAttempts::default(),
+            paths: run.keep_warmup.then(Default::default),
             warm_start: run.warm_start.map(|_| WarmStart::Unsuitable),
         }
     }
@@ -301,7 +304,13 @@ impl SharedState {
         };
         if !pilots.are_tuned() {
             let length = warmup.map(|length| length - length / LAST_PARTS);
-            return pilots.advance(length, *density, &run.sampler, rng);
+            pilots.advance(length, *density, &run.sampler, rng)?;
+            for (path, pilot) in self.paths.iter_mut().flatten().zip(pilots.active.iter().cycle()) {
+                if path.len() < self.earlier.transitions + pilot.transitions {
+                    path.push(pilot.point.values().to_vec());
+                }
+            }
+            return Ok(());
         }
         // Climbs that fit no mode could not tell, and a posterior may have grown wider about the same mode.
         if let Some(earlier) = &mode_search.search.earlier
@@ -348,6 +357,9 @@ impl SharedState {
         if let Some(pilots) = self.pilots.take() {
             self.earlier.counts += pilots.counts();
         }
+        for path in self.paths.iter_mut().flatten() {
+            path.truncate(self.earlier.transitions);
+        }
         self.earlier.best = None;
         self.stage = Stage::Search;
     }
@@ -371,7 +383,11 @@ impl SharedState {
             return Ok(());
         }
         let Some(verdict) = check.verdict else {
-            return check.advance(context.density, &run.sampler, context.rng);
+            let index = check.advance(context.density, &run.sampler, context.rng)?;
+            if let Some(paths) = &mut self.paths {
+                paths[index].push(check.chains[index].point.values().to_vec());
+            }
+            return Ok(());
         };
         self.stage = Stage::Over;
         if !run.is_automatic || context.warmup.is_some() {
