@@ -51,6 +51,7 @@ pub(crate) struct Survey {
     /// The effective sample size at which it ends, and the most points that it draws.
     goal: f64,
     most_points: usize,
+    is_local: bool,
     pool: Pool,
     fit: Fit,
     frontiers: [Frontier; 2],
@@ -76,6 +77,7 @@ impl Survey {
         Self {
             seeding,
             goal: Self::USUAL_GOAL,
+            is_local: false,
             most_points: MOST_ROUNDS * Self::round_size(supports.len()),
             pool: Pool::new(Envelope::new(&supports, &covered), supports.len()),
             frontiers: [Scale::Own, Scale::Log].map(|scale| Frontier::new(scale, supports.len())),
@@ -89,7 +91,13 @@ impl Survey {
 
     /// One that has only to find where the mass is.
     pub fn rough(self) -> Self {
-        Self { goal: USABLE * self.goal, ..self }
+        Self { goal: USABLE * Self::USUAL_GOAL, ..self }
+    }
+
+    /// One that has only to fit the mode of its seed. It does so however good that is, as evaluations are cheap
+    /// beside the draws that the mixture will propose.
+    pub fn local(self) -> Self {
+        Self { is_local: true, ..self.rough() }
     }
 
     pub fn within(self, points: usize) -> Self {
@@ -126,7 +134,7 @@ impl Survey {
         if !self.powers.is_empty() && round.log_densities.iter().all(|x| !x.is_finite()) {
             return Ok(Some(Surveyed::Failed));
         }
-        let of_seeds = round.mixture.clone().filter(|_| self.powers.is_empty());
+        let of_seeds = round.mixture.clone().filter(|_| !self.is_local && self.powers.is_empty());
         let (all, latest) = self.take(round);
         let power = self.powers[self.powers.len() - 1];
         let aims = Aims::new(&self.pool, power, &all);
@@ -182,7 +190,9 @@ impl Survey {
         let mut count = usual.max(self.points / GROWTH);
         let mut mixture = self.fit.proposal(EXPLORING_POWER);
         if mixture.is_none() {
-            count = FIRST_ROUND * usual;
+            if !self.is_local {
+                count = FIRST_ROUND * usual;
+            }
             // The envelope is of no use if all is known, or if its draws have missed the support.
             if self.seeding.are_all_known || !self.powers.is_empty() {
                 let seeds =

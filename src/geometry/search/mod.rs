@@ -112,7 +112,12 @@ impl Search {
     pub fn confirmed(&self) -> Option<&EarlierFit> {
         let earlier = self.earlier.as_ref()?;
         let is_near = self.modes.iter().all(|mode| earlier.is_near(mode.centre()));
-        (is_near && self.basins() <= 1).then_some(earlier)
+        (is_near && !self.is_rugged()).then_some(earlier)
+    }
+
+    /// Whether climbs have ended in several places, of weight or not.
+    pub fn is_rugged(&self) -> bool {
+        self.basins() + self.stalls.len() > 1
     }
 
     /// Whether it only finds a good start, as there are too many dimensions to fit modes or no need to.

@@ -231,9 +231,9 @@ impl SharedState {
         }
         let search = &mut mode_search.search;
         if search.confirmed().is_none() && search.earlier.take().is_some() {
-            let is_alone = search.basins() <= 1;
+            let is_rugged = search.is_rugged();
             self.warm_start =
-                Some(if is_alone { WarmStart::Moved } else { WarmStart::OtherBasins });
+                Some(if is_rugged { WarmStart::OtherBasins } else { WarmStart::Moved });
         }
         if mode_search.look_for_relabelling(*density)? {
             return Ok(());

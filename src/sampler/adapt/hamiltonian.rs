@@ -172,7 +172,8 @@ impl Learner {
         rng: &mut Generator,
     ) -> Result<()> {
         let Some(window) = &mut self.window else { return Ok(()) };
-        let dimension = dynamics.gaussian.dimension;
+        let mut gaussian = dynamics.gaussian.clone();
+        let dimension = gaussian.dimension;
         let wanted = CORRECTING_POINTS.max(CORRECTING_POINTS_PER_DIMENSION * dimension);
         // A draw that falls further is beyond a wall or far up a steep side, where no chain goes.
         let least = target.point().log_density() - 2.0 * LARGEST_ENERGY_ERROR - dimension as f64;
@@ -180,15 +181,23 @@ impl Learner {
         let mut score = vec![0.0; dimension];
         for _ in 0..wanted.min(window.capacity() - 1) {
             fill_normal(&mut position, rng);
-            dynamics.gaussian.unwhiten(&mut position);
+            gaussian.unwhiten(&mut position);
             let value = target.quietly(|x| x.log_density_with_gradient(&position, &mut score))?;
             if value > least && score.iter().all(|slope| slope.is_finite()) {
                 window.offer(&[&position, &score]);
                 self.window_points += 1.0;
                 self.window_transitions += 1.0;
+                // Each gradient points to the centre, which may be far from a mode. Later draws are about their mean.
+                gaussian.multiply_transposed(&mut score);
+                gaussian.multiply(&mut score);
+                let weight = (self.window_points + FIRST_WINDOW as f64).recip();
+                for ((centre, x), step) in gaussian.centre.iter_mut().zip(&position).zip(&score) {
+                    *centre += weight * (x + step - *centre);
+                }
             }
         }
         dynamics.load(target)?;
+        dynamics.set_gaussian(gaussian);
         self.refit(settings, dynamics, target, rng).map(drop)
     }
 

@@ -62,10 +62,15 @@ impl Hyperparameters<'_> {
             }
             let positions = Vec::from_iter(draws.iter().filter_map(|draw| chart.position_of(draw)));
             let mut seeding = Seeding::from_point(chart)?.covering(middle_of(&positions));
-            seeding.are_all_known |= self.had_one_mode && seeding.seeds.len() == 1;
+            let is_local = self.had_one_mode && seeding.seeds.len() == 1;
+            seeding.are_all_known |= is_local;
             let own = seeding.seeds.get(nearest(&seeding.seeds, chart.point().position()));
             let first = own.map_or(chart.point().candidate(), Mode::top);
-            let surveyed = limit(Survey::new(seeding, chart)).finish(chart, rng)?;
+            let mut survey = Survey::new(seeding, chart);
+            if is_local {
+                survey = survey.local();
+            }
+            let surveyed = limit(survey).finish(chart, rng)?;
             let Some(fit) = surveyed.fit() else { return Ok(None) };
             let pairs =
                 Vec::from_iter(fit.draws.iter().map(|draw| [draw.clone(), fit.top.clone()]));
