@@ -40,6 +40,11 @@ macro_rules! with_fused_simd {
                 || $body,
             ));
         }
+        // Never run, so that what only the body uses is not reported as unused on other processors.
+        #[cfg(not(any(target_arch = "x86", target_arch = "x86_64", target_arch = "aarch64")))]
+        if false {
+            fearless_simd::dispatch!(_level, $simd => $body);
+        }
         None
     }};
 }
