@@ -32,6 +32,7 @@ impl Differentiable for Everything {
                 + p.ln_1p()
                 + (-p).ln_one_minus_exp();
             total *= if a > b || a < -1.0 { 0.9 } else { 0.8 };
+            total += (1.0 - p).ln() + 2.0 * a + 3.0 / (2.0 + p);
             total += S::from(1.0) / ((p / 0.0).powf(p) + 1.0)
                 + (p * 0.0).sqrt()
                 + ((p * 0.0).ln() * p).exp()

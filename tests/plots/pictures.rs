@@ -176,3 +176,19 @@ proptest! {
         prop_assert!(chain.report().html().contains("Do not rely"));
     }
 }
+
+#[test]
+fn a_trace_shows_a_kept_warm_up_before_its_draws() {
+    let target = density(1, |x| -0.5 * x[0] * x[0]);
+    let run = RandomWalk::new().step_size(1.0).on(&target).starts(vec![vec![30.0]]).seed(1);
+    let plot = run.warmup(200).draws(200).keep_warmup(true).run().unwrap().plot_trace();
+    assert!(plot.svg().contains("warm-up"));
+    let lines = shapes(&plot, "polyline", BLUE);
+    let [.., warmup, draws] = &Vec::from_iter(lines.iter().filter(|line| line.len() > 50))[..]
+    else {
+        panic!("there should be two long lines");
+    };
+    assert!(warmup[warmup.len() - 1].0 < draws[0].0);
+    // The start is at the top of the picture.
+    assert!(draws.iter().all(|point| point.1 > warmup[0].1 + 200.0));
+}

@@ -10,6 +10,7 @@ mod gradient;
 mod interruption;
 #[cfg(feature = "checkpoint")]
 mod jobs;
+mod kept_warmup;
 #[cfg(all(feature = "checkpoint", unix))]
 mod processes;
 mod resume;
@@ -17,6 +18,7 @@ mod samplers;
 mod settings;
 mod shared;
 mod stopping;
+mod warm_start;
 mod watching;
 
 use ergodic::prelude::*;

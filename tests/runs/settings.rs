@@ -5,7 +5,8 @@ use std::sync::Mutex;
 use std::thread;
 
 use ergodic::Error;
-use ergodic::prelude::*;
+use ergodic::density::BoxedDensity;
+use ergodic::prelude::{normal as normal_prior, *};
 
 use crate::{assert_error, normal};
 
@@ -58,5 +59,24 @@ fn threads_change_nothing() {
     let default = run.run().unwrap();
     for threads in [1, 2, 7] {
         assert!(run.clone().threads(threads).run().unwrap() == default, "{threads} threads");
+    }
+}
+
+#[test]
+fn a_boxed_density_draws_what_the_one_in_it_does() {
+    let model = Model::build(|m| {
+        let effects = m.params("effect", 5, normal_prior(0.0, m.param("spread", half_normal(1.0))));
+        m.derived("total", effects.sum());
+        m.observe("y", [0.3, -0.8, 1.1, 0.5, 2.0], normal_prior(effects, 1.0));
+    })
+    .unwrap();
+    let closure = density(Parameters::new().positive("x"), |x| -x[0]);
+    let plain = [sample(&model), sample(&closure)];
+    let boxed = [BoxedDensity::new(model.clone()), BoxedDensity::new(closure.clone())];
+    for (plain, boxed) in plain.into_iter().zip(&boxed) {
+        assert!(
+            sample(boxed).seed(1).draws(50).run().unwrap()
+                == plain.seed(1).draws(50).run().unwrap()
+        );
     }
 }
