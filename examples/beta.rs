@@ -1,8 +1,7 @@
 //! All six samplers on p(x) = 6x(1 − x), beside the exact answers.
 
 use ergodic::prelude::*;
-use rand::RngExt;
-use rand_distr::Beta;
+use ergodic::rand_distr::Beta;
 
 fn main() -> ergodic::Result<()> {
     let unit = Parameters::new().interval("x", 0.0, 1.0);

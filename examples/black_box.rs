@@ -2,8 +2,8 @@
 
 use ergodic::Generator;
 use ergodic::prelude::*;
-use rand::{RngExt, SeedableRng};
-use rand_distr::StandardNormal;
+use ergodic::rand::{RngExt, SeedableRng};
+use ergodic::rand_distr::StandardNormal;
 
 fn population(args: &[f64]) -> impl Iterator<Item = f64> {
     std::iter::successors(Some(5.0), |size| Some(size * (args[0] * (1.0 - size / args[1])).exp()))

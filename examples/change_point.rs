@@ -2,8 +2,8 @@
 
 use ergodic::Generator;
 use ergodic::prelude::*;
-use rand::{RngExt, SeedableRng};
-use rand_distr::Poisson;
+use ergodic::rand::{RngExt, SeedableRng};
+use ergodic::rand_distr::Poisson;
 
 fn main() -> ergodic::Result<()> {
     // Simulated yearly counts, whose mean falls from 3 to 1 in 1990.

@@ -4,8 +4,7 @@
 
 use ergodic::check::Check;
 use ergodic::prelude::*;
-use rand::RngExt;
-use rand_distr::{Gamma, Normal};
+use ergodic::rand_distr::{Gamma, Normal};
 
 /// The sampler and the posterior for some data.
 fn model(y: [f64; 8]) -> (Gibbs<'static>, impl LogDensity + Clone + Send + Sync) {

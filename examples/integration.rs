@@ -2,9 +2,9 @@
 
 use std::f64::consts::PI;
 
+use ergodic::rand::SeedableRng;
+use ergodic::rand_distr::{Exp1, StandardNormal};
 use ergodic::{Generator, integrate};
-use rand::SeedableRng;
-use rand_distr::{Exp1, StandardNormal};
 
 fn main() -> ergodic::Result<()> {
     let rng = &mut Generator::seed_from_u64(1);

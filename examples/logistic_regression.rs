@@ -3,7 +3,7 @@
 use ergodic::Generator;
 use ergodic::chain::Comparison;
 use ergodic::prelude::*;
-use rand::{RngExt, SeedableRng};
+use ergodic::rand::{RngExt, SeedableRng};
 
 /// The model with a slope for each predictor. Without `outcomes` it serves to predict them.
 fn regression(predictors: &[Vec<f64>], outcomes: Option<&[bool]>) -> ergodic::Result<Model> {

@@ -2,7 +2,7 @@
 
 use ergodic::Generator;
 use ergodic::markov::TransitionMatrix;
-use rand::SeedableRng;
+use ergodic::rand::SeedableRng;
 
 fn main() -> ergodic::Result<()> {
     // Tomorrow's weather after a sunny, a cloudy and a rainy day.

@@ -2,8 +2,8 @@
 
 use ergodic::Generator;
 use ergodic::prelude::*;
-use rand::{RngExt, SeedableRng};
-use rand_distr::StandardNormal;
+use ergodic::rand::{RngExt, SeedableRng};
+use ergodic::rand_distr::StandardNormal;
 
 fn main() -> ergodic::Result<()> {
     // Simulated data: 30% from N(−2, 0.7) and the rest from N(1.5, 1).

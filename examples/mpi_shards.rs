@@ -7,8 +7,8 @@
 
 use ergodic::Generator;
 use ergodic::prelude::*;
+use ergodic::rand::{RngExt, SeedableRng};
 use ergodic::run::Cluster;
-use rand::{RngExt, SeedableRng};
 
 const ROWS: usize = 100_000;
 

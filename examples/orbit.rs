@@ -2,8 +2,8 @@
 
 use ergodic::Generator;
 use ergodic::prelude::*;
-use rand::{RngExt, SeedableRng};
-use rand_distr::StandardNormal;
+use ergodic::rand::{RngExt, SeedableRng};
+use ergodic::rand_distr::StandardNormal;
 
 fn main() -> ergodic::Result<()> {
     let mut rng = Generator::seed_from_u64(1);

@@ -2,9 +2,9 @@
 
 use ergodic::Generator;
 use ergodic::prelude::*;
-use rand::distr::weighted::WeightedIndex;
-use rand::{RngExt, SeedableRng};
-use rand_distr::{Poisson, StandardNormal};
+use ergodic::rand::distr::weighted::WeightedIndex;
+use ergodic::rand::{RngExt, SeedableRng};
+use ergodic::rand_distr::{Poisson, StandardNormal};
 
 const PARTICLES: usize = 200;
 const FIRST_SIZE: f64 = 10.0;

@@ -92,6 +92,10 @@ mod evidence {}
 #[doc = include_str!("../docs/hamiltonian.md")]
 mod hamiltonian {}
 
+#[cfg(feature = "plot")]
+#[doc = include_str!("../docs/textbook.md")]
+mod textbook {}
+
 #[doc = include_str!("../docs/webassembly.md")]
 mod webassembly {}
 

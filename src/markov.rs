@@ -87,7 +87,7 @@ impl TransitionMatrix {
     /// A random path: `start`, then the state after each of `steps` steps, 10⁸ at most.
     ///
     /// ```
-    /// # use rand::SeedableRng;
+    /// # use ergodic::rand::SeedableRng;
     /// # let mut rng = ergodic::Generator::seed_from_u64(1);
     /// let flip = ergodic::markov::TransitionMatrix::new(&[[0.0, 1.0], [1.0, 0.0]])?;
     /// assert_eq!(flip.simulate(1, 3, &mut rng)?, [1, 0, 1, 0]);

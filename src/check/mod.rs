@@ -36,10 +36,9 @@ const MOST_REPEATS: usize = 10_000_000;
 /// ```
 /// use ergodic::check::Check;
 /// use ergodic::prelude::*;
-/// use rand::RngExt;
 ///
 /// let beta = density(Parameters::new().interval("x", 0.0, 1.0), |x| (x[0] * (1.0 - x[0])).ln());
-/// let exact = rand_distr::Beta::new(2.0, 2.0).unwrap();
+/// let exact = ergodic::rand_distr::Beta::new(2.0, 2.0).unwrap();
 /// Check::new().invariance(&RandomWalk::new(), &beta, |x, rng| x[0] = rng.sample(exact))?;
 /// # Ok::<(), ergodic::Error>(())
 /// ```
@@ -163,8 +162,7 @@ impl Check {
     /// ```
     /// use ergodic::check::Check;
     /// use ergodic::prelude::*;
-    /// use rand::RngExt;
-    /// use rand_distr::StandardNormal;
+    /// use ergodic::rand_distr::StandardNormal;
     ///
     /// Check::new().joint(
     ///     |rng| vec![rng.sample(StandardNormal)],

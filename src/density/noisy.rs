@@ -20,7 +20,6 @@ use crate::math::stream::digest;
 ///
 /// ```
 /// use ergodic::prelude::*;
-/// use rand::RngExt;
 ///
 /// // A standard normal, times a factor whose mean is 1.
 /// let noisy = noisy_density(1, |x, rng| -0.5 * x[0] * x[0] + rng.random_range(0.2..1.8_f64).ln());

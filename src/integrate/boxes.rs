@@ -26,7 +26,7 @@ const BEND: f64 = 8.0;
 /// faces, and it is an error for it not to be finite inside. `points` is from 2 to 2³² − 1.
 ///
 /// ```
-/// # use rand::SeedableRng;
+/// # use ergodic::rand::SeedableRng;
 /// # let mut rng = ergodic::Generator::seed_from_u64(1);
 /// let inside = |x: &[f64]| u8::from(x[0].hypot(x[1]) < 1.0);
 /// let disc = ergodic::integrate::plain(&[-1.0..1.0, -1.0..1.0], inside, 10_000, &mut rng)?;
@@ -57,7 +57,7 @@ pub fn plain<V: AsPrimitive<f64>>(
 /// means. `points` is at least 4 and is rounded down to an even number.
 ///
 /// ```
-/// # use rand::SeedableRng;
+/// # use ergodic::rand::SeedableRng;
 /// # let mut rng = ergodic::Generator::seed_from_u64(1);
 /// let area = ergodic::integrate::antithetic(&[0.0..1.0], |x| x[0].exp(), 10_000, &mut rng)?;
 /// assert!((area.value - f64::exp_m1(1.0)).abs() < 4.0 * area.standard_error);
@@ -92,7 +92,7 @@ pub fn antithetic<V: AsPrimitive<f64>>(
 /// points, 65,536 at most, so up to 3% of `points` go unused; it must be at least 32.
 ///
 /// ```
-/// # use rand::SeedableRng;
+/// # use ergodic::rand::SeedableRng;
 /// # let mut rng = ergodic::Generator::seed_from_u64(1);
 /// let product = |x: &[f64]| x[0] * x[1];
 /// let volume = ergodic::integrate::sobol(&[0.0..1.0, 0.0..2.0], product, 10_000, &mut rng)?;

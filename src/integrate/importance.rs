@@ -27,10 +27,10 @@ const MOST_DRAWS: usize = 100_000_000;
 /// of them. `draws` is from 25 to 10⁸.
 ///
 /// ```
-/// # use rand::SeedableRng;
+/// # use ergodic::rand::SeedableRng;
 /// # let mut rng = ergodic::Generator::seed_from_u64(1);
 /// use ergodic::integrate::importance;
-/// use rand_distr::Exp1;
+/// use ergodic::rand_distr::Exp1;
 ///
 /// // The target x² exp(−2x) has mean 1.5 and integral 0.25.
 /// let sample = importance(Exp1, |x: &f64| -x, |x| 2.0 * (x.ln() - x), 10_000, &mut rng)?;

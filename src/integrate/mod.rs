@@ -10,7 +10,7 @@
 //!
 //! ```
 //! use ergodic::{Generator, integrate};
-//! use rand::SeedableRng;
+//! use ergodic::rand::SeedableRng;
 //!
 //! let mut rng = Generator::seed_from_u64(1);
 //! let area = integrate::sobol(&[1.0..3.0], |x| x[0] * x[0], 100_000, &mut rng)?;
@@ -46,8 +46,8 @@ const MOST_POINTS: usize = u32::MAX as usize;
 ///
 /// ```
 /// use ergodic::{Generator, integrate};
-/// use rand::SeedableRng;
-/// use rand_distr::Exp1;
+/// use ergodic::rand::SeedableRng;
+/// use ergodic::rand_distr::Exp1;
 ///
 /// let mut rng = Generator::seed_from_u64(1);
 /// let tail = integrate::expectation(Exp1, |&x: &f64| u8::from(x > 2.0), 10_000, &mut rng)?;

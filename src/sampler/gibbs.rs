@@ -13,8 +13,7 @@ use crate::{Generator, Result};
 ///
 /// ```
 /// use ergodic::prelude::*;
-/// use rand::RngExt;
-/// use rand_distr::StandardNormal;
+/// use ergodic::rand_distr::StandardNormal;
 ///
 /// let pair = density(Parameters::new().real("x").real("y"), |v| {
 ///     -0.5 * v[0] * v[0] - 0.5 * (v[1] - v[0]).powi(2)

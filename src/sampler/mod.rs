@@ -60,6 +60,11 @@ pub(crate) use latent::{kernel_shares, scale_coordinates};
 /// The sampler itself is immutable settings. Whatever changes along a chain is its
 /// [`State`](Self::State), which is plain data, so that a run can be saved and continued. All
 /// randomness must come from the generator passed in.
+///
+/// **A position is not a value.** [`Point::position`], [`Target::log_density`] and [`Target::move_to`] are in
+/// unconstrained space, where a probability is its logit. A textbook's proposal, such as a uniform one between 0 and 1,
+/// converges there to a wrong answer. On the parameters' own scale, use [`Point::values`],
+/// [`Target::log_density_of_values`] and [`Target::move_to_values`], or write a [`Proposal`].
 pub trait Sampler: Clone + Send + Sync {
     /// One chain's tuning, cached values and scratch space.
     type State: Clone + Send + Serialize + DeserializeOwned + 'static;

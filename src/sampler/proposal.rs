@@ -18,7 +18,6 @@ use crate::{Error, Generator, Result};
 /// ```
 /// use ergodic::Generator;
 /// use ergodic::prelude::*;
-/// use rand::RngExt;
 ///
 /// #[derive(Clone)]
 /// struct Boxcar;
@@ -76,7 +75,7 @@ pub trait Proposal: Clone + Send + Sync {
 /// use ergodic::prelude::*;
 ///
 /// let gamma = density(Parameters::new().positive("x"), |x| 2.0 * x[0].ln() - x[0]);
-/// let wide = Independence::new(rand_distr::Exp::new(0.25).unwrap(), |x| -0.25 * x);
+/// let wide = Independence::new(ergodic::rand_distr::Exp::new(0.25).unwrap(), |x| -0.25 * x);
 /// let chain = MetropolisHastings::new(wide).on(&gamma).seed(1).run()?;
 /// assert!((chain.eap()["x"] - 3.0).abs() < 0.3);
 /// # Ok::<(), ergodic::Error>(())

@@ -45,6 +45,10 @@ impl RandomWalk {
     }
 
     /// Fixes the standard deviation of the proposal, as a multiple of the [`Metric`].
+    ///
+    /// It is in unconstrained units: a step in the logarithm of a positive parameter, and in the logit of a bounded one.
+    /// For a step on a parameter's own scale, use [`MetropolisHastings`](super::MetropolisHastings) with a
+    /// [`TruncatedNormal`](super::TruncatedNormal) proposal.
     pub fn step_size(mut self, step_size: f64) -> Self {
         self.step_size = Some(step_size);
         self

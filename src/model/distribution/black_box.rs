@@ -17,7 +17,6 @@ type Simulator = dyn Fn(&[f64], &mut [f64], &mut Generator) + Send + Sync;
 ///
 /// ```
 /// use ergodic::prelude::*;
-/// use rand::RngExt;
 ///
 /// let waits = BlackBox::new(|y, args| args[0].ln() - args[0] * y[0])
 ///     .simulated_by(|args, y, rng| y[0] = -rng.random::<f64>().ln() / args[0]);

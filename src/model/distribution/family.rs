@@ -20,7 +20,6 @@ pub(super) use crate::model::{Expr, Operand};
 /// ```
 /// use ergodic::model::distribution::{Distribution, Domain, Family, Support};
 /// use ergodic::prelude::*;
-/// use rand::RngExt;
 ///
 /// struct Rayleigh;
 ///
@@ -38,7 +37,7 @@ pub(super) use crate::model::{Expr, Operand};
 ///         x.ln() - 2.0 * args[0].ln() - 0.5 * (x / args[0]).square()
 ///     }
 ///     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut ergodic::Generator) {
-///         out[0] = args[0][0] * (2.0 * rng.sample::<f64, _>(rand_distr::Exp1)).sqrt();
+///         out[0] = args[0][0] * (2.0 * rng.sample::<f64, _>(ergodic::rand_distr::Exp1)).sqrt();
 ///     }
 /// }
 ///

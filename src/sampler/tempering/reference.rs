@@ -109,10 +109,9 @@ impl Reference {
     ///
     /// ```
     /// # use ergodic::prelude::*;
-    /// use rand::RngExt;
     ///
     /// let exponential = density(Parameters::new().positive("x"), |x| -x[0]);
-    /// Reference::new(exponential, |x, rng| x[0] = rng.sample(rand_distr::Exp1));
+    /// Reference::new(exponential, |x, rng| x[0] = rng.sample(ergodic::rand_distr::Exp1));
     /// ```
     pub fn new(
         density: impl LogDensity + Clone + Send + Sync + 'static,
