@@ -258,6 +258,68 @@ fn a_spline_reproduces_a_cubic_and_goes_on_straight() {
     assert!(chain.predict(&spline(&[2.0], 5.0), &[]).is_err());
 }
 
+proptest::proptest! {
+    #![proptest_config(cases(32))]
+
+    #[test]
+    fn a_spline_of_parameters_is_that_of_data_with_a_slope(
+        weights in proptest::collection::vec(-2.0..2.0, 7),
+        x in proptest::collection::vec(-3.0..7.0, 6),
+    ) {
+        let model = |is_data: bool| {
+            build(|m| {
+                let free = m.params("x", (2, 3), flat());
+                let x = if is_data { m.data(&x).reshape((2, 3)) } else { free };
+                m.add_log_likelihood("f", m.spline("knot", x, (0.0, 4.0), gaussian_walk(7, flat(), 1.0)).sin());
+            })
+        };
+        let point = [&x[..], &weights].concat();
+        let [free, fixed] = [false, true].map(|is_data| model(is_data).log_density(&point).unwrap());
+        assert_close("spline", free, fixed, 1e-13);
+        assert_gradient("spline", &mut model(false), &point);
+    }
+}
+
+#[test]
+fn a_spline_has_its_slope_at_knots_and_ends_and_rejects_nan() {
+    let mut model = build(|m| {
+        let x = m.param("x", flat()).sqrt();
+        m.add_log_likelihood(
+            "f",
+            m.spline("knot", x - 2.0, (0.0, 4.0), gaussian_walk(7, flat(), 1.0)),
+        );
+    });
+    // These weights give t³ + t from 0 to 4.
+    let at = |x: f64| [x, -1.0, 0.0, 1.0, 8.0, 27.0, 64.0, 125.0];
+    for (t, slope) in [(-1.0, 1.0), (0.0, 1.0), (1.0, 4.0), (4.0, 49.0), (1e6, 49.0)] {
+        let root: f64 = t + 2.0;
+        let found = value_and_gradient(&mut model, &at(root * root)).1[0];
+        assert_close("slope", found * 2.0 * root, slope, 1e-12);
+    }
+    assert!(model.log_density(&at(-1.0)).unwrap().is_nan());
+}
+
+#[test]
+fn a_spline_finds_an_imputed_predictor() {
+    let x = Vec::from_iter((0..30).map(|k| f64::from(k) / 10.0));
+    let y = Vec::from_iter(x.iter().map(|x| x * x + x));
+    let model = build(|m| {
+        let known = Vec::from_iter(x.iter().map(|&x| (x != 1.5).then_some(x)));
+        let x = m.impute("x", known, normal(1.5, 1.0));
+        let weights = second_order_walk(
+            7,
+            normal(0.0, 5.0),
+            normal(0.0, 5.0),
+            m.param("bend", half_normal(2.0)),
+        );
+        m.observe("y", &y, normal(m.spline("knot", x, (0.0, 3.0), weights), 0.05));
+    });
+    // The slope there is 4, so the noise alone leaves 0.0125. The curve's own error adds a tenth.
+    let found = &sample(&model).seed(1).run().unwrap().summary()["x[15]"];
+    assert!(found.ess_bulk.unwrap() > 400.0);
+    assert!((found.mean - 1.5).abs() < 0.0125 && (0.0125..0.016).contains(&found.sd), "{found:?}");
+}
+
 #[test]
 fn bad_curves_are_refused() {
     let kernel = |words, kernel: fn() -> Covariance<'static>| {

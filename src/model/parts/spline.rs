@@ -2,8 +2,9 @@
 
 use super::{finite_data, label};
 use crate::density::Axis;
+use crate::model::arrays::UserMap;
 use crate::model::distribution::{Distribution, Set};
-use crate::model::{Builder, Data, Expr, Shape};
+use crate::model::{Builder, Expr, Operand, Shape};
 
 impl Builder {
     /// A smooth function of `x`: a cubic B-spline with even knots across `range`, and straight beyond it.
@@ -12,6 +13,9 @@ impl Builder {
     /// [`second_order_walk`](crate::model::distribution::second_order_walk) shrinks it to a line, and
     /// includes an intercept. Each coefficient is labelled by its knot, and is near the function's
     /// value there. To predict at new `x`, keep the range.
+    ///
+    /// `x` is data, or an expression such as an [imputed](Self::impute) predictor or a latent time.
+    /// Beyond the range the function follows its tangent at the nearer end, so no `x` is rejected.
     ///
     /// ```
     /// use ergodic::prelude::*;
@@ -28,13 +32,16 @@ impl Builder {
     pub fn spline<'m>(
         &'m self,
         name: &str,
-        x: impl Data,
+        x: impl Into<Operand<'m>>,
         range: (f64, f64),
         weights: Distribution<'m>,
     ) -> Expr<'m> {
         self.statement(name, || {
-            let (x, (low, high), (prior, restriction, order)) = (self.data(x), range, weights.into_prior());
-            let (points, prior) = (finite_data("the points of a spline", x)?, self.bind(None, prior)?);
+            let (x, (low, high), (prior, restriction, order)) = (self.tracer.lift(x), range, weights.into_prior());
+            if x.constant().is_some() {
+                finite_data("the points of a spline", x)?;
+            }
+            let prior = self.bind(None, prior)?;
             let (Shape::Vector(count @ 4..), Set::Real | Set::Vector(_) | Set::SumToZero(_)) = (prior.shape, prior.set) else {
                 return Err(format!("the weights of a spline are {} from {}: give a prior of 4 or more real numbers", prior.shape, prior.name()));
             };
@@ -47,24 +54,37 @@ impl Builder {
             let is_far = low.abs() > 1e3 * spacing;
             let labels = Some(knots.map(|x| if is_far { x.to_string() } else { label(x) }).collect());
             let weights = self.declare(name, vec![Axis { len: count, labels, ..Axis::default() }], prior, restriction, order)?;
-            let bases = Vec::from_iter(points.iter().map(|x| basis((x - low) / spacing, count - 3)));
-            let term = |j: usize| {
-                let heights = self.data(Vec::from_iter(bases.iter().map(|basis| basis.1[j])));
-                weights.pick(x.shape(), |row| bases[row].0 + j) * heights.reshape(x.shape())
-            };
-            Ok((0..4).map(term).sum())
+            Ok(curve(weights, (x - low) / spacing).with_labels(x.labels))
         })
     }
 }
 
-/// The first of the four B-splines that are not 0 at a point, and their heights. The point is counted
-/// in spans, of which there are so many.
-fn basis(point: f64, spans: usize) -> (usize, [f64; 4]) {
-    let first = (point as usize).min(spans - 1);
-    let t = (point - first as f64).clamp(0.0, 1.0);
-    let (s, beyond) = (1.0 - t, point - first as f64 - t);
-    let outer = |t: f64, beyond: f64| t * t * (t / 6.0 + 0.5 * beyond);
-    let inner =
-        |t: f64, beyond: f64| 2.0 / 3.0 - t * t * (1.0 - 0.5 * t) + beyond * t * (1.5 * t - 2.0);
-    (first, [outer(s, -beyond), inner(t, beyond), inner(s, -beyond), outer(t, beyond)])
+/// The spline with these weights, at points that are counted in spans from the start of its range.
+fn curve<'m>(weights: Expr<'m>, points: Expr<'m>) -> Expr<'m> {
+    let spans = weights.len() - 3;
+    let of_points = |function: UserMap| Expr::array(function, &[points], points.shape());
+    let term = |j: usize| {
+        let place = UserMap(Box::new(move |point| ((span_of(point, spans) + j) as f64, 0.0)));
+        let height = UserMap(Box::new(move |point| basis(point, spans, j)));
+        weights.take(of_points(place)) * of_points(height)
+    };
+    (0..4).map(term).sum()
+}
+
+/// The span that a point is in, or is nearest to. The four B-splines from this one on are not 0 there.
+fn span_of(point: f64, spans: usize) -> usize {
+    (point as usize).min(spans - 1)
+}
+
+/// The height and the slope of the `j`th of the four B-splines that are not 0 at a point.
+fn basis(point: f64, spans: usize, j: usize) -> (f64, f64) {
+    let place = point - span_of(point, spans) as f64;
+    let t = place.clamp(0.0, 1.0);
+    // The first and the third are mirror images of the others.
+    let (u, direction) = if j.is_multiple_of(2) { (1.0 - t, -1.0) } else { (t, 1.0) };
+    let (height, slope) = match j {
+        0 | 3 => (u * u * (u / 6.0), 0.5 * u * u),
+        _ => (2.0 / 3.0 - u * u * (1.0 - 0.5 * u), u * (1.5 * u - 2.0)),
+    };
+    (height + direction * slope * (place - t), direction * slope)
 }
