@@ -42,6 +42,15 @@ fn hidden_markov(m: &Builder, len: usize) {
     m.hidden_markov("z", [0.5; 2], moves, m.stack(&emit).transpose());
 }
 
+fn covariate_markov(m: &Builder, len: usize) {
+    let (moves, emit) = waits(m, len);
+    let effects = m.params("effects", 2, normal(0.0, 1.0));
+    let [start, stop] =
+        [0, 1].map(|k| (moves.at(k).at(0) + effects.at(k) * normals(len, 3)).logistic());
+    let moves = m.step_matrices(&[[1.0 - start, start], [stop, 1.0 - stop]]);
+    m.hidden_markov("z", [0.5; 2], moves, m.stack(&emit).transpose());
+}
+
 fn unrolled_markov(m: &Builder, len: usize) {
     let (moves, emit) = waits(m, len);
     let (moves, mut f) = ([0, 1].map(|k| moves.ln().at(k)), emit.map(|e| e.at(0)));
@@ -70,6 +79,12 @@ fn level(m: &Builder, len: usize) {
     );
 }
 
+fn uneven_level(m: &Builder, len: usize) {
+    let scales = m.params("scales", 2, half_normal(1.0));
+    let shocks = scales.at(0) * m.data(normals(len, 3)).abs().sqrt();
+    m.state_space("y", wandering(len), StateSpace::new((0.0, 5.0), 1.0, shocks, 1.0, scales.at(1)));
+}
+
 fn sampled_level(m: &Builder, len: usize) {
     let scales = m.params("scales", 2, half_normal(1.0));
     m.observe(
@@ -94,6 +109,12 @@ fn counts<'m>(m: &'m Builder, f: Expr<'m>, len: usize) {
 fn spline(m: &Builder, len: usize) {
     let weights = second_order_walk(20, flat(), flat(), m.param("bend", half_normal(1.0)));
     counts(m, m.spline("w", normals(len, 1), (-4.0, 4.0), weights), len);
+}
+
+fn shifted_spline(m: &Builder, len: usize) {
+    let weights = second_order_walk(20, flat(), flat(), m.param("bend", half_normal(1.0)));
+    let x = m.param("shift", normal(0.0, 1.0)) + normals(len, 1);
+    counts(m, m.spline("w", x, (-4.0, 4.0), weights), len);
 }
 
 fn hilbert(m: &Builder, len: usize) {
@@ -145,11 +166,14 @@ fn autodiff(function: impl Differentiable + Send + Sync, dimension: usize) -> f6
 
 pub fn print() {
     println!("| ns of a gradient for each step or row | 100 | 100,000 |\n|---|--:|--:|");
-    let parts: [(&str, Define); 6] = [
+    let parts: [(&str, Define); 9] = [
         ("Hidden Markov model, 2 states", hidden_markov),
+        ("The same, with moves by a covariate", covariate_markov),
         ("Lotka-Volterra equations", predators),
         ("Local level", level),
+        ("The same, at uneven times", uneven_level),
         ("Spline of 20 weights", spline),
+        ("The same, of an expression", shifted_spline),
         ("Hilbert basis of 30 waves", hilbert),
         ("von Mises", angles),
     ];

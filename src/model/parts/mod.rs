@@ -1,5 +1,6 @@
 //! The standard parts of models, each built from operations and families.
 
+mod by_step;
 mod bym2;
 mod hidden;
 mod hilbert;

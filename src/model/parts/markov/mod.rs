@@ -19,6 +19,10 @@ impl Builder {
     /// that follow state i. `log_emissions` has a row for each step, with the log density of its data
     /// under each state; a step without data is a row of zeros.
     ///
+    /// `transition` is one k × k matrix, or one for each of the n steps, stacked into n·k × k as by
+    /// [`step_matrices`](Self::step_matrices). That of step t leads from the state at step t − 1 to the state
+    /// at step t, so that of step 0 has no effect.
+    ///
     /// It returns the probability of each state at each step, given all the data, for
     /// [`derived`](Self::derived). A prediction draws a whole path under `name`.
     ///
@@ -47,9 +51,10 @@ impl Builder {
             let [first, transition, emissions] = [first.into(), transition.into(), log_emissions.into()].map(|x| self.tracer.lift(x));
             let shapes = [first, transition, emissions].map(Expr::shape);
             let (steps, states) = (shapes[2].rows(), shapes[0].width());
-            if shapes != [Vector(states), Matrix(states, states), Matrix(steps, states)] || steps * states == 0 {
+            let fits = |matrices: usize| shapes == [Vector(states), Matrix(matrices * states, states), Matrix(steps, states)];
+            if !(fits(1) || fits(steps)) || steps * states == 0 {
                 let [first, transition, emissions] = shapes;
-                return Err(format!("the first probabilities are {first}, the transitions {transition} and the emissions {emissions}: for k states and n steps give k, k × k and n × k"));
+                return Err(format!("the first probabilities are {first}, the transitions {transition} and the emissions {emissions}: for k states and n steps give k, k × k and n × k, or {} × {states} transitions for a matrix at each step", steps * states));
             }
             let labels = emissions.labels;
             let first = within(Domain::Simplex, "the first distribution", first);
@@ -69,15 +74,23 @@ impl Builder {
 macro_rules! with_filter {
     ($first:expr, $transition:expr, |$filter:ident| $work:expr) => {{
         let (first, transition) = ($first, $transition);
-        match first.len() {
-            _ if !is_well_connected(transition) => with_filter!(@ Logarithm, 0, first, transition, $filter, $work),
-            2 => with_filter!(@ Chance, 2, first, transition, $filter, $work),
-            3 => with_filter!(@ Chance, 3, first, transition, $filter, $work),
-            _ => with_filter!(@ Chance, 0, first, transition, $filter, $work),
+        let matrix = first.len() * first.len();
+        if transition.len() == matrix {
+            with_filter!(@ false, transition, first, transition, $filter, $work)
+        } else {
+            with_filter!(@ true, &transition[matrix..], first, transition, $filter, $work)
         }
     }};
-    (@ $scale:ty, $states:literal, $first:ident, $transition:ident, $filter:ident, $work:expr) => {{
-        let $filter = Filter::<$scale, $states>::new($first, $transition);
+    (@ $varies:literal, $used:expr, $first:ident, $transition:ident, $filter:ident, $work:expr) => {
+        match $first.len() {
+            _ if !is_well_connected($used) => with_filter!(@@ Logarithm, 0, $varies, $first, $transition, $filter, $work),
+            2 => with_filter!(@@ Chance, 2, $varies, $first, $transition, $filter, $work),
+            3 => with_filter!(@@ Chance, 3, $varies, $first, $transition, $filter, $work),
+            _ => with_filter!(@@ Chance, 0, $varies, $first, $transition, $filter, $work),
+        }
+    };
+    (@@ $scale:ty, $states:literal, $varies:literal, $first:ident, $transition:ident, $filter:ident, $work:expr) => {{
+        let $filter = Filter::<$scale, $states, $varies>::new($first, $transition);
         $work
     }};
 }
@@ -98,7 +111,7 @@ impl Operation for Marginal {
     }
 
     fn room(&self, inputs: &Inputs) -> usize {
-        sweeps::room(inputs.shape(2).len(), inputs.shape(0).len())
+        sweeps::room(inputs.shape(2).len(), inputs.shape(0).len(), inputs.shape(1).len())
     }
 
     fn cost(&self, inputs: &Inputs) -> usize {
@@ -157,12 +170,12 @@ fn add_slopes(inputs: &Inputs, slopes: &[f64], weight: f64, to: &mut Adjoints) {
 fn draw_path(args: &[&[f64]], is_given_data: bool, path: &mut [f64], rng: &mut Generator) {
     let (first, transition, states) = (args[0], args[1], args[0].len());
     let emissions = Vec::from_iter(args[2].iter().map(|x| if is_given_data { *x } else { 0.0 }));
-    let mut filtered = vec![0.0; sweeps::room(emissions.len(), states)];
+    let mut filtered = vec![0.0; sweeps::room(emissions.len(), states, transition.len())];
     with_filter!(first, transition, |filter| {
         filter.forward(&emissions, &mut filtered);
         let (mut next, mut chances) = (None, vec![0.0; states]);
-        for (state, row) in path.iter_mut().zip(filtered.chunks(states)).rev() {
-            filter.chances_before(next, row, &mut chances);
+        for (step, (state, row)) in path.iter_mut().zip(filtered.chunks(states)).enumerate().rev() {
+            filter.chances_before(next, step, row, &mut chances);
             *state = *next.insert(pick(chances.iter().copied(), rng).unwrap_or(0)) as f64;
         }
     });

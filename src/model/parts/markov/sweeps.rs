@@ -9,6 +9,7 @@ use std::marker::PhantomData;
 use crate::math::elementary::exp_each;
 use crate::math::scalar::Scalar;
 use crate::math::vector::largest;
+use crate::model::parts::by_step::{at_step, place};
 
 /// With transitions above this, no state's prediction is negligible beside another's.
 const LEAST_TRANSITION: f64 = 1e-50;
@@ -17,9 +18,9 @@ pub(super) fn is_well_connected(transition: &[f64]) -> bool {
     transition.iter().all(|&chance| chance > LEAST_TRANSITION)
 }
 
-/// The numbers that either sweep writes, for so many emissions and states.
-pub(super) fn room(len: usize, states: usize) -> usize {
-    2 * len + states * (states + 2)
+/// The numbers that either sweep writes, for so many emissions, states and transitions.
+pub(super) fn room(len: usize, states: usize, transitions: usize) -> usize {
+    2 * len + transitions + 2 * states
 }
 
 /// A way to hold probabilities.
@@ -67,19 +68,24 @@ impl Scale for Logarithm {
 }
 
 /// `STATES` is their number, up to 3, which lets a sweep carry its numbers in registers; or 0 for any.
-pub(super) struct Filter<'a, S, const STATES: usize> {
+/// If A `VARIES`, there is one for each step, which leads into that step.
+pub(super) struct Filter<'a, S, const STATES: usize, const VARIES: bool> {
     first: &'a [f64],
     transition: &'a [f64],
     scale: PhantomData<S>,
 }
 
-impl<'a, S: Scale, const STATES: usize> Filter<'a, S, STATES> {
+impl<'a, S: Scale, const STATES: usize, const VARIES: bool> Filter<'a, S, STATES, VARIES> {
     pub fn new(first: &'a [f64], transition: &'a [f64]) -> Self {
         Self { first, transition, scale: PhantomData }
     }
 
     fn states(&self) -> usize {
         if STATES == 0 { self.first.len() } else { STATES }
+    }
+
+    fn transitions(&self) -> usize {
+        if VARIES { self.transition.len() } else { self.states() * self.states() }
     }
 
     fn total(row: impl Iterator<Item = f64>) -> f64 {
@@ -91,7 +97,7 @@ impl<'a, S: Scale, const STATES: usize> Filter<'a, S, STATES> {
         let k = self.states();
         let (alpha, rest) = room.split_at_mut(emissions.len());
         let (predicted, moves) = rest.split_at_mut(emissions.len());
-        let ((moves, spare), mut log_scale) = (moves.split_at_mut(k * k), 0.0);
+        let ((moves, spare), mut log_scale) = (moves.split_at_mut(self.transitions()), 0.0);
         moves.iter_mut().zip(self.transition).for_each(|(x, &chance)| *x = S::of(chance));
         alpha.copy_from_slice(emissions);
         alpha.iter_mut().zip(self.first).for_each(|(x, first)| *x += first.ln());
@@ -104,7 +110,9 @@ impl<'a, S: Scale, const STATES: usize> Filter<'a, S, STATES> {
         let (mut registers, (mut stored, later)) = ([0.0; STATES], alpha.split_at_mut(k));
         let last = &mut if STATES > 0 { &mut registers[..] } else { spare }[..k];
         last.copy_from_slice(stored);
-        for (row, predicted) in later.chunks_exact_mut(k).zip(predicted.chunks_exact_mut(k)) {
+        let steps = later.chunks_exact_mut(k).zip(predicted.chunks_exact_mut(k));
+        for (before, (row, predicted)) in steps.enumerate() {
+            let moves = at_step::<VARIES>(moves, k * k, before + 1);
             let total = Self::total(last.iter().copied());
             if S::nears_underflow(total) {
                 last.iter_mut().for_each(|x| *x = S::times(*x, S::inverse(total)));
@@ -129,13 +137,17 @@ impl<'a, S: Scale, const STATES: usize> Filter<'a, S, STATES> {
     /// From what `forward` left, writes γ to `out`, and then the slope by each transition.
     pub fn backward(&self, room: &[f64], out: &mut [f64]) {
         let k = self.states();
-        let len = (room.len() - k * (k + 2)) / 2;
+        let transitions = self.transitions();
+        let len = (room.len() - transitions - 2 * k) / 2;
         let (alpha, predicted, moves) =
-            (&room[..len], &room[len..2 * len - k], &room[2 * len..][..k * k]);
+            (&room[..len], &room[len..2 * len - k], &room[2 * len..][..transitions]);
         let (smoothed, rest) = out.split_at_mut(len);
         let (mut registers, (earlier, last)) = ([0.0; 15], smoothed.split_at_mut(len - k));
-        let (slopes, carried) =
-            if STATES > 0 { &mut registers[..] } else { &mut *rest }.split_at_mut(k * k);
+        let (for_slopes, for_carried) = registers.split_at_mut(9);
+        let (all_slopes, spare) = rest.split_at_mut(transitions);
+        let sums_in_registers = STATES > 0 && !VARIES;
+        let slopes = if sums_in_registers { &mut for_slopes[..k * k] } else { &mut *all_slopes };
+        let carried = if STATES > 0 { for_carried } else { spare };
         let (ratios, next) = carried[..2 * k].split_at_mut(k);
         let inverse = S::inverse(Self::total(alpha[len - k..].iter().copied()));
         (0..k).for_each(|i| next[i] = S::times(alpha[len - k + i], inverse));
@@ -143,7 +155,9 @@ impl<'a, S: Scale, const STATES: usize> Filter<'a, S, STATES> {
         slopes.fill(0.0);
         let steps =
             earlier.chunks_exact_mut(k).zip(alpha.chunks_exact(k)).zip(predicted.chunks_exact(k));
-        for ((row, alpha), predicted) in steps.rev() {
+        for (before, ((row, alpha), predicted)) in steps.enumerate().rev() {
+            let own = place::<VARIES>(moves, k * k, before + 1);
+            let (moves, slopes) = (&moves[own.clone()], &mut slopes[own]);
             (0..k).for_each(|j| ratios[j] = S::times(next[j], S::inverse(predicted[j])));
             for i in 0..k {
                 next[i] = S::times(
@@ -158,17 +172,24 @@ impl<'a, S: Scale, const STATES: usize> Filter<'a, S, STATES> {
             }
             row.copy_from_slice(next);
         }
-        if STATES > 0 {
-            rest[..k * k].copy_from_slice(&registers[..k * k]);
+        if sums_in_registers {
+            all_slopes.copy_from_slice(&registers[..k * k]);
         }
         smoothed.iter_mut().for_each(|x| *x = S::chance(*x));
     }
 
-    /// The probability of each state at a step with this α, given the `next` state if there is one.
-    pub fn chances_before(&self, next: Option<usize>, alpha: &[f64], chances: &mut [f64]) {
+    /// The probability of each state at a `step` with this α, given the `next` state if there is one.
+    pub fn chances_before(
+        &self,
+        next: Option<usize>,
+        step: usize,
+        alpha: &[f64],
+        chances: &mut [f64],
+    ) {
+        let k = self.states();
+        let moves = || at_step::<VARIES>(self.transition, k * k, step + 1);
         for (i, (chance, &alpha)) in chances.iter_mut().zip(alpha).enumerate() {
-            *chance = next
-                .map_or(alpha, |j| S::times(alpha, S::of(self.transition[i * self.states() + j])));
+            *chance = next.map_or(alpha, |j| S::times(alpha, S::of(moves()[i * k + j])));
         }
         let inverse = S::inverse(Self::total(chances.iter().copied()));
         chances.iter_mut().for_each(|x| *x = S::chance(S::times(*x, inverse)));

@@ -8,8 +8,11 @@ use super::common::{Innovation, dot, take_zeros};
 use super::vague::{Vague, VagueSlopes};
 use crate::math::special::LN_SQRT_TAU;
 use crate::math::vector::add_scaled_inline;
+use crate::model::parts::by_step::{at_step, place};
 
 /// A state space with its data. Matrices are stored row by row.
+///
+/// The fields from the transition to the input have one value for all steps, or one for each.
 #[derive(Clone, Copy)]
 pub(super) struct System<'a> {
     pub first_mean: &'a [f64],
@@ -21,8 +24,12 @@ pub(super) struct System<'a> {
     pub design: &'a [f64],
     /// The variance h of each series.
     pub noise: &'a [f64],
+    /// What each move adds to the state.
+    pub input: &'a [f64],
     /// NaN where they are missing.
     pub data: &'a [f64],
+    /// The number of data at each step.
+    pub series_count: usize,
     /// A row for each step, which is added to the state's prior mean. The first is in units of `first_sd`.
     pub pushes: Option<&'a [f64]>,
 }
@@ -36,10 +43,11 @@ pub(super) struct Wanted<'a> {
     pub smoothed: Option<&'a mut [f64]>,
 }
 
-/// The numbers that either pass writes, for a state of size `n`, so many series and so many data.
-pub(super) fn room(n: usize, series: usize, data: usize) -> usize {
+/// The numbers that either pass writes, for a state of size `n`, so many data, and so many
+/// numbers in the `parts` from the transition to the input.
+pub(super) fn room(n: usize, data: usize, parts: usize) -> usize {
     let forward = 1 + Vague::room(n, data) + n + 2 * n * n + data * record_width(n);
-    let backward = 5 * n + 6 * n * n + series * (n + 1) + data;
+    let backward = 5 * n + 3 * n * n + parts + data;
     forward.max(backward)
 }
 
@@ -78,10 +86,10 @@ fn sandwich(n: usize, t: impl Fn(usize, usize) -> f64, x: &mut [f64], half: &mut
 impl System<'_> {
     /// Returns the log likelihood, and leaves in `room` what [`reverse`](Self::reverse) needs.
     pub fn filter(self, room: &mut [f64]) -> f64 {
-        match self.first_mean.len() {
-            1 => self.forward(1, room),
-            2 => self.forward(2, room),
-            n => self.forward(n, room),
+        if self.varies() {
+            self.sized_forward::<true>(room)
+        } else {
+            self.sized_forward::<false>(room)
         }
     }
 
@@ -91,18 +99,45 @@ impl System<'_> {
         room: &[f64],
         scratch: &'s mut [f64],
         wanted: Wanted,
-    ) -> [&'s [f64]; 7] {
+    ) -> [&'s [f64]; 8] {
+        if self.varies() {
+            self.sized_backward::<true>(room, scratch, wanted)
+        } else {
+            self.sized_backward::<false>(room, scratch, wanted)
+        }
+    }
+
+    fn varies(self) -> bool {
+        let (n, series) = (self.first_mean.len(), self.series_count);
+        let parts = [self.transition, self.shocks, self.design, self.noise, self.input];
+        parts.map(<[f64]>::len) != [n * n, n * n, series * n, series, n]
+    }
+
+    /// The commonest sizes of state are compiled apart, which unrolls the loops.
+    fn sized_forward<const VARIES: bool>(self, room: &mut [f64]) -> f64 {
         match self.first_mean.len() {
-            1 => self.backward(1, room, scratch, wanted),
-            2 => self.backward(2, room, scratch, wanted),
-            n => self.backward(n, room, scratch, wanted),
+            1 => self.forward::<VARIES>(1, room),
+            2 => self.forward::<VARIES>(2, room),
+            n => self.forward::<VARIES>(n, room),
+        }
+    }
+
+    fn sized_backward<'s, const VARIES: bool>(
+        self,
+        room: &[f64],
+        scratch: &'s mut [f64],
+        wanted: Wanted,
+    ) -> [&'s [f64]; 8] {
+        match self.first_mean.len() {
+            1 => self.backward::<VARIES>(1, room, scratch, wanted),
+            2 => self.backward::<VARIES>(2, room, scratch, wanted),
+            n => self.backward::<VARIES>(n, room, scratch, wanted),
         }
     }
 
     #[inline(always)]
-    fn forward(self, n: usize, room: &mut [f64]) -> f64 {
-        let series_count = self.noise.len();
-        let transition = &self.transition[..n * n];
+    fn forward<const VARIES: bool>(self, n: usize, room: &mut [f64]) -> f64 {
+        let series_count = self.series_count;
         let (vague_steps, room) = room.split_at_mut(1);
         let (vague_room, mut room) = room.split_at_mut(Vague::room(n, self.data.len()));
         let mut vague = Vague::new(self.first_sd, self.pushes, vague_room);
@@ -117,15 +152,17 @@ impl System<'_> {
         vague_steps[0] = 0.0;
         for (step, data) in self.data.chunks_exact(series_count).enumerate() {
             if step > 0 {
+                let transition = at_step::<VARIES>(self.transition, n * n, step);
+                let input = at_step::<VARIES>(self.input, n, step);
                 half[..n].copy_from_slice(mean);
                 for i in 0..n {
-                    mean[i] = dot(&transition[i * n..][..n], &half[..n]);
+                    mean[i] = input[i] + dot(&transition[i * n..][..n], &half[..n]);
                 }
                 if let Some(pushes) = self.pushes {
                     add_scaled_inline(mean, 1.0, &pushes[step * n..][..n]);
                 }
                 sandwich(n, |i, k| transition[i * n + k], covariance, half);
-                add_scaled_inline(covariance, 1.0, &self.shocks[..n * n]);
+                add_scaled_inline(covariance, 1.0, at_step::<VARIES>(self.shocks, n * n, step));
                 if is_vague {
                     vague.advance(transition, half);
                     is_vague = !vague.merge_if_small(mean, covariance);
@@ -134,19 +171,21 @@ impl System<'_> {
             if is_vague {
                 vague_steps[0] += 1.0;
             }
+            let design = at_step::<VARIES>(self.design, series_count * n, step);
+            let noise = at_step::<VARIES>(self.noise, series_count, step);
             for (series, &y) in data.iter().enumerate() {
                 let datum = step * series_count + series;
                 let record = &mut room[datum * record_width(n)..][..record_width(n)];
                 let (belief, rest) = record.split_at_mut(n + n * n);
                 let (gain, innovation) = rest.split_at_mut(n);
                 if !y.is_nan() {
-                    let z = &self.design[series * n..][..n];
+                    let z = &design[series * n..][..n];
                     let shared = &mut half[..n];
                     for i in 0..n {
                         shared[i] = dot(&covariance[i * n..][..n], z);
                     }
                     let v = y - dot(z, mean);
-                    let f = dot(z, shared) + self.noise[series];
+                    let f = dot(z, shared) + noise[series];
                     if is_vague {
                         let (own, log_density) =
                             vague.observe(datum, z, (v, f, shared), (mean, covariance), gain);
@@ -183,16 +222,15 @@ impl System<'_> {
     /// In the symbols of Durbin and Koopman (2012), the slope by the mean is r, and that by the
     /// covariance is (r·rᵀ − N) / 2.
     #[inline(always)]
-    fn backward<'s>(
+    fn backward<'s, const VARIES: bool>(
         self,
         n: usize,
         room: &[f64],
         mut scratch: &'s mut [f64],
         mut wanted: Wanted,
-    ) -> [&'s [f64]; 7] {
-        let series_count = self.noise.len();
+    ) -> [&'s [f64]; 8] {
+        let series_count = self.series_count;
         let steps = self.data.len() / series_count;
-        let transition = &self.transition[..n * n];
         let vague_steps = room[0] as usize;
         let (vague_room, room) = room[1..].split_at(Vague::room(n, self.data.len()));
         let records = &room[n + 2 * n * n..];
@@ -207,10 +245,12 @@ impl System<'_> {
         let mut vague = VagueSlopes::new(n, vague_room, &mut scratch);
         let mut take = |len: usize| take_zeros(&mut scratch, len);
         let [by_mean, by_first_sd, by_shared] = [take(n), take(n), take(n)];
-        let [by_covariance, by_transition] = [take(n * n), take(n * n)];
-        let [by_shocks, half] = [take(n * n), take(n * n)];
+        let [by_covariance, half] = [take(n * n), take(n * n)];
+        let by_transition = take(self.transition.len());
+        let by_shocks = take(self.shocks.len());
         let by_design = take(self.design.len());
-        let by_noise = take(series_count);
+        let by_noise = take(self.noise.len());
+        let by_input = take(self.input.len());
         let by_data = take(self.data.len());
 
         if vague_steps == steps {
@@ -231,12 +271,14 @@ impl System<'_> {
                     vague.add_smoothing(last, state);
                 }
             }
+            let first_design = place::<VARIES>(self.design, series_count * n, step).start;
+            let first_noise = place::<VARIES>(self.noise, series_count, step).start;
             for series in (0..series_count).rev() {
                 let datum = first + series;
                 if self.data[datum].is_nan() {
                     continue;
                 }
-                let z = &self.design[series * n..][..n];
+                let z = &self.design[first_design + series * n..][..n];
                 let (mean, covariance, gain, Innovation { pull, precision }) = record(datum);
                 for i in 0..n {
                     by_shared[i] = dot(&by_covariance[i * n..][..n], gain);
@@ -244,13 +286,13 @@ impl System<'_> {
                 let along = dot(by_mean, gain);
                 let by_v = along - pull;
                 let by_f = dot(gain, by_shared) - along * pull + 0.5 * (pull * pull - precision);
-                by_noise[series] += by_f;
+                by_noise[first_noise + series] += by_f;
                 by_data[datum] = by_v;
                 for i in 0..n {
                     by_shared[i] = by_mean[i] * pull - 2.0 * by_shared[i];
                 }
                 if wanted.by_design {
-                    let by_z = &mut by_design[series * n..][..n];
+                    let by_z = &mut by_design[first_design + series * n..][..n];
                     for i in 0..n {
                         let smoothing = dot(&covariance[i * n..][..n], by_shared);
                         by_z[i] += smoothing - by_v * mean[i] - gain[i];
@@ -278,9 +320,14 @@ impl System<'_> {
             if step == vague_steps {
                 vague.unmerge(by_mean, by_covariance);
             }
+            let transition = at_step::<VARIES>(self.transition, n * n, step);
+            add_scaled_inline(&mut by_input[place::<VARIES>(self.input, n, step)], 1.0, by_mean);
+            let by_shocks = &mut by_shocks[place::<VARIES>(self.shocks, n * n, step)];
             add_scaled_inline(by_shocks, 1.0, by_covariance);
             sandwich(n, |i, k| transition[k * n + i], by_covariance, half);
             if wanted.by_transition {
+                let by_transition =
+                    &mut by_transition[place::<VARIES>(self.transition, n * n, step)];
                 let (mean, covariance, ..) = record(first - 1);
                 for i in 0..n {
                     let row = &mut by_transition[i * n..][..n];
@@ -303,6 +350,6 @@ impl System<'_> {
             }
         }
         vague.write_by_first_sd(by_mean, by_first_sd);
-        [by_mean, by_first_sd, by_transition, by_shocks, by_design, by_noise, by_data]
+        [by_mean, by_first_sd, by_transition, by_shocks, by_design, by_noise, by_input, by_data]
     }
 }

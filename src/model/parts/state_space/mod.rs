@@ -1,18 +1,21 @@
 //! Linear Gaussian state spaces.
 
 mod common;
+mod draws;
 mod kalman;
+mod shocks;
 mod vague;
 
 use std::sync::Arc;
 
+use self::draws::Parts;
 use self::kalman::{System, Wanted};
+use self::shocks::Covariances;
 use super::within;
 use crate::Generator;
-use crate::math::matrix::Matrix;
-use crate::math::vector::{add_scaled, dot};
-use crate::model::Shape::{self, Scalar};
-use crate::model::distribution::{Domain, variates};
+use crate::math::vector::add_scaled;
+use crate::model::Shape::{self, Matrix, Scalar, Vector};
+use crate::model::distribution::Domain;
 use crate::model::expr::Fault;
 use crate::model::observed::with_gaps;
 use crate::model::plan::Part;
@@ -24,14 +27,18 @@ const NO_SERIES: &str =
 /// A state that moves linearly under normal shocks, and is seen through normal noise, for
 /// [`Builder::state_space`]:
 ///
-/// x′ = `transition` · x + `shocks` · z, and y = `offset` + `design` · x + `noise` · e,
+/// x′ = `input` + `transition` · x + `shocks` · z, and y = `offset` + `design` · x + `noise` · e,
 ///
 /// where z and e are standard normal. For one state or one series, numbers will do.
+///
+/// Each of these has one value for all steps, or one for each step: matrices one below the other, as from
+/// [`Builder::step_matrices`], and numbers or vectors end to end. The transition, shocks and input of step t lead
+/// from the state at step t − 1 to that at step t, so those of step 0 have no effect.
 #[derive(Clone)]
 #[must_use]
 pub struct StateSpace<'m> {
-    /// The first state's mean and standard deviation, the transition, the shocks, the design, the noise and the offset.
-    parts: [Operand<'m>; 7],
+    /// The first state's mean and standard deviation, the transition, the shocks, the design, the noise, the offset and the input.
+    parts: [Operand<'m>; 8],
 }
 
 impl<'m> StateSpace<'m> {
@@ -54,6 +61,7 @@ impl<'m> StateSpace<'m> {
                 design.into(),
                 noise.into(),
                 0.0.into(),
+                0.0.into(),
             ],
         }
     }
@@ -64,46 +72,77 @@ impl<'m> StateSpace<'m> {
         self
     }
 
+    /// Adds this to the state at each move, as for a drift or a control. It has a number for each
+    /// element of the state, or a row of those for each step.
+    pub fn input(mut self, input: impl Into<Operand<'m>>) -> Self {
+        self.parts[7] = input.into();
+        self
+    }
+
     /// Each part in its full shape, for data of this one.
-    fn checked(self, data: Expr<'m>) -> Result<[Expr<'m>; 7], Fault> {
-        let [mean, spread, transition, shocks, design, noise, offset] =
+    fn checked(self, data: Expr<'m>) -> Result<[Expr<'m>; 8], Fault> {
+        let [mean, spread, transition, shocks, design, noise, offset, input] =
             self.parts.map(|x| data.lift(x));
-        let (size, series) = (
-            transition.shape().rows(),
-            if data.shape().rank() == 2 { data.shape().width() } else { 1 },
-        );
-        let fitted = |role: &str, domain: Domain, x: Expr<'m>, shape: Shape| {
-            let stretches = x.shape() == Scalar && shape.rank() < 2 || role == "offset";
-            match x.len() == shape.len() && x.shape().width() == shape.width()
-                || stretches && x.shape().broadcast(shape) == Some(shape)
-            {
-                true if shape.len() > 0 => {
-                    Ok(within(domain, &format!("the {role} of a state space"), x).stretch(shape))
-                }
-                _ => Err(format!(
-                    "the {role} of a state space is {}: for {size} states and data that are {}, give {shape}",
-                    x.shape(),
-                    data.shape()
-                )),
+        let size = if let Matrix(_, width) = transition.shape() { width } else { 1 };
+        let (steps, series) = steps_and_series(data.shape());
+        let fitted = |role: &str, domain: Domain, x: Expr<'m>, shape: Shape, values: usize| {
+            let own = x.shape();
+            let stacked = match shape {
+                Matrix(rows, width) if shape.len() > 1 => Matrix(values * rows, width),
+                _ => Vector(values * shape.len()),
+            };
+            let has =
+                |count: usize| own.len() == count * shape.len() && own.width() == shape.width();
+            let stretches = own == Scalar && shape.rank() < 2 || role == "offset";
+            let full = if has(1) || stretches && own.broadcast(shape) == Some(shape) {
+                shape
+            } else if has(values) || own == stacked {
+                own
+            } else {
+                Vector(0)
+            };
+            if full.len() > 0 && steps > 0 {
+                return Ok(within(domain, &format!("the {role} of a state space"), x).stretch(full));
             }
+            let or_stacked = if values > 1 {
+                format!(", or {stacked} for one at each step")
+            } else {
+                String::new()
+            };
+            Err(format!(
+                "the {role} of a state space is {own}: for {size} states and data that are {}, give {shape}{or_stacked}",
+                data.shape()
+            ))
         };
-        let transition = fitted("transition", Domain::Real, transition, (size, size).into())?;
+        let transition = fitted("transition", Domain::Real, transition, Matrix(size, size), steps)?;
         let shocks = match shocks.shape() {
-            Shape::Matrix(_, width) => {
-                fitted("shocks", Domain::Real, shocks, (size, width).into())?
-            }
-            _ => fitted("shocks", Domain::NonNegative, shocks, size.into())?.diagonal(),
+            Matrix(_, width) => fitted("shocks", Domain::Real, shocks, Matrix(size, width), steps)
+                .map(|x| x.stretch(Matrix(x.len() / width, width)))
+                .map_err(|fault| {
+                    format!(
+                        "{fault}. Standard deviations for each step go end to end in one vector"
+                    )
+                })?,
+            _ => shocks::diagonals(
+                fitted("shocks", Domain::NonNegative, shocks, Vector(size), steps)?,
+                size,
+            ),
         };
         Ok([
-            fitted("first mean", Domain::Real, mean, size.into())?,
-            fitted("first standard deviation", Domain::NonNegative, spread, size.into())?,
+            fitted("first mean", Domain::Real, mean, Vector(size), 1)?,
+            fitted("first standard deviation", Domain::NonNegative, spread, Vector(size), 1)?,
             transition,
             shocks,
-            fitted("design", Domain::Real, design, (series, size).into())?,
-            fitted("noise", Domain::NonNegative, noise, series.into())?,
-            fitted("offset", Domain::Real, offset, data.shape())?,
+            fitted("design", Domain::Real, design, Matrix(series, size), steps)?,
+            fitted("noise", Domain::NonNegative, noise, Vector(series), steps)?,
+            fitted("offset", Domain::Real, offset, data.shape(), 1)?,
+            fitted("input", Domain::Real, input, Vector(size), steps)?,
         ])
     }
+}
+
+fn steps_and_series(data: Shape) -> (usize, usize) {
+    if let Matrix(steps, series) = data { (steps, series) } else { (data.len(), 1) }
 }
 
 impl Builder {
@@ -131,8 +170,10 @@ impl Builder {
             space.checked(data),
             Arc::<[f64]>::from(data.constant().as_deref().unwrap_or_default()),
         );
-        let parts = parts.unwrap_or_else(|fault| [self.tracer.fail(fault); 7]);
-        let [mean, spread, transition, shocks, design, noise, offset] = parts;
+        let parts = parts.unwrap_or_else(|fault| [self.tracer.fail(fault); 8]);
+        let [mean, spread, transition, shocks, design, noise, offset, input] = parts;
+        let (steps, series) = steps_and_series(data.shape());
+        let shock_count = shocks.shape().width();
         self.statement(name, || {
             if data.shape() == Scalar || values.iter().any(|x| x.is_infinite()) {
                 return Err(NO_SERIES.into());
@@ -141,9 +182,10 @@ impl Builder {
                 mean,
                 spread,
                 transition,
-                shocks.dot(shocks.transpose()),
+                Covariances::of(shocks, mean.len()),
                 design,
                 noise.square(),
+                input,
                 data - offset,
             ];
             // Gaps are NaN, and the offset's NaN must not pass for one.
@@ -159,17 +201,19 @@ impl Builder {
                 move |args: &[&[f64]], is_given: bool, out: &mut [f64], rng: &mut Generator| {
                     // The states are drawn next, from the same random numbers, so the two belong together.
                     let offset = rng.get_word_pos();
-                    emit(args, &draw_states(args, is_given.then_some(&values), rng), out, rng);
+                    let parts = Parts::new(args, series, shock_count);
+                    parts.emit(&parts.draw_states(is_given.then_some(&values), rng), out, rng);
                     rng.set_word_pos(offset);
                 };
             self.hidden((name, self.tracer.axes(data.shape(), [None; 2])), Some(data), &parts, draw)
                 .map(|_| term)
         });
-        let (name, steps) = (format!("{name}_state"), data.len() / noise.len().max(1));
+        let name = format!("{name}_state");
         let shape = if mean.len() == 1 { steps.into() } else { (steps, mean.len()).into() };
         let draw = move |args: &[&[f64]], is_given: bool, out: &mut [f64], rng: &mut Generator| {
-            out.copy_from_slice(&draw_states(args, is_given.then_some(&values), rng));
-            emit(args, out, &mut vec![0.0; values.len()], rng);
+            let parts = Parts::new(args, series, shock_count);
+            out.copy_from_slice(&parts.draw_states(is_given.then_some(&values), rng));
+            parts.emit(out, &mut vec![0.0; values.len()], rng);
         };
         self.statement(&name, || {
             self.hidden((&name, self.tracer.axes(shape, [None; 2])), None, &parts, draw)
@@ -181,9 +225,21 @@ impl Builder {
 struct Filter;
 
 fn system<'a>(inputs: &'a Inputs) -> System<'a> {
-    let [first_mean, first_sd, transition, shocks, design, noise, data] =
+    let [first_mean, first_sd, transition, shocks, design, noise, input, data] =
         std::array::from_fn(|k| &inputs[k]);
-    System { first_mean, first_sd, transition, shocks, design, noise, data, pushes: None }
+    let (_, series_count) = steps_and_series(inputs.shape(7));
+    System {
+        first_mean,
+        first_sd,
+        transition,
+        shocks,
+        design,
+        noise,
+        input,
+        data,
+        series_count,
+        pushes: None,
+    }
 }
 
 impl Operation for Filter {
@@ -205,78 +261,15 @@ impl Operation for Filter {
     }
 
     fn room(&self, inputs: &Inputs) -> usize {
-        kalman::room(inputs.shape(0).len(), inputs.shape(5).len(), inputs.shape(6).len())
+        let parts = (2..7).map(|part| inputs.shape(part).len()).sum();
+        kalman::room(inputs.shape(0).len(), inputs.shape(7).len(), parts)
     }
 
     fn cost(&self, inputs: &Inputs) -> usize {
-        inputs.shape(6).len() * (40 + 6 * inputs.shape(2).len())
+        inputs.shape(7).len() * (40 + 6 * inputs.shape(0).len().pow(2))
     }
 
     fn failure(&self) -> Option<String> {
         Some("the Kalman filter was given NaN, or met a datum that has no variance: give the state space some noise".into())
     }
-}
-
-/// Writes data for these states, from the parts of a [`StateSpace`].
-fn emit(parts: &[&[f64]], states: &[f64], out: &mut [f64], rng: &mut Generator) {
-    let (size, design, noise) = (parts[0].len(), parts[4], parts[5]);
-    for (k, (out, offset)) in out.iter_mut().zip(parts[6]).enumerate() {
-        let (state, series) = (&states[k / noise.len() * size..][..size], k % noise.len());
-        *out = offset
-            + dot(&design[series * size..][..size], state)
-            + noise[series] * variates::normal(rng);
-    }
-}
-
-/// A path of the states, given the data if there are any.
-///
-/// It is the smoothed mean once the first state, each move and each datum have been pushed by a draw
-/// of their own noise. Unlike a free path that is then corrected, that never strays far from the data.
-fn draw_states(parts: &[&[f64]], data: Option<&[f64]>, rng: &mut Generator) -> Vec<f64> {
-    let [first_mean, first_sd, transition, shocks, design, noise, offset] =
-        std::array::from_fn(|k| parts[k]);
-    let size = first_mean.len();
-    let mut kicks = vec![0.0; shocks.len() / size];
-    let mut pushes = Vec::from_iter((0..size).map(|_| variates::normal(rng)));
-    for _ in 1..offset.len() / noise.len() {
-        kicks.fill_with(|| variates::normal(rng));
-        pushes.extend(shocks.chunks(kicks.len()).map(|row| dot(row, &kicks)));
-    }
-    let mut states = vec![0.0; pushes.len()];
-    let Some(data) = data else {
-        for k in 0..states.len() {
-            let (step, i) = (k / size, k % size);
-            states[k] = if step == 0 {
-                first_mean[i] + first_sd[i] * pushes[i]
-            } else {
-                pushes[k]
-                    + dot(&transition[i * size..][..size], &states[(step - 1) * size..][..size])
-            };
-        }
-        return states;
-    };
-    let mut pushed_data = Vec::with_capacity(data.len());
-    for (k, (y, offset)) in data.iter().zip(offset).enumerate() {
-        pushed_data.push(y - offset - noise[k % noise.len()] * variates::normal(rng));
-    }
-    let covariance = Matrix::from_fn(kicks.len(), size, &|k, i| shocks[i * kicks.len() + k]).gram();
-    let system = System {
-        first_mean,
-        first_sd,
-        transition,
-        shocks: &Vec::from_iter(covariance.rows().flatten().copied()),
-        design,
-        noise: &Vec::from_iter(noise.iter().map(|sd| sd * sd)),
-        data: &pushed_data,
-        pushes: Some(&pushes),
-    };
-    let mut room = vec![0.0; kalman::room(size, noise.len(), data.len())];
-    let mut scratch = room.clone();
-    system.filter(&mut room);
-    system.reverse(
-        &room,
-        &mut scratch,
-        Wanted { smoothed: Some(&mut states), ..Wanted::default() },
-    );
-    states
 }
