@@ -29,7 +29,8 @@ pub struct Comparison {
 
 impl Comparison {
     /// Ranks named models. They must have the same observations, in the same order and on the
-    /// same scale: a model of y and one of ln y cannot be compared. Nor can LOO with WAIC.
+    /// same scale: a model of y and one of ln y cannot be compared. Nor can LOO with WAIC, or either
+    /// with scores that leave out the future.
     pub fn new<'a>(models: impl IntoIterator<Item = (&'a str, Elpd)>) -> Result<Self> {
         let models = sorted_by(models, |(_, model)| -model.total.value);
         let Some((best_name, best)) = models.first() else {
@@ -48,7 +49,7 @@ impl Comparison {
                 return Err(Error::invalid(
                     format!("the model `{name}`"),
                     how,
-                    "use `loo` for all, or `waic` for all, or the same groups for all",
+                    "use `loo` for all, or `waic` for all, or `leave_future_out` for all, or the same groups for all",
                 ));
             }
             // Compare with every better model, since the best one's data may be unknown.
@@ -56,7 +57,12 @@ impl Comparison {
                 return Err(Error::invalid(
                     format!("the model `{name}`"),
                     format!("of other observations than `{other}`"),
-                    "fit both to the same data, in the same order and on the same scale",
+                    match model.method {
+                        Method::Future => {
+                            "fit both to the same series, on the same scale, and score the same steps of it"
+                        }
+                        _ => "fit both to the same data, in the same order and on the same scale",
+                    },
                 ));
             }
             let pairs = paired(model.terms(), best.terms()).into_iter();

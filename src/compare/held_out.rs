@@ -7,6 +7,7 @@
 
 use std::sync::OnceLock;
 
+use super::share::in_chains;
 use crate::chain::Chain;
 use crate::control;
 use crate::density::LogDensity;
@@ -32,25 +33,49 @@ pub(crate) struct Score {
 }
 
 impl Score {
+    /// A refit draws on until the error of each score is this small.
+    pub const TARGET_ERROR: f64 = 0.05;
+
     pub fn is_reliable(self) -> bool {
         self.error <= LARGEST_ERROR
     }
 
     /// From the log likelihoods, chain by chain.
     fn new(log_likelihoods: &[&[f64]]) -> Self {
-        let (likelihoods, top) = scaled_exponentials(&log_likelihoods.concat());
+        let logarithms = Vec::from_iter(log_likelihoods.concat().into_iter().map(unless_invalid));
+        let (likelihoods, top) = scaled_exponentials(&logarithms);
         if !top.is_finite() {
             return Self { value: top, error: f64::INFINITY };
         }
-        let mut rest = &likelihoods[..];
-        let chains = Vec::from_iter(
-            log_likelihoods.iter().filter_map(|chain| rest.split_off(..chain.len())),
-        );
+        let chains = in_chains(&likelihoods, log_likelihoods);
         let mean = stats::mean(&chains);
-        // A constant has no effective sample size, and no error either.
-        let error = stats::mcse_mean(&chains).unwrap_or_else(|| stats::sd(&chains));
-        Self { value: top + mean.ln(), error: error / mean }
+        Self { value: top + mean.ln(), error: error_of_mean(&chains) / mean }
     }
+
+    /// The same under weights that sum to 1, given as logarithms for all chains end to end.
+    pub(super) fn weighted(log_likelihoods: &[&[f64]], log_weights: &[f64]) -> Self {
+        let pairs = log_likelihoods.concat().into_iter().zip(log_weights);
+        let products = Vec::from_iter(pairs.map(|(own, weight)| unless_invalid(own) + weight));
+        let value = log_sum_exp(&products);
+        if !value.is_finite() {
+            return Self { value, error: f64::INFINITY };
+        }
+        // To first order, the relative error of a ratio of two sums is the sum of these.
+        let pairs = products.iter().zip(log_weights);
+        let terms = Vec::from_iter(pairs.map(|(own, weight)| (own - value).exp() - weight.exp()));
+        let error = error_of_mean(&in_chains(&terms, log_likelihoods)) * terms.len() as f64;
+        Self { value, error }
+    }
+}
+
+fn error_of_mean(chains: &[&[f64]]) -> f64 {
+    // A constant has no effective sample size, and no error either.
+    stats::mcse_mean(chains).unwrap_or_else(|| stats::sd(chains))
+}
+
+/// An invalid argument rules a point out, as it does in the fit to all observations.
+pub(super) fn unless_invalid(log_likelihood: f64) -> f64 {
+    if log_likelihood.is_nan() { f64::NEG_INFINITY } else { log_likelihood }
 }
 
 /// The observations that a refit leaves out.
@@ -91,7 +116,15 @@ pub(crate) struct Scorer<'a> {
 
 impl<'a> Scorer<'a> {
     pub fn new(fit: &'a Chain, model: &'a Model) -> Result<Self> {
-        Ok(Self { fit, model, pointwise: model.pointwise()?, local_elements: OnceLock::new() })
+        Ok(Self::with_pointwise(fit, model, model.pointwise()?))
+    }
+
+    pub(super) fn with_pointwise(
+        fit: &'a Chain,
+        model: &'a Model,
+        pointwise: Pointwise<'a>,
+    ) -> Self {
+        Self { fit, model, pointwise, local_elements: OnceLock::new() }
     }
 
     /// The scores of a fold's rows under the `refit` of the `rest`.
@@ -279,7 +312,6 @@ impl Move<'_> {
         values[self.index] = x;
         let mut out = [0.0];
         self.observation.write(model, values, &mut out)?;
-        // An invalid argument rules the point out, as it does in the fit to all observations.
-        Ok(if out[0].is_nan() { f64::NEG_INFINITY } else { out[0] })
+        Ok(unless_invalid(out[0]))
     }
 }

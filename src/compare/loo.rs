@@ -44,12 +44,12 @@ pub struct Elpd {
     parts: ElpdParts,
     pub(super) method: Method,
     /// A digest of the data of each observation, as far as they are known.
-    observed: Vec<Option<u64>>,
+    pub(super) observed: Vec<Option<u64>>,
     /// How many observations each row stands for, and all the unreliable ones.
     counts: Vec<usize>,
     pub(super) unreliable_count: usize,
     shares: Vec<Share>,
-    remedies: Remedies,
+    pub(super) remedies: Remedies,
     pub(super) is_approximate: bool,
 }
 
@@ -75,7 +75,8 @@ pub struct ElpdParts {
     pub total: Estimate,
     /// How much better the model fits the data that it has seen.
     pub effective_parameters: f64,
-    /// Each observation's share of the total. A counted row has one entry, for all its copies.
+    /// Each observation's share of the total. A counted row has one entry, for all its copies, and
+    /// so has a step of a series where the future is left out.
     pub pointwise: Named<f64>,
     /// How heavy the tail of each observation's importance ratios is. A large k marks one that
     /// sways the posterior so much that the draws cannot tell what it would be without it.
@@ -96,6 +97,8 @@ pub(crate) enum Method {
     /// With the group of each observation. Groups are numbered as they come, and no run is followed
     /// by another of the same group.
     Groups(Arc<[Repeated<usize>]>),
+    /// Each observation is a step of a series, and is predicted from those before it.
+    Future,
 }
 
 impl Method {
@@ -206,7 +209,7 @@ impl Elpd {
         Self::of(log_likelihood, names, counts, &shares.concat(), method)
     }
 
-    fn of(
+    pub(super) fn of(
         chain: &Chain,
         names: Vec<String>,
         counts: Vec<usize>,
@@ -332,6 +335,7 @@ impl fmt::Display for Method {
             Self::Waic => write!(formatter, "WAIC"),
             Self::Folds(count) => write!(formatter, "{count}-fold cross-validation"),
             Self::Groups(_) => write!(formatter, "leaving out each group"),
+            Self::Future => write!(formatter, "leaving out the future"),
         }
     }
 }

@@ -4,6 +4,8 @@ mod bridge_proposal;
 mod comparison;
 mod evidence;
 #[cfg(feature = "model")]
+mod future;
+#[cfg(feature = "model")]
 mod held_out;
 mod loo;
 mod origin;
@@ -21,6 +23,8 @@ mod stacking;
 pub use comparison::Comparison;
 pub use loo::{Elpd, ElpdParts};
 
+#[cfg(feature = "model")]
+pub(crate) use future::FutureScores;
 #[cfg(feature = "model")]
 pub(crate) use held_out::{Fold, Score, Scorer};
 pub(crate) use loo::Method;

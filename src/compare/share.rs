@@ -40,6 +40,12 @@ impl Share {
         }
     }
 
+    /// With its score under draws that were weighted, by ratios of this Pareto k.
+    #[cfg(feature = "model")]
+    pub(super) fn weighted(self, elpd: f64, pareto_k: f64) -> Self {
+        Self { elpd, pareto_k, is_doubtful: false, ..self }
+    }
+
     pub(super) fn new(name: &str, log_likelihood: &[&[f64]], method: &Method) -> Result<Self> {
         let likelihoods = Likelihoods::new(name, log_likelihood)?;
         let fitted = likelihoods.log_mean();
@@ -51,7 +57,7 @@ impl Share {
             is_influential: true,
             is_refitted: false,
         };
-        if matches!(method, Method::Folds(_) | Method::Groups(_)) {
+        if matches!(method, Method::Folds(_) | Method::Groups(_) | Method::Future) {
             return Ok(unweighted);
         }
         let mut smoothed = likelihoods.loo_weights();
@@ -100,16 +106,22 @@ impl<'a> Likelihoods<'a> {
 
     /// The weights under which the draws are those of a fit without the observation.
     pub fn loo_weights(&self) -> psis::Smoothed {
-        // Correlated draws need a longer tail for the same information.
-        let mut rest = &self.scaled[..];
-        let chains = Vec::from_iter(
-            self.logarithms.iter().filter_map(|chain| rest.split_off(..chain.len())),
-        );
-        let ess = SplitChains::of(&chains, |x| x).and_then(|halves| halves.ess());
         let mut log_ratios = self.logarithms.concat();
         for ratio in &mut log_ratios {
             *ratio = -*ratio;
         }
-        psis::smooth(&log_ratios, ess.map_or(1.0, |ess| ess / self.scaled.len() as f64))
+        psis::smooth(&log_ratios, efficiency(&in_chains(&self.scaled, self.logarithms)))
     }
+}
+
+/// The effective sample size as a share of the draws. Correlated draws need a longer Pareto tail
+/// for the same information.
+pub(super) fn efficiency(chains: &[&[f64]]) -> f64 {
+    let ess = SplitChains::of(chains, |x| x).and_then(|halves| halves.ess());
+    ess.map_or(1.0, |ess| ess / stats::count(chains) as f64)
+}
+
+/// Cuts a number for each draw into chains that are as long as those of `like`.
+pub(super) fn in_chains<'a>(mut values: &'a [f64], like: &[&[f64]]) -> Vec<&'a [f64]> {
+    like.iter().filter_map(|chain| values.split_off(..chain.len())).collect()
 }

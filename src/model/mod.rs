@@ -41,6 +41,7 @@ mod simulate;
 mod site;
 mod sparse;
 mod stated;
+mod steps;
 mod structure;
 mod summed;
 #[cfg(feature = "plot")]
@@ -72,6 +73,7 @@ pub use shape::Shape;
 #[cfg(feature = "plot")]
 pub(crate) use simulate::Observed;
 pub use sparse::Sparse;
+pub(crate) use steps::Steps;
 
 use crate::Result;
 use crate::density::{Evaluation, LogDensity, Parameters, Prior, Schema, Structure, Transform};

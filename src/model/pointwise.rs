@@ -406,6 +406,13 @@ impl Model {
         rows.collect()
     }
 
+    /// Each element of the likelihood's terms, with any labels as they were drawn.
+    pub(crate) fn pointwise_given_labels(&self) -> Pointwise<'_> {
+        let model = &*self.definition;
+        let nodes = model.likelihood_terms().map(|term| term.node).collect();
+        Pointwise::new(model, (model.graph.clone(), nodes), Vec::new())
+    }
+
     /// It is an error if there are labels that cannot be summed out.
     pub(crate) fn pointwise(&self) -> Result<Pointwise<'_>> {
         let model = &*self.definition;

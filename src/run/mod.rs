@@ -14,6 +14,8 @@ mod cluster;
 mod continuation;
 mod driver;
 mod execute;
+#[cfg(feature = "model")]
+mod future;
 mod goal;
 mod gradient;
 mod gradient_use;

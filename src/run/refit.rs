@@ -21,9 +21,7 @@ use crate::{Error, Result};
 const MOST_REFITS: usize = 10_000;
 /// Counted rows are dealt one copy at a time if they have no more than this many.
 const MOST_SHUFFLED: usize = 1 << 22;
-/// A refit draws on until the Monte Carlo error of each score is this small...
-const TARGET_ERROR: f64 = 0.05;
-/// ...but to at most this many times its first length...
+/// A refit draws on for precise scores, but to at most this many times its first length...
 const MOST_GROWTH: usize = 16;
 /// ...and this many numbers: 200 MB.
 const MOST_VALUES: usize = 25_000_000;
@@ -129,8 +127,12 @@ impl Chain {
             let seed = self.seed().unwrap_or(0).wrapping_add(1 + fold as u64);
             let run = sample(&rest).warm_start(self).seed(seed);
             precise_scores(&run, &|refit| scorer.scores(&held[fold], &rest, refit))
+                .map(|(scores, _)| scores)
                 .inspect(|_| task.add(1))
-                .map_err(|error| in_fold(error, &model.observations().names[held[fold].rows[0]]))
+                .map_err(|error| {
+                    let first = &model.observations().names[held[fold].rows[0]];
+                    in_refit(error, &format!("the fold of `{first}`"))
+                })
         };
         let mut by_row = BTreeMap::<usize, Vec<(Score, usize)>>::new();
         for (fold, scores) in held.iter().zip(in_parallel(held.len(), &scores_of)) {
@@ -180,7 +182,10 @@ fn deal(counts: &[usize], folds: usize) -> Vec<Fold> {
 }
 
 /// Runs a refit, and lengthens it while that can bring a score to the precision that is wanted.
-fn precise_scores(run: &Run, score: &dyn Fn(&Chain) -> Result<Vec<Score>>) -> Result<Vec<Score>> {
+pub(super) fn precise_scores(
+    run: &Run,
+    score: &dyn Fn(&Chain) -> Result<Vec<Score>>,
+) -> Result<(Vec<Score>, Chain)> {
     let mut refit = run.run_nested()?;
     let mut length = refit.view().common_length();
     let room = MOST_VALUES / (refit.chain_count() * refit.quantities.len());
@@ -195,10 +200,10 @@ fn precise_scores(run: &Run, score: &dyn Fn(&Chain) -> Result<Vec<Score>>) -> Re
                 worst = worst.max(score.error);
             }
         }
-        if worst <= TARGET_ERROR || length >= longest {
-            return Ok(scores);
+        if worst <= Score::TARGET_ERROR || length >= longest {
+            return Ok((scores, refit));
         }
-        let growth = (worst / TARGET_ERROR).powi(2).ceil() as usize;
+        let growth = (worst / Score::TARGET_ERROR).powi(2).ceil() as usize;
         length = longest.min(growth.max(2) * length);
         let longer = run.clone().resume(&refit).draws(length).run_nested()?;
         refit = longer;
@@ -206,13 +211,13 @@ fn precise_scores(run: &Run, score: &dyn Fn(&Chain) -> Result<Vec<Score>>) -> Re
 }
 
 /// Says which refit an error is of.
-fn in_fold(error: Error, first: &str) -> Error {
+pub(super) fn in_refit(error: Error, left_out: &str) -> Error {
     match error {
         Error::Improper { symptom } => {
-            Error::Improper { symptom: format!("without the fold of `{first}`, {symptom}") }
+            Error::Improper { symptom: format!("without {left_out}, {symptom}") }
         }
         Error::NotConverged { cause, chain } => {
-            let cause = format!("{cause}\nThis was the refit without the fold of `{first}`.");
+            let cause = format!("{cause}\nThis was the refit without {left_out}.");
             Error::NotConverged { cause, chain }
         }
         other => other,

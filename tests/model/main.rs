@@ -12,6 +12,7 @@ mod distributions;
 mod edges;
 mod explained;
 mod factors;
+mod future;
 mod gaps;
 mod graphs;
 mod held_out;

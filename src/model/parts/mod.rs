@@ -14,9 +14,17 @@ pub use ode::Ode;
 pub use process::Covariance;
 pub use state_space::StateSpace;
 
+pub(super) use self::markov::is_smoothed;
 pub(super) use self::ode::is_solver;
 use super::distribution::Domain;
 use super::expr::{Expr, Fault};
+use super::graph::Op;
+
+/// For the likelihood of a hidden Markov model or a state space, the operation on the same inputs that gives the
+/// log density of each step given those before it. The last input has a row for each step, and may be cut short.
+pub(super) fn each_step_of(op: &Op) -> Option<Op> {
+    markov::each_step_of(op).or_else(|| state_space::each_step_of(op))
+}
 
 /// The numbers of an argument that must be data.
 fn finite_data(role: &str, x: Expr) -> Result<Vec<f64>, Fault> {

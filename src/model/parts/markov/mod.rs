@@ -9,6 +9,7 @@ use crate::math::variates::pick;
 use crate::math::vector::add_scaled;
 use crate::model::Shape::{Matrix, Scalar, Vector};
 use crate::model::distribution::Domain;
+use crate::model::graph::Op;
 use crate::model::plan::Part;
 use crate::model::{Adjoints, Builder, Expr, Inputs, Operand, Operation};
 
@@ -116,6 +117,33 @@ impl Operation for Marginal {
 
     fn cost(&self, inputs: &Inputs) -> usize {
         inputs.shape(2).len() * inputs.shape(0).len()
+    }
+}
+
+pub(super) fn each_step_of(op: &Op) -> Option<Op> {
+    op.is::<Marginal>().then(|| Op::array(EachStep))
+}
+
+/// Whether it gives the probabilities of hidden states, which depend on the data of later steps.
+pub(in crate::model) fn is_smoothed(op: &Op) -> bool {
+    op.is::<Smoothed>()
+}
+
+/// The log density of each step's data, given those before it.
+struct EachStep;
+
+impl Operation for EachStep {
+    fn forward(&self, inputs: &Inputs, result: &mut [f64]) {
+        let (out, room) = result.split_at_mut(inputs.shape(2).rows());
+        with_filter!(&inputs[0], &inputs[1], |filter| filter
+            .write_each_step(&inputs[2], room, out));
+    }
+
+    /// Only scores use it, and their model says that it has no gradient.
+    fn pull_back(&self, _: &Inputs, _: &[f64], _: &mut [f64], _: &mut Adjoints) {}
+
+    fn room(&self, inputs: &Inputs) -> usize {
+        Marginal.room(inputs)
     }
 }
 

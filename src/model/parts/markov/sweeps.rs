@@ -8,6 +8,7 @@ use std::marker::PhantomData;
 
 use crate::math::elementary::exp_each;
 use crate::math::scalar::Scalar;
+use crate::math::special::log_sum_exp;
 use crate::math::vector::largest;
 use crate::model::parts::by_step::{at_step, place};
 
@@ -131,6 +132,27 @@ impl<'a, S: Scale, const STATES: usize, const VARIES: bool> Filter<'a, S, STATES
             log_scale
         } else {
             log_scale + S::ln(Self::total(last.iter().copied()))
+        }
+    }
+
+    /// Writes ln Σ e(j)·π(j) − ln Σ π(j) for each step, which is exactly 0 for one without data.
+    pub fn write_each_step(&self, emissions: &[f64], room: &mut [f64], out: &mut [f64]) {
+        self.forward(emissions, room);
+        let k = self.states();
+        let first = Vec::from_iter(self.first.iter().map(|&chance| S::of(chance)));
+        let predictions = [&first[..]].into_iter().chain(room[emissions.len()..].chunks_exact(k));
+        let mut terms = vec![0.0; k];
+        for ((out, row), predicted) in
+            out.iter_mut().zip(emissions.chunks_exact(k)).zip(predictions)
+        {
+            if row.iter().all(|&emission| emission == 0.0) {
+                *out = 0.0;
+                continue;
+            }
+            for j in 0..k {
+                terms[j] = row[j] + S::ln(predicted[j]);
+            }
+            *out = log_sum_exp(&terms) - S::ln(Self::total(predicted.iter().copied()));
         }
     }
 

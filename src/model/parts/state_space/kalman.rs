@@ -46,14 +46,29 @@ pub(super) struct Wanted<'a> {
 /// The numbers that either pass writes, for a state of size `n`, so many data, and so many
 /// numbers in the `parts` from the transition to the input.
 pub(super) fn room(n: usize, data: usize, parts: usize) -> usize {
-    let forward = 1 + Vague::room(n, data) + n + 2 * n * n + data * record_width(n);
+    let forward = first_record(n, data) + data * record_width(n);
     let backward = 5 * n + 3 * n * n + parts + data;
     forward.max(backward)
+}
+
+/// Where the records start in the room of the forward pass.
+const fn first_record(n: usize, data: usize) -> usize {
+    1 + Vague::room(n, data) + n + 2 * n * n
 }
 
 /// Each datum leaves the belief after it, the gain, and its [`Innovation`].
 const fn record_width(n: usize) -> usize {
     n + n * n + n + 2
+}
+
+/// The mean, the covariance, the gain and the innovation that a datum has left.
+#[inline(always)]
+fn record(n: usize, records: &[f64], datum: usize) -> (&[f64], &[f64], &[f64], Innovation) {
+    let record = &records[datum * record_width(n)..][..record_width(n)];
+    let (mean, rest) = record.split_at(n);
+    let (covariance, rest) = rest.split_at(n * n);
+    let (gain, rest) = rest.split_at(n);
+    (mean, covariance, gain, Innovation { pull: rest[0], precision: rest[1] })
 }
 
 /// Replaces a symmetric X with T·X·Tᵀ, and leaves T·X in `half`. Most of a usual T is zeros.
@@ -90,6 +105,19 @@ impl System<'_> {
             self.sized_forward::<true>(room)
         } else {
             self.sized_forward::<false>(room)
+        }
+    }
+
+    /// Writes the log density of each step's data, given those before it.
+    pub fn write_each_step(self, room: &mut [f64], out: &mut [f64]) {
+        self.filter(room);
+        let n = self.first_mean.len();
+        let records = &room[first_record(n, self.data.len())..];
+        out.fill(0.0);
+        for datum in (0..self.data.len()).filter(|&datum| !self.data[datum].is_nan()) {
+            let (.., Innovation { pull, precision }) = record(n, records, datum);
+            out[datum / self.series_count] +=
+                0.5 * (precision.ln() - pull / precision * pull) - LN_SQRT_TAU;
         }
     }
 
@@ -232,15 +260,9 @@ impl System<'_> {
         let series_count = self.series_count;
         let steps = self.data.len() / series_count;
         let vague_steps = room[0] as usize;
-        let (vague_room, room) = room[1..].split_at(Vague::room(n, self.data.len()));
-        let records = &room[n + 2 * n * n..];
-        let record = |datum: usize| {
-            let record = &records[datum * record_width(n)..][..record_width(n)];
-            let (mean, rest) = record.split_at(n);
-            let (covariance, rest) = rest.split_at(n * n);
-            let (gain, rest) = rest.split_at(n);
-            (mean, covariance, gain, Innovation { pull: rest[0], precision: rest[1] })
-        };
+        let vague_room = &room[1..][..Vague::room(n, self.data.len())];
+        let records = &room[first_record(n, self.data.len())..];
+        let record = |datum: usize| record(n, records, datum);
 
         let mut vague = VagueSlopes::new(n, vague_room, &mut scratch);
         let mut take = |len: usize| take_zeros(&mut scratch, len);

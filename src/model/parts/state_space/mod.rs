@@ -17,6 +17,7 @@ use crate::math::vector::add_scaled;
 use crate::model::Shape::{self, Matrix, Scalar, Vector};
 use crate::model::distribution::Domain;
 use crate::model::expr::Fault;
+use crate::model::graph::Op;
 use crate::model::observed::with_gaps;
 use crate::model::plan::Part;
 use crate::model::{Adjoints, Builder, Data, Expr, Inputs, Operand, Operation};
@@ -117,7 +118,6 @@ impl<'m> StateSpace<'m> {
         let transition = fitted("transition", Domain::Real, transition, Matrix(size, size), steps)?;
         let shocks = match shocks.shape() {
             Matrix(_, width) => fitted("shocks", Domain::Real, shocks, Matrix(size, width), steps)
-                .map(|x| x.stretch(Matrix(x.len() / width, width)))
                 .map_err(|fault| {
                     format!(
                         "{fault}. Standard deviations for each step go end to end in one vector"
@@ -271,5 +271,27 @@ impl Operation for Filter {
 
     fn failure(&self) -> Option<String> {
         Some("the Kalman filter was given NaN, or met a datum that has no variance: give the state space some noise".into())
+    }
+}
+
+pub(super) fn each_step_of(op: &Op) -> Option<Op> {
+    op.is::<Filter>().then(|| Op::array(EachStep))
+}
+
+/// The log density of each step's data, given those before it.
+struct EachStep;
+
+impl Operation for EachStep {
+    fn forward(&self, inputs: &Inputs, result: &mut [f64]) {
+        let (steps, _) = steps_and_series(inputs.shape(7));
+        let (out, room) = result.split_at_mut(steps);
+        system(inputs).write_each_step(room, out);
+    }
+
+    /// Only scores use it, and their model says that it has no gradient.
+    fn pull_back(&self, _: &Inputs, _: &[f64], _: &mut [f64], _: &mut Adjoints) {}
+
+    fn room(&self, inputs: &Inputs) -> usize {
+        Filter.room(inputs)
     }
 }
