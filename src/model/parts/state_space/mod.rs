@@ -86,24 +86,22 @@ impl<'m> StateSpace<'m> {
             self.parts.map(|x| data.lift(x));
         let size = if let Matrix(_, width) = transition.shape() { width } else { 1 };
         let (steps, series) = steps_and_series(data.shape());
+        if steps * series == 0 {
+            return Err(format!("the data of a state space are {}: give some", data.shape()));
+        }
+        // A part has one value of this shape, or so many `values`.
         let fitted = |role: &str, domain: Domain, x: Expr<'m>, shape: Shape, values: usize| {
             let own = x.shape();
             let stacked = match shape {
                 Matrix(rows, width) if shape.len() > 1 => Matrix(values * rows, width),
                 _ => Vector(values * shape.len()),
             };
-            let has =
-                |count: usize| own.len() == count * shape.len() && own.width() == shape.width();
+            let has = |count| own.len() == count * shape.len() && own.width() == shape.width();
             let stretches = own == Scalar && shape.rank() < 2 || role == "offset";
-            let full = if has(1) || stretches && own.broadcast(shape) == Some(shape) {
-                shape
-            } else if has(values) || own == stacked {
-                own
-            } else {
-                Vector(0)
-            };
-            if full.len() > 0 && steps > 0 {
-                return Ok(within(domain, &format!("the {role} of a state space"), x).stretch(full));
+            let is_single = has(1) || stretches && own.broadcast(shape) == Some(shape);
+            if stacked.len() > 0 && (is_single || has(values) || own == stacked) {
+                let x = within(domain, &format!("the {role} of a state space"), x);
+                return Ok(if is_single { x.stretch(shape) } else { x });
             }
             let or_stacked = if values > 1 {
                 format!(", or {stacked} for one at each step")
