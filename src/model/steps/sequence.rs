@@ -63,12 +63,12 @@ impl Sequence {
     }
 
     fn filtered(model: &Definition, term: Term, tracer: &Tracer) -> Option<Self> {
+        // An outcome of the same name follows a filter's term. It has the steps' labels, and any data.
+        let name = &model.sites[term.site].name;
+        let outcome = model.sites.get(term.site + 1).filter(|site| site.name == *name)?;
         let mut nodes = model.graph.ancestors([term.node]).into_iter();
         let (filter, each_step) =
             nodes.find_map(|id| Some((id, each_step_of(&model.graph[id].op)?)))?;
-        // The outcome of the same name has the steps' labels, and any data.
-        let name = &model.sites[term.site].name;
-        let outcome = model.sites.iter().find(|site| site.is_outcome() && site.name == *name)?;
         let axis = outcome.axes[0].clone();
         let inputs = &model.graph[filter].args;
         let densities = tracer.graph.borrow_mut().add(each_step, inputs, Shape::Vector(axis.len));
