@@ -5,7 +5,6 @@ use std::fmt::Display;
 use super::refit::{in_refit, precise_scores};
 use super::sample::sample;
 use super::settings::Run;
-use super::warm_start::WarmStart;
 use crate::chain::{Chain, Elpd};
 use crate::compare::FutureScores;
 use crate::control::{self, Task};
@@ -80,18 +79,18 @@ impl Chain {
         let mut scores = FutureScores::new(self, steps, first)?;
         let task = Task::begin("steps", Some(scores.len()));
         // The fit to all steps is too narrow to start the first refit from.
-        let mut warm_start = None;
+        let mut earlier = None;
         // Each round scores at least one step.
         while let Some((step, name)) = scores.next_step() {
-            let mut past = steps.before(step, model);
+            let past = steps.before(step, model);
             let seed = self.seed().unwrap_or(0).wrapping_add(step as u64);
             let (score, refit) = precise_scores(
-                &Run { warm_start: warm_start.as_ref(), ..sample(&past) }.seed(seed),
+                &Run { warm_start: earlier.as_ref(), ..sample(&past) }.seed(seed),
                 &|refit| scores.score_next(&past, refit),
             )
             .map_err(|error| in_refit(error, &format!("`{name}` and the later steps")))?;
             scores.advance(score[0], &refit, &task)?;
-            warm_start = WarmStart::of(&refit, &mut past);
+            earlier = Some(refit);
         }
         scores.finish()
     }
