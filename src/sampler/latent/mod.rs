@@ -154,9 +154,9 @@ fn whitened_entrants(whitened: &Whitened, has_neck: bool) -> [Entrant; 2] {
             _ if kernel == whitened.favourite() => {
                 // What couples the whitened effects also hinders the plain sampler in a funnel.
                 let most = if has_neck { 1.0 } else { f64::INFINITY };
-                let trust = doubt / (1.0 + whitened.coupling.min(most));
+                let trust = doubt / (1.0 + whitened.coupling().min(most));
                 Entrant::untuned(least_cost, trust * PATIENCE)
-                    .with_head_start(trust * HEAD_START / (1.0 + whitened.coupling))
+                    .with_head_start(trust * HEAD_START / (1.0 + whitened.coupling()))
             }
             _ => Entrant::untuned(least_cost, doubt * SECOND_PATIENCE),
         }
