@@ -6,7 +6,7 @@ use crate::sampler::Target;
 use crate::{Generator, Result, stats};
 
 const DRAWS: usize = 8;
-/// The coupling where the density is not finite at some draws.
+/// The coupling where the density is not finite at some draws, or the fit is so poor that t has not moved.
 const GREATEST: f64 = 100.0;
 
 /// The variance over u of the change in the log density between two `typical` t, for a middling pair.
@@ -32,7 +32,11 @@ pub(super) fn coupling(
 
     let mut variances = Vec::new();
     for (k, later) in log_densities.iter().enumerate() {
-        for earlier in &log_densities[..k] {
+        for (earlier, t) in log_densities[..k].iter().zip(typical) {
+            if !t.is_empty() && *t == typical[k] {
+                variances.push(GREATEST);
+                continue;
+            }
             let changes = Vec::from_iter(later.iter().zip(earlier).map(|(a, b)| a - b));
             variances.push(stats::sd(&[&changes]).powi(2).min(GREATEST));
         }
