@@ -95,7 +95,11 @@ pub(super) fn earlier_fit(chain: &Chain, density: &mut dyn LogDensity) -> Option
     }
     let columns = chain.parameter_columns(parameters).ok()?;
     let dimension = parameters.dimension();
-    let wanted = DRAWS.max(DRAWS_PER_COORDINATE * dimension).min(MOST_VALUES / dimension);
+    let kernel_shares = kernel_shares(&chain.traces[0].tuning);
+    // The correlations of whitened effects come from the graph.
+    let for_correlations =
+        if kernel_shares.is_some() { 0 } else { DRAWS_PER_COORDINATE * dimension };
+    let wanted = DRAWS.max(for_correlations).min(MOST_VALUES / dimension);
     let stride = chain.total_draws().div_ceil(wanted.max(2 * FEWEST_DRAWS)).max(1);
 
     let mut point = Point::unplaced(density);
@@ -117,5 +121,5 @@ pub(super) fn earlier_fit(chain: &Chain, density: &mut dyn LogDensity) -> Option
         return None;
     }
     let has_mixed_well = jumps.relative_to(&spread).iter().all(|x| 1.0 - x < AUTOCORRELATION);
-    EarlierFit::new(&draws, has_mixed_well, kernel_shares(&chain.traces[0].tuning))
+    EarlierFit::new(&draws, has_mixed_well, kernel_shares)
 }

@@ -30,21 +30,17 @@ impl EarlierFit {
         kernel_shares: Option<[f64; 3]>,
     ) -> Option<Self> {
         let gaussian = Gaussian::of_draws(draws.clone())?;
+        let spreads = gaussian.spreads();
         let farthest_from = |position: &[f64]| {
-            let about = gaussian.clone().about(position);
-            let mut whitened = Vec::new();
-            let distances = draws.rows().map(|x| (about.squared_distance(x, &mut whitened), x));
-            sorted_by(distances, |&(distance, _)| -distance)[0].1.to_vec()
+            let distance = |draw: &[f64]| -> f64 {
+                let gaps = draw.iter().zip(position).zip(&spreads);
+                gaps.map(|((x, from), spread)| ((x - from) / spread).powi(2)).sum()
+            };
+            sorted_by(draws.rows(), |draw| -distance(draw))[0].to_vec()
         };
         let first = farthest_from(&gaussian.centre[..gaussian.dimension]);
         let extremes = [farthest_from(&first), first];
-        Some(Self {
-            spreads: gaussian.spreads(),
-            gaussian,
-            extremes,
-            has_mixed_well,
-            kernel_shares,
-        })
+        Some(Self { spreads, gaussian, extremes, has_mixed_well, kernel_shares })
     }
 
     pub fn is_near(&self, position: &[f64]) -> bool {
