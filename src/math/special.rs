@@ -11,6 +11,11 @@ pub fn logistic(x: f64) -> f64 {
     (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
 }
 
+/// ln(x / (1 − x)), the inverse of [`logistic`].
+pub fn logit(x: f64) -> f64 {
+    x.ln() - (-x).ln_1p()
+}
+
 /// ln(1 + eˣ).
 #[inline]
 pub fn softplus(x: f64) -> f64 {
@@ -46,6 +51,9 @@ pub fn normal_cdf(x: f64) -> f64 {
 pub fn normal_quantile(probability: f64) -> f64 {
     -SQRT_2 * statrs::function::erf::erfc_inv(2.0 * probability)
 }
+
+/// The constant of Euler and Mascheroni.
+pub const EULER_GAMMA: f64 = 0.577_215_664_901_532_9;
 
 /// ln √(2π).
 pub const LN_SQRT_TAU: f64 = 0.918_938_533_204_672_8;

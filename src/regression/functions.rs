@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::expression::numbers;
 use super::formula::Operator;
 use super::levels::labels;
+use crate::math::special::{logistic, logit};
 use crate::stats;
 use crate::table::Column;
 
@@ -93,8 +94,8 @@ impl Function {
             Self::Acos => x.acos(),
             Self::Atan => x.atan(),
             Self::Tanh => x.tanh(),
-            Self::Logit => x.ln() - (-x).ln_1p(),
-            Self::Logistic => (1.0 + (-x).exp()).recip(),
+            Self::Logit => logit(x),
+            Self::Logistic => logistic(x),
             Self::Floor => x.floor(),
             Self::Ceiling => x.ceil(),
             Self::Round => x.round_ties_even(),

@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 
 use serde::{Deserialize, Serialize};
 
-use crate::math::special::normal_quantile;
+use crate::math::special::{logit, normal_quantile};
 use crate::model::Expr;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,7 +42,7 @@ impl Link {
             Self::Log => x.ln(),
             Self::Sqrt => x.sqrt(),
             Self::Inverse => x.recip(),
-            Self::Logit => x.ln() - (-x).ln_1p(),
+            Self::Logit => logit(x),
             Self::Probit => normal_quantile(x),
             Self::Cloglog => (-(-x).ln_1p()).ln(),
             Self::Cauchit => (PI * (x - 0.5)).tan(),
