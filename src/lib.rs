@@ -189,11 +189,13 @@ pub mod prelude {
     pub use crate::model::distribution::{
         BlackBox, Neighbours, ar1, bernoulli, bernoulli_logit, beta, beta_binomial, binomial,
         binomial_logit, categorical, categorical_logit, cauchy, dirichlet, discrete_uniform,
-        exponential, flat, gamma, gaussian_walk, half_cauchy, half_flat, half_normal,
-        half_student_t, icar, inverse_gamma, laplace, lkj_cholesky, log_normal, logistic, mixture,
-        multinomial, multivariate_normal, multivariate_normal_cholesky, multivariate_normal_sparse,
+        exp_modified_normal, exponential, flat, gamma, gaussian_walk, generalised_extreme_value,
+        generalised_pareto, gumbel, half_cauchy, half_flat, half_normal, half_student_t, icar,
+        inverse_gamma, laplace, lkj_cholesky, log_normal, logistic, mixture, multinomial,
+        multivariate_normal, multivariate_normal_cholesky, multivariate_normal_sparse,
         negative_binomial, normal, ordered_logistic, ordered_probit, poisson, poisson_log,
-        seasonal, second_order_walk, student_t, sum_to_zero_normal, uniform, von_mises, weibull,
+        seasonal, second_order_walk, skew_normal, student_t, sum_to_zero_normal, uniform,
+        von_mises, weibull,
     };
     #[cfg(feature = "model")]
     pub use crate::model::{Builder, Covariance, Expr, Factor, Model, Ode, Sparse, StateSpace};

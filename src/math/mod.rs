@@ -16,6 +16,7 @@ pub(crate) mod order;
 pub(crate) mod precision;
 pub(crate) mod product;
 pub(crate) mod scalar;
+pub(crate) mod skew_normal;
 pub(crate) mod sparse;
 pub(crate) mod special;
 pub(crate) mod stream;

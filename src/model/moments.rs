@@ -1,11 +1,8 @@
 //! The mean and the variance of each row of an outcome, given the parameters.
 
-use std::f64::consts::PI;
-
 use super::Model;
 use super::distribution::Set;
 use super::outcome::Outcome;
-use crate::math::special::logistic;
 use crate::{Generator, Result};
 
 /// The draws from which the moments of a row are estimated, where they have no closed form.
@@ -20,15 +17,8 @@ pub(crate) struct Moments {
 }
 
 impl Moments {
-    fn exact(mean: f64, variance: f64) -> Self {
+    fn exact([mean, variance]: [f64; 2]) -> Self {
         Self { mean, variance, variance_of_mean: 0.0 }
-    }
-
-    /// Those of a variable that is this one times an independent 0 or 1, which is 1 with this
-    /// `chance`. The reciprocal of a chance undoes that, and so takes zeros away.
-    fn with_zeros(self, chance: f64) -> Self {
-        let Self { mean, variance, .. } = self;
-        Self::exact(chance * mean, chance * (variance + (1.0 - chance) * mean * mean))
     }
 
     fn of_sample(values: &[f64]) -> Self {
@@ -39,86 +29,9 @@ impl Moments {
     }
 }
 
-/// The moments from the arguments of one row. `None` where they have no closed form.
-type Formula = Box<dyn Fn(&[f64]) -> Option<Moments> + Sync>;
-
-/// The formula of the family of this name, if it is a built-in one with so many arguments.
-fn formula(name: &str, arguments: usize) -> Option<Formula> {
-    if let Some(inner) = name.strip_prefix("censored ") {
-        let inner = formula(inner, arguments.checked_sub(2)?)?;
-        return Some(Box::new(move |args| inner(&args[2..])));
-    }
-    if let Some(inner) = name.strip_prefix("zero-inflated ") {
-        let inner = formula(inner, arguments.checked_sub(1)?)?;
-        return Some(Box::new(move |args| Some(inner(&args[1..])?.with_zeros(1.0 - args[0]))));
-    }
-    if let Some(inner) = name.strip_prefix("truncated ") {
-        return positive_counts(inner, arguments.checked_sub(2)?);
-    }
-    let moments: fn(&[f64]) -> (f64, f64) = match (name, arguments) {
-        ("normal", 2) => |x| (x[0], x[1] * x[1]),
-        ("laplace", 2) => |x| (x[0], 2.0 * x[1] * x[1]),
-        ("logistic", 2) => |x| (x[0], (PI * x[1]).powi(2) / 3.0),
-        ("student_t" | "cauchy", 3) => |x| (x[1], x[2] * x[2] * x[0] / (x[0] - 2.0).max(0.0)),
-        ("log_normal", 2) => |x| {
-            let mean = (x[0] + 0.5 * x[1] * x[1]).exp();
-            (mean, mean * mean * (x[1] * x[1]).exp_m1())
-        },
-        ("exponential", 1) => |x| (1.0 / x[0], 1.0 / (x[0] * x[0])),
-        ("gamma", 2) => |x| (x[0] / x[1], x[0] / (x[1] * x[1])),
-        ("weibull", 2) => |x| {
-            let mean = x[1] * libm::tgamma(1.0 + 1.0 / x[0]);
-            (mean, x[1] * x[1] * libm::tgamma(1.0 + 2.0 / x[0]) - mean * mean)
-        },
-        ("beta", 2) => |x| {
-            let mean = x[0] / (x[0] + x[1]);
-            (mean, mean * (1.0 - mean) / (x[0] + x[1] + 1.0))
-        },
-        ("bernoulli" | "binomial", 2) => |x| binomial(x[0], x[1]),
-        ("bernoulli_logit" | "binomial_logit", 2) => |x| binomial(x[0], logistic(x[1])),
-        ("beta_binomial", 3) => |x| {
-            let size = x[1] + x[2];
-            let (mean, variance) = binomial(x[0], x[1] / size);
-            (mean, variance * (size + x[0]) / (size + 1.0))
-        },
-        ("poisson", 1) => |x| (x[0], x[0]),
-        ("poisson_log", 1) => |x| (x[0].exp(), x[0].exp()),
-        ("negative_binomial", 2) => |x| (x[0], x[0] + x[0] * x[0] / x[1]),
-        _ => return None,
-    };
-    Some(Box::new(move |args| {
-        let (mean, variance) = moments(args);
-        Some(Moments::exact(mean, variance))
-    }))
-}
-
-fn binomial(trials: f64, chance: f64) -> (f64, f64) {
-    (trials * chance, trials * chance * (1.0 - chance))
-}
-
-/// The formula of counts that are truncated, which holds if only 0 is cut off, as in a hurdle model.
-fn positive_counts(name: &str, arguments: usize) -> Option<Formula> {
-    let whole = formula(name, arguments)?;
-    let log_chance_of_zero: fn(&[f64]) -> f64 = match name {
-        "poisson" => |x| -x[0],
-        "poisson_log" => |x| -x[0].exp(),
-        "negative_binomial" => |x| -x[1] * (x[0] / x[1]).ln_1p(),
-        _ => return None,
-    };
-    Some(Box::new(move |args| {
-        let (bounds, inner) = args.split_at(2);
-        if bounds != [1.0, f64::INFINITY] {
-            return None;
-        }
-        Some(whole(inner)?.with_zeros(-1.0 / log_chance_of_zero(inner).exp_m1()))
-    }))
-}
-
 /// What gives the moments of an outcome's rows, before any censoring.
 pub(crate) struct RowMoments<'o> {
     outcome: &'o Outcome<'o>,
-    formula: Option<Formula>,
-    is_censored: bool,
 }
 
 impl Outcome<'_> {
@@ -133,9 +46,7 @@ impl Outcome<'_> {
                 "holds categories or grades, which have no variance to explain: compare models by `loo`",
             ));
         }
-        let name = self.distribution.name();
-        let is_censored = name.starts_with("censored ") && arguments.len() >= 2;
-        Ok(RowMoments { outcome: self, formula: formula(&name, arguments.len()), is_censored })
+        Ok(RowMoments { outcome: self })
     }
 }
 
@@ -146,7 +57,7 @@ impl RowMoments<'_> {
             return Vec::new();
         };
         let mut args = Vec::from_iter(plan.outputs(&mut model.workspace, values));
-        if self.is_censored {
+        if distribution.is_censored() {
             args[0] = &[f64::NEG_INFINITY];
             args[1] = &[f64::INFINITY];
         }
@@ -154,14 +65,11 @@ impl RowMoments<'_> {
         let mut sample = [0.0; SIMULATIONS];
         let mut rows = Vec::with_capacity(self.outcome.rows.len());
         for row in &self.outcome.rows {
-            let exact = self.formula.as_ref().and_then(|formula| {
-                for (own, arg) in own.iter_mut().zip(&args) {
-                    // A single number stands for all rows.
-                    *own = arg[row.draw.min(arg.len() - 1)];
-                }
-                formula(&own)
-            });
-            rows.push(exact.unwrap_or_else(|| {
+            for (own, arg) in own.iter_mut().zip(&args) {
+                // A single number stands for all rows.
+                *own = arg[row.draw.min(arg.len() - 1)];
+            }
+            rows.push(distribution.family.moments(&own).map(Moments::exact).unwrap_or_else(|| {
                 distribution.draw_at(&args, &[row.draw; SIMULATIONS], &mut sample, rng);
                 Moments::of_sample(&sample)
             }));

@@ -26,6 +26,13 @@ const CONTINUOUS: &[(&str, Family)] = &[
     ("inverse_gamma", |_, [_, a, b, _]| inverse_gamma(b, a)),
     ("weibull", |_, [_, a, b, _]| weibull(b, a)),
     ("beta", |_, [_, a, b, _]| beta(a, b)),
+    ("skew_normal", |_, [c, a, b, _]| skew_normal(c, a, b)),
+    ("exp_modified_normal", |_, [c, a, b, _]| exp_modified_normal(c, a, b)),
+    ("gumbel", |_, [c, a, ..]| gumbel(c, a)),
+    ("generalised_extreme_value", |_, [c, a, _, p]| {
+        generalised_extreme_value(0.3 * c, a + 1.0, 0.4 * p - 0.2)
+    }),
+    ("generalised_pareto", |_, [_, a, _, p]| generalised_pareto(-p, a + 1.0, 0.4 * p - 0.1)),
     ("uniform", |_, [_, a, b, _]| uniform(-a, b + 1.0)),
     ("mixture", |m, [c, a, b, p]| {
         mixture(m.stack(&[p, 1.0 - p]), [normal(c, a), gamma(b + 3.0, 4.0 * a)])

@@ -47,6 +47,12 @@ impl Family for Beta {
         out[0] = variates::positive(variates::beta(a, b, rng)).min(1.0_f64.next_down());
     }
 
+    fn moments(&self, args: &[f64]) -> Option<[f64; 2]> {
+        let [a, b] = named(args);
+        let mean = a / (a + b);
+        Some([mean, mean * (1.0 - mean) / (a + b + 1.0)])
+    }
+
     fn has_unimodal_likelihood(&self) -> bool {
         true
     }

@@ -40,6 +40,12 @@ impl Family for BetaBinomial {
         out[0] = BinomialCount::draw([trials, variates::beta(a, b, rng)], rng);
     }
 
+    fn moments(&self, args: &[f64]) -> Option<[f64; 2]> {
+        let [trials, a, b] = named(args);
+        let (size, mean) = (a + b, trials * a / (a + b));
+        Some([mean, mean * b / size * (size + trials) / (size + 1.0)])
+    }
+
     fn has_unimodal_likelihood(&self) -> bool {
         true
     }

@@ -145,6 +145,12 @@ impl Family for Binomial {
         }
     }
 
+    fn moments(&self, args: &[f64]) -> Option<[f64; 2]> {
+        let [trials, chance] = named(args);
+        let chance = if self.by_logit { crate::math::special::logistic(chance) } else { chance };
+        Some([trials * chance, trials * chance * (1.0 - chance)])
+    }
+
     fn has_unimodal_likelihood(&self) -> bool {
         true
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::BoundDistribution;
 use super::family::*;
 use super::truncated::{arguments, narrowed};
 use std::any::Any;
@@ -57,6 +58,13 @@ pub(in crate::model) fn uncensored_bounds<'m>(
     Some(inner.support(&args[2..]).bounds(args[0]))
 }
 
+impl BoundDistribution {
+    /// Whether its first two arguments are the limits of censoring.
+    pub(in crate::model) fn is_censored(&self) -> bool {
+        (&*self.family as &dyn Any).is::<Censored>()
+    }
+}
+
 fn recorded(x: f64, lower: f64, upper: f64) -> f64 {
     if lower < upper { x.clamp(lower, upper) } else { f64::NAN }
 }
@@ -103,6 +111,12 @@ impl Family for Censored {
             *out = recorded(*out, batch.number(0, draw), batch.number(1, draw));
         }
     }
+
+/// They are known where there are no limits.
+fn moments(&self, args: &[f64]) -> Option<[f64; 2]> {
+let (limits, inner) = args.split_at(2);
+if limits == [f64::NEG_INFINITY, f64::INFINITY] { self.0.moments(inner) } else { None }
+}
 
     fn has_unimodal_likelihood(&self) -> bool {
         self.0.has_unimodal_likelihood()

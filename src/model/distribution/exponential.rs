@@ -45,6 +45,11 @@ impl Family for Exponential {
         out[0] = variates::exponential(rng) / rate;
     }
 
+    fn moments(&self, args: &[f64]) -> Option<[f64; 2]> {
+        let [rate] = named(args);
+        Some([1.0 / rate, 1.0 / (rate * rate)])
+    }
+
     fn has_unimodal_likelihood(&self) -> bool {
         true
     }

@@ -99,6 +99,18 @@ pub trait Family: Any + Send + Sync {
         }
     }
 
+    /// The mean and the variance of a draw, if they have a closed form. Each argument is one number.
+    #[doc(hidden)]
+    fn moments(&self, _args: &[f64]) -> Option<[f64; 2]> {
+        None
+    }
+
+    /// ln P(X = 0) for counts, from which the moments of a hurdle model follow.
+    #[doc(hidden)]
+    fn log_chance_of_zero(&self, _args: &[f64]) -> Option<f64> {
+        None
+    }
+
     /// Whether a draw is a series that [`draw_rest`](Self::draw_rest) can extend.
     fn is_series(&self) -> bool {
         false
@@ -138,6 +150,12 @@ pub(super) fn with_residual<'m>(x: Expr<'m>, args: &[Expr<'m>]) -> Vec<Expr<'m>>
         *location = location.marked(x, 1.0 / *scale);
     }
     args
+}
+
+/// The [`Family::moments`] of a variable times an independent 0 or 1, which is 1 with this `chance`.
+/// The reciprocal of a chance undoes that, and so takes zeros away.
+pub(super) fn with_zeros([mean, variance]: [f64; 2], chance: f64) -> [f64; 2] {
+    [chance * mean, chance * (variance + (1.0 - chance) * mean * mean)]
 }
 
 /// An argument with a number for each draw, as a column that stretches along draws that are vectors.

@@ -65,6 +65,11 @@ impl Family for Gamma {
         out[0] = variates::positive(variates::gamma(shape, rate, rng));
     }
 
+    fn moments(&self, args: &[f64]) -> Option<[f64; 2]> {
+        let [shape, rate] = named(args);
+        Some([shape / rate, shape / (rate * rate)])
+    }
+
     fn has_unimodal_likelihood(&self) -> bool {
         true
     }

@@ -65,6 +65,11 @@ impl Family for Laplace {
         out[0] = location + scale * (variates::exponential(rng) - variates::exponential(rng));
     }
 
+    fn moments(&self, args: &[f64]) -> Option<[f64; 2]> {
+        let [location, scale] = named(args);
+        Some([location, 2.0 * scale * scale])
+    }
+
     fn has_unimodal_likelihood(&self) -> bool {
         true
     }

@@ -62,6 +62,12 @@ impl Family for LogNormal {
         }
     }
 
+    fn moments(&self, args: &[f64]) -> Option<[f64; 2]> {
+        let [log_mean, log_scale] = named(args);
+        let mean = (log_mean + 0.5 * log_scale * log_scale).exp();
+        Some([mean, mean * mean * (log_scale * log_scale).exp_m1()])
+    }
+
     fn has_unimodal_likelihood(&self) -> bool {
         true
     }

@@ -62,6 +62,11 @@ impl Family for Logistic {
         out[0] = location + scale * (variates::exponential(rng) / variates::exponential(rng)).ln();
     }
 
+    fn moments(&self, args: &[f64]) -> Option<[f64; 2]> {
+        let [location, scale] = named(args);
+        Some([location, (std::f64::consts::PI * scale).powi(2) / 3.0])
+    }
+
     fn has_unimodal_likelihood(&self) -> bool {
         true
     }

@@ -55,6 +55,16 @@ impl Family for NegativeBinomial {
         NegativeBinomialCount::fill(named(batch.args), out, rng);
     }
 
+    fn moments(&self, args: &[f64]) -> Option<[f64; 2]> {
+        let [mean, dispersion] = named(args);
+        Some([mean, mean + mean * mean / dispersion])
+    }
+
+    fn log_chance_of_zero(&self, args: &[f64]) -> Option<f64> {
+        let [mean, dispersion] = named(args);
+        Some(-dispersion * (mean / dispersion).ln_1p())
+    }
+
     fn has_unimodal_likelihood(&self) -> bool {
         true
     }

@@ -89,6 +89,11 @@ impl Family for Normal {
         }
     }
 
+    fn moments(&self, args: &[f64]) -> Option<[f64; 2]> {
+        let [mean, scale] = named(args);
+        Some([mean, scale * scale])
+    }
+
     fn has_unimodal_likelihood(&self) -> bool {
         true
     }

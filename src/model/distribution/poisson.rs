@@ -98,6 +98,14 @@ impl Family for Poisson {
         PoissonCount::fill([&rates], out, rng);
     }
 
+    fn moments(&self, args: &[f64]) -> Option<[f64; 2]> {
+        Some([if self.by_log { args[0].exp() } else { args[0] }; 2])
+    }
+
+    fn log_chance_of_zero(&self, args: &[f64]) -> Option<f64> {
+        self.moments(args).map(|[rate, _]| -rate)
+    }
+
     fn has_unimodal_likelihood(&self) -> bool {
         true
     }

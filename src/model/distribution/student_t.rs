@@ -110,4 +110,9 @@ impl Family for StudentT {
         let ln_variance = (0.5 * degrees).ln() - variates::ln_gamma(0.5 * degrees, rng);
         out[0] = location + scale * variates::normal(rng) * (0.5 * ln_variance).exp();
     }
+
+    fn moments(&self, args: &[f64]) -> Option<[f64; 2]> {
+        let [degrees, location, scale] = named(args);
+        Some([location, scale * scale * degrees / (degrees - 2.0).max(0.0)])
+    }
 }

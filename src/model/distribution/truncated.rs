@@ -21,8 +21,8 @@ impl<'m> Distribution<'m> {
     /// The density is divided by the probability of that range, which is accurate however narrow
     /// it is or far in a tail. A bound may be infinite, or depend on earlier parameters.
     ///
-    /// A mixture or a family of your own is refused where the range has a log probability under −1e10,
-    /// as are those that get there only by a shape or a count in the millions.
+    /// A mixture, a skewed or extreme value family, or one of your own is refused where the range has a log
+    /// probability under −1e10, as are those that get there only by a shape or a count in the millions.
     pub fn truncated(self, lower: impl Into<Operand<'m>>, upper: impl Into<Operand<'m>>) -> Self {
         Self::compound(vec![lower.into(), upper.into()], [self], |mut inner| Truncated {
             inner: inner.remove(0).0,
@@ -176,6 +176,16 @@ impl Family for Truncated {
                 self.draw(&own, out, rng);
             }
         }
+    }
+
+    /// They are known where only the count 0 is cut off, as in a hurdle model.
+    fn moments(&self, args: &[f64]) -> Option<[f64; 2]> {
+        let (bounds, inner) = args.split_at(2);
+        if bounds != [1.0, f64::INFINITY] {
+            return None;
+        }
+        let chance = -self.inner.log_chance_of_zero(inner)?.exp_m1();
+        Some(with_zeros(self.inner.moments(inner)?, 1.0 / chance))
     }
 
     fn has_unimodal_likelihood(&self) -> bool {

@@ -82,6 +82,12 @@ impl Family for Weibull {
         out[0] = variates::positive(scale * variates::exponential(rng).powf(1.0 / shape));
     }
 
+    fn moments(&self, args: &[f64]) -> Option<[f64; 2]> {
+        let [shape, scale] = named(args);
+        let mean = scale * libm::tgamma(1.0 + 1.0 / shape);
+        Some([mean, scale * scale * libm::tgamma(1.0 + 2.0 / shape) - mean * mean])
+    }
+
     fn has_unimodal_likelihood(&self) -> bool {
         true
     }

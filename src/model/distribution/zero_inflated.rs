@@ -66,4 +66,8 @@ impl Family for ZeroInflated {
             *out = if share < batch.number(0, draw) { 0.0 } else { *out };
         }
     }
+
+    fn moments(&self, args: &[f64]) -> Option<[f64; 2]> {
+        Some(with_zeros(self.0.moments(&args[1..])?, 1.0 - args[0]))
+    }
 }
