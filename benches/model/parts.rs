@@ -154,6 +154,46 @@ impl Differentiable for Chained {
     }
 }
 
+fn with_gaps(values: Vec<f64>) -> Vec<Option<f64>> {
+    let chances = normals(values.len(), 5);
+    values
+        .into_iter()
+        .zip(chances)
+        .map(|(value, chance)| (chance < 0.84).then_some(value))
+        .collect()
+}
+
+fn gapped_series(m: &Builder, len: usize) {
+    let series = ar1(
+        len,
+        m.param("mean", flat()),
+        m.param("persistence", uniform(-1.0, 1.0)),
+        m.param("step", half_flat()),
+    );
+    m.observe("y", with_gaps(normals(len, 1)), series);
+}
+
+fn gapped_rows(m: &Builder, len: usize) {
+    let factor =
+        m.params("scales", 4, half_flat()).diagonal().dot(m.param("factor", lkj_cholesky(4, 2.0)));
+    let values = with_gaps(normals(4 * len, 1));
+    m.observe(
+        "y",
+        Vec::from_iter(values.chunks(4)),
+        multivariate_normal_cholesky(m.params("mean", 4, flat()), factor),
+    );
+}
+
+fn intervals(m: &Builder, len: usize) {
+    let from = Vec::from_iter(normals(len, 1).iter().map(|x| x.exp().floor()));
+    let scale = (m.param("slope", flat()) * normals(len, 2)).exp();
+    m.observe(
+        "y",
+        &from,
+        weibull(m.param("shape", half_flat()), scale).interval_censored(m.data(&from) + 1.0),
+    );
+}
+
 fn autodiff(function: impl Differentiable + Send + Sync, dimension: usize) -> f64 {
     let (mut target, x) = (density_with_autodiff(dimension, function), normals(dimension, 2));
     let (mut plain, mut gradient) = (target.clone(), x.clone());
@@ -176,6 +216,9 @@ pub fn print() {
         ("The same, of an expression", shifted_spline),
         ("Hilbert basis of 30 waves", hilbert),
         ("von Mises", angles),
+        ("Autoregression, a fifth missing", gapped_series),
+        ("Normal rows of 4, a fifth missing", gapped_rows),
+        ("Weibull intervals", intervals),
     ];
     for (name, define) in parts {
         let [small, large] =

@@ -65,13 +65,16 @@ impl Precision {
         self.places.iter().map(|&(place, share)| share * gradient[place])
     }
 
-    /// The inverse times a vector.
-    pub fn solve(&self, factor: &[f64], right: &[f64]) -> Vec<f64> {
-        let mut x = right.to_vec();
-        self.order.iter().zip(right).for_each(|(&place, &value)| x[place] = value);
-        self.pattern.solve(factor, &mut x);
-        self.pattern.solve_transposed(factor, &mut x);
-        self.order.iter().map(|&place| x[place]).collect()
+    /// Multiplies x by the inverse. `work` is as long as x.
+    pub fn solve(&self, factor: &[f64], x: &mut [f64], work: &mut [f64]) {
+        for (&place, &value) in self.order.iter().zip(&*x) {
+            work[place] = value;
+        }
+        self.pattern.solve(factor, work);
+        self.pattern.solve_transposed(factor, work);
+        for (&place, value) in self.order.iter().zip(x) {
+            *value = work[place];
+        }
     }
 
     /// A draw about 0.

@@ -19,7 +19,6 @@ use super::plan::Part;
 use super::site::{Region, Site, SiteKind};
 use super::stated::Stated;
 use crate::density::{Axis, Constraint, MAX_ELEMENTS, Parameters, Role, Variable};
-use crate::math::stream::digest;
 use crate::{Error, Result};
 
 /// Collects the statements of a [`Model`](super::Model): the `m` of `Model::build(|m| ...)`.
@@ -78,7 +77,8 @@ impl Builder {
     /// States that `data` are independent draws from a distribution. They may be an expression
     /// of data alone, such as `m.data(&y).ln()`.
     ///
-    /// A value that is `None` adds nothing to the likelihood, and is predicted like the others.
+    /// A value that is `None` adds nothing to the likelihood, and is predicted like the others. A gap within
+    /// a jointly normal draw is integrated out, and is predicted given the rest of its draw.
     pub fn observe<'m>(
         &'m self,
         name: &str,
@@ -95,6 +95,7 @@ impl Builder {
     ///
     /// The parameter's elements are named by their places in the data. The known values are no
     /// outcome, so cross-validation leaves them in. In a prediction for other data, gaps are drawn anew.
+    /// A draw that is a vector may have gaps in only some of its elements.
     ///
     /// ```
     /// use ergodic::prelude::*;
@@ -114,43 +115,7 @@ impl Builder {
         distribution: Distribution<'m>,
     ) -> Expr<'m> {
         self.statement(name, || {
-            let (data, have_gaps) = with_gaps(&self.tracer, data.into());
-            let site = Site::observed(name, (data, have_gaps), distribution.plain()?)?;
-            let (Some(values), Some(whole)) = (data.constant(), site.distribution.clone()) else {
-                return Err("only data can be imputed: pass numbers and `None`".into());
-            };
-            let draws = site.draws();
-            self.add_site(Site { kind: SiteKind::Predictor, ..site })?;
-            let width = whole.set.shape().len();
-            let gaps =
-                Vec::from_iter((0..whole.batch.len()).filter(|draw| values[draw * width].is_nan()));
-            if gaps.is_empty() {
-                return Ok(data);
-            }
-            let prior = whole.of_draws(&self.tracer, &gaps);
-            let label = |&gap: &usize| {
-                let places = draws.axes.iter().zip(draws.subscripts(gap));
-                Vec::from_iter(places.map(|(axis, place)| axis.label(place))).join(":")
-            };
-            let mut axes =
-                self.tracer.axes(prior.shape, [None, whole.labels[1].filter(|_| width > 1)]);
-            (axes[0].labels, axes[0].data) = (
-                Some(gaps.iter().map(label).collect()),
-                Some(digest(values.iter().flat_map(|x| x.to_le_bytes()))),
-            );
-            let (filled, mut next) = (self.declare(name, axes, prior, None, Order::Any)?, 0..);
-            // The known values come first, without their gaps.
-            let (known, mut free) = (
-                self.data(Vec::from_iter(values.iter().filter(|x| !x.is_nan()))),
-                values.len() - filled.len()..,
-            );
-            let places = Vec::from_iter(
-                values.iter().filter_map(|x| if x.is_nan() { free.next() } else { next.next() }),
-            );
-            Ok(self
-                .concat(&[known, filled])
-                .pick(data.shape(), |k| places[k])
-                .with_labels(whole.labels))
+            self.imputed(name, with_gaps(&self.tracer, data.into()), distribution)
         })
     }
 

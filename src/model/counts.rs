@@ -9,7 +9,7 @@ use super::Model;
 use super::definition::Definition;
 use super::recorded::RowCounts;
 use super::site::Site;
-use crate::density::{Axis, Role, Schema, Variable};
+use crate::density::{Axis, Schema, Variable};
 use crate::{Error, Result};
 
 /// The most numbers that the counted rows of a statement are written out to.
@@ -72,7 +72,7 @@ impl Model {
             match (site.counts(), model.graph[site.value].constant(), &site.distribution) {
                 (Some(_), Some(data), Some(distribution)) => {
                     for (draw, values) in data.chunks(distribution.set.shape().len()).enumerate() {
-                        if !values[0].is_nan() {
+                        if !values.iter().all(|x| x.is_nan()) {
                             counts.push(site.copies(draw).len());
                         }
                     }
@@ -90,7 +90,7 @@ impl Model {
         for term in model.likelihood_terms() {
             let site = &model.sites[term.site];
             all = all.and(if model.is_split(term) {
-                Schema::of([site.variable(Role::Derived)])
+                model.known_elements(site)
             } else {
                 let rows = 0..model.observations_in(term);
                 let places = Vec::from_iter(rows.flat_map(|row| site.copies(site.draw_of(row))));

@@ -51,8 +51,11 @@ fn expand<'m>(site: &Site, tracer: &'m Tracer) -> Vec<(Expr<'m>, Part)> {
     match (site.kind, &site.distribution) {
         (SiteKind::Term(part), _) => vec![(x, part)],
         (SiteKind::Observed | SiteKind::Predictor, Some(own)) => {
-            let (density, weights) =
-                (own.guarded_log_density(x), site.recorded.as_ref().and_then(|x| x.weights));
+            let weights = site.recorded.as_ref().and_then(|x| x.weights);
+            let density = match site.recorded.as_ref().and_then(|x| x.likelihood) {
+                Some(likelihood) => tracer.expr(likelihood),
+                None => own.guarded_log_density(x),
+            };
             vec![(
                 weights.map_or(density, |weights| tracer.expr(weights).weighting(density)),
                 Part::Likelihood,

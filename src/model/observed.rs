@@ -1,12 +1,13 @@
 //! Makes the site of some data, which may have gaps, counts, weights and censoring.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::Shape;
-use super::distribution::{BoundDistribution, Distribution, uncensored_bounds};
+use super::distribution::{BoundDistribution, Distribution, Set, uncensored_bounds};
 use super::expr::{Expr, Fault, Form, Operand, Tracer};
+use super::intervals::Intervals;
 use super::limits::{FollowUp, Limits};
-use super::recorded::{Recorded, RowCounts};
+use super::recorded::{Gaps, Recorded, RowCounts};
 use super::site::{Site, SiteKind};
 use crate::Generator;
 use crate::density::{Role, Variable};
@@ -31,7 +32,9 @@ impl Site {
         (data, have_gaps): (Expr<'m>, bool),
         distribution: Distribution<'m>,
     ) -> Result<Self, Fault> {
-        let (tracer, (mut distribution, recording)) = (data.tracer, distribution.into_likelihood());
+        let (tracer, (mut distribution, mut recording)) =
+            (data.tracer, distribution.into_likelihood());
+        let (intervals, data) = Intervals::read(name, data, &mut recording)?;
         if recording.censored.iter().any(Option::is_some) {
             let [lower, upper] = [0, 1].map(|side| {
                 let (flags, none) =
@@ -68,11 +71,14 @@ impl Site {
         let counts = numbers(counts);
 
         let (draw, mut own, mut value) = (whole.set.shape(), whole.clone(), data);
-        let mut present = data
-            .constant()
-            .filter(|_| have_gaps)
-            .map(|x| present(&x, draw.len(), &variable))
-            .transpose()?;
+        let gapped = data.constant().filter(|_| have_gaps);
+        let inner_gaps = gapped.as_ref().map_or_else(Vec::new, |values| whole.inner_gaps(values));
+        if let Some(&gap) = inner_gaps.first()
+            && !whole.is_normal_at(tracer, &inner_gaps)
+        {
+            return Err(not_normal(&variable.element_name(gap), &whole));
+        }
+        let mut present = gapped.and_then(|values| present(&values, draw.len()));
         if let Some(counts) = counts.as_ref().filter(|counts| counts.contains(&0.0)) {
             let draws = present.get_or_insert_with(|| (0..counts.len()).collect());
             draws.retain(|&draw| counts[draw] > 0.0);
@@ -84,17 +90,37 @@ impl Site {
         let index = |k: usize| {
             present.as_ref().map_or(k, |x| x[k / draw.len()] * draw.len() + k % draw.len())
         };
-        own.check_data(&|k| format!("`{}`", variable.element_name(index(k))), value)?;
+        let element = |k: usize| format!("`{}`", variable.element_name(index(k)));
+        let draws = || present.clone().unwrap_or_else(|| (0..whole.batch.len()).collect());
+        let (mut likelihood, mut gaps, mut middles) = (None, None, value);
+        if own.batch.len() == 0 || intervals.is_none() && inner_gaps.is_empty() {
+            own.check_data(&element, value)?;
+        } else if let Some(intervals) = &intervals {
+            let both = intervals.likelihood(&own, (value, &draws()), &element)?;
+            (likelihood, middles) = (Some(both[0]), both[1]);
+        } else {
+            own.check_known(&element, value)?;
+            let (density, conditionals) = whole.marginal(data, &draws())?;
+            likelihood = Some(density.reshape(own.batch));
+            gaps = Some(Arc::new(Gaps { conditionals, plan: OnceLock::new() }));
+        }
+        if likelihood.is_some_and(|likelihood| !likelihood.is_valid()) {
+            return Err(Fault::new());
+        }
 
-        let limits = (0..2).filter_map(|side| limits(side, value, &own, weights, &index)).collect();
+        let limits =
+            (0..2).filter_map(|side| limits(side, middles, &own, weights, &index)).collect();
         let recorded = Some(Recorded {
             value: value.id,
             distribution: own,
+            likelihood: likelihood.map(|x| x.id),
             weights: weights.map(|x| x.id),
             present: present.map(Arc::from),
             counts: counts.map(|counts| whole_numbers(&counts, whole.batch)).transpose()?,
             copy_weights,
             limits,
+            intervals,
+            gaps,
         });
         let (name, axes) = (variable.name, variable.axes);
         Ok(Self {
@@ -115,17 +141,24 @@ impl Site {
     }
 }
 
-/// The draws that are there.
-fn present(values: &[f64], width: usize, variable: &Variable) -> Result<Vec<usize>, Fault> {
-    let is_partial = |draw: &[f64]| draw.iter().any(|x| x.is_nan() != draw[0].is_nan());
-    if let Some(draw) = values.chunks(width).position(is_partial) {
-        let gap = (draw * width..).find(|&k| values[k].is_nan()).unwrap_or(0);
-        return Err(format!(
-            "`{}` is missing, but the rest of its draw is not: observe the elements that are there under their own distribution",
-            variable.element_name(gap)
-        ));
-    }
-    Ok((0..values.len() / width).filter(|draw| !values[draw * width].is_nan()).collect())
+/// The draws of which some element is there, unless they are all.
+fn present(values: &[f64], width: usize) -> Option<Vec<usize>> {
+    let is_there = |draw: &usize| !values[draw * width..][..width].iter().all(|x| x.is_nan());
+    let draws = Vec::from_iter((0..values.len() / width).filter(is_there));
+    (draws.len() * width < values.len()).then_some(draws)
+}
+
+/// The fault of a gap that cannot be integrated out of its draw.
+fn not_normal(gap: &str, distribution: &BoundDistribution) -> Fault {
+    let remedy = if matches!(distribution.set, Set::Vector(_)) {
+        "make the gaps parameters with `impute`"
+    } else {
+        "observe the elements that are there under their own distribution"
+    };
+    format!(
+        "`{gap}` is missing, but the rest of its draw is not, and under this {} the gaps are not jointly normal: {remedy}",
+        distribution.name()
+    )
 }
 
 /// Checks weights or counts, by that `name`, for an array of draws.

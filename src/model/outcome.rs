@@ -22,6 +22,8 @@ pub(crate) struct OutcomeRow {
     /// Its place among the [`observations`](Model::observations) of the model.
     pub observation: usize,
     pub value: f64,
+    /// The end of the interval that starts at the value, or else the value.
+    pub upper: f64,
     pub count: usize,
     /// That of one copy.
     pub weight: f64,
@@ -63,6 +65,7 @@ impl Model {
                     draw,
                     observation: first + element,
                     value: data[draw],
+                    upper: recorded.intervals.as_ref().map_or(data[draw], |x| x.upper(draw)),
                     count,
                     weight,
                 });

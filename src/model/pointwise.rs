@@ -18,7 +18,7 @@ use super::expr::Tracer;
 use super::graph::{Graph, Id};
 use super::lower::Term;
 use super::plan::{Plan, Workspace};
-use super::site::SiteKind;
+use super::site::{Site, SiteKind};
 use crate::density::Role;
 use crate::density::Schema;
 use crate::math::special::log_sum_exp;
@@ -352,7 +352,7 @@ impl<'d> Pointwise<'d> {
 }
 
 impl Definition {
-    /// Whether a term is one draw of a multivariate normal, whose elements are then the observations.
+    /// Whether a term is one draw of a multivariate normal, whose known elements are then the observations.
     pub(super) fn is_split(&self, term: &Term) -> bool {
         let site = &self.sites[term.site];
         let is_whole =
@@ -367,8 +367,23 @@ impl Definition {
 
     /// The number of observations in a term of the likelihood.
     pub(super) fn observations_in(&self, term: &Term) -> usize {
-        let node = if self.is_split(term) { self.sites[term.site].value } else { term.node };
-        self.graph[node].len()
+        if self.is_split(term) {
+            self.known_places(&self.sites[term.site]).len()
+        } else {
+            self.graph[term.node].len()
+        }
+    }
+
+    /// Those of the elements of a site's data that are not missing.
+    fn known_places(&self, site: &Site) -> Vec<usize> {
+        let values = self.graph[site.value].constant().map_or(&[][..], |values| values);
+        (0..values.len()).filter(|&k| !values[k].is_nan()).collect()
+    }
+
+    /// The observations of a site whose term [is split](Self::is_split).
+    pub(super) fn known_elements(&self, site: &Site) -> Schema {
+        let (all, known) = (Schema::of([site.variable(Role::Derived)]), self.known_places(site));
+        if known.len() == all.len() { all } else { all.select(&known) }
     }
 }
 
@@ -379,7 +394,7 @@ impl Model {
         model.likelihood_terms().fold(Schema::default(), |all, term| {
             let (site, count) = (&model.sites[term.site], model.graph[term.node].len());
             if model.is_split(term) {
-                return all.and(Schema::of([site.variable(Role::Derived)]));
+                return all.and(model.known_elements(site));
             }
             let draws = Schema::of([site.draws()]);
             all.and(if draws.len() == count {
@@ -398,8 +413,12 @@ impl Model {
             let site = &model.sites[term.site];
             let values = site.recorded.as_ref().and_then(|x| model.graph[x.value].constant());
             let count = model.observations_in(term);
+            let known = model.is_split(term).then(|| model.known_places(site));
             (0..count).map(move |k| {
-                let own = values.map(|x| &x[k * (x.len() / count)..][..x.len() / count]);
+                let own = values.map(|x| match &known {
+                    Some(known) => &x[known[k]..=known[k]],
+                    None => &x[k * (x.len() / count)..][..x.len() / count],
+                });
                 own.map(|x| digest(x.iter().flat_map(|x| (x + 0.0).to_le_bytes())))
             })
         });

@@ -1,11 +1,13 @@
 //! What a site keeps of its data: which draws are there, and their counts, weights and limits.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::distribution::BoundDistribution;
+use super::distribution::{BoundDistribution, Conditional};
 use super::graph::Id;
+use super::intervals::Intervals;
 use super::limits::Limits;
+use super::plan::Plan;
 use crate::density::MAX_INTEGER;
 
 /// The draws of a site that are there, with their own distribution.
@@ -13,6 +15,8 @@ use crate::density::MAX_INTEGER;
 pub(super) struct Recorded {
     pub value: Id,
     pub distribution: BoundDistribution,
+    /// The log likelihood of each, where gaps or intervals make it other than the distribution's density.
+    pub likelihood: Option<Id>,
     /// What the log density of each is multiplied by: its weight times its count.
     pub weights: Option<Id>,
     /// Which they are, unless they are all.
@@ -22,11 +26,29 @@ pub(super) struct Recorded {
     /// The weight of one copy of each of all draws.
     pub copy_weights: Option<Arc<[f64]>>,
     pub limits: Arc<[Limits]>,
+    pub intervals: Option<Intervals>,
+    pub gaps: Option<Arc<Gaps>>,
+}
+
+/// The gaps within draws that are there.
+pub(super) struct Gaps {
+    pub conditionals: Vec<Conditional>,
+    /// Gives the [`arguments`](Self::arguments).
+    pub plan: OnceLock<Plan>,
+}
+
+impl Gaps {
+    /// Those of each conditional distribution in turn.
+    pub fn arguments(&self) -> impl Iterator<Item = Id> {
+        self.conditionals.iter().flat_map(|x| &x.distribution).flat_map(|x| x.args.iter().copied())
+    }
 }
 
 impl Recorded {
     pub fn nodes(&self) -> impl Iterator<Item = Id> {
-        self.distribution.args.iter().copied().chain([self.value]).chain(self.weights)
+        let own = [self.value].into_iter().chain(self.weights).chain(self.likelihood);
+        let of_gaps = self.gaps.iter().flat_map(|gaps| gaps.arguments());
+        self.distribution.args.iter().copied().chain(own).chain(of_gaps)
     }
 
     /// The weight of one copy of a draw.

@@ -1,6 +1,6 @@
 //! Draws from the prior and of the outcomes.
 
-use super::distribution::Order;
+use super::distribution::{Conditional, Order};
 use super::site::Site;
 use super::{Model, transform};
 use crate::Generator;
@@ -15,6 +15,7 @@ pub(crate) struct Observed {
     pub name: String,
     /// The place of each among all outcomes.
     pub places: Vec<usize>,
+    /// An interval has its middle here.
     pub values: Vec<f64>,
     pub weights: Vec<f64>,
 }
@@ -100,7 +101,20 @@ impl Model {
                 values: Vec::new(),
                 weights: Vec::new(),
             };
-            for (k, (value, weight)) in self.written_data(site).into_iter().flatten().enumerate() {
+            let intervals = site
+                .recorded
+                .as_ref()
+                .and_then(|x| x.intervals.as_ref())
+                .zip(site.distribution.as_ref());
+            let mut draws = site.written_draws();
+            for (k, (mut value, weight)) in
+                self.written_data(site).into_iter().flatten().enumerate()
+            {
+                if let Some((intervals, distribution)) = intervals
+                    && let Some(draw) = draws.next()
+                {
+                    value = intervals.middle(draw, value, distribution.set);
+                }
                 if !value.is_nan() && weight > 0.0 {
                     observed.places.push(start + k);
                     observed.values.push(value);
@@ -180,6 +194,49 @@ impl Model {
                 let own = own.unwrap_or_default();
                 self.draw_site(index, values, None, is_given_data, own, rng);
                 self.definition.sites[index].censor(own, rng);
+                if is_given_data {
+                    self.draw_gaps(index, values, own, rng);
+                }
+            }
+        }
+    }
+
+    /// Overwrites the gaps within the draws of a site's `replicate`, given the data of the same draws.
+    fn draw_gaps(
+        &mut self,
+        site: usize,
+        values: &[f64],
+        replicate: &mut [f64],
+        rng: &mut Generator,
+    ) {
+        let model = &*self.definition;
+        let site = &model.sites[site];
+        let gaps = site.recorded.as_ref().and_then(|recorded| recorded.gaps.as_ref());
+        let (Some(gaps), Some(data)) = (gaps, model.graph[site.value].constant()) else { return };
+        let plan = gaps.plan.get_or_init(|| model.compile(&[], &Vec::from_iter(gaps.arguments())));
+        let mut outputs = plan.outputs(&mut self.workspace, values);
+        for Conditional { pattern, distribution } in &gaps.conditionals {
+            let (width, count) = (pattern.width, pattern.free.len());
+            let (mut rows, mut copies) = (Vec::new(), Vec::new());
+            for (row, &draw) in pattern.draws.iter().enumerate() {
+                copies.extend(site.copies(draw));
+                rows.resize(copies.len(), row);
+            }
+            let mut drawn = vec![0.0; rows.len() * count];
+            if let Some(distribution) = distribution {
+                let args = Vec::from_iter(outputs.by_ref().take(distribution.args.len()));
+                distribution.draw_at(&args, &rows, &mut drawn, rng);
+            }
+            for (k, (row, copy)) in rows.into_iter().zip(copies).enumerate() {
+                let (drawn, out) = (&drawn[k * count..][..count], &mut replicate[copy * width..]);
+                for (&gap, &value) in pattern.free.iter().zip(drawn) {
+                    out[gap] = value;
+                }
+                if let Some(closing) = pattern.closing {
+                    let known =
+                        data[pattern.draws[row] * width..][..width].iter().filter(|x| !x.is_nan());
+                    out[closing] = -known.chain(drawn).sum::<f64>();
+                }
             }
         }
     }

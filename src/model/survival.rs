@@ -27,9 +27,12 @@ struct Subject {
 }
 
 impl Outcome<'_> {
-    /// `None` unless some row is censored, at limits and after entries that are data. If rows are censored on
+    /// `None` unless some row is censored, at limits and after entries that are data, and none has an interval. If rows are censored on
     /// both sides it is of the right, and a value at a left limit is an event there.
     pub fn survival(&self) -> Option<Survival> {
+        if self.rows.iter().any(|row| row.value < row.upper) {
+            return None;
+        }
         let model = &*self.model.definition;
         let tracer = Tracer::new();
         tracer.graph.replace(model.graph.clone());

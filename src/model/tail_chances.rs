@@ -13,14 +13,15 @@ pub(crate) struct TailChances {
     arguments: Plan,
     /// The place among these rows of each replicate that is drawn.
     replicates: Vec<usize>,
-    /// Each row's datum, and the share of its replicates that one is.
-    rows: Vec<(f64, f64)>,
+    /// The ends of each row's datum, and the share of its replicates that one is.
+    rows: Vec<([f64; 2], f64)>,
 }
 
 impl Outcome<'_> {
     /// For these rows, each with so many `replicates`.
     ///
-    /// A censored row is replicated with its own limit, so a replicate beyond that ties with it.
+    /// A censored row is replicated with its own limit, so a replicate beyond that ties with it. So does
+    /// one within its interval.
     pub fn tail_chances(
         &self,
         rows: &[OutcomeRow],
@@ -38,7 +39,10 @@ impl Outcome<'_> {
             replicates: places
                 .flat_map(|(k, row)| std::iter::repeat_n(k, replicates(row)))
                 .collect(),
-            rows: rows.iter().map(|row| (row.value, 1.0 / replicates(row) as f64)).collect(),
+            rows: rows
+                .iter()
+                .map(|row| ([row.value, row.upper], 1.0 / replicates(row) as f64))
+                .collect(),
         }
     }
 }
@@ -52,12 +56,12 @@ impl TailChances {
         self.distribution.draw_at(&args, &self.replicates, &mut drawn, rng);
         out.fill(0.0);
         for (&row, replicate) in self.replicates.iter().zip(drawn) {
-            let (datum, share) = self.rows[row];
+            let ([lower, upper], share) = self.rows[row];
             if replicate.is_nan() {
                 out[2 * row] = f64::NAN;
             }
-            out[2 * row] += if replicate < datum { share } else { 0.0 };
-            out[2 * row + 1] += if replicate <= datum { share } else { 0.0 };
+            out[2 * row] += if replicate < lower { share } else { 0.0 };
+            out[2 * row + 1] += if replicate <= upper { share } else { 0.0 };
         }
     }
 }

@@ -291,7 +291,7 @@ impl BoundDistribution {
     }
 
     /// Makes a density NaN where an argument leaves its domain.
-    fn checked<'m>(&self, mut density: Expr<'m>) -> Expr<'m> {
+    pub(super) fn checked<'m>(&self, mut density: Expr<'m>) -> Expr<'m> {
         let (shape, batch) = (density.shape(), self.batch);
         if shape.len() != batch.len() && shape.broadcast(batch) != Some(batch) {
             return density.fail(format!(
@@ -373,6 +373,12 @@ impl BoundDistribution {
             }
         }
         Ok(())
+    }
+
+    /// [`check_data`](Self::check_data) for vectors that have gaps, with a row for each draw.
+    pub fn check_known(&self, name: &dyn Fn(usize) -> String, x: Expr) -> Result<(), Fault> {
+        let draws = Vec::from_iter(0..self.batch.len());
+        self.check_data(name, self.completed(x, &draws).reshape(self.shape))
     }
 
     /// The arguments of one draw in words.

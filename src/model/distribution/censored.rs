@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::BoundDistribution;
 use super::family::*;
+use super::mass::Measure;
 use super::truncated::{arguments, narrowed};
+use crate::model::expr::Tracer;
 use std::any::Any;
 
 impl<'m> Distribution<'m> {
@@ -46,6 +48,29 @@ impl<'m> Distribution<'m> {
         self.recording.censored[0] = Some(is_censored.into());
         self
     }
+
+    /// The truth lies from the observed value to `upper`, both included: the tooth came through between
+    /// two visits. A row whose `upper` is `None`, or is its value, has no interval. An infinite end
+    /// makes a row [right](Self::right_censored) or [left](Self::left_censored) censored.
+    ///
+    /// Replicates are not put into intervals, and a row whose value is `None` is missing.
+    ///
+    /// ```
+    /// use ergodic::prelude::*;
+    ///
+    /// // In the first year, in the third, at exactly 2.5 years, and after the fourth.
+    /// let (from, to) = ([0.0, 2.0, 2.5, 4.0], [1.0, 3.0, 2.5, f64::INFINITY]);
+    /// let model = Model::build(|m| {
+    ///     let wait = exponential(m.param("rate", gamma(1.0, 1.0)));
+    ///     m.observe("years", from, wait.interval_censored(to));
+    /// })?;
+    /// assert!((sample(&model).seed(1).run()?.eap()["rate"] - 0.384).abs() < 0.02);
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn interval_censored(mut self, upper: impl Into<Operand<'m>>) -> Self {
+        self.recording.uppers = Some(upper.into());
+        self
+    }
 }
 
 /// The bounds of the distribution that is censored, if this family is one. Its first two arguments
@@ -62,6 +87,39 @@ impl BoundDistribution {
     /// Whether its first two arguments are the limits of censoring.
     pub(in crate::model) fn is_censored(&self) -> bool {
         (&*self.family as &dyn Any).is::<Censored>()
+    }
+
+    /// Its family and its arguments before any censoring.
+    fn uncensored<'m>(&self, tracer: &'m Tracer) -> (&dyn Family, Vec<Expr<'m>>) {
+        let mut args = self.args(tracer);
+        match (&*self.family as &dyn Any).downcast_ref() {
+            Some(Censored(inner)) => (&**inner, args.split_off(2)),
+            None => (&*self.family, args),
+        }
+    }
+
+    /// The log probability that each draw, before any censoring, lies from `lower` to `upper`.
+    pub(in crate::model) fn log_probability<'m>(
+        &self,
+        lower: Expr<'m>,
+        upper: Expr<'m>,
+    ) -> Expr<'m> {
+        let (family, args) = self.uncensored(lower.tracer);
+        self.checked(Measure::whole(family, &args).log_mass(lower, upper))
+    }
+
+    /// Where such a range lies beyond an end of the support that is data.
+    pub(in crate::model) fn misses<'m>(&self, lower: Expr<'m>, upper: Expr<'m>) -> Expr<'m> {
+        let (family, args) = self.uncensored(lower.tracer);
+        let support = family.support(&args);
+        let [least, most] = support.bounds(lower);
+        let beyond = if support.set == Set::Integer {
+            [upper.lt(least), lower.gt(most)]
+        } else {
+            [upper.le(least), lower.ge(most)]
+        };
+        let known = beyond.into_iter().filter(|side| side.constant().is_some());
+        known.fold(lower.lift(0.0).stretch(lower.shape()), |all, side| all + side)
     }
 }
 
@@ -112,11 +170,11 @@ impl Family for Censored {
         }
     }
 
-/// They are known where there are no limits.
-fn moments(&self, args: &[f64]) -> Option<[f64; 2]> {
-let (limits, inner) = args.split_at(2);
-if limits == [f64::NEG_INFINITY, f64::INFINITY] { self.0.moments(inner) } else { None }
-}
+    /// They are known where there are no limits.
+    fn moments(&self, args: &[f64]) -> Option<[f64; 2]> {
+        let (limits, inner) = args.split_at(2);
+        if limits == [f64::NEG_INFINITY, f64::INFINITY] { self.0.moments(inner) } else { None }
+    }
 
     fn has_unimodal_likelihood(&self) -> bool {
         self.0.has_unimodal_likelihood()

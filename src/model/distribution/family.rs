@@ -5,6 +5,7 @@ use std::any::Any;
 pub(super) use super::Distribution;
 pub(super) use super::batch::Batch;
 pub(super) use super::domain::Domain;
+pub(super) use super::gaps::JointNormal;
 pub(super) use super::mass::Rescaled;
 pub(super) use crate::Generator;
 use crate::model::Shape;
@@ -73,6 +74,13 @@ pub trait Family: Any + Send + Sync {
     /// The distribution up to a factor, within a range that may be far in a tail.
     #[doc(hidden)]
     fn rescaled<'m>(&self, _range: [Expr<'m>; 2], _args: &[Expr<'m>]) -> Option<Rescaled<'m>> {
+        None
+    }
+
+    /// For a vector, a normal distribution that gives the elements at these `gaps`, in ascending order, the
+    /// same distribution given the others, if there is one.
+    #[doc(hidden)]
+    fn joint_normal<'m>(&self, _args: &[Expr<'m>], _gaps: &[usize]) -> Option<JointNormal<'m>> {
         None
     }
 

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use super::family::*;
+use super::gaps::Contrasts;
 use super::variates;
 use crate::density::MAX_ELEMENTS;
 use crate::math::precision::Precision;
@@ -86,11 +87,9 @@ impl Neighbours {
         let half_log_determinant = precision.factor(&diagonal, &mut factor);
 
         // The variance of x less its part's mean, from the covariance of the tied field.
-        let (sums, mut totals, mut spreads) = (
-            precision.solve(&factor, &vec![1.0; count]),
-            vec![0.0; sizes.len()],
-            vec![0.0; sizes.len()],
-        );
+        let mut sums = vec![1.0; count];
+        precision.solve(&factor, &mut sums, &mut room[..count]);
+        let (mut totals, mut spreads) = (vec![0.0; sizes.len()], vec![0.0; sizes.len()]);
         parts.iter().zip(&sums).for_each(|(&part, sum)| totals[part] += sum);
         for ((&part, sum), half) in
             parts.iter().zip(&sums).zip(precision.slopes(&factor, &mut room))
@@ -210,6 +209,21 @@ impl Family for Icar {
             .map(|k| (sizes[k] - 1.0) * self.spreads[k].ln() - self.centring(k).ln());
         density + (half_log_determinant + each.sum::<f64>())
             - count as f64 * (scale.ln() + LN_SQRT_TAU)
+    }
+
+    fn joint_normal<'m>(&self, args: &[Expr<'m>], _: &[usize]) -> Option<JointNormal<'m>> {
+        let Map { edges, parts, sizes, .. } = &*self.map;
+        // The sum of each part, and then the difference across each edge.
+        let mut terms = Vec::from_iter(parts.iter().enumerate().map(|(area, &part)| (part, area)));
+        terms.sort_unstable();
+        let mut coefficients = vec![1.0; terms.len()];
+        let mut spreads = Vec::from_iter((0..sizes.len()).map(|k| sizes[k] * self.centring(k)));
+        for &(i, j) in edges {
+            terms.extend([(spreads.len(), i), (spreads.len(), j)]);
+            coefficients.extend([1.0, -1.0]);
+            spreads.push(self.spreads[parts[i]].recip());
+        }
+        Some(JointNormal::Contrasts(Contrasts::about_zero(terms, coefficients, spreads, args[0])))
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {

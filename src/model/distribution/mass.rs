@@ -56,6 +56,10 @@ pub(super) struct Measure<'a, 'm> {
 }
 
 impl<'a, 'm> Measure<'a, 'm> {
+    pub fn whole(family: &'a dyn Family, args: &'a [Expr<'m>]) -> Self {
+        Self { family, args, rescaled: None }
+    }
+
     /// One that holds only within `range`.
     pub fn within(family: &'a dyn Family, args: &'a [Expr<'m>], range: [Expr<'m>; 2]) -> Self {
         Self { family, args, rescaled: family.rescaled(range, args) }
@@ -84,7 +88,7 @@ impl<'a, 'm> Measure<'a, 'm> {
     pub fn log_between(&self, after: Expr<'m>, upper: Expr<'m>) -> Expr<'m> {
         // Between the modes of a mixture, neither of its tails is small.
         let of_component = |family: &dyn Family, args: &[Expr<'m>]| {
-            Measure { family, args, rescaled: None }.log_between(after, upper)
+            Measure::whole(family, args).log_between(after, upper)
         };
         if let Some(blend) = mixture::blend(self.family, self.args, &of_component) {
             return blend;

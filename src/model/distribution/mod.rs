@@ -10,6 +10,7 @@ mod bound;
 mod count_variates;
 mod domain;
 mod family;
+mod gaps;
 pub(super) mod variates;
 
 mod beta;
@@ -99,6 +100,7 @@ pub use domain::Domain;
 pub use family::{Family, Set, Support};
 
 pub(super) use censored::uncensored_bounds;
+pub(super) use gaps::{Conditional, filled, stacked};
 pub(super) use icar::unit_icar;
 pub(super) use multivariate_normal::conditionals;
 
@@ -139,6 +141,8 @@ pub(super) struct Recording<'m> {
     pub counts: Option<Operand<'m>>,
     /// Whether each value is only an upper bound on the truth, and whether only a lower one.
     pub censored: [Option<Operand<'m>>; 2],
+    /// The upper ends of intervals, whose lower ends are the values.
+    pub uppers: Option<Operand<'m>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -303,8 +307,8 @@ impl<'m> Distribution<'m> {
 
 impl Recording<'_> {
     fn misplaced(&self) -> Option<Fault> {
-        (self.weights.is_some() || self.counts.is_some() || self.censored.iter().any(Option::is_some)).then(|| {
-            "`counted`, `weighted`, `right_censored` and `left_censored` apply only in `observe`, and come last: leave them out elsewhere".into()
+        (self.weights.is_some() || self.counts.is_some() || self.uppers.is_some() || self.censored.iter().any(Option::is_some)).then(|| {
+            "`counted`, `weighted`, `right_censored`, `left_censored` and `interval_censored` apply only in `observe`, and come last: leave them out elsewhere".into()
         })
     }
 }

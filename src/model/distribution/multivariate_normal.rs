@@ -3,6 +3,7 @@
 use std::any::Any;
 
 use super::family::*;
+use super::gaps::columns;
 use super::variates;
 use crate::math::cholesky::cholesky;
 use crate::math::special::LN_SQRT_TAU;
@@ -28,22 +29,21 @@ pub fn multivariate_normal_cholesky<'m>(
     Distribution::new(MultivariateNormal { factored: true }, [mean.into(), factor.into()])
 }
 
-/// The log density of each element of one draw given the others, from the draw and the arguments.
+/// The log density of each known element of one draw given the others, from the data and the arguments.
 type Conditionals = for<'m> fn(Expr<'m>, &[Expr<'m>]) -> Expr<'m>;
 
 /// They follow from the precision matrix (Sundararajan and Keerthi, 2001), if this family is ours.
 pub(in crate::model) fn conditionals(family: &dyn Family) -> Option<Conditionals> {
-    fn given_factor<'m>(gap: Expr<'m>, factor: Expr<'m>) -> Expr<'m> {
-        let (size, ones) = (gap.len(), gap.lift(vec![1.0; gap.len()]));
-        let root = factor.solve_rows(ones.diagonal());
-        let (precision, pull) =
-            (root.square().row_sums(), root.dot(factor.solve_rows(gap.reshape(size))));
-        0.5 * (precision.ln() - pull.square() / precision) - LN_SQRT_TAU
-    }
     Some(match (family as &dyn Any).downcast_ref::<MultivariateNormal>()?.factored {
-        true => |x, args| given_factor(x - args[0], args[1]),
-        false => |x, args| given_factor(x - args[0], args[1].cholesky()),
+        true => |x, args| MultivariateNormal { factored: true }.each_given_others(x, args),
+        false => |x, args| MultivariateNormal { factored: false }.each_given_others(x, args),
     })
+}
+
+/// Some rows and columns of a matrix.
+pub(super) fn block<'m>(matrix: Expr<'m>, rows: &[usize], columns: &[usize]) -> Expr<'m> {
+    let (width, count) = (matrix.shape().width(), columns.len());
+    matrix.pick((rows.len(), count).into(), |k| rows[k / count] * width + columns[k % count])
 }
 
 /// Each element's share of the exponent, if this family is ours.
@@ -52,16 +52,40 @@ pub(super) fn pieces<'m>(
     x: Expr<'m>,
     args: &[Expr<'m>],
 ) -> Option<Vec<Expr<'m>>> {
-    let factored = (family as &dyn Any).downcast_ref::<MultivariateNormal>()?.factored;
-    let factor = if factored { args[1] } else { args[1].cholesky() };
+    let factor = (family as &dyn Any).downcast_ref::<MultivariateNormal>()?.factor(args[1]);
     let gap = x - args[0];
     let identity = x.lift(vec![1.0; gap.shape().width()]).diagonal();
     let pull = factor.solve_rows(gap).dot(factor.solve_rows(identity).transpose());
     Some(vec![-0.5 * gap * pull])
 }
 
-struct MultivariateNormal {
-    factored: bool,
+pub(super) struct MultivariateNormal {
+    pub factored: bool,
+}
+
+impl MultivariateNormal {
+    fn factor<'m>(&self, matrix: Expr<'m>) -> Expr<'m> {
+        if self.factored { matrix } else { matrix.cholesky() }
+    }
+
+    fn covariance<'m>(&self, matrix: Expr<'m>) -> Expr<'m> {
+        if self.factored { matrix.dot(matrix.transpose()) } else { matrix }
+    }
+
+    fn each_given_others<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
+        let ([mean, matrix], values) = (named(args), x.constant());
+        let is_known = |&k: &usize| values.as_ref().is_none_or(|values| !values[k].is_nan());
+        let known = Vec::from_iter((0..x.len()).filter(is_known));
+        let factor = if known.len() == x.len() {
+            self.factor(matrix)
+        } else {
+            block(self.covariance(matrix), &known, &known).cholesky()
+        };
+        let offsets = columns(x, &known) - columns(mean, &known);
+        let root = factor.solve_rows(x.lift(vec![1.0; known.len()]).diagonal());
+        let (precision, pull) = (root.square().row_sums(), root.dot(factor.solve_rows(offsets)));
+        0.5 * (precision.ln() - pull.square() / precision) - LN_SQRT_TAU
+    }
 }
 
 impl Family for MultivariateNormal {
@@ -85,9 +109,14 @@ impl Family for MultivariateNormal {
 
     fn log_density<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
         let [mean, matrix] = named(args);
-        let factor = if self.factored { matrix } else { matrix.cholesky() };
+        let factor = self.factor(matrix);
         let z = factor.solve_rows(x - mean);
         -0.5 * z.square().row_sums() - (factor.diagonal().ln() + LN_SQRT_TAU).sum()
+    }
+
+    fn joint_normal<'m>(&self, args: &[Expr<'m>], _: &[usize]) -> Option<JointNormal<'m>> {
+        let [mean, matrix] = named(args);
+        Some(JointNormal::Covariance { mean, matrix: self.covariance(matrix) })
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::family::*;
+use super::gaps::{Contrasts, columns, side_by_side};
 use super::normal::Normal;
 use super::variates;
 use crate::model::Shape;
@@ -86,6 +87,12 @@ fn series<'m>(
         .at_least(len, 1)
 }
 
+/// The mean and the standard deviation of any value of an autoregression.
+fn stationary<'m>(args: &[Expr<'m>]) -> [Expr<'m>; 2] {
+    let [step, mean, persistence] = named(args);
+    [mean, step / ((1.0 - persistence) * (1.0 + persistence)).sqrt()]
+}
+
 #[derive(Clone, Copy)]
 enum Kind {
     Walk,
@@ -122,13 +129,12 @@ impl Series {
     ) -> Expr<'m> {
         let (which, x) = match (self.kind, place) {
             (Kind::Autoregressive, _) => {
-                let [step, mean, persistence] = named(args);
-                let spread = step / ((1.0 - persistence) * (1.0 + persistence)).sqrt();
+                let [_, _, persistence] = named(args);
                 let check = persistence
                     .abs()
                     .lt(1.0)
                     .require("the persistence of ar1 is not between −1 and 1: give one that is");
-                return Normal.log_density(at(0), &[mean, spread]) + check;
+                return Normal.log_density(at(0), &stationary(args)) + check;
             }
             (Kind::SecondOrder, 1) => (1, at(1) - at(0)),
             _ => (0, at(place)),
@@ -142,6 +148,27 @@ impl Series {
                 self.name()
             )),
         }
+    }
+
+    /// The mean and the standard deviation of the contrast at a place before the first step. One that
+    /// is not normal is stood in for, if it has no gap.
+    fn normal_start<'m>(
+        &self,
+        place: usize,
+        args: &[Expr<'m>],
+        gaps: &[usize],
+    ) -> Option<[Expr<'m>; 2]> {
+        let (which, elements) = match (self.kind, place) {
+            (Kind::Autoregressive, _) => return Some(stationary(args)),
+            (Kind::SecondOrder, 1) => (1, 0..=1),
+            _ => (0, place..=place),
+        };
+        let (family, own) = &self.starts[which];
+        if (&**family as &dyn Any).is::<Normal>() {
+            return Some(named(&args[own.clone()]));
+        }
+        let has_gap = elements.into_iter().any(|k| gaps.binary_search(&k).is_ok());
+        if has_gap { None } else { Some([0.0, 1.0].map(|x| args[0].lift(x))) }
     }
 
     /// The log density of each value before the first step, and those of the steps if there are any.
@@ -232,6 +259,57 @@ impl Family for Series {
         let (starts, steps) = self.log_densities(x, args);
         let starts = starts.into_iter().fold(x.lift(0.0), |sum, start| sum + start);
         steps.map_or(starts, |steps| starts + steps.row_sums())
+    }
+
+    fn joint_normal<'m>(&self, args: &[Expr<'m>], gaps: &[usize]) -> Option<JointNormal<'m>> {
+        let (order, zero) = (self.order(), args[0].lift(0.0));
+        // The coefficient of each lag in a step, and the mean of the step.
+        let (lags, drift) = match self.kind {
+            Kind::Walk => (zero.lift([1.0, -1.0]), zero),
+            Kind::SecondOrder => (zero.lift([1.0, -2.0, 1.0]), zero),
+            Kind::Seasonal(_) => (zero.lift(vec![1.0; order + 1]), zero),
+            Kind::Autoregressive => {
+                let [_, mean, persistence] = named(args);
+                (
+                    side_by_side(&[zero.lift(1.0), -along_rows(persistence)]),
+                    mean * (1.0 - persistence),
+                )
+            }
+        };
+        let (mut means, mut spreads) = (Vec::new(), Vec::new());
+        for place in 0..order {
+            let [mean, spread] = self.normal_start(place, args, gaps)?;
+            means.push(along_rows(mean));
+            spreads.push(along_rows(spread));
+        }
+        means.push(along_rows(drift));
+        spreads.push(if self.is_uneven { args[0] } else { along_rows(args[0]) });
+
+        // A term's coefficient is in the column of its lag, and that of a first slope comes last.
+        let (mut terms, mut sources) = (Vec::new(), Vec::new());
+        for t in 0..self.len {
+            for lag in 0..=if t < order { 0 } else { order } {
+                terms.push((t, t - lag));
+                sources.push(lag);
+            }
+            if matches!((self.kind, t), (Kind::SecondOrder, 1)) {
+                terms.push((1, 0));
+                sources.push(lags.shape().width());
+            }
+        }
+        // The last column stands for all later steps.
+        let for_each_value = |parts: &[Expr<'m>]| {
+            let all = side_by_side(parts);
+            let last = all.shape().width() - 1;
+            columns(all, &Vec::from_iter((0..self.len).map(|t| t.min(last))))
+        };
+        Some(JointNormal::Contrasts(Contrasts {
+            terms,
+            coefficients: columns(side_by_side(&[lags, zero.lift(-1.0)]), &sources),
+            means: for_each_value(&means),
+            spreads: for_each_value(&spreads),
+            scale: zero.lift(1.0),
+        }))
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {

@@ -9,6 +9,8 @@ use crate::math::precision::Precision;
 use crate::math::special::LN_SQRT_TAU;
 use crate::model::{Adjoints, Inputs, Operation, Shape, Sparse};
 
+pub(super) const TOO_DENSE: &str = "the precision's factor is too dense: leave out some entries";
+
 /// The normal distribution of a vector by its precision, the inverse of its covariance: a Gaussian
 /// Markov random field. The precision is symmetric, so give the entries of both triangles.
 ///
@@ -49,11 +51,7 @@ pub fn multivariate_normal_sparse<'m>(
         mean.into(),
         fault.is_none().then(|| Precision::new(*size, places)).flatten().map(Arc::new),
     );
-    let fault = fault.or_else(|| {
-        layout
-            .is_none()
-            .then(|| "the precision's factor is too dense: leave out some entries".into())
-    });
+    let fault = fault.or_else(|| layout.is_none().then(|| TOO_DENSE.into()));
     let family = SparseNormal {
         size: *size,
         places: places.clone(),
@@ -77,7 +75,7 @@ pub(super) fn pieces<'m>(
     Some(vec![-0.5 * products.reshape(products.len()).sum_into(rows, x.len())])
 }
 
-struct SparseNormal {
+pub(super) struct SparseNormal {
     size: usize,
     places: Vec<(usize, usize)>,
     /// `None` only beside a fault.
@@ -86,8 +84,13 @@ struct SparseNormal {
 }
 
 impl SparseNormal {
+    /// One whose mean is a vector, and whose places have this layout.
+    pub fn laid_out(size: usize, places: Vec<(usize, usize)>, layout: Arc<Precision>) -> Self {
+        Self { size, places, layout: Some(layout), has_one_mean: false }
+    }
+
     /// The terms of the quadratic form: one for each entry of the precision, in a row for each draw.
-    fn products<'m>(&self, gaps: Expr<'m>, values: Expr<'m>) -> Expr<'m> {
+    pub fn products<'m>(&self, gaps: Expr<'m>, values: Expr<'m>) -> Expr<'m> {
         let count = self.places.len();
         let shape =
             gaps.shape().outer(1).and_then(|batch| batch.of(count.into())).unwrap_or(Shape::Scalar);
@@ -138,6 +141,11 @@ impl Family for SparseNormal {
         half + checks
             - 0.5 * self.products(gaps, values).row_sums()
             - self.size as f64 * LN_SQRT_TAU
+    }
+
+    fn joint_normal<'m>(&self, args: &[Expr<'m>], _: &[usize]) -> Option<JointNormal<'m>> {
+        let [mean, values] = named(args);
+        Some(JointNormal::Precision { mean, places: self.places.clone(), values })
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {

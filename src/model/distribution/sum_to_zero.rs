@@ -1,6 +1,7 @@
 //! Normal effects that sum to zero.
 
 use super::family::*;
+use super::gaps::Contrasts;
 use super::variates;
 use crate::math::special::LN_SQRT_TAU;
 use crate::model::kernel;
@@ -43,6 +44,19 @@ impl Family for SumToZero {
         let ([scale], len) = (named(args), self.0 as f64);
         let exponents = Expr::apply(&kernel::GAUSSIAN, &[x, x.lift(0.0), 1.0 / along_rows(scale)]);
         exponents.row_sums() - (len - 1.0) * (scale.ln() + LN_SQRT_TAU) + 0.5 * len.ln()
+    }
+
+    fn joint_normal<'m>(&self, args: &[Expr<'m>], gaps: &[usize]) -> Option<JointNormal<'m>> {
+        // The last gap is minus the sum of the other elements.
+        let (len, closing) = (self.0, *gaps.last()?);
+        let others = || (0..len).filter(|&k| k != closing);
+        let terms = others().enumerate().chain(others().map(|k| (len - 1, k))).collect();
+        Some(JointNormal::Contrasts(Contrasts::about_zero(
+            terms,
+            vec![1.0; 2 * (len - 1)],
+            vec![1.0; len],
+            args[0],
+        )))
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {
