@@ -114,6 +114,9 @@ impl Coding {
             if right.contains(&true) {
                 distribution = distribution.right_censored(right);
             }
+            if observations.uppers.iter().any(Option::is_some) {
+                distribution = distribution.interval_censored(&observations.uppers);
+            }
             if let Some(weights) = &observations.weights {
                 distribution = distribution.weighted(weights);
             }

@@ -58,6 +58,7 @@ impl Description {
             ),
             (count(&observations.censoring[0]), "censored on the left"),
             (count(&observations.censoring[1]), "censored on the right"),
+            (observations.uppers.iter().flatten().count(), "censored to an interval"),
         ];
         for (number, remark) in remarks.into_iter().filter(|remark| remark.0 > 0) {
             rows += &format!("; {number} {remark}");

@@ -173,6 +173,9 @@ impl EffectPlot<'_> {
         if self.regression.data.observations.censoring.iter().any(|side| side.contains(&true)) {
             notes.push("Censored values are drawn at their limits.".into());
         }
+        if self.regression.data.observations.uppers.iter().any(Option::is_some) {
+            notes.push("Intervals are drawn at their lower ends.".into());
+        }
         let y_label =
             if has_categories { format!("probability of {outcome}") } else { outcome.clone() };
         Ok(Curves { axis_labels: [name.into(), y_label], x, x_labels, panels, notes }

@@ -24,10 +24,15 @@ pub(super) enum Base {
     NegativeBinomial,
     Ordinal,
     Categorical,
+    SkewNormal,
+    ExpModifiedNormal,
+    Gumbel,
+    ExtremeValue,
+    Pareto,
 }
 
 /// The first name of each is the one that is printed. The others are those of the distributions and of brms.
-const BASES: [(&str, Base); 17] = [
+const BASES: [(&str, Base); 24] = [
     ("normal", Base::Normal),
     ("student", Base::Student),
     ("log_normal", Base::LogNormal),
@@ -40,11 +45,18 @@ const BASES: [(&str, Base); 17] = [
     ("negative_binomial", Base::NegativeBinomial),
     ("ordinal", Base::Ordinal),
     ("categorical", Base::Categorical),
+    ("skew_normal", Base::SkewNormal),
+    ("exp_modified_normal", Base::ExpModifiedNormal),
+    ("gumbel", Base::Gumbel),
+    ("generalised_extreme_value", Base::ExtremeValue),
+    ("generalised_pareto", Base::Pareto),
     ("gaussian", Base::Normal),
     ("student_t", Base::Student),
     ("lognormal", Base::LogNormal),
     ("negbinomial", Base::NegativeBinomial),
     ("cumulative", Base::Ordinal),
+    ("exgaussian", Base::ExpModifiedNormal),
+    ("gen_extreme_value", Base::ExtremeValue),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,6 +80,9 @@ pub(super) enum Auxiliary {
     Phi,
     Zi,
     Hu,
+    Alpha,
+    Beta,
+    Xi,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,7 +97,13 @@ impl Base {
     fn links(self) -> &'static [Link] {
         use Link::*;
         match self {
-            Self::Normal | Self::Student => &[Identity, Log],
+            Self::Normal
+            | Self::Student
+            | Self::SkewNormal
+            | Self::ExpModifiedNormal
+            | Self::Gumbel
+            | Self::ExtremeValue => &[Identity, Log],
+            Self::Pareto => &[Log],
             Self::LogNormal => &[Identity],
             Self::Gamma | Self::Weibull => &[Log, Inverse, Identity],
             Self::Poisson | Self::NegativeBinomial => &[Log, Sqrt, Identity],
@@ -101,8 +122,10 @@ impl Base {
     }
 
     fn admits(self, zeros: Zeros) -> bool {
-        let is_positive =
-            matches!(self, Self::LogNormal | Self::Gamma | Self::Weibull | Self::Beta);
+        let is_positive = matches!(
+            self,
+            Self::LogNormal | Self::Gamma | Self::Weibull | Self::Beta | Self::Pareto
+        );
         zeros == Zeros::Usual || self.is_count() || is_positive
     }
 }
@@ -146,7 +169,11 @@ impl Family {
 
     pub fn auxiliaries(self) -> Vec<Auxiliary> {
         let mut auxiliaries = match self.base {
-            Base::Normal | Base::LogNormal => vec![Auxiliary::Sigma],
+            Base::Normal | Base::LogNormal | Base::Gumbel => vec![Auxiliary::Sigma],
+            Base::SkewNormal => vec![Auxiliary::Sigma, Auxiliary::Alpha],
+            Base::ExpModifiedNormal => vec![Auxiliary::Sigma, Auxiliary::Beta],
+            Base::ExtremeValue => vec![Auxiliary::Sigma, Auxiliary::Xi],
+            Base::Pareto => vec![Auxiliary::Xi],
             Base::Student => vec![Auxiliary::Sigma, Auxiliary::Nu],
             Base::Gamma | Base::Weibull | Base::NegativeBinomial => vec![Auxiliary::Shape],
             Base::Beta => vec![Auxiliary::Phi],
@@ -178,13 +205,17 @@ impl Auxiliary {
             Self::Phi => "phi",
             Self::Zi => "zi",
             Self::Hu => "hu",
+            Self::Alpha => "alpha",
+            Self::Beta => "beta",
+            Self::Xi => "xi",
         }
     }
 
     /// That of a formula for it.
     pub fn link(self) -> Link {
         match self {
-            Self::Sigma | Self::Shape | Self::Phi => Link::Log,
+            Self::Sigma | Self::Shape | Self::Phi | Self::Beta => Link::Log,
+            Self::Alpha | Self::Xi => Link::Identity,
             Self::Nu => Link::LogAboveOne,
             Self::Zi | Self::Hu => Link::Logit,
         }
@@ -192,7 +223,8 @@ impl Auxiliary {
 
     pub fn domain(self) -> Domain {
         match self {
-            Self::Sigma | Self::Shape | Self::Phi => Domain::POSITIVE,
+            Self::Sigma | Self::Shape | Self::Phi | Self::Beta => Domain::POSITIVE,
+            Self::Alpha | Self::Xi => Domain::REAL,
             Self::Nu => Domain::Between(1.0, f64::INFINITY),
             Self::Zi | Self::Hu => Domain::Between(0.0, 1.0),
         }
@@ -201,7 +233,9 @@ impl Auxiliary {
     /// Where it is expected to lie, on the scale of its link. `noise` is the spread of the outcome.
     pub fn extent(self, base: Base, noise: f64) -> Extent {
         let (centre, spread) = match (self, base) {
-            (Self::Sigma, _) => (noise.ln(), 1.0),
+            (Self::Sigma | Self::Beta, _) => (noise.ln(), 1.0),
+            (Self::Alpha, _) => (0.0, 1.6),
+            (Self::Xi, _) => (0.0, 0.1),
             (Self::Nu, _) => (2.5, 0.5),
             (Self::Shape, Base::Weibull) => (0.5, 0.6),
             (Self::Shape, Base::NegativeBinomial) => (1.0, 0.8),
@@ -215,7 +249,10 @@ impl Auxiliary {
     pub fn default_prior(self, base: Base, noise: f64) -> Prior {
         let Extent { centre, spread } = self.extent(base, noise);
         match self {
-            Self::Sigma => Prior::of_sd(noise),
+            Self::Sigma | Self::Beta => Prior::of_sd(noise),
+            Self::Alpha | Self::Xi => {
+                Prior::new(Kind::Normal, [centre, super::terms::WIDTH * spread])
+            }
             Self::Nu => Prior::new(Kind::Gamma, [2.0, 0.1]),
             Self::Shape | Self::Phi => {
                 Prior::new(Kind::LogNormal, [centre, super::terms::WIDTH * spread])

@@ -3,6 +3,7 @@
 use super::family::{Auxiliary, Base, Family, Zeros};
 use super::link::Link;
 use super::response::Conditions;
+use super::skewed::{Skewed, boundary_terms};
 use crate::model::distribution::{self as d, Distribution};
 use crate::model::{Builder, Expr};
 
@@ -58,6 +59,24 @@ impl<'m> Likelihood<'m> {
         (self.mean().ln() - log_ratio).exp()
     }
 
+    /// The family with its own arguments, if it is one of the skewed ones.
+    fn skewed(&self) -> Option<Skewed<'m>> {
+        let mean = self.mean();
+        Some(match self.family.base {
+            Base::SkewNormal => Skewed::normal(mean, self.sigma(), self.get(Auxiliary::Alpha)),
+            Base::ExpModifiedNormal => {
+                let delay = self.get(Auxiliary::Beta);
+                Skewed::ExpModified([mean - delay, self.sigma(), 1.0 / delay])
+            }
+            Base::Gumbel => Skewed::Gumbel([mean, self.sigma()]),
+            Base::ExtremeValue => {
+                Skewed::ExtremeValue([mean, self.sigma(), self.get(Auxiliary::Xi)])
+            }
+            Base::Pareto => Skewed::Pareto([self.m.data(0.0), mean, self.get(Auxiliary::Xi)]),
+            _ => return None,
+        })
+    }
+
     /// The distribution before any zeros or bounds.
     fn base(&self) -> Distribution<'m> {
         let Family { base, link, .. } = self.family;
@@ -84,6 +103,14 @@ impl<'m> Likelihood<'m> {
             (Base::Ordinal, Link::Logit) => d::ordered_logistic(predictor, cutpoints()),
             (Base::Ordinal, _) => d::ordered_probit(predictor, cutpoints()),
             (Base::Categorical, _) => d::categorical_logit(predictor),
+            (
+                Base::SkewNormal
+                | Base::ExpModifiedNormal
+                | Base::Gumbel
+                | Base::ExtremeValue
+                | Base::Pareto,
+                _,
+            ) => self.skewed().expect("it is one of them").distribution(),
         }
     }
 
@@ -127,6 +154,10 @@ impl<'m> Likelihood<'m> {
         let mean = match (self.family.base, self.range()) {
             (Base::Categorical, _) => return self.predictor.softmax(),
             (Base::Ordinal, _) => return self.ordinal_probabilities(),
+            (_, range) if let Some(skewed) = self.skewed() => match range {
+                Some(range) => skewed.truncated_mean(self.m, &range),
+                None => skewed.mean(),
+            },
             (_, Some(range)) if self.has_noise() => self.truncated_mean(&range),
             (Base::LogNormal, _) if self.has_noise() => {
                 (self.predictor + 0.5 * self.sigma().square()).exp()
@@ -192,22 +223,12 @@ impl<'m> Likelihood<'m> {
 
     /// Integration by parts leaves a term for each finite bound.
     fn truncated_mean_on_the_line(&self, range: &[Vec<f64>; 2]) -> Expr<'m> {
-        let (m, centre, variance) = (self.m, self.mean(), self.sigma().square());
-        let mut mean = centre;
-        for (side, sign) in [(0, 1.0), (1, -1.0)] {
-            let (own, other) = (&range[side], &range[1 - side]);
-            let finite = |(&own, &other): (&f64, &f64)| {
-                [own, other, 0.0].into_iter().find(|x| x.is_finite())
-            };
-            let bounds = m.data(Vec::from_iter(own.iter().zip(other).filter_map(finite)));
-            let signs = Vec::from_iter(own.iter().map(|x| if x.is_finite() { sign } else { 0.0 }));
-            let weight = match self.find(&[Auxiliary::Nu]) {
-                Some(nu) => (nu * variance + (bounds - centre).square()) / (nu - 1.0),
-                None => variance,
-            };
-            mean +=
-                weight * signs * m.log_density(bounds, self.truncated(self.base(), range)).exp();
-        }
-        mean
+        let (centre, variance) = (self.mean(), self.sigma().square());
+        let weight = |bound: Expr<'m>| match self.find(&[Auxiliary::Nu]) {
+            Some(nu) => (nu * variance + (bound - centre).square()) / (nu - 1.0),
+            None => variance,
+        };
+        let density = |bound| self.m.log_density(bound, self.truncated(self.base(), range)).exp();
+        centre + boundary_terms(self.m, range, |bound| weight(bound) * density(bound))
     }
 }

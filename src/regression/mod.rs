@@ -4,6 +4,7 @@
 
 mod answers;
 mod categories;
+mod censoring;
 mod coding;
 mod description;
 #[cfg(feature = "plot")]
@@ -22,6 +23,7 @@ mod observations;
 mod prior;
 mod response;
 mod rows;
+mod skewed;
 mod source;
 mod specification;
 mod terms;

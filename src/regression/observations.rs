@@ -12,6 +12,8 @@ pub(super) struct Observations {
     pub values: Vec<Option<f64>>,
     /// Whether each is censored on the left, and on the right.
     pub censoring: [Vec<bool>; 2],
+    /// The end of each row's interval, if it is censored to one.
+    pub uppers: Vec<Option<f64>>,
     pub weights: Option<Vec<f64>>,
     pub counts: Option<Vec<f64>>,
 }
@@ -50,6 +52,9 @@ impl Observations {
         let mut y = Vec::from_iter(self.values.iter().map(|y| y.unwrap_or(f64::NAN)));
         let mut sizes = counts.to_vec();
         for row in 0..y.len() {
+            if let Some(upper) = self.uppers[row] {
+                y[row] = y[row].midpoint(upper);
+            }
             if family.zeros != Zeros::Usual && y[row] == 0.0 {
                 y[row] = f64::NAN;
             } else if family.base == Base::LogNormal {
@@ -66,6 +71,14 @@ impl Observations {
         let whole = Extent::of(&y, &sizes);
         let linked = Extent::of(&less_offset(family.link), counts);
         let mut noise = if family.link == Link::Identity { linked.spread } else { whole.spread };
+        if family.link == Link::Identity && family.base != Base::LogNormal {
+            // The middles of wide intervals may all be alike.
+            let width = |(lower, upper): (&Option<f64>, &Option<f64>)| {
+                lower.zip(*upper).map_or(0.0, |(a, b)| b - a)
+            };
+            let widths = Vec::from_iter(self.values.iter().zip(&self.uppers).map(width));
+            noise = noise.hypot(Extent::of(&widths, counts).size() / 12.0_f64.sqrt());
+        }
         if let Some(errors) = &conditions.standard_errors {
             noise = noise.max(Extent::of(errors, counts).size());
         }

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::categories::Categories;
+use super::censoring::Censoring;
 use super::expression::Expression;
 use super::family::{Base, Family, Zeros};
 use super::formula::{Arguments, Form, Node, Operator};
-use super::levels::labels;
 use super::observations::Observations;
 use super::rows::Rows;
 use crate::Result;
@@ -77,8 +77,27 @@ impl<'n, 'f> LeftSide<'n, 'f> {
             failures.collect_names(names);
         }
         for addition in &self.additions {
-            addition.collect_names(names);
+            match self.interval() {
+                Some([status, _]) if addition.function() == Some("cens") => {
+                    status.collect_names(names)
+                }
+                _ => addition.collect_names(names),
+            }
         }
+    }
+
+    /// The arguments of `cens(status, upper)`.
+    fn interval(&self) -> Option<[&'n Node<'f>; 2]> {
+        Arguments::of(self.addition("cens")?, 2..=2, &[]).ok()?.inputs.try_into().ok()
+    }
+
+    /// The columns of the ends of intervals, which may have gaps in the rows that have none.
+    pub fn upper_names(&self) -> Vec<(&'n str, &'n Node<'f>)> {
+        let mut names = Vec::new();
+        if let Some([_, upper]) = self.interval() {
+            upper.collect_names(&mut names);
+        }
+        names
     }
 
     /// The family that the outcome's kind calls for.
@@ -184,7 +203,8 @@ impl Response {
                     arguments.get(name).map(|node| Expression::learn(node, rows)).transpose()?;
             }
         }
-        let mut present = values.iter().flatten();
+        let Censoring { sides, uppers } = Censoring::learn(side.addition("cens"), &values, rows)?;
+        let mut present = values.iter().flatten().chain(uppers.iter().flatten());
         let is_constant = present
             .next()
             .is_some_and(|first| present.clone().count() > 0 && present.all(|y| y == first));
@@ -198,10 +218,10 @@ impl Response {
             let of_call = |call| Ok(Expression::learn_numbers(Arguments::only(call)?, rows)?.1);
             side.addition(name).map(of_call).transpose()
         };
-        let censoring = censoring(side.addition("cens"), rows)?;
         let observations = Observations {
             values,
-            censoring,
+            censoring: sides,
+            uppers,
             weights: multiples("weights")?,
             counts: multiples("counts")?,
         };
@@ -294,29 +314,4 @@ fn outcomes(
     }
     let values = categories.codes_with_gaps(rows)?.into_iter().map(|code| code.map(|k| k as f64));
     Ok((categories.expression, categories.labels, values.collect()))
-}
-
-/// Whether each row is censored on the left, and on the right.
-fn censoring(call: Option<&Node>, rows: &Rows) -> Result<[Vec<bool>; 2]> {
-    let [mut left, mut right] = [vec![false; rows.len()], vec![false; rows.len()]];
-    let Some(call) = call else { return Ok([left, right]) };
-    let expression = Expression::learn(Arguments::only(call)?, rows)?;
-    for (row, label) in labels(&expression.evaluate(rows)?).into_iter().enumerate() {
-        match label.unwrap_or_default().to_lowercase().as_str() {
-            "-1" | "left" => left[row] = true,
-            "0" | "none" | "false" => {}
-            "1" | "right" | "true" => right[row] = true,
-            other => {
-                let remedy =
-                    "give 'left', 'none' or 'right', or -1, 0 or 1, or a truth value for the right";
-                return Err(call.mistake(expression.fault(
-                    rows,
-                    row,
-                    format!("`{other}`"),
-                    remedy,
-                )));
-            }
-        }
-    }
-    Ok([left, right])
 }

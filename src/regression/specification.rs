@@ -78,7 +78,8 @@ impl Specification {
         let outcomes = left.outcome_names();
         let mut needed = Vec::new();
         left.collect_names(&mut needed);
-        let on_left: BTreeSet<&str> = outcomes.iter().chain(&needed).map(|x| x.0).collect();
+        let optional = [outcomes.clone(), left.upper_names()].concat();
+        let on_left: BTreeSet<&str> = optional.iter().chain(&needed).map(|x| x.0).collect();
         let others = Vec::from_iter(table.names().filter(|name| !on_left.contains(name)));
         let right = RightSide::new(right, &others)?;
         let mut further = Vec::new();
@@ -97,7 +98,7 @@ impl Specification {
         for (_, side) in &further {
             side.collect_names(&mut needed);
         }
-        let rows = complete_rows(table, &needed, &outcomes)?;
+        let rows = complete_rows(table, &needed, &optional)?;
 
         let mut family = match &self.family {
             Some(name) => Family::named(name)?,

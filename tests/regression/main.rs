@@ -9,6 +9,7 @@ mod mistakes;
 mod priors;
 mod public_data;
 mod public_models;
+mod skewed;
 mod terms;
 
 use ergodic::prelude::*;
