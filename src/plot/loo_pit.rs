@@ -189,6 +189,19 @@ mod tests {
     }
 
     #[test]
+    fn an_interval_has_the_range_between_its_ends() {
+        // With q = exp(−rate), the intervals have the chances q (1 − q) and 1 − q.
+        let model = Model::build(|m| {
+            let wait = exponential(-m.param("q", beta(8.0, 8.0)).ln());
+            m.observe("t", [1.0, 0.0], wait.interval_censored([2.0, 1.0]));
+        })
+        .unwrap();
+        let found = pits(&independent("q", rand_distr::Beta::new(9.0, 10.0).unwrap()), &model, "t");
+        assert_chance(found[0].below, 9.0 / 17.0);
+        assert_chance(found[0].at_most, 1.0 - 8.0 / 17.0 * 9.0 / 18.0);
+    }
+
+    #[test]
     fn a_counted_row_leaves_out_one_copy() {
         let model = Model::build(|m| {
             m.observe("y", [0, 1], bernoulli(m.param("p", beta(2.0, 2.0))).counted([6, 4]));
@@ -204,7 +217,8 @@ mod tests {
     #[test]
     fn the_band_holds_its_share_of_uniform_samples() {
         let (rng, trials) = (&mut generator(2, 0), 4000);
-        let row = OutcomeRow { draw: 0, observation: 0, value: 0.0, count: 0, weight: 1.0 };
+        let row =
+            OutcomeRow { draw: 0, observation: 0, value: 0.0, upper: 0.0, count: 0, weight: 1.0 };
         let whole_range = [Pit { below: 0.0, at_most: 1.0, is_doubtful: false }];
         for count in [30, 1000] {
             let limit = simultaneous_limit(count as u64);
