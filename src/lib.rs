@@ -198,7 +198,9 @@ pub mod prelude {
         von_mises, weibull,
     };
     #[cfg(feature = "model")]
-    pub use crate::model::{Builder, Covariance, Expr, Factor, Model, Ode, Sparse, StateSpace};
+    pub use crate::model::{
+        Builder, Covariance, Dose, Expr, Factor, Model, Ode, Sparse, StateSpace,
+    };
 
     pub use crate::sampler::{
         Gibbs, Hmc, Independence, Metric, MetropolisHastings, Multiplicative, Nuts, Proposal,

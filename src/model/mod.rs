@@ -69,7 +69,7 @@ pub(crate) use moments::Moments;
 pub use operation::{Adjoints, Inputs, Operation};
 #[cfg(feature = "plot")]
 pub(crate) use outcome::{Outcome, OutcomeRow};
-pub use parts::{Covariance, Ode, StateSpace};
+pub use parts::{Covariance, Dose, Ode, StateSpace};
 pub(crate) use pointwise::Pointwise;
 pub use shape::Shape;
 #[cfg(feature = "plot")]

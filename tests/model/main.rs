@@ -9,6 +9,7 @@ mod centring;
 mod checking;
 mod counts;
 mod distributions;
+mod doses;
 mod edges;
 mod explained;
 mod factors;

@@ -4,6 +4,26 @@ use super::*;
 
 const TIMES: [f64; 6] = [0.0, 0.5, 2.0, 2.0, 7.0, 24.0];
 
+/// Checks that two spellings of a path give one density and one gradient.
+#[track_caller]
+pub(super) fn assert_same(
+    point: &[f64],
+    tolerance: f64,
+    path: impl for<'m> Fn(&'m Builder, Expr<'m>, bool) -> Expr<'m>,
+) {
+    let [found, expected] = [false, true].map(|is_reference| {
+        let mut model = build(|m| {
+            let path = path(m, m.params("x", point.len(), flat()), is_reference);
+            m.add_log_likelihood("path", (m.concat(&[path]) + 0.3).square().cumulative_sum());
+        });
+        value_and_gradient(&mut model, point)
+    });
+    assert_close("value", found.0, expected.0, tolerance);
+    for (k, &slope) in found.1.iter().enumerate() {
+        assert_close(&format!("slope {k}"), slope, expected.1[k], tolerance);
+    }
+}
+
 /// A dose is absorbed and cleared, and another comes at hour 2.
 fn doses(solver: for<'m> fn(Ode<'m>) -> Ode<'m>, unit: f64, is_exact: bool) -> Model {
     build(|m| {

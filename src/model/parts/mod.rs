@@ -4,12 +4,14 @@ mod by_step;
 mod bym2;
 mod hidden;
 mod hilbert;
+mod linear_ode;
 mod markov;
 mod ode;
 mod process;
 mod spline;
 mod state_space;
 
+pub use linear_ode::Dose;
 pub use ode::Ode;
 pub use process::Covariance;
 pub use state_space::StateSpace;
