@@ -10,7 +10,7 @@ use super::graph::{Id, Node, Op};
 use super::kernel::{Code, FLOOR};
 use super::lower::Term;
 use super::operation::Derivatives;
-use super::parts::is_solver;
+use super::parts::{StepLookup, is_solver};
 use super::plan::Part;
 use super::site::SiteKind;
 use crate::Generator;
@@ -60,6 +60,7 @@ impl Properties for Model {
             let is_guard = node.code() == Code::Select && node.args.iter().any(rejects);
             let is_step = node.code() == Code::Less || node.op == Op::Map(&FLOOR);
             for &arg in node.args.iter().skip(usize::from(is_guard)) {
+                let is_step = is_step || (node.op.is::<StepLookup>() && arg == node.args[2]);
                 is_used[arg] |= is_used[id];
                 is_stepped[arg] |= is_used[id] && (is_step || is_stepped[id]);
             }

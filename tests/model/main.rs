@@ -20,6 +20,7 @@ mod held_out;
 mod hidden;
 mod intervals;
 mod labels;
+mod lookups;
 mod merging;
 mod multivariate;
 mod odes;

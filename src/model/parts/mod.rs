@@ -5,6 +5,7 @@ mod bym2;
 mod hidden;
 mod hilbert;
 mod linear_ode;
+mod lookup;
 mod markov;
 mod ode;
 mod process;
@@ -17,6 +18,7 @@ pub use process::Covariance;
 pub use state_space::StateSpace;
 
 pub(super) use self::markov::is_smoothed;
+pub(super) use self::lookup::StepLookup;
 pub(super) use self::ode::is_solver;
 use super::distribution::Domain;
 use super::expr::{Expr, Fault};

@@ -34,6 +34,8 @@ const ERROR: [f64; STAGES + 1] = [
 const GROWTH: (f64, f64) = (0.2, 5.0);
 /// The greatest product of a step with the fastest rate of decay. The method is stable to about 3.3.
 const STABLE: f64 = 2.0;
+/// The error of a step below this share of the wanted one is only rounding, as between a stop and a knot beside it.
+const SLIVER: f64 = 1e-6;
 
 pub(super) struct DormandPrince(Problem);
 
@@ -100,7 +102,7 @@ impl Record {
         self.direction.extend((0..size).map(|k| 1.0 / (1.3 + k as f64)));
         rate.call(true);
         for gain in &mut gains {
-            rate.gradient().fill(0.0);
+            rate.gradient()[..size].fill(0.0);
             rate.pull_back(&self.direction);
             *gain = largest(f64::MIN_POSITIVE, &rate.gradient()[..size]);
             self.direction
@@ -114,9 +116,10 @@ impl Record {
             .unwrap_or(f64::INFINITY)
     }
 
-    /// The next switch after `time`, or else the end.
-    fn between(&self, time: f64, end: f64) -> [f64; 2] {
-        let mut later = self.marks.iter().filter(|x| matches!(x.0, Mark::Switch(_)) && x.1 > time);
+    /// The next switch after `time`, or else the end. The marks before `first` have been passed.
+    fn between(&self, first: usize, time: f64, end: f64) -> [f64; 2] {
+        let mut later =
+            self.marks[first..].iter().filter(|x| matches!(x.0, Mark::Switch(_)) && x.1 > time);
         [time, later.next().map_or(end, |x| x.1)]
     }
 
@@ -144,7 +147,7 @@ impl Record {
         self.marks.sort_unstable_by(|a, b| a.1.total_cmp(&b.1));
         self.elements.clear();
         self.elements.extend(inputs[0].iter().map(|&value| (value, [0.0; STAGES + 1])));
-        let mut between = self.between(time, end);
+        let mut between = self.between(0, time, end);
         self.stage(rate, 0, (time, 0.0, between));
         self.elements.iter().all(|(value, slopes)| (value + slopes[0]).is_finite()).then_some(())?;
 
@@ -187,9 +190,11 @@ impl Record {
                 });
                 let ratio = ratios
                     .fold(0.0, |worst, x| if x.is_nan() { f64::INFINITY } else { x.max(worst) });
-                wanted = (step * (0.9 * f64::from((ratio as f32).powf(-0.2))).max(GROWTH.0))
-                    .min(GROWTH.1 * wanted)
-                    .min(end - start);
+                if ratio > 1.0 || step > SLIVER * wanted {
+                    wanted = (step * (0.9 * f64::from((ratio as f32).powf(-0.2))).max(GROWTH.0))
+                        .min(GROWTH.1 * wanted)
+                        .min(end - start);
+                }
                 if ratio > 1.0 {
                     self.stages.truncate(known);
                     continue;
@@ -216,7 +221,7 @@ impl Record {
                     let known = self.drops.len();
                     self.drops.extend(self.elements.iter().map(|x| x.1[0]));
                     self.stages.truncate(self.stages.len() - size - 1);
-                    (between, checked) = (self.between(time, end), 0.0);
+                    (between, checked) = (self.between(index, time, end), 0.0);
                     self.stage(rate, 0, (time, 0.0, between));
                     self.drops[known..]
                         .iter_mut()
@@ -276,7 +281,7 @@ impl DormandPrince {
 impl Problem {
     /// The rough operations in a step of the solver.
     fn step_cost(&self) -> usize {
-        STAGES * self.rate.plan.cost() as usize / 4
+        STAGES * self.rate.cost / 4
     }
 }
 

@@ -6,17 +6,21 @@ mod rate;
 #[cfg(feature = "stiff")]
 mod stiff;
 mod switches;
+mod window;
 
 use std::sync::Arc;
 
 use self::explicit::DormandPrince;
 use self::problem::{Control, NEGLIGIBLE, Problem};
-use self::rate::Rate;
+use self::rate::{Needs, Rate};
 use super::finite_data;
 use crate::model::Shape::{Matrix, Vector};
 use crate::model::expr::Fault;
 use crate::model::graph::Op;
 use crate::model::{Builder, Data, Expr, Operand};
+
+/// Each stretch copies so many knots of a series, which costs about as much as to start the solver anew.
+const KNOTS_IN_VIEW: usize = 256;
 
 type Jump<'m> = Box<dyn FnOnce(Expr<'m>) -> Expr<'m> + 'm>;
 
@@ -39,6 +43,8 @@ pub struct Ode<'m> {
     control: Control,
     jumps: Vec<(f64, Jump<'m>)>,
     solve: fn(Problem, &[Expr<'m>]) -> Expr<'m>,
+    /// The most knots of a series that one stretch may span, with those at its ends.
+    most_knots: usize,
 }
 
 impl Default for Ode<'_> {
@@ -51,7 +57,7 @@ impl<'m> Ode<'m> {
     /// The method of Dormand and Prince, of order 5, with the defaults below.
     pub fn new() -> Self {
         let control = Control { relative: 1e-6, absolute: None, most_steps: 3000 };
-        Self { control, jumps: Vec::new(), solve: DormandPrince::solve }
+        Self { control, jumps: Vec::new(), solve: DormandPrince::solve, most_knots: KNOTS_IN_VIEW }
     }
 
     /// Keeps each step's error in each element under `absolute` + `relative` times its size. By
@@ -79,7 +85,8 @@ impl<'m> Ode<'m> {
     /// orders. It needs the feature `stiff`.
     #[cfg(feature = "stiff")]
     pub fn stiff(self) -> Self {
-        Self { solve: stiff::Backward::solve, ..self }
+        // It cannot stop within a stretch, and its cost grows with each value in view.
+        Self { solve: stiff::Backward::solve, most_knots: 2, ..self }
     }
 
     fn check(&self, start: f64, times: &[f64]) -> Result<(), Fault> {
@@ -115,8 +122,8 @@ impl Builder {
     /// The solution of y′ = `rate(time, y)` from `first` at the time `start`, with a row for each of `times`.
     ///
     /// The times are ascending data. `rate` is called once, and may use the model's parameters. Steps
-    /// adapt as [`Ode`] says, and stop wherever `rate` compares the time with data or a parameter. A solve that
-    /// fails rejects the point, which is counted and warned of.
+    /// adapt as [`Ode`] says, and stop wherever `rate` compares the time with data or a parameter, and at the knots of a
+    /// series that it reads by [`step_at`](Expr::step_at) or [`linear_at`](Expr::linear_at). A solve that fails rejects the point, which is counted and warned of.
     ///
     /// ```
     /// use ergodic::prelude::*;
@@ -152,9 +159,23 @@ impl Builder {
         let solved = finite_data("the times of an ODE", self.data(times)).and_then(|times| {
             ode.check(start, &times)?;
             let span = [start, times[times.len() - 1]];
-            self.path(ode, first, start, &times, Rate::trace(first, rate, span)?)
+            let traced = Rate::trace(first, rate, span, ode.most_knots)?;
+            self.path(ode, first, start, &times, traced)
         });
         solved.unwrap_or_else(|fault| self.tracer.fail(fault))
+    }
+
+    /// The rate's arguments for one stretch, and the switches that may lie within it.
+    fn needed_between<'m>(&'m self, needs: &Needs<'m>, from: f64, to: f64) -> [Expr<'m>; 2] {
+        let (mut args, mut knots) = (vec![needs.args], Vec::new());
+        for window in &needs.windows {
+            let (view, crossings) = window.view(from, to);
+            args.extend(view);
+            knots.extend(crossings);
+        }
+        knots.sort_by(f64::total_cmp);
+        knots.dedup();
+        [self.concat(&args), self.concat(&[needs.moving, self.data(knots)])]
     }
 
     /// Solves from each jump or switch to the next.
@@ -164,15 +185,13 @@ impl Builder {
         first: Expr<'m>,
         mut start: f64,
         mut times: &[f64],
-        (rate, args, switches): (Rate, Expr<'m>, Vec<Expr<'m>>),
+        (rate, needs): (Rate, Needs<'m>),
     ) -> Result<Expr<'m>, Fault> {
         let (size, rows, end) = (rate.size, times.len(), times[times.len() - 1]);
-        let fixed =
-            Vec::from_iter(switches.iter().filter_map(|x| x.constant()).flat_map(|x| x.to_vec()));
-        let moving =
-            self.concat(&Vec::from_iter(switches.into_iter().filter(|x| x.constant().is_none())));
-        let switches = fixed
-            .into_iter()
+        let switches = needs
+            .fixed
+            .iter()
+            .copied()
             .filter(|&time| time > start)
             .chain([end])
             .map(|time| (time, Box::new(|y| y) as Jump));
@@ -190,7 +209,8 @@ impl Builder {
                     start,
                     stops: [before, &[time]].concat(),
                 };
-                let path = (ode.solve)(problem, &[state, args, moving]);
+                let [args, switches] = self.needed_between(&needs, start, time);
+                let path = (ode.solve)(problem, &[state, args, switches]);
                 parts.push(path.part(0, Vector(before.len() * size)));
                 (state, start) = (path.part(before.len() * size, first.shape()), time);
             }

@@ -28,7 +28,7 @@ pub(super) const STEPS_FOR_EACH: usize = 100;
 pub(super) const NEGLIGIBLE: f64 = 1e-12;
 
 /// One stretch without jumps. An operation on it takes the first state, the rate's arguments and the
-/// switches that move with parameters, and gives the state at each stop.
+/// switches that may lie within it, and gives the state at each stop.
 pub(super) struct Problem {
     pub rate: Arc<Rate>,
     pub control: Control,

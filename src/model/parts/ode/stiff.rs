@@ -105,7 +105,7 @@ impl Linearised<'_> {
 impl Backward {
     pub fn solve<'m>(problem: Problem, inputs: &[Expr<'m>]) -> Expr<'m> {
         if inputs[2].len() > 0 {
-            return inputs[2].fail("the rate of a stiff ODE switches at a time that depends on parameters: give that time as data, or use the default method");
+            return inputs[2].fail("the rate of a stiff ODE switches at a time that depends on parameters, or reads a series that varies or at a vector of times: give that time as data and read a fixed series at one time, or use the default method");
         }
         let (shape, operation) = (problem.shape(), Self(problem));
         if let Some((first, args)) = inputs[0].constant().zip(inputs[1].constant())
@@ -201,7 +201,7 @@ impl Backward {
         let slopes_of_stops = room.chunks_mut(room_for_each_stop);
         let mut left = control.most_steps;
         let began = work::Mark::now();
-        let step_cost = (room_for_each_stop * self.0.rate.plan.cost() as usize) as u64;
+        let step_cost = (room_for_each_stop * self.0.rate.cost) as u64;
         for ((stop, out), slopes) in stops.iter().zip(path.chunks_mut(size)).zip(slopes_of_stops) {
             let share = (stop - start) / span;
             left = left.saturating_add(STEPS_FOR_EACH);
@@ -263,7 +263,7 @@ impl Operation for Backward {
     }
 
     fn cost(&self, inputs: &Inputs) -> usize {
-        1000 * (self.0.rate.size + inputs.shape(1).len()) * self.0.rate.plan.cost() as usize
+        1000 * (self.0.rate.size + inputs.shape(1).len()) * self.0.rate.cost
     }
 
     fn failure(&self) -> Option<String> {
