@@ -98,8 +98,9 @@ impl Definition {
                 let matrix =
                     plan.outputs(workspace, &self.ordinary_point(side)).next().unwrap_or_default();
                 let largest = matrix.iter().fold(0.0, |top, x| x.abs().max(top));
-                let wanted =
-                    |(i, j)| if domain == Domain::Covariance { matrix[j * size + i] } else { 0.0 };
+                let wanted = |(i, j)| {
+                    if domain == Domain::CholeskyFactor { 0.0 } else { matrix[j * size + i] }
+                };
                 let mut above = (0..size).flat_map(|i| (i + 1..size).map(move |j| (i, j)));
                 if let Some((i, j)) = above.find(|&(i, j)| {
                     (matrix[i * size + j] - wanted((i, j))).abs() > ASYMMETRY * largest

@@ -19,6 +19,7 @@ mod graphs;
 mod held_out;
 mod hidden;
 mod intervals;
+mod kronecker;
 mod labels;
 mod lookups;
 mod merging;

@@ -125,9 +125,8 @@ fn short(name: &str) -> &str {
 
 fn slow_set() -> Vec<Subject> {
     // The topics of LDA can swap places, so its draws have no ESS worth comparing.
-    // A gradient of kronecker_gp takes so long that no sampler has a draw within the cap.
     let slow = hard::all().into_iter().chain(more_hard::all());
-    let slow = slow.filter(|(name, _)| !name.contains("lda") && !name.contains("kronecker"));
+    let slow = slow.filter(|(name, _)| !name.contains("lda"));
     let slow = slow.map(|(name, model)| {
         let known = hard::reference(name).as_ref().map(Answers::published);
         Subject::new(short(name), model).with_reference(known)

@@ -206,7 +206,7 @@ fn covid(m: &Builder, d: &Data) {
     }
 }
 
-/// With no eigendecomposition or Kronecker product to be had, the covariance is written out in full.
+/// A Gaussian process along each row of a grid, with free correlations between the rows.
 fn kronecker(m: &Builder, d: &Data) {
     let (n1, n2, x) = (d.count("n1"), d.count("n2"), m.data(d.vector("x1")));
     let [variance, noise] = ["var1", "sigma1"].map(|name| m.param(name, log_normal(0.0, 1.0)));
@@ -214,13 +214,6 @@ fn kronecker(m: &Builder, d: &Data) {
         (m.param("bw1", half_cauchy(2.5)), m.param("L", lkj_cholesky(n2, 2.0)));
     let along = variance * (-bandwidth * (x.reshape((n1, 1)) - x).square()).exp()
         + m.data(vec![1e-5; n1]).diagonal();
-    let spread = |a, index: Vec<usize>| Expr::gather(a, &index).transpose().gather(&index);
-    let n = n1 * n2;
-    let product = spread(factor.dot(factor.transpose()), (0..n).map(|i| i / n1).collect())
-        * spread(along, (0..n).map(|i| i % n1).collect());
-    m.observe(
-        "y",
-        d.rows("y").concat(),
-        multivariate_normal(vec![0.0; n], product + noise * m.data(vec![1.0; n]).diagonal()),
-    );
+    let across = factor.dot(factor.transpose());
+    m.observe("y", d.rows("y").concat(), m.kronecker_normal(0.0, across, along, noise.sqrt()));
 }

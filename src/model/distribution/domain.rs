@@ -7,6 +7,8 @@ use crate::model::{Expr, Shape};
 
 /// How far probabilities may sum from 1. Data in single precision come no closer.
 const SUM_TOLERANCE: f64 = 1e-6;
+/// How far below 0 an eigenvalue may be rounded, as a share of the largest.
+pub(in crate::model) const SEMIDEFINITE_TOLERANCE: f64 = 1e-9;
 
 /// The values that an argument of a [`Family`](super::Family) may take. A constant outside them is
 /// an error, and a parameter outside them is rejected.
@@ -33,12 +35,14 @@ pub enum Domain {
     PositiveVector,
     /// A vector of probabilities that sum to 1.
     Simplex,
-    /// An increasing vector: one for all draws, as are the next two.
+    /// An increasing vector: one for all draws, as are the next three.
     Increasing,
     /// A lower triangular matrix with a positive diagonal.
     CholeskyFactor,
     /// A symmetric, positive definite matrix.
     Covariance,
+    /// A symmetric matrix with no negative eigenvalue.
+    Semidefinite,
 }
 
 impl Domain {
@@ -46,7 +50,7 @@ impl Domain {
     pub(in crate::model) fn rank(self) -> usize {
         match self {
             Self::RealVector | Self::PositiveVector | Self::Simplex | Self::Increasing => 1,
-            Self::CholeskyFactor | Self::Covariance => 2,
+            Self::CholeskyFactor | Self::Covariance | Self::Semidefinite => 2,
             _ => 0,
         }
     }
@@ -107,6 +111,14 @@ impl Domain {
                 };
                 factor.iter().all(|x| x.is_finite()) && cells().all(symmetric)
             }
+            Self::Semidefinite => {
+                let trace: f64 = value.iter().step_by(size + 1).sum();
+                let mut raised = value.to_vec();
+                for entry in raised.iter_mut().step_by(size + 1) {
+                    *entry += SEMIDEFINITE_TOLERANCE * trace + f64::MIN_POSITIVE;
+                }
+                Self::Covariance.contains(&raised)
+            }
         }
     }
 
@@ -128,7 +140,9 @@ impl Domain {
                 x.pick(above.len().into(), |k| above[k]).abs().sum()
             }
             // The density itself comes out as NaN.
-            Self::Real | Self::RealVector | Self::Bound | Self::Covariance => x.lift(0.0),
+            Self::Real | Self::RealVector | Self::Bound | Self::Covariance | Self::Semidefinite => {
+                x.lift(0.0)
+            }
         }
     }
 }
@@ -149,6 +163,7 @@ impl fmt::Display for Domain {
             Self::Increasing => "one vector of increasing numbers",
             Self::CholeskyFactor => "a square, lower triangular matrix with a positive diagonal",
             Self::Covariance => "a symmetric, positive definite matrix",
+            Self::Semidefinite => "a symmetric matrix with no negative eigenvalue",
         })
     }
 }

@@ -100,6 +100,7 @@ pub use domain::Domain;
 pub use family::{Family, Set, Support};
 
 pub(super) use censored::uncensored_bounds;
+pub(super) use domain::SEMIDEFINITE_TOLERANCE;
 pub(super) use gaps::{Conditional, filled, stacked};
 pub(super) use icar::unit_icar;
 pub(super) use multivariate_normal::conditionals;

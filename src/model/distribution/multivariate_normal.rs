@@ -8,6 +8,7 @@ use super::variates;
 use crate::math::cholesky::cholesky;
 use crate::math::special::LN_SQRT_TAU;
 use crate::math::vector::dot;
+use crate::model::parts::KroneckerNormal;
 
 /// The normal distribution of a vector, by its covariance matrix. The mean is one vector, or a
 /// matrix with a row for each draw.
@@ -34,6 +35,9 @@ type Conditionals = for<'m> fn(Expr<'m>, &[Expr<'m>]) -> Expr<'m>;
 
 /// They follow from the precision matrix (Sundararajan and Keerthi, 2001), if this family is ours.
 pub(in crate::model) fn conditionals(family: &dyn Family) -> Option<Conditionals> {
+    if (family as &dyn Any).is::<KroneckerNormal>() {
+        return Some(KroneckerNormal::conditionals);
+    }
     Some(match (family as &dyn Any).downcast_ref::<MultivariateNormal>()?.factored {
         true => |x, args| MultivariateNormal { factored: true }.each_given_others(x, args),
         false => |x, args| MultivariateNormal { factored: false }.each_given_others(x, args),

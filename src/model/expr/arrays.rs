@@ -5,7 +5,8 @@ use crate::density::Data;
 use crate::model::Operation;
 use crate::model::Shape::{self, Matrix, Scalar, Vector};
 use crate::model::arrays::{
-    Cholesky, CumulativeSum, LogSoftmax, LogSumExp, Product, SolveLower, Sum, SumBy, Take,
+    Cholesky, CumulativeSum, LogSoftmax, LogSumExp, Product, SolveLower, Sum, SumBy,
+    SymmetricEigen, Take,
 };
 use crate::model::graph::Op;
 use crate::model::kernel::Code;
@@ -223,6 +224,51 @@ impl<'m> Expr<'m> {
         })
     }
 
+    /// The eigenvalues of a symmetric matrix, ascending, and a matrix whose columns are their unit vectors.
+    /// Each vector's first element that is not 0 is positive. The matrix's two triangles are averaged.
+    ///
+    /// Where eigenvalues are equal within rounding, their vectors are any basis of their space, and the gradient
+    /// leaves out how they turn within it. It stays exact for a function that treats those eigenvalues alike and uses no
+    /// vector of theirs, such as a determinant.
+    ///
+    /// ```
+    /// # use ergodic::prelude::*;
+    /// # Model::build(|m| {
+    /// let factor = m.param("factor", lkj_cholesky(3, 2.0));
+    /// let (values, vectors) = factor.dot(factor.transpose()).symmetric_eigen();
+    /// m.derived("explained", values.at(2) / 3.0);
+    /// m.derived("loadings", vectors.column(2));
+    /// # })?;
+    /// # Ok::<(), ergodic::Error>(())
+    /// ```
+    pub fn symmetric_eigen(self) -> (Self, Self) {
+        let (system, size) = (self.eigensystem(), self.shape().width());
+        let vectors = system.part(size, self.shape()).transpose();
+        (system.part(0, Vector(size)), vectors.with_labels([self.labels[0], None]))
+    }
+
+    /// The Kronecker product of two matrices or of two vectors: each element of this one times the whole of `other`.
+    pub fn kronecker(self, other: impl Into<Operand<'m>>) -> Self {
+        let other = self.lift(other);
+        let (outer, inner) = (self.shape(), other.shape());
+        let width = outer.width().saturating_mul(inner.width());
+        let shape = match (outer, inner) {
+            (Vector(_), Vector(_)) => Vector(width),
+            (Matrix(left, _), Matrix(right, _)) => Matrix(left.saturating_mul(right), width),
+            _ => {
+                return self.fail(format!(
+                    "`kronecker` got {outer} and {inner}: give two matrices, or two vectors"
+                ));
+            }
+        };
+        for axis in [self.labels, other.labels].concat() {
+            self.tracer.require_order(axis);
+        }
+        let (rows, columns) = (inner.rows(), inner.width());
+        self.pick(shape, |k| k / width / rows * outer.width() + k % width / columns)
+            * other.pick(shape, |k| k / width % rows * columns + k % columns)
+    }
+
     /// L⁻¹b, for the lower triangle L of this matrix and a vector or matrix b.
     pub fn solve_lower(self, b: impl Into<Operand<'m>>) -> Self {
         self.solve_rows(self.lift(b).transpose()).transpose()
@@ -239,6 +285,13 @@ impl<'m> Expr<'m> {
 }
 
 impl<'m> Expr<'m> {
+    /// The eigenvalues as a first row, and their vectors as the other rows.
+    pub(in crate::model) fn eigensystem(self) -> Self {
+        self.on_square("symmetric_eigen", |size| {
+            Self::array(SymmetricEigen, &[self.by_position()], Matrix(size + 1, size))
+        })
+    }
+
     /// L⁻¹ times each row of `rows`.
     pub(in crate::model) fn solve_rows(self, rows: Self) -> Self {
         self.on_square("a triangular solve", |size| match rows.shape() {

@@ -4,6 +4,7 @@ mod by_step;
 mod bym2;
 mod hidden;
 mod hilbert;
+mod kronecker;
 mod linear_ode;
 mod lookup;
 mod markov;
@@ -17,8 +18,9 @@ pub use ode::Ode;
 pub use process::Covariance;
 pub use state_space::StateSpace;
 
-pub(super) use self::markov::is_smoothed;
+pub(super) use self::kronecker::KroneckerNormal;
 pub(super) use self::lookup::StepLookup;
+pub(super) use self::markov::is_smoothed;
 pub(super) use self::ode::is_solver;
 use super::distribution::Domain;
 use super::expr::{Expr, Fault};
