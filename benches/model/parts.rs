@@ -70,6 +70,38 @@ fn predators(m: &Builder, len: usize) {
     m.observe("y", normals(len, 1), normal(path.column(0), 1.0));
 }
 
+/// An oral dose before each time, with a lag.
+fn doses(m: &Builder, len: usize) {
+    let [absorb, clear, lag] =
+        ["absorb", "clear", "lag"].map(|name| m.param(name, log_normal(0.0, 1.0)));
+    let rates = absorb * [[-1, 0], [1, 0]] + clear * [[0, 0], [0, -1]];
+    let times = Vec::from_iter((0..len).map(|k| 12 * k + 3));
+    let path = m.linear_ode(rates, [Dose::bolus(0, lag, 1.0).repeated(len, 12.0)], times);
+    m.observe("y", normals(len, 1), normal(path.column(1), 1.0));
+}
+
+/// An epidemic with a rate of contact for each day.
+fn daily_rates(m: &Builder, len: usize) {
+    let contact = 0.3 * m.params("contact", len, log_normal(0.0, 1.0));
+    let days = Vec::from_iter(0..=len);
+    let path = m.ode([0.99, 0.01], 0.0, &days[1..], |time, y| {
+        let infections = contact.step_at(&days[..len], time) * y.at(0) * y.at(1);
+        m.stack(&[0.01 * (1.0 - y.sum()) - infections, infections - 0.2 * y.at(1)])
+    });
+    m.observe("y", normals(len, 1), normal(path.column(1), 1.0));
+}
+
+/// A Gaussian process on a square grid of about `len` points.
+fn grid(m: &Builder, len: usize) {
+    let points = Vec::from_iter(0..len.isqrt());
+    let [rows, columns] = ["down", "across"].map(|name| {
+        let kernel =
+            Covariance::squared_exponential(1.0, 5.0 * m.param(name, log_normal(0.0, 1.0)));
+        m.covariance(&kernel, &points, &points)
+    });
+    m.observe("y", normals(points.len().pow(2), 1), m.kronecker_normal(0.0, rows, columns, 1.0));
+}
+
 fn level(m: &Builder, len: usize) {
     let scales = m.params("scales", 2, half_normal(1.0));
     m.state_space(
@@ -210,6 +242,9 @@ pub fn print() {
         ("Hidden Markov model, 2 states", hidden_markov),
         ("The same, with moves by a covariate", covariate_markov),
         ("Lotka-Volterra equations", predators),
+        ("Oral doses by `linear_ode`", doses),
+        ("Epidemic with daily rates", daily_rates),
+        ("Kronecker normal on a square grid", grid),
         ("Local level", level),
         ("The same, at uneven times", uneven_level),
         ("Spline of 20 weights", spline),
