@@ -214,3 +214,30 @@ fn scores_of_other_kinds_or_other_steps_are_not_compared() {
     });
     assert_says(chain.leave_future_out(&smoothed, 1), "depend on later steps");
 }
+
+#[test]
+fn a_normal_vector_is_scored_by_its_known_elements_and_a_walk_with_gaps_is_refused() {
+    let known = [0, 1, 2, 4, 5];
+    let y = drifting(6);
+    let data = Vec::from_iter((0..6).map(|t| known.contains(&t).then_some(y[t])));
+    let rows = [[1.0, 0.5, 0.2], [0.5, 1.0, 0.5], [0.2, 0.5, 1.0]];
+    let columns = [[1.0, 0.4], [0.4, 1.0]];
+    let grid = build(|m| {
+        m.observe(
+            "y",
+            &data,
+            m.kronecker_normal(m.param("mean", normal(0.0, 2.0)), rows, columns, 0.5),
+        );
+    });
+    let expected = one_step_ahead(&known.map(|t| y[t]), |i, j| {
+        let (s, t) = (known[i], known[j]);
+        4.0 + rows[s / 2][t / 2] * columns[s % 2][t % 2] + 0.25 * f64::from(i == j)
+    });
+    assert_exact(&scores(&grid, 2), &expected[2..]);
+    assert_eq!(fit(&grid).loo(&grid).unwrap().pointwise.values().len(), 5);
+
+    let walk = build(|m| {
+        m.observe("y", &data, gaussian_walk(6, normal(m.param("mean", normal(0.0, 2.0)), 1.0), 1.0))
+    });
+    assert_says(fit(&walk).leave_future_out(&walk, 2), "`state_space`");
+}

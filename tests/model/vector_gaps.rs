@@ -18,7 +18,10 @@ fn kernel<'m>(m: &'m Builder, length: Expr<'m>) -> Expr<'m> {
     m.covariance(&Covariance::matern(1.5, 1.0, length), points, points)
 }
 
-const SHARED: [(&str, Family); 5] = [
+const SHARED: [(&str, Family); 6] = [
+    ("Kronecker", |m, c, s| {
+        m.kronecker_normal(c, s * [[1.0, 0.3], [0.3, 2.0]], [[2, 1, 0], [1, 2, 1], [0, 1, 2]], 0.4)
+    }),
     ("covariance", |m, c, s| multivariate_normal(c * [1, 2, 3, 4, 5, 6], kernel(m, s))),
     ("factor", |m, c, s| multivariate_normal_cholesky(c + [0; WIDTH], kernel(m, s).cholesky())),
     ("process", |m, c, s| {

@@ -101,9 +101,9 @@ pub use family::{Family, Set, Support};
 
 pub(super) use censored::uncensored_bounds;
 pub(super) use domain::SEMIDEFINITE_TOLERANCE;
-pub(super) use gaps::{Conditional, filled, stacked};
+pub(super) use gaps::{Conditional, JointNormal, filled, stacked};
 pub(super) use icar::unit_icar;
-pub(super) use multivariate_normal::conditionals;
+pub(super) use multivariate_normal::{conditionals, each_given_earlier};
 
 use super::Factor;
 use super::expr::{Fault, Operand};

@@ -36,12 +36,40 @@ type Conditionals = for<'m> fn(Expr<'m>, &[Expr<'m>]) -> Expr<'m>;
 /// They follow from the precision matrix (Sundararajan and Keerthi, 2001), if this family is ours.
 pub(in crate::model) fn conditionals(family: &dyn Family) -> Option<Conditionals> {
     if (family as &dyn Any).is::<KroneckerNormal>() {
-        return Some(KroneckerNormal::conditionals);
+        return Some(|x, args| {
+            if known_places(x).len() == x.len() {
+                return KroneckerNormal::conditionals(x, args);
+            }
+            MultivariateNormal { factored: false }
+                .each_given_others(x, &KroneckerNormal::dense(args))
+        });
     }
     Some(match (family as &dyn Any).downcast_ref::<MultivariateNormal>()?.factored {
         true => |x, args| MultivariateNormal { factored: true }.each_given_others(x, args),
         false => |x, args| MultivariateNormal { factored: false }.each_given_others(x, args),
     })
+}
+
+/// For one draw of a family that has [`conditionals`]: the log density of each known element given those before it,
+/// and the places of those elements.
+pub(in crate::model) fn each_given_earlier<'m>(
+    family: &dyn Family,
+    x: Expr<'m>,
+    args: &[Expr<'m>],
+) -> Option<(Expr<'m>, Vec<usize>)> {
+    let (known, offsets, factor) = if (family as &dyn Any).is::<KroneckerNormal>() {
+        MultivariateNormal { factored: false }.known_part(x, &KroneckerNormal::dense(args))
+    } else {
+        (family as &dyn Any).downcast_ref::<MultivariateNormal>()?.known_part(x, args)
+    };
+    let densities =
+        -0.5 * factor.solve_rows(offsets).square() - factor.diagonal().ln() - LN_SQRT_TAU;
+    Some((densities, known))
+}
+
+fn known_places(x: Expr) -> Vec<usize> {
+    let values = x.constant();
+    (0..x.len()).filter(|&k| values.as_ref().is_none_or(|values| !values[k].is_nan())).collect()
 }
 
 /// Some rows and columns of a matrix.
@@ -76,16 +104,20 @@ impl MultivariateNormal {
         if self.factored { matrix.dot(matrix.transpose()) } else { matrix }
     }
 
-    fn each_given_others<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
-        let ([mean, matrix], values) = (named(args), x.constant());
-        let is_known = |&k: &usize| values.as_ref().is_none_or(|values| !values[k].is_nan());
-        let known = Vec::from_iter((0..x.len()).filter(is_known));
+    /// The places of the known elements of one draw, their offsets from the mean, and the factor of their covariance.
+    fn known_part<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> (Vec<usize>, Expr<'m>, Expr<'m>) {
+        let ([mean, matrix], known) = (named(args), known_places(x));
         let factor = if known.len() == x.len() {
             self.factor(matrix)
         } else {
             block(self.covariance(matrix), &known, &known).cholesky()
         };
         let offsets = columns(x, &known) - columns(mean, &known);
+        (known, offsets, factor)
+    }
+
+    fn each_given_others<'m>(&self, x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
+        let (known, offsets, factor) = self.known_part(x, args);
         let root = factor.solve_rows(x.lift(vec![1.0; known.len()]).diagonal());
         let (precision, pull) = (root.square().row_sums(), root.dot(factor.solve_rows(offsets)));
         0.5 * (precision.ln() - pull.square() / precision) - LN_SQRT_TAU

@@ -11,7 +11,7 @@ use crate::math::special::LN_SQRT_TAU;
 use crate::math::vector::{dot, largest};
 use crate::model::arrays::add_from_eigenbasis;
 use crate::model::distribution::{
-    Distribution, Domain, Family, SEMIDEFINITE_TOLERANCE, Set, Support, variates,
+    Distribution, Domain, Family, JointNormal, SEMIDEFINITE_TOLERANCE, Set, Support, variates,
 };
 use crate::model::{Adjoints, Builder, Expr, Inputs, Operand, Operation, Shape};
 
@@ -23,7 +23,8 @@ impl Builder {
     ///
     /// A draw is a vector that lists the grid row by row. `rows` is the covariance between its m rows, and `columns`
     /// that between its n columns. Either may be singular if there is noise. `mean` is a number, or one for each
-    /// element. The cost is m³ + n³, and the gradient is exact also where eigenvalues repeat.
+    /// element. The cost is m³ + n³, and the gradient is exact also where eigenvalues repeat. Observed data with gaps
+    /// cost (m n)³, as the covariance is then written out.
     ///
     /// ```
     /// use ergodic::prelude::*;
@@ -72,6 +73,12 @@ impl Builder {
 pub(in crate::model) struct KroneckerNormal;
 
 impl KroneckerNormal {
+    /// The mean, and the covariance written out. A part of the grid has no structure left.
+    pub fn dense<'m>(args: &[Expr<'m>]) -> [Expr<'m>; 2] {
+        let noise = args[3].square().stretch(Shape::Vector(args[0].shape().width()));
+        [args[0], args[1].kronecker(args[2]) + noise.diagonal()]
+    }
+
     /// The log density of each element of one draw, given the others.
     pub fn conditionals<'m>(x: Expr<'m>, args: &[Expr<'m>]) -> Expr<'m> {
         let [(of_rows, left), (of_columns, right)] = [args[1], args[2]].map(Expr::symmetric_eigen);
@@ -106,6 +113,11 @@ impl Family for KroneckerNormal {
         let inputs =
             [gap, args[3].square(), rows, columns, rows.eigensystem(), columns.eigensystem()];
         Expr::array(LogDensity, &inputs, gap.shape().outer(1).unwrap_or(Shape::Scalar))
+    }
+
+    fn joint_normal<'m>(&self, args: &[Expr<'m>], _gaps: &[usize]) -> Option<JointNormal<'m>> {
+        let [mean, matrix] = Self::dense(args);
+        Some(JointNormal::Covariance { mean, matrix })
     }
 
     fn draw(&self, args: &[&[f64]], out: &mut [f64], rng: &mut Generator) {

@@ -14,6 +14,7 @@ use super::lower::Term;
 use super::operation::Derivatives;
 use super::parts::is_smoothed;
 use super::plan::Part;
+use super::recorded::Recorded;
 use super::site::{Site, SiteKind};
 use crate::density::{Axis, Role, Variable};
 use crate::math::stream::digest;
@@ -36,6 +37,18 @@ fn sequences(model: &Definition) -> Result<(Tracer, Vec<Sequence>)> {
         let cause = "the density uses the probabilities that `hidden_markov` returns, which depend \
                      on later steps: put those data in the emissions instead";
         return Err(Error::InvalidModel { variable: None, cause: cause.into() });
+    }
+    for site in &model.sites {
+        let is_series = |x: &Recorded| x.gaps.is_some() && x.distribution.family.is_series();
+        if matches!(site.kind, SiteKind::Observed) && site.recorded.as_ref().is_some_and(is_series)
+        {
+            let cause =
+                "a series with gaps cannot be scored step by step: write it as a `state_space`";
+            return Err(Error::InvalidModel {
+                variable: Some(site.name.clone()),
+                cause: cause.into(),
+            });
+        }
     }
     let tracer = Tracer::new();
     tracer.graph.replace(model.graph.clone());

@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 
 use crate::density::Axis;
-use crate::math::special::LN_SQRT_TAU;
 use crate::model::Shape;
 use crate::model::definition::Definition;
-use crate::model::distribution::{Domain, conditionals};
+use crate::model::distribution::each_given_earlier;
 use crate::model::expr::{Expr, Tracer};
 use crate::model::graph::{Graph, Id};
 use crate::model::lower::Term;
@@ -128,17 +127,18 @@ fn within_draws<'m>(site: &Site, tracer: &'m Tracer) -> Option<(Expr<'m>, Vec<us
     let recorded = site.recorded.as_ref()?;
     let (own, x) = (&recorded.distribution, tracer.expr(recorded.value));
     let draws = own.batch.len();
-    let pieces = if own.family.is_series() && draws > 0 {
-        own.pieces(x)
-    } else if own.batch.rank() == 0 && conditionals(&*own.family).is_some() {
-        let args = own.args(tracer);
-        let is_covariance = own.family.arguments()[1].1 == Domain::Covariance;
-        let factor = if is_covariance { args[1].cholesky() } else { args[1] };
-        let white = factor.solve_rows(x - args[0]);
-        vec![-0.5 * white.square() - factor.diagonal().ln() - LN_SQRT_TAU]
-    } else {
+    let weights = recorded.weights.map(|weights| tracer.expr(weights));
+    if own.batch.rank() == 0
+        && let Some((densities, places)) =
+            each_given_earlier(&*own.family, tracer.expr(site.value), &own.args(tracer))
+    {
+        let weighted = |weight: Expr<'m>| weight.stretch(densities.shape()).weighting(densities);
+        return Some((weights.map_or(densities, weighted), places));
+    }
+    if !own.family.is_series() || draws == 0 {
         return None;
-    };
+    }
+    let pieces = own.pieces(x);
     // A series of the user's own comes as one piece for each draw.
     if pieces.iter().map(|piece| piece.len()).sum::<usize>() != x.len() {
         return None;
@@ -153,9 +153,8 @@ fn within_draws<'m>(site: &Site, tracer: &'m Tracer) -> Option<(Expr<'m>, Vec<us
         start += width;
     }
     let mut densities = tracer.join(&pieces, Shape::Vector(x.len()));
-    if let Some(weights) = recorded.weights {
-        let weights =
-            tracer.expr(weights).stretch(own.batch).pick(densities.shape(), |k| owners[k]);
+    if let Some(weights) = weights {
+        let weights = weights.stretch(own.batch).pick(densities.shape(), |k| owners[k]);
         densities = weights.weighting(densities);
     }
     Some((densities, places))
