@@ -117,7 +117,7 @@
 // Many crate-private helpers and their re-exports serve only models. The default build still finds unused ones.
 #![cfg_attr(not(feature = "model"), allow(dead_code, unused_imports))]
 
-// Each module imports only from those above it; docs/architecture.md says more.
+// Each module imports only from those above it; docs/6-project/architecture.md says more.
 mod error;
 
 mod control;

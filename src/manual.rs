@@ -1,102 +1,102 @@
 //! Compiles and runs the code in the README and the manual as doc tests.
 
-#[doc = include_str!("../docs/start.md")]
+#[doc = include_str!("../docs/1-first-steps/start.md")]
 mod start {}
 
-#[doc = include_str!("../docs/regression.md")]
+#[doc = include_str!("../docs/1-first-steps/regression.md")]
 mod regression {}
 
-#[doc = include_str!("../docs/extending.md")]
+#[doc = include_str!("../docs/2-models/extending.md")]
 mod extending {}
 
-#[doc = include_str!("../docs/composing.md")]
+#[doc = include_str!("../docs/5-samplers/composing.md")]
 mod composing {}
 
-#[doc = include_str!("../docs/integration.md")]
+#[doc = include_str!("../docs/5-samplers/integration.md")]
 mod integration {}
 
-#[doc = include_str!("../docs/markov-chains.md")]
+#[doc = include_str!("../docs/5-samplers/markov-chains.md")]
 mod markov_chains {}
 
-#[doc = include_str!("../docs/estimates.md")]
+#[doc = include_str!("../docs/3-results/estimates.md")]
 mod estimates {}
 
-#[doc = include_str!("../docs/diagnostics.md")]
+#[doc = include_str!("../docs/3-results/diagnostics.md")]
 mod diagnostics {}
 
-#[doc = include_str!("../docs/warnings.md")]
+#[doc = include_str!("../docs/3-results/warnings.md")]
 mod warnings {}
 
-#[doc = include_str!("../docs/densities.md")]
+#[doc = include_str!("../docs/2-models/densities.md")]
 mod densities {}
 
-#[doc = include_str!("../docs/samplers.md")]
+#[doc = include_str!("../docs/5-samplers/samplers.md")]
 mod samplers {}
 
-#[doc = include_str!("../docs/simulators.md")]
+#[doc = include_str!("../docs/4-runs/simulators.md")]
 mod simulators {}
 
-#[doc = include_str!("../docs/testing-samplers.md")]
+#[doc = include_str!("../docs/5-samplers/testing-samplers.md")]
 mod testing_samplers {}
 
-#[doc = include_str!("../docs/models.md")]
+#[doc = include_str!("../docs/2-models/models.md")]
 mod models {}
 
-#[doc = include_str!("../docs/data.md")]
+#[doc = include_str!("../docs/2-models/data.md")]
 mod data {}
 
 #[cfg(feature = "csv")]
-#[doc = include_str!("../docs/tables.md")]
+#[doc = include_str!("../docs/1-first-steps/tables.md")]
 mod tables {}
 
-#[doc = include_str!("../docs/distributions.md")]
+#[doc = include_str!("../docs/2-models/distributions.md")]
 mod distributions {}
 
-#[doc = include_str!("../docs/model-checking.md")]
+#[doc = include_str!("../docs/3-results/model-checking.md")]
 mod model_checking {}
 
-#[doc = include_str!("../docs/recipes.md")]
+#[doc = include_str!("../docs/2-models/recipes.md")]
 mod recipes {}
 
-#[doc = include_str!("../docs/warmup.md")]
+#[doc = include_str!("../docs/4-runs/warmup.md")]
 mod warmup {}
 
-#[doc = include_str!("../docs/hierarchies.md")]
+#[doc = include_str!("../docs/2-models/hierarchies.md")]
 mod hierarchies {}
 
-#[doc = include_str!("../docs/runs.md")]
+#[doc = include_str!("../docs/4-runs/runs.md")]
 mod runs {}
 
 #[cfg(feature = "checkpoint")]
-#[doc = include_str!("../docs/checkpoints.md")]
+#[doc = include_str!("../docs/4-runs/checkpoints.md")]
 mod checkpoints {}
 
 #[cfg(feature = "checkpoint")]
-#[doc = include_str!("../docs/clusters.md")]
+#[doc = include_str!("../docs/4-runs/clusters.md")]
 mod clusters {}
 
 #[cfg(feature = "csv")]
-#[doc = include_str!("../docs/files.md")]
+#[doc = include_str!("../docs/3-results/files.md")]
 mod files {}
 
 #[cfg(feature = "plot")]
-#[doc = include_str!("../docs/plots.md")]
+#[doc = include_str!("../docs/3-results/plots.md")]
 mod plots {}
 
-#[doc = include_str!("../docs/tempering.md")]
+#[doc = include_str!("../docs/5-samplers/tempering.md")]
 mod tempering {}
 
-#[doc = include_str!("../docs/evidence.md")]
+#[doc = include_str!("../docs/3-results/evidence.md")]
 mod evidence {}
 
-#[doc = include_str!("../docs/hamiltonian.md")]
+#[doc = include_str!("../docs/5-samplers/hamiltonian.md")]
 mod hamiltonian {}
 
 #[cfg(feature = "plot")]
-#[doc = include_str!("../docs/textbook.md")]
+#[doc = include_str!("../docs/1-first-steps/textbook.md")]
 mod textbook {}
 
-#[doc = include_str!("../docs/webassembly.md")]
+#[doc = include_str!("../docs/4-runs/webassembly.md")]
 mod webassembly {}
 
 #[doc = include_str!("../README.md")]

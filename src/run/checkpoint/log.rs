@@ -2,7 +2,7 @@
 //!
 //! Records count only once a commit has synced them and moved the end mark in the preamble past
 //! them. So whatever lies beyond the mark is a torn write, and any fault before it is damage.
-//! docs/checkpoints.md gives the layout.
+//! docs/4-runs/checkpoints.md gives the layout.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
