@@ -9,23 +9,17 @@ mod regression {}
 #[doc = include_str!("../docs/2-models/extending.md")]
 mod extending {}
 
-#[doc = include_str!("../docs/5-samplers/composing.md")]
-mod composing {}
+#[doc = include_str!("../docs/5-samplers/custom-samplers.md")]
+mod custom_samplers {}
 
 #[doc = include_str!("../docs/5-samplers/integration.md")]
 mod integration {}
-
-#[doc = include_str!("../docs/5-samplers/markov-chains.md")]
-mod markov_chains {}
 
 #[doc = include_str!("../docs/3-results/estimates.md")]
 mod estimates {}
 
 #[doc = include_str!("../docs/3-results/diagnostics.md")]
 mod diagnostics {}
-
-#[doc = include_str!("../docs/3-results/warnings.md")]
-mod warnings {}
 
 #[doc = include_str!("../docs/2-models/densities.md")]
 mod densities {}
@@ -35,9 +29,6 @@ mod samplers {}
 
 #[doc = include_str!("../docs/4-runs/simulators.md")]
 mod simulators {}
-
-#[doc = include_str!("../docs/5-samplers/testing-samplers.md")]
-mod testing_samplers {}
 
 #[doc = include_str!("../docs/2-models/models.md")]
 mod models {}
@@ -55,8 +46,14 @@ mod distributions {}
 #[doc = include_str!("../docs/3-results/model-checking.md")]
 mod model_checking {}
 
-#[doc = include_str!("../docs/2-models/recipes.md")]
-mod recipes {}
+#[doc = include_str!("../docs/2-models/differential-equations.md")]
+mod differential_equations {}
+
+#[doc = include_str!("../docs/2-models/curves.md")]
+mod curves {}
+
+#[doc = include_str!("../docs/2-models/hidden-states.md")]
+mod hidden_states {}
 
 #[doc = include_str!("../docs/4-runs/warmup.md")]
 mod warmup {}
