@@ -1,8 +1,8 @@
 //! Bayesian estimation by Markov chain Monte Carlo.
 //!
 //! Write a log density or a model, run a sampler on it, and ask the [`Chain`](chain::Chain) for
-//! estimates. This page goes from a first density to a checked model. The manual, in the `docs`
-//! folder of the source, has a page on each topic.
+//! estimates. This page goes from a first density to a checked model. The [`manual`] has a page on
+//! each topic, and begins with [getting started](manual::start).
 //!
 //! # A first density
 //!
@@ -164,8 +164,8 @@ pub mod plot;
 #[cfg(feature = "model")]
 pub mod regression;
 
-#[cfg(doctest)]
-mod manual;
+#[cfg(any(doc, doctest))]
+pub mod manual;
 
 pub use error::{Error, Result};
 pub use run::{approximate::approximate, map_estimate::map_estimate, sample::sample};

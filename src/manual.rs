@@ -1,100 +1,58 @@
-//! Compiles and runs the code in the README and the manual as doc tests.
+// The manual, for rustdoc and as doc tests. Each page ends with the script that redirects its links.
+#![doc = include_str!("../docs/README.md")]
+#![doc = concat!("\n<script data-page='README.md'>\n", include_str!("manual.js"), "</script>")]
+// The pages link only to files, so brackets as in E[v] are plain text.
+#![allow(rustdoc::broken_intra_doc_links)]
 
-#[doc = include_str!("../docs/1-first-steps/start.md")]
-mod start {}
+/// Declares the module of a page. If it names a feature, its doc tests run only with that.
+macro_rules! page {
+    ($name:ident, $path:literal $(, $feature:literal)?) => {
+        $(#[cfg(any(not(doctest), feature = $feature))])?
+        #[doc = include_str!(concat!("../docs/", $path))]
+        #[doc = concat!("\n<script data-page='", $path, "'>\n", include_str!("manual.js"), "</script>")]
+        pub mod $name {}
+    };
+}
 
-#[doc = include_str!("../docs/1-first-steps/regression.md")]
-mod regression {}
+page!(start, "1-first-steps/start.md");
+page!(regression, "1-first-steps/regression.md");
+page!(tables, "1-first-steps/tables.md", "csv");
+page!(textbook, "1-first-steps/textbook.md", "plot");
 
-#[doc = include_str!("../docs/2-models/extending.md")]
-mod extending {}
+page!(models, "2-models/models.md");
+page!(data, "2-models/data.md");
+page!(distributions, "2-models/distributions.md");
+page!(hierarchies, "2-models/hierarchies.md");
+page!(curves, "2-models/curves.md");
+page!(hidden_states, "2-models/hidden-states.md");
+page!(differential_equations, "2-models/differential-equations.md");
+page!(extending, "2-models/extending.md");
+page!(densities, "2-models/densities.md");
 
-#[doc = include_str!("../docs/5-samplers/custom-samplers.md")]
-mod custom_samplers {}
+page!(estimates, "3-results/estimates.md");
+page!(diagnostics, "3-results/diagnostics.md");
+page!(model_checking, "3-results/model-checking.md");
+page!(evidence, "3-results/evidence.md");
+page!(plots, "3-results/plots.md", "plot");
+page!(files, "3-results/files.md", "csv");
 
-#[doc = include_str!("../docs/5-samplers/integration.md")]
-mod integration {}
+page!(runs, "4-runs/runs.md");
+page!(warmup, "4-runs/warmup.md");
+page!(checkpoints, "4-runs/checkpoints.md", "checkpoint");
+page!(simulators, "4-runs/simulators.md");
+page!(clusters, "4-runs/clusters.md", "checkpoint");
+page!(webassembly, "4-runs/webassembly.md");
 
-#[doc = include_str!("../docs/3-results/estimates.md")]
-mod estimates {}
+page!(samplers, "5-samplers/samplers.md");
+page!(hamiltonian, "5-samplers/hamiltonian.md");
+page!(tempering, "5-samplers/tempering.md");
+page!(custom_samplers, "5-samplers/custom-samplers.md");
+page!(integration, "5-samplers/integration.md");
 
-#[doc = include_str!("../docs/3-results/diagnostics.md")]
-mod diagnostics {}
+page!(performance, "6-project/performance.md");
+page!(benchmarks, "6-project/benchmarks.md");
+page!(architecture, "6-project/architecture.md");
 
-#[doc = include_str!("../docs/2-models/densities.md")]
-mod densities {}
-
-#[doc = include_str!("../docs/5-samplers/samplers.md")]
-mod samplers {}
-
-#[doc = include_str!("../docs/4-runs/simulators.md")]
-mod simulators {}
-
-#[doc = include_str!("../docs/2-models/models.md")]
-mod models {}
-
-#[doc = include_str!("../docs/2-models/data.md")]
-mod data {}
-
-#[cfg(feature = "csv")]
-#[doc = include_str!("../docs/1-first-steps/tables.md")]
-mod tables {}
-
-#[doc = include_str!("../docs/2-models/distributions.md")]
-mod distributions {}
-
-#[doc = include_str!("../docs/3-results/model-checking.md")]
-mod model_checking {}
-
-#[doc = include_str!("../docs/2-models/differential-equations.md")]
-mod differential_equations {}
-
-#[doc = include_str!("../docs/2-models/curves.md")]
-mod curves {}
-
-#[doc = include_str!("../docs/2-models/hidden-states.md")]
-mod hidden_states {}
-
-#[doc = include_str!("../docs/4-runs/warmup.md")]
-mod warmup {}
-
-#[doc = include_str!("../docs/2-models/hierarchies.md")]
-mod hierarchies {}
-
-#[doc = include_str!("../docs/4-runs/runs.md")]
-mod runs {}
-
-#[cfg(feature = "checkpoint")]
-#[doc = include_str!("../docs/4-runs/checkpoints.md")]
-mod checkpoints {}
-
-#[cfg(feature = "checkpoint")]
-#[doc = include_str!("../docs/4-runs/clusters.md")]
-mod clusters {}
-
-#[cfg(feature = "csv")]
-#[doc = include_str!("../docs/3-results/files.md")]
-mod files {}
-
-#[cfg(feature = "plot")]
-#[doc = include_str!("../docs/3-results/plots.md")]
-mod plots {}
-
-#[doc = include_str!("../docs/5-samplers/tempering.md")]
-mod tempering {}
-
-#[doc = include_str!("../docs/3-results/evidence.md")]
-mod evidence {}
-
-#[doc = include_str!("../docs/5-samplers/hamiltonian.md")]
-mod hamiltonian {}
-
-#[cfg(feature = "plot")]
-#[doc = include_str!("../docs/1-first-steps/textbook.md")]
-mod textbook {}
-
-#[doc = include_str!("../docs/4-runs/webassembly.md")]
-mod webassembly {}
-
+#[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 mod readme {}
