@@ -9,7 +9,11 @@ macro_rules! page {
     ($name:ident, $path:literal $(, $feature:literal)?) => {
         $(#[cfg(any(not(doctest), feature = $feature))])?
         #[doc = include_str!(concat!("../docs/", $path))]
-        #[doc = concat!("\n<script data-page='", $path, "'>\n", include_str!("manual.js"), "</script>")]
+        // Without the script, a doc test is named by its line in the page.
+        #[cfg_attr(
+            not(doctest),
+            doc = concat!("\n<script data-page='", $path, "'>\n", include_str!("manual.js"), "</script>")
+        )]
         pub mod $name {}
     };
 }
