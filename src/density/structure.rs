@@ -135,6 +135,9 @@ pub(crate) trait LatentEffects {
     /// `None` unless a hyperparameter sets the spread of several other parameters.
     fn hierarchy(&self) -> Option<Hierarchy>;
 
+    /// As [`Hierarchy::is_regression`], whether or not there is a hierarchy.
+    fn is_regression(&self) -> bool;
+
     /// The effects, if there is a hierarchy or there are many. The parameters at the places `left_out`
     /// are not among them.
     ///

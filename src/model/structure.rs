@@ -173,6 +173,13 @@ impl LatentEffects for Model {
         self.definition.hierarchy()
     }
 
+    fn is_regression(&self) -> bool {
+        match self.definition.hierarchy() {
+            Some(hierarchy) => hierarchy.is_regression,
+            None => self.definition.is_flat_regression(),
+        }
+    }
+
     fn effects(&self, left_out: &[usize], reference: Option<&[f64]>) -> Option<Effects> {
         self.definition.effects(left_out, reference)
     }

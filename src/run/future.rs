@@ -4,7 +4,6 @@ use std::fmt::Display;
 
 use super::refit::{in_refit, precise_scores};
 use super::sample::sample;
-use super::settings::Run;
 use crate::chain::{Chain, Elpd};
 use crate::compare::FutureScores;
 use crate::control::{self, Task};
@@ -85,7 +84,11 @@ impl Chain {
             let past = steps.before(step, model);
             let seed = self.seed().unwrap_or(0).wrapping_add(step as u64);
             let (score, refit) = precise_scores(
-                &Run { warm_start: earlier.as_ref(), ..sample(&past) }.seed(seed),
+                &match &earlier {
+                    Some(earlier) => sample(&past).warm_start(earlier),
+                    None => sample(&past),
+                }
+                .seed(seed),
                 &|refit| scores.score_next(&past, refit),
             )
             .map_err(|error| in_refit(error, &format!("`{name}` and the later steps")))?;

@@ -60,7 +60,7 @@ impl Run<'_> {
         }
         let density = self.target.copy();
         density.parameters().validate()?;
-        self.validate_warm_start(density.parameters())?;
+        self.validate_warm_start()?;
         require_covered(&self.sampler, density.parameters())
     }
 

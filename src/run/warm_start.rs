@@ -1,11 +1,14 @@
 //! Starting a run from an earlier fit of the same parameters.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::centre_angles::angles;
 use super::settings::Run;
 use crate::chain::Chain;
-use crate::density::{LogDensity, Parameters, Point, Target};
+use crate::control::guard;
+use crate::density::{LogDensity, Point, Target};
 use crate::diagnostics::EXCHANGEABLE;
 use crate::geometry::search::EarlierFit;
 use crate::math::matrix::Matrix;
@@ -22,34 +25,47 @@ const FEWEST_DRAWS: usize = 20;
 /// Draws mix well if no coordinate has an autocorrelation above this.
 const AUTOCORRELATION: f64 = 0.7;
 
-/// What a run has made of the earlier fit.
+/// What a run has read from an earlier fit. It borrows nothing, so that its chain can replace that fit.
+pub(super) enum Earlier {
+    Fit(Box<EarlierFit>),
+    SetAside(WarmStart),
+    /// With the cause.
+    OtherParameters(String),
+}
+
+/// What a run has made of the earlier fit. All but the first lead to the warm-up of a run without one.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(super) enum WarmStart {
     Used,
-    /// The rest lead to the warm-up of a run without one.
+    FewDraws,
     Unsuitable,
+    NoGradient,
     OtherBasins,
     Moved,
 }
 
 impl WarmStart {
     pub fn mark(self, tuning: &mut Tuning) {
-        tuning.method += match self {
-            Self::Used => ", from a warm start",
-            Self::Unsuitable => ", after a full warm-up as no one normal fits the earlier draws",
-            Self::OtherBasins => ", after a full warm-up as the target has several basins",
-            Self::Moved => ", after a full warm-up as the posterior is far from the earlier fit",
+        let full = |cause: &str| format!(", after a full warm-up as {cause}");
+        tuning.method += &match self {
+            Self::Used => ", from a warm start".into(),
+            Self::FewDraws => full("the earlier fit has too few different draws"),
+            Self::Unsuitable => full("the earlier fit has modes, far tails, integers or angles"),
+            Self::NoGradient => full("a warm start does not shorten the fit of a mixture"),
+            Self::OtherBasins => full("the target has several basins"),
+            Self::Moved => full("the posterior is far from the earlier fit"),
         };
         tuning.values.push(("warm_start".into(), vec![f64::from(self == Self::Used)]));
     }
 }
 
-impl<'a> Run<'a> {
+impl Run<'_> {
     /// Shortens warm-up with an earlier fit of the same parameters, whose data may differ. Only its draws are needed,
     /// so it may have been read from any file.
     ///
-    /// The earlier fit is only advice, and none of its draws is kept. If the posterior has moved far or has several
-    /// basins, the run warms up in full, and its [`tuning`](Chain::tuning) says so.
+    /// The earlier fit is only advice, and none of its draws is kept. Unless the target is a regression, the search for
+    /// modes is as thorough as ever. If the posterior has moved far or has several modes, the run warms up in full, and its
+    /// [`tuning`](Chain::tuning) says so.
     ///
     /// ```
     /// use ergodic::prelude::*;
@@ -61,13 +77,15 @@ impl<'a> Run<'a> {
     /// assert!(today.warmup_counts().evaluations < yesterday.warmup_counts().evaluations);
     /// # Ok::<(), ergodic::Error>(())
     /// ```
-    pub fn warm_start(mut self, earlier: &'a Chain) -> Self {
-        self.warm_start = Some(earlier);
+    pub fn warm_start(mut self, earlier: &Chain) -> Self {
+        let read = guard(|| Earlier::read(earlier, &mut *self.target.copy()));
+        let read = read.unwrap_or_else(|error| Earlier::OtherParameters(error.to_string()));
+        self.warm_start = Some(Arc::new(read));
         self
     }
 
-    pub(super) fn validate_warm_start(&self, parameters: &Parameters) -> Result<()> {
-        let Some(earlier) = self.warm_start else { return Ok(()) };
+    pub(super) fn validate_warm_start(&self) -> Result<()> {
+        let Some(earlier) = self.warm_start.as_deref() else { return Ok(()) };
         if !self.starts.are_random() {
             let remedy = "it chooses the starts, so give either it or `start` and `starts`";
             return Err(Error::invalid("warm_start", "set", remedy));
@@ -76,26 +94,41 @@ impl<'a> Run<'a> {
             let remedy = "a warm start needs some warm-up, so leave its length unset";
             return Err(Error::invalid("warmup", 0, remedy));
         }
-        earlier.parameter_columns(parameters).map_err(|error| {
-            let remedy = format!("give a fit of the same parameters, or none: {error}");
-            Error::invalid("warm_start", "a fit of other parameters", remedy)
-        })?;
+        if let Earlier::OtherParameters(cause) = earlier {
+            let remedy = format!("give a fit of the same parameters, or none: {cause}");
+            return Err(Error::invalid("warm_start", "a fit of other parameters", remedy));
+        }
         Ok(())
     }
 }
 
-/// `None` for a fit that one normal distribution would misrepresent.
-pub(super) fn earlier_fit(chain: &Chain, density: &mut dyn LogDensity) -> Option<EarlierFit> {
-    let parameters = density.parameters();
-    let has_regions = chain.traces.iter().any(|trace| !trace.visit_counts.visits.is_empty());
-    let has_labels = chain.traces.iter().any(|trace| trace.tuning.get(EXCHANGEABLE).is_some());
-    let has_angles = !angles(parameters).is_empty();
-    if has_regions || has_labels || has_angles || parameters.first_integer().is_some() {
-        return None;
+impl Earlier {
+    fn read(chain: &Chain, density: &mut dyn LogDensity) -> Result<Self> {
+        let parameters = density.parameters();
+        parameters.validate()?;
+        let columns = chain.parameter_columns(parameters)?;
+        let has_regions = chain.traces.iter().any(|trace| !trace.visit_counts.visits.is_empty());
+        let has_labels = chain.traces.iter().any(|trace| trace.tuning.get(EXCHANGEABLE).is_some());
+        let has_angles = !angles(parameters).is_empty();
+        // One normal distribution would misrepresent these.
+        if has_regions || has_labels || has_angles || parameters.first_integer().is_some() {
+            return Ok(Self::SetAside(WarmStart::Unsuitable));
+        }
+        Ok(match earlier_fit(chain, &columns, density) {
+            Some(fit) => Self::Fit(Box::new(fit)),
+            None => Self::SetAside(WarmStart::FewDraws),
+        })
     }
-    let columns = chain.parameter_columns(parameters).ok()?;
-    let dimension = parameters.dimension();
-    let kernel_shares = kernel_shares(&chain.traces[0].tuning);
+}
+
+/// `columns` are those of the density's parameters.
+fn earlier_fit(
+    chain: &Chain,
+    columns: &[usize],
+    density: &mut dyn LogDensity,
+) -> Option<EarlierFit> {
+    let dimension = density.parameters().dimension().max(1);
+    let kernel_shares = kernel_shares(&chain.traces.first()?.tuning);
     // The correlations of whitened effects come from the graph.
     let for_correlations =
         if kernel_shares.is_some() { 0 } else { DRAWS_PER_COORDINATE * dimension };
@@ -109,7 +142,7 @@ pub(super) fn earlier_fit(chain: &Chain, density: &mut dyn LogDensity) -> Option
     let mut jumps = Jumps::default();
     for trace in &chain.traces {
         for draw in (1..trace.len()).step_by(stride) {
-            let pair = [draw - 1, draw].map(|draw| target.position_of(&trace.draw(draw, &columns)));
+            let pair = [draw - 1, draw].map(|draw| target.position_of(&trace.draw(draw, columns)));
             if let [Some(before), Some(position)] = pair {
                 spread.observe(&position);
                 jumps.observe(&before, &position);

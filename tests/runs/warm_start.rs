@@ -141,10 +141,27 @@ fn two_modes(share: f64) -> Model {
 
 #[test]
 fn a_new_mode_is_found_although_the_old_one_stays_where_it_was() {
-    let earlier = sample(&two_modes(1e-100)).seed(1).run().unwrap();
-    for seed in 0..10 {
-        let chain = sample(&two_modes(0.9)).warm_start(&earlier).seed(seed).run().unwrap();
-        assert_mean(&chain, "x", 18.0);
+    let student = |rows: usize| {
+        let y = (0..rows)
+            .map(|row| [-1.0, 0.0, 1.0, 0.5, -0.5][row % 5] + if row < 20 { 0.0 } else { 25.0 });
+        let y = Vec::from_iter(y);
+        Model::build(|m| m.observe("y", y, student_t(3.0, m.param("x", normal(0.0, 10.0)), 1.0)))
+            .unwrap()
+    };
+    let either = |y: f64| {
+        let prior = || mixture([0.5, 0.5], [normal(0.0, 0.1), normal(8.0, 0.1)]);
+        Model::build(|m| m.observe("y", y, normal(m.param("x", prior()), 1.0))).unwrap()
+    };
+    for (before, after, least) in [
+        (two_modes(1e-100), two_modes(0.9), 17.0),
+        (student(20), student(50), 24.0),
+        (either(0.0), either(6.0), 7.5),
+    ] {
+        let earlier = sample(&before).seed(1).run().unwrap();
+        for seed in 0..20 {
+            let chain = sample(&after).warm_start(&earlier).seed(seed).run().unwrap();
+            assert!(chain.eap()["x"] > least, "seed {seed}: {}", chain.summary());
+        }
     }
 }
 
@@ -161,13 +178,15 @@ fn bare_draws_serve_and_keep_their_modes() {
     let earlier = bare(sample(&hidden).starts(starts).seed(1).run().unwrap());
     assert_mean(&sample(&hidden).warm_start(&earlier).seed(2).run().unwrap(), "x", 250.0);
 
-    let one = density(Parameters::new().real("x"), |x| -0.5 * (x[0] - 3.0).powi(2));
+    let one = Model::build(|m| _ = m.param("x", normal(3.0, 1.0))).unwrap();
     let earlier = bare(sample(&one).seed(1).run().unwrap());
     for run in [sample(&one), Slice::new().on(&one), RandomWalk::new().on(&one)] {
         let chain = run.warm_start(&earlier).seed(2).run().unwrap();
         assert!(was_used(&chain));
         assert_mean(&chain, "x", 3.0);
     }
+    let few = sample(&one).draws(3).seed(1).run().unwrap();
+    assert!(sample(&one).warm_start(&few).run().unwrap().tuning()[0].method.contains("too few"));
 }
 
 /// Half of the mass is about 0, and half in a peak at 500 that is a hundred times narrower.

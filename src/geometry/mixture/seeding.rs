@@ -73,14 +73,11 @@ pub(super) struct Standing<'a> {
 impl Seeding {
     /// What a search has found: the modes, and the other basins that may matter.
     pub fn from_search(search: &Search, target: &mut Target) -> Result<Self> {
-        let mut seeds = search.seeds(target)?;
-        let mut are_all_known = search.is_thorough();
-        // It also covers any arms that a fit at the top would miss.
-        if let Some(earlier) = search.confirmed() {
-            seeds.push(Mode::new(earlier.gaussian.clone(), search.base.value));
-            are_all_known = true;
-        }
-        Ok(Self { seeds, are_all_known, ..Self::default() })
+        Ok(Self {
+            seeds: search.seeds(target)?,
+            are_all_known: search.is_thorough(),
+            ..Self::default()
+        })
     }
 
     /// For a target whose mass is known to lie about one seed.
@@ -89,8 +86,8 @@ impl Seeding {
     }
 
     /// What a climb from the target's point finds, and one from the mirror image of its top. A factor's loadings have a
-    /// mode there, which may be too narrow for random points to show.
-    pub fn from_point(target: &mut Target) -> Result<Self> {
+    /// mode there, which may be too narrow for random points to show. It also climbs from these further starts.
+    pub fn from_point(further: &[Vec<f64>], target: &mut Target) -> Result<Self> {
         if target.density.is_noisy() {
             return Ok(Self::default());
         }
@@ -104,6 +101,9 @@ impl Seeding {
         }
         if mirrored != search.base.position {
             climb(&mut search, mirrored, target)?;
+        }
+        for start in further {
+            climb(&mut search, start.clone(), target)?;
         }
         Self::from_search(&search, target)
     }

@@ -14,7 +14,7 @@ const FAR: f64 = 8.0;
 pub(crate) struct EarlierFit {
     pub gaussian: Gaussian,
     spreads: Vec<f64>,
-    /// Two draws from opposite ends. If there were several modes, they lie in different ones.
+    /// Two draws from opposite ends, as starts that may lead to modes which no others do.
     pub extremes: [Vec<f64>; 2],
     /// Whether each draw was nearly independent of the last.
     pub has_mixed_well: bool,

@@ -81,6 +81,9 @@ pub(crate) struct Search {
     pub surveyed: Surveyed,
     pub relabelling: Option<Relabelling>,
     pub earlier: Option<EarlierFit>,
+    /// Whether the graph shows a regression, and there is an earlier fit. Any other target may have gained a mode
+    /// with its new data while the old one stayed in place, and is searched in full.
+    pub may_be_brief: bool,
 }
 
 impl Search {
@@ -105,19 +108,19 @@ impl Search {
             surveyed: Surveyed::No,
             relabelling: None,
             earlier: None,
+            may_be_brief: false,
         })
     }
 
-    /// The earlier fit, unless the climbs have found a second basin or a mode that is far from it.
-    pub fn confirmed(&self) -> Option<&EarlierFit> {
-        let earlier = self.earlier.as_ref()?;
-        let is_near = self.modes.iter().all(|mode| earlier.is_near(mode.centre()));
-        (is_near && !self.is_rugged()).then_some(earlier)
+    /// Whether it may be brief, and the climbs so far have all ended in one place near the earlier fit.
+    pub fn is_brief(&self) -> bool {
+        self.may_be_brief && self.basins() + self.stalls.len() <= 1 && self.is_near_earlier()
     }
 
-    /// Whether climbs have ended in several places, of weight or not.
-    pub fn is_rugged(&self) -> bool {
-        self.basins() + self.stalls.len() > 1
+    /// Whether there is an earlier fit, and the heaviest mode, if any, is near it.
+    pub fn is_near_earlier(&self) -> bool {
+        let Some(earlier) = &self.earlier else { return false };
+        self.modes.first().is_none_or(|mode| earlier.is_near(mode.centre()))
     }
 
     /// Whether it only finds a good start, as there are too many dimensions to fit modes or no need to.
@@ -180,11 +183,12 @@ impl Search {
 
     /// The climbs after which the search has settled, given what it has found so far.
     fn wanted_climbs(&self) -> usize {
-        if self.confirmed().is_some() {
+        if self.is_brief() {
             return if self.is_regression { 1 } else { BRIEF };
         }
+        let of_earlier = self.earlier.as_ref().map_or(0, |earlier| earlier.extremes.len());
         if self.is_large() || self.is_regression {
-            return 2 * FEW_CLIMBS;
+            return 2 * FEW_CLIMBS + of_earlier;
         }
         let mostly_fails =
             self.failed_starts > FEW_CLIMBS && 4 * self.failed_starts > 3 * self.climbs;
@@ -195,7 +199,7 @@ impl Search {
             return MOST_CLIMBS;
         }
         let further_basins = self.heights.len().saturating_sub(1) + self.open_ends.len().min(2);
-        MOST_CLIMBS.min(LEAST_CLIMBS + CLIMBS_PER_BASIN * further_basins)
+        MOST_CLIMBS.min(LEAST_CLIMBS + of_earlier + CLIMBS_PER_BASIN * further_basins)
     }
 
     /// Climbs from the highest of some starts that is not on a known mode. One that overflows, or is

@@ -13,6 +13,12 @@ use crate::model::kernel::{self, Code};
 use crate::model::site::SiteKind;
 
 impl Definition {
+    /// For a model that has no hierarchy.
+    pub(in crate::model) fn is_flat_regression(&self) -> bool {
+        let view = View::new(self, &[]);
+        self.is_regression(&view, &self.roles(&view, &[]))
+    }
+
     pub(super) fn is_regression(&self, view: &View, roles: &Roles) -> bool {
         if !view.written.is_empty() {
             return false;

@@ -3,9 +3,12 @@
 mod stopping;
 mod watching;
 
+use std::sync::Arc;
+
 use super::capacity::MOST_CHAINS;
 use super::goal::Goal;
 use super::start::Starts;
+use super::warm_start::Earlier;
 use super::watch::Watchers;
 use crate::chain::Chain;
 use crate::density::LogDensity;
@@ -84,7 +87,7 @@ pub struct Run<'a> {
     pub(super) starts: Starts,
     pub(super) check_gradient: bool,
     pub(super) resumed: Option<&'a Chain>,
-    pub(super) warm_start: Option<&'a Chain>,
+    pub(super) warm_start: Option<Arc<Earlier>>,
     /// Whether it is [`sample`](crate::sample)'s. Only then does warm-up try again if its chains do not mix, and look
     /// for exchangeable components.
     pub(super) is_automatic: bool,

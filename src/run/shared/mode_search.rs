@@ -95,16 +95,16 @@ impl ModeSearch {
         })
     }
 
-    /// Makes the extremes of an earlier fit the first starts, and its shape that of the climbs.
-    pub fn follow(&mut self, earlier: EarlierFit) {
-        if self.search.is_regression {
-            // Its climbs look only for a good start.
-            self.queue = vec![earlier.extremes[0].clone()];
-        } else {
-            self.queue.extend(earlier.extremes.clone());
-        }
-        self.search.frame = earlier.gaussian.clone();
-        self.search.earlier = Some(earlier);
+    /// Makes draws of an earlier fit the first starts, and its shape that of the climbs.
+    pub fn follow(&mut self, earlier: EarlierFit, density: &mut dyn LogDensity) {
+        let search = &mut self.search;
+        search.may_be_brief =
+            density.structure().is_some_and(|graph| graph.latent().is_regression());
+        // One is enough where no second mode is expected.
+        let count = if search.may_be_brief { 1 } else { earlier.extremes.len() };
+        self.queue.extend_from_slice(&earlier.extremes[..count]);
+        search.frame = earlier.gaussian.clone();
+        search.earlier = Some(earlier);
     }
 
     /// A brief search ends early if all its climbs agree.
@@ -131,7 +131,7 @@ impl ModeSearch {
             if evaluations < CHEAP_SEARCH {
                 return self.is_over(false);
             }
-        } else if is_box(density.parameters()) && self.search.confirmed().is_none() {
+        } else if is_box(density.parameters()) {
             return !has_starts || self.search.climbs > 0;
         }
         self.search.climbs >= self.given && self.search.has_seeded(evaluations)
@@ -268,11 +268,8 @@ impl ModeSearch {
         control::check()?;
         queue.pop();
         search.climbs += 1;
-        // An earlier fit would have shown the modes that symmetry or a component makes.
-        if !*has_looked_up
-            && search.climbs >= LOOK_UP.max(*given + 1)
-            && search.confirmed().is_none()
-        {
+        // A regression has no symmetry or component that would make a mode.
+        if !*has_looked_up && search.climbs >= LOOK_UP.max(*given + 1) && !search.is_brief() {
             *has_looked_up = true;
             if !search.is_large() {
                 queue.extend(ignore_errors(

@@ -7,11 +7,12 @@ use super::view::{View, continuous_part, start_at};
 use crate::control::guard;
 use crate::density::{Counts, LogDensity, Point, Target};
 use crate::geometry::element_modes::element_modes;
-use crate::geometry::modes::Mode;
+use crate::geometry::modes::{MATTERS, Mode};
 use crate::geometry::search::Search;
 use crate::geometry::{Findings, Gaussian, Window};
 use crate::math::variates::fill_normal;
 use crate::run::Run;
+use crate::run::warm_start::WarmStart;
 use crate::run::worker::LONGEST_WARMUP;
 use crate::sampler::compose::BoxedState;
 use crate::sampler::{BoxedSampler, Sampler, Warmup};
@@ -108,6 +109,30 @@ impl Pilots {
             pilots.active.push(Pilot::new(first, None, failed_attempts, search, run));
         }
         Ok(pilots)
+    }
+
+    /// Tells the pilot what the search's earlier fit has shown, if that still holds.
+    pub fn advise(&mut self, search: &Search, sampler: &BoxedSampler) -> WarmStart {
+        let ([pilot], true) =
+            (&mut self.active[..], search.findings(None).rivals(MATTERS).is_empty())
+        else {
+            return WarmStart::OtherBasins;
+        };
+        let (Some(earlier), true) = (&search.earlier, search.is_near_earlier()) else {
+            return WarmStart::Moved;
+        };
+        let approximation = match search.modes.first() {
+            Some(mode) => mode.gaussian.clone(),
+            None => earlier.gaussian.clone().about(&search.base.position),
+        };
+        let findings = Findings {
+            approximation: Some(approximation),
+            is_shape_known: true,
+            kernel_shares: earlier.kernel_shares,
+            ..search.findings(None)
+        };
+        sampler.adopt(&mut pilot.state, &findings);
+        WarmStart::Used
     }
 
     /// Starts further pilots in the basins that show only at the scales that the first has found.
@@ -283,15 +308,7 @@ impl Pilot {
         search: &Search,
         run: &Run,
     ) -> Self {
-        let mut findings = Findings { failed_attempts, ..search.findings(home) };
-        if let Some(earlier) = search.confirmed()
-            && failed_attempts == 0
-        {
-            let moved = || earlier.gaussian.clone().about(&search.base.position);
-            findings.approximation.get_or_insert_with(moved);
-            findings.is_shape_known = true;
-            findings.kernel_shares = earlier.kernel_shares;
-        }
+        let findings = Findings { failed_attempts, ..search.findings(home) };
         run.sampler.adopt(&mut state, &findings);
         Self {
             point,

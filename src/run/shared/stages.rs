@@ -15,7 +15,7 @@ use crate::geometry::search::MOST_MODES;
 use crate::math::stream::generator;
 use crate::run::Run;
 use crate::run::centre_angles::{angles, centres};
-use crate::run::warm_start::{WarmStart, earlier_fit};
+use crate::run::warm_start::{Earlier, WarmStart};
 use crate::sampler::compose::BoxedState;
 use crate::sampler::{Findings, MixtureUse, Sampler};
 use crate::{Generator, Result};
@@ -103,7 +103,7 @@ impl SharedState {
             check: None,
             earlier: EarlierAttempts::default(),
             paths: run.keep_warmup.then(Default::default),
-            warm_start: run.warm_start.map(|_| WarmStart::Unsuitable),
+            warm_start: None,
         }
     }
 
@@ -210,11 +210,15 @@ impl SharedState {
                     .structure()
                     .and_then(|graph| graph.latent().hierarchy())
                     .is_some_and(|hierarchy| hierarchy.is_regression);
-            if let Some(chain) = run.warm_start
-                && let Some(earlier) = earlier_fit(chain, context.density)
-            {
-                mode_search.follow(earlier);
-                self.warm_start = Some(WarmStart::Used);
+            match run.warm_start.as_deref() {
+                None | Some(Earlier::OtherParameters(_)) => {}
+                Some(Earlier::SetAside(cause)) => self.warm_start = Some(*cause),
+                Some(_) if run.sampler.mixture_use(&self.first.1) == MixtureUse::First => {
+                    self.warm_start = Some(WarmStart::NoGradient);
+                }
+                Some(Earlier::Fit(earlier)) => {
+                    mode_search.follow((**earlier).clone(), context.density)
+                }
             }
             // A survey covers all copies of a mode, and labels that are integers would have to change too.
             mode_search.may_relabel = run.is_automatic
@@ -228,12 +232,6 @@ impl SharedState {
         let has_seeded = is_seeding && mode_search.has_seeded(!run.starts.are_random(), *density);
         if !has_seeded && !mode_search.is_over(false) {
             return mode_search.climb(*density, rng);
-        }
-        let search = &mut mode_search.search;
-        if search.confirmed().is_none() && search.earlier.take().is_some() {
-            let is_rugged = search.is_rugged();
-            self.warm_start =
-                Some(if is_rugged { WarmStart::OtherBasins } else { WarmStart::Moved });
         }
         if mode_search.look_for_relabelling(*density)? {
             return Ok(());
@@ -286,7 +284,13 @@ impl SharedState {
         let mode_search = self.mode_search.as_mut().expect("the search has made it");
         let view = &mode_search.view;
         self.is_alone = !(run.starts.are_random() && view.is_marginal());
-        let pilots = Pilots::new(mode_search, self.first.clone(), 0, *density, run, rng)?;
+        let mut pilots = Pilots::new(mode_search, self.first.clone(), 0, *density, run, rng)?;
+        if mode_search.search.earlier.is_some() {
+            self.warm_start = Some(pilots.advise(&mode_search.search, &run.sampler));
+            if self.warm_start != Some(WarmStart::Used) {
+                mode_search.search.earlier = None;
+            }
+        }
         // Lone chains need pilots only to find and fit the basins that have no top, and to show whether countless modes matter.
         let is_unsure = mode_search.search.has_unfound_modes() || !mode_search.scales.is_empty();
         if self.is_alone && !pilots.are_exploring() && !is_unsure {
@@ -317,7 +321,6 @@ impl SharedState {
             && !pilots.active.iter().any(|x| earlier.is_near(&continuous_part(&x.point, *density)))
         {
             mode_search.search.earlier = None;
-            mode_search.search.surveyed = Surveyed::No;
             self.warm_start = Some(WarmStart::Moved);
             self.search_again();
             return Ok(());
@@ -337,7 +340,9 @@ impl SharedState {
             // A sampler that was slow to tune is slow to forget a start.
             None => (LONGEST_CHECK << self.earlier.count).max(pilots.transitions / 2),
         };
-        let is_known_to_mix = mode_search.search.confirmed().is_some_and(|x| x.has_mixed_well);
+        let search = &mode_search.search;
+        let is_known_to_mix =
+            search.is_brief() && search.earlier.as_ref().is_some_and(|x| x.has_mixed_well);
         // It takes two rounds to judge anything.
         if self.is_alone || is_known_to_mix || longest < 3 * FIRST_ROUND {
             self.stage = Stage::Over;

@@ -113,7 +113,7 @@ impl Sampler for AdaptiveMixture {
     ) -> Result<bool> {
         // Inside another sampler, no shared warm-up has made the survey.
         if matches!(state.surveyed, Surveyed::No) {
-            let seeding = Seeding::from_point(target)?;
+            let seeding = Seeding::from_point(&[], target)?;
             state.take(Survey::new(seeding, target).finish(target, rng)?);
         }
         if matches!(state.surveyed, Surveyed::Failed) {

@@ -12,6 +12,8 @@ use crate::{Error, Generator, Result};
 
 /// The draws that show the spread of the prior.
 const PRIOR_DRAWS: usize = 16;
+/// Climbs from so many of them must end in the one mode of an earlier fit, for the survey to stay near that.
+const PRIOR_CLIMBS: usize = 4;
 
 /// The log marginal density at some values of the hyperparameters.
 pub(super) type Marginal<'a> = &'a mut dyn FnMut(&[f64], &mut Target) -> Result<f64>;
@@ -61,7 +63,9 @@ impl Hyperparameters<'_> {
                 return crate::control::check().map(|()| None);
             }
             let positions = Vec::from_iter(draws.iter().filter_map(|draw| chart.position_of(draw)));
-            let mut seeding = Seeding::from_point(chart)?.covering(middle_of(&positions));
+            let climbs = if self.had_one_mode { positions.len().min(PRIOR_CLIMBS) } else { 0 };
+            let mut seeding =
+                Seeding::from_point(&positions[..climbs], chart)?.covering(middle_of(&positions));
             let is_local = self.had_one_mode && seeding.seeds.len() == 1;
             seeding.are_all_known |= is_local;
             let own = seeding.seeds.get(nearest(&seeding.seeds, chart.point().position()));

@@ -191,7 +191,7 @@ impl Whitened {
         let hyper = Hyperparameters {
             parameters: self.blocked.hyperparameters(),
             indices: &indices,
-            had_one_mode: self.had_one_mode,
+            had_one_mode: self.had_one_mode && is_regression(target),
         };
         let start = density.t().to_vec();
         // The marginal at one u is then too far from the true one for a close fit to pay.

@@ -74,7 +74,7 @@ pub(super) struct Whitened {
     /// Whether the blocked kernel has its mixture, and whether that may have several modes.
     pub is_surveyed: bool,
     pub has_modes: bool,
-    /// Whether they had one in an earlier fit, so that the survey need only fit that.
+    /// Whether they had one in an earlier fit, so that the survey of a regression need only fit that.
     pub had_one_mode: bool,
     blocked: Blocked,
     joint: Joint,
