@@ -4,14 +4,14 @@
 //! series models", in the forward direction. The draws of a fit to the steps before i stand for one to
 //! the steps before t, once each is weighted by its likelihood of the steps from i to t − 1.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use super::held_out::{Fold, Score, Scorer, unless_invalid};
 use super::loo::{Elpd, Method};
 use super::remedies::Remedies;
 use super::share::{Share, efficiency, in_chains};
 use crate::chain::Chain;
-use crate::control::{self, Task};
+use crate::control;
 use crate::density::LogDensity;
 use crate::math::special::scaled_exponentials;
 use crate::model::{Model, Steps};
@@ -22,11 +22,13 @@ use crate::{Error, Result};
 const SHORTEST_BLOCK: usize = 32;
 /// The most log likelihoods that are held at a time: 64 MB.
 const MOST_VALUES: usize = 1 << 23;
+/// A fit stands for a later one only if no more than this share of the later draws lie beyond its own.
+const MOST_BEYOND: f64 = 0.05;
 
 /// Takes a step's place among those that were asked for, and its log likelihoods chain by chain.
 type Visit<'v> = dyn FnMut(usize, &[&[f64]]) -> Result<ControlFlow<()>> + 'v;
 
-/// The scores so far, of the steps that have data.
+/// The scores of the steps that have data.
 pub(crate) struct FutureScores<'a> {
     fit: &'a Chain,
     steps: &'a Steps,
@@ -34,8 +36,6 @@ pub(crate) struct FutureScores<'a> {
     scored: Vec<usize>,
     names: Vec<String>,
     shares: Vec<Share>,
-    /// How many of those have their score.
-    done: usize,
 }
 
 impl<'a> FutureScores<'a> {
@@ -60,30 +60,32 @@ impl<'a> FutureScores<'a> {
         }
         let scorer =
             Scorer::with_pointwise(fit, &steps.model, steps.model.pointwise_given_labels());
-        Ok(Self { fit, steps, scorer, scored, names, shares, done: 0 })
+        Ok(Self { fit, steps, scorer, scored, names, shares })
     }
 
     pub fn len(&self) -> usize {
         self.scored.len()
     }
 
-    /// The step that needs a refit next, and its name.
-    pub fn next_step(&self) -> Option<(usize, &str)> {
-        self.scored.get(self.done).map(|&step| (step, &*self.names[self.done]))
+    /// The step at this place among the scored ones, and its name.
+    pub fn step(&self, place: usize) -> (usize, &str) {
+        (self.scored[place], &self.names[place])
     }
 
-    /// The score of the next step, under the `refit` of the model of the `past`.
-    pub fn score_next(&self, past: &Model, refit: &Chain) -> Result<Vec<Score>> {
-        let fold = Fold { rows: vec![self.scored[self.done]], copies: vec![1] };
+    /// The score at a place, under the `refit` of the model of its `past`.
+    pub fn score_at(&self, place: usize, past: &Model, refit: &Chain) -> Result<Vec<Score>> {
+        let fold = Fold { rows: vec![self.scored[place]], copies: vec![1] };
         self.scorer.scores(&fold, past, refit)
     }
 
-    /// Records that score, and scores later steps by weighting the refit for as long as that is reliable.
-    pub fn advance(&mut self, score: Score, refit: &Chain, task: &Task) -> Result<()> {
+    /// Records that score for the first of some places, and scores the others by weighting the refit for as long as
+    /// that is reliable. Returns the place after the last that it has scored.
+    pub fn advance(&mut self, places: Range<usize>, score: Score, refit: &Chain) -> Result<usize> {
         let mut log_ratios = vec![0.0; refit.total_draws()];
         let largest_k = psis::pareto_k_threshold(log_ratios.len());
-        visit_steps(refit, &self.steps.model, &self.scored[self.done..], &mut |place, chains| {
-            let share = &mut self.shares[self.done];
+        let mut reached = places.start;
+        visit_steps(refit, &self.steps.model, &self.scored[places], &mut |place, chains| {
+            let share = &mut self.shares[reached];
             if place == 0 {
                 *share = share.refitted(&[(score, 1)]);
             } else {
@@ -99,10 +101,27 @@ impl<'a> FutureScores<'a> {
             for (ratio, &own) in log_ratios.iter_mut().zip(chains.iter().copied().flatten()) {
                 *ratio += unless_invalid(own);
             }
-            self.done += 1;
-            task.add(1);
+            reached += 1;
             Ok(ControlFlow::Continue(()))
-        })
+        })?;
+        Ok(reached)
+    }
+
+    /// Whether the draws of a fit reach as far as those of a `later` one. If not, the mass may have moved to a new
+    /// mode on the way, which no weights can show.
+    pub fn covers(&self, fit: &Chain, later: &Chain) -> Result<bool> {
+        let [own, theirs] =
+            [fit, later].map(|x| x.parameter_columns(self.steps.model.parameters()));
+        for (own, theirs) in own?.into_iter().zip(theirs?) {
+            let draws = fit.column(own).concat();
+            let least = draws.iter().copied().fold(f64::INFINITY, f64::min);
+            let range = least..=draws.iter().copied().fold(least, f64::max);
+            let beyond = later.column(theirs).into_iter().flatten().filter(|x| !range.contains(x));
+            if beyond.count() as f64 > MOST_BEYOND * later.total_draws() as f64 {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     pub fn finish(self) -> Result<Elpd> {

@@ -43,7 +43,7 @@ impl Share {
     /// With its score under draws that were weighted, by ratios of this Pareto k.
     #[cfg(feature = "model")]
     pub(super) fn weighted(self, elpd: f64, pareto_k: f64) -> Self {
-        Self { elpd, pareto_k, is_doubtful: false, ..self }
+        Self { elpd, pareto_k, is_doubtful: false, is_refitted: false, ..self }
     }
 
     pub(super) fn new(name: &str, log_likelihood: &[&[f64]], method: &Method) -> Result<Self> {

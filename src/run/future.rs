@@ -5,11 +5,18 @@ use std::fmt::Display;
 use super::refit::{in_refit, precise_scores};
 use super::sample::sample;
 use crate::chain::{Chain, Elpd};
-use crate::compare::FutureScores;
+use crate::compare::{FutureScores, Score};
 use crate::control::{self, Task};
 use crate::error::require_count;
 use crate::model::{Model, Steps};
 use crate::{Error, Result};
+
+/// A fit to the steps before a place among the scored ones, and its score there.
+struct Refit {
+    place: usize,
+    score: Score,
+    chain: Chain,
+}
 
 impl Chain {
     /// Scores each step of a series, from step `first` on, by a fit to only the steps before it
@@ -77,23 +84,37 @@ impl Chain {
         self.require_fit_of(model)?;
         let mut scores = FutureScores::new(self, steps, first)?;
         let task = Task::begin("steps", Some(scores.len()));
-        // The fit to all steps is too narrow to start the first refit from.
-        let mut earlier = None;
-        // Each round scores at least one step.
-        while let Some((step, name)) = scores.next_step() {
+        let refit = |place: usize, earlier: Option<&Chain>, scores: &FutureScores| {
+            let (step, name) = scores.step(place);
             let past = steps.before(step, model);
-            let seed = self.seed().unwrap_or(0).wrapping_add(step as u64);
-            let (score, refit) = precise_scores(
-                &match &earlier {
-                    Some(earlier) => sample(&past).warm_start(earlier),
-                    None => sample(&past),
-                }
-                .seed(seed),
-                &|refit| scores.score_next(&past, refit),
-            )
-            .map_err(|error| in_refit(error, &format!("`{name}` and the later steps")))?;
-            scores.advance(score[0], &refit, &task)?;
-            earlier = Some(refit);
+            let mut run = sample(&past).seed(self.seed().unwrap_or(0).wrapping_add(step as u64));
+            if let Some(earlier) = earlier {
+                run = run.warm_start(earlier);
+            }
+            match precise_scores(&run, &|chain| scores.score_at(place, &past, chain)) {
+                Ok((own, chain)) => Ok(Refit { place, score: own[0], chain }),
+                Err(error) => Err(in_refit(error, &format!("`{name}` and the later steps"))),
+            }
+        };
+        // The fit to all steps is too narrow to start the first refit from.
+        let mut current = refit(0, None, &scores)?;
+        // The refits at later places, the nearest last.
+        let mut ahead = Vec::<Refit>::new();
+        // Each round adds a refit at a new place, or goes on to the next one.
+        loop {
+            let limit = ahead.last().map_or(scores.len(), |next| next.place);
+            let reached = scores.advance(current.place..limit, current.score, &current.chain)?;
+            if reached < limit {
+                ahead.push(refit(reached, Some(&current.chain), &scores)?);
+            }
+            let next = ahead.last().map_or(self, |next| &next.chain);
+            if reached > current.place + 1 && !scores.covers(&current.chain, next)? {
+                ahead.push(refit(current.place.midpoint(reached), Some(&current.chain), &scores)?);
+                continue;
+            }
+            task.add(reached - current.place);
+            let Some(next) = ahead.pop() else { break };
+            current = next;
         }
         scores.finish()
     }

@@ -241,3 +241,31 @@ fn a_normal_vector_is_scored_by_its_known_elements_and_a_walk_with_gaps_is_refus
     });
     assert_says(fit(&walk).leave_future_out(&walk, 2), "`state_space`");
 }
+
+#[test]
+fn a_shift_of_level_that_makes_a_new_mode_is_followed() {
+    let y = (0..60).map(|t| [-1.0, 0.0, 1.0, 0.5, -0.5][t % 5] + if t < 20 { 0.0 } else { 25.0 });
+    let y = Vec::from_iter(y);
+    let model =
+        build(|m| m.observe("y", &y, student_t(3.0, m.param("mu", normal(0.0, 10.0)), 1.0)));
+    // By quadrature.
+    let grid = Vec::from_iter((-1000..4000).map(|k| 0.01 * f64::from(k)));
+    let mut weights = Vec::from_iter(grid.iter().map(|mu| (-mu * mu / 200.0).exp()));
+    let mut expected = Vec::new();
+    for y in &y {
+        let before: f64 = weights.iter().sum();
+        for (weight, mu) in weights.iter_mut().zip(&grid) {
+            let density = 2.0
+                / (std::f64::consts::PI * 3_f64.sqrt())
+                / (1.0 + (y - mu).powi(2) / 3.0).powi(2);
+            *weight *= density / before;
+        }
+        expected.push(weights.iter().sum::<f64>().ln());
+    }
+    let elpd = scores(&model, 10);
+    // Where the new mode has too little mass to be drawn, it still decides the score of one or two steps.
+    let errors =
+        elpd.pointwise.values().iter().zip(&expected[10..]).map(|(found, exact)| found - exact);
+    assert!(errors.filter(|error| error.abs() > 4.0 * ERROR).count() <= 2, "{elpd}");
+    assert!((elpd.pointwise["y[59]"] - expected[59]).abs() < 4.0 * ERROR);
+}
