@@ -23,6 +23,10 @@ use crate::model::Model;
 use crate::stats::{self, Estimate};
 use crate::{Error, Result};
 
+/// The draws that show which observations bound the parameters.
+#[cfg(feature = "model")]
+const BOUNDING_DRAWS: usize = 500;
+
 /// An estimate of a model's expected log predictive density for new data. Higher is better.
 ///
 /// Its [parts](ElpdParts) are read as fields, and cannot be changed.
@@ -165,9 +169,19 @@ impl Chain {
         self.require_fit_of(model)?;
         let names = model.observations().names;
         let rows = Vec::from_iter(0..names.len());
-        self.score_observations(model, &model.pointwise()?, &rows, &|row, chains| {
-            Share::new(&names[row], chains, method)
-        })
+        let mut shares =
+            self.score_observations(model, &model.pointwise()?, &rows, &|row, chains| {
+                Share::new(&names[row], chains, method)
+            })?;
+        let columns = self.parameter_columns(model.parameters())?;
+        let stride = self.total_draws().div_ceil(BOUNDING_DRAWS).max(1);
+        let draws = self.traces.iter().flat_map(|trace| {
+            (0..trace.len()).step_by(stride).map(|draw| trace.draw(draw, &columns))
+        });
+        for row in model.bounding_observations(draws) {
+            shares[row].is_doubtful = true;
+        }
+        Ok(shares)
     }
 
     pub(crate) fn elpd_of(&self, model: &Model, shares: &[Share], method: Method) -> Result<Elpd> {

@@ -21,7 +21,7 @@ pub(crate) struct LocalElement {
 
 impl Model {
     /// The number of each term's first observation, and the number of all observations.
-    fn first_observations(&self) -> (Vec<usize>, usize) {
+    pub(super) fn first_observations(&self) -> (Vec<usize>, usize) {
         let model = &*self.definition;
         let mut firsts = Vec::new();
         let mut total = 0;

@@ -9,6 +9,7 @@
 mod arrays;
 mod axes;
 mod block;
+mod bounding;
 mod builder;
 mod checks;
 mod counts;

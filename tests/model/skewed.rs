@@ -214,3 +214,23 @@ fn r_squared_has_the_moments_of_the_draws() {
         assert_close("odds", share / (1.0 - share) * sum / (step * step), 1.0, 2.0 * relative);
     }
 }
+
+#[test]
+fn the_observation_that_bounds_the_scale_is_refitted() {
+    let y = [0.2, 0.5, 0.9, 0.1, 0.4, 1.0, 0.3, 0.7, 0.6, 3.0];
+    let model =
+        build(|m| m.observe("y", y, generalised_pareto(0.0, m.param("s", half_normal(2.0)), -0.5)));
+    let evidence = |data: &[f64]| -> f64 {
+        let at = |s: f64| {
+            data.iter().map(|y| (1.0 - 0.5 * y / s).max(0.0) / s).product::<f64>()
+                * (-s * s / 8.0).exp()
+        };
+        (1..20_000).map(|k| at(1e-3 * f64::from(k))).sum()
+    };
+    let chain = sample(&model).seed(1).run().unwrap();
+    assert_eq!(chain.loo(&model).unwrap().unreliable, ["y[9]"]);
+    let refitted = chain.loo_with_refits(&model).unwrap();
+    // A score that is not listed has a Monte Carlo error of 0.1 at most.
+    assert!(refitted.unreliable.is_empty(), "{refitted}");
+    assert!((refitted.pointwise["y[9]"] - (evidence(&y) / evidence(&y[..9])).ln()).abs() < 0.4);
+}
