@@ -93,7 +93,7 @@ impl Chain {
     /// not follow the posterior, so they are only for looking at.
     pub fn warmup_draws(&self) -> Result<Self> {
         if self.traces.iter().all(|trace| trace.warmup_draws.is_empty()) {
-            let remedy = "ask the run to `keep_warmup(true)`, and edit its chain only by `select`";
+            let remedy = "give the run some `warmup` and `keep_warmup(true)`, and edit its chain only by `select`";
             return Err(Error::invalid("the number of warm-up draws", 0, remedy));
         }
         let mut traces = Vec::new();

@@ -119,9 +119,11 @@ impl<'a> Comparison<'a> {
         divergent.sort_unstable();
         divergent.dedup_by_key(|draw| *draw * MOST_TICKS / longest);
 
+        // Warm-up is not thinned, and is drawn to the same scale in transitions.
+        let thin = self.choice.chain.provenance.as_ref().map_or(1, |run| run.thin) as f64;
         let figure = self.figure("Traces", 2, |index, name| {
             let warmups = Vec::from_iter(self.traces().map(|(x, ..)| x.warmup_column(index)));
-            let first = -(warmups.iter().map(Vec::len).max().unwrap_or(0) as f64);
+            let first = -(warmups.iter().map(Vec::len).max().unwrap_or(0) as f64) / thin;
             let draws = self.traces().flat_map(|(trace, ..)| &trace.columns[index]);
             let range = extent(draws.chain(warmups.iter().flatten()).copied());
             let mut panel = Panel::new(
@@ -134,7 +136,8 @@ impl<'a> Comparison<'a> {
             }
             for (warmup, colour) in warmups.iter().zip(CHAIN_COLOURS) {
                 let points = stretches(warmup, warmup.len().div_ceil(STRETCHES).max(1));
-                let line = points.flat_map(extremes).map(|(x, y)| (x - warmup.len() as f64, y));
+                let line =
+                    points.flat_map(extremes).map(|(x, y)| ((x - warmup.len() as f64) / thin, y));
                 panel.add("", Shape::Line(0.75), colour.mix(0.7), line);
             }
             for (trace, label, colour) in self.traces() {

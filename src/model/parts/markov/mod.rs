@@ -118,6 +118,10 @@ impl Operation for Marginal {
     fn cost(&self, inputs: &Inputs) -> usize {
         inputs.shape(2).len() * inputs.shape(0).len()
     }
+
+    fn failure(&self) -> Option<String> {
+        Some("the first probabilities or a row of the transitions are negative or do not sum to 1, or an emission is NaN: end each row with 1 less the rest, or take its `softmax`".into())
+    }
 }
 
 pub(super) fn each_step_of(op: &Op) -> Option<Op> {
