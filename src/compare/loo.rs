@@ -15,6 +15,8 @@ use super::share::Share;
 use crate::chain::{Chain, Named};
 use crate::control;
 use crate::control::Task;
+#[cfg(feature = "model")]
+use crate::density::LogDensity;
 use crate::error::list;
 use crate::math::threads::in_parts;
 use crate::math::vector::largest;
