@@ -39,7 +39,7 @@ pub(super) enum WarmStart {
     Used,
     FewDraws,
     Unsuitable,
-    NoGradient,
+    NoRegression,
     OtherBasins,
     Moved,
 }
@@ -51,7 +51,7 @@ impl WarmStart {
             Self::Used => ", from a warm start".into(),
             Self::FewDraws => full("the earlier fit has too few different draws"),
             Self::Unsuitable => full("the earlier fit has modes, far tails, integers or angles"),
-            Self::NoGradient => full("a warm start does not shorten the fit of a mixture"),
+            Self::NoRegression => full("only a regression is known to have gained no mode"),
             Self::OtherBasins => full("the target has several basins"),
             Self::Moved => full("the posterior is far from the earlier fit"),
         };

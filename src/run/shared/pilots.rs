@@ -121,6 +121,10 @@ impl Pilots {
         let (Some(earlier), true) = (&search.earlier, search.is_near_earlier()) else {
             return WarmStart::Moved;
         };
+        // A full search has fitted the mode as well as the earlier fit could.
+        if !search.may_be_brief && !search.modes.is_empty() && earlier.kernel_shares.is_none() {
+            return WarmStart::NoRegression;
+        }
         let approximation = match search.modes.first() {
             Some(mode) => mode.gaussian.clone(),
             None => earlier.gaussian.clone().about(&search.base.position),

@@ -214,7 +214,7 @@ impl SharedState {
                 None | Some(Earlier::OtherParameters(_)) => {}
                 Some(Earlier::SetAside(cause)) => self.warm_start = Some(*cause),
                 Some(_) if run.sampler.mixture_use(&self.first.1) == MixtureUse::First => {
-                    self.warm_start = Some(WarmStart::NoGradient);
+                    self.warm_start = Some(WarmStart::NoRegression);
                 }
                 Some(Earlier::Fit(earlier)) => {
                     mode_search.follow((**earlier).clone(), context.density)
