@@ -17,31 +17,33 @@ impl Model {
     ) -> BTreeSet<usize> {
         let model = &*self.definition;
         let (firsts, _) = self.first_observations();
-        let mut sides = Vec::new();
-        for (term, first) in model.terms.iter().zip(firsts) {
+        let tracer = Tracer::new();
+        tracer.graph.replace(model.graph.clone());
+        // For each bound that varies, its term's first observation and its distance from each.
+        let mut starts = Vec::new();
+        let mut distances = Vec::new();
+        for (term, first) in model.terms.iter().zip(firsts).filter(|x| model.is_observation(x.0)) {
             let Some(recorded) = &model.sites[term.site].recorded else { continue };
-            let are_scalars = model.graph[recorded.value].len() == model.graph[term.node].len();
-            for bound in recorded.distribution.bounds {
-                if model.is_observation(term)
-                    && are_scalars
-                    && model.graph[bound].constant().is_none()
-                {
-                    sides.push((first, recorded.value, bound));
+            let (own, x) = (&recorded.distribution, tracer.expr(recorded.value));
+            if x.len() != model.graph[term.node].len() {
+                continue;
+            }
+            let support = own.family.support(&own.args(&tracer));
+            for bound in support.bounds(tracer.number(0.0)) {
+                if bound.constant().is_none() {
+                    starts.push(first);
+                    distances.push((x - bound).abs().id);
                 }
             }
         }
         let mut found = BTreeSet::new();
-        if sides.is_empty() {
+        if distances.is_empty() {
             return found;
         }
-        let tracer = Tracer::new();
-        tracer.graph.replace(model.graph.clone());
-        let distance = |&(_, value, bound)| (tracer.expr(value) - tracer.expr(bound)).abs().id;
-        let distances = Vec::from_iter(sides.iter().map(distance));
         let plan = tracer.graph.borrow().compile(&[], &distances);
         let workspace = &mut Workspace::default();
         for values in draws {
-            for (&(first, ..), distances) in sides.iter().zip(plan.outputs(workspace, &values)) {
+            for (first, distances) in starts.iter().zip(plan.outputs(workspace, &values)) {
                 found.extend(lone_nearest(distances).map(|row| first + row));
             }
         }

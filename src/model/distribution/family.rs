@@ -237,7 +237,7 @@ impl<'m> Support<'m> {
         Self::new(Set::Integer, 0.0, most)
     }
 
-    pub(super) fn bounds(&self, like: Expr<'m>) -> [Expr<'m>; 2] {
+    pub(in crate::model) fn bounds(&self, like: Expr<'m>) -> [Expr<'m>; 2] {
         [like.lift(self.lower.clone()), like.lift(self.upper.clone())]
     }
 
