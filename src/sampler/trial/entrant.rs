@@ -12,6 +12,8 @@ const ENOUGH: usize = 50;
 const OPTIMISM: f64 = 1.5;
 /// A doubted kernel keeps a rival from being tried only if it is this many times as cheap as the rival can be.
 const DOUBTED_MARGIN: f64 = 2.0;
+/// The share of its effective draws that count. Its rare long stays in a tail do not show in a trial.
+const DOUBTED_DRAWS: f64 = 0.6;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(in crate::sampler) struct Entrant {
@@ -159,6 +161,6 @@ impl Entrant {
     pub(super) fn draws_of_jump(&self, jump: f64) -> f64 {
         let jump = jump.min(1.0);
         let draws = jump / (2.0 - jump) * (1.0 - self.rejection_rate());
-        if self.is_doubted { draws * draws.sqrt().max(0.5) } else { draws }
+        if self.is_doubted { DOUBTED_DRAWS * draws * draws.sqrt().max(0.5) } else { draws }
     }
 }
