@@ -238,7 +238,7 @@ fn autodiff(function: impl Differentiable + Send + Sync, dimension: usize) -> f6
 
 pub fn print() {
     println!("| ns of a gradient for each step or row | 100 | 100,000 |\n|---|--:|--:|");
-    let parts: [(&str, Define); 9] = [
+    let parts: [(&str, Define); _] = [
         ("Hidden Markov model, 2 states", hidden_markov),
         ("The same, with moves by a covariate", covariate_markov),
         ("Lotka-Volterra equations", predators),
