@@ -16,7 +16,7 @@ const DAYS: u64 = 5;
 /// A target for so many rows of data from this generator.
 type Source = fn(usize, &mut Generator) -> Result<BoxedDensity<'static>>;
 
-pub fn main() -> Result<()> {
+fn main() -> Result<()> {
     let sources: [(&str, Source); 6] = [
         ("Poisson regression", counts),
         ("dose response curve", curve),
