@@ -66,6 +66,8 @@ fn of_model(table: &mut Table, chain: &Chain, model: &Model) {
     table.time("`waic`", || chain.waic(model));
     table.time("`k_fold`, 4 folds", || chain.k_fold(model, 4));
     table.time("`sensitivity`", || chain.sensitivity(model));
+    table.time("`r_squared`", || chain.r_squared(model, "y"));
+    table.time("`plot_loo_pit`", || chain.plot_loo_pit(model, "y"));
     table.time("`plot_predictive_check`", || chain.plot_predictive_check(model));
     table.time("`report_with_model`", || chain.report_with_model(model));
 }
@@ -112,11 +114,32 @@ fn of_size(table: &mut Table, size: usize) {
     table.time("`mixing_time`", || ring.mixing_time(0.01));
 }
 
+/// The calls on a series of so many steps, and on a table of a thousand times as many rows.
+fn of_length(table: &mut Table, steps: usize) -> Result<()> {
+    let y =
+        Vec::from_iter((0..steps).map(|t| (0.1 * t as f64).sin() + 0.3 * ((t * t) as f64).sin()));
+    let model = Model::build(|m| {
+        let [step, noise] = ["step", "noise"].map(|name| m.param(name, half_normal(1.0)));
+        m.state_space("y", &y, StateSpace::new((0.0, 5.0), 1.0, step, 1.0, noise));
+    })?;
+    let chain = table.time("`sample` of a local level", || sample(&model).seed(1).run());
+    let chain = chain.expect("it converges");
+    table.time("`leave_future_out` from step 20", || chain.leave_future_out(&model, 20));
+
+    let folder = tempfile::tempdir().expect("there is room");
+    let path = folder.path().join("table.csv");
+    let row = |k: usize| format!("town {},{},{}\n", k % 97, k % 1000, y[k % steps]);
+    let text = "town,count,level\n".to_owned() + &String::from_iter((0..1000 * steps).map(row));
+    std::fs::write(&path, text).expect("there is room");
+    table.time("`Table::read_csv`, 1000 rows for each step", || ergodic::Table::read_csv(&path));
+    Ok(())
+}
+
 fn main() -> Result<()> {
     if std::env::args().any(|argument| argument == "million") {
         return million::report();
     }
-    let [mut targets, mut models, mut chains, mut sizes] =
+    let [mut targets, mut models, mut chains, mut sizes, mut lengths] =
         std::array::from_fn(|_| Table::default());
     for counts in [Counts::new(60, 3, 0), Counts::new(20_000, 8, 0), Counts::new(8000, 2, 1000)] {
         let model = models.time("`Model::build`", || counts.model()).expect("it is valid");
@@ -126,8 +149,12 @@ fn main() -> Result<()> {
         of_chain(&mut chains, &chain);
     }
     [10, 500].into_iter().for_each(|size| of_size(&mut sizes, size));
+    for steps in [100, 1000] {
+        of_length(&mut lengths, steps)?;
+    }
     targets.print(&["small", "as a closure", "long", "as a closure", "wide", "as a closure"]);
     [models, chains].iter().for_each(|table| table.print(&["small", "long", "wide"]));
     sizes.print(&["10,000 points or 10 states", "500,000 points or 500 states"]);
+    lengths.print(&["100 steps", "1000 steps"]);
     Ok(())
 }
