@@ -88,7 +88,10 @@ def check_arviz_with_model():
     assert_allclose(az.loo(fit, pointwise=True).elpd_i, results["elpd"], atol=0.01)
     efficiencies = az.ess(np.exp(fit.log_likelihood.dataset), method="mean", relative=True)
     for index, efficiency in enumerate(efficiencies["y"].values):
-        length = np.ceil(3 * np.sqrt(chains * draws / efficiency))
+        length = int(np.ceil(3 * np.sqrt(chains * draws / efficiency)))
+        # Our tail leaves out a repeated draw that ties with its cutoff.
+        ratios = np.sort(-fit.log_likelihood["y"].values[:, :, index].ravel())
+        length = np.sum(ratios > ratios[-length - 1])
         loo = az.loo(fit, pointwise=True, reff=9 * chains * draws / (length + 0.5) ** 2)
         assert_allclose(loo.elpd_i[index], results["elpd"][index], atol=1e-8)
         assert_allclose(loo.pareto_k[index], results["pareto_k"][index], atol=1e-6)
