@@ -59,32 +59,25 @@ fn measure() -> ergodic::Result<()> {
         rows.iter().map(term).sum()
     });
     let flat = |size: usize| density_with_gradient(size, |_, _| 0.0);
-    // Sums in another order send the chains different ways, so time goes by the evaluation.
-    cluster.sharded(&flat(COLUMNS), &shard, |posterior| {
-        let run =
-            sample(posterior).chains(1).seed(1).start("x", [0.0; COLUMNS]).warmup(10).draws(1);
-        let began = Instant::now();
-        let chain =
-            run.check_gradient(false).time_limit(std::time::Duration::from_secs(3)).run()?;
-        let evaluations = chain.warmup_counts().evaluations + chain.counts().evaluations;
-        println!("{}", began.elapsed().as_secs_f64() / evaluations as f64);
-        Ok(())
-    })?;
+    cluster.sharded(&flat(COLUMNS), &shard, |posterior| print_time(posterior, COLUMNS))?;
     for size in SIZES {
-        cluster.sharded(&flat(size), &flat(size), |posterior| {
-            let (mut posterior, point, mut gradient) =
-                (posterior.clone(), vec![0.5; size], vec![0.0; size]);
-            let time = |_| {
-                let began = Instant::now();
-                black_box(posterior.log_density_with_gradient(&point, &mut gradient)).ok();
-                began.elapsed()
-            };
-            let mut times: Vec<_> = (0..101).map(time).collect();
-            times.sort();
-            println!("{}", times[50].as_secs_f64());
-            Ok(())
-        })?;
+        cluster.sharded(&flat(size), &flat(size), |posterior| print_time(posterior, size))?;
     }
+    Ok(())
+}
+
+/// Prints the median seconds of a gradient of a density with `size` parameters.
+fn print_time(posterior: &(impl LogDensity + Clone), size: usize) -> ergodic::Result<()> {
+    let (mut posterior, point, mut gradient) =
+        (posterior.clone(), vec![0.5; size], vec![0.0; size]);
+    let time = |_| {
+        let began = Instant::now();
+        black_box(posterior.log_density_with_gradient(&point, &mut gradient)).ok();
+        began.elapsed()
+    };
+    let mut times: Vec<_> = (0..101).map(time).collect();
+    times.sort();
+    println!("{}", times[50].as_secs_f64());
     Ok(())
 }
 
